@@ -1,0 +1,1 @@
+"""The mathematics. Nothing here sees source text or prints."""

@@ -1,0 +1,1 @@
+"""The conditions on a state, and m-separation."""

@@ -1,0 +1,45 @@
+"""Runs the conditions on a state over every horizon that the model asks about."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+
+from ..horizons.claim import Claim, Verdict
+from ..horizons.decide import decide
+from .conditions import ABOUT_MEMORY, CRITERIA, Condition
+from .process import Problem
+
+
+@dataclass(frozen=True)
+class Finding(Verdict):
+    broken: Condition | None = None
+
+
+class Checker:
+    """Decides each condition once, however many criteria share it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.condition = cache(self._decide)
+
+    def criterion(self, name: str) -> Finding:
+        return all_of(map(self.condition, CRITERIA[name]))
+
+    def criteria(self, names: Iterable[str]) -> Finding:
+        return all_of(map(self.criterion, names))
+
+    def _decide(self, condition: Condition) -> Finding:
+        problem = self.problem
+        verdict = decide(Claim(problem.template, problem.extent, lambda T, t: condition(problem.at(T), t)))
+        failure = verdict.failure
+        if failure and condition in ABOUT_MEMORY:
+            failure = replace(failure, path=failure.path.reversed())
+        return Finding(verdict.scope, verdict.complete, verdict.fails_at, failure, condition if failure else None)
+
+
+def all_of(findings: Iterable[Finding]) -> Finding:
+    """The first to fail, by preference one with a path to show. If none fails, the one that proves least."""
+    findings = list(findings)
+    if failed := [(f.fails_at, not f.failure.path.arrows, n) for n, f in enumerate(findings) if f.failure]:
+        return findings[min(failed)[2]]
+    return min(findings, key=lambda finding: (finding.complete, finding.scope or 0))

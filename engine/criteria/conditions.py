@@ -1,0 +1,118 @@
+"""The conditions on a state. Each says which open walk, at decision t, would break it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Final
+
+from ..walks.kinds import BACKDOOR, CONNECTING, PARENT, SPOUSE, TRIVIAL
+from ..walks.search import Question
+from .process import Process
+from .swig import Swig
+
+Condition = Callable[[Process, int], Question]
+
+
+def carried_over(process: Process, t: int) -> Question:
+    """Assumption 1: S_t ⊆ S_{t-1} ∪ A_{t-1} ∪ X_t."""
+    return _only_new(process, process.state(t) - process.state(t - 1), t)
+
+
+def reward_in_view(process: Process, t: int) -> Question:
+    """Assumption 1, for the reward: R_{t+1} ⊆ S_t ∪ A_t ∪ X_{t+1}."""
+    return _only_new(process, frozenset(process.payments.reads(t)) - process.state(t), t + 1)
+
+
+def memoryless(process: Process, t: int) -> Question:
+    """Assumption 2: S_t separates N_{t+1} from H_t."""
+    timeline = process.timeline
+    ceiling = (t + 2) * timeline.width
+    return Question(timeline, CONNECTING, process.news(t + 1), process.forgotten(t), process.state(t), ceiling=ceiling)
+
+
+def sharp_memoryless(process: Process, t: int) -> Question:
+    """Assumption 2 in the graph without A_t, which is all that the proof of the paper's Lemma 4 uses."""
+    return replace(memoryless(process, t), avoid=process.actions(t))
+
+
+def sufficient(process: Process, t: int) -> Question:
+    """The state also screens off all else that was observed."""
+    timeline, state = process.timeline, process.state(t)
+    return replace(
+        sharp_memoryless(process, t),
+        is_target=lambda v: v not in state and timeline.is_observed(v) and timeline.known(v) <= t,
+    )
+
+
+def forgets_rewards(process: Process, t: int) -> Question:
+    """The state also screens off earlier rewards, which the joint law needs and the value does not."""
+    state, forgotten = process.state(t), process.forgotten(t)
+    return replace(
+        sharp_memoryless(process, t),
+        is_target=lambda v: forgotten(v) or (v not in state and process.payments.is_read(v, 1, t - 1)),
+    )
+
+
+def backdoor(process: Process, t: int) -> Question:
+    """Assumption 3: S_t blocks every back-door path from A_t to a later N."""
+    actions, later_news = process.actions(t), process.news_between(t + 1, process.horizon + 1)
+    return Question(process.timeline, BACKDOOR, actions, later_news, process.state(t), avoid=actions)
+
+
+def unconfounded(process: Process, t: int) -> Question:
+    """Assumption 3*: the same once the policy takes all later decisions."""
+    swig, question = Swig(process, t + 1), backdoor(process, t)
+    return replace(question, graph=swig, is_target=lambda v: question.is_target(swig.natural(v)))
+
+
+def immediate(process: Process, t: int) -> Question:
+    """Equation 7: no back-door path to the next step."""
+    ceiling = (t + 2) * process.timeline.width
+    return replace(backdoor(process, t), is_target=process.news_between(t + 1, t + 1), ceiling=ceiling)
+
+
+def ignorable(process: Process, t: int) -> Question:
+    """Assumption 7: under the policy, S_t and the earlier natural actions separate natural A_t from later rewards."""
+    swig = Swig(process, 1)
+    given = {*map(swig.acted, process.state(t)), *(action for k in range(1, t) for action in process.actions(k))}
+
+    def is_later_reward(vertex: int) -> bool:
+        natural = swig.natural(vertex)
+        is_seen = vertex == swig.acted(natural) and vertex not in given
+        return is_seen and process.payments.is_read(natural, t, process.horizon)
+
+    return Question(swig, CONNECTING, process.actions(t), is_later_reward, given)
+
+
+def parents_in_state(process: Process, t: int) -> Question:
+    """Assumption 10: an action's parents lie in S_t ∪ A_t."""
+    actions, state = process.actions(t), process.state(t)
+    return Question(process.timeline, PARENT, actions, lambda v: v not in state, state, avoid=actions)
+
+
+def no_hidden_cause(process: Process, t: int) -> Question:
+    """Assumption 10: an action's bidirected edges stay inside A_t."""
+    return replace(parents_in_state(process, t), kind=SPOUSE, is_target=lambda _: True)
+
+
+def _only_new(process: Process, vertices: frozenset[int], t: int) -> Question:
+    """These vertices all lie in A_{t-1} ∪ X_t."""
+    return Question(process.timeline, TRIVIAL, vertices, lambda v: process.timeline.known(v) != t)
+
+
+CRITERIA: Final[dict[str, tuple[Condition, ...]]] = {
+    "nested": (carried_over, reward_in_view),
+    "memoryless": (memoryless,),
+    "sharp memoryless": (sharp_memoryless,),
+    "sufficient": (sufficient,),
+    "backdoor": (backdoor,),
+    "unconfounded": (unconfounded,),
+    "immediate": (immediate,),
+    "ignorable": (ignorable,),
+    "randomized": (parents_in_state, no_hidden_cause),
+}
+
+THEOREM: Final = ("nested", "memoryless", "backdoor")
+SHARP: Final = ("nested", "sharp memoryless", "unconfounded")
+
+ABOUT_MEMORY: Final = (memoryless, sharp_memoryless, sufficient, forgets_rewards)
+"""These search from the news, of which there are few, so their walks end at the forgotten variable."""

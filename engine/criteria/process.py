@@ -1,0 +1,142 @@
+"""A model with a chosen state, in the paper's notation: S_t, A_t, N_t and H_t."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+
+from ..errors import Error
+from ..model.extent import Extent
+from ..model.model import State
+from ..model.pairing import Pairing, pairing
+from ..model.reward import Payments, Reward
+from ..model.template import Template, extent_of
+from ..model.terms import Index, Step, Term, quoted
+from ..model.timeline import Timeline
+from ..model.unrolling import unroll
+
+_NOW = Index(Step("t", 0), Step("t", 0))
+
+
+class Problem:
+    """A template, its reward and a state, checked against each other. `at(T)` unrolls them."""
+
+    def __init__(self, template: Template, state: State) -> None:
+        require_action(template)
+        self.template, self.state = template, state
+        self.reward = Reward(template, template.model.reward) if template.model.reward else None
+        members = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
+        for term in members:
+            template.variable(term)
+            template.require_observed(term, "in a state")
+        indices = {term.index for term in members if term.index}
+        lag = max((abs(step.offset) for index in indices for step in index if step.anchor == "t"), default=0)
+        self.extent = template.extent | Extent(lag) | extent_of(indices | {Index(s, s) for s in state.overrides})
+        if self.reward:
+            self.extent |= self.reward.extent
+        self.at: Callable[[int], Process] = lru_cache(8)(lambda horizon: Process(self, unroll(template, horizon)))
+        self._refuse_members_not_yet_known()
+
+    def _refuse_members_not_yet_known(self) -> None:
+        extent = self.extent
+        typical = 2 * extent.margin
+        process = self.at(min(self.template.horizon or typical, typical) if extent.head or extent.tail else typical)
+        timeline = process.timeline
+        for t in range(1, timeline.horizon + 1) if extent.head or extent.tail else [extent.margin]:
+            for term in process.members(t):
+                for vertex in timeline.select(term, t)[-1:]:
+                    if timeline.known(vertex) > t:
+                        raise _not_yet_known(timeline, term, vertex, t)
+
+
+class Process:
+    """The decision process at one horizon. Sets that grow with the horizon are predicates."""
+
+    def __init__(self, problem: Problem, timeline: Timeline) -> None:
+        self.problem, self.timeline, self.horizon = problem, timeline, timeline.horizon
+        self.payments = Payments(timeline, problem.reward)
+        self.actions = timeline.actions
+        self._overrides = {step.at(0, self.horizon): terms for step, terms in problem.state.overrides.items()}
+        self.state: Callable[[int], frozenset[int]] = lru_cache(8)(self._state)
+        """S_t."""
+
+    def members(self, t: int) -> tuple[Term, ...]:
+        return self._overrides.get(t, self.problem.state.members) if 1 <= t <= self.horizon else ()
+
+    def news(self, t: int) -> set[int]:
+        """N_t: what is new at step t among the state and the reward."""
+        return {vertex for vertex in self.state(t) | self.payments.reads(t - 1) if self.is_new(vertex, t)}
+
+    def is_new(self, vertex: int, t: int) -> bool:
+        """Whether a vertex lies in X_t."""
+        return self.timeline.known(vertex) == t and not self.timeline.is_action(vertex)
+
+    def news_between(self, first: int, last: int) -> Callable[[int], bool]:
+        """N_first ∪ ... ∪ N_last."""
+
+        def contains(vertex: int) -> bool:
+            t = self.timeline.known(vertex)
+            if not first <= t <= last or self.timeline.is_action(vertex):
+                return False
+            return self.payments.is_read(vertex, t - 1, t - 1) or any(self.holders(vertex, t, t))
+
+        return contains
+
+    def forgotten(self, t: int) -> Callable[[int], bool]:
+        """H_t: the earlier state members and actions that S_t leaves out."""
+        timeline, state = self.timeline, self.state(t)
+
+        def contains(vertex: int) -> bool:
+            if vertex in state or timeline.known(vertex) > t:
+                return False
+            return timeline.is_action(vertex) or any(self.holders(vertex, 1, t - 1))
+
+        return contains
+
+    def holders(self, vertex: int, first: int, last: int) -> Iterator[int]:
+        """The steps among `first..last` whose state holds this vertex."""
+        step, variable = divmod(vertex, self.timeline.width)
+        last = min(last, self.horizon)
+        for pairs in self._pairings.get(variable, ()):
+            steps = pairs.targets(step or 1, self.horizon)
+            yield from (
+                t for t in range(max(first, steps.start), min(last + 1, steps.stop)) if t not in self._overrides
+            )
+        yield from (t for t in self._overridden.get(vertex, ()) if first <= t <= last)
+
+    def _state(self, t: int) -> frozenset[int]:
+        return frozenset([vertex for term in self.members(t) for vertex in self.timeline.select(term, t)])
+
+    @cached_property
+    def _pairings(self) -> dict[int, list[Pairing]]:
+        pairings = defaultdict(list)
+        for term in self.problem.state.members:
+            pairings[self.timeline.template.numbers[term.name]].append(pairing(term.index, _NOW))
+        return pairings
+
+    @cached_property
+    def _overridden(self) -> dict[int, list[int]]:
+        steps = defaultdict(list)
+        for t in self._overrides:
+            for vertex in self.state(t):
+                steps[vertex].append(t)
+        return steps
+
+
+def require_action(template: Template) -> None:
+    if not template.actions:
+        example = next((name for v, name in enumerate(template.names) if v not in template.latents), None)
+        if example is None:
+            raise Error("the model has no edges yet", help="start with a few, such as `L[t] -> A[t] -> L[t+1]`")
+        raise Error("the model has no action", help=f"say which variable is the decision: `action {quoted(example)}`")
+
+
+def _not_yet_known(timeline: Timeline, term: Term, vertex: int, t: int) -> Error:
+    step = timeline.step(vertex)
+    why = "it comes later" if step > t else "it is the decision" if timeline.is_action(vertex) else "it follows from it"
+    if term.index and term.index.last.anchor == "t":
+        newest = term.index.last.shifted(t - timeline.known(vertex))
+        fixed = Term(term.name, Index(newest if term.index.first == term.index.last else term.index.first, newest))
+        when, fix = "t", f"the latest that is known is `{fixed}`"
+    else:
+        when, fix = str(t), "hold it only in later states, each written as `state S[2] = <...>`"
+    return Error(f"`{term}` is not yet known before decision {when}: {why}", term.place, fix)

@@ -1,0 +1,50 @@
+"""The one exception that a user's mistake raises."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Place(Protocol):
+    """Where something was written. The engine carries places for its errors and never looks inside."""
+
+    @property
+    def file(self) -> str: ...
+    @property
+    def line(self) -> int: ...
+    @property
+    def column(self) -> int: ...
+    def excerpt(self, help: str | None) -> str: ...
+
+
+class Error(Exception):
+    """A mistake in a script or a model: its cause, its place, and a suggested fix."""
+
+    def __init__(self, message: str, place: Place | None = None, help: str | None = None) -> None:
+        super().__init__(message)
+        self.message, self.place, self.help = message, place, help
+
+    @property
+    def file(self) -> str | None:
+        return self.place.file if self.place else None
+
+    @property
+    def line(self) -> int | None:
+        return self.place.line if self.place else None
+
+    @property
+    def column(self) -> int | None:
+        return self.place.column if self.place else None
+
+    def __str__(self) -> str:
+        if self.place:
+            return f"{self.message}\n{self.place.excerpt(self.help)}"
+        return f"{self.message}\n  = help: {self.help}" if self.help else self.message
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that `word` is most likely a slip for."""
+    from difflib import get_close_matches
+
+    spellings = {candidate.casefold(): candidate for candidate in known}
+    matches = get_close_matches(word.casefold(), spellings, n=1, cutoff=cutoff)
+    return spellings[matches[0]] if matches else None

@@ -1,0 +1,1 @@
+"""Deciding a question about walks for every horizon at once."""

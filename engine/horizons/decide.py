@@ -1,0 +1,122 @@
+"""Decides a claim for the model's horizon, or for all of them, in time that does not depend on the horizon."""
+
+from contextlib import suppress
+from dataclasses import replace
+from math import inf, lcm
+from typing import Final
+
+from ..errors import Error
+from ..model.terms import Vertex
+from ..walks.search import Budget, Exhausted, shortest_walk
+from .claim import Claim, Failure, Verdict
+from .folding import folds_clear
+from .pumping import future_repetition, past_repetition
+
+WORK: Final = 10_000_000
+"""Edges followed before a proof is given up: some ten seconds."""
+
+
+def decide(claim: Claim) -> Verdict:
+    horizon, scan = claim.template.horizon, _Scan(claim)
+    try:
+        if horizon is None:
+            failure = scan.first_failure(None)
+        elif claim.slides or claim.lasts:
+            failure = scan.first_failure(horizon)
+        else:
+            failure = scan.failure_like(horizon)
+            if failure and not claim.extent.names_horizon:
+                failure = scan.first_failure(failure.horizon)
+    except Exhausted:
+        if horizon is None and scan.cleared:
+            return Verdict(scan.cleared, complete=False)
+        raise Error(
+            f"this check needs more than the limit of {WORK:,} search steps",
+            help="declare a shorter `horizon`, or use fewer numbered steps and shorter lags",
+        ) from None
+    if failure and horizon and claim.extent.names_horizon:
+        return Verdict(horizon, fails_at=horizon, failure=_moved_to(claim, failure, horizon))
+    return Verdict(horizon, fails_at=failure.horizon if failure else None, failure=failure)
+
+
+class _Scan:
+    def __init__(self, claim: Claim) -> None:
+        self.claim, self.budget = claim, Budget(WORK)
+        self.long = 2 * claim.extent.margin
+        self.cleared = 0
+        """No horizon up to this one fails."""
+
+    def first_failure(self, limit: int | None) -> Failure | None:
+        """A failure at the smallest horizon that has one, up to `limit`."""
+        claim = self.claim
+        if limit is None or limit >= self.long or (claim.slides and claim.lasts):
+            # Folding is only a short cut, so it must leave work for the rest.
+            with suppress(Exhausted):
+                if folds_clear(claim, Budget(WORK // 2)):
+                    return None
+        failure = self._scan_to(min(self.long, limit or self.long))
+        if failure or self.cleared == limit:
+            return failure
+        enough = past_repetition(claim, self.budget).onset + future_repetition(claim, self.budget).onset
+        return self._scan_to(min(enough, limit or enough))
+
+    def failure_like(self, horizon: int) -> Failure | None:
+        """A failure at this horizon, or at a shorter one that has the same answer."""
+        if horizon > self.long:
+            with suppress(Exhausted):
+                if folds_clear(self.claim, Budget(WORK // 2), only_long=True):
+                    return None
+            past, future = past_repetition(self.claim, self.budget), future_repetition(self.claim, self.budget)
+            period = lcm(past.period, future.period)
+            horizon -= max(0, (horizon - past.onset - future.onset - period) // period) * period
+        return self._failure_at(horizon)
+
+    def _scan_to(self, last: int) -> Failure | None:
+        # Where a failure persists at longer horizons, gallop to one and bisect back.
+        persists = self.claim.slides or self.claim.lasts
+        failure = None
+        while not failure and self.cleared < last:
+            horizon = min(last, max(self.cleared + 1, 2 * self.cleared * persists))
+            if not (failure := self._failure_at(horizon)):
+                self.cleared = horizon
+        while failure and failure.horizon > self.cleared + 1:
+            self.budget.left = inf
+            middle = (self.cleared + failure.horizon) // 2
+            if earlier := self._failure_at(middle):
+                failure = earlier
+            else:
+                self.cleared = middle
+        return failure
+
+    def _failure_at(self, horizon: int) -> Failure | None:
+        """The failure with the shortest walk, at the first step that has one so short."""
+        best = None
+        for t in self.claim.steps(horizon):
+            question = self.claim.ask(horizon, t)
+            self.budget.spend(20 + len(question.given))
+            walk = shortest_walk(question, self.budget)
+            if walk and (best is None or len(walk.arrows) < len(best[2].arrows)):
+                best = t, question, walk
+        return Failure.of(self.claim.template, horizon, *best) if best else None
+
+
+def _moved_to(claim: Claim, failure: Failure, horizon: int) -> Failure:
+    """The same failure at a longer horizon. A path too long to write out stays where it was found."""
+    gap = horizon - failure.horizon
+    if not gap:
+        return failure
+
+    def later(vertex: Vertex) -> Vertex:
+        return vertex._replace(step=vertex.step + gap) if vertex.step else vertex
+
+    with suppress(Exhausted, Error):
+        if claim.slides:
+            given = sorted(claim.ask(horizon, failure.step + gap).given)
+            moved = replace(failure, horizon=horizon, step=failure.step + gap, path=failure.path.map(later))
+            return replace(moved, given=tuple(map(claim.template.vertex, given)))
+        for t in (failure.step, failure.step + gap)[: 1 + claim.stepwise]:
+            question = claim.ask(horizon, t)
+            with suppress(Exhausted):
+                if walk := shortest_walk(question, Budget(WORK // 10)):
+                    return Failure.of(claim.template, horizon, t, question, walk)
+    return failure

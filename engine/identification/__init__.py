@@ -1,0 +1,1 @@
+"""Formulas, as sympy expressions. Importing any module here imports sympy."""

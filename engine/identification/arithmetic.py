@@ -1,0 +1,85 @@
+"""A user's expression as sympy. It is built node by node: no text is ever evaluated."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Final
+
+import sympy
+
+from ..errors import Error
+from ..model.expressions import Category, Expression, Number, Operation, Time
+from ..model.terms import Term
+from .nodes import If, Label
+
+
+def number(value: int | float) -> sympy.Expr:
+    return sympy.Integer(value) if isinstance(value, int) else sympy.Float(value)
+
+
+def to_sympy(expression: Expression, variable: Callable[[Term], sympy.Expr], time: sympy.Expr) -> sympy.Expr:
+    match expression:
+        case Number(value):
+            return number(value)
+        case Category(text):
+            return Label(text)
+        case Time():
+            return time
+        case Term():
+            return variable(expression)
+        case Operation(operator, operands):
+            try:
+                result = _OPERATIONS[operator](*(to_sympy(operand, variable, time) for operand in operands))
+                if result.is_number and not (result.is_real and math.isfinite(result)):
+                    raise ValueError
+            except (ArithmeticError, ValueError, TypeError):
+                fix = "look for a division by zero or a huge power; a variable before step 1 reads as 0"
+                raise Error("this has no finite real value", expression.place, fix) from None
+            return result
+
+
+def _truth(value: sympy.Expr) -> Any:
+    return value.args[0] if isinstance(value, If) and value.is_indicator else sympy.Ne(value, 0)
+
+
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+    # Exact powers of numbers can be too large to hold, so they are taken in floating point.
+    if not exponent.is_number:
+        return base**exponent
+    constant, rest = base.as_independent(*base.free_symbols, as_Add=False)
+    if constant == 1 or (not base.is_number and not exponent.is_Integer):
+        return base**exponent
+    power = math.pow(constant, exponent)
+    return number(int(power) if power.is_integer() and abs(power) < 2**53 else power) * rest**exponent
+
+
+def _comparison(relation: Callable[..., Any]) -> Callable[..., sympy.Expr]:
+    return lambda left, right: If(relation(left, right))
+
+
+_OPERATIONS: Final[dict[str, Callable[..., sympy.Expr]]] = {
+    "+": sympy.Add,
+    "*": sympy.Mul,
+    "-": lambda x: -x,
+    "/": lambda x: 1 / x,
+    "^": _power,
+    "==": _comparison(sympy.Eq),
+    "!=": _comparison(sympy.Ne),
+    "<": _comparison(sympy.Lt),
+    "<=": _comparison(sympy.Le),
+    ">": _comparison(sympy.Gt),
+    ">=": _comparison(sympy.Ge),
+    "and": lambda *values: If(sympy.And(*map(_truth, values))),
+    "or": lambda *values: If(sympy.Or(*map(_truth, values))),
+    "not": lambda value: If(sympy.Not(_truth(value))),
+    "if": lambda condition, then, otherwise: If(_truth(condition), then, otherwise),
+    "min": sympy.Min,
+    "max": sympy.Max,
+    "clip": lambda x, low, high: sympy.Min(sympy.Max(x, low), high),
+    "abs": sympy.Abs,
+    "exp": sympy.exp,
+    "log": sympy.log,
+    "sqrt": sympy.sqrt,
+    "floor": sympy.floor,
+    "round": lambda x: sympy.floor(x + sympy.S.Half),
+    "logistic": lambda x: 1 / (1 + sympy.exp(-x)),
+}

@@ -1,0 +1,71 @@
+"""Formulas as text, in the notation of scripts, and as LaTeX."""
+
+from typing import Any
+
+import sympy
+from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.str import StrPrinter
+
+from .nodes import Marginal, Steps
+
+
+class _TextPrinter(StrPrinter):  # type: ignore[misc]
+    def _print(self, expr: Any, **settings: Any) -> str:
+        if isinstance(expr, Marginal):
+            over = ", ".join(map(self._print, expr.over))
+            return f"Σ_{{{over}}} {self.parenthesize(expr.body, PRECEDENCE['Add'])}"
+        if isinstance(expr, Steps):
+            base, first, last = expr.args
+            return f"{self._print(base)}[{self._step(first)}..{self._step(last)}]"
+        if isinstance(expr, sympy.Indexed):
+            return f"{self._print(expr.base)}[{self._step(expr.indices[0])}]"
+        if isinstance(expr, sympy.And | sympy.Or):
+            return "(" + f" {type(expr).__name__.lower()} ".join(map(self._print, expr.args)) + ")"
+        return str(super()._print(expr, **settings))
+
+    def _step(self, step: sympy.Expr) -> str:
+        return self._print(step).replace(" ", "")
+
+    def _repeated(self, sign: str, expr: sympy.Sum | sympy.Product) -> str:
+        ranges = (f"{sign}_{{{index}={self._step(first)}..{self._step(last)}}}" for index, first, last in expr.limits)
+        return f"{' '.join(ranges)} {self.parenthesize(expr.function, PRECEDENCE['Add'])}"
+
+    def _print_Sum(self, expr: sympy.Sum) -> str:
+        return self._repeated("Σ", expr)
+
+    def _print_Product(self, expr: sympy.Product) -> str:
+        return self._repeated("Π", expr)
+
+    def _print_Mul(self, expr: sympy.Mul) -> str:
+        if expr.as_coeff_Mul()[0] < 0:
+            return f"-{self.parenthesize(-expr, PRECEDENCE['Add'])}"
+        above, below = [], []
+        for factor in expr.as_ordered_factors():
+            if factor.is_Pow and factor.exp.is_Integer and factor.exp < 0:
+                below.append(self.parenthesize(1 / factor, PRECEDENCE["Mul"]))
+            else:
+                above.append(self.parenthesize(factor, PRECEDENCE["Add"]))
+        return " / ".join([" ".join(above) or "1", *below])
+
+    def _print_Pow(self, expr: sympy.Pow) -> str:
+        if expr.exp is sympy.S.Half:
+            return f"sqrt({self._print(expr.base)})"
+        return "^".join(self.parenthesize(part, PRECEDENCE["Pow"]) for part in expr.args)
+
+    def _print_Relational(self, expr: sympy.Rel) -> str:
+        return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
+
+    def _print_Piecewise(self, expr: sympy.Piecewise) -> str:
+        cases = (
+            f"{self._print(value)}  {'otherwise' if when is sympy.true else 'if ' + self._print(when)}"
+            for value, when in expr.args
+        )
+        return ";\n".join(cases)
+
+
+def as_text(formula: sympy.Expr) -> str:
+    return str(_TextPrinter({"full_prec": False}).doprint(formula))
+
+
+def as_latex(formula: sympy.Expr) -> str:
+    return str(sympy.latex(formula))

@@ -1,0 +1,86 @@
+"""Turns something that is defined step by step into special first steps, a repeating middle and special last ones."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ..criteria.process import Problem, Process
+from ..model.template import Template
+from ..model.terms import Anchor, Index, Step, Term
+
+
+class Shape(NamedTuple):
+    """What one step contributes: some sets of vertices, and anything else that tells steps apart."""
+
+    groups: Sequence[Collection[int]]
+    detail: Hashable = None
+
+
+class Series:
+    """The pattern is read off the middle of a long unrolling, then compared with every step that could differ."""
+
+    def __init__(self, problem: Problem, shape: Callable[[Process, int], Shape]) -> None:
+        self.problem, self._shape = problem, shape
+        margin = problem.extent.margin
+        self.long = problem.at(4 * margin)
+        self.middle = Step("t", 0)
+        self._patterns: dict[Step, tuple[list[list[Term]], Hashable]] = {}
+        near = range(margin, 0, -1)
+        self.head = next((n for n in near if not self._fits(self.middle, self.long, n)), 0)
+        self.tail = next((n for n in near if not self._fits(self.middle, self.long, self.long.horizon + 1 - n)), 0)
+
+    def sample(self, step: Step) -> int:
+        """The step of the long unrolling that stands for a symbolic one."""
+        return step.at(self.long.horizon // 2, self.long.horizon)
+
+    def terms(self, step: Step) -> list[list[Term]]:
+        """The groups at a step, with indices relative to the nearest of 1, `t` and `T`."""
+        anchors: dict[Anchor, int] = {"": 0}
+        if step.anchor:
+            anchors |= {"T": self.long.horizon, step.anchor: self.sample(Step(step.anchor, 0))}
+        return [
+            lift(self.problem.template, group, anchors) for group in self._shape(self.long, self.sample(step)).groups
+        ]
+
+    def holds_at(self, horizon: int) -> bool:
+        """Whether the three parts describe a horizon so short that the special steps might interfere."""
+        process = self.problem.at(horizon)
+
+        def part(t: int) -> Step:
+            return Step("", t) if t <= self.head else Step("T", t - horizon) if t > horizon - self.tail else self.middle
+
+        return all(self._fits(part(t), process, t) for t in range(1, horizon + 1))
+
+    def _fits(self, step: Step, process: Process, t: int) -> bool:
+        template, actual = self.problem.template, self._shape(process, t)
+
+        def vertices(term: Term) -> Iterable[int]:
+            steps = term.index.at(t, process.horizon) if term.index else [0]
+            return (step * template.width + template.numbers[term.name] for step in steps)
+
+        if step not in self._patterns:
+            self._patterns[step] = self.terms(step), self._shape(self.long, self.sample(step)).detail
+        groups, detail = self._patterns[step]
+        expected = [{vertex for term in group for vertex in vertices(term)} for group in groups]
+        return detail == actual.detail and expected == list(map(set, actual.groups))
+
+
+def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, int]) -> list[Term]:
+    """Vertices as terms, oldest first. A run of steps from one anchor to another becomes a range."""
+
+    def relative(step: int) -> Step:
+        anchor = min(anchors, key=lambda anchor: abs(step - anchors[anchor]))
+        return Step(anchor, step - anchors[anchor])
+
+    terms = []
+    by_variable = sorted(divmod(vertex, template.width)[::-1] for vertex in vertices)
+    for (variable, _), run in groupby(enumerate(by_variable), key=lambda item: (item[1][0], item[1][1] - item[0])):
+        steps, name = [step for _, (_, step) in run], template.names[variable]
+        first, last = relative(steps[0]), relative(steps[-1])
+        if not steps[0]:
+            terms.append((0, Term(name)))
+        elif first.anchor != last.anchor:
+            terms.append((steps[0], Term(name, Index(first, last))))
+        else:
+            terms += ((step, Term.at(name, *relative(step))) for step in steps)
+    return [term for _, term in sorted(terms, key=lambda item: item[0])]

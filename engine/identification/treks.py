@@ -1,0 +1,80 @@
+"""The trek rule: a covariance in the linear model of a graph is the sum of the weights of its treks."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import Any, Final
+
+import sympy
+
+from ..errors import Error
+from ..horizons.decide import WORK
+from ..model.timeline import Timeline
+from ..walks.graph import Arrow, reachable
+from ..walks.kinds import TREK
+from ..walks.search import Budget, Exhausted, Question
+from ..walks.semirings import BOOLEAN, SETS, Semiring, row
+from .nodes import tex_text
+
+MAX_FACTORS: Final = 200_000
+
+# Counts treks and their edges together: (how many, their total length).
+_SIZE: Final = Semiring(
+    (0, 0), lambda _: (1, 0), lambda a, b: (a[0] + b[0], a[1] + b[1]), lambda size, *_: (size[0], size[0] + size[1])
+)
+
+
+class Parameter(sympy.Symbol):  # type: ignore[misc]
+    """`beta(X -> Y)` is a coefficient, `omega(X)` an error variance and `omega(X <-> Y)` an error covariance."""
+
+    def _latex(self, printer: Any) -> str:
+        letter, subject = self.name[:-1].split("(", 1)
+        arrow, tex_arrow = (" -> ", r" \to ") if letter == "beta" else (" <-> ", r" \leftrightarrow ")
+        return rf"\{letter}_{{{tex_arrow.join(map(tex_text, subject.split(arrow)))}}}"
+
+
+class _WithVariances:
+    """A graph with a bidirected loop at each vertex, cut down to where a trek may go up and come down."""
+
+    def __init__(self, timeline: Timeline, up: Container[int], down: Container[int]) -> None:
+        self.timeline, self.up, self.down = timeline, up, down
+
+    def __contains__(self, vertex: int) -> bool:
+        return vertex in self.timeline
+
+    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        found = [*self.timeline.neighbours(vertex, arrow), *[vertex] * (arrow == "<->")]
+        return [other for other in found if other in (self.up if arrow == "<-" else self.down)]
+
+
+def covariance(timeline: Timeline, one: int, other: int) -> sympy.Expr:
+    budget = Budget(WORK // 10)
+
+    def ancestors(vertex: int) -> set[int]:
+        def parents(child: int) -> Sequence[int]:
+            budget.spend(3)
+            return timeline.neighbours(child, "<-")
+
+        return set(reachable([vertex], parents))
+
+    def weight(u: int, arrow: Arrow, v: int) -> Parameter:
+        u, v = (v, u) if arrow == "<-" or (arrow == "<->" and v < u) else (u, v)
+        source, target = timeline.template.vertex(u), timeline.template.vertex(v)
+        if arrow == "<->":
+            return Parameter(f"omega({source})" if u == v else f"omega({source} <-> {target})")
+        return Parameter(f"beta({source} -> {target})")
+
+    try:
+        above_one, above_other = ancestors(one), ancestors(other)
+        # Only the ancestors of one end that share a trek with the other can lie on a trek between them.
+        back = Question(_WithVariances(timeline, above_other, above_one), TREK, [other], lambda _: True)
+        useful = row(back, BOOLEAN, int, budget)
+        question = replace(
+            back, graph=_WithVariances(timeline, useful, above_other), sources=[one], is_target=other.__eq__
+        )
+        if row(question, _SIZE, int, budget).get(other, _SIZE.zero)[1] > MAX_FACTORS:
+            raise Exhausted
+    except Exhausted:
+        message = f"this covariance is too large to write: the limit is {MAX_FACTORS:,} factors"
+        raise Error(message, help="ask about earlier steps, or list the shortest connections with `paths`") from None
+    treks = row(question, SETS, int, Budget()).get(other, ())
+    return sympy.Add(*(sympy.Mul(*map(weight, trek.vertices, trek.arrows, trek.vertices[1:])) for trek in treks))

@@ -1,0 +1,1 @@
+"""A causal model, and its unrolling over time."""

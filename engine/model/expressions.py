@@ -1,0 +1,127 @@
+"""Arithmetic and random draws on variables, as rewards, mechanisms and policies are written."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Final
+
+from ..errors import Error, Place, closest
+from .terms import Term
+
+MAX_DEPTH: Final = 50
+
+DRAWS: Final = {
+    "bernoulli": ("p",),
+    "binomial": ("n", "p"),
+    "poisson": ("mean",),
+    "normal": ("mean", "sd"),
+    "uniform": ("low", "high"),
+    "choice": ("a", "..."),
+    "mix": ("weight: a", "..."),
+}
+FUNCTIONS: Final = DRAWS | {
+    "if": ("condition", "then", "otherwise"),
+    "min": ("a", "b", "..."),
+    "max": ("a", "b", "..."),
+    "clip": ("x", "low", "high"),
+    **dict.fromkeys(("abs", "exp", "log", "sqrt", "floor", "round", "logistic"), ("x",)),
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    value: int | float
+
+
+@dataclass(frozen=True)
+class Category:
+    text: str
+
+
+@dataclass(frozen=True)
+class Time:
+    """A bare `t`."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """An operator or a function with its operands.
+
+    `+` and `*` take any number of operands, and `-` and `/` invert just one. `..` is a run of whole numbers inside
+    `choice`, and `:` is a weight with its value inside `mix`.
+    """
+
+    operator: str
+    operands: tuple["Expression", ...]
+    place: Place | None = field(default=None, compare=False, repr=False)
+    depth: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        depth = 1 + max((operand.depth for operand in self.operands if isinstance(operand, Operation)), default=0)
+        if depth > MAX_DEPTH:
+            raise Error(f"this expression is nested more than {MAX_DEPTH} deep", self.place, "flatten it")
+        object.__setattr__(self, "depth", depth)
+
+
+Expression = Number | Category | Time | Term | Operation
+
+
+def call(function: str, arguments: tuple[Expression, ...], place: Place | None = None) -> Operation:
+    if function not in FUNCTIONS:
+        guess = closest(function, FUNCTIONS)
+        fix = f"did you mean `{guess}`?" if guess else f"the functions are {', '.join(FUNCTIONS)}"
+        if arguments == (Time(),):
+            fix = f"a time index takes square brackets: `{function}[t]`"
+        raise Error(f"there is no function `{function}`", place, fix)
+    parameters = FUNCTIONS[function]
+    if len(arguments) < len(parameters) - 1 if "..." in parameters else len(arguments) != len(parameters):
+        raise Error(
+            f"`{function}` cannot take {len(arguments)} argument{'s' * (len(arguments) != 1)}",
+            place,
+            f"write `{function}({', '.join(parameters)})`",
+        )
+    for argument in arguments:
+        form = argument.operator if isinstance(argument, Operation) else None
+        if (form == ":") != (function == "mix") or (form == ".." and function != "choice"):
+            raise Error(
+                f"`{function}` cannot take this argument", place, f"write `{function}({', '.join(parameters)})`"
+            )
+    return Operation(function, arguments, place)
+
+
+def refuse_draws(expression: Expression, role: str) -> None:
+    if isinstance(expression, Operation):
+        if expression.operator in DRAWS:
+            raise Error(f"{role} cannot make a random draw", expression.place, "draw it in a variable of its own")
+        for operand in expression.operands:
+            refuse_draws(operand, role)
+
+
+def substitute(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """The expression with each leaf changed."""
+    if isinstance(expression, Operation):
+        return Operation(
+            expression.operator, tuple(substitute(o, change) for o in expression.operands), expression.place
+        )
+    return change(expression)
+
+
+def leaves(expression: Expression) -> Iterator[Expression]:
+    if isinstance(expression, Operation):
+        for operand in expression.operands:
+            yield from leaves(operand)
+    else:
+        yield expression
+
+
+def terms_in(expression: Expression) -> list[Term]:
+    return [leaf for leaf in leaves(expression) if isinstance(leaf, Term)]
+
+
+def summands(expression: Expression) -> list[Expression]:
+    """The additive terms, each with its sign."""
+    match expression:
+        case Operation("+", operands):
+            return [summand for operand in operands for summand in summands(operand)]
+        case Operation("-", (operand,)):
+            return [Operation("-", (summand,), expression.place) for summand in summands(operand)]
+    return [expression]

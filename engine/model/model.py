@@ -1,0 +1,52 @@
+"""A model as its author declared it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..errors import Place
+from .expressions import Expression
+from .pairing import Pairing, pairing
+from .terms import Step, Term
+
+
+class Edge(NamedTuple):
+    """One written edge, which stands for a copy at each pair of steps in `pairings`."""
+
+    source: Term
+    arrow: Literal["->", "<->"]
+    target: Term
+    place: Place | None
+    pairings: tuple[Pairing, ...]
+    removed: tuple["Edge", ...] = ()
+    """What was taken out of `pairings`. An edge with no copy left still says that its variables exist."""
+
+    @classmethod
+    def mention(cls, term: Term) -> "Edge":
+        """No edge at all: it only says that a variable exists."""
+        return cls(term, "->", term, term.place, ())
+
+    @classmethod
+    def between(cls, source: Term, arrow: Literal["->", "<->"], target: Term, place: Place | None = None) -> "Edge":
+        return cls(source, arrow, target, place, (pairing(source.index, target.index),))
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.arrow} {self.target}"
+
+
+@dataclass(frozen=True)
+class Model:
+    edges: tuple[Edge, ...] = ()
+    actions: tuple[Term, ...] = ()
+    latents: tuple[Term, ...] = ()
+    reward: Expression | None = None
+    discount: int | float = 1
+    horizon: int | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """What a policy may read at step `t`: `members`, except at the steps that `overrides` names."""
+
+    name: str
+    members: tuple[Term, ...] = ()
+    overrides: dict[Step, tuple[Term, ...]] = field(default_factory=dict, hash=False)

@@ -1,0 +1,103 @@
+"""Which steps an edge joins, in a normal form: `A[t] -> B[t+1]` and `A[t-1] -> B[t]` have the same pairing."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+from typing import Final, NamedTuple
+
+from .terms import Index
+
+FAR: Final = 10**30
+"""Stands for "no bound". It is an integer so that step arithmetic stays exact."""
+
+
+class Interval(NamedTuple):
+    low: int = -FAR
+    high: int = FAR
+
+    def meet(self, other: "Interval") -> "Interval":
+        return Interval(max(self.low, other.low), min(self.high, other.high))
+
+    def bounds(self) -> list[int]:
+        return [bound for bound in self if abs(bound) < FAR]
+
+
+ANY: Final = Interval()
+
+
+class Pairing(NamedTuple):
+    """The pairs of steps (i, j) for which i, i - T, j, j - T and j - i lie in these intervals."""
+
+    source: Interval = ANY
+    source_from_end: Interval = ANY
+    target: Interval = ANY
+    target_from_end: Interval = ANY
+    lag: Interval = ANY
+
+    def targets(self, step: int, horizon: int) -> range:
+        source, source_from_end, target, target_from_end, lag = self
+        if not (source[0] <= step <= source[1] and source_from_end[0] <= step - horizon <= source_from_end[1]):
+            return range(0)
+        first = max(1, target[0], horizon + target_from_end[0], step + lag[0])
+        return range(first, min(horizon + 1, target[1], horizon + target_from_end[1], step + lag[1]) + 1)
+
+    def flipped(self) -> "Pairing":
+        return Pairing(*self[2:4], *self[:2], Interval(-self.lag.high, -self.lag.low))
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it is the same at every step."""
+        return self[:4] == (ANY, ANY, ANY, ANY)
+
+    def meet(self, other: "Pairing") -> "Pairing":
+        return Pairing(*map(Interval.meet, self, other))
+
+    def minus(self, other: "Pairing") -> Iterator["Pairing"]:
+        rest = list(self)
+        for axis, cut in enumerate(other):
+            for outside in (Interval(high=cut.low - 1), Interval(low=cut.high + 1)):
+                piece = Pairing._make([*rest[:axis], rest[axis].meet(outside), *rest[axis + 1 :]])
+                if not piece.is_empty():
+                    yield piece
+            rest[axis] = rest[axis].meet(cut)
+
+    def is_empty(self) -> bool:
+        """Whether no horizon has such a pair: the bounds are differences, so this looks for a negative cycle."""
+        zero, end, i, j = range(4)
+        steps = Pairing(Interval(low=1), Interval(high=1), Interval(low=1), Interval(high=1))
+        differences = [(zero, i), (end, i), (zero, j), (end, j), (i, j), (zero, end)]
+        most = [[0 if a == b else FAR for b in range(4)] for a in range(4)]
+        for (a, b), (low, high) in zip(differences, (*self.meet(steps), Interval(low=1)), strict=True):
+            most[a][b], most[b][a] = high, -low
+        for via, a, b in product(range(4), repeat=3):
+            most[a][b] = min(most[a][b], most[a][via] + most[via][b])
+        return any(most[a][a] < 0 for a in range(4))
+
+
+SAME_STEP: Final = Pairing(lag=Interval(0, 0))
+
+
+@lru_cache(maxsize=4096)
+def pairing(source: Index | None, target: Index | None) -> Pairing:
+    """The pairs that the two indices give as `t` runs over all integers. No index pairs with every step."""
+    low, high = ANY
+    if source and target:
+        if source.last.anchor == target.first.anchor == "t":
+            low = target.first.offset - source.last.offset
+        if source.first.anchor == target.last.anchor == "t":
+            high = target.last.offset - source.first.offset
+    return Pairing(*_window(source), *_window(target), Interval(low, high))
+
+
+def _window(index: Index | None) -> tuple[Interval, Interval]:
+    if index is None:
+        return ANY, ANY
+    first, last = index
+    # Bounds that every step meets are left out, so `L[1..t]` is seen to be the same at every step.
+    return (
+        Interval(first.offset if not first.anchor and first.offset > 1 else -FAR, FAR if last.anchor else last.offset),
+        Interval(
+            first.offset if first.anchor == "T" else -FAR,
+            last.offset if last.anchor == "T" and last.offset < 1 else FAR,
+        ),
+    )

@@ -1,0 +1,159 @@
+"""A model, indexed for unrolling. The vertex of variable number `v` at a step is `step * width + v`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import Error
+from ..walks.graph import ARROWS, FLIPPED, Arrow, depth_first
+from .builder import check_use, unknown_variable
+from .extent import Extent
+from .model import Edge, Model
+from .pairing import Pairing, pairing
+from .terms import Index, Term, Vertex, quoted
+
+
+class Spread(NamedTuple):
+    """An edge that is neither one copy nor one copy a step, such as `Sex -> Y[t]` or `L[1..t] -> A[t]`."""
+
+    variable: int
+    pairing: Pairing
+    edge: Edge
+
+
+class Template:
+    """Unindexed variables sit at step 0. Each action has a spare number for its second half in a d-SWIG."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._read_variables()
+        self.names = list(self._first_use)
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        self.latents = frozenset(map(self._declared, model.latents))
+        self.assumes_action = not model.actions and "A" in self.numbers and self.numbers["A"] not in self.latents
+        actions = (Term("A"),) if self.assumes_action else model.actions
+        self.actions = tuple(dict.fromkeys(map(self._declared, actions)))
+        for action in actions:
+            self.require_observed(action, "an action")
+        self.width = max(1, len(self.names) + len(self.actions))
+        self._read_edges()
+        self.horizon = model.horizon or self._implied_horizon()
+        """The horizon to judge. None is every horizon."""
+
+    @property
+    def is_static(self) -> bool:
+        return not self.periodic and not self.numbered
+
+    def is_indexed(self, variable: int) -> bool:
+        return variable in self.periodic or variable in self.numbered
+
+    def variable(self, term: Term) -> int:
+        """The number of the variable that `term` names, or an error that says what is wrong with it."""
+        check_use(term, self._first_use.get(term.name), self.names)
+        return self.numbers[term.name]
+
+    def require_observed(self, term: Term, role: str) -> None:
+        if self.numbers[term.name] in self.latents:
+            raise Error(
+                f"`{quoted(term.name)}` is latent, so it cannot be {role}",
+                term.place,
+                "use an observed variable, or take this one out of `latent` if the logs do record it",
+            )
+
+    def vertex(self, number: int) -> Vertex:
+        step, variable = divmod(number, self.width)
+        if variable < len(self.names):
+            return Vertex(self.names[variable], step or None)
+        return Vertex(self.names[self.actions[variable - len(self.names)]], step or None, set_by_policy=True)
+
+    @cached_property
+    def may_cycle(self) -> bool:
+        """Whether some unrolling might hold a cycle that the builder, which reads only `[t]` edges, let through."""
+        if self.is_static or not (self.extent.head or self.extent.tail):
+            return False
+        children = defaultdict(list)
+        for edge in self.model.edges:
+            source, target = edge.source.index, edge.target.index
+            later = source and target and source.last.anchor == target.first.anchor and source.last < target.first
+            if edge.arrow == "->" and edge.pairings and not later:
+                children[edge.source.name].append(edge.target.name)
+        return depth_first(list(children), children.__getitem__)[1] is not None
+
+    def _declared(self, term: Term) -> int:
+        if term.name not in self.numbers:
+            raise unknown_variable(term, self.names)
+        return self.numbers[term.name]
+
+    def _read_variables(self) -> None:
+        self._first_use: dict[str, Term] = {}
+        indices: dict[str, set[Index]] = defaultdict(set)
+        for edge in self.model.edges:
+            for term in (edge.source, edge.target):
+                self._first_use.setdefault(term.name, term)
+                if term.index:
+                    indices[term.name].add(term.index)
+        self.periodic: set[int] = set()
+        """The variables that exist at every step."""
+        self.numbered: dict[int, set[Index]] = {}
+        """The variables that exist only where they are written."""
+        for number, name in enumerate(self._first_use):
+            if name in indices:
+                if any(index.mentions("t") for index in indices[name]):
+                    self.periodic.add(number)
+                else:
+                    self.numbered[number] = indices[name]
+        self._written = set().union(*indices.values())
+
+    def _read_edges(self) -> None:
+        self.single: dict[Arrow, dict[int, list[int]]] = {arrow: {} for arrow in ARROWS}
+        """Edges with one copy, from vertex to vertices."""
+        self.shifts: dict[Arrow, dict[int, list[int]]] = {arrow: {} for arrow in ARROWS}
+        """Edges with one copy a step, from variable to the differences of the vertex numbers."""
+        self.spreads: dict[Arrow, dict[int, list[Spread]]] = {arrow: {} for arrow in ARROWS}
+        numbers, width = self.numbers, self.width
+        pairings: set[Pairing] = set()
+        ends_late = False
+        for edge in self.model.edges:
+            source, target, arrow = numbers[edge.source.name], numbers[edge.target.name], edge.arrow
+            first, second = _only_step(edge.source.index), _only_step(edge.target.index)
+            # When an unindexed variable becomes known can then depend on the horizon.
+            ends_late |= arrow == "->" and second == 0 and first != 0
+            pairings.update(edge.pairings)
+            for pairs in edge.pairings:
+                if first is not None and second is not None:
+                    start, end = first * width + source, second * width + target
+                    self.single[arrow].setdefault(start, []).append(end)
+                    self.single[FLIPPED[arrow]].setdefault(end, []).append(start)
+                elif pairs.lag.low == pairs.lag.high and pairs.repeats:
+                    if shift := pairs.lag.low * width + target - source:
+                        self.shifts[arrow].setdefault(source, []).append(shift)
+                        self.shifts[FLIPPED[arrow]].setdefault(target, []).append(-shift)
+                else:
+                    self.spreads[arrow].setdefault(source, []).append(Spread(target, pairs, edge))
+                    self.spreads[FLIPPED[arrow]].setdefault(target, []).append(Spread(source, pairs.flipped(), edge))
+                    ends_late |= arrow == "->" and bool(pairs.target.bounds())
+        acts_once = not all(map(self.is_indexed, self.actions))
+        self.extent = Extent.of(pairings) | extent_of(self._written) | Extent(head=acts_once, tail=ends_late)
+
+    def _implied_horizon(self) -> int | None:
+        if not self.actions or not self.periodic.isdisjoint(self.actions):
+            return None
+        indices = [index for action in self.actions for index in self.numbered.get(action, ())]
+        if indices:
+            return None if any(index.mentions("T") for index in indices) else max(i.last.offset for i in indices)
+        # An unindexed action is one decision, but it must not cut short the variables that follow it.
+        return None if self.periodic else max(1, self.extent.head - 1)
+
+
+def extent_of(indices: Iterable[Index]) -> Extent:
+    """What these indices make special by naming a step or `T`."""
+    anchored = [index for index in indices if index.first.anchor != "t" or index.last.anchor != "t"]
+    names_horizon = any(index.mentions("T") for index in anchored)
+    return Extent.of(pairing(index, None) for index in anchored) | Extent(0, 0, names_horizon, names_horizon)
+
+
+def _only_step(index: Index | None) -> int | None:
+    if index is None:
+        return 0
+    return index.first.offset if not index.first.anchor and index.first == index.last else None

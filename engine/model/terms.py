@@ -1,0 +1,94 @@
+"""How variables are written (`L[t-2..t]`), and the vertices that they stand for (`L[3]`)."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from ..errors import Place
+
+Anchor = Literal["", "t", "T"]
+
+
+def quoted(name: str) -> str:
+    """The name as a script spells it."""
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
+class Step(NamedTuple):
+    """An offset from the current step `t`, from the horizon `T`, or from nothing."""
+
+    anchor: Anchor
+    offset: int
+
+    def at(self, t: int, horizon: int) -> int:
+        return self.offset + (t if self.anchor == "t" else horizon if self.anchor else 0)
+
+    def shifted(self, by: int) -> "Step":
+        return Step("t", self.offset + by) if self.anchor == "t" else self
+
+    def __str__(self) -> str:
+        if not self.anchor:
+            return str(self.offset)
+        return f"{self.anchor}{self.offset:+}" if self.offset else self.anchor
+
+
+class Index(NamedTuple):
+    """The steps from `first` to `last`, both included."""
+
+    first: Step
+    last: Step
+
+    def at(self, t: int, horizon: int) -> range:
+        return range(max(1, self.first.at(t, horizon)), min(horizon + 1, self.last.at(t, horizon)) + 1)
+
+    def mentions(self, anchor: Anchor) -> bool:
+        return anchor in (self.first.anchor, self.last.anchor)
+
+    def __str__(self) -> str:
+        return str(self.first) if self.first == self.last else f"{self.first}..{self.last}"
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A variable at some steps. With no index it is a single vertex."""
+
+    name: str
+    index: Index | None = None
+    place: Place | None = field(default=None, compare=False, repr=False)
+    exact: bool = field(default=False, compare=False, repr=False)
+    """Whether the spelling is deliberate, as in quotes, so that a near twin of another name is no slip."""
+
+    @classmethod
+    def at(cls, name: str, anchor: Anchor, offset: int = 0) -> "Term":
+        step = Step(anchor, offset)
+        return cls(name, Index(step, step))
+
+    @property
+    def moves(self) -> bool:
+        return self.index is not None and self.index.mentions("t")
+
+    def offsets(self) -> list[int]:
+        """How far the ends of the index lie from `t`."""
+        return [step.offset for step in self.index or () if step.anchor == "t"]
+
+    def shifted(self, by: int) -> "Term":
+        if self.index is None or not by:
+            return self
+        return replace(self, index=Index(self.index.first.shifted(by), self.index.last.shifted(by)))
+
+    def plain(self) -> str:
+        """As results show it, without quotes."""
+        return self.name if self.index is None else f"{self.name}[{self.index}]"
+
+    def __str__(self) -> str:
+        return quoted(self.name) if self.index is None else f"{quoted(self.name)}[{self.index}]"
+
+
+class Vertex(NamedTuple):
+    name: str
+    step: int | None = None
+    set_by_policy: bool = False
+    """In a d-SWIG, the half of a split action that the policy sets."""
+
+    def __str__(self) -> str:
+        label = self.name if self.step is None else f"{self.name}[{self.step}]"
+        return f"{label}(g)" if self.set_by_policy else label

@@ -1,0 +1,171 @@
+"""A template unrolled to one horizon. Nothing is stored for each step, so the horizon can be any size."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Final
+
+from ..errors import Error
+from ..walks.graph import Arrow, reachable
+from .pairing import ANY
+from .template import Spread, Template
+from .terms import Term
+
+MAX_VERTICES: Final = 1_000_000
+
+
+class Timeline:
+    """Actions exist at steps 1..T, and so does whatever follows them within a step. The rest exists at 1..T+1."""
+
+    def __init__(self, template: Template, horizon: int) -> None:
+        self.template, self.horizon, self.width = template, horizon, template.width
+        self._last_row = (horizon + 1) * self.width
+        self._steps = {
+            variable: {step for index in indices for step in _checked(index.at(0, horizon))}
+            for variable, indices in template.numbered.items()
+        }
+        self._cut_off = self._followers_of_no_decision()
+        self._late: dict[int, set[int]] = {}
+
+    def __contains__(self, vertex: int) -> bool:
+        step, variable = divmod(vertex, self.width)
+        if step == 0:
+            return variable < len(self.template.names) and not self.template.is_indexed(variable)
+        return self._is_written(variable, step) and (step <= self.horizon or variable not in self._cut_off)
+
+    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        template, width = self.template, self.width
+        if template.is_static:
+            return template.single[arrow].get(vertex, ())
+        step, variable = divmod(vertex, width)
+        found = [
+            other
+            for shift in template.shifts[arrow].get(variable, ())
+            if (other := vertex + shift) >= width and (other < self._last_row or other in self)
+        ]
+        if singles := template.single[arrow].get(vertex):
+            found += (other for other in singles if other != vertex and other in self)
+        for spread in template.spreads[arrow].get(variable, ()):
+            copies = self.copies(spread.variable, spread.pairing.targets(step or 1, self.horizon))
+            found += (other for other in _checked(copies) if other != vertex)
+        return found
+
+    def copies(self, variable: int, steps: range) -> Sequence[int]:
+        """The vertices of a variable at those of these steps where it exists. `steps` lies within 1..T+1."""
+        width = self.width
+        stop = min(steps.stop, self.horizon + 1) if variable in self._cut_off else steps.stop
+        if variable in self.template.periodic:
+            return range(steps.start * width + variable, stop * width + variable, width)
+        if variable in self._steps:
+            written, wanted = self._steps[variable], range(steps.start, stop)
+            fewer, more = (wanted, written) if len(wanted) < len(written) else (sorted(written), wanted)
+            return [step * width + variable for step in fewer if step in more]
+        return [variable] if steps else []
+
+    def select(self, term: Term, t: int = 0) -> Sequence[int]:
+        """The vertices that `term` stands for at step `t`."""
+        variable = self.template.numbers[term.name]
+        return _checked(self.copies(variable, term.index.at(t, self.horizon))) if term.index else [variable]
+
+    def vertices(self) -> list[int]:
+        everywhere = [self.copies(v, range(1, self.horizon + 2)) for v in range(len(self.template.names))]
+        _checked(range(sum(map(len, everywhere))))
+        return sorted(vertex for copies in everywhere for vertex in copies)
+
+    def step(self, vertex: int) -> int:
+        """The step that a vertex belongs to. An unindexed one belongs to that of its last ancestor, or to 0."""
+        return vertex // self.width or self.settled.get(vertex, 0)
+
+    def actions(self, step: int) -> list[int]:
+        here = (a + step * self.width if self.template.is_indexed(a) else a for a in self.template.actions)
+        return [vertex for vertex in here if vertex in self and self.step(vertex) == step > 0]
+
+    def is_action(self, vertex: int) -> bool:
+        return vertex % self.width in self.template.actions
+
+    def is_observed(self, vertex: int) -> bool:
+        return vertex % self.width not in self.template.latents
+
+    def known(self, vertex: int) -> int:
+        """The first decision before which a vertex is known: the k for which it lies in the paper's X_k or A_{k-1}."""
+        step = self.step(vertex)
+        return step + (vertex % self.width in self.late(step)) if step else 1
+
+    def late(self, step: int) -> set[int]:
+        """The actions of a step, and the variables that descend from them within it."""
+        if step not in self._late:
+            if step == 1 or self.template.extent.head or self.template.extent.tail or step > self.horizon:
+                followers = reachable(self.actions(step), self.children_within_step)
+                self._late[step] = {vertex % self.width for vertex in followers}
+            else:
+                self._late[step] = self.late(1)
+        return self._late[step]
+
+    def children_within_step(self, vertex: int) -> list[int]:
+        template, step = self.template, self.step(vertex)
+        children = self._written_children(vertex, step, template.spreads["->"].get(vertex % self.width, ()))
+        return [child for child in children if child in self and self.step(child) == step]
+
+    @cached_property
+    def settled(self) -> dict[int, int]:
+        """For each unindexed variable that waits for an action or an indexed ancestor, the step that it waits for."""
+        template, width = self.template, self.width
+        waits = [(1, action) for action in template.actions if not template.is_indexed(action)]
+        if template.extent.tail:
+            for vertex, parents in template.single["<-"].items():
+                waits += (
+                    (parent // width, vertex) for parent in parents if vertex < width <= parent and parent in self
+                )
+            for vertex, spreads in template.spreads["<-"].items():
+                for parent, pairs, _ in () if template.is_indexed(vertex) else spreads:
+                    waits += (
+                        (last // width, vertex) for last in self.copies(parent, pairs.targets(1, self.horizon))[-1:]
+                    )
+        settled: dict[int, int] = {}
+
+        def unsettled_children(vertex: int) -> list[int]:
+            return [child for child in template.single["->"].get(vertex, ()) if child < width and child not in settled]
+
+        for step, vertex in sorted(waits, reverse=True):
+            if vertex not in settled:
+                settled.update(dict.fromkeys(reachable([vertex], unsettled_children), step))
+        return settled
+
+    def _is_written(self, variable: int, step: int) -> bool:
+        if variable in self.template.periodic:
+            return 1 <= step <= self.horizon + 1
+        return step in self._steps.get(variable, ())
+
+    def _written_children(self, vertex: int, step: int, spreads: Iterable[Spread]) -> list[int]:
+        """Candidates for the children of `vertex` at this step, whether or not they exist."""
+        template, width = self.template, self.width
+        children = [vertex + shift for shift in template.shifts["->"].get(vertex % width, ())]
+        children += template.single["->"].get(vertex, ())
+        for variable, pairs, _ in spreads:
+            steps = pairs.targets(vertex // width or 1, self.horizon)
+            if steps and not template.is_indexed(variable):
+                children.append(variable)
+            elif step in steps:
+                children.append(step * width + variable)
+        return children
+
+    def _followers_of_no_decision(self) -> set[int]:
+        """The variables whose copy at step T+1 would follow a decision T+1, which is never taken."""
+        step, width = self.horizon + 1, self.width
+
+        def children(vertex: int) -> list[int]:
+            # `A[t] -> Y[T+1]` speaks of the actions that exist, so it does not make Y wait for another.
+            spreads = self.template.spreads["->"].get(vertex % width, ())
+            unpinned = (s for s in spreads if s.pairing.lag != ANY or s.edge.target.moves)
+            return [child for child in self._written_children(vertex, step, unpinned) if child // width == step]
+
+        actions = (step * width + action for action in self.template.actions if self._is_written(action, step))
+        return {vertex % width for vertex in reachable(actions, children)}
+
+
+def _checked(items: Sequence[int]) -> Sequence[int]:
+    if len(items) > MAX_VERTICES:
+        raise Error(
+            f"this needs {len(items):,} unrolled vertices, and the limit is {MAX_VERTICES:,}",
+            help="choose a shorter horizon",
+        )
+    return items
