@@ -1,0 +1,67 @@
+"""Text to a syntax tree."""
+
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Final
+
+from lark import Lark, UnexpectedInput
+from platformdirs import user_cache_path
+
+from ..engine.errors import Error
+from . import syntax
+from .reading import LineJoiner, Reading, current
+from .source import Source
+from .syntax.base import BUILDERS
+
+GRAMMARS: Final = Path(__file__).parent.parent / "grammars"
+
+
+@cache
+def lalr() -> Lark:
+    # The cached table is a pickle, so it lives in the user's own folder. Lark carries on if it cannot be written.
+    folder = user_cache_path("statewise")
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files = sorted(GRAMMARS.glob("*.lark"), key=lambda file: (file.stem != "core", file.stem))
+    return Lark(
+        "\n".join(file.read_text(encoding="utf-8") for file in files),
+        parser="lalr",
+        postlex=LineJoiner(),
+        transformer=BUILDERS,
+        cache=str(folder / f"parser-{sys.implementation.cache_tag}.pickle"),
+    )
+
+
+def parse(text: str) -> syntax.Script:
+    """Parse a script without running it."""
+    return parse_source(Source(text))
+
+
+def parse_source(source: Source) -> syntax.Script:
+    return _parse(Reading(source))
+
+
+def is_unfinished(text: str) -> bool:
+    """Whether the text is right so far, and its last statement goes on to the next line."""
+    reading = Reading(Source(text))
+    try:
+        _parse(reading)
+    except Error as error:
+        ran_out = getattr(getattr(error.__context__, "token", None), "type", None) == "$END"
+        return ran_out and reading.goes_on
+    return False
+
+
+def _parse(reading: Reading) -> syntax.Script:
+    outer = current.set(reading)
+    try:
+        script: syntax.Script = lalr().parse(reading.source.text)  # type: ignore[assignment]
+    except UnexpectedInput as failure:
+        from .syntax_errors import explain
+
+        raise explain(failure, reading, lalr()) from None
+    finally:
+        current.reset(outer)
+    return script

@@ -1,0 +1,68 @@
+"""`check`, `assert` and `paths`."""
+
+from typing import Final
+
+from ...engine.criteria.checks import Checker
+from ...engine.criteria.conditions import SHARP, THEOREM
+from ...engine.criteria.process import Problem
+from ...engine.criteria.separation import Sides, paths, separation
+from ...engine.walks import kinds
+from ..results import checks as results
+from ..syntax import checks as syntax
+from ..workspace import Workspace, execute
+from .common import assumptions, heading, outcome
+
+_SHARPER: Final = dict(zip(THEOREM, SHARP, strict=True))
+
+
+@execute.register
+def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.CriterionCheck:
+    template = workspace.template
+    checker = Checker(Problem(template, workspace.state(statement.state)))
+    if statement.criterion:
+        names: tuple[str, ...] = ("sharp " * statement.sharp + statement.criterion,)
+    else:
+        names = SHARP if statement.sharp else THEOREM
+    finding, sharp_holds = checker.criteria(names), None
+    sharper = tuple(_SHARPER.get(name, name) for name in names)
+    if not finding.holds and sharper != names:
+        sharp = checker.criteria(sharper)
+        sharp_holds = sharp.holds if sharp.complete else None
+    fields = {
+        **heading(statement, assumptions(template)),
+        **outcome(finding, template),
+        "asserted": statement.asserted,
+        "is_timed": not template.is_static,
+        "sharp_holds": sharp_holds,
+    }
+    if statement.criterion:
+        return results.CriterionCheck(**fields)
+    parts = {name: results.Outcome(**outcome(checker.criterion(name), template)) for name in names}
+    return results.StateCheck(**fields, parts=parts)
+
+
+@execute.register
+def _check_separation(statement: syntax.CheckSeparation, workspace: Workspace) -> results.Check:
+    template = workspace.template
+    verdict = separation(Sides(template, statement.left, statement.right, statement.given).disjoint())
+    return results.Check(
+        **heading(statement),
+        **outcome(verdict, template),
+        asserted=statement.asserted,
+        is_timed=not template.is_static,
+    )
+
+
+@execute.register
+def _paths(statement: syntax.Paths, workspace: Workspace) -> results.Paths:
+    template, kind = workspace.template, kinds.BY_NAME[statement.kind]
+    sides = Sides(template, statement.left, statement.right, statement.given).disjoint()
+    moment = sides.moment(kind)
+    found, more = paths(sides, kind, moment, statement.limit)
+    return results.Paths(
+        **heading(statement),
+        paths=tuple(tuple(path.words()) for path in found),
+        more=more,
+        horizon=None if template.is_static else moment.horizon,
+        t=moment.t + sides.shift if sides.moves else None,
+    )

@@ -1,0 +1,40 @@
+"""The fields that many results share."""
+
+from typing import Any
+
+from ...engine.criteria.checks import Finding
+from ...engine.horizons.claim import Verdict
+from ...engine.model.template import Template
+from .. import sentences, syntax
+
+
+def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {"query": statement.span.text, "line": statement.line, "notes": notes}
+
+
+def assumptions(template: Template) -> tuple[str, ...]:
+    notes = []
+    if template.assumes_action:
+        notes.append("no action is declared, so A is the action")
+    if template.model.reward is None:
+        notes.append("no reward is declared, so every observed variable but the action counts as one")
+    return tuple(notes)
+
+
+def outcome(verdict: Verdict, template: Template) -> dict[str, Any]:
+    """The fields of `results.Outcome`."""
+    failure, reason = verdict.failure, None
+    if failure:
+        broken = verdict.broken if isinstance(verdict, Finding) else None
+        reason = sentences.why_it_fails(broken, failure, template) if broken else sentences.link(failure, template)
+    has_path = failure and failure.path.arrows
+    return {
+        "holds": verdict.holds,
+        "scope": verdict.scope or "all",
+        "complete": verdict.complete,
+        "fails_at": verdict.fails_at,
+        "witness": tuple(failure.path.words()) if failure and has_path else None,
+        "witness_horizon": failure.horizon if failure and has_path else None,
+        "given": tuple(map(str, failure.given)) if failure and has_path else None,
+        "reason": reason,
+    }

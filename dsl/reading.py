@@ -1,0 +1,61 @@
+"""Between the lexer and the parser: decides which line ends finish a statement."""
+
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Final
+
+from lark import Token
+from lark.lark import PostLex
+
+from .source import Source, Span
+
+CLOSERS: Final = {"_OPEN_INDEX": "]", "_OPEN_PAREN": ")", "_OPEN_ANGLE": ">", "_OPEN_BRACE": "}"}
+_CLOSING: Final = frozenset({"CLOSE_INDEX", "_CLOSE_PAREN", "_CLOSE_ANGLE", "_CLOSE_BRACE"})
+_CONTINUING: Final = frozenset(
+    {"_COMMA", "ARROW", "WALK", "_INDEPENDENT", "_EQUALS", "_TILDE", "_COLON"}
+    | {"SIGN", "TIMES", "POWER", "COMPARISON", "_AND", "_OR"}
+)
+
+
+class Reading:
+    """How far one parse has got. The parser is shared, so each parse keeps this in a context variable."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.tokens: list[Token] = []
+        """Those of the current statement."""
+        self.brackets: list[Token] = []
+
+    def span(self, first: Token, last: Token | None = None) -> Span:
+        return Span(self.source, first.start_pos, (last or first).end_pos)  # type: ignore[arg-type]
+
+    def statement(self) -> Span:
+        return self.span(self.tokens[0], self.tokens[-1])
+
+    @property
+    def goes_on(self) -> bool:
+        return bool(self.brackets or (self.tokens and self.tokens[-1].type in _CONTINUING))
+
+
+current: ContextVar[Reading] = ContextVar("reading")
+
+
+class LineJoiner(PostLex):
+    always_accept = ("_END",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        reading = current.get()
+        tokens, brackets = reading.tokens, reading.brackets
+        for token in stream:
+            kind = token.type
+            if kind == "_END":
+                if token == ";" or not reading.goes_on:
+                    yield token
+                    tokens.clear()
+                continue
+            yield token
+            tokens.append(token)
+            if kind in CLOSERS:
+                brackets.append(token)
+            elif kind in _CLOSING:
+                brackets.pop()

@@ -1,0 +1,54 @@
+"""Results of `check`, `assert` and `paths`."""
+
+from dataclasses import dataclass, field
+
+from .base import PYTHON_ONLY, Record, Result, Scope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome(Record):
+    """The verdict on one criterion."""
+
+    holds: bool
+    scope: Scope
+    """`"all"`, or the horizon judged."""
+    complete: bool
+    """False if every horizon was asked for and only those up to `scope` could be checked."""
+    fails_at: int | None
+    witness: tuple[str, ...] | None
+    witness_horizon: int | None
+    """`fails_at`, unless the path there is too long to write."""
+    given: tuple[str, ...] | None
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Result, Outcome):
+    asserted: bool | None
+    """What an `assert` expected."""
+    is_timed: bool = field(metadata=PYTHON_ONLY)
+    """False for a graph with no time index, where horizons mean nothing."""
+
+    @property
+    def is_failed_assertion(self) -> bool:
+        return self.asserted is not None and self.asserted != self.holds
+
+
+@dataclass(frozen=True, kw_only=True)
+class CriterionCheck(Check):
+    sharp_holds: bool | None
+    """Where one of the paper's conditions fails, whether its sharp form holds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateCheck(CriterionCheck):
+    parts: dict[str, Outcome]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths(Result):
+    paths: tuple[tuple[str, ...], ...]
+    more: bool
+    horizon: int | None
+    t: int | None
+    """The step that `t` stood for, if the query has one."""

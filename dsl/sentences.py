@@ -1,0 +1,52 @@
+"""Failures, in the words of someone who knows the problem and not the theory."""
+
+from ..engine.criteria import conditions
+from ..engine.criteria.conditions import Condition
+from ..engine.horizons.claim import Failure
+from ..engine.model.template import Template
+from ..engine.model.terms import Vertex
+
+
+def spoken(vertex: Vertex) -> str:
+    name = f"the policy's {vertex.name}" if vertex.set_by_policy else vertex.name
+    return name if vertex.step is None else f"{name} at step {vertex.step}"
+
+
+def why_it_fails(condition: Condition, failure: Failure, template: Template) -> str:
+    t, path = failure.step, failure.path
+    first, last = spoken(path.vertices[0]), spoken(path.vertices[-1])
+    match condition:
+        case conditions.carried_over:
+            return f"the state at step {t} holds {first}, which is not new and was not in the state at step {t - 1}"
+        case conditions.reward_in_view:
+            return f"the reward after decision {t} reads {first}, which is not in the state at step {t}"
+        case conditions.parents_in_state:
+            is_hidden = _is_hidden(path.vertices[-1], template)
+            return f"{first} depends on {last}, which {'is hidden' if is_hidden else 'the state leaves out'}"
+        case conditions.no_hidden_cause:
+            return link(failure, template)
+    if condition in conditions.ABOUT_MEMORY:
+        return f"the state at step {t} leaves out {first}, but {link(failure, template)}"
+    return f"decision {t} is confounded: {link(failure, template)}"
+
+
+def link(failure: Failure, template: Template) -> str:
+    """What an open path says of its two ends."""
+    vertices, arrows = failure.path.vertices, failure.path.arrows
+    first, last = spoken(vertices[0]), spoken(vertices[-1])
+    if colliders := failure.path.colliders():
+        collider = colliders[0]
+        held = spoken(collider) if collider in failure.given else f"an effect of {spoken(collider)}"
+        others = f" and on {len(colliders) - 1} more" if colliders[1:] else ""
+        return f"{first} and {last} become linked by conditioning on {held}, where two causes meet,{others}".rstrip(",")
+    if "<->" in arrows:
+        return f"{first} and {last} share a hidden cause"
+    if arrows[0] != arrows[-1]:
+        fork = vertices[arrows.index("->")]
+        return f"{first} and {last} share a {'hidden ' * _is_hidden(fork, template)}cause, {spoken(fork)}"
+    cause, *between, effect = vertices if arrows[0] == "->" else vertices[::-1]
+    return f"{spoken(cause)} affects {spoken(effect)}" + (f" through {spoken(between[0])}" if between else "")
+
+
+def _is_hidden(vertex: Vertex, template: Template) -> bool:
+    return template.numbers[vertex.name] in template.latents

@@ -1,0 +1,96 @@
+"""Runs scripts."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Final
+
+from ..engine.criteria.unrolled import Unrolled, horizon_to_show
+from ..engine.errors import Error
+from ..engine.model.unrolling import unroll
+from . import declarations, queries  # noqa: F401  (importing them registers their handlers)
+from .files import Files
+from .parser import parse_source
+from .results import Result
+from .source import Source
+from .syntax.declarations import Edges, Include
+from .workspace import Workspace, execute
+
+MAX_INCLUDE_DEPTH: Final = 50
+MAX_INCLUDES: Final = 1_000
+
+
+class Session:
+    """Keeps its model from call to call. With `files=False` it refuses whatever would read or write a file.
+
+    >>> session = Session()
+    >>> session.run("A[t] <-> B[t+1]")
+    []
+    >>> session.run("check backdoor S[t]=<A[t-1]>")[-1].witness
+    ('A[1]', '<->', 'B[2]')
+    """
+
+    def __init__(self, *, files: bool = True) -> None:
+        self.workspace = Workspace(Files(files))
+        self._includes = 0
+
+    def run(self, text: str) -> list[Result]:
+        """One result for each query. The text is parsed whole before any of it runs."""
+        return list(self.stream(Source(text)))
+
+    def run_file(self, path: str | PathLike[str]) -> list[Result]:
+        return list(self.stream(Source.read(self.workspace.files.path(Path(path)))))
+
+    def stream(self, source: Source) -> Iterator[Result]:
+        """Like `run`, but gives each result as soon as it is known."""
+        self._includes = 0
+        return self._run(source, (source.path.resolve(),) if source.path else ())
+
+    def unroll(self, horizon: int | None = None) -> Unrolled:
+        """The graph at a horizon: by default the model's own, or else a short one."""
+        if horizon is not None and horizon < 1:
+            raise Error("a horizon must be 1 or more")
+        template = self.workspace.template
+        return Unrolled.whole(unroll(template, horizon or horizon_to_show(template)))
+
+    def _run(self, source: Source, including: tuple[Path, ...]) -> Iterator[Result]:
+        workspace = self.workspace
+        statements = parse_source(source).statements
+        try:
+            for statement in statements:
+                try:
+                    if isinstance(statement, Edges):
+                        execute(statement, workspace)
+                        continue
+                    workspace.settle()
+                    if isinstance(statement, Include):
+                        with workspace.transaction(edges=True):
+                            yield from self._include(statement, including)
+                        continue
+                    with workspace.transaction():
+                        result = execute(statement, workspace)
+                except Error as error:
+                    error.place = error.place or statement.span
+                    raise
+                if result:
+                    yield result
+        finally:
+            # A cycle among the last edges comes before whatever else went wrong, so its error wins.
+            workspace.settle()
+
+    def _include(self, statement: Include, including: tuple[Path, ...]) -> Iterator[Result]:
+        path = self.workspace.files.path(statement.path, statement.span)
+        source = Source.read(path)
+        self._includes += 1
+        if path.resolve() in including:
+            loop = " -> ".join(file.name for file in (*including[including.index(path.resolve()) :], path))
+            raise Error(f"these files include each other: {loop}", help="remove one of the `include` lines")
+        if len(including) >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
+            limits = f"{MAX_INCLUDES:,} files, nested {MAX_INCLUDE_DEPTH} deep"
+            raise Error(f"a script may include at most {limits}", help="merge some of them")
+        return self._run(source, (*including, path.resolve()))
+
+
+def run(text: str, *, files: bool = True) -> list[Result]:
+    """Run a script in a new session, and return one result for each query."""
+    return Session(files=files).run(text)

@@ -1,0 +1,77 @@
+"""Models back to script text, which parses to the same model."""
+
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Time
+from ..engine.model.model import Model, State
+from ..engine.model.terms import Term, quoted
+
+_TIGHTNESS: Final = {"or": 0, "and": 1, "not": 2, "+": 4, "*": 5, "-": 6, "/": 6, "^": 7}
+_COMPARISON: Final = 3
+
+
+def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
+    # Edges that lost copies come first, so that their `remove` lines cannot touch what was added again later.
+    seen = set()
+    for edge in sorted(model.edges, key=lambda edge: -len(edge.removed)):
+        lines = (str(edge), *(f"remove {unwanted}" for unwanted in edge.removed))
+        if edge.pairings and lines not in seen:
+            seen.add(lines)
+            yield from lines
+    spelt = {term for edge in model.edges if edge.pairings for term in (edge.source, edge.target)}
+    everywhere = {term.name for term in spelt if term.moves or not term.index}
+    mentioned = dict.fromkeys(term for edge in model.edges for term in (edge.source, edge.target))
+    if alone := [str(term) for term in mentioned if term not in spelt and term.name not in everywhere]:
+        yield f"variable {', '.join(alone)}"
+    for keyword, names in (("action", model.actions), ("latent", model.latents)):
+        if names:
+            yield f"{keyword} {', '.join(quoted(term.name) for term in names)}"
+    if model.reward:
+        yield f"reward {expression_text(model.reward)}"
+    if model.discount != 1:
+        yield f"discount {model.discount}"
+    if model.horizon:
+        yield f"horizon {model.horizon}"
+    for state in states:
+        yield from (f"state {definition}" for definition in state_definitions(state))
+
+
+def state_definitions(state: State) -> Iterator[str]:
+    for step, members in (("t", state.members), *state.overrides.items()):
+        yield f"{quoted(state.name)}[{step}] = <{', '.join(map(str, members))}>"
+
+
+def expression_text(expression: Expression, tightness: int = 0) -> str:
+    """The expression, in brackets if it binds less tightly than its context."""
+    match expression:
+        case Number(value):
+            return str(value)
+        case Category(text):
+            return f"'{text}'"
+        case Time():
+            return "t"
+        case Term(name, index):
+            return (
+                f'"{name}"' if (name == "t" and not index) or (name.lower() == "not" and not index) else str(expression)
+            )
+        case Operation(operator, operands) if operator in FUNCTIONS:
+            return f"{operator}({', '.join(map(expression_text, operands))})"
+    own = _TIGHTNESS.get(expression.operator, _COMPARISON)
+    text = _operation_text(expression, own)
+    return f"({text})" if own < tightness else text
+
+
+def _operation_text(operation: Operation, own: int) -> str:
+    operator, (first, *rest) = operation.operator, operation.operands
+    if not rest:
+        return {"not": "not ", "-": "-"}[operator] + expression_text(first, own)
+    if operator in ("..", ":"):
+        return f"{expression_text(first)}{operator.replace(':', ': ')}{expression_text(rest[0])}"
+    text, inverse = expression_text(first, own + 1), {"+": "-", "*": "/"}.get(operator)
+    for operand in rest:
+        sign = operator
+        if isinstance(operand, Operation) and operand.operator == inverse:
+            sign, operand = operand.operator, operand.operands[0]
+        text += f" {sign} {expression_text(operand, own + 1)}"
+    return text

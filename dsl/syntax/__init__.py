@@ -1,0 +1,6 @@
+"""The syntax tree. Each module has the statements of one grammar file, and the functions that build them."""
+
+from . import checks, declarations, expressions, formulas, graphs, terms
+from .base import Script, Statement
+
+__all__ = ["Script", "Statement", "checks", "declarations", "expressions", "formulas", "graphs", "terms"]

@@ -1,0 +1,98 @@
+"""`check`, `assert` and `paths`."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from lark import Token
+
+from ...engine.errors import Error
+from .base import Statement, here, rule, span_of
+from .declarations import StateUse
+from .terms import Terms
+
+_WALKS: Final = {"~*~": "connecting", "~>": "directed", "<~>": "arc", "<~*~": "backdoor", "<~*~>": "confounding"}
+
+
+@dataclass(frozen=True, slots=True)
+class CheckState(Statement):
+    """check S, check sharp S, check CRITERION S
+
+    Checks a state against the paper's Assumptions 1 to 3, their sharp form, or one criterion: nested, memoryless,
+    sharp memoryless, backdoor, unconfounded, immediate, ignorable, randomized or sufficient.
+    With `assert` or `assert not` for `check`, the other answer makes the script exit with 1.
+
+    Example:
+        A[t] <-> B[t+1]
+        check memoryless S[t] = <A[t-1]>
+        assert not backdoor S
+    """
+
+    asserted: bool | None
+    sharp: bool
+    criterion: str | None
+    state: StateUse
+
+
+@rule
+def check_state(asserted: bool | None, sharp: Token | None, word: Token | None, state: StateUse) -> CheckState:
+    criterion = word.lower().replace("randomised", "randomized") if word else None
+    if sharp and criterion not in (None, "memoryless"):
+        fix = "its sharp form is `unconfounded`" if criterion == "backdoor" else "leave out `sharp`"
+        raise Error(f"there is no check `sharp {criterion}`", span_of(sharp, word), fix)
+    return CheckState(here(), asserted, bool(sharp), criterion, state)
+
+
+@dataclass(frozen=True, slots=True)
+class CheckSeparation(Statement):
+    """check X, W _||_ Y | Z
+
+    Checks m-separation. With `t` in an index it asks about every step.
+
+    Example:
+        X[t] -> X[t+1]
+        check X[t-1] _||_ X[t+1] | X[t]
+    """
+
+    asserted: bool | None
+    left: Terms
+    right: Terms
+    given: Terms
+
+
+@rule
+def check_separation(asserted: bool | None, left: Terms, right: Terms, given: Terms) -> CheckSeparation:
+    return CheckSeparation(here(), asserted, left, right, given)
+
+
+@rule
+def mode(verb: Token, negation: Token | None = None) -> bool | None:
+    return None if verb.type == "CHECK" else not negation
+
+
+@rule
+def given(members: Terms = ()) -> Terms:
+    return members
+
+
+@dataclass(frozen=True, slots=True)
+class Paths(Statement):
+    """paths X ~*~ Y | Z limit 20
+
+    Lists open paths, shortest first: any (`~*~`), directed (`~>`), confounding arcs (`<~>`), back-door (`<~*~`)
+    or confounding (`<~*~>`).
+
+    Example:
+        age -> dose -> pain <- age
+        paths dose <~*~ pain
+    """
+
+    left: Terms
+    kind: str
+    right: Terms
+    given: Terms
+    limit: int
+
+
+@rule
+def paths(left: Terms, walk: Token, right: Terms, given: Terms, limit: int) -> Paths:
+    return Paths(here(), left, _WALKS[walk], right, given, limit)

@@ -1,0 +1,84 @@
+"""Expressions. The nodes are the engine's own, each operation with its place."""
+
+from typing import Any
+
+from lark import Token
+
+from ...engine.model import expressions
+from ...engine.model.expressions import Expression, Operation
+from .base import here, rule, span_of
+from .terms import number_of, term, unquoted
+
+
+@rule
+def expression(*operands: Expression) -> Expression:
+    return Operation("or", operands, here())
+
+
+@rule
+def conjunction(*operands: Expression) -> Expression:
+    return Operation("and", operands, here())
+
+
+@rule
+def prefixed(operator: Token, operand: Expression) -> Expression:
+    return operand if operator == "+" else Operation(operator.lower(), (operand,), span_of(operator))
+
+
+@rule
+def comparison(left: Expression, operator: Token, right: Expression) -> Expression:
+    return Operation(operator.value, (left, right), span_of(operator))
+
+
+@rule
+def power(base: Expression, operator: Token, exponent: Expression) -> Expression:
+    return Operation("^", (base, exponent), span_of(operator))
+
+
+@rule
+def addition(first: Expression, *rest: Any) -> Expression:
+    return _flat("+", "-", first, rest)
+
+
+@rule
+def multiplication(first: Expression, *rest: Any) -> Expression:
+    return _flat("*", "/", first, rest)
+
+
+@rule
+def number(word: Token) -> Expression:
+    return expressions.Number(number_of(word))
+
+
+@rule
+def category(word: Token) -> Expression:
+    return expressions.Category(unquoted(word))
+
+
+@rule
+def variable(word: Token, *bracketed: Any) -> Expression:
+    return expressions.Time() if word == "t" and not bracketed else term(word, *bracketed)
+
+
+@rule
+def call(function: Token, *arguments: Expression) -> Expression:
+    return expressions.call(function.value, arguments, span_of(function))
+
+
+@rule
+def whole_numbers(first: Expression, last: Expression) -> Expression:
+    return Operation("..", (first, last), here())
+
+
+@rule
+def weighted(weight: Expression, value: Expression) -> Expression:
+    return Operation(":", (weight, value), here())
+
+
+def _flat(operator: str, inverse: str, first: Expression, rest: tuple[Any, ...]) -> Expression:
+    """`a - b` is `a + (-b)` and `a / b` is `a * (/b)`, so that a long sum stays one node."""
+    operands = (
+        Operation(inverse, (operand,), span_of(sign)) if sign == inverse else operand
+        for sign, operand in zip(rest[::2], rest[1::2], strict=True)
+    )
+    return Operation(operator, (first, *operands), span_of(rest[0]))

@@ -1,0 +1,106 @@
+"""What a session has been told so far, and how a statement acts on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import singledispatch
+from typing import Any
+
+from ..engine.errors import Error, closest
+from ..engine.model.builder import GraphBuilder
+from ..engine.model.model import Edge, Model, State
+from ..engine.model.template import Template
+from ..engine.model.terms import quoted
+from .files import Files
+from .results import Result
+from .syntax import Statement
+from .syntax.declarations import StateUse
+
+
+@singledispatch
+def execute(statement: Statement, workspace: "Workspace") -> Result | None:
+    """Run one statement. A query returns its result. Each kind of statement registers its own handler."""
+    raise NotImplementedError(type(statement))
+
+
+@dataclass(frozen=True)
+class Declared:
+    """All but the edges, which are too many to copy at each statement."""
+
+    model: Model = field(default_factory=Model)
+    states: dict[str, State] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    declared: Declared
+    edges: tuple[Edge, ...]
+
+
+class Workspace:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.reset()
+
+    def reset(self) -> None:
+        self.restore(Snapshot(Declared(), ()))
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.declared, tuple(self._graph.edges))
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.declared, self._graph = snapshot.declared, GraphBuilder(snapshot.edges)
+        self._template: Template | None = None
+
+    @contextmanager
+    def transaction(self, edges: bool = False) -> Iterator[None]:
+        """Undo the block if it fails. Say `edges` if it edits the graph more than once: one edit undoes itself."""
+        declared, snapshot = self.declared, self.snapshot() if edges else None
+        try:
+            yield
+        except BaseException:
+            if snapshot:
+                self.restore(snapshot)
+            elif self.declared.model is not declared.model:
+                self._template = None
+            self.declared = declared
+            raise
+
+    def edit_graph(self) -> GraphBuilder:
+        self._template = None
+        return self._graph
+
+    def settle(self) -> None:
+        self._graph.settle()
+
+    def declare(self, **changes: Any) -> None:
+        """Change fields of the model."""
+        self.declared, self._template = replace(self.declared, model=replace(self.declared.model, **changes)), None
+
+    @property
+    def model(self) -> Model:
+        return replace(self.declared.model, edges=tuple(self._graph.edges))
+
+    @property
+    def template(self) -> Template:
+        if self._template is None:
+            self._template = Template(self.model)
+        return self._template
+
+    def state(self, use: StateUse) -> State:
+        """The state that a statement names, which it may also define."""
+        name, members, states = use.name.name, use.members, self.declared.states
+        if members is None:
+            if name not in states:
+                guess = closest(name, states)
+                fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `state {quoted(name)}[t] = <...>`"
+                raise Error(f"there is no state `{quoted(name)}`", use.name.place, fix)
+            return states[name]
+        step = use.name.index.first if use.name.index else None
+        if step is None or step.anchor == "t":
+            state = State(name, tuple(term.shifted(-step.offset if step else 0) for term in members))
+        else:
+            earlier = states.get(name, State(name))
+            state = replace(earlier, overrides={**earlier.overrides, step: members})
+        self.declared = replace(self.declared, states={**states, name: state})
+        return state

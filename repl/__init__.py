@@ -1,0 +1,1 @@
+"""What a person sees: the command line, the shell, and results as text. Nothing here decides an answer."""
