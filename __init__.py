@@ -6,6 +6,18 @@ from .dsl.results import Result
 from .dsl.session import Session, run
 from .engine.errors import Error
 from .engine.walks.semirings import Semiring
+from .repl.notebook import load_ipython_extension
 from .repl.text import render
 
-__all__ = ["Error", "Result", "Semiring", "Session", "parse", "render", "results", "run", "syntax"]
+__all__ = [
+    "Error",
+    "Result",
+    "Semiring",
+    "Session",
+    "load_ipython_extension",
+    "parse",
+    "render",
+    "results",
+    "run",
+    "syntax",
+]

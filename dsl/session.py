@@ -8,7 +8,8 @@ from typing import Final
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
 from ..engine.model.unrolling import unroll
-from . import declarations, queries  # noqa: F401  (importing them registers their handlers)
+from ..engine.progress import Progress
+from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
 from .parser import parse_source
 from .results import Result
@@ -30,8 +31,8 @@ class Session:
     ('A[1]', '<->', 'B[2]')
     """
 
-    def __init__(self, *, files: bool = True) -> None:
-        self.workspace = Workspace(Files(files))
+    def __init__(self, *, files: bool = True, progress: Progress | None = None) -> None:
+        self.workspace = Workspace(Files(files), progress)
         self._includes = 0
 
     def run(self, text: str) -> list[Result]:
@@ -73,6 +74,7 @@ class Session:
                     error.place = error.place or statement.span
                     raise
                 if result:
+                    workspace.last_result = result
                     yield result
         finally:
             # A cycle among the last edges comes before whatever else went wrong, so its error wins.

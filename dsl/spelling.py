@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Time
-from ..engine.model.model import Model, State
+from ..engine.model.model import Mechanism, Model, State
 from ..engine.model.terms import Term, quoted
 
 _TIGHTNESS: Final = {"or": 0, "and": 1, "not": 2, "+": 4, "*": 5, "-": 6, "/": 6, "^": 7}
@@ -14,16 +14,18 @@ _COMPARISON: Final = 3
 def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
     # Edges that lost copies come first, so that their `remove` lines cannot touch what was added again later.
     seen = set()
-    for edge in sorted(model.edges, key=lambda edge: -len(edge.removed)):
+    for edge in sorted((edge for edge in model.edges if not edge.is_implied), key=lambda edge: -len(edge.removed)):
         lines = (str(edge), *(f"remove {unwanted}" for unwanted in edge.removed))
         if edge.pairings and lines not in seen:
             seen.add(lines)
             yield from lines
-    spelt = {term for edge in model.edges if edge.pairings for term in (edge.source, edge.target)}
+    spelt = {term for edge in model.edges if edge.pairings or edge.is_implied for term in (edge.source, edge.target)}
     everywhere = {term.name for term in spelt if term.moves or not term.index}
     mentioned = dict.fromkeys(term for edge in model.edges for term in (edge.source, edge.target))
     if alone := [str(term) for term in mentioned if term not in spelt and term.name not in everywhere]:
         yield f"variable {', '.join(alone)}"
+    yield from (f"param {quoted(name)} = {expression_text(value)}" for name, value in model.params.items())
+    yield from map(mechanism_text, model.mechanisms)
     for keyword, names in (("action", model.actions), ("latent", model.latents)):
         if names:
             yield f"{keyword} {', '.join(quoted(term.name) for term in names)}"
@@ -33,8 +35,14 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
         yield f"discount {model.discount}"
     if model.horizon:
         yield f"horizon {model.horizon}"
+    if model.stationary:
+        yield "stationary"
     for state in states:
         yield from (f"state {definition}" for definition in state_definitions(state))
+
+
+def mechanism_text(rule: Mechanism) -> str:
+    return f"{rule.target} ~ {expression_text(rule.expression)}"
 
 
 def state_definitions(state: State) -> Iterator[str]:

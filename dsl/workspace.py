@@ -7,10 +7,14 @@ from functools import singledispatch
 from typing import Any
 
 from ..engine.errors import Error, closest
+from ..engine.logs.endings import Ending
+from ..engine.logs.episodes import Logs
 from ..engine.model.builder import GraphBuilder
+from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Edge, Model, State
 from ..engine.model.template import Template
 from ..engine.model.terms import quoted
+from ..engine.progress import Progress
 from .files import Files
 from .results import Result
 from .syntax import Statement
@@ -29,6 +33,11 @@ class Declared:
 
     model: Model = field(default_factory=Model)
     states: dict[str, State] = field(default_factory=dict)
+    policies: dict[str, Policy] = field(default_factory=dict)
+    logs: Logs | None = None
+    endings: tuple[Ending, ...] = ()
+    positions: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Where an imported drawing put each vertex."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,14 @@ class Snapshot:
 
 
 class Workspace:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, progress: Progress | None = None) -> None:
         self.files = files
+        self.progress: Progress = progress or (lambda *_: None)
         self.reset()
 
     def reset(self) -> None:
         self.restore(Snapshot(Declared(), ()))
+        self.last_result: Result | None = None
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.declared, tuple(self._graph.edges))

@@ -11,7 +11,7 @@ import click
 from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
-from .terminal import show, show_error
+from .terminal import show, show_error, status_line
 
 RAN, ASSERTION_FAILED, ERROR, INTERRUPTED = 0, 1, 2, 130
 
@@ -36,7 +36,7 @@ def main(context: click.Context, text: str | None, as_json: bool) -> None:
     elif sys.stdin.isatty():
         from .shell import Shell
 
-        Shell(Session(), as_json).loop()
+        Shell(Session(progress=status_line), as_json).loop()
     else:
         context.exit(_run_each([_standard_input], as_json))
 
@@ -59,7 +59,7 @@ def _run_each(readers: Iterable[Callable[[], Source]], as_json: bool) -> int:
     status, is_first = RAN, True
     try:
         for read in readers:
-            for result in Session().stream(read()):
+            for result in Session(progress=status_line).stream(read()):
                 if not (as_json or is_first):
                     click.echo()
                 show(result, as_json)

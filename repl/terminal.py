@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from typing import Any, Final, TextIO
 
@@ -20,7 +21,16 @@ _STYLES: Final[dict[Tone, dict[str, Any]]] = {
 _ASCII: Final = str.maketrans({"Σ": "sum", "Π": "prod", "→": "->", "←": "<-", "↔": "<->", "⊥": "_||_"})
 
 
+def status_line(activity: str, fraction: float | None = None) -> None:
+    """Show progress on one line of a terminal, which the next report or result overwrites."""
+    if sys.stderr.isatty():
+        bar = "" if fraction is None else f"[{'#' * round(20 * fraction):20}] "
+        line = (bar + activity)[: shutil.get_terminal_size().columns - 1]
+        click.echo(f"\r\x1b[K{line}", sys.stderr, nl=False)
+
+
 def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None:
+    status_line("")
     if as_json:
         click.echo(json.dumps(result.to_dict()))
     else:
@@ -29,6 +39,7 @@ def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None
 
 
 def show_error(error: Error) -> None:
+    status_line("")
     write(f"{_paint('error', 'bad')}: {error}", sys.stderr)
 
 

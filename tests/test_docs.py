@@ -10,7 +10,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 import statewise
 
 ROOT = Path(__file__).parent.parent

@@ -1,6 +1,6 @@
 """What queries return: frozen values, one module for each grammar file."""
 
-from . import checks, formulas, graphs
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation
 from .base import Result
 
-__all__ = ["Result", "checks", "formulas", "graphs"]
+__all__ = ["Result", "checks", "exchange", "formulas", "graphs", "help", "learning", "logs", "search", "simulation"]

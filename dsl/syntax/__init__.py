@@ -1,6 +1,36 @@
 """The syntax tree. Each module has the statements of one grammar file, and the functions that build them."""
 
-from . import checks, declarations, expressions, formulas, graphs, terms
+from . import (
+    checks,
+    declarations,
+    exchange,
+    expressions,
+    formulas,
+    graphs,
+    help,
+    learning,
+    logs,
+    mechanisms,
+    search,
+    simulation,
+    terms,
+)
 from .base import Script, Statement
 
-__all__ = ["Script", "Statement", "checks", "declarations", "expressions", "formulas", "graphs", "terms"]
+__all__ = [
+    "Script",
+    "Statement",
+    "checks",
+    "declarations",
+    "exchange",
+    "expressions",
+    "formulas",
+    "graphs",
+    "help",
+    "learning",
+    "logs",
+    "mechanisms",
+    "search",
+    "simulation",
+    "terms",
+]

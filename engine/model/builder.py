@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Final
 
@@ -70,6 +70,9 @@ class GraphBuilder:
             for position, cut in self._parallel(unwanted):
                 edge = changed.get(position, self.edges[position])
                 if any(not piece.meet(cut).is_empty() for piece in self.edges[position].pairings):
+                    if edge.is_implied:
+                        message = f"the mechanism of `{edge.target}` reads `{edge.source}`, so this edge must stay"
+                        raise Error(message, unwanted.place, f"give `{edge.target}` a mechanism that does not read it")
                     found = True
                     rest = tuple(left for piece in edge.pairings for left in piece.minus(cut))
                     changed[position] = edge._replace(pairings=rest, removed=(*edge.removed, unwanted))
@@ -77,6 +80,14 @@ class GraphBuilder:
                 raise self._no_such_edge(unwanted)
         for position, edge in changed.items():
             self.edges[position] = edge
+
+    def has_variable(self, name: str) -> bool:
+        return name in self._first_use
+
+    def forget_implied(self, names: Collection[str]) -> None:
+        """Drop the edges that the mechanisms of these variables implied."""
+        if any(self.edges[position].is_implied for name in names for position in self._leaving[name]):
+            self._restart([edge for edge in self.edges if not (edge.is_implied and edge.target.name in names)])
 
     def _restart(self, edges: Iterable[Edge]) -> None:
         self.edges: list[Edge] = []

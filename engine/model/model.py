@@ -19,6 +19,8 @@ class Edge(NamedTuple):
     pairings: tuple[Pairing, ...]
     removed: tuple["Edge", ...] = ()
     """What was taken out of `pairings`. An edge with no copy left still says that its variables exist."""
+    is_implied: bool = False
+    """Whether it comes from the mechanism of its target."""
 
     @classmethod
     def mention(cls, term: Term) -> "Edge":
@@ -34,6 +36,19 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Mechanism:
+    """`target ~ expression`, in which `t` is the target's step."""
+
+    target: Term
+    expression: Expression
+
+    @property
+    def step(self) -> Step | None:
+        """The one step that it overrides, if it is not the general rule."""
+        return self.target.index.first if self.target.index and not self.target.moves else None
+
+
+@dataclass(frozen=True)
 class Model:
     edges: tuple[Edge, ...] = ()
     actions: tuple[Term, ...] = ()
@@ -41,6 +56,9 @@ class Model:
     reward: Expression | None = None
     discount: int | float = 1
     horizon: int | None = None
+    params: dict[str, Expression] = field(default_factory=dict, hash=False)
+    mechanisms: tuple[Mechanism, ...] = ()
+    stationary: bool = False
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,9 @@ class Pairing(NamedTuple):
         return Pairing(*map(Interval.meet, self, other))
 
     def minus(self, other: "Pairing") -> Iterator["Pairing"]:
+        if self.meet(other).is_empty():
+            yield self
+            return
         rest = list(self)
         for axis, cut in enumerate(other):
             for outside in (Interval(high=cut.low - 1), Interval(low=cut.high + 1)):

@@ -30,6 +30,8 @@ class Template:
         self._read_variables()
         self.names = list(self._first_use)
         self.numbers = {name: number for number, name in enumerate(self.names)}
+        for name in model.params.keys() & self.numbers.keys():
+            raise Error(f"`{quoted(name)}` is a param", self._first_use[name].place, "give the variable another name")
         self.latents = frozenset(map(self._declared, model.latents))
         self.assumes_action = not model.actions and "A" in self.numbers and self.numbers["A"] not in self.latents
         actions = (Term("A"),) if self.assumes_action else model.actions

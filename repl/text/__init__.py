@@ -1,6 +1,18 @@
 """Results as text. Importing a module here registers its renderers."""
 
-from . import checks, formulas, graphs
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation
 from .base import Tone, render
 
-__all__ = ["Tone", "checks", "formulas", "graphs", "render"]
+__all__ = [
+    "Tone",
+    "checks",
+    "exchange",
+    "formulas",
+    "graphs",
+    "help",
+    "learning",
+    "logs",
+    "render",
+    "search",
+    "simulation",
+]

@@ -1,0 +1,60 @@
+"""Statements that say how variables are drawn. Mechanisms and edges describe one graph."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..engine.errors import Error
+from ..engine.model.expressions import terms_in
+from ..engine.model.mechanisms import Policy, implied_edges
+from ..engine.model.model import Mechanism
+from ..engine.model.terms import Term
+from .syntax import mechanisms as syntax
+from .workspace import Workspace, execute
+
+
+@execute.register
+def _param(statement: syntax.Param, workspace: Workspace) -> None:
+    name, model = statement.name.name, workspace.declared.model
+    with workspace.transaction(edges=True):
+        workspace.declare(params={**model.params, name: statement.value})
+        # Until now, a mechanism that mentions this name took it for a variable.
+        _redraw(workspace, (rule.target.name for rule in model.mechanisms if Term(name) in terms_in(rule.expression)))
+        if workspace.edit_graph().has_variable(name):
+            raise Error(
+                f"`{statement.name}` is already a variable", statement.name.place, "give the param another name"
+            )
+
+
+@execute.register
+def _mechanism(statement: syntax.DefineMechanism, workspace: Workspace) -> None:
+    define_mechanisms(workspace, [statement.mechanism])
+
+
+def define_mechanisms(workspace: Workspace, rules: Iterable[Mechanism]) -> None:
+    new = {rule.target: rule for rule in rules}
+    with workspace.transaction(edges=True):
+        kept = (rule for rule in workspace.declared.model.mechanisms if rule.target not in new)
+        workspace.declare(mechanisms=(*kept, *new.values()))
+        _redraw(workspace, (target.name for target in new))
+
+
+@execute.register
+def _policy(statement: syntax.DefinePolicy, workspace: Workspace) -> None:
+    name, declared = statement.name.name, workspace.declared
+    if name == "null":
+        raise Error("`null` is the model's own behaviour", statement.name.place, "give this policy another name")
+    workspace.declared = replace(declared, policies={**declared.policies, name: Policy(name, statement.rules)})
+
+
+@execute.register
+def _stationary(_: syntax.Stationary, workspace: Workspace) -> None:
+    workspace.declare(stationary=True)
+
+
+def _redraw(workspace: Workspace, names: Iterable[str]) -> None:
+    """Make the implied edges into these variables those of their present mechanisms."""
+    model, graph, changed = workspace.declared.model, workspace.edit_graph(), dict.fromkeys(names)
+    graph.forget_implied(changed)
+    for name in changed:
+        graph.add(list(implied_edges([rule for rule in model.mechanisms if rule.target.name == name], model.params)))
+    graph.settle()

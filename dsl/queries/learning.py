@@ -1,0 +1,1 @@
+"""`estimate`, `learn` and `show policy`."""

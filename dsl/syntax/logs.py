@@ -1,0 +1,1 @@
+"""`load`, `terminal`, `censored` and `test`."""

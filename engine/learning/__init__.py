@@ -1,0 +1,1 @@
+"""Estimating the value of a policy, and learning a better one."""

@@ -1,0 +1,15 @@
+"""Why episodes end early."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.expressions import Expression
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A terminal episode earns nothing more. A censored one goes on unseen."""
+
+    kind: Literal["terminal", "censored"]
+    condition: Expression | None
+    """None is `at end`: whatever stops before the horizon."""

@@ -1,0 +1,42 @@
+"""Logs as blocks of whole episodes, whether they were simulated or loaded."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """`columns["L"][k - 1, i]` is L[k] in episode i. An unindexed variable has no step axis."""
+
+    columns: Mapping[str, "NDArray[Any]"]
+    lengths: "NDArray[Any]"
+    """The number of steps logged for each episode. Cells past it mean nothing."""
+    ids: "NDArray[Any]"
+    weights: "NDArray[Any] | None" = None
+    """How many episodes each one stands for."""
+    blanks: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
+    """For a column with empty cells, a mask of them."""
+
+
+class Logs(Protocol):
+    @property
+    def episodes(self) -> int: ...
+
+    @property
+    def steps(self) -> int:
+        """The length of the longest episode."""
+
+    @property
+    def names(self) -> Collection[str]:
+        """The variables that were logged."""
+
+    @property
+    def categories(self) -> Mapping[str, tuple[str, ...]]:
+        """For a text variable, its sorted values. Its column holds positions in this tuple."""
+
+    def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
+        """All episodes, with these columns, in blocks of bounded size and always in the same order."""

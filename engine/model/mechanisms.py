@@ -1,0 +1,84 @@
+"""Mechanisms and policies, and the edges that they imply."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import Error
+from .expressions import Expression, Number, Operation, Time, substitute, terms_in
+from .model import Edge, Mechanism, State
+from .pairing import Pairing, pairing
+from .terms import Index, Step, Term
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Rules for some actions. What they do not set is left to the model's own behaviour."""
+
+    name: str
+    rules: tuple[Mechanism, ...]
+
+
+def mechanism(target: Term, expression: Expression) -> Mechanism:
+    """`target ~ expression`, moved in time so that `t` is the target's own step."""
+    if target.index is None:
+        for term in terms_in(expression):
+            if term.moves:
+                raise Error(f"`{target}` has no step, so `t` means nothing here", term.place, "name a step, or `T`")
+    shift = -target.offsets()[0] if target.moves else 0
+
+    def moved(leaf: Expression) -> Expression:
+        if isinstance(leaf, Time):
+            return Operation("+", (leaf, Number(shift) if shift > 0 else Operation("-", (Number(-shift),))))
+        return leaf.shifted(shift) if isinstance(leaf, Term) else leaf
+
+    return Mechanism(target.shifted(shift), substitute(expression, moved) if shift else expression)
+
+
+def with_params(expression: Expression, params: Mapping[str, Expression]) -> Expression:
+    def value(leaf: Expression) -> Expression:
+        return params.get(leaf.name, leaf) if isinstance(leaf, Term) and leaf.index is None else leaf
+
+    return substitute(expression, value) if params else expression
+
+
+def rule_at(rules: Sequence[Mechanism], name: str, step: int, horizon: int) -> Mechanism | None:
+    """The rule for a variable at a step: its last override there, or else its general one."""
+    own = [rule for rule in rules if rule.target.name == name]
+    overrides = [rule for rule in own if rule.step and rule.step.at(0, horizon) == step]
+    return next(reversed(overrides or [rule for rule in own if not rule.step]), None)
+
+
+def reads(rule: Mechanism, params: Mapping[str, Expression]) -> list[Term]:
+    """The variables that a rule reads. In an override `t` is its step, and what lies before step 1 is left out."""
+    terms = []
+    for term in dict.fromkeys(terms_in(with_params(rule.expression, params))):
+        if rule.step and term.moves:
+            step = Step(rule.step.anchor, rule.step.offset + term.offsets()[0])
+            term = replace(term, index=Index(step, step))
+        if term.index is None or term.index.first.anchor or term.index.first.offset >= 1:
+            terms.append(term)
+    return terms
+
+
+def state_read_by(policy: Policy, params: Mapping[str, Expression]) -> State:
+    """The least state that holds all that a policy reads."""
+    general = [rule for rule in policy.rules if not rule.step]
+    overrides = {}
+    for step in dict.fromkeys(rule.step for rule in policy.rules if rule.step):
+        special = [rule for rule in policy.rules if rule.step == step]
+        kept = [rule for rule in general if rule.target.name not in {other.target.name for other in special}]
+        overrides[step] = tuple(dict.fromkeys(term for rule in (*kept, *special) for term in reads(rule, params)))
+    return State(policy.name, tuple(dict.fromkeys(t for rule in general for t in reads(rule, params))), overrides)
+
+
+def implied_edges(rules: Sequence[Mechanism], params: Mapping[str, Expression]) -> Iterator[Edge]:
+    """The edges of one variable's mechanisms. The general one has no say at a step that is overridden."""
+    overridden: list[Pairing] = [pairing(None, rule.target.index) for rule in rules if rule.step]
+    for rule in rules:
+        yield Edge.mention(rule.target)._replace(is_implied=True)
+        for term in reads(rule, params):
+            edge = Edge.between(term, "->", rule.target, term.place)
+            pairings = edge.pairings
+            for cut in () if rule.step else overridden:
+                pairings = tuple(rest for piece in pairings for rest in piece.minus(cut))
+            yield edge._replace(pairings=pairings, is_implied=True)

@@ -1,0 +1,1 @@
+"""Finding states, separators and adjustment sets."""

@@ -1,0 +1,1 @@
+"""Running mechanisms: sampling, and exact values."""

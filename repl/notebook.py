@@ -1,0 +1,7 @@
+"""`%load_ext statewise`."""
+
+from typing import Any
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    raise NotImplementedError

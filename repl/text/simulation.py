@@ -1,0 +1,1 @@
+"""`value`, `simulate`, `compare` and `save`."""
