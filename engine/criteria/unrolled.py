@@ -1,48 +1,30 @@
 """Finite graphs for people to look at: the unrolled model, a d-SWIG, a latent projection."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, Literal
 
-from ..errors import Error, closest
+from ..errors import Error
 from ..horizons.decide import WORK
+from ..model.expressions import terms_in
+from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Vertex
 from ..model.timeline import Timeline
-from ..walks import kinds, semirings
-from ..walks.graph import FLIPPED, Arrow, Graph
+from ..walks.graph import Arrow, Graph
 from ..walks.projection import projected_edges
-from ..walks.search import Budget, Exhausted, Question
+from ..walks.search import Budget, Exhausted
 from ..walks.semirings import Semiring
+from .matrices import WalkMatrix, walk_matrix
 from .swig import Swig
 
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_MATRIX_VERTICES: Final = 2_000
 MAX_EDGES: Final = 2_000_000
 
-Role = Literal["action", "latent", "observed"]
-
-
-@dataclass(frozen=True)
-class WalkMatrix:
-    """`matrix["X[1]", "Y[3]"]` is the sum over the open walks from the one to the other."""
-
-    vertices: tuple[str, ...]
-    entries: dict[tuple[str, str], Any]
-    """The entries that are not zero."""
-    zero: Any
-
-    def __getitem__(self, ends: tuple[str, str]) -> Any:
-        if ends not in self.entries:
-            for label in ends:
-                _position(label, self.vertices)
-        return self.entries.get(ends, self.zero)
-
-    def tolist(self) -> list[list[Any]]:
-        return [[self.entries.get((row, column), self.zero) for column in self.vertices] for row in self.vertices]
+Role = Literal["action", "reward", "latent", "observed"]
 
 
 class Unrolled:
@@ -50,12 +32,15 @@ class Unrolled:
 
     def __init__(self, timeline: Timeline, numbers: Iterable[int], edges: Iterable[tuple[int, Arrow, int]]) -> None:
         template = timeline.template
-        self.horizon = timeline.horizon
+        self.timeline, self.horizon = timeline, timeline.horizon
+        self.positions: dict[str, tuple[float, float]] = {}
+        """Where an imported drawing put vertices, with y running downwards."""
         self.points: dict[int, Vertex] = {number: template.vertex(number) for number in sorted(numbers)}
         self.roles: dict[str, Role] = {}
+        is_reward = _rewards(timeline)
         for number, vertex in self.points.items():
             variable = template.numbers[vertex.name]
-            role: Role = "action" if variable in template.actions else "observed"
+            role: Role = "action" if variable in template.actions else "reward" if is_reward(number) else "observed"
             self.roles[str(vertex)] = role if timeline.is_observed(number) else "latent"
         if len(self.roles) < len(self.points):
             twice = next(v.name for v in self.points.values() if v.name in self.roles and "[" in v.name)
@@ -85,6 +70,11 @@ class Unrolled:
             message = f"this projection needs more than the limit of {WORK:,} search steps"
             raise Error(message, help="choose a shorter horizon") from None
 
+    def placed(self, positions: dict[str, tuple[float, float]]) -> "Unrolled":
+        placed = copy(self)
+        placed.positions = {label: at for label, at in positions.items() if label in self.roles}
+        return placed
+
     @property
     def vertices(self) -> tuple[str, ...]:
         return tuple(self.roles)
@@ -101,6 +91,8 @@ class Unrolled:
         graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(horizon=self.horizon)
         for vertex in self.points.values():
             graph.add_node(str(vertex), variable=vertex.name, step=vertex.step, role=self.roles[str(vertex)])
+        for label, (x, y) in self.positions.items():
+            graph.nodes[label]["pos"] = x, -y
         for source, arrow, target in self.edges:
             graph.add_edge(source, target, key=arrow, arrow=arrow)
             if arrow == "<->":
@@ -109,37 +101,7 @@ class Unrolled:
 
     def matrix(self, kind: str, given: Iterable[str] = (), semiring: "str | Semiring[Any]" = "boolean") -> WalkMatrix:
         """The matrix of the walks of one kind that are open given some vertices and never return to their start."""
-        if len(self.points) > MAX_MATRIX_VERTICES:
-            message = f"a walk matrix may have {MAX_MATRIX_VERTICES:,} rows, and this one has {len(self.points):,}"
-            raise Error(message, help="choose a shorter horizon, or ask about one pair with `paths`")
-        ring = semiring if isinstance(semiring, Semiring) else _choice("semiring", semiring, semirings.BY_NAME)
-        labels = self.vertices
-        conditioned = {_position(label, labels) for label in ([given] if isinstance(given, str) else given)}
-        graph = _Listed({number: n for n, number in enumerate(self.points)}, self._edges)
-        walks: kinds.Kind = _choice("kind of walk", kind, kinds.BY_NAME)
-        entries = {}
-        for source, label in enumerate(labels):
-            question = Question(graph, walks, [source], lambda _: True, conditioned, avoid={source})
-            for target, entry in semirings.row(question, ring, labels.__getitem__, Budget()).items():
-                entries[label, labels[target]] = entry
-        return WalkMatrix(labels, entries, ring.zero)
-
-
-class _Listed:
-    """A graph that stores its edges."""
-
-    def __init__(self, positions: dict[int, int], edges: Iterable[tuple[int, Arrow, int]]) -> None:
-        self.size = len(positions)
-        self.adjacent: dict[tuple[int, Arrow], list[int]] = {}
-        for source, arrow, target in edges:
-            self.adjacent.setdefault((positions[source], arrow), []).append(positions[target])
-            self.adjacent.setdefault((positions[target], FLIPPED[arrow]), []).append(positions[source])
-
-    def __contains__(self, vertex: int) -> bool:
-        return 0 <= vertex < self.size
-
-    def neighbours(self, vertex: int, arrow: Arrow) -> list[int]:
-        return self.adjacent.get((vertex, arrow), [])
+        return walk_matrix(self.vertices, self.edges, kind, given, semiring)
 
 
 def _edges(graph: Graph, vertices: Iterable[int]) -> Iterable[tuple[int, Arrow, int]]:
@@ -148,19 +110,28 @@ def _edges(graph: Graph, vertices: Iterable[int]) -> Iterable[tuple[int, Arrow, 
         yield from ((vertex, "<->", other) for other in sorted(set(graph.neighbours(vertex, "<->"))) if other > vertex)
 
 
-def _position(label: str, labels: tuple[str, ...]) -> int:
-    if label not in labels:
-        guess = closest(str(label), labels)
-        raise Error(f"the graph has no vertex `{label}`", help=guess and f"did you mean `{guess}`?")
-    return labels.index(label)
-
-
-def _choice(what: str, name: str, known: dict[str, Any]) -> Any:
-    if name not in known:
-        raise Error(f"there is no {what} `{name}`", help=f"choose from {', '.join(known)}")
-    return known[name]
+def _rewards(timeline: Timeline) -> Callable[[int], bool]:
+    """Whether the declared reward reads a vertex."""
+    template, expression = timeline.template, timeline.template.model.reward
+    if expression is None:
+        return lambda _: False
+    try:
+        payments = Payments(timeline, Reward(template, expression))
+    except Error:
+        # A model that is not ready for checks, such as one with an outcome and no action, can still be shown.
+        terms = [term for term in terms_in(expression) if term.name in template.numbers]
+        moving = {template.numbers[term.name] for term in terms if term.moves}
+        fixed = {vertex for term in terms if not term.moves for vertex in timeline.select(term)}
+        return lambda vertex: vertex in fixed or vertex % timeline.width in moving
+    return lambda vertex: payments.is_read(vertex, 1, timeline.horizon)
 
 
 def horizon_to_show(template: Template, at_least: int = 1) -> int:
     """The model's horizon or, if it has none, a short one at which each edge has a copy."""
-    return template.horizon or max(3, at_least, template.extent.head, template.extent.lag + 1)
+    return template.horizon or short_horizon(template, at_least)
+
+
+def short_horizon(template: Template, at_least: int = 1) -> int:
+    """A horizon at which each edge has a copy, and which is no longer than the model's."""
+    enough = max(3, at_least, template.extent.head, template.extent.lag + 1)
+    return min(enough, template.horizon or enough)
