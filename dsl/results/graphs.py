@@ -1,8 +1,11 @@
 """Results of `show`."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from ...engine.criteria.unrolled import Unrolled
+from ...engine.criteria.unrolled import Unrolled, short_horizon
+from ...engine.model.template import Template
+from ...engine.model.unrolling import unroll
 from .base import PYTHON_ONLY, Result
 
 
@@ -11,6 +14,13 @@ class Listing(Result):
     """The model as a script."""
 
     statements: tuple[str, ...]
+    template: Template = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+    positions: dict[str, tuple[float, float]] = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+
+    @cached_property
+    def graph(self) -> Unrolled:
+        """The model at a horizon short enough to look at."""
+        return Unrolled.whole(unroll(self.template, short_horizon(self.template))).placed(self.positions)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,11 @@ class ShowSwig(Statement):
 
 @rule
 def show_swig(state: StateUse, start: Signed | None, horizon: int | None) -> ShowSwig:
-    return ShowSwig(here(), state, start.whole("a step", MAX_STEP) if start else 1, horizon)
+    return ShowSwig(here(), state, first_decision(start), horizon)
+
+
+def first_decision(start: Signed | None) -> int:
+    return start.whole("a step", MAX_STEP) if start else 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """Finite graphs for people to look at: the unrolled model, a d-SWIG, a latent projection."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, Literal
@@ -12,11 +12,12 @@ from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Vertex
 from ..model.timeline import Timeline
-from ..walks.graph import Arrow, Graph
+from ..walks.graph import FLIPPED, Arrow, Graph
 from ..walks.projection import projected_edges
 from ..walks.search import Budget, Exhausted
 from ..walks.semirings import Semiring
 from .matrices import WalkMatrix, walk_matrix
+from .process import Process
 from .swig import Swig
 
 if TYPE_CHECKING:
@@ -57,7 +58,11 @@ class Unrolled:
         return cls(timeline, vertices, _edges(timeline, vertices))
 
     @classmethod
-    def swig(cls, swig: Swig) -> "Unrolled":
+    def swig(cls, process: Process, start: int) -> "Unrolled":
+        if start > process.horizon:
+            fix = f"write `from {process.horizon}` or less"
+            raise Error(f"there is no decision {start} at horizon {process.horizon}", help=fix)
+        swig = Swig(process, start)
         vertices = sorted({half for vertex in swig.timeline.vertices() for half in (vertex, swig.acted(vertex))})
         return cls(swig.timeline, vertices, _edges(swig, vertices))
 
@@ -83,6 +88,11 @@ class Unrolled:
     def edges(self) -> tuple[tuple[str, Arrow, str], ...]:
         """Each edge once, as `(source, "->", target)` or `(one, "<->", other)`."""
         return tuple((str(self.points[u]), arrow, str(self.points[v])) for u, arrow, v in self._edges)
+
+    def edges_of(self, path: Sequence[str]) -> set[tuple[str, Arrow, str]]:
+        """The edges of this graph that lie on a path, which is written as vertices and arrows in turn."""
+        links = set(zip(path[::2], path[1::2], path[2::2], strict=False))
+        return {(u, arrow, v) for u, arrow, v in self.edges if {(u, arrow, v), (v, FLIPPED[arrow], u)} & links}
 
     def to_networkx(self) -> "nx.MultiDiGraph[str]":
         """Edges are keyed by their arrow. A bidirected edge is there in both directions."""

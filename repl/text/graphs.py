@@ -14,7 +14,7 @@ def _listing(result: results.Listing, paint: Paint) -> Iterator[str]:
 
 @lines.register
 def _graph(result: results.Graph, paint: Paint) -> Iterator[str]:
-    yield paint(f"{len(result.vertices)} vertices and {len(result.edges)} edges{moment(result.horizon, None)}", "quiet")
+    yield paint(size(len(result.vertices), len(result.edges), result.horizon), "quiet")
     targets = defaultdict(list)
     for source, arrow, target in result.edges:
         targets[source, arrow].append(target)
@@ -22,3 +22,8 @@ def _graph(result: results.Graph, paint: Paint) -> Iterator[str]:
     joined = {vertex for source, _, target in result.edges for vertex in (source, target)}
     if alone := [vertex for vertex in result.vertices if vertex not in joined]:
         yield f"with no edge: {', '.join(alone)}"
+
+
+def size(vertices: int, edges: int, horizon: int | None) -> str:
+    counts = f"{vertices} {'vertex' if vertices == 1 else 'vertices'} and {edges} edge{'s' * (edges != 1)}"
+    return counts + moment(horizon, None)

@@ -1,0 +1,93 @@
+"""PNG and PDF."""
+
+from pathlib import Path
+from typing import Final, Literal
+
+from ....engine.errors import Error
+from ....engine.extras import needs_extra
+from .labels import FONT_SIZE, SMALL_SIZE, SUBSCRIPT_DROP
+from .shapes import DASHES, INK, Node, Picture, Stroke
+
+with needs_extra("pictures"):
+    from matplotlib import path as curves
+    from matplotlib import style
+    from matplotlib.figure import Figure
+    from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+    from matplotlib.patches import PathPatch
+    from matplotlib.textpath import text_to_path
+
+DPI: Final = 300
+MAX_PIXELS: Final = 30_000_000
+MAX_SIDE: Final = 60_000
+
+_POINTS_PER_INCH: Final = 72
+_BUNDLED_FONTS: Final = ("STIXGeneral", "DejaVu Serif", "DejaVu Sans")
+
+
+def save(picture: Picture, path: Path) -> None:
+    width, height = picture.size.real / _POINTS_PER_INCH, picture.size.imag / _POINTS_PER_INCH
+    # The user's own settings, such as `text.usetex`, must not reach the names. Journals refuse Type 3 fonts.
+    with style.context(["default", {"pdf.fonttype": 42, "lines.scale_dashes": False}]):
+        canvas = _Canvas(picture, Figure((width, height)))
+        for link in picture.links:
+            for stroke in link.strokes():
+                canvas.stroke(stroke)
+        for node in (*picture.nodes, *picture.keys):
+            canvas.stroke(node.stroke())
+            canvas.label(node)
+        for caption, start in picture.captions:
+            canvas.write(caption, start, canvas.font(SMALL_SIZE))
+        dpi = min(DPI, (MAX_PIXELS / (width * height)) ** 0.5, MAX_SIDE / max(width, height))
+        canvas.figure.savefig(path, dpi=dpi)
+
+
+class _Canvas:
+    def __init__(self, picture: Picture, figure: Figure) -> None:
+        self.figure = figure
+        self.axes = figure.add_axes((0, 0, 1, 1), xlim=(0, picture.size.real), ylim=(picture.size.imag, 0))
+        self.axes.set_axis_off()
+        words = [line for node in picture.nodes for line in node.label.lines] + [text for text, _ in picture.captions]
+        self.families = _families(set("".join(words)))
+
+    def font(self, size: float, slant: Literal["normal", "italic"] = "normal") -> FontProperties:
+        return FontProperties(self.families, slant, size=size)
+
+    def stroke(self, stroke: Stroke) -> None:
+        points = [(point.real, point.imag) for piece in stroke.path for point in piece]
+        codes = [curves.Path.CURVE4 if piece[1:] else curves.Path.LINETO for piece in stroke.path for _ in piece]
+        codes[0] = curves.Path.MOVETO
+        if stroke.fill:
+            points, codes = [*points, points[0]], [*codes, curves.Path.CLOSEPOLY]
+        patch = PathPatch(curves.Path(points, codes), fc=stroke.fill or "none", ec=stroke.colour, lw=stroke.width)
+        patch.set(linestyle=(0, DASHES) if stroke.is_dashed else "solid", snap=False)
+        self.axes.add_artist(patch)
+
+    def label(self, node: Node) -> None:
+        label = node.label
+        lines = [[(line, self.font(FONT_SIZE, "italic"), 0.0)] for line in label.lines]
+        for last in lines[-1:]:
+            last += (label.step, self.font(SMALL_SIZE), SUBSCRIPT_DROP), (label.suffix, self.font(FONT_SIZE), 0)
+        for runs, y in zip(lines, label.baselines(node.centre.imag), strict=True):
+            widths = [text_to_path.get_text_width_height_descent(text, font, False)[0] + 0.5 for text, font, _ in runs]
+            x = node.centre.real - sum(widths) / 2
+            for (text, font, drop), width in zip(runs, widths, strict=True):
+                self.write(text, complex(x, y + drop), font)
+                x += width
+
+    def write(self, text: str, start: complex, font: FontProperties) -> None:
+        self.axes.text(start.real, start.imag, text, fontproperties=font, color=INK, parse_math=False)
+
+
+def _families(characters: set[str]) -> list[str]:
+    """Fonts that between them have all these characters."""
+    families: list[str] = []
+    installed = sorted({font.name for font in fontManager.ttflist if not font.name.startswith("Last Resort")})
+    for family in (*_BUNDLED_FONTS, *installed):
+        font = get_font(findfont(FontProperties([family], "italic")))
+        found = {character for character in characters if font.get_char_index(ord(character))}
+        families += [family] * (bool(found) or not families)
+        characters = characters - found
+        if not characters:
+            return families
+    message = f"no font on this machine has the character `{min(characters)}`"
+    raise Error(message, help="install one that does, or draw to an `.svg` file")
