@@ -1,1 +1,1 @@
-"""Formulas, as sympy expressions. Importing any module here imports sympy."""
+"""Formulas, and proofs that there is none. `policies` and what it builds on do not import sympy."""

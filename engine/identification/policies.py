@@ -1,0 +1,210 @@
+"""Whether the logs determine the value of a named policy, which may leave some decisions alone."""
+
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from ..criteria.checks import Checker
+from ..criteria.conditions import SHARP
+from ..criteria.process import Problem, Process
+from ..errors import Error
+from ..model.mechanisms import Policy, reads, rule_at, state_read_by
+from ..model.model import State
+from ..model.template import Template
+from ..model.terms import Index, Step, Term, quoted
+from ..search.states import valid_state_holding
+from ..walks.graph import Arrow
+from ..walks.kinds import CONNECTING
+from ..walks.search import Budget, Exhausted, Question, shortest_walk
+from .algebra import Law, Product
+from .diagram import WORK
+from .regimes import Choices, Regime, UnidentifiedEarning
+
+
+class Plan:
+    """What is to be identified: every policy that reads a state, or one named policy."""
+
+    def __init__(self, template: Template, subject: State | Policy) -> None:
+        self.template, self.subject = template, subject
+        self.policy = subject if isinstance(subject, Policy) else None
+        self.problem = Problem(template, subject if isinstance(subject, State) else _state_of(template, subject))
+
+    def with_horizon(self, horizon: int) -> "Plan":
+        return Plan(Template(replace(self.template.model, horizon=horizon)), self.subject)
+
+    @cached_property
+    def sets_everything(self) -> bool:
+        if self.policy is None:
+            return True
+        template = self.template
+        general = {rule.target.name for rule in self.policy.rules if not rule.step}
+        if all(template.names[action] in general for action in template.actions):
+            return True
+        if template.horizon is None or template.horizon > len(self.policy.rules) + template.extent.head:
+            return False
+        process = self.problem.at(template.horizon)
+        return len(self.choices(process)) == sum(len(process.actions(t)) for t in range(1, template.horizon + 1))
+
+    def choices(self, process: Process) -> Choices:
+        timeline, horizon, choices = process.timeline, process.horizon, {}
+        for t in range(1, horizon + 1):
+            actions = frozenset(process.actions(t))
+            for action in actions:
+                if self.policy is None:
+                    choices[action] = actions, process.state(t)
+                elif rule := rule_at(self.policy.rules, self.template.vertex(action).name, t, horizon):
+                    read = (v for term in reads(rule, self.template.model.params) for v in timeline.select(term, t))
+                    choices[action] = frozenset([action]), frozenset(read)
+        return choices
+
+    def regime(self, horizon: int, budget: Budget) -> Regime:
+        budget.spend(horizon * 100)
+        process = self.problem.at(horizon)
+        return Regime(process.payments, self.choices(process), budget)
+
+    def horizons_to_search(self) -> Sequence[int]:
+        """Where to look for a hedge, shortest first. Unless the last steps are special, a hedge lasts."""
+        horizon, extent = self.template.horizon, self.problem.extent
+        short = range(1, extent.margin + 1)
+        if horizon is None:
+            return short
+        return [horizon] if extent.tail or horizon <= 10 * extent.margin else [extent.margin, horizon]
+
+    def larger_states(self) -> Iterator[tuple[str, Problem]]:
+        """States that hold this one and pass `check sharp`, each with the name of its rung."""
+        if larger := valid_state_holding(self.template, self.problem.state):
+            yield "larger state", self._beside(larger)
+        with suppress(Error):
+            history = self._beside(self._history())
+            finding = Checker(history).criteria(SHARP)
+            if finding.holds and finding.complete:
+                yield "history", history
+
+    def _beside(self, state: State) -> Problem:
+        problem = Problem(self.template, state)
+        problem.extent |= self.problem.extent
+        return problem
+
+    def _history(self) -> State:
+        """All that is known before each decision."""
+        template, extent = self.template, self.problem.extent
+        long = 2 * extent.margin
+        timeline = self.problem.at(min(template.horizon or long, long)).timeline
+        observed = list(filter(timeline.is_observed, timeline.vertices()))
+        if extent.head and timeline.horizon == template.horizon:
+            points = [(timeline.known(vertex), *template.vertex(vertex)[:2]) for vertex in observed]
+            terms = [(known, Term.at(name, "", step) if step else Term(name)) for known, name, step in points]
+            steps = range(1, timeline.horizon + 1)
+            return State("history", (), {Step("", t): tuple(m for known, m in terms if known <= t) for t in steps})
+        late = {
+            vertex % template.width for vertex in observed if timeline.known(vertex) > max(1, vertex // template.width)
+        }
+        members = [
+            Term(name, Index(Step("", 1), Step("t", -(variable in late))))
+            if template.is_indexed(variable)
+            else Term(name)
+            for variable, name in enumerate(template.names)
+            if variable not in template.latents and (template.is_indexed(variable) or variable not in late)
+        ]
+        held = self.problem.state.overrides
+        return State("history", (*members, *self.problem.state.members), {s: (*members, *m) for s, m in held.items()})
+
+
+def is_identified(template: Template, policy: Policy) -> bool | None:
+    """True if it is at the template's horizon, or at all if there is none. False with a hedge, and None if unsure."""
+    plan = Plan(template, policy)
+    if plan.sets_everything:
+        finding = Checker(plan.problem).criteria(SHARP)
+        if (finding.holds and finding.complete) or any(plan.larger_states()):
+            return True
+    budget = Budget(WORK)
+    try:
+        for horizon in plan.horizons_to_search():
+            plan.regime(horizon, budget)
+    except UnidentifiedEarning:
+        return False
+    except Exhausted:
+        return None
+    return True if template.horizon else None
+
+
+def variables_needed(template: Template, policy: Policy, horizon: int) -> frozenset[str] | None:
+    """The observed variables in the formula of a policy's value at a horizon. None if no formula is found."""
+    try:
+        regime = Plan(template, policy).regime(horizon, Budget(WORK))
+        vertices = {vertex for earning in regime.earnings for vertex in _mentioned(regime.formula(earning))}
+    except (UnidentifiedEarning, Exhausted):
+        return None
+    return frozenset(template.vertex(regime.diagram.originals[vertex]).name for vertex in vertices)
+
+
+def state_covers(template: Template, policy: Policy, state: State, horizon: int) -> bool:
+    """Whether a state that passes `check sharp` also serves a policy that leaves some actions alone.
+
+    If so, the usual formula is right with the logs' P(actions left alone | state) in place of those actions' rules.
+    That needs each such law, and each transition, to depend neither on the forgotten past nor on who decides.
+    """
+    plan, process = Plan(template, policy), Problem(template, state).at(horizon)
+    graph, budget = _Switched(process, plan.choices(plan.problem.at(horizon))), Budget(WORK)
+    try:
+        for t in range(1, horizon + 1):
+            actions, held = {*process.actions(t)}, process.state(t)
+            chosen = actions & graph.choices.keys()
+            if any(not graph.choices[action][1] <= held | actions for action in chosen):
+                return False
+            for sources, given in ((actions - chosen, held), (process.news(t + 1), held | actions)):
+                if shortest_walk(graph.question(t, sources, given), budget):
+                    return False
+    except Exhausted:
+        return False
+    return True
+
+
+_SWITCH = -1
+
+
+class _Switched:
+    """Each action that a policy sets gains as parents what it reads, and a switch between logs and policy."""
+
+    def __init__(self, process: Process, choices: Choices) -> None:
+        self.process, self.timeline, self.choices = process, process.timeline, choices
+        self._readers: dict[int, list[int]] = {}
+        for action, (_, read) in choices.items():
+            for vertex in read:
+                self._readers.setdefault(vertex, []).append(action)
+
+    def question(self, t: int, sources: Set[int], given: Set[int]) -> Question:
+        forgotten, ceiling = self.process.forgotten(t), (t + 2) * self.timeline.width
+        return Question(self, CONNECTING, sources, lambda v: v == _SWITCH or forgotten(v), given, ceiling=ceiling)
+
+    def __contains__(self, vertex: int) -> bool:
+        return vertex == _SWITCH or vertex in self.timeline
+
+    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        own = self.timeline.neighbours(vertex, arrow)
+        if arrow == "<-" and vertex in self.choices:
+            return [_SWITCH, *own, *self.choices[vertex][1]]
+        return [*own, *self._readers.get(vertex, ())] if arrow == "->" else own
+
+
+def _state_of(template: Template, policy: Policy) -> State:
+    """What a policy reads, less the actions of the same decision."""
+    for rule in policy.rules:
+        if template.variable(rule.target) not in template.actions:
+            message = f"the policy `{quoted(policy.name)}` sets `{rule.target}`, which is not an action"
+            raise Error(message, rule.target.place, f"declare it: `action {quoted(rule.target.name)}`")
+    actions = [template.names[action] for action in template.actions]
+
+    def earlier(terms: tuple[Term, ...], step: Step) -> tuple[Term, ...]:
+        now = {Term.at(name, *at) for name in actions for at in (step, Step("t", 0))} | set(map(Term, actions))
+        return tuple(term for term in terms if term not in now)
+
+    state = state_read_by(policy, template.model.params)
+    overrides = {step: earlier(terms, step) for step, terms in state.overrides.items()}
+    return State(state.name, earlier(state.members, Step("t", 0)), overrides)
+
+
+def _mentioned(product: Product) -> Iterator[int]:
+    for factor in product:
+        yield from factor.free if isinstance(factor, Law) else _mentioned(dict(factor.body))

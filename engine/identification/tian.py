@@ -1,0 +1,116 @@
+"""The ID algorithm in Tian's form. Q[D] is the law of the vertices D when all other observed vertices are set."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from ..walks.kinds import BACKDOOR
+from .algebra import Law, Product, inverse, times, total
+from .diagram import Diagram, Vertices
+
+
+@dataclass(frozen=True)
+class Hedge:
+    """Hidden causes link all of `outer`, and all of `inner`. Within `outer`, each vertex is an ancestor of `inner`.
+
+    `inner` matters to the outcome and holds nothing that is set. `outer` holds it, and the set vertices `treated`.
+    """
+
+    outer: tuple[str, ...]
+    inner: tuple[str, ...]
+    treated: tuple[str, ...]
+
+
+class Unidentified(Exception):
+    def __init__(self, hedge: Hedge) -> None:
+        self.hedge = hedge
+
+
+class Solver:
+    def __init__(self, diagram: Diagram, treated: Vertices) -> None:
+        self.diagram, self.treated = diagram, treated
+        self._districts = diagram.districts(diagram.observed)
+        self._routes: dict[Vertices, list[tuple[Vertices, Vertices]]] = {}
+        self._kernels: dict[Vertices, Product] = {}
+
+    def require(self, vertices: Set[int]) -> list[Vertices]:
+        """The districts of `vertices`. Raises `Unidentified` unless Q of each is identified."""
+        districts = sorted(set(self.diagram.districts(vertices).values()), key=max)
+        for district in districts:
+            if district not in self._routes:
+                self._routes[district] = list(self._route(district))
+        return districts
+
+    def kernel(self, vertices: Set[int]) -> Product:
+        """Q[vertices]."""
+        districts = self.require(vertices)
+        for district in districts:
+            if district not in self._kernels:
+                self._kernels[district] = self._follow(district)
+        return times(*map(self._kernels.__getitem__, districts))
+
+    def _route(self, target: Vertices) -> Iterator[tuple[Vertices, Vertices]]:
+        """Narrow the target's district down to it: to its ancestors there, then to its district among those."""
+        diagram, member = self.diagram, min(target)
+        district = self._districts[member]
+        while district != target:
+            ancestors = diagram.ancestors(target, district)
+            if ancestors == district:
+                sets = district, target, district & self.treated
+                raise Unidentified(Hedge(*(tuple(map(diagram.label, sorted(each))) for each in sets)))
+            district = diagram.districts(ancestors)[member]
+            yield ancestors, district
+
+    def _follow(self, target: Vertices) -> Product:
+        district = self._districts[min(target)]
+        kernel: Product = {self._laws[vertex]: 1 for vertex in sorted(district)}
+        for ancestors, narrower in self._routes[target]:
+            kernel = self._part(total(self.diagram, district - ancestors, kernel), ancestors, narrower)
+            district = narrower
+        return kernel
+
+    def _part(self, kernel: Product, vertices: Vertices, district: Vertices) -> Product:
+        """Q of one district of `vertices`: the product of the laws of its members, each given all before it."""
+        laws = []
+        first = min(district)
+        for is_inside, run in groupby(sorted((v for v in vertices if v >= first), reverse=True), district.__contains__):
+            earlier = total(self.diagram, set(run), kernel)
+            if is_inside:
+                laws += [kernel, inverse(earlier)]
+            kernel = earlier
+        return times(*laws)
+
+    @cached_property
+    def _laws(self) -> dict[int, Law]:
+        """Given all before it, a vertex depends only on its district so far and that district's parents."""
+        laws = {}
+        for vertex, district in self.diagram.growing_districts(self.diagram.observed):
+            self.diagram.budget.spend(len(district.family) // 2)
+            laws[vertex] = Law(frozenset([vertex]), frozenset(district.family - {vertex}))
+        return laws
+
+
+class Effect:
+    """P(outcomes | do(treated), given), by Shpitser and Pearl's IDC. Raises `Unidentified` if it has no formula."""
+
+    def __init__(self, diagram: Diagram, outcomes: Vertices, treated: Vertices, given: Vertices) -> None:
+        self.diagram, self.outcomes, self.conditions = diagram, outcomes, treated | given
+        self._is_plain = not diagram.is_linked(BACKDOOR, treated, outcomes, given, avoid=treated)
+        if self._is_plain:
+            return
+        # Rule 2 of the do-calculus: with no open back-door to the outcomes, seeing a vertex is as good as setting it.
+        self._given, moved = given, treated
+        for vertex in sorted(given):
+            if not diagram.is_linked(BACKDOOR, {vertex}, outcomes, self._given - {vertex}, avoid=moved | {vertex}):
+                self._given, moved = self._given - {vertex}, moved | {vertex}
+        self._needed = diagram.ancestors(outcomes | self._given, diagram.observed - moved)
+        self._solver = Solver(diagram, moved)
+        self._solver.require(self._needed)
+
+    def formula(self) -> Product:
+        diagram, outcomes = self.diagram, self.outcomes
+        if self._is_plain:
+            return {Law(outcomes, diagram.boundary(outcomes, self.conditions)): 1}
+        joint = total(diagram, self._needed - outcomes - self._given, self._solver.kernel(self._needed))
+        return times(joint, inverse(total(diagram, outcomes, joint))) if self._given else joint
