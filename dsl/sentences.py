@@ -5,6 +5,7 @@ from ..engine.criteria.conditions import Condition
 from ..engine.horizons.claim import Failure
 from ..engine.model.template import Template
 from ..engine.model.terms import Vertex
+from ..engine.search.obstacles import Obstacle
 
 
 def spoken(vertex: Vertex) -> str:
@@ -28,6 +29,19 @@ def why_it_fails(condition: Condition, failure: Failure, template: Template) -> 
     if condition in conditions.ABOUT_MEMORY:
         return f"the state at step {t} leaves out {first}, but {link(failure, template)}"
     return f"decision {t} is confounded: {link(failure, template)}"
+
+
+def why_no_state(obstacle: Obstacle, template: Template) -> str:
+    cause, path, t, left_out = obstacle
+    if path is None:
+        return "the reward or `with` needs a member that is ruled out"
+    condition = f"without {' and '.join(left_out)}, " if left_out else ""
+    if cause == "not allowed":
+        return f"{condition}the state at step {t} would need {spoken(path.vertices[0])}, which is ruled out"
+    story = link(Failure(t, t, path, path.vertices), template)
+    if cause == "confounding":
+        return f"{condition}nothing observed blocks this confounding: {story}"
+    return f"{condition}memory would be endless: {story}, and so on however far back one looks"
 
 
 def link(failure: Failure, template: Template) -> str:

@@ -15,7 +15,7 @@ from .parser import parse_source
 from .results import Result
 from .source import Source
 from .syntax.declarations import Edges, Include
-from .workspace import Workspace, execute
+from .workspace import Judged, Workspace, execute
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -74,7 +74,8 @@ class Session:
                     error.place = error.place or statement.span
                     raise
                 if result:
-                    workspace.last_result = result
+                    if hasattr(result, "witness"):
+                        workspace.last_judged = Judged(statement, result, workspace.template, workspace.declared.states)
                     yield result
         finally:
             # A cycle among the last edges comes before whatever else went wrong, so its error wins.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..engine.errors import Error, closest
 from ..engine.logs.endings import Ending
@@ -34,10 +34,21 @@ class Declared:
     model: Model = field(default_factory=Model)
     states: dict[str, State] = field(default_factory=dict)
     policies: dict[str, Policy] = field(default_factory=dict)
+    found: tuple[str, tuple[State, ...]] = ("valid", ())
+    """The goal and the answers of the last `find state`."""
     logs: Logs | None = None
     endings: tuple[Ending, ...] = ()
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
     """Where an imported drawing put each vertex."""
+
+
+class Judged(NamedTuple):
+    """The last result that could have a witness, and what it was about."""
+
+    statement: Statement
+    result: Result
+    template: Template
+    states: dict[str, State]
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ class Workspace:
 
     def reset(self) -> None:
         self.restore(Snapshot(Declared(), ()))
-        self.last_result: Result | None = None
+        self.last_judged: Judged | None = None
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.declared, tuple(self._graph.edges))

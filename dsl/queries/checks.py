@@ -1,24 +1,28 @@
 """`check`, `assert` and `paths`."""
 
+from functools import partial
 from typing import Final
 
 from ...engine.criteria.checks import Checker
 from ...engine.criteria.conditions import SHARP, THEOREM
 from ...engine.criteria.process import Problem
 from ...engine.criteria.separation import Sides, paths, separation
+from ...engine.model.model import State
+from ...engine.model.template import Template
+from ...engine.search.repair import smallest_repair
 from ...engine.walks import kinds
 from ..results import checks as results
 from ..syntax import checks as syntax
 from ..workspace import Workspace, execute
-from .common import assumptions, heading, outcome
+from .common import assumptions, heading, outcome, state_statement
 
 _SHARPER: Final = dict(zip(THEOREM, SHARP, strict=True))
 
 
 @execute.register
 def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.CriterionCheck:
-    template = workspace.template
-    checker = Checker(Problem(template, workspace.state(statement.state)))
+    template, state = workspace.template, workspace.state(statement.state)
+    checker = Checker(Problem(template, state))
     if statement.criterion:
         names: tuple[str, ...] = ("sharp " * statement.sharp + statement.criterion,)
     else:
@@ -34,11 +38,19 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
         "asserted": statement.asserted,
         "is_timed": not template.is_static,
         "sharp_holds": sharp_holds,
+        "find_repair": None if finding.holds else partial(_repair, template, state, names),
     }
     if statement.criterion:
         return results.CriterionCheck(**fields)
     parts = {name: results.Outcome(**outcome(checker.criterion(name), template)) for name in names}
     return results.StateCheck(**fields, parts=parts)
+
+
+def _repair(template: Template, state: State, criteria: tuple[str, ...]) -> results.Repair | None:
+    if repair := smallest_repair(template, state, criteria):
+        add, drop = (tuple(term.plain() for term in terms) for terms in (repair.added, repair.dropped))
+        return results.Repair(add=add, drop=drop, statement=state_statement(repair.state))
+    return None
 
 
 @execute.register

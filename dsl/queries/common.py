@@ -1,11 +1,14 @@
 """The fields that many results share."""
 
+from dataclasses import replace
 from typing import Any
 
 from ...engine.criteria.checks import Finding
 from ...engine.horizons.claim import Verdict
+from ...engine.model.model import State
 from ...engine.model.template import Template
 from .. import sentences, syntax
+from ..spelling import state_definitions
 
 
 def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -19,6 +22,12 @@ def assumptions(template: Template) -> tuple[str, ...]:
     if template.model.reward is None:
         notes.append("no reward is declared, so every observed variable but the action counts as one")
     return tuple(notes)
+
+
+def state_statement(state: State) -> str:
+    """One line that defines a state."""
+    overrides = {step: members for step, members in state.overrides.items() if members or state.members}
+    return "; ".join(f"state {definition}" for definition in state_definitions(replace(state, overrides=overrides)))
 
 
 def outcome(verdict: Verdict, template: Template) -> dict[str, Any]:

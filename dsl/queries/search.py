@@ -1,1 +1,97 @@
-"""`find`."""
+"""`find state` and `why`."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...engine.errors import Error
+from ...engine.model.model import State
+from ...engine.model.terms import Term
+from ...engine.search import obstacles, reasons
+from ...engine.search.branching import GOALS
+from ...engine.search.slots import SHORT_HORIZON, Slots
+from ...engine.search.states import POLISH, WORK, Found, Wish, any_state, find_states
+from .. import sentences
+from ..results import search as results
+from ..syntax import search as syntax
+from ..workspace import Workspace, execute
+from . import separators  # noqa: F401  (it registers the other kinds of `find`)
+from .common import assumptions, heading, outcome, state_statement
+
+
+@execute.register
+def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.States:
+    template, options = workspace.template, statement.options
+    slots = Slots(template)
+    for term in options.forbidden:
+        template.declared(term) if term.index is None else template.variable(term)
+    wish = Wish(statement.goal, options.depth, slots.holding(options.required), options.forbidden)
+    polish = WORK if statement.aim == "smallest" else POLISH
+    found = find_states(slots, wish, options.limit, polish=polish, progress=workspace.progress)
+    workspace.declared = replace(workspace.declared, found=(statement.goal, tuple(found.states)))
+    notes = assumptions(template)
+    if found.states and template.horizon and "endless memory" in found.dead_ends:
+        notes += (f"past horizon {SHORT_HORIZON}, states that must reach back to the start are not listed",)
+    return results.States(
+        **heading(statement, notes),
+        states=tuple(map(_members, found.states)),
+        statements=tuple(map(state_statement, found.states)),
+        more=found.more,
+        complete=found.is_complete,
+        interrupted=found.is_interrupted,
+        depth=options.depth,
+        **(_why_none(slots, wish, found) if found.is_complete and not found.states else {}),
+    )
+
+
+def _members(state: State) -> Any:
+    steps = [tuple(term.plain() for term in terms) for terms in state.overrides.values() or [state.members]]
+    return tuple(steps) if state.overrides else steps[0]
+
+
+def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
+    if wish.largest_lag is not None:
+        wish = replace(wish, largest_lag=None)
+        found = any_state(slots, wish)
+        if found.states or not found.is_complete:
+            return {"deeper": state_statement(found.states[0]) if found.states else None}
+    template, history = slots.template, obstacles.whole_history(slots, wish)
+    return {
+        "impossible": True,
+        "obstacles": tuple(
+            results.Obstacle(
+                cause=obstacle.cause,
+                reason=sentences.why_no_state(obstacle, template),
+                witness=tuple(obstacle.path.words()) if obstacle.path and obstacle.path.arrows else None,
+            )
+            for obstacle in obstacles.obstacles(slots, found.dead_ends.values())
+        ),
+        "history_works": history is not None,
+        "history": history and state_statement(history),
+        "measure": tuple(map(tuple, obstacles.latents_worth_measuring(template, wish))),
+    }
+
+
+@execute.register
+def _why(statement: syntax.Why, workspace: Workspace) -> results.Why:
+    template, member = workspace.template, statement.member
+    template.variable(member)
+    goal, states = (
+        (statement.goal, (workspace.state(statement.state),)) if statement.state else workspace.declared.found
+    )
+    smaller = _first_without(member, states)
+    verdict = outcome(reasons.what_breaks(template, smaller, GOALS[goal or "valid"]), template)
+    return results.Why(
+        **heading(statement, assumptions(template)),
+        member=member.plain(),
+        needed=not verdict["holds"],
+        **{key: verdict[key] for key in ("fails_at", "witness", "given", "reason")},
+    )
+
+
+def _first_without(member: Term, states: tuple[State, ...]) -> State:
+    for state in states:
+        if (smaller := reasons.without(state, member)) != state:
+            return smaller
+    if not states:
+        raise Error("no state has been found", help=f"run `find state` first, or write `why {member} in S`")
+    raise Error(f"`{member}` is not a member", member.place, f"the state is `{state_statement(states[0])}`")

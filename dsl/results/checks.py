@@ -1,6 +1,9 @@
 """Results of `check`, `assert` and `paths`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from .base import PYTHON_ONLY, Record, Result, Scope
 
@@ -35,9 +38,25 @@ class Check(Result, Outcome):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Repair(Record):
+    add: tuple[str, ...]
+    drop: tuple[str, ...]
+    statement: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class CriterionCheck(Check):
     sharp_holds: bool | None
     """Where one of the paper's conditions fails, whether its sharp form holds."""
+    find_repair: Callable[[], Repair | None] | None = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+
+    @cached_property
+    def repair(self) -> Repair | None:
+        """The smallest change found that passes. The search runs when this is first read."""
+        return self.find_repair() if self.find_repair else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"repair": self.repair and self.repair.to_dict()}
 
 
 @dataclass(frozen=True, kw_only=True)

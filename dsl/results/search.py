@@ -1,1 +1,72 @@
-"""`find`."""
+"""Results of `find` and `why`."""
+
+from dataclasses import dataclass
+
+from .base import Record, Result
+
+Members = tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Obstacle(Record):
+    cause: str
+    """`"confounding"`, `"endless memory"` or `"not allowed"`."""
+    reason: str
+    witness: tuple[str, ...] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class States(Result):
+    states: tuple[Members, ...] | tuple[tuple[Members, ...], ...]
+    """Where the actions have numbered steps, each state is a list with the members at each step."""
+    statements: tuple[str, ...]
+    """Each state, ready to paste."""
+    more: bool
+    complete: bool
+    """Whether the search ran to its end. If not, `more` is true, and a smaller state may be missing."""
+    interrupted: bool
+    depth: int | None
+    impossible: bool = False
+    deeper: str | None = None
+    """If none lies within `depth`, one that lies beyond."""
+    obstacles: tuple[Obstacle, ...] = ()
+    history_works: bool | None = None
+    history: str | None = None
+    measure: tuple[Members, ...] = ()
+    """Sets of latent variables with which a state would exist."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sets(Result):
+    sets: tuple[Members, ...]
+    more: bool
+    interrupted: bool
+    kind: str
+    """Such as `"minimal separator"`."""
+    horizon: int | None
+    t: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Independence(Record):
+    left: str
+    right: str
+    given: Members
+
+
+@dataclass(frozen=True, kw_only=True)
+class Independencies(Result):
+    independencies: tuple[Independence, ...]
+    more: bool
+    interrupted: bool
+    horizon: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Why(Result):
+    member: str
+    needed: bool
+    fails_at: int | None
+    witness: tuple[str, ...] | None
+    given: tuple[str, ...] | None
+    reason: str | None

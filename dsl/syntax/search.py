@@ -1,1 +1,162 @@
-"""`find`."""
+"""`find` and `why`."""
+
+from dataclasses import dataclass
+from typing import Any, Final
+
+from lark import Token
+
+from ...engine.errors import Error
+from ...engine.model.terms import Term
+from .base import Statement, here, rule, span_of
+from .declarations import StateUse
+from .terms import DEFAULT_LIMIT, MAX_LIMIT, Terms
+
+MAX_DEPTH: Final = 1_000
+
+Words = dict[str, tuple[Token, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    depth: int | None
+    required: Terms
+    forbidden: Terms
+    limit: int
+
+
+@rule
+def find_options(*parts: Any) -> Words:
+    words: Words = {}
+    for word, value in zip(parts[::2], parts[1::2], strict=True):
+        if (key := word.lower()) in words:
+            raise Error(f"`{key}` is given twice", span_of(word), "give it once, with a list if it takes names")
+        words[key] = word, value
+    return words
+
+
+def _options(words: Words, allowed: tuple[str, ...], limit: int = DEFAULT_LIMIT) -> Options:
+    for key, (word, _) in words.items():
+        if key not in allowed:
+            raise Error(f"`{key}` does not apply here", span_of(word), f"this takes {', '.join(allowed)}")
+    values = {key: value for key, (_, value) in words.items()}
+    return Options(
+        values["depth"].whole("a depth", MAX_DEPTH, least=0) if "depth" in values else None,
+        values.get("with", ()),
+        values.get("without", ()),
+        values["limit"].whole("a limit", MAX_LIMIT) if "limit" in values else limit,
+    )
+
+
+def _aim(word: Token | None, can_be_optimal: bool = False) -> str:
+    if word and word.lower() == "optimal" and not can_be_optimal:
+        raise Error("only an adjustment set can be optimal", span_of(word), "write `smallest`")
+    return word.lower() if word else "minimal"
+
+
+@rule
+def goal(word: Token | None) -> str:
+    return word.lower() if word else "valid"
+
+
+@dataclass(frozen=True, slots=True)
+class FindState(Statement):
+    """find state, find sharp state, find sufficient state; then depth 2, with L[t], without C, limit 20
+
+    Lists the minimal states that pass, smallest first, or says why there are none. `depth` is the largest lag.
+    `find smallest state` searches for longer, to prove that one is the smallest.
+
+    Example:
+        A[t-1], A[t] -> B[t+1]
+        reward B[t]
+        find state
+    """
+
+    aim: str
+    goal: str
+    options: Options
+
+
+@rule
+def find_state(aim: Token | None, goal: str, words: Words) -> FindState:
+    options = _options(words, ("depth", "with", "without", "limit"), 1 if aim else DEFAULT_LIMIT)
+    return FindState(here(), _aim(aim), goal, options)
+
+
+@dataclass(frozen=True, slots=True)
+class FindSets(Statement):
+    """find separator X, Y; find adjustment X -> Y; then with Z, without W, limit 20
+
+    Lists the minimal sets that m-separate, or that adjust for confounding. Before the noun, `smallest` gives one of
+    least size, and `optimal` the adjustment set of least variance. Several ends: `find separator X, W _||_ Y`.
+
+    Example:
+        age -> diet -> dose -> pain <- age
+        find adjustment dose -> pain
+        find optimal adjustment dose -> pain
+    """
+
+    aim: str
+    adjusting: bool
+    left: Terms
+    right: Terms
+    options: Options
+
+
+@rule
+def find_separator(aim: Token | None, left: Terms, right: Terms | None, words: Words) -> FindSets:
+    if right is None:
+        if len(left) != 2:
+            raise Error("a separator lies between two sides", here(), "write `X, Y`, or for lists `X, W _||_ Y, Z`")
+        left, right = left[:1], left[1:]
+    return FindSets(here(), _aim(aim), False, left, right, _options(words, ("with", "without", "limit")))
+
+
+@rule
+def find_adjustment(aim: Token | None, left: Terms, arrow: Token, right: Terms, words: Words) -> FindSets:
+    if arrow not in ("->", "→"):
+        raise Error(
+            "adjustment is for the effect of exposures on outcomes", span_of(arrow), "write `exposure -> outcome`"
+        )
+    return FindSets(here(), _aim(aim, True), True, left, right, _options(words, ("with", "without", "limit")))
+
+
+@dataclass(frozen=True, slots=True)
+class FindIndependencies(Statement):
+    """find independencies limit 1000
+
+    Lists what the graph implies for the logs: one independence for each missing edge that has one.
+
+    Example:
+        age -> dose -> pain
+        find independencies
+    """
+
+    limit: int
+
+
+@rule
+def find_independencies(words: Words) -> FindIndependencies:
+    return FindIndependencies(here(), _options(words, ("limit",), 1_000).limit)
+
+
+@dataclass(frozen=True, slots=True)
+class Why(Statement):
+    """why A[t-1], why A[t-1] in S, why A[t-1] in sharp S
+
+    Shows the path that opens when a state loses this member. Without `in`, it asks about the last states found.
+
+    Example:
+        A[t-1], A[t] -> B[t+1]
+        reward B[t]
+        find state
+        why A[t-1]
+    """
+
+    member: Term
+    goal: str | None
+    state: StateUse | None
+
+
+@rule
+def why(member: Term, goal: str | None, state: StateUse | None) -> Why:
+    return Why(here(), member, goal, state)

@@ -1,12 +1,10 @@
 """Decides a claim for the model's horizon, or for all of them, in time that does not depend on the horizon."""
 
 from contextlib import suppress
-from dataclasses import replace
 from math import inf, lcm
 from typing import Final
 
 from ..errors import Error
-from ..model.terms import Vertex
 from ..walks.search import Budget, Exhausted, shortest_walk
 from .claim import Claim, Failure, Verdict
 from .folding import folds_clear
@@ -106,14 +104,10 @@ def _moved_to(claim: Claim, failure: Failure, horizon: int) -> Failure:
     if not gap:
         return failure
 
-    def later(vertex: Vertex) -> Vertex:
-        return vertex._replace(step=vertex.step + gap) if vertex.step else vertex
-
     with suppress(Exhausted, Error):
         if claim.slides:
-            given = sorted(claim.ask(horizon, failure.step + gap).given)
-            moved = replace(failure, horizon=horizon, step=failure.step + gap, path=failure.path.map(later))
-            return replace(moved, given=tuple(map(claim.template.vertex, given)))
+            given = map(claim.template.vertex, sorted(claim.ask(horizon, failure.step + gap).given))
+            return Failure(horizon, failure.step + gap, failure.path.map(lambda v: v.shifted(gap)), tuple(given))
         for t in (failure.step, failure.step + gap)[: 1 + claim.stepwise]:
             question = claim.ask(horizon, t)
             with suppress(Exhausted):

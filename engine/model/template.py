@@ -11,7 +11,7 @@ from .builder import check_use, unknown_variable
 from .extent import Extent
 from .model import Edge, Model
 from .pairing import Pairing, pairing
-from .terms import Index, Term, Vertex, quoted
+from .terms import Index, Step, Term, Vertex, quoted
 
 
 class Spread(NamedTuple):
@@ -32,10 +32,10 @@ class Template:
         self.numbers = {name: number for number, name in enumerate(self.names)}
         for name in model.params.keys() & self.numbers.keys():
             raise Error(f"`{quoted(name)}` is a param", self._first_use[name].place, "give the variable another name")
-        self.latents = frozenset(map(self._declared, model.latents))
+        self.latents = frozenset(map(self.declared, model.latents))
         self.assumes_action = not model.actions and "A" in self.numbers and self.numbers["A"] not in self.latents
         actions = (Term("A"),) if self.assumes_action else model.actions
-        self.actions = tuple(dict.fromkeys(map(self._declared, actions)))
+        self.actions = tuple(dict.fromkeys(map(self.declared, actions)))
         for action in actions:
             self.require_observed(action, "an action")
         self.width = max(1, len(self.names) + len(self.actions))
@@ -54,6 +54,11 @@ class Template:
         """The number of the variable that `term` names, or an error that says what is wrong with it."""
         check_use(term, self._first_use.get(term.name), self.names)
         return self.numbers[term.name]
+
+    def everywhere(self, term: Term) -> Term:
+        """The variable that a bare name stands for, at all its steps."""
+        is_indexed = self.is_indexed(self.declared(term))
+        return Term(term.name, Index(Step("", 1), Step("T", 1)) if is_indexed else None, term.place)
 
     def require_observed(self, term: Term, role: str) -> None:
         if self.numbers[term.name] in self.latents:
@@ -82,7 +87,7 @@ class Template:
                 children[edge.source.name].append(edge.target.name)
         return depth_first(list(children), children.__getitem__)[1] is not None
 
-    def _declared(self, term: Term) -> int:
+    def declared(self, term: Term) -> int:
         if term.name not in self.numbers:
             raise unknown_variable(term, self.names)
         return self.numbers[term.name]

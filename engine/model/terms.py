@@ -89,6 +89,9 @@ class Vertex(NamedTuple):
     set_by_policy: bool = False
     """In a d-SWIG, the half of a split action that the policy sets."""
 
+    def shifted(self, by: int) -> "Vertex":
+        return self._replace(step=self.step + by) if self.step else self
+
     def __str__(self) -> str:
         label = self.name if self.step is None else f"{self.name}[{self.step}]"
         return f"{label}(g)" if self.set_by_policy else label

@@ -1,9 +1,116 @@
-"""Finds valid states."""
+"""Finds the minimal valid states, or shows that there are none."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from operator import ge
+from typing import Final
+
+from ..errors import Error
 from ..model.model import State
 from ..model.template import Template
+from ..model.terms import Term
+from ..progress import Progress
+from ..walks.search import Budget, Exhausted
+from .boundary import Cause, DeadEnd
+from .branching import Branching
+from .slots import Depths, Slots
+
+WORK: Final = 30_000_000
+"""Search steps before a search is given up: some half a minute."""
+POLISH: Final = 25_000
+"""Search steps, for each state asked for, spent on looking for smaller ones once enough are found."""
+QUICK: Final = 1_000_000
+"""Search steps for a side question, such as which state to use when the user names none."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    """Which states to look for."""
+
+    goal: str = "valid"
+    largest_lag: int | None = None
+    required: State = field(default_factory=lambda: State(""))
+    forbidden: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    states: list[State]
+    """Inclusion-minimal, smallest first."""
+    more: bool
+    """Whether there are others, or may be."""
+    is_complete: bool
+    """Whether the search ran to its end, so that no state left out is smaller than one listed."""
+    is_interrupted: bool
+    dead_ends: dict[Cause, DeadEnd]
+
+
+def find_states(
+    slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
+) -> Found:
+    """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
+    budget = Budget(work)
+    search = Branching(slots, wish.goal, budget)
+    low, high = _bounds(slots, wish, search.boundary.far)
+    minimal: list[Depths] = []
+    visits = 0
+
+    def is_hopeless(depths: list[int]) -> bool:
+        nonlocal visits
+        visits += 1
+        if progress and visits % 2000 == 0:
+            _report(progress, slots, minimal)
+        if len(minimal) > limit and sum(depths) >= sum(minimal[limit - 1]):
+            return True
+        budget.spend(len(minimal) // 4)
+        return any(all(map(ge, depths, other)) for other in minimal)
+
+    is_complete = is_interrupted = False
+    try:
+        for depths in search.states(low, high, is_hopeless):
+            # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
+            dead_ends, left = dict(search.dead_ends), budget.left
+            budget.left = work
+            minimal.append(next(search.states(low, depths, frugal=True)))
+            search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
+            minimal.sort(key=sum)
+            if len(minimal) == limit:
+                budget.left = min(budget.left, polish * limit)
+            if progress:
+                _report(progress, slots, minimal)
+        is_complete = "too deep" not in search.dead_ends
+    except Exhausted:
+        pass
+    except KeyboardInterrupt:
+        if not progress:
+            raise
+        is_interrupted = True
+    states = [slots.state(depths) for depths in sorted(minimal, key=sum)[:limit]]
+    return Found(states, len(minimal) > limit or not is_complete, is_complete, is_interrupted, search.dead_ends)
+
+
+def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:
+    return find_states(slots, wish, 1, work, polish)
 
 
 def valid_state_holding(template: Template, required: State) -> State | None:
     """A small state that passes `check sharp` and holds all of `required` at each step. None if none is found."""
+    slots = Slots(template)
+    with suppress(Error):
+        return next(iter(any_state(slots, Wish("sharp", required=required)).states), None)
     return None
+
+
+def _bounds(slots: Slots, wish: Wish, far: int) -> tuple[Sequence[int], Sequence[int]]:
+    low = slots.depths(slots.needs(wish.required))
+    high = [slots.deepest(slot, far if wish.largest_lag is None else wish.largest_lag) for slot in range(len(slots))]
+    for term in wish.forbidden:
+        for slot, depth in slots.named(term):
+            high[slot] = min(high[slot], depth - 1)
+    return low, high
+
+
+def _report(progress: Progress, slots: Slots, minimal: list[Depths]) -> None:
+    best = f", the smallest <{', '.join(map(str, slots.members(minimal[0])))}>" if minimal else ""
+    progress(f"searching for states: {len(minimal)} found{best}", None)

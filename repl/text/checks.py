@@ -21,6 +21,12 @@ def _check(result: results.Check, paint: Paint) -> Iterator[str]:
             yield "The paper's conditions fail, but the sharp ones hold (`check sharp`), so the state is still valid."
         else:
             yield "The paper's condition fails, but its sharp form holds, which is all that identification needs."
+    if isinstance(result, results.CriterionCheck) and (repair := result.repair):
+        changes = (
+            f"{verb} {', '.join(names)}" for verb, names in (("add", repair.add), ("drop", repair.drop)) if names
+        )
+        yield f"To pass, {' and '.join(changes)}:"
+        yield from indented([repair.statement])
     if result.is_failed_assertion:
         yield paint(f"assertion failed on line {result.line}", "bad")
 
@@ -38,12 +44,14 @@ def _verdict(outcome: results.Outcome, is_timed: bool, paint: Paint) -> str:
 def _evidence(outcome: results.Outcome) -> Iterator[str]:
     if outcome.reason:
         yield outcome.reason
-    if outcome.witness:
-        yield f"open path: {' '.join(outcome.witness)}" + (
-            f"  given {', '.join(outcome.given)}" if outcome.given else ""
-        )
-        if outcome.witness_horizon != outcome.fails_at:
-            yield f"(shown at horizon {outcome.witness_horizon}: at {outcome.fails_at} it is too long to write)"
+    yield from open_path(outcome.witness, outcome.given)
+    if outcome.witness and outcome.witness_horizon != outcome.fails_at:
+        yield f"(shown at horizon {outcome.witness_horizon}: at {outcome.fails_at} it is too long to write)"
+
+
+def open_path(witness: tuple[str, ...] | None, given: tuple[str, ...] | None) -> Iterator[str]:
+    if witness:
+        yield f"open path: {' '.join(witness)}" + (f"  given {', '.join(given)}" if given else "")
 
 
 @lines.register

@@ -1,1 +1,81 @@
-"""`find`."""
+"""Found states and sets as text."""
+
+from collections.abc import Iterator
+
+from ...dsl.results import search as results
+from .base import Paint, indented, lines, moment
+from .checks import open_path
+
+
+@lines.register
+def _states(result: results.States, paint: Paint) -> Iterator[str]:
+    count = len(result.states)
+    if count:
+        yield paint(f"{count} minimal state{'s' * (count != 1)}", "good") + ", smallest first" * (count > 1)
+        yield from indented(result.statements)
+    elif result.impossible:
+        yield from _why_none(result, paint)
+    elif result.complete:
+        yield paint(f"no state up to depth {result.depth}", "bad")
+        yield f"A deeper one works: {result.deeper}" if result.deeper else "Whether a deeper one works is not known."
+    else:
+        yield paint("no state was found", "bad")
+    if not result.complete:
+        stop = "was interrupted" if result.interrupted else "reached its limit of work"
+        yield f"The search {stop}, so there may be {'more, and smaller ones' if count else 'one'}."
+    elif result.more:
+        yield f"There are more: add `limit {5 * count}`."
+
+
+def _why_none(result: results.States, paint: Paint) -> Iterator[str]:
+    yield paint("no finite state can exist", "bad")
+    for obstacle in result.obstacles:
+        yield from indented([obstacle.reason, *open_path(obstacle.witness, ())])
+    yield (
+        f"The whole history would do: {result.history}" if result.history else "The whole history would not do either."
+    )
+    if result.measure:
+        yield f"A state would exist if you measured {', or '.join(' and '.join(names) for names in result.measure)}."
+    elif any("<->" in (obstacle.witness or ()) for obstacle in result.obstacles):
+        yield "The hidden cause behind `<->` would have to be measured."
+
+
+@lines.register
+def _sets(result: results.Sets, paint: Paint) -> Iterator[str]:
+    count = len(result.sets)
+    if count:
+        yield paint(f"{count} {result.kind}{'s' * (count != 1)}", "good") + moment(result.horizon, result.t)
+    elif not result.interrupted:
+        yield paint(f"no {result.kind.partition(' ')[2]} exists", "bad") + moment(result.horizon, result.t)
+    yield from indented(f"{{{', '.join(members)}}}" if members else "{}, the empty set" for members in result.sets)
+    if result.more and result.kind.startswith("smallest"):
+        yield "There are others of the same size."
+    else:
+        yield from _cut_short(count, result.more, result.interrupted)
+
+
+@lines.register
+def _independencies(result: results.Independencies, paint: Paint) -> Iterator[str]:
+    count = len(result.independencies)
+    yield f"{count or 'no'} testable independenc{'y' if count == 1 else 'ies'}{moment(result.horizon, None)}"
+    yield from indented(
+        f"{each.left} _||_ {each.right}" + f" | {', '.join(each.given)}" * bool(each.given)
+        for each in result.independencies
+    )
+    yield from _cut_short(count, result.more, result.interrupted)
+
+
+def _cut_short(count: int, more: bool, interrupted: bool) -> Iterator[str]:
+    if interrupted:
+        yield "The search was interrupted, so there may be more."
+    elif more:
+        yield f"There are more: add `limit {5 * count}`."
+
+
+@lines.register
+def _why(result: results.Why, paint: Paint) -> Iterator[str]:
+    if result.needed:
+        yield f"without {result.member}, {result.reason}"
+        yield from open_path(result.witness, result.given)
+    else:
+        yield f"the state passes without {result.member}"

@@ -1,0 +1,240 @@
+"""What memorylessness forces, once it is decided which variables a state keeps.
+
+Every past copy of a kept variable, and every past action, is either in the state or forgotten. So the state must hold
+each one that an open walk reaches from the next news, given all the others: their Markov boundary. That search grows
+one decision at a time here. A walk that meets a variable which is still undecided waits there.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Final, Literal, NamedTuple
+
+from ..criteria import conditions
+from ..criteria.conditions import Condition
+from ..model.terms import Vertex
+from ..walks.graph import Arrow
+from ..walks.kinds import HEAD, START, STATES
+from ..walks.search import Budget
+from ..walks.walk import Walk
+from .slots import SHORT_HORIZON, Need, Slots
+
+EVERY_SLOT: Final = -1
+
+Cause = Literal["confounding", "endless memory", "not allowed", "too deep"]
+
+
+class DeadEnd(Exception):
+    """No state agrees with the decisions on the slots in `blame`, a bit mask."""
+
+    def __init__(self, cause: Cause, blame: int, path: Walk[Vertex] | None = None, step: int = 0) -> None:
+        self.cause, self.blame, self.path, self.step = cause, blame, path, step
+
+
+class Scene:
+    """The memory question at one step, with each node's moves worked out once."""
+
+    def __init__(self, slots: Slots, memory: Condition, horizon: int, t: int) -> None:
+        self.slots, self.t = slots, t
+        self.process = process = slots.problem.at(horizon)
+        self.question = memory(process, t)
+        self.actions = process.actions(t)
+        self._places: dict[int, Place] = {}
+
+    def place(self, node: int) -> "Place":
+        if not (place := self._places.get(node)):
+            vertex, timeline = node // STATES, self.process.timeline
+            is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex)
+            unblocked = replace(self.question, avoid=())
+            place = self._places[node] = Place(
+                self.slots.need(vertex, self.t) if is_past else None,
+                is_past,
+                vertex in self.actions,
+                [] if vertex in self.question.avoid else list(unblocked.successors(node)),
+                list(replace(unblocked, given=[vertex]).successors(node)) if is_past else [],
+            )
+        return place
+
+
+class Place(NamedTuple):
+    need: Need | None
+    is_past: bool
+    is_decision: bool
+    moves_if_free: list[tuple[int, Arrow]]
+    moves_if_held: list[tuple[int, Arrow]]
+
+
+class Link(NamedTuple):
+    """The end of a walk from the news."""
+
+    scene: Scene
+    node: int
+    arrow: Arrow
+    previous: "Link | None"
+
+    def trail(self) -> list["Link"]:
+        links = [self]
+        while links[-1].previous:
+            links.append(links[-1].previous)
+        return links[::-1]
+
+
+@dataclass
+class Partial:
+    """Each slot's depth lies in `low..high`. It is kept if `low` is above 0, and left out if `high` is 0."""
+
+    low: list[int]
+    high: list[int]
+    seen: set[tuple[Scene, int]]
+    waiting: dict[int, tuple[Link, ...]]
+
+    def copy(self) -> "Partial":
+        return Partial(self.low.copy(), self.high.copy(), self.seen.copy(), self.waiting.copy())
+
+
+class Boundary:
+    def __init__(self, slots: Slots, memory: Condition, budget: Budget) -> None:
+        self.slots, self.budget = slots, budget
+        self.screens_everything = memory is conditions.sufficient
+        template, extent = slots.template, slots.problem.extent
+        self.is_short = slots.is_regime or (template.horizon or SHORT_HORIZON + 1) <= SHORT_HORIZON
+        # A walk that goes back further than this has met some variable twice in the same way, and so can go on.
+        self.far = 2 * len(template.names) * max(1, extent.lag) + extent.margin + SHORT_HORIZON * self.is_short
+        horizon = template.horizon if self.is_short and template.horizon else 2 * self.far + extent.margin
+        horizon = min(horizon, template.horizon or horizon)
+        if self.is_short and extent.head:
+            steps = range(1, horizon + 1)
+        else:
+            # Without numbered steps, what fails at one step fails at each later one with the same future.
+            steps = range(max(1, horizon - (extent.reach + extent.tail if extent.tail else 1)), horizon + 1)
+        self.scenes = [Scene(slots, memory, horizon, t) for t in steps if t < horizon or extent.tail or self.is_short]
+
+    def start(self, low: Sequence[int], high: Sequence[int]) -> Partial:
+        partial = Partial([0] * len(low), list(high), set(), {})
+        links = [Link(scene, node, "->", None) for scene in self.scenes for node in scene.question.starts()]
+        needs = [Need(*need) for need in enumerate(low) if need[1]]
+        for scene in self.scenes:
+            reads = scene.process.payments.reads(scene.t)
+            needs += (need for vertex in reads if (need := scene.place(vertex * STATES).need))
+        for need in needs:
+            if need.depth > partial.high[need.slot]:
+                raise DeadEnd("not allowed", 0)
+            links += self._deepen(partial, need)
+        self._spread(partial, links)
+        return partial
+
+    def decide(self, partial: Partial, need: Need, meet: bool) -> Partial:
+        """The partial state that meets a need, or the one that never will."""
+        child = partial.copy()
+        if meet:
+            self._spread(child, self._deepen(child, need))
+        else:
+            child.high[need.slot] = need.depth - 1
+            self._spread(child, list(child.waiting.pop(need.slot, ())) if need.depth == 1 else [])
+        return child
+
+    def open_choice(self, partial: Partial) -> Need | None:
+        """An undecided slot on a walk that would break memorylessness if all undecided slots were left out."""
+        queue = [(slot, link.scene, link.node) for slot, links in reversed(partial.waiting.items()) for link in links]
+        seen, low, is_action = set(), partial.low, self.slots.is_action
+        for slot, scene, node in queue:
+            need, _, _, moves, moves_if_held = scene.place(node)
+            if need and (low[need.slot] or is_action[need.slot]):
+                if need.depth > low[need.slot]:
+                    self.budget.spend(len(queue))
+                    return Need(slot, 1)
+                moves = moves_if_held
+            for successor, _ in moves:
+                if (key := (scene, successor)) not in seen and key not in partial.seen:
+                    seen.add(key)
+                    queue.append((slot, scene, successor))
+        self.budget.spend(len(queue))
+        return None
+
+    def is_bottom(self, depth: int) -> bool:
+        """Whether a bound on a depth is only where the search stops looking, and not the user's."""
+        return depth in (self.far, self.far + 1)
+
+    def _deepen(self, partial: Partial, need: Need) -> list[Link]:
+        """Raise a depth, and give the walks that can now go on."""
+        slot = need.slot
+        links: list[Link] = []
+        if not partial.low[slot] and not self.slots.is_action[slot]:
+            links += partial.waiting.pop(slot, ())
+            for scene in self.scenes:
+                process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
+                if (
+                    news
+                    and scene.t < process.horizon
+                    and news in process.timeline
+                    and process.is_new(news, scene.t + 1)
+                ):
+                    links.append(Link(scene, news * STATES + START, "->", None))
+        partial.low[slot] = max(partial.low[slot], need.depth)
+        return links
+
+    def _spread(self, partial: Partial, links: list[Link]) -> None:
+        low, high, seen, is_action = partial.low, partial.high, partial.seen, self.slots.is_action
+        for link in links:
+            scene = link.scene
+            need, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
+            if is_decision and link.node % STATES == HEAD:
+                self._refuse_back_door(link)
+            if is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+                if not need or need.depth > low[need.slot]:
+                    links += self._deepen(partial, self._affordable(link, need, high))
+                moves = moves_if_held
+            elif need and high[need.slot]:
+                partial.waiting[need.slot] = (*partial.waiting.get(need.slot, ()), link)
+                continue
+            for successor, arrow in moves:
+                if (scene, successor) not in seen:
+                    seen.add((scene, successor))
+                    links.append(Link(scene, successor, arrow, link))
+        self.budget.spend(20 + len(links) + len(seen) // 50)
+
+    def _affordable(self, link: Link, need: Need | None, high: list[int]) -> Need:
+        if need and not self.is_short and need.depth > 1 and self._can_be_drawn_out(link.trail()):
+            raise self._dead_end("endless memory", link)
+        if not need or need.depth > high[need.slot]:
+            raise self._dead_end("too deep" if need and self.is_bottom(high[need.slot]) else "not allowed", link)
+        return need
+
+    def _refuse_back_door(self, link: Link) -> None:
+        if not any(earlier.scene.place(earlier.node).is_decision for earlier in link.trail()[:-1]):
+            raise self._dead_end("confounding", link)
+
+    def _can_be_drawn_out(self, trail: list[Link]) -> bool:
+        """Whether the same walk, at later steps, ends as far back as one likes.
+
+        It can if its last stretch lies wholly in the past and begins with a loop that goes back, or with an edge that
+        has no bound on its lag.
+        """
+        scene, extent = trail[0].scene, self.slots.problem.extent
+        timeline, width = scene.process.timeline, scene.process.timeline.width
+        steps = [timeline.step(link.node // STATES) for link in trail]
+        is_plain_past = [
+            timeline.known(link.node // STATES) <= scene.t and step <= timeline.horizon - extent.tail
+            for link, step in zip(trail, steps, strict=True)
+        ]
+        stretch = max((n + 1 for n, is_plain in enumerate(is_plain_past) if not is_plain), default=0)
+        latest: dict[int, int] = {}
+        for n, (link, step) in enumerate(zip(trail, steps, strict=True)):
+            if n >= max(1, stretch) and step and (not steps[n - 1] or steps[n - 1] - step > extent.lag):
+                return True
+            if 0 < step <= extent.head:
+                return False
+            if n >= stretch and latest.setdefault(link.node % (width * STATES), step) > step:
+                return True
+        return False
+
+    def _dead_end(self, cause: Cause, link: Link) -> DeadEnd:
+        trail, scene = link.trail(), link.scene
+        blame = EVERY_SLOT if self.screens_everything else sum({1 << slot for slot in self._slots_on(trail)})
+        walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
+        return DeadEnd(cause, blame, walk.reversed().path().map(self.slots.template.vertex), scene.t)
+
+    def _slots_on(self, trail: list[Link]) -> Iterator[int]:
+        scene = trail[0].scene
+        for link in trail:
+            if need := self.slots.need(link.node // STATES, scene.t + (link is trail[0])):
+                yield need.slot

@@ -1,0 +1,152 @@
+"""Depth-first search for valid states, which branches on the few repairs of a witness and never on subsets.
+
+A witness against a state stays one against every larger state that holds none of its non-colliders, nor its forgotten
+end. Each dead end blames some slots, so the search jumps back past the decisions that had no part in it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, NamedTuple
+
+from ..criteria import conditions
+from ..criteria.checks import Checker, Finding
+from ..criteria.conditions import ABOUT_MEMORY, CRITERIA
+from ..criteria.process import Problem
+from ..walks.search import Budget, Exhausted
+from .boundary import EVERY_SLOT, Boundary, Cause, DeadEnd, Partial
+from .slots import Depths, Need, Slots
+
+GOALS: Final = {
+    "valid": conditions.THEOREM,
+    "sharp": conditions.SHARP,
+    "sufficient": ("nested", "sufficient", "unconfounded"),
+}
+
+
+class Lesson(NamedTuple):
+    """A witness, as a rule: a state that meets all of `premises` must meet one of `repairs`."""
+
+    premises: list[Need]
+    repairs: list[Need]
+    dead_end: DeadEnd
+
+
+def repairs(slots: Slots, finding: Finding) -> list[Need]:
+    """For each slot, the least depth that blocks this witness or remembers its forgotten end."""
+    assert finding.failure
+    path = finding.failure.path
+    least: dict[int, Need] = {}
+    ends = {conditions.reward_in_view: path.vertices, conditions.parents_in_state: path.vertices[1:]}
+    forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())  # type: ignore[arg-type]
+    colliders = set(path.colliders())
+    for vertex in (*forgotten, *(vertex for vertex in path.vertices[1:-1] if vertex not in colliders)):
+        if (need := slots.need_of(vertex, finding.failure.step)) and (
+            need.slot not in least or need < least[need.slot]
+        ):
+            least[need.slot] = need
+    return list(least.values())
+
+
+class Branching:
+    def __init__(self, slots: Slots, goal: str, budget: Budget) -> None:
+        self.slots, self.criteria, self.budget = slots, GOALS[goal], budget
+        self.boundary = Boundary(slots, CRITERIA[self.criteria[1]][0], budget)
+        self.dead_ends: dict[Cause, DeadEnd] = {}
+        """The simplest of each cause that was met."""
+        self._lessons: list[Lesson] = []
+        self._valid: set[Depths] = set()
+
+    def states(
+        self,
+        low: Sequence[int],
+        high: Sequence[int],
+        is_hopeless: Callable[[list[int]], bool] = lambda _: False,
+        frugal: bool = False,
+    ) -> Iterator[Depths]:
+        """Valid states within these bounds, among them every minimal one that is not hopeless.
+
+        Meeting each need first finds a state soon. Refusing it first, `frugal`, makes the first state a minimal one.
+        """
+        # For each open decision: where it was taken, and the blame for its first branch once that has failed.
+        stack: list[tuple[Partial, Need, int | None]] = []
+        while True:
+            try:
+                if stack:
+                    parent, need, first_blame = stack[-1]
+                    partial = self.boundary.decide(parent, need, meet=(first_blame is None) != frugal)
+                else:
+                    partial = self.boundary.start(low, high)
+                blame = EVERY_SLOT
+                if not is_hopeless(partial.low):
+                    if choice := self._choice(partial):
+                        stack.append((partial, choice, None))
+                        continue
+                    yield tuple(partial.low)
+            except DeadEnd as dead_end:
+                blame = dead_end.blame
+                self._note(dead_end)
+            while stack:
+                parent, need, first_blame = stack.pop()
+                if blame >> need.slot & 1:
+                    if first_blame is None:
+                        stack.append((parent, need, blame))
+                        break
+                    blame |= first_blame
+            else:
+                return
+
+    def _choice(self, partial: Partial) -> Need | None:
+        """What to decide next. None if the state is valid as it stands."""
+        if need := self._repair(partial, self._lessons) or self.boundary.open_choice(partial):
+            return need
+        depths = tuple(partial.low)
+        if depths not in self._valid:
+            checker = Checker(Problem(self.slots.template, self.slots.state(depths)))
+            self.budget.spend(200 + 20 * sum(depths))
+            for finding in map(checker.criterion, self.criteria):
+                if not finding.holds:
+                    self.budget.spend(1000 + 100 * sum(depths))
+                    self._lessons.append(self._lesson(finding, depths))
+                    return self._repair(partial, self._lessons[-1:])
+                if not finding.complete:
+                    raise Exhausted
+            self._valid.add(depths)
+        return None
+
+    def _repair(self, partial: Partial, lessons: list[Lesson]) -> Need | None:
+        """A repair for the tightest lesson that this state still breaks."""
+        low, tightest = partial.low, None
+        self.budget.spend(len(lessons))
+        for premises, wanted, dead_end in lessons:
+            if all(low[slot] >= depth for slot, depth in premises) and all(low[slot] < depth for slot, depth in wanted):
+                allowed = [need for need in wanted if need.depth <= partial.high[need.slot]]
+                if not allowed:
+                    if any(self.boundary.is_bottom(partial.high[need.slot]) for need in wanted):
+                        self._note(DeadEnd("too deep", dead_end.blame))
+                    raise dead_end.with_traceback(None)
+                tightest = allowed if tightest is None else min(tightest, allowed, key=len)
+        return tightest[0] if tightest else None
+
+    def _lesson(self, finding: Finding, depths: Depths) -> Lesson:
+        failure, wanted = finding.failure, repairs(self.slots, finding)
+        assert failure
+        is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
+        if is_confounding and not failure.path.colliders() and not any(v.set_by_policy for v in failure.path.vertices):
+            # Such a path needs nothing of the state, unless the state is what makes its far end news.
+            end = failure.path.vertices[-1]
+            process = self.slots.problem.at(failure.horizon)
+            vertex = (end.step or 0) * process.timeline.width + self.slots.template.numbers[end.name]
+            known = process.timeline.known(vertex)
+            need = None if process.payments.is_read(vertex, known - 1, known - 1) else self.slots.need(vertex, known)
+            premises = [need] if need else []
+            blame = sum({1 << slot for slot, _ in (*premises, *wanted)})
+            blame = EVERY_SLOT if premises and self.boundary.screens_everything else blame
+        else:
+            premises, blame = [Need(*need) for need in enumerate(depths) if need[1]], EVERY_SLOT
+        cause: Cause = "confounding" if is_confounding else "not allowed"
+        return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step))
+
+    def _note(self, dead_end: DeadEnd) -> None:
+        def complexity(end: DeadEnd) -> tuple[int, int]:
+            return end.blame.bit_count(), len(end.path.arrows) if end.path else 0
+
+        self.dead_ends[dead_end.cause] = min(self.dead_ends.get(dead_end.cause, dead_end), dead_end, key=complexity)

@@ -1,0 +1,79 @@
+"""The fewest members to add and drop that make a failed state pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from heapq import heapify, heappop, heappush
+from typing import Final
+
+from ..criteria.checks import Checker, Finding
+from ..criteria.process import Problem
+from ..errors import Error
+from ..model.model import State
+from ..model.template import Template
+from ..model.terms import Term
+from .branching import repairs
+from .slots import Depths, Need, Slots, met
+
+EFFORT: Final = 600
+"""How many states are tried, times the number of slots."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    added: tuple[Term, ...]
+    dropped: tuple[Term, ...]
+    state: State
+
+
+def smallest_repair(template: Template, state: State, criteria: Sequence[str]) -> Repair | None:
+    """Best first over the edits that each witness suggests. The result is nested. None if none is found soon."""
+    try:
+        return _search(Slots(template), state, criteria)
+    except Error:
+        return None  # The state grows, or a check is past its limit. A hint must not spoil the verdict.
+
+
+def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | None:
+    if state.overrides and not slots.is_regime:
+        return None
+    held = slots.needs(state)
+    filled = slots.depths(held)
+    trimmed = tuple(next(d for d in range(depth + 1) if (slot, d + 1) not in held) for slot, depth in enumerate(filled))
+
+    def edits(depths: Depths) -> tuple[int, int, Depths]:
+        """Of two repairs of one size, the one that drops less comes first."""
+        return len(held.symmetric_difference(met(depths))), len(held.difference(met(depths))), depths
+
+    seen = {filled, trimmed}
+    frontier = list(map(edits, seen))
+    heapify(frontier)
+    for _ in range(max(6, EFFORT // max(6, len(slots)))):
+        if not frontier:
+            break
+        depths = heappop(frontier)[2]
+        candidate = replace(slots.state(depths), name=state.name)
+        checker = Checker(Problem(slots.template, candidate))
+        finding = next((f for f in map(checker.criterion, criteria) if not (f.holds and f.complete)), None)
+        if finding is None:
+            added, dropped = sorted(set(met(depths)) - held), sorted(held.difference(met(depths)))
+            terms = (tuple(dict.fromkeys(map(slots.term, needs))) for needs in (added, dropped))
+            return Repair(next(terms), next(terms), candidate)
+        for slot, depth in _changes(slots, finding, depths):
+            if (changed := (*depths[:slot], depth, *depths[slot + 1 :])) not in seen:
+                seen.add(changed)
+                heappush(frontier, edits(changed))
+    return None
+
+
+def _changes(slots: Slots, finding: Finding, depths: Depths) -> Iterator[Need]:
+    """New depths that might close this witness: block it, stop conditioning on a collider, or drop an end."""
+    if failure := finding.failure:
+        yield from repairs(slots, finding)
+        colliders = failure.path.colliders()
+        openers = colliders if set(colliders) <= set(failure.given) else failure.given
+        for need in (slots.need_of(vertex, failure.step) for vertex in openers):
+            if need and need.depth <= depths[need.slot]:
+                yield Need(need.slot, need.depth - 1)
+        for vertex in (failure.path.vertices[0], failure.path.vertices[-1]):
+            if need := slots.need_of(vertex, failure.horizon + 2):
+                yield Need(need.slot, 0)

@@ -1,0 +1,119 @@
+"""Separators and adjustment sets among the observed vertices of an unrolled graph."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Final, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ..errors import Error
+from ..model.template import Template
+from ..model.timeline import MAX_VERTICES, Timeline
+from ..walks.graph import Arrow, reachable
+from ..walks.kinds import CONNECTING
+from ..walks.search import Question, shortest_walk
+from .moral import Cuts, Mask, MixedGraph, Pairs
+
+_static: Final["WeakKeyDictionary[Template, Arrays]"] = WeakKeyDictionary()
+
+
+class Arrays:
+    """Some vertices of a timeline, closed under parents, numbered from 0."""
+
+    def __init__(self, timeline: Timeline, vertices: list[int]) -> None:
+        self.vertices = np.array(vertices, dtype=np.int64)
+
+        def pairs(arrow: Arrow) -> Pairs:
+            edges = [(other, vertex) for vertex in vertices for other in timeline.neighbours(vertex, arrow)]
+            ends = np.array(edges, dtype=np.int64).reshape(-1, 2).T
+            return np.searchsorted(self.vertices, ends[:, np.isin(ends[0], self.vertices)])
+
+        self.graph = MixedGraph(len(vertices), pairs("<-"), pairs("<->"))
+        self.observed = ~np.isin(self.vertices % timeline.width, list(timeline.template.latents))
+
+    @classmethod
+    def around(cls, timeline: Timeline, vertices: Collection[int]) -> "Arrays":
+        """At least the ancestors of these vertices."""
+        template = timeline.template
+        if template.is_static:
+            if template not in _static:
+                _static[template] = cls(timeline, timeline.vertices())
+            return _static[template]
+        ancestors = list(islice(reachable(vertices, lambda v: timeline.neighbours(v, "<-")), MAX_VERTICES + 1))
+        if len(ancestors) > MAX_VERTICES:
+            raise Error(f"these have more than {MAX_VERTICES:,} ancestors", help="ask about earlier steps")
+        return cls(timeline, sorted(ancestors))
+
+    def mask(self, vertices: Collection[int]) -> Mask:
+        wanted = np.array(list(vertices), dtype=np.int64)
+        places = np.searchsorted(self.vertices, wanted).clip(max=len(self.vertices) - 1)
+        return self.graph.mask(places[self.vertices[places] == wanted].tolist())
+
+    def listed(self, mask: Mask) -> list[int]:
+        vertices: list[int] = self.vertices[mask].tolist()
+        return vertices
+
+
+class Request(NamedTuple):
+    timeline: Timeline
+    left: set[int]
+    right: set[int]
+    required: set[int]
+    forbidden: set[int]
+
+
+class Separators:
+    """The sets that m-separate two sides or, with `adjusting`, that meet the adjustment criterion.
+
+    By van der Zander, Liśkiewicz and Textor, a set adjusts for the effect of `left` on `right` exactly when it holds
+    no descendant of a vertex on a proper causal path, and separates the two once the first edges of those paths go.
+    """
+
+    def __init__(self, request: Request, adjusting: bool) -> None:
+        self.request = request
+        self.arrays = arrays = Arrays.around(request.timeline, request.left | request.right | request.required)
+        left, right, required = map(arrays.mask, (request.left, request.right, request.required))
+        graph, self.allowed = arrays.graph, arrays.observed & ~arrays.mask(request.forbidden)
+        if adjusting:
+            on_causal_path = graph.down.reached(left) & graph.up.reached(right, dead_ends=left) & ~left
+            self.allowed &= ~graph.down.reached(on_causal_path)
+            causes, effects = graph.directed
+            graph = MixedGraph(
+                graph.size, graph.directed[:, ~(left[causes] & on_causal_path[effects])], graph.bidirected
+            )
+        self.spoilers = arrays.listed(required & ~self.allowed)
+        """Required vertices that no such set can hold."""
+        self._cuts = Cuts(graph, left, right, self.allowed, required)
+
+    def minimal(self) -> Iterator[list[int]]:
+        return iter(()) if self.spoilers else map(self._listed, self._cuts.minimal())
+
+    def smallest(self) -> tuple[list[int], bool] | None:
+        """One of least size, and whether it is the only one."""
+        found = None if self.spoilers else self._cuts.smallest()
+        return found and (self._listed(found[0]), found[1])
+
+    def optimal(self) -> tuple[list[int], bool] | None:
+        """The adjustment set that screens the outcomes off from all their other allowed ancestors.
+
+        No set of ancestors gives a smaller asymptotic variance. The flag says that no set at all does, because this
+        one screens off everything else that could be adjusted for. With hidden causes that can fail.
+        """
+        cuts, (timeline, left, right, _, forbidden) = self._cuts, self.request
+        border = None if self.spoilers else cuts.border(cuts.right, cuts.candidates)
+        if border is None:
+            return None
+        chosen = self._listed(border)
+        given = {*chosen, *left}
+        causal = set(self.arrays.listed(self.arrays.observed & ~self.allowed)) - forbidden | right
+        ceiling = (max(map(timeline.step, right | left)) + timeline.template.extent.margin) * timeline.width
+        after = set(reachable(causal, lambda v: [w for w in timeline.neighbours(v, "->") if w < ceiling]))
+
+        def could_help(vertex: int) -> bool:
+            return timeline.is_observed(vertex) and not (vertex in given or vertex in after or vertex in forbidden)
+
+        return chosen, not shortest_walk(Question(timeline, CONNECTING, right, could_help, given, ceiling=ceiling))
+
+    def _listed(self, cut: Mask) -> list[int]:
+        return self.arrays.listed(cut | self._cuts.required)
