@@ -17,6 +17,8 @@ class Files:
         """Where a statement's path points: relative to its script, or else to the working directory."""
         if not self.allowed:
             raise Error("this session may not use files", statement, "put the model in the script itself")
+        if "\0" in str(text):
+            raise Error("a path cannot hold a NUL character", statement)
         script = statement.source.path if statement else None
         return (script.parent if script else Path()) / text
 
@@ -24,11 +26,14 @@ class Files:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path with the same suffix. It takes the place of `path` only if the block succeeds."""
-    scratch = path.with_name(f".{path.stem}.{os.urandom(4).hex()}{path.suffix}")
+    target = Path(os.path.realpath(path))  # A link keeps pointing at the file.
+    scratch = target.parent / f".{os.urandom(4).hex()}{path.suffix}"
     try:
         scratch.touch(exist_ok=False)
+        with suppress(FileNotFoundError):
+            scratch.chmod(target.stat().st_mode)
         yield scratch
-        scratch.replace(path)
+        scratch.replace(target)
     except OSError as error:
         raise Error(f"cannot write {path}: {error.strerror or error}") from None
     finally:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Final
+from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
@@ -16,6 +16,11 @@ from .results import Result
 from .source import Source
 from .syntax.declarations import Edges, Include
 from .workspace import Judged, Workspace, execute
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    import networkx as nx
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -31,8 +36,16 @@ class Session:
     ('A[1]', '<->', 'B[2]')
     """
 
-    def __init__(self, *, files: bool = True, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        files: bool = True,
+        progress: Progress | None = None,
+        executor: "Executor | None" = None,
+        regressor: Any = None,
+    ) -> None:
         self.workspace = Workspace(Files(files), progress)
+        self.workspace.executor, self.workspace.regressor = executor, regressor
         self._includes = 0
 
     def run(self, text: str) -> list[Result]:
@@ -53,6 +66,13 @@ class Session:
             raise Error("a horizon must be 1 or more")
         template = self.workspace.template
         return Unrolled.whole(unroll(template, horizon or horizon_to_show(template)))
+
+    def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
+        """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""
+        from .formats import networkx_graphs
+
+        with self.workspace.transaction(edges=True):
+            networkx_graphs.load(graph, self.workspace)
 
     def _run(self, source: Source, including: tuple[Path, ...]) -> Iterator[Result]:
         workspace = self.workspace

@@ -80,7 +80,7 @@ class Span(NamedTuple):
             f"{gutter}--> {self.file}:{self.line}:{self.column}",
             f"{gutter} |",
             f"{self.line} | {before}{marked}{after}".rstrip(),
-            f"{gutter} | {' ' * _cells(before)}{'^' * max(1, _cells(marked))}",
+            f"{gutter} | {' ' * cells(before)}{'^' * max(1, cells(marked))}",
         ]
         return "\n".join([*lines, f"{gutter} = help: {help}"] if help else lines)
 
@@ -92,5 +92,6 @@ def _visible(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
-def _cells(text: str) -> int:
+def cells(text: str) -> int:
+    """The width of text in a terminal."""
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

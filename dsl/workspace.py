@@ -1,10 +1,10 @@
 """What a session has been told so far, and how a statement acts on it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.errors import Error, closest
 from ..engine.logs.endings import Ending
@@ -13,12 +13,15 @@ from ..engine.model.builder import GraphBuilder
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Edge, Model, State
 from ..engine.model.template import Template
-from ..engine.model.terms import quoted
+from ..engine.model.terms import Term, quoted
 from ..engine.progress import Progress
 from .files import Files
 from .results import Result
 from .syntax import Statement
 from .syntax.declarations import StateUse
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 @singledispatch
@@ -60,6 +63,10 @@ class Snapshot:
 class Workspace:
     def __init__(self, files: Files, progress: Progress | None = None) -> None:
         self.files = files
+        self.executor: Executor | None = None
+        """Where work in chunks runs. None is the local cores."""
+        self.regressor: Any = None
+        """A scikit-learn estimator for fitted estimates. None is the default one."""
         self.progress: Progress = progress or (lambda *_: None)
         self.reset()
 
@@ -102,6 +109,11 @@ class Workspace:
     @property
     def model(self) -> Model:
         return replace(self.declared.model, edges=tuple(self._graph.edges))
+
+    @property
+    def variables(self) -> Mapping[str, Term]:
+        """Each name that an edge uses, with its first use."""
+        return self._graph.variables
 
     @property
     def template(self) -> Template:

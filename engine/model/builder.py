@@ -65,7 +65,7 @@ class GraphBuilder:
         changed: dict[int, Edge] = {}
         for unwanted in group:
             for term in (unwanted.source, unwanted.target):
-                check_use(term, self._first_use.get(term.name), self._first_use)
+                check_use(term, self.variables.get(term.name), self.variables)
             found = False
             for position, cut in self._parallel(unwanted):
                 edge = changed.get(position, self.edges[position])
@@ -82,7 +82,7 @@ class GraphBuilder:
             self.edges[position] = edge
 
     def has_variable(self, name: str) -> bool:
-        return name in self._first_use
+        return name in self.variables
 
     def forget_implied(self, names: Collection[str]) -> None:
         """Drop the edges that the mechanisms of these variables implied."""
@@ -91,7 +91,7 @@ class GraphBuilder:
 
     def _restart(self, edges: Iterable[Edge]) -> None:
         self.edges: list[Edge] = []
-        self._first_use: dict[str, Term] = {}
+        self.variables: dict[str, Term] = {}
         self._spellings: dict[str, str] = {}
         self._leaving: dict[str, list[int]] = defaultdict(list)
         for edge in edges:
@@ -100,7 +100,7 @@ class GraphBuilder:
             self._record(edge)
 
     def _remember(self, term: Term) -> None:
-        self._first_use.setdefault(term.name, term)
+        self.variables.setdefault(term.name, term)
         self._spellings.setdefault(term.name.casefold(), term.name)
 
     def _record(self, edge: Edge) -> None:
@@ -108,7 +108,7 @@ class GraphBuilder:
         self.edges.append(edge)
 
     def _check_spelling(self, term: Term) -> None:
-        if earlier := self._first_use.get(term.name):
+        if earlier := self.variables.get(term.name):
             check_use(term, earlier, ())
         elif (twin := self._spellings.get(term.name.casefold())) and not term.exact:
             raise Error(
