@@ -1,1 +1,70 @@
 """`load`, `terminal`, `censored` and `test`."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from lark import Token
+
+from ...engine.logs.endings import Ending
+from ...engine.logs.layout import Column, Hint, Role
+from ...engine.model.expressions import Expression, refuse_draws
+from ...engine.model.terms import Term
+from .base import Statement, here, rule, span_of
+from .terms import name_of, single, unquoted
+
+
+@dataclass(frozen=True, slots=True)
+class Load(Statement):
+    """load "logs.csv" id COLUMN, time COLUMN, weight COLUMN, L = COLUMN, A[2] = COLUMN
+
+    Reads logs from CSV, TSV or Parquet files; the path may hold `*`. Columns are matched to the model's variables by
+    name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
+    one, each row is an episode. `order COLUMN` is `time` with gaps allowed, and `text COLUMN` reads categories
+    exactly as they are written.
+
+    Example:
+        risk[t] -> dose[t] -> score[t], risk[t+1]
+        action dose
+        load "visits.csv" id patient, time week
+    """
+
+    path: str
+    hints: tuple[Hint, ...]
+
+
+@rule
+def load(path: Token, *hints: Hint) -> Load:
+    return Load(here(), unquoted(path), hints)
+
+
+@rule
+def column_role(role: Token, column: Token) -> Hint:
+    return Hint(cast(Role, role.lower()), Column(name_of(column), span_of(column)))
+
+
+@rule
+def column_match(variable: Term, column: Token) -> Hint:
+    return Hint(single(variable, "a column holds one step or all of them"), Column(name_of(column), span_of(column)))
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareEnding(Statement):
+    """terminal CONDITION, censored CONDITION
+
+    Says why episodes end early. A terminal episode is over, and earns nothing more. A censored one goes on unseen.
+    In place of a condition, `at end` speaks of every episode whose rows stop before the horizon.
+
+    Example:
+        A[t] -> Y[t]
+        terminal Y[t] == 1
+        censored at end
+    """
+
+    ending: Ending
+
+
+@rule
+def ending(keyword: Token, condition: Expression | None = None) -> DeclareEnding:
+    if condition:
+        refuse_draws(condition, "an ending")
+    return DeclareEnding(here(), Ending("terminal" if keyword.type == "TERMINAL" else "censored", condition))

@@ -14,12 +14,16 @@ class Episodes:
 
     columns: Mapping[str, "NDArray[Any]"]
     lengths: "NDArray[Any]"
-    """The number of steps logged for each episode. Cells past it mean nothing."""
+    """The number of steps logged for each episode. Cells past it mean nothing, and may be missing."""
     ids: "NDArray[Any]"
     weights: "NDArray[Any] | None" = None
     """How many episodes each one stands for."""
     blanks: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
     """For a column with empty cells, a mask of them."""
+    times: "NDArray[Any] | None" = None
+    """Beside blanks, the time of each cell as the table gave it."""
+    titles: Mapping[str, Mapping[int | None, str]] = field(default_factory=dict)
+    """The table's column for each step of a variable. Under None is the one for all other steps."""
 
 
 class Logs(Protocol):

@@ -1,0 +1,86 @@
+"""Where rows come from. Each source shows the chosen columns to duckdb as `raw`, named by position: c0, c1, ..."""
+
+import glob
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, Final, Protocol
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ....engine.errors import Error
+from .delimited import Delimited
+
+_SIGNATURES: Final = {b"PAR1": "Parquet", b"PK\x03\x04": "a workbook or an archive", b"\xd0\xcf\x11\xe0": "a workbook"}
+
+
+class Table(Protocol):
+    @property
+    def header(self) -> Sequence[str]: ...
+
+    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None: ...
+
+
+def open_files(pattern: Path, folder: Path, expected: Collection[str]) -> Table:
+    """`pattern` is a file, or a glob whose part below `folder` has wildcards."""
+    paths = [pattern]
+    if not pattern.exists():
+        relative = pattern.relative_to(folder) if pattern.is_relative_to(folder) else pattern
+        paths = [folder / name for name in sorted(glob.glob(str(relative), root_dir=folder, recursive=True))]  # noqa: PTH207
+    if pattern.is_dir():
+        raise Error(f"{pattern} is a folder", help=f'name its files, as in "{pattern.name}/*.parquet"')
+    if not (paths := [path for path in paths if path.is_file()]):
+        raise Error(f"there is no file {pattern}", help="paths are relative to the script")
+    kinds = {_kind(path): path for path in paths}
+    for kind in kinds.keys() - {"Parquet", "text"}:
+        raise Error(f"{kinds[kind]} is {kind}", help="save the table as CSV or Parquet")
+    if len(kinds) > 1:
+        raise Error(f"{kinds['Parquet']} is Parquet, and {kinds['text']} is not", help="narrow the pattern")
+    return Parquet(paths) if "Parquet" in kinds else Delimited(paths, expected)
+
+
+def _kind(path: Path) -> str:
+    with path.open("rb") as file:
+        return _SIGNATURES.get(file.read(4), "text")
+
+
+class Parquet:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        from pyarrow.parquet import read_schema
+
+        self.paths = [path.absolute() for path in paths]
+        with pa.OSFile(str(self.paths[0])) as file:
+            self.header = read_schema(file).names
+
+    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
+        # Left to itself, duckdb would expand the paths again, take columns from the names of folders,
+        # and round later files to the first one's types.
+        paths = [glob.escape(str(path)) for path in self.paths]
+        database.read_parquet(paths, hive_partitioning=False, union_by_name=True).create_view("files")
+        database.execute(f"CREATE VIEW raw AS SELECT {', '.join(f'#{c + 1} AS c{c}' for c in columns)} FROM files")
+
+
+class Frame:
+    """A pandas, polars or Arrow frame, or any other that narwhals knows."""
+
+    def __init__(self, native: Any) -> None:
+        import narwhals
+
+        if narwhals.dependencies.is_pandas_dataframe(native):
+            levels = [name for name in native.index.names if name is not None and name not in native.columns]
+            native = (native.reset_index(levels) if levels else native).rename(columns=str)
+        try:
+            self.frame = narwhals.from_native(native)
+            self.header = self.frame.collect_schema().names()
+        except (TypeError, AttributeError):
+            fix = "pass a pandas, polars or Arrow frame, or a path"
+            raise Error(f"cannot load logs from a {type(native).__name__}", help=fix) from None
+        except narwhals.exceptions.DuplicateError:
+            raise Error("two columns of the frame have the same name", help="rename one of them") from None
+
+    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
+        import narwhals
+
+        chosen = self.frame.select(narwhals.nth(*columns))
+        table = (chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen).to_arrow()
+        database.register("raw", pa.table({f"c{c}": table.column(self.header[c]) for c in columns}))

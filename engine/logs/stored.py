@@ -1,0 +1,156 @@
+"""Loaded logs. They are a private copy, so a file that changes afterwards changes no answer."""
+
+import pickle
+import weakref
+from collections.abc import Collection, Iterator, Mapping
+from tempfile import SpooledTemporaryFile
+from threading import Lock
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .episodes import Episodes
+
+IN_MEMORY_BYTES: Final = 2**28
+BLOCK_CELLS: Final = 2**20
+
+Array = NDArray[Any]
+
+
+class Batch(NamedTuple):
+    """Whole episodes. `series` and `times` run through one episode after another, and a blank is NaN."""
+
+    ids: Array
+    lengths: Array
+    weights: Array | None
+    times: Array | None
+    baseline: dict[str, Array]
+    series: dict[str, Array]
+
+
+class _Shelved(NamedTuple):
+    """Where the parts of a batch lie in the spool."""
+
+    episodes: int
+    times: int | None
+    columns: dict[str, int]
+
+
+class StoredLogs:
+    """Columns are kept in the narrowest type that holds them: in memory, or past a size in a temporary file."""
+
+    def __init__(
+        self, categories: Mapping[str, tuple[str, ...]], titles: Mapping[str, Mapping[int | None, str]]
+    ) -> None:
+        self.categories, self.titles, self.names = categories, titles, tuple(titles)
+        self.episodes = self.steps = 0
+        self.weight = 0.0
+        """How many episodes they stand for."""
+        self.outcomes = set(titles)
+        """The variables that are blank on every row but an episode's last."""
+        self._fractional: set[str] = set()
+        self._unindexed: set[str] = set()
+        self._batches: list[_Shelved] = []
+        self._spool, self._lock = SpooledTemporaryFile(IN_MEMORY_BYTES), Lock()  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+
+    def add(self, batch: Batch) -> None:
+        if not len(batch.ids):
+            return
+        self.episodes += len(batch.ids)
+        self.weight += len(batch.ids) if batch.weights is None else float(batch.weights.sum())
+        self.steps = max(self.steps, int(batch.lengths.max()))
+        self._unindexed.update(batch.baseline)
+        columns, has_blanks = {}, False
+        for name, cells in (batch.baseline | batch.series).items():
+            blanks = np.isnan(cells) if cells.dtype.kind == "f" else None
+            if blanks is not None and blanks.any():
+                cells, has_blanks = np.where(blanks, 0, cells), True
+            else:
+                blanks = None
+            if name in self.outcomes and not (name in batch.series and _only_last_filled(blanks, batch.lengths)):
+                self.outcomes.remove(name)
+            cells = _narrow(cells)
+            if cells.dtype.kind == "f":
+                self._fractional.add(name)
+            columns[name] = self._put((cells, blanks))
+        times = self._put(batch.times) if has_blanks and batch.times is not None else None
+        self._batches.append(_Shelved(self._put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns))
+
+    def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
+        for shelved in self._batches:
+            ids, lengths, weights = self._get(shelved.episodes)
+            lengths = lengths.astype(np.int64)
+            stored = {name: self._get(shelved.columns[name]) for name in names}
+            has_blanks = any(blanks is not None for _, blanks in stored.values())
+            times = self._get(shelved.times) if has_blanks and shelved.times is not None else None
+            for part in _parts(lengths):
+                columns, masks = {}, {}
+                for name, (cells, blanks) in stored.items():
+                    shaped = part.of_episodes if name in self._unindexed else part.dense
+                    columns[name] = shaped(cells).astype(np.float64 if name in self._fractional else np.int64, "C")
+                    if blanks is not None:
+                        masks[name] = shaped(blanks)
+                yield Episodes(
+                    columns,
+                    part.lengths,
+                    part.of_episodes(ids),
+                    None if weights is None else part.of_episodes(weights),
+                    masks,
+                    None if times is None else part.dense(times),
+                    self.titles,
+                )
+
+    def _put(self, value: object) -> int:
+        offset = self._spool.tell()
+        pickle.dump(value, self._spool, protocol=5)
+        return offset
+
+    def _get(self, offset: int) -> Any:
+        with self._lock:
+            self._spool.seek(offset)
+            return pickle.load(self._spool)
+
+
+class _Part(NamedTuple):
+    """A run of a batch's episodes."""
+
+    first_episode: int
+    first_row: int
+    lengths: Array
+
+    def of_episodes(self, values: Array) -> Array:
+        return values[self.first_episode : self.first_episode + len(self.lengths)]
+
+    def dense(self, cells: Array) -> Array:
+        count, steps, rows = len(self.lengths), self.lengths.max(), self.lengths.sum()
+        cells = cells[self.first_row : self.first_row + rows]
+        if rows == count * steps:
+            return cells.reshape(count, steps).T
+        padded = np.zeros((count, steps), cells.dtype)
+        padded[np.arange(steps) < self.lengths[:, None]] = cells
+        return padded.T
+
+
+def _parts(lengths: Array, first_episode: int = 0, first_row: int = 0) -> Iterator[_Part]:
+    """Halves the episodes until padding them to their longest takes little room."""
+    if len(lengths) == 1 or len(lengths) * lengths.max() <= BLOCK_CELLS:
+        yield _Part(first_episode, first_row, lengths)
+    else:
+        half = len(lengths) // 2
+        yield from _parts(lengths[:half], first_episode, first_row)
+        yield from _parts(lengths[half:], first_episode + half, first_row + lengths[:half].sum())
+
+
+def _only_last_filled(blanks: Array | None, lengths: Array) -> bool:
+    return bool(lengths.max() == 1 if blanks is None else np.delete(blanks, np.cumsum(lengths) - 1).all())
+
+
+def _narrow(cells: Array) -> Array:
+    low, high = cells.min(), cells.max()
+    for kind in (np.int8, np.int16, np.int32, np.int64):
+        if np.iinfo(kind).min <= low and high < np.iinfo(kind).max:
+            whole = cells.astype(kind)
+            return whole if cells.dtype.kind != "f" or np.array_equal(whole, cells) else cells
+    return cells.astype(np.float64)

@@ -1,0 +1,232 @@
+"""`load` gives back the episodes that were written, however they were saved, or says why it cannot."""
+
+import gzip
+import random
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import statewise
+from statewise.dsl.formats.tables import reading
+from statewise.dsl.queries.logs import load_table
+from statewise.engine.logs import stored
+
+MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
+CLEAN = "id,t,Sex,L,A,Y\n1,0,f,low,2,0.5\n1,1,f,high,7,1.25\n2,0,m,high,0,-3\n"
+EPISODES = {
+    1: {"Sex": "f", "L": ["low", "high"], "A": [2, 7], "Y": [0.5, 1.25]},
+    2: {"Sex": "m", "L": ["high"], "A": [0], "Y": [-3]},
+}
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def episodes_of(session):
+    """The loaded logs as plain data, with None for a blank."""
+    logs, found = session.workspace.declared.logs, {}
+    for block in logs.blocks(logs.names):
+        for i, episode in enumerate(block.ids.tolist()):
+            found[episode] = {}
+            for name, column in block.columns.items():
+                cells = np.array(logs.categories[name], object)[column] if name in logs.categories else column
+                cells = np.where(block.blanks.get(name, False), None, cells)
+                found[episode][name] = cells[i] if cells.ndim == 1 else cells[: block.lengths[i], i].tolist()
+    return found
+
+
+def load(text, options="", model=MODEL, name="logs.csv"):
+    with open(name, "wb") as file:  # noqa: PTH123
+        file.write(text if isinstance(text, bytes) else text.encode())
+    session = statewise.Session()
+    (result,) = session.run(f'{model}\nload "{name}" {options}')
+    return episodes_of(session), result
+
+
+def load_frame(frame, model=MODEL, **options):
+    session = statewise.Session()
+    session.run(model)
+    load_table(session.workspace, frame, **options)
+    return episodes_of(session)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n2", "\n\n  \n,,,,,\n2"),
+        CLEAN.replace("\n1,", "\n1.0,", 1),
+        CLEAN.replace("id,t,Sex,L,A,Y", "ID,Time,SEX,l,a,y"),
+        "\ufeffExport,,,,,\nid,77\n\n" + CLEAN,
+        CLEAN.replace("1,1,f", "1,1,"),
+        CLEAN + "2,1,m,,NA,\n2,2,,,,\n",
+        "id,t,Sex,L,A,Y\n2,-1,m,high,0,-3\n1,0,f,high,7,1.25\n1,-1,f,low,2,0.5\n",
+        CLEAN.replace(",0,f", ",31/01/2024,f").replace(",1,f", ",01/02/2024,f").replace(",0,m", ",02/02/2024,m"),
+        'id,t,Sex,L,A,Y,note\n1,0,f,low,2,0.5,"a,\nb"\n1,1,f,high,7,1.25,5" pin\n2,0,m,high,0,-3,#\n',
+    ],
+)
+def test_spellings_of_one_table(text):
+    assert load(text)[0] == EPISODES
+
+
+def test_compressed():
+    assert load(gzip.compress(CLEAN.encode()), name="logs.csv.gz")[0] == EPISODES
+
+
+def test_a_row_that_looks_like_a_comment_is_kept():
+    assert list(load(CLEAN.replace("\n2", "\n#2"))[0]) == ["#2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN + "2,0,m,low,0,1\n", "", "two rows for episode 2 at time 0"),
+        (CLEAN + "1,0,f,low,0,1\n", "", "two rows for episode 1 at time 0"),
+        (CLEAN + "2,2,m,low,0,1\n", "", "`t` has a gap: episode 2 goes from time 0 to 2"),
+        (CLEAN + "".join(f"{i},0,m,low,0,1\n" for i in range(3, 12)) + "12,1,m,low,0,1", "", "12 starts at time 1"),
+        (CLEAN + "2,1,f,low,0,1\n", "", "`Sex` changes within episode 2 at time 1"),
+        (CLEAN + "2,1,m,low,0,oops\n", "", "`Y` holds numbers, and also 'oops' in episode 2 at time 1"),
+        (CLEAN + "2,1,m,low,0,inf\n", "", "`Y` is infinite in episode 2 at time 1"),
+        (CLEAN + "2,1,m,Low,0,1\n", "", "both 'Low' and 'low'"),
+        (CLEAN + ",1,m,low,0,1\n", "", "`id` is blank in a row at time 1"),
+        (CLEAN + "2,,m,low,0,1\n", "", "`t` is blank in a row in episode 2"),
+        (CLEAN + "2,1,m,low,0,1,5\n3,0,m,low,0,1,5\n", "", "line 5 .* has 7 cells"),
+        (CLEAN + "2,1,m\n", "", "line 5 .* has 3 cells"),
+        (CLEAN.replace("0.5", '"0.5'), "", "quote on line 2"),
+        (CLEAN + "Total,1,,,9,0\n", "", "'Total'"),
+        ("id;t;A;Y\n1;1;0;1,250\n", "", "decimals or thousands"),
+        ("id;t;A;Y\n1;1;0,5;1.250\n", "", "decimals or thousands"),
+        ("id;t;A;Y\n1;1;0;1,5\n1;2;0;2.5\n", "", "one decimal mark"),
+        ("id,t,A,Y\n1,1,0,$5\n", "", "not a plain number"),
+        ("id,t,A\n1,01/02/2024,0\n1,02/02/2024,0\n", "", "day or month"),
+        ("id,t,A\n1,01/02/24,0\n", "", "not a number or a clear date"),
+        ("id,t,A\n1,2024-01-31,0\n1,2024-02-29,0\n1,2024-03-31,0\n1,2024-05-31,0\n", "", "2024-03-31 to 2024-05-31"),
+        ("id,t,A,A\n1,1,0,1\n", "", "any of the columns 3"),
+        ("id,t,dose\n1,1,0\n", "", "no column holds `A`"),
+        ("id,visit,A\n1,1,0\n1,2,0\n", "", "id COLUMN, time COLUMN"),
+        ("id,A1\n1,1\n1,0\n", "", "episode 1 has more than one row"),
+        ("A0,A1\n1,0\n", "", "which step of `A` column `A0`"),
+        ("id,t,A,N\n1,1,0,-1\n", "weight N", "`N` is negative in episode 1"),
+        ("id,t,A\n", "", "no rows"),
+        ("", "", "is empty"),
+        (CLEAN.encode("utf-16"), "", "not UTF-8"),
+        (b"PK\x03\x04", "", "workbook"),
+        (b"PAR1 and no more", "", "cannot read"),
+        (CLEAN, "id ids", "did you mean `id`"),
+        (CLEAN, "id id, time id", "clashes"),
+        (CLEAN, "W = L", "W"),
+        (CLEAN, "Y[t+1] = Y", "shifted"),
+    ],
+)
+def test_refusals(text, options, message):
+    with pytest.raises(statewise.Error, match=message):
+        load(text, options)
+
+
+def test_options_that_settle_doubts():
+    text = "id,day,A,L\n1,1,0,NA\n1,5,1,3\n1,6,1,na\n"
+    assert load(text, "order day, text L")[0] == {1: {"A": [0, 1, 1], "L": ["NA", "3", "na"]}}
+
+
+def test_uneven_dates_are_taken_in_order():
+    days = [date(2024, 1, 1) + timedelta(day) for day in (40, 0, 3, 17)]
+    found, result = load("id,t,A\n" + "".join(f"1,{day},{a}\n" for a, day in enumerate(days)))
+    assert found == {1: {"A": [1, 2, 3, 0]}}
+    assert "uneven" in result.notes[0]
+
+
+def test_wide_rows_with_blanks_after_the_end():
+    text = "Sex,L_1,L_2,A1,A2,first,second\nf,low,high,2,7,0.5,1.25\nm,high,,0,,-3,\n"
+    assert load(text, "Y[1] = first, Y[2] = second")[0] == EPISODES
+
+
+def test_counts():
+    text = "N,A0,A1,Y\n30,0,1,5\n0,1,1,6\n12,1,0,7\n"
+    found, result = load(text, "weight N, A[1] = A0, A[2] = A1", "A[1], A[2] -> Y[3]")
+    assert found == {1: {"A": [0, 1, None], "Y": [None, None, 5]}, 3: {"A": [1, 0, None], "Y": [None, None, 7]}}
+    assert (result.episodes, result.rows) == (42, 3)
+
+
+def test_names_and_paths_are_only_text(tmp_path):
+    name, folder = "x'); DROP TABLE raw; --\" y", tmp_path / "A=9" / "it's [1]"
+    folder.mkdir(parents=True)
+    pq.write_table(pa.table({"id": [1], "t": [1], "a": [5], "A": [3], name: ["'); --"]}), folder / "logs.parquet")
+    found = load_frame(folder / "logs.parquet", columns={"L": name})
+    assert found == {1: {"A": [3], "L": ["'); --"]}}
+
+
+def test_globs(tmp_path):
+    pq.write_table(pa.table({"id": [2], "t": [1], "A": [1]}), "a.parquet")
+    pq.write_table(pa.table({"A": [0.5, 2.5], "id": [1, 2], "t": [1, 2]}), "b.parquet")
+    (tmp_path / "a.csv").write_text("id,t,A\n2,1,1\n")
+    (tmp_path / "b.csv").write_text("A;ID;t\n0.5;1;1\n2.5;2;2\n")
+    assert load_frame("*.parquet") == load_frame("*.csv") == {1: {"A": [0.5]}, 2: {"A": [1, 2.5]}}
+    with pytest.raises(statewise.Error, match="no file"):
+        load_frame("*.tsv")
+
+
+def test_frames(tmp_path):
+    (tmp_path / "logs.csv").write_text(CLEAN)
+    frame = pd.read_csv("logs.csv").astype({"L": "category", "Y": "float32"})
+    polars = pl.read_csv("logs.csv").with_columns(pl.col("L").cast(pl.Categorical))
+    dated = frame.assign(t=pd.to_datetime(frame.t, unit="D", utc=True))
+    for native in (frame, frame.set_index(["id", "t"]), frame[::-1], dated, polars, polars.lazy(), pa.table(frame)):
+        assert load_frame(native) == EPISODES
+    wide = pd.DataFrame({0: [True, False], "dose": [1.0, np.nan]})
+    found = load_frame(wide, columns={"A[1]": 0, "A[2]": "dose"})
+    assert found == {1: {"A": [1, 1]}, 2: {"A": [0]}}
+    with pytest.raises(statewise.Error, match="from a list"):
+        load_frame([1, 2])
+
+
+def test_a_later_change_to_the_file_or_a_failed_load_changes_nothing(tmp_path):
+    (tmp_path / "logs.csv").write_text(CLEAN)
+    session = statewise.Session()
+    session.run(f'{MODEL}; load "logs.csv"')
+    (tmp_path / "logs.csv").write_text(CLEAN + "2,0,m,low,0,1\n")
+    with pytest.raises(statewise.Error, match="two rows"):
+        session.run('load "logs.csv"')
+    assert episodes_of(session) == EPISODES
+
+
+def test_no_files():
+    with pytest.raises(statewise.Error, match="may not use files"):
+        statewise.run(f'{MODEL}; load "logs.csv"', files=False)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_logs_survive_small_batches_and_any_order(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(reading, "BATCH_CELLS", rng.choice([6, 40, 200]))
+    monkeypatch.setattr(stored, "BLOCK_CELLS", 12)
+    monkeypatch.setattr(stored, "IN_MEMORY_BYTES", 500)
+    expected, rows = {}, []
+    for number in range(10, 40):
+        episode, steps, sex = f"p{number}" if seed % 3 else number, rng.randint(1, 9), rng.choice([0, 300])
+        series = {
+            "L": rng.choices(["a", "é", "z z", None], k=steps),
+            "A": rng.choices([-200, 0, 127, 128, 2**40], k=steps),
+            "Y": rng.choices([0, 1, 1, 1, 0.1, None], k=steps),
+        }
+        expected[episode] = {"Sex": sex, **series}
+        rows += [
+            {"id": episode, "t": 5 * k, "Sex": sex, **{name: cells[k] for name, cells in series.items()}}
+            for k in range(steps)
+        ]
+    if seed % 2:
+        rng.shuffle(rows)
+    frame = pd.DataFrame(rows)
+    frame.to_parquet("logs.parquet")
+    assert load(frame.to_csv(index=False))[0] == load_frame("logs.parquet") == expected
