@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..engine.errors import Error
+from ..engine.errors import Error, closest
 from ..engine.model.expressions import terms_in
-from ..engine.model.mechanisms import Policy, implied_edges
+from ..engine.model.mechanisms import NULL, Policy, implied_edges
 from ..engine.model.model import Mechanism
-from ..engine.model.terms import Term
+from ..engine.model.terms import Term, quoted
 from .syntax import mechanisms as syntax
 from .workspace import Workspace, execute
 
@@ -40,10 +40,20 @@ def define_mechanisms(workspace: Workspace, rules: Iterable[Mechanism]) -> None:
 
 @execute.register
 def _policy(statement: syntax.DefinePolicy, workspace: Workspace) -> None:
-    name, declared = statement.name.name, workspace.declared
-    if name == "null":
-        raise Error("`null` is the model's own behaviour", statement.name.place, "give this policy another name")
-    workspace.declared = replace(declared, policies={**declared.policies, name: Policy(name, statement.rules)})
+    define_policy(workspace, Policy(statement.name.name, statement.rules))
+
+
+def define_policy(workspace: Workspace, policy: Policy) -> None:
+    workspace.declared = replace(workspace.declared, policies={**workspace.declared.policies, policy.name: policy})
+
+
+def named_policy(workspace: Workspace, name: Term) -> Policy:
+    policies = {NULL.name: NULL, **workspace.declared.policies}
+    if name.name not in policies:
+        guess = closest(name.name, policies)
+        fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `policy {name}: A[t] ~ ...`"
+        raise Error(f"there is no policy `{name}`", name.place, fix)
+    return policies[name.name]
 
 
 @execute.register

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Final
 
-from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Time
+from ..engine.logs.endings import Ending
+from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Table, Time
+from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Mechanism, Model, State
 from ..engine.model.terms import Term, quoted
 
@@ -45,6 +47,14 @@ def mechanism_text(rule: Mechanism) -> str:
     return f"{rule.target} ~ {expression_text(rule.expression)}"
 
 
+def ending_text(ending: Ending) -> str:
+    return f"{ending.kind} {expression_text(ending.condition) if ending.condition else 'at end'}"
+
+
+def policy_text(policy: Policy) -> str:
+    return f"policy {quoted(policy.name)}: " + ",\n  ".join(map(mechanism_text, policy.rules))
+
+
 def state_definitions(state: State) -> Iterator[str]:
     for step, members in (("t", state.members), *state.overrides.items()):
         yield f"{quoted(state.name)}[{step}] = <{', '.join(map(str, members))}>"
@@ -63,11 +73,18 @@ def expression_text(expression: Expression, tightness: int = 0) -> str:
             return (
                 f'"{name}"' if (name == "t" and not index) or (name.lower() == "not" and not index) else str(expression)
             )
+        case Table(_, keys):
+            rows = (f"\n    | {', '.join(map(_cell, row[:-1]))}: {_cell(row[-1])}" for row in expression.rows)
+            return f"table({', '.join(map(str, keys))}{''.join(rows)})"
         case Operation(operator, operands) if operator in FUNCTIONS:
             return f"{operator}({', '.join(map(expression_text, operands))})"
     own = _TIGHTNESS.get(expression.operator, _COMPARISON)
     text = _operation_text(expression, own)
     return f"({text})" if own < tightness else text
+
+
+def _cell(value: int | float | str) -> str:
+    return f"'{value}'" if isinstance(value, str) else str(value)
 
 
 def _operation_text(operation: Operation, own: int) -> str:

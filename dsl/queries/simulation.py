@@ -1,1 +1,158 @@
-"""`value`, `simulate`, `compare` and `save`."""
+"""`simulate`, `value`, `compare` and `save`. They import NumPy when first run."""
+
+import os
+from dataclasses import replace
+from math import hypot
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final
+
+from ...engine.errors import Error
+from ...engine.model.mechanisms import NULL
+from ...engine.model.terms import Term
+from .. import spelling
+from ..files import replacing
+from ..mechanisms import named_policy
+from ..results import simulation as results
+from ..syntax import Statement
+from ..syntax import simulation as syntax
+from ..workspace import Workspace, execute
+from .common import assumptions, heading
+
+if TYPE_CHECKING:
+    from ...engine.simulation.schedule import Schedule
+    from ...engine.simulation.values import Worth
+
+_Z_95: Final = 1.959963984540054
+_PLOTTED_EPISODES: Final = 1_000
+
+
+@execute.register
+def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simulation:
+    from ...engine.simulation.logs import SimulatedLogs
+
+    path = _path(statement, statement.path, workspace, ".parquet", ".csv")
+    schedule = _schedule(workspace, statement.policy, needs_reward=False)
+    seed = int.from_bytes(os.urandom(4)) if statement.seed is None else statement.seed
+    logs = SimulatedLogs(schedule, statement.episodes, seed, statement.with_latents)
+    if path:
+        from ...engine.simulation.export import writing
+
+        with replacing(path) as scratch, writing(scratch, logs) as write:
+            summary = logs.draw(workspace.progress, write)
+    else:
+        summary = logs.draw(workspace.progress)
+    workspace.declared = replace(workspace.declared, logs=logs)
+    is_paid = schedule.payments.reward is not None
+    return results.Simulation(
+        **heading(statement, assumptions(schedule.template) if is_paid else ()),
+        episodes=statement.episodes,
+        horizon=schedule.horizon,
+        seed=seed,
+        value=summary.mean if is_paid else None,
+        sd=summary.sd if is_paid else None,
+        path=str(path) if path else None,
+        logs=logs,
+    )
+
+
+@execute.register
+def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
+    from ...engine.simulation.values import worth
+
+    schedule = _schedule(workspace, statement.policy)
+    found = worth(schedule, workspace.progress)
+    return results.Value(
+        **heading(statement, _notes(schedule, [found])), **_figures(schedule, found), horizon=schedule.horizon
+    )
+
+
+@execute.register
+def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Comparison:
+    from ...engine.simulation.values import course, worth
+
+    path = _path(statement, statement.path, workspace, ".png", ".svg", ".pdf")
+    schedules = [_schedule(workspace, name) for name in dict.fromkeys(statement.policies)]
+    worths = [worth(schedule, workspace.progress) for schedule in schedules]
+    first, rows = worths[0], []
+    for schedule, found in zip(schedules, worths, strict=True):
+        gain, error = found.value - first.value, 0 if found is first else hypot(found.error, first.error)
+        percent = 100 * gain / abs(first.value) if first.value else None
+        interval = _interval(gain, error) if error else None
+        rows.append(results.Gain(**_figures(schedule, found), gain=gain, percent=percent, gain_interval=interval))
+    if path:
+        from ..formats.gain_plot import plot_gains
+
+        courses = {each.policy.name: course(each, _PLOTTED_EPISODES, workspace.progress) for each in schedules}
+        with replacing(path) as scratch:
+            plot_gains(courses, _PLOTTED_EPISODES, _Z_95, scratch)
+    return results.Comparison(
+        **heading(statement, _notes(schedules[0], worths)),
+        policies=tuple(rows),
+        horizon=schedules[0].horizon,
+        path=str(path) if path else None,
+    )
+
+
+@execute.register
+def _save(statement: syntax.Save, workspace: Workspace) -> results.Saved:
+    path, declared = _path(statement, statement.path, workspace, ".cg"), workspace.declared
+    assert path
+    script = statement.span.source.path
+    if script and path.exists() and path.samefile(script):
+        raise Error("this would overwrite the script that is running", help="save under another name")
+    lines = [
+        *spelling.model_lines(workspace.model, declared.states.values()),
+        *map(spelling.ending_text, declared.endings),
+        *map(spelling.policy_text, declared.policies.values()),
+    ]
+    with replacing(path) as scratch:
+        scratch.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    notes = ("the logs are not saved",) if declared.logs else ()
+    return results.Saved(**heading(statement, notes), path=str(path))
+
+
+def require_no_terminal(workspace: Workspace) -> None:
+    if any(ending.kind == "terminal" and ending.condition for ending in workspace.declared.endings):
+        raise Error(
+            "mechanisms run to the horizon, and do not stop at `terminal`",
+            help="leave `terminal` out, and make the ending a state that the mechanisms never leave and that pays 0",
+        )
+
+
+def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True) -> "Schedule":
+    from ...engine.simulation.schedule import Schedule
+
+    require_no_terminal(workspace)
+    schedule = Schedule(workspace.template, named_policy(workspace, name) if name else NULL)
+    if needs_reward and not schedule.payments.reward:
+        raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
+    return schedule
+
+
+def _path(statement: Statement, text: str | None, workspace: Workspace, *suffixes: str) -> Path | None:
+    if text is None:
+        return None
+    path = workspace.files.path(text, statement.span)
+    if path.suffix.lower() not in suffixes:
+        raise Error(f"the file's name must end in {' or '.join(suffixes)}", help=f'write "{path.stem}{suffixes[0]}"')
+    return path
+
+
+def _figures(schedule: "Schedule", found: "Worth") -> dict[str, Any]:
+    return {
+        "policy": schedule.policy.name,
+        "value": found.value,
+        "sd": found.sd,
+        "exact": not found.episodes,
+        "interval": _interval(found.value, found.error) if found.episodes else None,
+        "episodes": found.episodes,
+    }
+
+
+def _interval(centre: float, error: float) -> tuple[float, float]:
+    return centre - _Z_95 * error, centre + _Z_95 * error
+
+
+def _notes(schedule: "Schedule", worths: list["Worth"]) -> tuple[str, ...]:
+    obstacles = dict.fromkeys(f"sampled, because {found.obstacle}" for found in worths if found.obstacle)
+    return (*assumptions(schedule.template), *obstacles)

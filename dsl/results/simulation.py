@@ -1,1 +1,65 @@
-"""`value`, `simulate`, `compare` and `save`."""
+"""Results of `simulate`, `value`, `compare` and `save`."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ...engine.logs.episodes import Logs
+from .base import PYTHON_ONLY, Record, Result
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, kw_only=True)
+class Simulation(Result):
+    episodes: int
+    horizon: int
+    seed: int
+    value: float | None
+    """The mean total reward. None if there is no reward."""
+    sd: float | None
+    path: str | None
+    logs: Logs = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The episodes, with a row for each `id` and `time`."""
+        from ...engine.simulation.export import dataframe
+
+        return dataframe(self.logs)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Worth(Record):
+    policy: str
+    value: float
+    sd: float
+    """That of one episode's total."""
+    exact: bool
+    interval: tuple[float, float] | None
+    """For a sampled value, a 95% interval."""
+    episodes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Value(Result, Worth):
+    horizon: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gain(Worth):
+    gain: float
+    percent: float | None
+    """The gain as a share of the size of the first value."""
+    gain_interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Result):
+    policies: tuple[Gain, ...]
+    horizon: int
+    path: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saved(Result):
+    path: str

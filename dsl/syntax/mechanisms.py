@@ -1,14 +1,20 @@
 """`param`, mechanisms, `policy` and `stationary`."""
 
 from dataclasses import dataclass
+from typing import Final
+
+from lark import Token
 
 from ...engine.errors import Error
 from ...engine.model import mechanisms
-from ...engine.model.expressions import Expression, Number, leaves, refuse_draws
+from ...engine.model.expressions import Expression, Number, Table, leaves, refuse_draws
 from ...engine.model.model import Mechanism
 from ...engine.model.terms import Term
-from .base import Statement, here, rule
-from .terms import single
+from ..source import Span
+from .base import Statement, here, rule, span_of
+from .terms import Signed, Terms, single, unquoted
+
+_ONE_STEP: Final = "a rule is for `t` or for one step"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +61,29 @@ def define_mechanism(mechanism: Mechanism) -> DefineMechanism:
 
 @rule
 def mechanism(target: Term, expression: Expression) -> Mechanism:
-    return mechanisms.mechanism(single(target, "a rule is for `t` or for one step"), expression)
+    return mechanisms.mechanism(single(target, _ONE_STEP), expression)
+
+
+@rule
+def table_row(*cells: Signed | Token) -> tuple[Span, tuple[int | float | str, ...]]:
+    first = cells[0].span if isinstance(cells[0], Signed) else span_of(cells[0])
+    return first, tuple(cell.value if isinstance(cell, Signed) else unquoted(cell) for cell in cells)
+
+
+@rule
+def table_rule(target: Term, keys: Terms, *rows: tuple[Span, tuple[int | float | str, ...]]) -> Mechanism:
+    states = set()
+    for place, row in rows:
+        if len(row) != len(keys) + 1:
+            raise Error(f"a row needs a value for each of {', '.join(map(str, keys))}, and then the action", place)
+        if any(isinstance(cell, str) != isinstance(first, str) for cell, first in zip(row, rows[0][1], strict=True)):
+            raise Error("a column holds either numbers or categories", place, "make this row like the first")
+        if row[:-1] in states:
+            raise Error("an earlier row has the same state", place, "delete one of them")
+        states.add(row[:-1])
+    operands = tuple(single(key, "a column is one vertex") for key in keys)
+    table = Table("table", operands, target.place, tuple(row for _, row in rows))
+    return mechanisms.mechanism(single(target, _ONE_STEP), table)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +91,7 @@ class DefinePolicy(Statement):
     """policy g: A1[t] ~ EXPRESSION, A2[t] ~ EXPRESSION
 
     Names a policy. `A[1] ~ ...` sets one step, and what is not set is left to `null`, the model's own behaviour.
+    A rule may also list states and their actions: `table(L[t], A[t-1] | 0, 0: 1 | 0, 1: 0)`.
 
     Example:
         L[t] -> A[t]
@@ -75,7 +104,7 @@ class DefinePolicy(Statement):
 
 @rule
 def policy(name: Term, *rules: Mechanism) -> DefinePolicy:
-    return DefinePolicy(here(), bare(name, "a policy"), rules)
+    return DefinePolicy(here(), policy_name(name), rules)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +121,12 @@ class Stationary(Statement):
 @rule
 def stationary() -> Stationary:
     return Stationary(here())
+
+
+def policy_name(name: Term) -> Term:
+    if name.name == mechanisms.NULL.name:
+        raise Error("`null` is the model's own behaviour", name.place, "give this policy another name")
+    return bare(name, "a policy")
 
 
 def bare(name: Term, what: str) -> Term:

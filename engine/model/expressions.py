@@ -1,7 +1,7 @@
 """Arithmetic and random draws on variables, as rewards, mechanisms and policies are written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 
 from ..errors import Error, Place, closest
@@ -62,6 +62,16 @@ class Operation:
         object.__setattr__(self, "depth", depth)
 
 
+@dataclass(frozen=True)
+class Table(Operation):
+    """A policy's rule, state by state. A row holds a value for each operand, and then the action.
+
+    With the operator `listed` in place of `table`, it says whether there is a row.
+    """
+
+    rows: tuple[tuple[int | float | str, ...], ...] = field(default=(), hash=False, repr=False)
+
+
 Expression = Number | Category | Time | Term | Operation
 
 
@@ -99,9 +109,7 @@ def refuse_draws(expression: Expression, role: str) -> None:
 def substitute(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """The expression with each leaf changed."""
     if isinstance(expression, Operation):
-        return Operation(
-            expression.operator, tuple(substitute(o, change) for o in expression.operands), expression.place
-        )
+        return replace(expression, operands=tuple(substitute(o, change) for o in expression.operands))
     return change(expression)
 
 
@@ -111,6 +119,13 @@ def leaves(expression: Expression) -> Iterator[Expression]:
             yield from leaves(operand)
     else:
         yield expression
+
+
+def operations(expression: Expression) -> Iterator[Operation]:
+    if isinstance(expression, Operation):
+        yield expression
+        for operand in expression.operands:
+            yield from operations(operand)
 
 
 def terms_in(expression: Expression) -> list[Term]:

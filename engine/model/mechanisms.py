@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Final
 
 from ..errors import Error
 from .expressions import Expression, Number, Operation, Time, substitute, terms_in
@@ -16,6 +17,9 @@ class Policy:
 
     name: str
     rules: tuple[Mechanism, ...]
+
+
+NULL: Final = Policy("null", ())
 
 
 def mechanism(target: Term, expression: Expression) -> Mechanism:

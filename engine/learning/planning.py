@@ -1,0 +1,95 @@
+"""Finds the best cell in each state. Ties go to the first, which is the first action in sorted order."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Final
+
+import numpy as np
+from scipy.sparse import identity
+from scipy.sparse.linalg import spsolve
+
+from ..simulation.grouping import Array
+from .layout import Kind, Layout
+from .tabular import Cells
+
+_TIE: Final = 1e-11
+"""Values closer than this fraction are equal."""
+_SWEEPS: Final = 8
+_PATIENCE: Final = 60
+"""Rounds of sweeps before policies are evaluated by solving their equations."""
+
+
+def best_cells(state: Array, starts: Array, worth: Array) -> tuple[Array, Array]:
+    """For each state, its best cell and that cell's worth. The cells of state s begin at `starts[s]`."""
+    best = np.maximum.reduceat(worth, starts)
+    near = np.flatnonzero(worth >= (best - _TIE * np.abs(best).max())[state])
+    return near[np.searchsorted(near, starts)], best
+
+
+def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) -> tuple[Array, Array]:
+    """The best cell and the value of each state, with no end to the decisions. Each row of `moves` sums to 1.
+
+    Policies are evaluated by a few sweeps. It stops when MacQueen's bounds on the values meet.
+    """
+    starts, ahead = _starts(state), discount / (1 - discount)
+    values = np.zeros(len(starts))
+    worth, previous, rounds = rewards, None, 0
+    while True:
+        chosen, best = best_cells(state, starts, worth)
+        change = best - values
+        values = best + ahead * (change.max() + change.min()) / 2
+        is_same = previous is not None and np.array_equal(previous, chosen)
+        if ahead * np.ptp(change) <= _TIE / 10 * np.abs(values).max() or (is_same and rounds > _PATIENCE):
+            return chosen, values
+        if not is_same:
+            previous, following, earned = chosen, discount * moves[chosen], rewards[chosen]
+        rounds += 1
+        if rounds > _PATIENCE:
+            values = spsolve((identity(len(starts)) - following).tocsc(), earned)
+        else:
+            for _ in range(_SWEEPS * (5 if is_same else 1) if rounds > 1 else 2):
+                values, before = earned + following @ values, values
+                if ahead * np.ptp(values - before) <= _TIE / 100 * np.abs(values).max():
+                    break
+        worth = rewards + moves @ (discount * values)
+
+
+def plan(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> Iterator[tuple[range, Array]]:
+    """The chosen cells for runs of decisions, from the last to the first."""
+    values, last = np.zeros(0), layout.horizon
+    if is_endless(layout, tables, discount):
+        kind = layout.kind(last)
+        cells = tables[kind]
+        chosen, values = policy_iteration(cells.state, cells.rewards, _completed(cells, kind), discount)
+        last = min(span.steps.start for span in layout.spans() if span.kind == kind) - 1
+        yield range(last + 1, layout.horizon + 1), chosen
+    for span in reversed(list(layout.spans())):
+        cells = tables[span.kind]
+        starts = _starts(cells.state)
+        moves = _completed(cells, span.following) if span.following else None
+        for k in reversed(range(span.steps.start, min(span.steps.stop, last + 1))):
+            worth = cells.rewards if moves is None else cells.rewards + discount * (moves @ values)
+            chosen, values = best_cells(cells.state, starts, worth)
+            yield range(k, k + 1), chosen
+
+
+def is_endless(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> bool:
+    """Whether policy iteration applies: rewards are discounted, and one kind of decision recurs until the end."""
+    kind = layout.kind(layout.horizon)
+    never_left = tables[kind].moves.keys() == {kind}
+    return discount < 1 and never_left
+
+
+def _starts(state: Array) -> Array:
+    return np.flatnonzero(np.diff(state, prepend=-1))
+
+
+def _completed(cells: Cells, following: Kind) -> Any:
+    """A cell seen only at the last decision goes on as the commonest one of its state does, or else of all."""
+    moves = cells.moves[following]
+    goes_on = np.diff(moves.indptr) > 0
+    if goes_on.all():
+        return moves
+    weights = cells.weights * goes_on
+    donors = best_cells(cells.state, _starts(cells.state), weights)[0][cells.state]
+    donors = np.where(goes_on[donors], donors, weights.argmax())
+    return moves[np.where(goes_on, np.arange(len(goes_on)), donors)]

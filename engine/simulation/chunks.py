@@ -1,0 +1,40 @@
+"""Runs work in chunks, on local cores or on any other executor."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+Chunk = TypeVar("Chunk")
+Done = TypeVar("Done")
+
+
+def map_chunks(
+    task: Callable[[Chunk], Done],
+    chunks: Iterable[Chunk],
+    executor: Executor | None = None,
+    ahead: int | None = None,
+    on_exit: Callable[[], None] | None = None,
+) -> Iterator[Done]:
+    """The results in order, with at most `ahead` chunks under way. Tasks and chunks must be picklable.
+
+    The default is threads: NumPy releases the interpreter's lock, and a host program needs no `__main__` guard.
+    `on_exit` is called before the wait for chunks that are still running, so that it can tell them to stop.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pending: deque[Future[Done]] = deque()
+    with nullcontext(executor) if executor else ThreadPoolExecutor(cores) as pool:
+        try:
+            for chunk in chunks:
+                pending.append(pool.submit(task, chunk))
+                if len(pending) >= (ahead or cores + 1):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+            if on_exit:
+                on_exit()

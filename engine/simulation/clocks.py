@@ -1,0 +1,51 @@
+"""Comparisons on `t` alone, such as `t <= 6`. Between the steps where one flips, a rule is the same at every step."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import Error
+from ..model.expressions import Expression, Number, Operation, Time
+from .categories import Vocabulary
+from .evaluation import evaluate, inputs_of
+from .grouping import Array
+
+
+class Clocks:
+    def __init__(self, expression: Expression, last: int) -> None:
+        self.expression = expression
+        self._readings: dict[int, Array] = {}
+        self._find(expression, np.arange(1, last + 1))
+
+    def flips(self) -> set[int]:
+        """The values of `t` at which some comparison differs from the step before."""
+        return {t for reading in self._readings.values() for t in (np.flatnonzero(np.diff(reading)) + 2).tolist()}
+
+    def reading(self, t: int) -> tuple[float, ...]:
+        return tuple(reading[t - 1] for reading in self._readings.values())
+
+    def settled(self, t: int) -> Expression:
+        """The expression with these comparisons worked out, and without the branches that they rule out."""
+
+        def settle(part: Expression) -> Expression:
+            if id(part) in self._readings:
+                return Number(int(self._readings[id(part)][t - 1]))
+            if not isinstance(part, Operation):
+                return part
+            operands = tuple(map(settle, part.operands))
+            if part.operator == "if" and isinstance(operands[0], Number):
+                return operands[1 if operands[0].value else 2]
+            return replace(part, operands=operands)
+
+        return settle(self.expression) if self._readings else self.expression
+
+    def _find(self, part: Expression, steps: Array) -> None:
+        if isinstance(part, Operation):
+            if part.operator in ("<", "<=", ">", ">=", "==", "!=") and inputs_of(part) == (Time(),):
+                # One that draws, or that fails at some step, is left to be evaluated where it is reached.
+                with suppress(Error):
+                    self._readings[id(part)] = evaluate(part, {Time(): steps}, Vocabulary({}), "")
+                    return
+            for operand in part.operands:
+                self._find(operand, steps)

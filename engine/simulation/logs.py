@@ -1,0 +1,85 @@
+"""Simulated episodes as logs."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, Final
+
+import numpy as np
+
+from ..logs.episodes import Episodes
+from ..progress import Progress
+from .grouping import Array
+from .sampling import Block, Sampler
+from .schedule import Schedule
+from .values import Summary, finite_totals
+
+KEPT_BYTES: Final = 600_000_000
+_CELLS: Final = 2_000_000
+"""The cells of one variable in a block of `Episodes`."""
+
+
+class SimulatedLogs:
+    """Logs that are not kept in memory are drawn again from the seed whenever they are read."""
+
+    def __init__(self, schedule: Schedule, episodes: int, seed: int, with_latents: bool = False) -> None:
+        template, timeline = schedule.template, schedule.timeline
+        self.schedule, self.episodes, self.seed = schedule, episodes, seed
+        self.names = [name for name, v in template.numbers.items() if with_latents or v not in template.latents]
+        self._sampler, self._kept = Sampler(schedule), list[Block]()
+        self._exists: dict[str, Array] = {}
+        for name, variable in template.numbers.items():
+            if template.is_indexed(variable):
+                self._exists[name] = np.zeros(schedule.horizon + 1, bool)
+                copies = np.array(timeline.copies(variable, range(1, schedule.horizon + 2)), int)
+                self._exists[name][copies // timeline.width - 1] = True
+        self.steps = schedule.horizon + any(self._exists[name][-1] for name in self.names if name in self._exists)
+
+    @property
+    def categories(self) -> Mapping[str, tuple[str, ...]]:
+        return self.schedule.vocabulary.categories
+
+    def draw(self, progress: Progress, write: Callable[[Episodes], None] | None = None) -> Summary:
+        """Sample the episodes. They are kept if they fit, unless they are handed to `write`."""
+        sampler, summary = self._sampler, Summary()
+        size = self.episodes * sum(sampler.heights[name] for name in self.names) * sampler.dtype.itemsize
+        keeps = not write and size <= KEPT_BYTES
+        with finite_totals():
+            for block in sampler.blocks(
+                self.episodes, self.seed, progress, frozenset(self.names * bool(keeps or write))
+            ):
+                if write:
+                    for episodes in self._split(block, self.names, summary.count):
+                        write(episodes)
+                self._kept += [block] * keeps
+                summary.add(block.totals)
+        return summary
+
+    def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
+        first = 0
+        for block in self._kept or self._sampler.blocks(self.episodes, self.seed, lambda *_: None, frozenset(names)):
+            yield from self._split(block, names, first)
+            first += len(block.totals)
+
+    def _split(self, block: Block, names: Collection[str], first: int) -> Iterator[Episodes]:
+        width = max(1, _CELLS // self.steps)
+        for start in range(0, len(block.totals), width):
+            size = min(width, len(block.totals) - start)
+            columns, blanks = {}, {}
+            for name in names:
+                values = self._decoded(name, block.columns[name][: self.steps, start : start + size])
+                columns[name] = values if name in self._exists else values[0]
+                if name in self._exists and not self._exists[name][: self.steps].all():
+                    blanks[name] = np.broadcast_to(~self._exists[name][: self.steps, None], values.shape)
+            yield Episodes(columns, np.full(size, self.steps), first + start + 1 + np.arange(size), blanks=blanks)
+
+    def _decoded(self, name: str, column: Array) -> Any:
+        vocabulary = self.schedule.vocabulary
+        if not self._sampler.domains:
+            return vocabulary.to_logs(name, column)
+        domain = vocabulary.to_logs(name, self._sampler.domains[name])
+        if not len(domain):
+            return column
+        if (domain == np.floor(domain)).all() and np.abs(domain).max() < 2**53:
+            domain = domain.astype(np.int16 if np.abs(domain).max() < 2**14 else np.int64)
+            if domain[-1] - domain[0] == len(domain) - 1:
+                return np.add(column, domain[0], dtype=domain.dtype)
+        return domain.take(column)

@@ -1,0 +1,146 @@
+"""One stage as sparse matrices over the joint values that can occur. A variable is summed out once nothing reads it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from .draws import Law, NotFinite
+from .evaluation import Frame
+from .grouping import Array, grouped
+from .laws import joined, law
+from .schedule import Clock, Slot, Stage, Task, require_category
+
+MAX_WORK: Final = 100_000_000
+"""Outcomes listed before an exact answer is given up. A draw counts as some thousands at least."""
+_CACHED_OUTCOMES: Final = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """The joint values of some slots, in sorted order."""
+
+    columns: dict[Slot, Array]
+    size: int
+
+
+class Passage(NamedTuple):
+    """A matrix takes a law to the law after one more draw. A vector is what each row is paid."""
+
+    steps: list[Any]
+    end: Support
+
+
+class Passages:
+    """Builds each passage once for each support that it starts from."""
+
+    def __init__(self) -> None:
+        self._work = self._cached = 0
+        self._known: dict[tuple[object, ...], Any] = {}
+
+    def through(self, stage: Stage, k: int, start: Support, kept: frozenset[Slot], moves_on: bool) -> Passage:
+        """With `moves_on`, the end is as the next stage sees it."""
+        key = (stage, stage.is_timed and k, start, kept, moves_on)
+        if key not in self._known:
+            if self._cached > _CACHED_OUTCOMES:
+                self._known, self._cached = {}, 0
+            steps, support = [], start
+            for task, alive in _in_thrifty_order(needed(stage, kept), kept):
+                step, support = self._step(task, k, support, alive)
+                steps.append(step)
+            if support.columns.keys() != kept:
+                rows = np.arange(support.size)
+                step, support = self._matrix(support, kept, rows, np.ones(support.size), {})
+                steps.append(step)
+            columns = {slot.moved(moves_on): column for slot, column in support.columns.items()}
+            self._known[key] = Passage(steps, self._interned(columns, support.size))
+        passage: Passage = self._known[key]
+        return passage
+
+    def _step(self, task: Task, k: int, support: Support, alive: frozenset[Slot]) -> tuple[Any, Support]:
+        key = (task, any(isinstance(source, Clock) for source in task.inputs) and k, support, alive)
+        if key not in self._known:
+            cases, examples = grouped([support.columns[slot] for slot in sorted(task.reads)], support.size)
+            columns = [
+                support.columns[source][examples]
+                if isinstance(source, Slot)
+                else np.float64(k + source.step if source else 0)
+                for source in task.inputs
+            ]
+            outcomes = self._law(task, Frame(columns, len(examples)))
+            if task.target is None:
+                self._known[key] = outcomes.values[cases], support
+            else:
+                rows, picks = joined(cases, outcomes, len(examples))
+                new = {task.target: outcomes.values[picks]}
+                self._known[key] = self._matrix(support, alive, rows, outcomes.chances[picks], new)
+        return self._known[key]  # type: ignore[no-any-return]
+
+    def _law(self, task: Task, frame: Frame) -> Law:
+        key = (task.formula, *(column.tobytes() for column in frame.columns))
+        if key not in self._known:
+            self._spend(frame.size + 5_000)
+            self._known[key] = task_law(task, frame)
+        outcomes: Law = self._known[key]
+        return outcomes
+
+    def _matrix(
+        self, start: Support, alive: Collection[Slot], rows: Array, chances: Array, new: dict[Slot, Array]
+    ) -> tuple[Any, Support]:
+        self._spend(len(rows) + 2_000)
+        old = [slot for slot in start.columns if slot in alive]
+        remainders = grouped([start.columns[slot] for slot in old], start.size).ids
+        ids, examples = grouped([remainders[rows], *new.values()], len(rows))
+        columns = {slot: start.columns[slot][rows[examples]] for slot in old}
+        columns |= {slot: column[examples] for slot, column in new.items()}
+        starts = np.concatenate(([0], np.cumsum(np.bincount(rows))))
+        matrix: Any = csc_array((chances, ids, starts), shape=(len(examples), start.size))
+        return matrix, self._interned(columns, len(examples))
+
+    def _interned(self, columns: dict[Slot, Array], size: int) -> Support:
+        key = tuple((slot, column.tobytes()) for slot, column in columns.items())
+        support: Support = self._known.setdefault(key, Support(columns, size))
+        return support
+
+    def _spend(self, outcomes: int) -> None:
+        self._work += outcomes
+        self._cached += outcomes
+        if self._work > MAX_WORK:
+            raise NotFinite("the variables take too many joint values")
+
+
+def task_law(task: Task, frame: Frame) -> Law:
+    outcomes = law(task.formula, frame)
+    require_category(task, outcomes.values)
+    return outcomes
+
+
+def needed(stage: Stage, kept: Collection[Slot]) -> list[Task]:
+    """The payment, and the draws that it or the kept slots depend on."""
+    wanted, tasks = set(kept), []
+    for task in reversed(stage.tasks):
+        if task.target is None or task.target in wanted:
+            wanted |= task.reads
+            tasks.append(task)
+    return tasks[::-1]
+
+
+def _in_thrifty_order(tasks: Sequence[Task], kept: frozenset[Slot]) -> Iterator[tuple[Task, frozenset[Slot]]]:
+    """Each task with the slots that outlive it. Of those that are ready, the one that frees most goes first."""
+    waiting = {task: task.reads for task in tasks}
+    readers = Counter(slot for reads in waiting.values() for slot in reads)
+    while waiting:
+        undrawn = {task.target for task in waiting}
+        task = max(
+            (task for task, reads in waiting.items() if undrawn.isdisjoint(reads)),
+            key=lambda task: (
+                task.target is None,
+                sum(readers[slot] == 1 and slot not in kept for slot in waiting[task]),
+                bool(waiting[task]),
+            ),
+        )
+        readers -= Counter(waiting.pop(task))
+        yield task, kept.union(readers)

@@ -1,0 +1,234 @@
+"""What is drawn and paid at each decision. Stage k is decision k with all that is first known after it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from graphlib import TopologicalSorter
+from itertools import pairwise
+from typing import Final, NamedTuple
+
+from ..criteria.process import Problem
+from ..errors import Error, Place
+from ..model.expressions import Expression, Operation, Table, Time, terms_in
+from ..model.extent import Extent
+from ..model.mechanisms import Policy, rule_at, state_read_by, with_params
+from ..model.model import Mechanism
+from ..model.reward import Payments, Reward
+from ..model.template import Template
+from ..model.terms import Term, quoted
+from ..model.unrolling import unroll
+from .categories import Vocabulary
+from .clocks import Clocks
+from .evaluation import Formula
+from .grouping import Array
+
+MAX_HORIZON: Final = 1_000_000
+
+
+class Slot(NamedTuple):
+    """A vertex as one stage sees it: `step` counts from the stage, unless something names the vertex by number."""
+
+    name: str
+    step: int
+    is_fixed: bool
+
+    def moved(self, stages: int) -> "Slot":
+        """As seen from so many stages later."""
+        return self if self.is_fixed else Slot(self.name, self.step - stages, False)
+
+
+class Clock(NamedTuple):
+    """A bare `t`, which is the stage plus `step`."""
+
+    step: int
+
+
+class Task(NamedTuple):
+    target: Slot | None
+    """None for the payment."""
+    formula: Formula
+    inputs: tuple[Slot | Clock | None, ...]
+    """None is a vertex that does not exist, and reads as 0."""
+
+    @property
+    def reads(self) -> set[Slot]:
+        return {slot for slot in self.inputs if isinstance(slot, Slot)}
+
+
+class Stage(NamedTuple):
+    tasks: tuple[Task, ...]
+    """Each comes after those that it reads."""
+    watched: tuple[Slot, ...]
+
+    @property
+    def is_timed(self) -> bool:
+        return any(isinstance(source, Clock) for task in self.tasks for source in task.inputs)
+
+
+class Run(NamedTuple):
+    stage: Stage
+    steps: range
+
+
+class Watch(NamedTuple):
+    """Vertices whose joint law is wanted at each decision. They look alike between the steps in `breaks`."""
+
+    vertices: Callable[[int], Sequence[int]]
+    breaks: Iterable[int]
+    terms: Iterable[Term]
+
+
+class Schedule:
+    """A model under a policy, as runs of equal stages from 0 to T."""
+
+    def __init__(self, template: Template, policy: Policy, watch: Watch | None = None) -> None:
+        model = template.model
+        self.template, self.policy, self.horizon = template, policy, horizon_to_run(template)
+        _refuse_bidirected(template)
+        self.timeline = unroll(template, self.horizon)
+        reward = Reward(template, model.reward) if model.reward else None
+        self.payments = Payments(self.timeline, reward)
+        extent = template.extent | (reward.extent if reward else Extent()) | checked_extent(template, policy)
+        rules = [*model.mechanisms, *policy.rules]
+        earnings = [with_params(model.reward, model.params)] if model.reward else []
+        self.vocabulary = Vocabulary.inferred(rules, earnings)
+        self.rules = RuleBook(model.mechanisms, self.horizon), RuleBook(policy.rules, self.horizon)
+
+        expressions = [*(rule.expression for rule in rules), *earnings]
+        terms = {term for expression in expressions for term in terms_in(expression)} | set(
+            watch.terms if watch else ()
+        )
+        self._fixed = {v for term in terms if term.index and not term.moves for v in self.timeline.select(term)}
+        self._clocks: dict[Expression, Clocks] = {}
+        self._formulas: dict[tuple[object, ...], Formula] = {}
+        self._watch = watch
+        self._shift = reward.shift if reward else 0
+        self._last_t = self.horizon + 1 + max(0, self._shift)
+
+        breaks = {0, *special_steps(extent, self.horizon), *(watch.breaks if watch else ())}
+        for expression in dict.fromkeys(expressions):
+            flips = Clocks(with_params(expression, model.params), self._last_t).flips()
+            breaks.update(t - offset for t in flips for offset in (0, 1, self._shift))
+        self.runs: list[Run] = []
+        for first, stop in pairwise([*sorted(k for k in breaks if 0 <= k <= self.horizon), self.horizon + 1]):
+            stage = self._stage(first)
+            if self.runs and self.runs[-1].stage == stage:
+                first = self.runs.pop().steps.start
+            self.runs.append(Run(stage, range(first, stop)))
+
+    def _stage(self, k: int) -> Stage:
+        timeline, width = self.timeline, self.timeline.width
+        candidates = dict.fromkeys((*range(width), *range(k * width, (k + 2) * width)))
+        drawn = [self._draw(v, k) for v in candidates if v in timeline and timeline.known(v) == k + 1]
+        tasks = {task.target: task for task in drawn}
+        parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
+        ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
+        if self.payments.reward and (payment := self.payments.after(k)):
+            ordered.append(self._task(None, payment.expression, "the reward", payment.t, k))
+        watched = self._watch.vertices(k) if self._watch and k else ()
+        return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
+
+    def _draw(self, vertex: int, k: int) -> Task:
+        name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
+        own, chosen = (rules.at(name, t) for rules in self.rules)
+        if not (rule := chosen or own):
+            raise _no_mechanism(self.template, vertex)
+        expression = rule.expression
+        if own and isinstance(expression, Table):
+            expression = Operation("if", (replace(expression, operator="listed"), expression, own.expression))
+        label = f"the policy `{quoted(self.policy.name)}`" if chosen else f"the mechanism of `{rule.target}`"
+        return self._task(self._slot(vertex, k), expression, label, t or 1, k)
+
+    def _task(self, target: Slot | None, expression: Expression, label: str, t: int, k: int) -> Task:
+        if (clocks := self._clocks.get(expression)) is None:
+            whole = with_params(expression, self.template.model.params)
+            clocks = self._clocks[expression] = Clocks(whole, self._last_t)
+        is_text = bool(target and target.name in self.vocabulary.categories)
+        key = (clocks, clocks.reading(max(1, t)), label, is_text)
+        if key not in self._formulas:
+            self._formulas[key] = Formula(clocks.settled(max(1, t)), self.vocabulary, label, is_text)
+        formula = self._formulas[key]
+        return Task(target, formula, tuple(self._source(leaf, t, k) for leaf in formula.inputs))
+
+    def _source(self, leaf: Term | Time, t: int, k: int) -> Slot | Clock | None:
+        if isinstance(leaf, Time):
+            return Clock(t - k)
+        return next((self._slot(vertex, k) for vertex in self.timeline.select(leaf, t)), None)
+
+    def _slot(self, vertex: int, k: int) -> Slot:
+        name, step, _ = self.template.vertex(vertex)
+        return Slot(name, step or 0, True) if not step or vertex in self._fixed else Slot(name, step - k, False)
+
+
+class RuleBook:
+    """`rule_at`, for policies with a rule for each of many steps."""
+
+    def __init__(self, rules: Iterable[Mechanism], horizon: int) -> None:
+        self.horizon = horizon
+        self._rules: dict[tuple[str, int | None], list[Mechanism]] = {}
+        for rule in rules:
+            self._rules.setdefault((rule.target.name, rule.step and rule.step.at(0, horizon)), []).append(rule)
+
+    def at(self, name: str, step: int) -> Mechanism | None:
+        candidates = [*self._rules.get((name, None), ()), *self._rules.get((name, step), ())]
+        return rule_at(candidates, name, step, self.horizon)
+
+
+def horizon_to_run(template: Template) -> int:
+    if not template.names:
+        raise Error("the model has no mechanisms yet", help="start with a few, such as `A[t] ~ bernoulli(0.5)`")
+    horizon = template.horizon or (None if template.periodic else max(1, template.extent.head))
+    if horizon is None or (template.horizon is None and template.extent.names_horizon):
+        raise Error("this needs a number of decisions, and the horizon is `any`", help="declare one: `horizon 10`")
+    if horizon > MAX_HORIZON:
+        raise Error(f"a model can be run for at most {MAX_HORIZON:,} steps", help="choose a shorter `horizon`")
+    return horizon
+
+
+def special_steps(extent: Extent, horizon: int) -> set[int]:
+    """The decisions that may differ from the one before."""
+    head, tail = extent.head + extent.reach + 1, extent.tail + extent.reach
+    return {*range(1, min(head, horizon) + 1), *range(max(1, horizon - tail), horizon + 1)}
+
+
+def checked_extent(template: Template, policy: Policy) -> Extent:
+    """Refuse a policy that sets anything but actions, or reads what is hidden or not yet known."""
+    if not policy.rules:
+        return Extent()
+    for target in (rule.target for rule in policy.rules):
+        variable = template.variable(target)
+        if variable not in template.actions:
+            message = f"the policy `{quoted(policy.name)}` sets `{target}`, which is not an action"
+            raise Error(message, target.place, f"if it is one, declare `action {quoted(target.name)}`")
+    for rule in policy.rules:
+        for term in terms_in(with_params(rule.expression, template.model.params)):
+            template.variable(term)
+            template.require_observed(term, "read by a policy")
+    return Problem(template, state_read_by(policy, template.model.params)).extent
+
+
+def _refuse_bidirected(template: Template) -> None:
+    for edge in template.model.edges:
+        if edge.arrow == "<->" and edge.pairings:
+            raise Error(
+                f"draws are independent, so `{edge}` cannot be simulated: put a latent variable in its place",
+                edge.place,
+                f"`remove {edge}`, give a `latent` variable a mechanism, and let both ends read it",
+            )
+
+
+def _no_mechanism(template: Template, vertex: int) -> Error:
+    name, step, _ = template.vertex(vertex)
+    has_some = any(rule.target.name == name for rule in template.model.mechanisms)
+    term = Term(name) if not step else Term.at(name, "", step) if has_some else Term.at(name, "t")
+    mentions: Iterator[Place | None] = (
+        end.place for edge in template.model.edges for end in (edge.source, edge.target) if end.name == name
+    )
+    return Error(f"`{term}` has no mechanism", next(mentions), f"give it one, such as `{term} ~ bernoulli(0.5)`")
+
+
+def require_category(task: Task, values: Array) -> None:
+    if task.target and task.target.name in task.formula.vocabulary.categories and not values.all():
+        raise Error(
+            f"{task.formula.label} copies a category from before step 1, where there is none",
+            help=f"say how it starts: `{quoted(task.target.name)}[1] ~ ...`",
+        )
