@@ -1,22 +1,28 @@
 """Writes `dag { ... }`."""
 
 import re
-from collections.abc import Container, Mapping
 from decimal import Decimal
 from typing import Final
 
 from ....engine.criteria.unrolled import Unrolled
 from ....engine.errors import Error
+from ....engine.model.model import State
+from ..pictures.placing import cells
 
 _MARKS: Final = {"action": ["exposure"], "reward": ["outcome"], "latent": ["latent"], "observed": []}
 _BARE: Final = re.compile(r"(?!(?:graph|node|edge)$)[0-9A-Za-z_.]+")
 
 
-def write(graph: Unrolled, positions: Mapping[str, tuple[float, float]], adjusted: Container[str]) -> str:
+def write(graph: Unrolled, adjusted: State | None) -> str:
+    timeline, positions = graph.timeline, graph.positions
+    if not positions and not timeline.template.is_static:
+        positions = {label: (2 * column, row) for label, (column, row) in cells(graph).items()}
+    members = (term for term in (adjusted.members if adjusted else ()) if term.name in timeline.template.numbers)
+    held = {str(graph.points.get(number)) for term in members for number in timeline.select(term, graph.horizon)}
     names = {label: _spelt(label) for label in graph.vertices}
     lines = []
     for label, role in graph.roles.items():
-        attributes = _MARKS[role] + ["adjusted"] * (label in adjusted)
+        attributes = _MARKS[role] + ["adjusted"] * (label in held)
         if label in positions:
             # dagitty reads no exponents.
             attributes.append('pos="{:f},{:f}"'.format(*(Decimal(repr(number)) for number in positions[label])))

@@ -34,24 +34,33 @@ def place(graph: Unrolled, nodes: dict[str, Node]) -> None:
 def cells(graph: Unrolled) -> dict[str, tuple[int, int]]:
     """The column and row of each vertex: its step, and its variable."""
     rows = {name: row for row, name in enumerate(_rows(graph))}
-    steps = {number: graph.timeline.step(number) for number in graph.points}
-    for number, vertex in graph.points.items():
-        if vertex.set_by_policy and vertex.step is None:
-            steps[number] = 1
-    return {str(vertex): (steps[number], rows[vertex.name]) for number, vertex in graph.points.items()}
+    timeline = graph.timeline
+    # An unindexed outcome reads best after the last decision that it waits for, unless it affects that step.
+    children = (child for number in timeline.settled for child in timeline.children_within_step(number))
+    final = timeline.settled if all(child in timeline.settled for child in children) else {}
+
+    def column(number: int) -> int:
+        if graph.roles[str(graph.points[number])] == "action":
+            return max(1, timeline.step(number))
+        return timeline.known(number) if number in final else timeline.step(number)
+
+    return {str(vertex): (column(number), rows[vertex.name]) for number, vertex in graph.points.items()}
 
 
 def _in_columns(graph: Unrolled, nodes: dict[str, Node]) -> None:
     slots: dict[tuple[int, int], list[Node]] = defaultdict(list)
-    for label, cell in cells(graph).items():
+    at = cells(graph)
+    for label, cell in at.items():
         slots[cell].append(nodes[label])
     sizes = {cell: _size(slot) for cell, slot in slots.items()}
     # Steps are evenly spaced, so that every copy of an edge can have one shape.
     width = max((size.real for (step, _), size in sizes.items() if step), default=0)
     baseline = max((size.real for (step, _), size in sizes.items() if not step), default=0)
     heights = {row: size.imag for (_, row), size in sorted(sizes.items(), key=lambda item: item[0][1])}
-    ys = dict(zip(heights, _stacked(list(heights.values()), _GAP.imag), strict=True))
-    pitch = width + _GAP.real + 6 * min(len(heights), 12)
+    # An edge that skips a step has to pass between two rows.
+    skips = any(at[u][0] and at[v][0] - at[u][0] > 1 and at[u][1] != at[v][1] for u, _, v in graph.edges)
+    ys = dict(zip(heights, _stacked(list(heights.values()), _GAP.imag + 10 * skips), strict=True))
+    pitch = width + _GAP.real + (6 + 6 * skips) * min(len(heights), 12)
     for (step, row), slot in slots.items():
         _put(slot, complex(step * pitch if step else (width - baseline) / 2, ys[row]))
 

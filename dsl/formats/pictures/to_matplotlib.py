@@ -50,7 +50,7 @@ class _Canvas:
         self.families = _families(set("".join(words)))
 
     def font(self, size: float, slant: Literal["normal", "italic"] = "normal") -> FontProperties:
-        return FontProperties(self.families, slant, size=size)
+        return FontProperties(family=self.families, style=slant, size=size)
 
     def stroke(self, stroke: Stroke) -> None:
         points = [(point.real, point.imag) for piece in stroke.path for point in piece]
@@ -81,9 +81,10 @@ class _Canvas:
 def _families(characters: set[str]) -> list[str]:
     """Fonts that between them have all these characters."""
     families: list[str] = []
-    installed = sorted({font.name for font in fontManager.ttflist if not font.name.startswith("Last Resort")})
-    for family in (*_BUNDLED_FONTS, *installed):
-        font = get_font(findfont(FontProperties([family], "italic")))
+    regular = {font.name for font in fontManager.ttflist if font.weight in (400, "normal")}
+    # matplotlib's last resort has every character, each as a box.
+    for family in (*_BUNDLED_FONTS, *sorted(name for name in regular if not name.startswith("Last Resort"))):
+        font = get_font(findfont(FontProperties(family=[family], style="italic")))
         found = {character for character in characters if font.get_char_index(ord(character))}
         families += [family] * (bool(found) or not families)
         characters = characters - found

@@ -1,0 +1,132 @@
+"""What `draw` shows: which graph, how far it is unrolled, and what stands out in it."""
+
+from contextlib import suppress
+from typing import Final, NamedTuple
+
+from ...engine.criteria.process import Problem
+from ...engine.criteria.unrolled import Unrolled, short_horizon
+from ...engine.errors import Error
+from ...engine.model.expressions import terms_in
+from ...engine.model.model import State
+from ...engine.model.template import Template
+from ...engine.model.unrolling import unroll
+from ..formats.pictures import Emphasis, require_room
+from ..syntax.exchange import Draw
+from ..workspace import Workspace
+
+MAX_WHOLE_HORIZON: Final = 8
+"""A model with a longer horizon is drawn with a short one, since its steps only repeat."""
+
+
+class Scene(NamedTuple):
+    graph: Unrolled
+    emphasis: Emphasis
+    notes: tuple[str, ...]
+
+
+class _View(NamedTuple):
+    state: State | None
+    start: int | None
+    is_projection: bool = False
+
+    def at(self, template: Template, horizon: int) -> Unrolled:
+        timeline = unroll(template, horizon)
+        require_room(len(timeline.vertices()), "vertices")
+        if self.state and self.start:
+            return Unrolled.swig(Problem(template, self.state).at(horizon), self.start)
+        return Unrolled.projection(timeline) if self.is_projection else Unrolled.whole(timeline)
+
+
+class _Witness(NamedTuple):
+    path: tuple[str, ...]
+    given: tuple[str, ...]
+    horizon: int | None
+    state: State | None
+    start: int | None
+    """The first split action, if the path runs through a d-SWIG."""
+
+
+def scene(statement: Draw, workspace: Workspace) -> Scene:
+    template = workspace.template
+    state = workspace.state(statement.state) if statement.state else None
+    view = _View(state, statement.start, statement.is_projection)
+    horizon = statement.horizon or _usual_horizon(template, view.start or 1)
+    witness, notes = _last_witness(workspace), []
+    if view.is_projection or (witness and view.state and (view.state, view.start) != (witness.state, witness.start)):
+        witness = None
+    found = witness and _holding(witness, template, horizon, is_fixed=statement.horizon is not None)
+    if witness and found:
+        graph, emphasis = found, Emphasis(witness.path, witness.given, "conditioned on")
+    else:
+        graph = view.at(template, horizon)
+        emphasis = _members(graph, view.state) if view.state else _members_of_latest(graph, workspace)
+        notes += ["the last witness is not in the graph at this horizon"] * bool(witness)
+    if not statement.horizon and template.horizon not in (None, graph.horizon) and not template.is_static:
+        notes.append(f"the model's horizon is {template.horizon}; `horizon` after the file's name draws more steps")
+    return Scene(graph, emphasis, tuple(notes))
+
+
+def _usual_horizon(template: Template, at_least: int) -> int:
+    if template.horizon and template.horizon <= MAX_WHOLE_HORIZON:
+        return template.horizon
+    return short_horizon(template, at_least)
+
+
+def _last_witness(workspace: Workspace) -> _Witness | None:
+    """That of the last verdict, unless the model or the state has changed since."""
+    if workspace.last_judged is None:
+        return None
+    statement, result, template, states = workspace.last_judged
+    path, use = getattr(result, "witness", None), getattr(statement, "state", None)
+    state = states.get(use.name.name) if use else None
+    if not path or template.model != workspace.template.model:
+        return None
+    if state and state != workspace.declared.states.get(state.name):
+        return None
+    given, start = getattr(result, "given", None) or (), None
+    if getattr(statement, "criterion", None) == "ignorable":
+        start = 1
+    elif state and any(label.endswith("(g)") and label not in template.numbers for label in path):
+        # The path starts at the action that is judged, and the policy takes the later ones.
+        start = _step(path[0]) + 1
+    return _Witness(path, given, getattr(result, "witness_horizon", None), state, start)
+
+
+def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool) -> Unrolled | None:
+    """The witness's graph at this horizon or, if that is not fixed, at one just long enough to hold it."""
+    reward = terms_in(template.model.reward) if template.model.reward else ()
+    if witness.horizon and (template.extent.names_horizon or any(t.index and t.index.mentions("T") for t in reward)):
+        # Where `T` is written, each horizon has a graph of its own.
+        horizons = [witness.horizon]
+    else:
+        last = max(map(_step, (*witness.path[::2], *witness.given)))
+        horizons = [max(horizon, last - 1), max(horizon, last)]
+    for candidate in horizons:
+        if (candidate == horizon or not is_fixed) and (witness.start or 1) <= candidate:
+            graph = _View(witness.state, witness.start).at(template, candidate)
+            if len(graph.edges_of(witness.path)) == len(witness.path) // 2 and set(witness.given) <= set(graph.roles):
+                return graph
+    return None
+
+
+def _members(graph: Unrolled, state: State) -> Emphasis:
+    """The state at the last decision, where the start of the process cuts off least of it."""
+    template, step = graph.timeline.template, graph.horizon
+    members = {template.vertex(number) for number in Problem(template, state).at(step).state(step)}
+    # In a d-SWIG, a later state reads the half that the policy sets.
+    halves = ((str(vertex._replace(set_by_policy=True)), str(vertex)) for vertex in members)
+    shaded = {acted if acted in graph.roles else natural for acted, natural in halves}
+    return Emphasis((), shaded, f"state {state.name}" + f" at step {step}" * (not template.is_static))
+
+
+def _members_of_latest(graph: Unrolled, workspace: Workspace) -> Emphasis:
+    for state in list(workspace.declared.states.values())[-1:]:
+        # Nobody asked for this state, so a fault in it must not stop the picture.
+        with suppress(Error):
+            return _members(graph, state)
+    return Emphasis()
+
+
+def _step(label: str) -> int:
+    step = label.removesuffix("(g)").rpartition("[")[2].removesuffix("]")
+    return int(step) if "[" in label and step.isdecimal() else 0
