@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from ..engine.errors import Error
 from . import syntax
-from .reading import LineJoiner, Reading, current
+from .reading import LineJoiner, Reading, reads
 from .source import Source
 from .syntax.base import BUILDERS
 
@@ -55,13 +55,11 @@ def is_unfinished(text: str) -> bool:
 
 
 def _parse(reading: Reading) -> syntax.Script:
-    outer = current.set(reading)
-    try:
-        script: syntax.Script = lalr().parse(reading.source.text)  # type: ignore[assignment]
-    except UnexpectedInput as failure:
-        from .syntax_errors import explain
+    with reads(reading):
+        try:
+            script: syntax.Script = lalr().parse(reading.source.text)  # type: ignore[assignment]
+        except UnexpectedInput as failure:
+            from .syntax_errors import explain
 
-        raise explain(failure, reading, lalr()) from None
-    finally:
-        current.reset(outer)
+            raise explain(failure, reading, lalr()) from None
     return script

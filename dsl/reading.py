@@ -1,6 +1,7 @@
 """Between the lexer and the parser: decides which line ends finish a statement."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Final
 
@@ -10,7 +11,7 @@ from lark.lark import PostLex
 from .source import Source, Span
 
 CLOSERS: Final = {"_OPEN_INDEX": "]", "_OPEN_PAREN": ")", "_OPEN_ANGLE": ">", "_OPEN_BRACE": "}"}
-_CLOSING: Final = frozenset({"CLOSE_INDEX", "_CLOSE_PAREN", "_CLOSE_ANGLE", "_CLOSE_BRACE"})
+CLOSING: Final = frozenset({"CLOSE_INDEX", "_CLOSE_PAREN", "_CLOSE_ANGLE", "_CLOSE_BRACE"})
 _CONTINUING: Final = frozenset(
     {"_COMMA", "ARROW", "WALK", "_INDEPENDENT", "_EQUALS", "_TILDE", "_COLON"}
     | {"SIGN", "TIMES", "POWER", "COMPARISON", "_AND", "_OR"}
@@ -40,6 +41,15 @@ class Reading:
 current: ContextVar[Reading] = ContextVar("reading")
 
 
+@contextmanager
+def reads(reading: Reading) -> Iterator[None]:
+    outer = current.set(reading)
+    try:
+        yield
+    finally:
+        current.reset(outer)
+
+
 class LineJoiner(PostLex):
     always_accept = ("_END",)
 
@@ -57,5 +67,5 @@ class LineJoiner(PostLex):
             tokens.append(token)
             if kind in CLOSERS:
                 brackets.append(token)
-            elif kind in _CLOSING:
+            elif kind in CLOSING:
                 brackets.pop()

@@ -1,7 +1,10 @@
-"""`%load_ext statewise`."""
+"""`%load_ext statewise`. Every `import statewise` imports this, so the magics themselves are imported late."""
 
 from typing import Any
 
 
 def load_ipython_extension(ipython: Any) -> None:
-    raise NotImplementedError
+    """Add the magics `%%cg` and `%cg`, and show results as formulas, pictures and tables."""
+    from .magics import install
+
+    install(ipython)

@@ -1,55 +1,77 @@
 """The REPL."""
 
 import sys
+from typing import Final
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-
-from ..dsl.parser import is_unfinished
+from ..dsl.results.help import Contents
 from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
-from .terminal import show, show_error, write
+from .editor import Editor
+from .running import results_of
+from .terminal import OutputError, paint, show, show_error, show_fault, show_interruption, status_line, write
+from .undo import UndoStack
 
-_GREETING = "Statewise. Try `A[t] <-> B[t+1]`, then `check S[t]=<A[t-1]>`. Ctrl-D leaves."
+GREETING: Final = """\
+Statewise. Try `A[t] <-> B[t+1]`, then `check S[t]=<A[t-1]>`.
+`help` lists the statements, Tab completes, and Ctrl-D leaves."""
+
+_COMMANDS: Final = """\
+  In the REPL:
+    undo        takes back the last input that changed the session
+    exit        leaves, as Ctrl-D does
+    Tab         completes keywords, names and paths
+    Up, Ctrl-R  recall earlier inputs
+    Alt-Enter   starts a new line without running
+    Ctrl-C      stops a query and keeps the model"""
 
 
 class Shell:
     def __init__(self, session: Session, as_json: bool = False) -> None:
         self.session, self.as_json = session, as_json
-        keys = KeyBindings()
-        keys.add("enter")(_enter)
-        self.prompt: PromptSession[str] = PromptSession(
-            "cg> ", multiline=True, key_bindings=keys, prompt_continuation="... "
-        )
+        self._undo = UndoStack(session.workspace)
 
     def loop(self) -> None:
-        write(_GREETING, sys.stdout)
+        editor = Editor(self.session.workspace)
         while True:
             try:
-                text = self.prompt.prompt()
+                self._obey(editor.read())
             except KeyboardInterrupt:
                 continue
             except EOFError:
                 return
-            if text.strip() in ("exit", "quit"):
-                return
-            self.run(text)
 
-    def run(self, text: str) -> None:
+    def _obey(self, text: str) -> None:
+        match text.lower().split():
+            case ["exit" | "quit" | "exit()" | "quit()"]:
+                raise EOFError
+            case ["undo"]:
+                undone = self._undo.undo()
+                write(f"undid: {_first_line(undone)}" if undone else "there is nothing to undo", sys.stderr)
+            case ["help", "undo" | "exit" | "quit" | "keys" | "repl"]:
+                write(_COMMANDS, sys.stderr)
+            case _:
+                self._run(text)
+
+    def _run(self, text: str) -> None:
         try:
-            for result in self.session.stream(Source(text, "<input>")):
-                show(result, self.as_json, echo_query=result.query != text.strip())
+            with self._undo.recording(text):
+                for result in results_of(Source(text, "<input>"), self.session):
+                    show(result, self.as_json, echo_query=result.query != text.strip())
+                    if isinstance(result, Contents):
+                        write(f"\n{_COMMANDS}", sys.stderr)
+            status_line("")
         except Error as error:
             show_error(error)
         except KeyboardInterrupt:
-            write("interrupted; the model is kept", sys.stderr)
+            show_interruption("interrupted; the model is kept")
+        except OutputError:
+            raise
+        except Exception:
+            # The model may be an hour's work, so not even a fault of ours may end the session.
+            show_fault()
 
 
-def _enter(event: KeyPressEvent) -> None:
-    buffer = event.current_buffer
-    # A blank line ends the input whatever the parser says, so that nobody gets stuck.
-    if not buffer.text.endswith("\n") and is_unfinished(buffer.text):
-        buffer.insert_text("\n")
-    else:
-        buffer.validate_and_handle()
+def _first_line(text: str) -> str:
+    first, *rest = text.strip().split("\n")
+    return first + paint(f" (and {len(rest)} more line{'s' * (len(rest) > 1)})", "quiet") * bool(rest)

@@ -1,12 +1,14 @@
 """What all renderers share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import singledispatch
 from typing import Literal
 
 from ...dsl.results.base import Result, Scope
+from ...dsl.source import cells
 
-Tone = Literal["query", "good", "bad", "quiet"]
+Tone = Literal["query", "good", "bad", "quiet", "heading", "left", "right"]
+"""The last three mark the cells of a table, so that a notebook can show it in HTML."""
 Paint = Callable[[str, Tone], str]
 
 
@@ -16,14 +18,32 @@ def plain(text: str, _: Tone) -> str:
 
 def render(result: Result, paint: Paint = plain) -> str:
     """A result as `cg` prints it. `paint` may add colour."""
-    body = [*lines(result, paint), *(paint(f"note: {note}", "quiet") for note in result.notes)]
-    return "\n".join([paint(result.query, "query"), *indented(body)])
+    return "\n".join([paint(result.query, "query"), *indented(body(result, paint))])
+
+
+def body(result: Result, paint: Paint) -> Iterator[str]:
+    yield from lines(result, paint)
+    yield from (paint(f"note: {note}", "quiet") for note in result.notes)
 
 
 @singledispatch
 def lines(result: Result, paint: Paint) -> Iterator[str]:
     """The body of a result. Each kind of result registers its own."""
     raise NotImplementedError(type(result))
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]], paint: Paint, left: int = 0) -> Iterator[str]:
+    """A table of unpainted texts. The first `left` columns are aligned to the left, and the rest to the right."""
+    widths = [max(map(cells, column)) for column in zip(header, *rows, strict=True)]
+
+    def cell(text: str, column: int, is_heading: bool) -> str:
+        gap = " " * (widths[column] - cells(text))
+        if column < left:
+            return paint(text, "heading" if is_heading else "left") + gap
+        return gap + paint(text, "heading" if is_heading else "right")
+
+    for number, row in enumerate([header, *rows]):
+        yield "  ".join(cell(text, column, number == 0) for column, text in enumerate(row)).rstrip(" ")
 
 
 def covered(scope: Scope, complete: bool) -> str:
@@ -37,4 +57,4 @@ def moment(horizon: int | None, t: int | None) -> str:
 
 
 def indented(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
+    return [line and f"  {line}" for line in lines]
