@@ -1,0 +1,105 @@
+"""Where episodes stop and why, worked out by hand for each layout of rows."""
+
+import io
+
+import pandas as pd
+import pytest
+import statewise
+from statewise.dsl.queries.logs import load_table
+from statewise.engine.learning.followup import Followup
+
+SAME_ROW = "L[t] -> A[t] -> Y[t], L[t+1]; reward Y[t]\n"
+NEXT_ROW = "L[t] -> A[t] -> Y[t+1], L[t+1]; reward Y[t]\n"
+
+
+def followed(model, header, *episodes):
+    """Episodes are written as rows with spaces between them."""
+    rows = [f"{i},{t},{row}" for i, episode in enumerate(episodes, 1) for t, row in enumerate(episode.split())]
+    session = statewise.Session()
+    session.run(model)
+    workspace = session.workspace
+    load_table(workspace, pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))))
+    followup = Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
+    (block,) = followup.blocks(workspace.declared.logs.names)
+    return followup, block
+
+
+def stops(*arguments):
+    _, block = followed(*arguments)
+    kinds = [
+        "terminal" if over else "censored" if lost else ""
+        for over, lost in zip(block.terminal, block.censored, strict=True)
+    ]
+    return list(zip(block.seen.tolist(), block.taken.tolist(), kinds, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "horizon"),
+    [
+        (SAME_ROW, "0,1,0 0,1,0 0,1,0", 3),
+        (SAME_ROW, "0,1,0 0,1,0 0,,", 2),
+        (NEXT_ROW, "0,1,0 0,1,0 0,1,0", 2),
+        (NEXT_ROW, "0,1, 0,1,0 0,,0", 2),
+        (SAME_ROW + "horizon 2", "0,1,0 0,1,0 0,1,0", 2),
+        ("L[t] -> A[t] -> Y; reward Y", "0,1, 0,1, 0,1,5", 3),
+        ("L[t] -> A[t] -> Y[T+1]; reward Y[T+1]", "0,1, 0,1, 0,,5", 2),
+    ],
+)
+def test_the_logs_set_the_horizon(model, rows, horizon):
+    assert followed(model, "L,A,Y", rows)[0].horizon == horizon
+    assert stops(model, "L,A,Y", rows) == [(horizon, horizon, "")]
+
+
+def test_an_early_stop_needs_a_reason():
+    logs = "L,A,Y", "0,1,0 0,1,0 0,1,0", "0,1,1", "0,1,0 0,1,0"
+    with pytest.raises(statewise.Error, match=r"episode 2 stops after 1 of 3 .*terminal.*censored"):
+        stops(SAME_ROW, *logs)
+    with pytest.raises(statewise.Error, match="episode 3 stops after 2 of 3"):
+        stops(SAME_ROW + "terminal Y[t] == 1", *logs)
+    assert stops(SAME_ROW + "terminal at end", *logs) == [(3, 3, ""), (1, 1, "terminal"), (2, 2, "terminal")]
+    both = "terminal Y[t] == 1; censored at end"
+    assert stops(SAME_ROW + both, *logs) == [(3, 3, ""), (1, 1, "terminal"), (2, 2, "censored")]
+    assert stops(NEXT_ROW + "censored at end", *logs) == [(2, 2, ""), (0, 1, "censored"), (1, 2, "censored")]
+
+
+def test_rows_after_an_ending_are_ignored():
+    logs = "L,A,Y", "ok,1,0 ok,1,0 ok,1,0", "ok,1,0 dead,0,0 dead,,", "dead,1,0"
+    expected = [(3, 3, ""), (1, 1, "terminal"), (0, 0, "terminal")]
+    assert stops(SAME_ROW + "terminal L[t] == 'dead'", *logs) == expected
+
+
+@pytest.mark.parametrize("edge", ["A[t] -> C[t]", "L[t] -> C[t]"])
+def test_censoring_hides_the_outcome_on_its_row(edge):
+    model = f"{SAME_ROW} {edge}; terminal Y[t] == 1; censored C[t] == 1"
+    logs = "L,A,C,Y", "0,1,0,0 0,1,0,0", "0,1,0,0 0,1,1,", "0,1,1,", "0,1,0,1"
+    assert stops(model, *logs) == [(2, 2, ""), (1, 2, "censored"), (0, 1, "censored"), (1, 1, "terminal")]
+    followup, _ = followed(model, *logs)
+    assert [str(followup.template.vertex(v)) for v in followup.ending_reads("censored", 2)] == ["C[2]"]
+
+
+def test_censoring_on_the_next_row():
+    model = NEXT_ROW + "A[t] -> C[t+1]; censored C[t] == 1"
+    logs = "L,A,C,Y", "0,1,0, 0,1,0,0 0,,0,1", "0,1,0, ,,1,", "0,1,0, 0,1,0,0 ,,1,"
+    assert stops(model, *logs) == [(2, 2, ""), (0, 1, "censored"), (1, 2, "censored")]
+
+
+def test_a_competing_event_leaves_the_last_reward_unpaid():
+    model = SAME_ROW + "A[t] -> D[t] -> Y[t]; terminal Y[t] == 1 or D[t] == 1"
+    _, block = followed(model, "L,A,D,Y", "0,1,0,0 0,1,1,", "0,1,0,1", "0,1,0,0 0,1,0,0 0,1,0,0")
+    assert (block.seen.tolist(), block.paid.tolist()) == ([2, 1, 3], [1, 1, 3])
+
+
+def test_blanks_that_matter():
+    with pytest.raises(statewise.Error, match="`C` is blank in episode 1 at time 1"):
+        stops(SAME_ROW + "A[t] -> C[t]; censored C[t] == 1", "L,A,C,Y", "0,1,0,0 0,1,,0 0,1,0,0")
+    followup, block = followed(SAME_ROW + "terminal at end", "L,A,Y", "0,1,0 ,1,0", "0,1,0")
+    second = 2 * followup.template.width + followup.template.numbers["L"]
+    with pytest.raises(statewise.Error, match="`L` is blank in episode 1 at time 1"):
+        block.values(second, block.seen >= 2)
+    assert block.values_at("A", block.seen, block.seen > 0).tolist() == [1, 1]
+
+
+def test_a_horizon_past_the_logs():
+    with pytest.raises(statewise.Error, match="at most 1 decisions"):
+        stops(SAME_ROW + "horizon 5", "L,A,Y", "0,1,0")
+    assert stops(SAME_ROW + "horizon 5; stationary", "L,A,Y", "0,1,0") == [(1, 1, "censored")]
