@@ -57,3 +57,18 @@ def state_checker(template, horizon):
         return True
 
     return check
+
+
+ANCESTORS = ciflypy.Ruletable(
+    "EDGES --> <--, <->\nSETS X\nSTART <-- AT X\nOUTPUT ...\n\n... | <-- | true", table_as_string=True
+)
+_WITHIN = "EDGES --> <--, <->\nSETS X, A{}\nSTART <-- AT X\nOUTPUT ...\n\n-->, <-> | <--, <-> | next in A\n... | ... | next in A and {}"
+COLLIDER_PATHS = ciflypy.Ruletable(_WITHIN.format("", "current in X"), table_as_string=True)
+CLOSURE = ciflypy.Ruletable(_WITHIN.format(", Z", "current not in Z"), table_as_string=True)
+
+
+def minimal_separator(graph, x, y):
+    """Among the ancestors, the neighbours of x in the moral graph that y can reach."""
+    ancestors = ciflypy.reach(graph, {"X": [x, y]}, ANCESTORS)
+    near = set(ciflypy.reach(graph, {"X": [x], "A": ancestors}, COLLIDER_PATHS)) - {x}
+    return near.intersection(ciflypy.reach(graph, {"X": [y], "A": ancestors, "Z": list(near)}, CLOSURE))

@@ -6,6 +6,7 @@ from functools import cache
 
 from ..horizons.claim import Claim, Verdict
 from ..horizons.decide import decide
+from ..walks.search import Budget
 from .conditions import ABOUT_MEMORY, CRITERIA, Condition
 from .process import Problem
 
@@ -18,8 +19,8 @@ class Finding(Verdict):
 class Checker:
     """Decides each condition once, however many criteria share it."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, within: Budget | None = None) -> None:
+        self.problem, self.within = problem, within
         self.condition = cache(self._decide)
 
     def criterion(self, name: str) -> Finding:
@@ -30,7 +31,7 @@ class Checker:
 
     def _decide(self, condition: Condition) -> Finding:
         problem = self.problem
-        verdict = decide(Claim(problem.template, problem.extent, lambda T, t: condition(problem.at(T), t)))
+        verdict = decide(Claim(problem.template, problem.extent, lambda T, t: condition(problem.at(T), t)), self.within)
         failure = verdict.failure
         if failure and condition in ABOUT_MEMORY:
             failure = replace(failure, path=failure.path.reversed())

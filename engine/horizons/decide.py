@@ -14,8 +14,9 @@ WORK: Final = 10_000_000
 """Edges followed before a proof is given up: some ten seconds."""
 
 
-def decide(claim: Claim) -> Verdict:
-    horizon, scan = claim.template.horizon, _Scan(claim)
+def decide(claim: Claim, within: Budget | None = None) -> Verdict:
+    """`within` is the budget of a larger job. If that runs out, so does the job: `Exhausted` is raised."""
+    horizon, scan = claim.template.horizon, _Scan(claim, within)
     try:
         if horizon is None:
             failure = scan.first_failure(None)
@@ -26,6 +27,8 @@ def decide(claim: Claim) -> Verdict:
             if failure and not claim.extent.names_horizon:
                 failure = scan.first_failure(failure.horizon)
     except Exhausted:
+        if within:
+            within.spend(0)
         if horizon is None and scan.cleared:
             return Verdict(scan.cleared, complete=False)
         raise Error(
@@ -33,13 +36,13 @@ def decide(claim: Claim) -> Verdict:
             help="declare a shorter `horizon`, or use fewer numbered steps and shorter lags",
         ) from None
     if failure and horizon and claim.extent.names_horizon:
-        return Verdict(horizon, fails_at=horizon, failure=_moved_to(claim, failure, horizon))
+        return Verdict(horizon, fails_at=horizon, failure=_moved_to(claim, failure, horizon, within))
     return Verdict(horizon, fails_at=failure.horizon if failure else None, failure=failure)
 
 
 class _Scan:
-    def __init__(self, claim: Claim) -> None:
-        self.claim, self.budget = claim, Budget(WORK)
+    def __init__(self, claim: Claim, within: Budget | None) -> None:
+        self.claim, self.budget = claim, Budget(WORK, within)
         self.long = 2 * claim.extent.margin
         self.cleared = 0
         """No horizon up to this one fails."""
@@ -50,7 +53,7 @@ class _Scan:
         if limit is None or limit >= self.long or (claim.slides and claim.lasts):
             # Folding is only a short cut, so it must leave work for the rest.
             with suppress(Exhausted):
-                if folds_clear(claim, Budget(WORK // 2)):
+                if folds_clear(claim, Budget(WORK // 2, self.budget.within)):
                     return None
         failure = self._scan_to(min(self.long, limit or self.long))
         if failure or self.cleared == limit:
@@ -62,7 +65,7 @@ class _Scan:
         """A failure at this horizon, or at a shorter one that has the same answer."""
         if horizon > self.long:
             with suppress(Exhausted):
-                if folds_clear(self.claim, Budget(WORK // 2), only_long=True):
+                if folds_clear(self.claim, Budget(WORK // 2, self.budget.within), only_long=True):
                     return None
             past, future = past_repetition(self.claim, self.budget), future_repetition(self.claim, self.budget)
             period = lcm(past.period, future.period)
@@ -98,7 +101,7 @@ class _Scan:
         return Failure.of(self.claim.template, horizon, *best) if best else None
 
 
-def _moved_to(claim: Claim, failure: Failure, horizon: int) -> Failure:
+def _moved_to(claim: Claim, failure: Failure, horizon: int, within: Budget | None) -> Failure:
     """The same failure at a longer horizon. A path too long to write out stays where it was found."""
     gap = horizon - failure.horizon
     if not gap:
@@ -111,6 +114,6 @@ def _moved_to(claim: Claim, failure: Failure, horizon: int) -> Failure:
         for t in (failure.step, failure.step + gap)[: 1 + claim.stepwise]:
             question = claim.ask(horizon, t)
             with suppress(Exhausted):
-                if walk := shortest_walk(question, Budget(WORK // 10)):
+                if walk := shortest_walk(question, Budget(WORK // 10, within)):
                     return Failure.of(claim.template, horizon, t, question, walk)
     return failure

@@ -7,10 +7,14 @@ forgets lags: chains of periods 5 and 10 may never meet.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Final
 
 from ..walks.graph import Arrow, Graph
 from ..walks.search import Budget, Question, shortest_walk
 from .claim import Claim
+
+_SETTING_UP: Final = 100
+"""What it costs to pose a question, in search steps."""
 
 
 class Folded:
@@ -39,7 +43,11 @@ class Folded:
 
 def folds_clear(claim: Claim, budget: Budget, only_long: bool = False) -> bool:
     """Whether folding proves the claim for every horizon or, with `only_long`, for those from twice the margin on."""
-    return not any(shortest_walk(question, budget) for question in folded_questions(claim, only_long))
+    for question in folded_questions(claim, only_long):
+        budget.spend(_SETTING_UP)
+        if shortest_walk(question, budget):
+            return False
+    return True
 
 
 def folded_questions(claim: Claim, only_long: bool = False) -> Iterator[Question]:

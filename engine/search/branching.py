@@ -100,11 +100,11 @@ class Branching:
             return need
         depths = tuple(partial.low)
         if depths not in self._valid:
-            checker = Checker(Problem(self.slots.template, self.slots.state(depths)))
             self.budget.spend(200 + 20 * sum(depths))
-            for finding in map(checker.criterion, self.criteria):
+            checker = Checker(Problem(self.slots.template, self.slots.state(depths)), self.budget)
+            # Confounding before memory: its lessons are the more general.
+            for finding in map(checker.criterion, reversed(self.criteria)):
                 if not finding.holds:
-                    self.budget.spend(1000 + 100 * sum(depths))
                     self._lessons.append(self._lesson(finding, depths))
                     return self._repair(partial, self._lessons[-1:])
                 if not finding.complete:

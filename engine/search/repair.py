@@ -11,11 +11,12 @@ from ..errors import Error
 from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Term
+from ..walks.search import Budget, Exhausted
 from .branching import repairs
 from .slots import Depths, Need, Slots, met
 
-EFFORT: Final = 600
-"""How many states are tried, times the number of slots."""
+WORK: Final = 150_000
+"""Search steps spent on a hint: a fraction of a second."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ def smallest_repair(template: Template, state: State, criteria: Sequence[str]) -
     """Best first over the edits that each witness suggests. The result is nested. None if none is found soon."""
     try:
         return _search(Slots(template), state, criteria)
-    except Error:
-        return None  # The state grows, or a check is past its limit. A hint must not spoil the verdict.
+    except (Error, Exhausted):
+        return None  # The state grows, or the work ran out. A hint must not spoil the verdict.
 
 
 def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | None:
@@ -47,12 +48,12 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
     seen = {filled, trimmed}
     frontier = list(map(edits, seen))
     heapify(frontier)
-    for _ in range(max(6, EFFORT // max(6, len(slots)))):
-        if not frontier:
-            break
+    budget = Budget(WORK)
+    while frontier:
+        budget.spend(1000 + 20 * len(slots))
         depths = heappop(frontier)[2]
         candidate = replace(slots.state(depths), name=state.name)
-        checker = Checker(Problem(slots.template, candidate))
+        checker = Checker(Problem(slots.template, candidate), budget)
         finding = next((f for f in map(checker.criterion, criteria) if not (f.holds and f.complete)), None)
         if finding is None:
             added, dropped = sorted(set(met(depths)) - held), sorted(held.difference(met(depths)))

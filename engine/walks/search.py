@@ -21,9 +21,13 @@ class Budget:
     """Work left, counted in edges followed and never in seconds, so that answers do not depend on the machine."""
 
     left: float = inf
+    within: "Budget | None" = None
+    """That of a larger job, which pays too."""
 
     def spend(self, work: int) -> None:
         self.left -= work
+        if self.within:
+            self.within.spend(work)
         if self.left < 0:
             raise Exhausted
 

@@ -1,0 +1,65 @@
+"""Finding states and separators."""
+
+import random
+import sys
+from dataclasses import replace
+from statistics import geometric_mean
+
+import cifly_peer
+from checks import loaded
+from timing import duration, seconds, table
+from workloads import deep_graph, template
+
+SEEDS = range(5)
+
+
+def states():
+    rows = []
+    for width, hidden in ((20, 0), (50, 0), (200, 0), (50, 0.1), (50, 0.4), (200, 0.4)):
+        ours, theirs, answers = [], [], []
+        for seed in SEEDS:
+            model = template(width, seed)
+            check = cifly_peer.state_checker(model, 2000)
+            theirs.append(seconds(lambda _, check=check: check(), 1)[0])
+            latents = random.Random(seed).sample(model.covariates[1:], round(hidden * width))
+            script = replace(model, latents=latents, state=[]).script()
+            time, (result,) = seconds(lambda s: s.run("find state limit 1"), 1, lambda script=script: loaded(script))
+            ours.append(time)
+            answers.append(str(len(result.states[0])) if result.states else "none" if result.impossible else "unknown")
+        mean = geometric_mean(ours)
+        ratio = f"{geometric_mean(theirs) / mean:.1f}"
+        row = duration(geometric_mean(theirs)), duration(mean), ratio, duration(max(ours)), ", ".join(answers)
+        rows.append([width, f"{hidden:.0%}", *row])
+    header = [
+        "Variables a step",
+        "Latent",
+        "ciflypy checks one",
+        "We find one",
+        "Ratio",
+        "Our slowest",
+        "Members found",
+    ]
+    return table(header, rows)
+
+
+def separators(size=100_000):
+    graph, rng = deep_graph(size, 0), random.Random(0)
+    session, peer = loaded(graph.script()), cifly_peer.graph(graph.directed, graph.bidirected)
+    indexing, _ = seconds(lambda _: session.run(f"find separator v1, v{size - 1} limit 1"), 1)
+    ours, theirs = [], []
+    for x, y in (rng.sample(range(size), 2) for _ in range(8)):
+        our_time, (result,) = seconds(lambda _, x=x, y=y: session.run(f"find separator v{x}, v{y} limit 1"), 3)
+        their_time, found = seconds(lambda _, x=x, y=y: cifly_peer.minimal_separator(peer, x, y), 3)
+        assert [{f"v{vertex}" for vertex in found}] == list(map(set, result.sets))
+        ours.append(our_time)
+        theirs.append(their_time)
+    ours, theirs = geometric_mean(ours), geometric_mean(theirs)
+    row = [duration(theirs), duration(ours), f"{theirs / ours:.1f}", duration(indexing)]
+    return table(["ciflypy", "Ours", "Ratio", "Our first query, which indexes"], [row])
+
+
+SECTIONS = {"finding states": states, "a minimal separator": separators}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        print(SECTIONS[name](), end="\n\n")

@@ -1,0 +1,194 @@
+"""The search for states against trying every nested state."""
+
+import random
+from dataclasses import replace
+from itertools import product
+
+import pytest
+from generators import latent_chains, now, random_spec
+from oracle import Spec, Unrolled, spell, term
+
+import statewise
+
+GOALS = {
+    "": ["nested", "memoryless", "backdoor"],
+    "sharp": ["nested", "sharp memoryless", "unconfounded"],
+    "sufficient": ["nested", "sufficient", "unconfounded"],
+}
+PRICING = """
+    D[t] -> Dhat[t], B1[t+1], B2[t+2]
+    Dhat[t], A1[t-1], B1[t] -> A1[t] -> B1[t+1]
+    A1[t-1], B1[t] -> A2[t] -> B2[t+1]
+    B1[t] -> B2[t+1]
+    latent D; action A1, A2; reward A1[t-1] * B1[t] + A2[t-1] * B2[t]
+    state S[t] = <A1[t-1], Dhat[t-1], B1[t], Dhat[t]>
+"""
+
+
+def last(text):
+    return statewise.run(text)[-1]
+
+
+def nested_states(spec, largest_lag):
+    """Every nested state that is the same at each step."""
+    model, memories = Unrolled(spec, 8), []
+    for name in sorted({name for name, _ in model.observed}):
+        if (name, None) in model.observed:
+            memories.append([[], [term(name)]] if model.known[name, None] == 1 else [[]])
+        else:
+            newest = model.known[name, 6] - 6
+            memories.append([[now(name, lag) for lag in range(newest, end)] for end in range(newest, largest_lag + 2)])
+    return ([member for memory in choice for member in memory] for choice in product(*memories))
+
+
+def minimal(states, passes):
+    """Smallest first, so that a superset of one that passed need not be tried."""
+    found = []
+    for state in sorted(states, key=len):
+        if not any(smaller <= state for smaller in found) and passes(state):
+            found.append(state)
+    return found
+
+
+def exhaustive(spec, goal, largest_lag, horizon=None):
+    session = statewise.Session()
+    session.run(spec.script(horizon))
+
+    def passes(state):
+        session.run(f"state S[t] = <{', '.join(state)}>")
+        return all(session.run(f"check {criterion} S")[-1].holds for criterion in GOALS[goal])
+
+    return minimal((frozenset(map(spell, state)) for state in nested_states(spec, largest_lag)), passes)
+
+
+def assert_same_states(result, expected):
+    assert (result.more, result.complete) == (False, True)
+    assert sorted(map(sorted, result.states)) == sorted(map(sorted, expected))
+    assert list(map(len, result.states)) == sorted(map(len, result.states))
+
+
+@pytest.mark.parametrize("seed", range(56))
+def test_states_agree_with_exhaustive_search(seed):
+    spec = replace(random_spec(seed, oddities=0.15 * (seed % 2), covariates=("L", "U")), state=[], overrides={})
+    goal, horizon = list(GOALS)[seed % 3], [None, None, None, 2, 4][seed % 5]
+    script = spec.script(horizon)
+    assert_same_states(last(f"{script}find {goal} state depth 1 limit 500"), exhaustive(spec, goal, 1, horizon))
+
+    unbounded = last(f"{script}find {goal} state limit 500")
+    depth = 3 if seed % 2 == 0 and len(spec.actions) == 1 else 2
+    deeper = [f"t-{lag}]" for lag in range(depth + 1, 99)]
+    shallow = [state for state in unbounded.states if not any(lag in member for member in state for lag in deeper)]
+    assert_same_states(replace(unbounded, states=shallow), exhaustive(spec, goal, depth, horizon))
+    assert unbounded.impossible == (not unbounded.states)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_hidden_chains_with_long_periods(seed):
+    spec = latent_chains(seed)
+    result = last(spec.script() + "find sharp state")
+    assert_same_states(result, exhaustive(spec, "sharp", 7))
+    assert result.impossible == (not result.states)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_regimes_get_a_state_for_each_step(seed):
+    rng, goal = random.Random(seed), list(GOALS)[seed % 3]
+    order = [term(name, ("", int(step))) for name, step in ("L1", "W1", "A1", "L2", "A2", "L3", "A3", "Y4")]
+    edges = [(order[n], "->", order[n + 1]) for n in (1, 2, 4, 6)] + [(order[0], "->", order[3])]
+    pairs = [(a, b) for n, b in enumerate(order) for a in order[:n]]
+    edges += [
+        (a, arrow, b) for a, b in pairs for arrow, chance in (("->", 0.2), ("<->", 0.04)) if rng.random() < chance
+    ]
+    spec = Spec(edges, ["A"], reward=[order[-1]])
+    model = Unrolled(spec, 3)
+    first_held = {member: model.known[member[0], member[1][1]] for member in order[:6]}
+
+    def passes(state):
+        model.spec = replace(spec, overrides={("", t): [m for m, step in state if step == t] for t in (1, 2, 3)})
+        return all(map(model.holds, GOALS[goal]))
+
+    holds = [[[(m, t) for t in range(first, end)] for end in range(first, 5)] for m, first in first_held.items()]
+    expected = minimal((frozenset(pair for held in choice for pair in held) for choice in product(*holds)), passes)
+    result = last(f"{spec.script()}find {goal} state limit 500")
+    found = [{(member, t) for t, members in enumerate(state, 1) for member in members} for state in result.states]
+    assert sorted(map(sorted, found)) == sorted(sorted((spell(m), t) for m, t in state) for state in expected)
+    assert result.impossible == (not expected)
+
+
+def test_each_member_of_the_pricing_state_has_a_reason():
+    session = statewise.Session()
+    (state,) = session.run(PRICING + "find state")[-1].states
+    assert sorted(state) == ["A1[t-1]", "B1[t]", "Dhat[t-1]", "Dhat[t]"]
+    assert all(session.run(f"why {member}")[-1].witness for member in state)
+    assert session.run("why Dhat[t-1] in S")[-1].witness == ("Dhat[1]", "<-", "D[1]", "->", "B2[3]")
+    assert not session.run("why B2[t] in W[t] = <A1[t-1], Dhat[t-1], B1[t], Dhat[t], B2[t]>")[-1].needed
+    with pytest.raises(statewise.Error, match="not a member"):
+        session.run("why B2[t]")
+
+
+def test_a_hidden_trend_needs_the_whole_history_or_a_measurement():
+    result = last(PRICING + "D[t-1] -> D[t]; find state")
+    assert (result.impossible, result.history_works, result.measure) == (True, True, (("D",),))
+    assert "endless memory" in [obstacle.cause for obstacle in result.obstacles]
+    assert last(f"{PRICING}D[t-1] -> D[t]; {result.history}; check S").holds
+
+
+def test_hidden_confounding_is_beyond_any_history():
+    result = last(PRICING + "U[t], V[t] -> A1[t], B1[t+1]; latent U, V; find state")
+    assert (result.impossible, result.history_works, result.measure) == (True, False, (("U", "V"),))
+    assert [obstacle.cause for obstacle in result.obstacles] == ["confounding"]
+
+
+def test_none_up_to_a_depth_is_not_none_at_all():
+    script = "A[t], A[t-70] -> Y[t+1]; reward Y[t]; find state"
+    shallow = last(script + " depth 2")
+    assert (shallow.states, shallow.impossible) == ((), False) and "A[t-70]" in shallow.deeper
+    assert list(map(len, last(script).states)) == [70]
+
+
+def test_with_without_and_limit():
+    script = "L[t] -> W[t] -> A[t] -> Y[t+1] <- L[t]; reward Y[t]; find state "
+    assert last(script + "without L").states == (("W[t]",),)
+    assert last(script + "with L[t-1]").states == (("L[t-1]", "L[t]"),)
+    assert last(script + "without L, W[t]").impossible
+    assert [last(script + f"limit {limit}").more for limit in (1, 2)] == [True, False]
+
+
+def test_ctrl_c_keeps_what_was_found():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    session = statewise.Session(progress=interrupt)
+    result = session.run("L[t] -> W[t] -> A[t] -> Y[t+1] <- L[t]; reward Y[t]; find state")[0]
+    assert (len(result.states), result.more, result.complete, result.interrupted) == (1, True, False, True)
+
+
+def test_a_search_that_runs_out_of_work_proves_nothing(monkeypatch):
+    monkeypatch.setattr("statewise.engine.search.states.find_states.__defaults__", (30, 30, None))
+    result = last(PRICING + "find state")
+    assert (result.states, result.more, result.impossible) == ((), True, False)
+
+
+@pytest.mark.parametrize(
+    ("script", "add", "drop"),
+    [
+        (PRICING + "A2[t-1] -> A2[t], B2[t+1]; check S", ("A2[t-1]",), ()),
+        ("A[t] -> B[t+1]; A[t] <-> C[t] <-> B[t+1]; reward B[t]; check S[t]=<C[t]>", (), ("C[t]",)),
+        ("L[t] -> A[t] -> Y[t+1]; check nested S[t]=<L[t-1]>", ("L[t]",), ()),
+        ("L[1] -> A[1] -> Y[2] <- L[1]; check S[t]=<>", ("L[1]",), ()),
+    ],
+)
+def test_repairs(script, add, drop):
+    repair = last(script).repair
+    assert (repair.add, repair.drop) == (add, drop)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_suggested_repair_passes(seed):
+    script, check = (
+        random_spec(seed, oddities=0.1).script(),
+        ["check S", "check sharp S", "check memoryless S"][seed % 3],
+    )
+    result = last(script + check)
+    assert not (result.holds and result.repair)
+    assert not result.repair or last(f"{script}{result.repair.statement}\n{check}").holds
