@@ -1,6 +1,6 @@
 """Runs scripts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
@@ -12,7 +12,9 @@ from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
 from .parser import parse_source
+from .queries.logs import load_table
 from .results import Result
+from .results.logs import Loaded
 from .source import Source
 from .syntax.declarations import Edges, Include
 from .workspace import Judged, Workspace, execute
@@ -66,6 +68,23 @@ class Session:
             raise Error("a horizon must be 1 or more")
         template = self.workspace.template
         return Unrolled.whole(unroll(template, horizon or horizon_to_show(template)))
+
+    def load(
+        self,
+        table: object,
+        *,
+        id: str | None = None,
+        time: str | None = None,
+        order: str | None = None,
+        weight: str | None = None,
+        text: Sequence[str] = (),
+        columns: Mapping[str, str] | None = None,
+    ) -> Loaded:
+        """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
+        with self.workspace.transaction():
+            return load_table(
+                self.workspace, table, id=id, time=time, order=order, weight=weight, text=text, columns=columns
+            )
 
     def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
         """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""
