@@ -62,7 +62,13 @@ def state_checker(template, horizon):
 ANCESTORS = ciflypy.Ruletable(
     "EDGES --> <--, <->\nSETS X\nSTART <-- AT X\nOUTPUT ...\n\n... | <-- | true", table_as_string=True
 )
-_WITHIN = "EDGES --> <--, <->\nSETS X, A{}\nSTART <-- AT X\nOUTPUT ...\n\n-->, <-> | <--, <-> | next in A\n... | ... | next in A and {}"
+_WITHIN = """EDGES --> <--, <->
+SETS X, A{}
+START <-- AT X
+OUTPUT ...
+
+-->, <-> | <--, <-> | next in A
+... | ... | next in A and {}"""
 COLLIDER_PATHS = ciflypy.Ruletable(_WITHIN.format("", "current in X"), table_as_string=True)
 CLOSURE = ciflypy.Ruletable(_WITHIN.format(", Z", "current not in Z"), table_as_string=True)
 

@@ -4,10 +4,9 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import statewise
 from oracle import Graph, label
 from test_walks import names, static_case
-
-import statewise
 
 
 def subsets(vertices):

@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import product
 
 import pytest
+import statewise
 from generators import latent_chains, now, random_spec
 from oracle import Spec, Unrolled, spell, term
-
-import statewise
 
 GOALS = {
     "": ["nested", "memoryless", "backdoor"],
