@@ -38,7 +38,8 @@ def explain(failure: UnexpectedInput, reading: Reading, parser: Lark) -> Error:
 def keywords(parser: Lark, terminals: Iterable[str]) -> list[str]:
     """The words that these terminals stand for."""
     patterns = (parser.get_terminal(name).pattern.value for name in terminals if name != "$END")
-    found = (re.match(r"\(\?i:\(?([a-z|\[\]]+)\)", pattern) for pattern in patterns)
+    spaced = (re.sub(r"\[[^]]*\]\+", " ", pattern) for pattern in patterns)
+    found = (re.match(r"\(\?i:\(?([a-z |\[\]]+)\??\)", pattern) for pattern in spaced)
     return sorted(word.replace("[sz]", "z") for match in found if match for word in match[1].split("|"))
 
 

@@ -26,7 +26,7 @@ MODEL = "U[t] -> L[t] -> A[t] -> Y[t] -> L[t+1]; latent U; reward Y[t]\n"
         ("L(t) -> Y[t]", "(", "square brackets"),
         ("L[2*t] -> Y[t]", "*", "time index"),
         ("state S[t] = <L[t]", "<", "never closed"),
-        ("remove L[t] -> Y[t]", "L[t] -> Y[t]", "no edge"),
+        ("remove L[t] -> Y[t]", "remove L[t] -> Y[t]", "no edge"),
         ("discount 2", "2", "between 0 and 1"),
         ("horizon 0", "0", "horizon"),
     ],
@@ -48,14 +48,14 @@ def test_place_and_cause(line, marked, words):
         "L[1..999999999] -> Y[t]",
         "reward " + "(" * 5000 + "-Y[t]" + "+1)" * 5000,
         "reward " + "-" * 5000 + "Y[t]",
-        "horizon 100000000; show graph",
+        "horizon 100000000; find separator L[1], Y[T]",
         "find state depth 99999",
         "#" * 30_000_001,
     ],
     ids=lambda text: text[:24],
 )
 def test_limits(text):
-    with pytest.raises(statewise.Error, match=r"at most|limit|deep|between"):
+    with pytest.raises(statewise.Error, match=r"at most|limit|deep|whole number from"):
         statewise.run(MODEL + text)
 
 

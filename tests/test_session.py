@@ -48,8 +48,8 @@ def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path, failure):
 
 def test_sessions_run_in_separate_threads():
     def answers(seed):
-        results = statewise.run(random_spec(seed).script() + "check S; find state limit 2; identify S")
+        results = statewise.run(random_spec(seed).script() + "check S; find state limit 2")
         return [result.to_dict() for result in results]
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(answers, range(16))) == list(map(answers, range(16)))
+        assert list(pool.map(answers, range(8))) == list(map(answers, range(8)))

@@ -224,6 +224,13 @@ class Include(Statement):
     """include "base.cg"
 
     Runs another script here. The path is relative to this script.
+
+    Example:
+        A[t] -> B[t+1]
+        save "base.cg"
+        reset
+        include "base.cg"
+        show graph
     """
 
     path: str
