@@ -55,7 +55,7 @@ def test_place_and_cause(line, marked, words):
     ids=lambda text: text[:24],
 )
 def test_limits(text):
-    with pytest.raises(statewise.Error, match=r"at most|limit|deep|whole number from"):
+    with pytest.raises(statewise.Error, match=r"at most|more than|limit|deep|whole number from"):
         statewise.run(MODEL + text)
 
 

@@ -78,6 +78,13 @@ class Link(NamedTuple):
         return links[::-1]
 
 
+class Decision(NamedTuple):
+    """To meet a need, or never to."""
+
+    need: Need
+    meet: bool
+
+
 @dataclass
 class Partial:
     """Each slot's depth lies in `low..high`. It is kept if `low` is above 0, and left out if `high` is 0."""
@@ -86,6 +93,10 @@ class Partial:
     high: list[int]
     seen: set[tuple[Scene, int]]
     waiting: dict[int, tuple[Link, ...]]
+
+    def has_taken(self, decision: Decision) -> bool:
+        (slot, depth), meet = decision
+        return self.low[slot] >= depth if meet else self.high[slot] < depth
 
     def copy(self) -> "Partial":
         return Partial(self.low.copy(), self.high.copy(), self.seen.copy(), self.waiting.copy())
@@ -122,9 +133,8 @@ class Boundary:
         self._spread(partial, links)
         return partial
 
-    def decide(self, partial: Partial, need: Need, meet: bool) -> Partial:
-        """The partial state that meets a need, or the one that never will."""
-        child = partial.copy()
+    def decide(self, partial: Partial, decision: Decision) -> Partial:
+        child, (need, meet) = partial.copy(), decision
         if meet:
             self._spread(child, self._deepen(child, need))
         else:

@@ -12,7 +12,8 @@ from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import ABOUT_MEMORY, CRITERIA
 from ..criteria.process import Problem
 from ..walks.search import Budget, Exhausted
-from .boundary import EVERY_SLOT, Boundary, Cause, DeadEnd, Partial
+from .boundary import EVERY_SLOT, Boundary, Cause, DeadEnd, Decision, Partial
+from .clashes import Clashes
 from .slots import Depths, Need, Slots
 
 GOALS: Final = {
@@ -67,30 +68,31 @@ class Branching:
         Meeting each need first finds a state soon. Refusing it first, `frugal`, makes the first state a minimal one.
         """
         # For each open decision: where it was taken, and the blame for its first branch once that has failed.
-        stack: list[tuple[Partial, Need, int | None]] = []
+        stack: list[tuple[Partial, Decision, int | None]] = []
+        clashes = Clashes(self.budget)
         while True:
             try:
-                if stack:
-                    parent, need, first_blame = stack[-1]
-                    partial = self.boundary.decide(parent, need, meet=(first_blame is None) != frugal)
-                else:
-                    partial = self.boundary.start(low, high)
-                blame = EVERY_SLOT
-                if not is_hopeless(partial.low):
-                    if choice := self._choice(partial):
-                        stack.append((partial, choice, None))
-                        continue
-                    yield tuple(partial.low)
+                blame = clashes.blame(*stack[-1][:2]) if stack else None
+                if blame is None:
+                    blame = EVERY_SLOT
+                    partial = self.boundary.decide(*stack[-1][:2]) if stack else self.boundary.start(low, high)
+                    if not is_hopeless(partial.low):
+                        if choice := self._choice(partial):
+                            stack.append((partial, Decision(choice, meet=not frugal), None))
+                            continue
+                        yield tuple(partial.low)
             except DeadEnd as dead_end:
                 blame = dead_end.blame
                 self._note(dead_end)
             while stack:
-                parent, need, first_blame = stack.pop()
+                parent, (need, meet), first_blame = stack.pop()
                 if blame >> need.slot & 1:
                     if first_blame is None:
-                        stack.append((parent, need, blame))
+                        stack.append((parent, Decision(need, not meet), blame))
                         break
                     blame |= first_blame
+                    if blame != EVERY_SLOT:
+                        clashes.add([decision for _, decision, _ in stack if blame >> decision.need.slot & 1])
             else:
                 return
 

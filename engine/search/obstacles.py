@@ -68,8 +68,10 @@ def latents_worth_measuring(template: Template, wish: Wish) -> list[list[str]]:
     if not latents or not helps(latents):
         # With no reward declared, a measured variable becomes a reward too, so measuring all can fail where one works.
         return [[name] for name in latents if template.model.reward is None and helps([name])]
-    needed = list(latents)
+    needed, hopeful = list(latents), set(latents)
     for name in latents:
         if helps(fewer := [other for other in needed if other != name]):
             needed = fewer
-    return [[name] for name in latents if helps([name])] or [needed]
+        elif template.model.reward:
+            hopeful -= set(fewer)  # What does not help together does not help alone.
+    return [[name] for name in latents if name in hopeful and helps([name])] or [needed]
