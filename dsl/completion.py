@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Final, NamedTuple
 
 from lark import Token
@@ -16,7 +15,8 @@ from .manual import pages
 from .scanning import choices, scan, words
 from .workspace import Workspace
 
-MAX_VARIABLES: Final = 30
+MAX_VARIABLES: Final = 15
+"""With a row that counts the rest, this fills a terminal's menu."""
 
 # The grammar reads every name alike. These keywords say that the names after them are no variables.
 _BEFORE_POLICIES: Final = frozenset({"_POLICY", "_VALUE", "_COMPARE", "UNDER", "_ESTIMATE", "_LEARN"})
@@ -41,10 +41,11 @@ class Suggestions(NamedTuple):
 
 
 class Completer:
-    """It indexes the variables when first asked, so make a new one when the model changes."""
+    """It indexes the variables, so make a new one when the model changes."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, limit: int = MAX_VARIABLES) -> None:
+        self.workspace, self._limit = workspace, limit
+        self._index = sorted(workspace.variables, key=str.casefold)
 
     def complete(self, text: str) -> Suggestions:
         """`text` is all that stands before the cursor."""
@@ -54,7 +55,7 @@ class Completer:
                 if not piece["typed"]:
                     return Suggestions("")
                 typed = piece[0]
-        tokens = scan(text.removesuffix(typed)).unfinished
+        tokens = _statement_so_far(text.removesuffix(typed))
         if tokens is None:
             return Suggestions(typed)
         terminals, rules = choices(tokens)
@@ -75,15 +76,11 @@ class Completer:
         if "param" in kinds:
             yield from (Suggestion(name, "param") for name in declared.model.params)
 
-    @cached_property
-    def _index(self) -> list[str]:
-        return sorted(self.workspace.variables, key=str.casefold)
-
     def _variables(self, start: str) -> tuple[list[Suggestion], int]:
         index, model, folded = self._index, self.workspace.declared.model, start.casefold()
         first, end = (bisect_left(index, bound, key=str.casefold) for bound in (folded, folded + "\U0010ffff"))
         roles = {term.name: "action" for term in model.actions} | {term.name: "latent" for term in model.latents}
-        shown = index[first : min(end, first + MAX_VARIABLES)]
+        shown = index[first : min(end, first + self._limit)]
         return [Suggestion(quoted(name), roles.get(name, "variable")) for name in shown], end - first - len(shown)
 
     def _paths(self, start: str) -> Iterator[Suggestion]:
@@ -93,6 +90,12 @@ class Completer:
                 if entry.name.startswith(stem) and (stem or not entry.name.startswith(".")):
                     opened = '"' + (folder + slash + entry.name).replace('"', '""')
                     yield Suggestion(f"{opened}/", "folder") if entry.is_dir() else Suggestion(f'{opened}"', "file")
+
+
+def _statement_so_far(text: str) -> list[Token] | None:
+    # A modifier such as `sharp` is a keyword only before a name, so try the text with one.
+    with_name = scan(text + "x").unfinished
+    return with_name[:-1] if with_name and with_name[-1] == "x" else scan(text).unfinished
 
 
 def _kinds_of_name(tokens: list[Token], rules: frozenset[str]) -> set[str]:

@@ -48,7 +48,9 @@ def _meaning(statements: list[list[Token]]) -> list[list[tuple[str, str]]]:
 
 
 def _spelling(token: Token) -> str:
-    return token.lower() if words(token.type) and len(token) > 1 else _SPELLINGS.get(token, str(token))
+    return (
+        " ".join(token.lower().split()) if words(token.type) and len(token) > 1 else _SPELLINGS.get(token, str(token))
+    )
 
 
 def _lines(text: str, statements: list[list[Token]]) -> list[_Line]:

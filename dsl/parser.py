@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Final
+from zlib import crc32
 
 from lark import Lark, UnexpectedInput
 from platformdirs import user_cache_path
@@ -25,12 +26,14 @@ def lalr() -> Lark:
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files = sorted(GRAMMARS.glob("*.lark"), key=lambda file: (file.stem != "core", file.stem))
+    grammar = "\n".join(file.read_text(encoding="utf-8") for file in files)
     return Lark(
-        "\n".join(file.read_text(encoding="utf-8") for file in files),
+        grammar,
         parser="lalr",
         postlex=LineJoiner(),
         transformer=BUILDERS,
-        cache=str(folder / f"parser-{sys.implementation.cache_tag}.pickle"),
+        # One file for each grammar, or two installed versions would keep rebuilding each other's.
+        cache=str(folder / f"parser-{sys.implementation.cache_tag}-{crc32(grammar.encode()):08x}.pickle"),
     )
 
 

@@ -1,27 +1,29 @@
-"""The line editor: keys, colours, completion and history."""
+"""The line editor: the prompt, its keys and its history."""
 
 import sys
-from collections.abc import Iterator
+from asyncio import get_running_loop
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Final
+from functools import cache
+from typing import TYPE_CHECKING, Final
 
 from platformdirs import user_data_path
-from prompt_toolkit import PromptSession, completion
+from prompt_toolkit import PromptSession
 from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
-from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
-from ..dsl.completion import Completer
-from ..dsl.parser import is_unfinished
-from ..dsl.workspace import Workspace
-from .lexer import CgLexer
-from .status import summary
 from .terminal import write
+
+if TYPE_CHECKING:
+    from .shell import Shell
+
+GREETING: Final = """\
+Statewise. Try `A[t] <-> B[t+1]`, then `check S[t]=<A[t-1]>`.
+`help` lists the statements, Tab completes, and Ctrl-D leaves."""
 
 # The terminal's own sixteen colours suit its background, whether that is light or dark.
 _STYLE: Final = {
@@ -35,43 +37,39 @@ _STYLE: Final = {
 }
 
 
-class Editor:
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
-        self._prompt: PromptSession[str] = PromptSession(
-            [("class:prompt", "cg> ")],
-            multiline=True,
-            prompt_continuation=[("class:prompt", "... ")],
-            key_bindings=_keys(),
-            lexer=PygmentsLexer(CgLexer),
-            style=Style.from_dict(_STYLE),
-            include_default_pygments_style=False,
-            history=LastingHistory(),
-            enable_history_search=True,
-            auto_suggest=AutoSuggestFromHistory(),
-            enable_suspend=True,
-            enable_open_in_editor=True,
-            tempfile_suffix=".cg",
-            output=create_output(always_prefer_tty=True),
-        )
+def converse(open_shell: "Callable[[], Shell]") -> None:
+    """Read and obey until the input ends. The language loads behind the first prompt, while the user starts to type."""
+    shell = cache(open_shell)
+    prompt: PromptSession[str] = PromptSession(
+        [("class:prompt", "cg> ")],
+        multiline=True,
+        prompt_continuation=[("class:prompt", "... ")],
+        key_bindings=_keys(),
+        style=Style.from_dict(_STYLE),
+        include_default_pygments_style=False,
+        history=LastingHistory(),
+        enable_history_search=True,
+        auto_suggest=AutoSuggestFromHistory(),
+        enable_suspend=True,
+        enable_open_in_editor=True,
+        tempfile_suffix=".cg",
+        # With `cg > answers.txt` the prompt stays on the screen.
+        output=None if sys.stdout.isatty() else create_output(always_prefer_tty=True),
+    )
 
-    def read(self) -> str:
-        return self._prompt.prompt(completer=Menu(self.workspace), bottom_toolbar=f" {summary(self.workspace)}")
+    def catch_up() -> None:
+        from .assistance import assist
 
+        assist(prompt, shell().session.workspace)
 
-class Menu(completion.Completer):
-    def __init__(self, workspace: Workspace) -> None:
-        self._completer = Completer(workspace)
+    def once_drawn() -> None:
+        get_running_loop().call_soon(catch_up)
 
-    def get_completions(self, document: Document, _: completion.CompleteEvent) -> Iterator[completion.Completion]:
-        typed, found, more = self._completer.complete(document.text_before_cursor)
-        for text, kind in found:
-            yield completion.Completion(text, -len(typed), display_meta=kind)
-        if more:
-            yield completion.Completion(typed, -len(typed), f"{more:,} more", "type another letter")
-        if typed and typed == document.text:
-            commands = (command for command in ("undo", "exit") if command.startswith(typed))
-            yield from (completion.Completion(command, -len(typed), display_meta="command") for command in commands)
+    with suppress(EOFError):
+        while True:
+            with suppress(KeyboardInterrupt):
+                text = prompt.prompt(pre_run=once_drawn)
+                shell().obey(text)
 
 
 class LastingHistory(FileHistory):
@@ -104,6 +102,8 @@ def _keys() -> KeyBindings:
 
 
 def _enter(event: KeyPressEvent) -> None:
+    from ..dsl.parser import is_unfinished
+
     buffer = event.current_buffer
     # A blank line ends the input whatever the parser says, so that nobody gets stuck.
     is_blank = not buffer.document.lines[-1].strip()

@@ -1,12 +1,15 @@
 """`%%cg` and `%cg`, and how IPython displays results."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Final
 
 from IPython import display as ipython_display
+from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.magic import no_var_expand
 
+from ..dsl.completion import Completer
 from ..dsl.results import Result
 from ..dsl.session import Session
 from ..dsl.source import Source
@@ -17,11 +20,15 @@ from .running import results_of
 # IPython's display functions have no annotations.
 _display: Any = ipython_display.display
 
+_IN_CELL: Final = re.compile(r"\s*%%cg\s(.*)", re.S)
+_IN_LINE: Final = re.compile(r"\s*(?:\w+ *= *)?%cg (.*)")
+
 
 def install(ipython: Any) -> None:
     notebook = _Notebook()
     ipython.register_magic_function(notebook.line, "line", "cg")
     ipython.register_magic_function(notebook.cell, "cell", "cg")
+    ipython.Completer.custom_matchers.append(notebook.complete)
     formatter = ipython.display_formatter.ipython_display_formatter
     formatter.for_type(Result, _show)
     formatter.for_type(list, _show_all)
@@ -54,6 +61,17 @@ class _Notebook:
             results = list(results_of(Source(line, "<line>"), self.session))
             _refuse([result for result in results if result.is_failed_assertion])
         return results[-1] if results else None
+
+    @context_matcher()  # type: ignore[untyped-decorator]
+    def complete(self, context: CompletionContext) -> Any:
+        lines = [*context.full_text.split("\n")[: context.cursor_line], context.text_until_cursor]
+        script = _IN_CELL.match("\n".join(lines)) or _IN_LINE.match(lines[-1])
+        if not script:
+            return {"completions": []}
+        workspace = self.session.workspace
+        typed, found, _ = Completer(workspace, limit=len(workspace.variables)).complete(script[1])
+        completions = [SimpleCompletion(text, type=kind) for text, kind in found]
+        return {"completions": completions, "matched_fragment": typed, "suppress": True}
 
     @contextmanager
     def _running(self) -> Iterator[None]:

@@ -1,10 +1,14 @@
-"""Running a script for a person who can press Ctrl-C."""
+"""Running a script and showing its results, for a person who can press Ctrl-C."""
 
+import json
+import sys
 from collections.abc import Iterator
 
 from ..dsl.results import Result
 from ..dsl.session import Session
 from ..dsl.source import Source
+from .terminal import emit, paint, status_line, write
+from .text.base import body, indented
 
 
 def results_of(source: Source, session: Session) -> Iterator[Result]:
@@ -13,3 +17,18 @@ def results_of(source: Source, session: Session) -> Iterator[Result]:
         yield result
         if getattr(result, "interrupted", False):
             raise KeyboardInterrupt
+
+
+def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None:
+    status_line("")
+    if as_json:
+        emit(json.dumps(result.to_dict()) + "\n", sys.stdout)
+        return
+    known = [paint(result.query, "query")] if echo_query else []
+    try:
+        for line in body(result, paint):
+            known += indented([line])
+    finally:
+        # Ctrl-C during a late part, such as the search for a repair, must not lose the verdict.
+        if known:
+            write("\n".join(known), sys.stdout)

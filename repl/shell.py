@@ -1,4 +1,4 @@
-"""The REPL."""
+"""What the REPL does with an input."""
 
 import sys
 from typing import Final
@@ -7,14 +7,9 @@ from ..dsl.results.help import Contents
 from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
-from .editor import Editor
-from .running import results_of
-from .terminal import OutputError, paint, show, show_error, show_fault, show_interruption, status_line, write
+from .running import results_of, show
+from .terminal import OutputError, paint, show_error, show_fault, show_interruption, status_line, write
 from .undo import UndoStack
-
-GREETING: Final = """\
-Statewise. Try `A[t] <-> B[t+1]`, then `check S[t]=<A[t-1]>`.
-`help` lists the statements, Tab completes, and Ctrl-D leaves."""
 
 _COMMANDS: Final = """\
   In the REPL:
@@ -27,21 +22,11 @@ _COMMANDS: Final = """\
 
 
 class Shell:
-    def __init__(self, session: Session, as_json: bool = False) -> None:
-        self.session, self.as_json = session, as_json
-        self._undo = UndoStack(session.workspace)
+    def __init__(self, as_json: bool, session: Session | None = None) -> None:
+        self.as_json, self.session = as_json, session or Session(progress=status_line)
+        self._undo = UndoStack(self.session.workspace)
 
-    def loop(self) -> None:
-        editor = Editor(self.session.workspace)
-        while True:
-            try:
-                self._obey(editor.read())
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
-
-    def _obey(self, text: str) -> None:
+    def obey(self, text: str) -> None:
         match text.lower().split():
             case ["exit" | "quit" | "exit()" | "quit()"]:
                 raise EOFError

@@ -1,19 +1,22 @@
-"""Writes results and errors to the terminal, or to whatever stands in for it."""
+"""The terminal, or whatever stands in for it."""
 
-import json
 import os
 import re
 import sys
-from typing import Any, Final, TextIO
+from enum import IntEnum
+from io import TextIOWrapper
+from typing import TYPE_CHECKING, Any, Final, TextIO
 
 import click
 
-from ..dsl.results import Result
+from ..dsl.source import Source
 from ..engine.errors import Error
-from .text.base import Tone, body, indented
 from .wrapping import wrapped
 
-_STYLES: Final[dict[Tone, dict[str, Any]]] = {
+if TYPE_CHECKING:
+    from .text import Tone
+
+_STYLES: Final[dict["Tone", dict[str, Any]]] = {
     "query": {"bold": True},
     "good": {"fg": "green", "bold": True},
     "bad": {"fg": "red", "bold": True},
@@ -26,8 +29,28 @@ _EXCERPT: Final = re.compile(r" *(-->|\d* \|)")
 _BAR_WIDTH: Final = 20
 
 
+class Exit(IntEnum):
+    RAN = 0
+    FAILED = 1
+    ERROR = 2
+    # What a shell reports for a program that SIGINT or SIGPIPE ended.
+    INTERRUPTED = 130
+    PIPE_CLOSED = 141
+
+
 class OutputError(OSError):
     """The reader has gone or the disk is full, so there is no point in going on."""
+
+
+def prefer_utf8() -> None:
+    """Output in a file or a pipe may be read back as a script, so it is UTF-8 unless Python was told otherwise."""
+    if isinstance(sys.stdout, TextIOWrapper) and not sys.stdout.isatty() and not os.environ.get("PYTHONIOENCODING"):
+        sys.stdout.reconfigure(encoding="utf-8")
+
+
+def standard_input() -> Source:
+    with open(sys.stdin.fileno(), encoding="utf-8", closefd=False) as stream:
+        return Source.from_stream(stream, "<stdin>")
 
 
 def status_line(activity: str, fraction: float | None = None) -> None:
@@ -36,21 +59,6 @@ def status_line(activity: str, fraction: float | None = None) -> None:
         bar = "" if fraction is None else f"[{'#' * round(_BAR_WIDTH * fraction):{_BAR_WIDTH}}] {fraction:4.0%} "
         line = _printable(bar + activity, sys.stderr)[: _width(sys.stderr) - 1]
         click.echo(f"\r\x1b[K{line}", sys.stderr, nl=False)
-
-
-def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None:
-    status_line("")
-    if as_json:
-        emit(json.dumps(result.to_dict()) + "\n", sys.stdout)
-        return
-    known = [paint(result.query, "query")] if echo_query else []
-    try:
-        for line in body(result, paint):
-            known += indented([line])
-    finally:
-        # Ctrl-C during a late part, such as the search for a repair, must not lose the verdict.
-        if known:
-            write("\n".join(known), sys.stdout)
 
 
 def show_error(error: Error) -> None:
@@ -90,7 +98,7 @@ def emit(data: str | bytes, stream: TextIO) -> None:
         raise OutputError(error.errno, error.strerror) from None
 
 
-def paint(text: str, tone: Tone) -> str:
+def paint(text: str, tone: "Tone") -> str:
     return text if os.environ.get("NO_COLOR") or tone not in _STYLES else click.style(text, **_STYLES[tone])
 
 

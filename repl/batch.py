@@ -1,0 +1,70 @@
+"""Runs the scripts that the command line names."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..dsl.session import Session
+from ..dsl.source import Source
+from ..engine.errors import Error
+from .running import results_of, show
+from .terminal import Exit, emit, paint, show_error, show_interruption, standard_input, status_line, write
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Reader = Callable[[], Source]
+
+
+def run_scripts(
+    readers: Sequence[Reader], as_json: bool, interactive: bool, executor: "Executor | None" = None
+) -> Exit:
+    """Run each script in a new session, up to the first error. The REPL then goes on from wherever that left off."""
+    new_session = partial(Session, progress=status_line, executor=executor)
+    printer, session = _Printer(as_json), new_session()
+    has_keyboard = interactive and sys.stdin.isatty()
+    try:
+        for read in readers:
+            session = new_session()
+            printer.run(read(), session, is_titled=len(readers) > 1)
+        if interactive and not has_keyboard:
+            printer.run(standard_input(), session, is_titled=False)
+    except Error as error:
+        show_error(error)
+        printer.status = Exit.ERROR
+    except KeyboardInterrupt:
+        if not has_keyboard:
+            raise
+        show_interruption("interrupted")
+    if not has_keyboard:
+        return printer.status
+
+    from .editor import converse
+    from .shell import Shell
+
+    converse(partial(Shell, as_json, session))
+    return Exit.RAN
+
+
+class _Printer:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json, self.status = as_json, Exit.RAN
+        self._has_printed = False
+
+    def run(self, source: Source, session: Session, is_titled: bool) -> None:
+        if is_titled and not self.as_json:
+            self._separate()
+            write(paint(f"# {source.name}", "quiet"), sys.stdout)
+        for result in results_of(source, session):
+            self._separate()
+            show(result, self.as_json)
+            if result.is_failed_assertion:
+                self.status = Exit.FAILED
+        status_line("")
+
+    def _separate(self) -> None:
+        if self._has_printed and not self.as_json:
+            status_line("")
+            emit("\n", sys.stdout)
+        self._has_printed = True

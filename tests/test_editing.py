@@ -1,0 +1,132 @@
+"""Completion, highlighting and `cg fmt`."""
+
+import random
+from pathlib import Path
+
+import pytest
+import statewise
+from click.testing import CliRunner
+from pygments.lexers import get_lexer_for_filename
+from pygments.token import Comment, Keyword, Name, String
+from statewise.dsl.completion import MAX_VARIABLES, Completer
+from statewise.dsl.formatting import formatted
+from statewise.dsl.manual import pages
+from statewise.dsl.scanning import scan
+from statewise.dsl.source import Source
+from statewise.repl.cli import main
+from terminals import cg
+
+MODEL = 'L[t] -> A[t] -> L[t+1], "blood p"[t+1]; state S[t] = <L[t]>; param b = 1; policy g: A[t] ~ 1'
+VARIABLES = ["A", '"blood p"', "L"]
+EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.cg"))
+SCRIPTS = [*(page.topic.example for page in pages()), *(path.read_text(encoding="utf-8") for path in EXAMPLES)]
+
+
+def complete(text, model=MODEL, files=True):
+    session = statewise.Session(files=files)
+    session.run(model)
+    return Completer(session.workspace).complete(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("CHE", ["check"]),
+        ("X -> Y; check memo", ["memoryless"]),
+        ("check sharp memoryless ", ["S"]),
+        ("check S[t] = <L[t],\n", VARIABLES),
+        ('L[t] -> "bl', ['"blood p"']),
+        ("compare null, ", ["null", "g"]),
+        ("estimate g using ", ["S"]),
+        ("policy h: ", VARIABLES),
+        ("param ", ["b"]),
+        ("L[t] ~ 2 * b", ["b", '"blood p"', "bernoulli(", "binomial("]),
+        ("find state w", ["with", "without"]),
+        ("help sim", ["simulate"]),
+        ("X -> Y  # che", []),
+        ("X -> ) che", []),
+    ],
+)
+def test_completion(text, expected):
+    assert [suggestion.text for suggestion in complete(text).found] == expected
+
+
+def test_completion_counts_the_variables_that_it_leaves_out():
+    _, found, more = complete("latent v", "\n".join(f"U -> V{number}" for number in range(100)))
+    assert (len(found), more) == (MAX_VARIABLES, 100 - MAX_VARIABLES)
+
+
+def test_paths_are_completed_only_where_files_are_allowed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a b.cg", ".hidden"):
+        Path(name).touch()
+    assert complete('include "').found == (('"a b.cg"', "file"),)
+    assert complete('include "', files=False).found == ()
+
+
+def test_a_word_is_highlighted_as_what_it_is_there():
+    tokens = get_lexer_for_filename("model.cg").get_tokens('state -> reward; state "#"[t] = <>  # state\n)\nreset')
+    assert [(kind, text) for kind, text in tokens if kind in (Keyword, Name, String.Double, Comment.Single)] == [
+        (Name, "state"),
+        (Name, "reward"),
+        (Keyword, "state"),
+        (String.Double, '"#"'),
+        (Comment.Single, "# state"),
+        (Keyword, "reset"),
+    ]
+
+
+def test_highlighting_and_completion_take_any_half_typed_text():
+    lexer, completer, rng = get_lexer_for_filename("a.cg"), Completer(statewise.Session().workspace), random.Random(0)
+    for script in filter(None, SCRIPTS):
+        for _ in range(5):
+            text = script[: rng.randrange(len(script))] + rng.choice(["", '"', "]", "\0", "→", "\n)\n", "'", ";"])
+            assert "".join(piece for _, _, piece in lexer.get_tokens_unprocessed(text)) == text
+            assert text.endswith(completer.complete(text).typed)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("\n\n  A[ t - 1 ],B[t]→A[t];;X<->Y ;\n\n\n\nRESET", "A[t-1], B[t] -> A[t]; X <-> Y\n\nreset\n"),
+        ("reward -A[t]**2*( B[t]- -1 )", "reward -A[t]^2 * (B[t] - -1)\n"),
+        ("Y~mix(.5:'a  b',.5:choice(0 .. 3))", "Y ~ mix(.5: 'a  b', .5: choice(0..3))\n"),
+        ('#top\n"a  #b"->State#end  ', '#top\n"a  #b" -> State  #end\n'),
+        ("state S[t]=<A[t-1], # a\n# b\nL[t]\n  >", "state S[t] = <A[t-1],  # a\n    # b\n    L[t]\n>\n"),
+        ("X->Y    # a\nLong->Y # b", "X -> Y     # a\nLong -> Y  # b\n"),
+        (" \n", ""),
+    ],
+)
+def test_layout(written, expected):
+    assert formatted(Source(written)) == expected
+    assert formatted(Source(expected)) == expected
+
+
+def test_the_layout_does_not_depend_on_the_spaces_that_were_typed():
+    for script in SCRIPTS:
+        spread = script
+        for token in reversed(scan(script).tokens):
+            spread = f"{spread[: token.start_pos]} \t{spread[token.start_pos :]}"
+        once, again = (formatted(Source(text)).split("\n") for text in (script, spread))
+        assert [line.split("#")[0].rstrip() for line in once] == [line.split("#")[0].rstrip() for line in again]
+
+
+def test_fmt_rewrites_a_folder_but_not_what_is_hidden_or_broken(tmp_path):
+    texts = {"a.cg": "X->Y", "broken.cg": "X->", "deep/c.cg": "Y->Z", ".venv/d.cg": "X->Y", "e.txt": "X->Y"}
+    for name, text in texts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def status(*arguments):
+        return CliRunner().invoke(main, ["fmt", *map(str, arguments)]).exit_code
+
+    assert status("--check", tmp_path / "a.cg") == 1
+    assert (tmp_path / "a.cg").read_text() == "X->Y"
+    assert status(tmp_path) == 2
+    expected = texts | {"a.cg": "X -> Y\n", "deep/c.cg": "Y -> Z\n"}
+    assert {name: (tmp_path / name).read_text() for name in texts} == expected
+    assert status("--check", tmp_path / "deep") == 0
+
+
+def test_fmt_filters_standard_input():
+    assert cg("fmt", "-", input="é→Y # c").stdout == "é -> Y  # c\n"
