@@ -1,8 +1,10 @@
 """Models back to script text, which parses to the same model."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Final
 
+from ..engine.errors import Error
 from ..engine.logs.endings import Ending
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
@@ -14,20 +16,23 @@ _COMPARISON: Final = 3
 
 
 def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
-    # Edges that lost copies come first, so that their `remove` lines cannot touch what was added again later.
+    yield from (f"param {quoted(name)} = {expression_text(value)}" for name, value in model.params.items())
+    # In the order of the edges: no `remove` touches what was added after it, and ties between witnesses fall the same.
+    rules: dict[str, list[Mechanism]] = {}
+    for rule in model.mechanisms:
+        rules.setdefault(rule.target.name, []).append(rule)
     seen = set()
-    for edge in sorted((edge for edge in model.edges if not edge.is_implied), key=lambda edge: -len(edge.removed)):
-        lines = (str(edge), *(f"remove {unwanted}" for unwanted in edge.removed))
-        if edge.pairings and lines not in seen:
+    for edge in model.edges:
+        if edge.is_implied:
+            yield from map(mechanism_text, rules.pop(edge.target.name, ()))
+        elif edge.pairings and (lines := (str(edge), *(f"remove {cut}" for cut in edge.removed))) not in seen:
             seen.add(lines)
-            yield from lines
+            yield from dict.fromkeys(lines)
     spelt = {term for edge in model.edges if edge.pairings or edge.is_implied for term in (edge.source, edge.target)}
     everywhere = {term.name for term in spelt if term.moves or not term.index}
     mentioned = dict.fromkeys(term for edge in model.edges for term in (edge.source, edge.target))
     if alone := [str(term) for term in mentioned if term not in spelt and term.name not in everywhere]:
         yield f"variable {', '.join(alone)}"
-    yield from (f"param {quoted(name)} = {expression_text(value)}" for name, value in model.params.items())
-    yield from map(mechanism_text, model.mechanisms)
     for keyword, names in (("action", model.actions), ("latent", model.latents)):
         if names:
             yield f"{keyword} {', '.join(quoted(term.name) for term in names)}"
@@ -66,7 +71,7 @@ def expression_text(expression: Expression, tightness: int = 0) -> str:
         case Number(value):
             return str(value)
         case Category(text):
-            return f"'{text}'"
+            return _cell(text)
         case Time():
             return "t"
         case Term(name, index):
@@ -84,7 +89,13 @@ def expression_text(expression: Expression, tightness: int = 0) -> str:
 
 
 def _cell(value: int | float | str) -> str:
-    return f"'{value}'" if isinstance(value, str) else str(value)
+    return in_quotes(value, "'") if isinstance(value, str) else str(value)
+
+
+def in_quotes(text: str, mark: str) -> str:
+    if not text.strip() or any(unicodedata.category(c) in ("Cc", "Cs") for c in text):
+        raise Error(f"a script cannot hold the text {text!r}", help="rename it in the logs, and learn again")
+    return mark + text.replace(mark, 2 * mark) + mark
 
 
 def _operation_text(operation: Operation, own: int) -> str:

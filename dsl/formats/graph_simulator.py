@@ -39,7 +39,8 @@ def load(path: Path, workspace: Workspace) -> None:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = Span(source, mark.index, mark.index + 1) if mark else None
-        raise Error(f"this is not valid YAML: {getattr(error, 'problem', error)}", place) from None
+        fix = "keys that belong together must start in the same column, and brackets must match"
+        raise Error(f"this is not valid YAML: {getattr(error, 'problem', error)}", place, fix) from None
     except RecursionError:
         raise Error(f"{path} is nested too deeply, or holds itself") from None
     define_mechanisms(workspace, rules)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 from ...engine.errors import Error
 from ...engine.model.mechanisms import NULL
 from ...engine.model.terms import Term
-from .. import spelling
+from .. import saving
 from ..files import replacing
 from ..mechanisms import named_policy
 from ..results import simulation as results
@@ -33,7 +33,7 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
     path = _path(statement, statement.path, workspace, ".parquet", ".csv")
     schedule = _schedule(workspace, statement.policy, needs_reward=False)
     seed = int.from_bytes(os.urandom(4)) if statement.seed is None else statement.seed
-    logs = SimulatedLogs(schedule, statement.episodes, seed, statement.with_latents)
+    logs = SimulatedLogs(schedule, statement.episodes, seed, statement.with_latents, workspace.executor)
     if path:
         from ...engine.simulation.export import writing
 
@@ -43,8 +43,11 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
         summary = logs.draw(workspace.progress)
     workspace.declared = replace(workspace.declared, logs=logs)
     is_paid = schedule.payments.reward is not None
+    notes = assumptions(schedule.template)
+    if any(condition.kind == "censored" for condition in schedule.conditions.values()):
+        notes += ("the mean reward includes what censored episodes went on to earn unseen",)
     return results.Simulation(
-        **heading(statement, assumptions(schedule.template) if is_paid else ()),
+        **heading(statement, notes if is_paid else ()),
         episodes=statement.episodes,
         horizon=schedule.horizon,
         seed=seed,
@@ -60,7 +63,7 @@ def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
     from ...engine.simulation.values import worth
 
     schedule = _schedule(workspace, statement.policy)
-    found = worth(schedule, workspace.progress)
+    found = worth(schedule, workspace.progress, workspace.executor)
     return results.Value(
         **heading(statement, _notes(schedule, [found])), **_figures(schedule, found), horizon=schedule.horizon
     )
@@ -72,7 +75,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
 
     path = _path(statement, statement.path, workspace, ".png", ".svg", ".pdf")
     schedules = [_schedule(workspace, name) for name in dict.fromkeys(statement.policies)]
-    worths = [worth(schedule, workspace.progress) for schedule in schedules]
+    worths = [worth(schedule, workspace.progress, workspace.executor) for schedule in schedules]
     first, rows = worths[0], []
     for schedule, found in zip(schedules, worths, strict=True):
         gain, error = found.value - first.value, 0 if found is first else hypot(found.error, first.error)
@@ -82,7 +85,10 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
     if path:
         from ..formats.gain_plot import plot_gains
 
-        courses = {each.policy.name: course(each, _PLOTTED_EPISODES, workspace.progress) for each in schedules}
+        courses = {
+            each.policy.name: course(each, _PLOTTED_EPISODES, workspace.progress, workspace.executor)
+            for each in schedules
+        }
         with replacing(path) as scratch:
             plot_gains(courses, _PLOTTED_EPISODES, _Z_95, scratch)
     return results.Comparison(
@@ -95,20 +101,14 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
 
 @execute.register
 def _save(statement: syntax.Save, workspace: Workspace) -> results.Saved:
-    path, declared = _path(statement, statement.path, workspace, ".cg"), workspace.declared
+    path = _path(statement, statement.path, workspace, ".cg")
     assert path
     script = statement.span.source.path
     if script and path.exists() and path.samefile(script):
         raise Error("this would overwrite the script that is running", help="save under another name")
-    lines = [
-        *spelling.model_lines(workspace.model, declared.states.values()),
-        *map(spelling.ending_text, declared.endings),
-        *map(spelling.policy_text, declared.policies.values()),
-    ]
     with replacing(path) as scratch:
-        scratch.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    notes = ("the logs are not saved",) if declared.logs else ()
-    return results.Saved(**heading(statement, notes), path=str(path))
+        scratch.write_text(saving.script(workspace), encoding="utf-8")
+    return results.Saved(**heading(statement, saving.left_out(workspace)), path=str(path))
 
 
 def require_no_terminal(workspace: Workspace) -> None:
@@ -122,8 +122,8 @@ def require_no_terminal(workspace: Workspace) -> None:
 def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True) -> "Schedule":
     from ...engine.simulation.schedule import Schedule
 
-    require_no_terminal(workspace)
-    schedule = Schedule(workspace.template, named_policy(workspace, name) if name else NULL)
+    policy = named_policy(workspace, name) if name else NULL
+    schedule = Schedule(workspace.template, policy, endings=workspace.declared.endings)
     if needs_reward and not schedule.payments.reward:
         raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
     return schedule

@@ -29,7 +29,7 @@ def map_chunks(
         try:
             for chunk in chunks:
                 pending.append(pool.submit(task, chunk))
-                if len(pending) >= (ahead or cores + 1):
+                if len(pending) >= (ahead or getattr(executor, "_max_workers", cores) + 1):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

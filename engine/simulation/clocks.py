@@ -20,10 +20,11 @@ class Clocks:
 
     def flips(self) -> set[int]:
         """The values of `t` at which some comparison differs from the step before."""
-        return {t for reading in self._readings.values() for t in (np.flatnonzero(np.diff(reading)) + 2).tolist()}
+        changes = (np.flatnonzero(np.diff(reading)) + 2 for reading in self._readings.values())
+        return {t for steps in changes for t in (1, *steps.tolist())}
 
     def reading(self, t: int) -> tuple[float, ...]:
-        return tuple(reading[t - 1] for reading in self._readings.values())
+        return tuple(reading[t - 1] for reading in self._readings.values() if t > 0)
 
     def settled(self, t: int) -> Expression:
         """The expression with these comparisons worked out, and without the branches that they rule out."""
@@ -38,7 +39,7 @@ class Clocks:
                 return operands[1 if operands[0].value else 2]
             return replace(part, operands=operands)
 
-        return settle(self.expression) if self._readings else self.expression
+        return settle(self.expression) if self._readings and t > 0 else self.expression
 
     def _find(self, part: Expression, steps: Array) -> None:
         if isinstance(part, Operation):

@@ -40,7 +40,6 @@ _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "sqrt": np.sqrt,
     "floor": np.floor,
     "round": lambda x: np.floor(x + 0.5),
-    "logistic": lambda x: np.exp(-np.logaddexp(0, -x)),
 }
 _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "+": operator.add,
@@ -106,9 +105,16 @@ class Formula:
         if expression.operator in DRAWS:
             return self._draw(expression, operands)
         function = self.function(expression)
+        if expression.operator in ("-", "logistic"):
+            (only,) = operands
+            return lambda frame: function(only(frame))
         return lambda frame: self.apply(expression, function, frame, *[operand(frame) for operand in operands])
 
     def function(self, operation: Operation) -> Callable[..., Any]:
+        if operation.operator == "logistic":
+            from scipy.special import expit
+
+            return expit
         return partial(self._look_up, operation) if isinstance(operation, Table) else _FUNCTIONS[operation.operator]
 
     def apply(self, operation: Operation, function: Callable[..., Any], frame: Frame, *operands: Any) -> Any:
@@ -144,17 +150,22 @@ class Formula:
         def fold(frame: Frame) -> Any:
             result = first(frame)
             for function, operand in rest:
-                result = self.apply(operation, function, frame, result, operand(frame))
+                value = operand(frame)
+                try:
+                    result = function(result, value)
+                except FloatingPointError:
+                    self.apply(operation, function, frame, result, value)  # Fails again, and says why.
             return result
 
         return fold
 
     def _draw(self, operation: Operation, operands: list[Evaluator]) -> Evaluator:
-        sample = DRAWS[operation.operator].sample
+        sample, is_sure = DRAWS[operation.operator].sample, _is_always_valid(operation)
 
         def draw(frame: Frame) -> Any:
             arguments = [operand(frame) for operand in operands]
-            self.require_valid(operation, frame, arguments)
+            if not is_sure:
+                self.require_valid(operation, frame, arguments)
             try:
                 return sample(frame.random, frame.size, *arguments)
             except FloatingPointError:
@@ -255,6 +266,15 @@ def selection_parts(selection: Operation) -> tuple[Sequence[Expression], Sequenc
 
 def _can_fail(expression: Expression) -> bool:
     return any(part.operator in _CAN_FAIL or isinstance(part, Table) for part in operations(expression))
+
+
+def _is_always_valid(draw: Operation) -> bool:
+    match draw:
+        case Operation("normal", (_, Number(sd))):
+            return sd >= 0
+        case Operation("bernoulli", (Operation("logistic"),)):
+            return True
+    return False
 
 
 def _lowered(expression: Expression) -> Expression:

@@ -10,10 +10,11 @@ import numpy as np
 from ..progress import Progress
 from .grouping import Array
 from .passages import Passage, Passages, Support, needed
-from .schedule import Schedule, Slot, Stage
+from .schedule import OVER, Schedule, Slot, Stage
 
 _SETTLED: Final = 1e-13
 """A law has settled when no chance in it changes by more than this fraction in a step."""
+_NEGLIGIBLE: Final = 1e-100
 
 
 class Stretch(NamedTuple):
@@ -30,6 +31,7 @@ class Joint(NamedTuple):
 
     decision: int
     columns: list[Array]
+    """If the schedule has a `terminal` condition, one more at the end says whether it holds after the decision."""
     weights: Array
     earnings: Array
     """The weight of each row times its mean reward."""
@@ -39,7 +41,8 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
     """The mean and standard deviation of the discounted total. Raises `NotFinite`."""
     discount, mean, variance = schedule.template.model.discount, 0.0, 0.0
     # `excess` is E[(total so far - its mean); row]. Centring keeps the variance from being a small difference.
-    chances, excess = np.ones(1), np.zeros(1)
+    # Episodes that are over have no row. They hold the rest of the chance, and the opposite of the excess.
+    chances, excess, can_end = np.ones(1), np.zeros(1), OVER in schedule.conditions
     for _, steps, _, passage in _stretches(schedule, Passages(), progress):
         for k in steps:
             weight, before, gain, spread = discount ** max(0, k - 1), (chances, excess), 0.0, 0.0
@@ -50,13 +53,16 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
                     gain = weight * float((chances * step).sum())
                     surprise = weight * step - gain
                     spread = float((surprise * (chances * surprise + 2 * excess)).sum())
+                    if can_end:
+                        spread += gain * float(gain * (1 - chances.sum()) + 2 * excess.sum())
                     excess = excess + chances * surprise
-            chances = chances / chances.sum()
-            excess = excess - chances * excess.sum()
+            if not can_end:
+                chances = chances / chances.sum()
+                excess = excess - chances * excess.sum()
             mean, variance = mean + gain, variance + spread
             if k < steps[-1] and (discount == 1 or weight < _SETTLED**2) and _has_settled(before[0], chances):
                 drift = np.abs(excess - before[1]).sum()
-                if discount < 1 or drift <= _SETTLED * (np.abs(excess).sum() + abs(gain)):
+                if discount < 1 or drift <= _SETTLED * (np.abs(excess).sum() + abs(gain)) + _NEGLIGIBLE:
                     repeats = (steps[-1] - k) * (discount == 1)
                     mean, variance = mean + repeats * gain, variance + repeats * spread
                     break
@@ -64,7 +70,10 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
 
 
 def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Iterator[Joint]:
-    """What endless logs would show at each decision. Those between two of the sorted `starts` may come summed."""
+    """What endless logs would show at each decision. Those between two of the sorted `starts` may come summed.
+
+    An episode that is over shows nothing more. Censoring is left out.
+    """
     passages, chances = Passages(), np.ones(1)
     for stage, steps, start, passage in _stretches(schedule, passages, progress):
         edges = [steps[0], *starts[bisect_right(starts, steps[0]) : bisect_right(starts, steps[-1])], steps.stop]
@@ -79,8 +88,12 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
                 before, chances = chances, _carried(passage, chances)[0]
                 has_settled = k < steps[-1] and _has_settled(before, chances)
             if first:
-                view = passages.through(stage, first, start, frozenset(stage.watched), moves_on=False)
-                yield Joint(first, [view.end.columns[slot] for slot in stage.watched], *_carried(view, visits))
+                shown = frozenset((*stage.watched, *[OVER] * stage.can_end))
+                view = passages.through(stage, first, start, shown, moves_on=False)
+                columns = [view.end.columns[slot] for slot in stage.watched]
+                if OVER in schedule.conditions:
+                    columns.append(view.end.columns.get(OVER, np.zeros(view.end.size)))
+                yield Joint(first, columns, *_carried(view, visits))
 
 
 def _carried(passage: Passage, weights: Array) -> tuple[Array, Array]:
@@ -94,13 +107,13 @@ def _carried(passage: Passage, weights: Array) -> tuple[Array, Array]:
 
 
 def _has_settled(before: Array, after: Array) -> bool:
-    return bool((np.abs(after - before) <= _SETTLED * after + 1e-100).all())
+    return bool((np.abs(after - before) <= _SETTLED * after + _NEGLIGIBLE).all())
 
 
 def _stretches(schedule: Schedule, passages: Passages, progress: Progress) -> Iterator[Stretch]:
     support = Support({}, 1)
     for stage, steps, kept in _lives(schedule):
-        while steps:
+        while steps and support.size:
             progress("working out the exact law", steps[0] / (schedule.horizon + 1))
             passage = passages.through(stage, steps[0], support, kept, moves_on=True)
             shared = len(steps) if passage.end is support and not stage.is_timed else 1

@@ -23,11 +23,13 @@ def long_rows(episodes: Episodes, logs: Logs) -> Any:
         _unused("time", logs.names): np.tile(np.arange(1, steps + 1), size),
     }
     for name, column in episodes.columns.items():
-        blanks = episodes.blanks[name].T.ravel() if name in episodes.blanks else None
+        blanks = np.broadcast_to(episodes.blanks[name], (steps, size)).T.ravel() if name in episodes.blanks else None
         values = np.broadcast_to(column, (steps, size)).T.ravel()
         cells = pa.array(values.astype(np.int64) if values.dtype.kind in "iu" else values, mask=blanks)
         table[name] = pa.array(logs.categories[name]).take(cells) if name in logs.categories else cells
-    return pa.table(table)
+    if (episodes.lengths == steps).all():
+        return pa.table(table)
+    return pa.table(table).filter((np.arange(steps) < episodes.lengths[:, None]).ravel())
 
 
 def dataframe(logs: Logs) -> Any:

@@ -1,16 +1,19 @@
 """Simulated episodes as logs."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor
 from typing import Any, Final
 
 import numpy as np
 
 from ..logs.episodes import Episodes
 from ..progress import Progress
+from .blocks import Block
 from .grouping import Array
-from .sampling import Block, Sampler
+from .sampling import Sampler
 from .schedule import Schedule
 from .values import Summary, finite_totals
+from .visibility import Visibility
 
 KEPT_BYTES: Final = 600_000_000
 _CELLS: Final = 2_000_000
@@ -20,18 +23,18 @@ _CELLS: Final = 2_000_000
 class SimulatedLogs:
     """Logs that are not kept in memory are drawn again from the seed whenever they are read."""
 
-    def __init__(self, schedule: Schedule, episodes: int, seed: int, with_latents: bool = False) -> None:
-        template, timeline = schedule.template, schedule.timeline
-        self.schedule, self.episodes, self.seed = schedule, episodes, seed
+    def __init__(
+        self, schedule: Schedule, episodes: int, seed: int, with_latents: bool = False, executor: Executor | None = None
+    ) -> None:
+        template = schedule.template
+        self.schedule, self.episodes, self.seed, self._executor = schedule, episodes, seed, executor
         self.names = [name for name, v in template.numbers.items() if with_latents or v not in template.latents]
         self._sampler, self._kept = Sampler(schedule), list[Block]()
-        self._exists: dict[str, Array] = {}
-        for name, variable in template.numbers.items():
-            if template.is_indexed(variable):
-                self._exists[name] = np.zeros(schedule.horizon + 1, bool)
-                copies = np.array(timeline.copies(variable, range(1, schedule.horizon + 2)), int)
-                self._exists[name][copies // timeline.width - 1] = True
-        self.steps = schedule.horizon + any(self._exists[name][-1] for name in self.names if name in self._exists)
+        self._visibility = Visibility(schedule, self.names)
+        self.steps = self._visibility.steps
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_executor": None}
 
     @property
     def categories(self) -> Mapping[str, tuple[str, ...]]:
@@ -43,9 +46,7 @@ class SimulatedLogs:
         size = self.episodes * sum(sampler.heights[name] for name in self.names) * sampler.dtype.itemsize
         keeps = not write and size <= KEPT_BYTES
         with finite_totals():
-            for block in sampler.blocks(
-                self.episodes, self.seed, progress, frozenset(self.names * bool(keeps or write))
-            ):
+            for block in self._sample(self.names if keeps or write else (), progress):
                 if write:
                     for episodes in self._split(block, self.names, summary.count):
                         write(episodes)
@@ -55,21 +56,26 @@ class SimulatedLogs:
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         first = 0
-        for block in self._kept or self._sampler.blocks(self.episodes, self.seed, lambda *_: None, frozenset(names)):
+        for block in self._kept or self._sample(names, lambda *_: None):
             yield from self._split(block, names, first)
             first += len(block.totals)
+
+    def _sample(self, names: Collection[str], progress: Progress) -> Iterator[Block]:
+        return self._sampler.blocks(self.episodes, self.seed, progress, self._executor, frozenset(names))
 
     def _split(self, block: Block, names: Collection[str], first: int) -> Iterator[Episodes]:
         width = max(1, _CELLS // self.steps)
         for start in range(0, len(block.totals), width):
             size = min(width, len(block.totals) - start)
+            stops = {ending: decisions[start : start + size] for ending, decisions in block.stops.items()}
             columns, blanks = {}, {}
             for name in names:
-                values = self._decoded(name, block.columns[name][: self.steps, start : start + size])
-                columns[name] = values if name in self._exists else values[0]
-                if name in self._exists and not self._exists[name][: self.steps].all():
-                    blanks[name] = np.broadcast_to(~self._exists[name][: self.steps, None], values.shape)
-            yield Episodes(columns, np.full(size, self.steps), first + start + 1 + np.arange(size), blanks=blanks)
+                rows = slice(None) if self._sampler.heights[name] > 1 else 0
+                columns[name] = self._decoded(name, block.columns[name][: self.steps, start : start + size])[rows]
+                if (mask := self._visibility.blanks(name, stops, size)) is not None:
+                    blanks[name] = mask[rows]
+            ids = first + start + 1 + np.arange(size)
+            yield Episodes(columns, self._visibility.lengths(stops, size), ids, blanks=blanks)
 
     def _decoded(self, name: str, column: Array) -> Any:
         vocabulary = self.schedule.vocabulary

@@ -12,7 +12,7 @@ from .draws import Law, NotFinite
 from .evaluation import Frame
 from .grouping import Array, grouped
 from .laws import joined, law
-from .schedule import Clock, Slot, Stage, Task, require_category
+from .schedule import OVER, Clock, Slot, Stage, Task, require_category
 
 MAX_WORK: Final = 100_000_000
 """Outcomes listed before an exact answer is given up. A draw counts as some thousands at least."""
@@ -42,18 +42,19 @@ class Passages:
         self._known: dict[tuple[object, ...], Any] = {}
 
     def through(self, stage: Stage, k: int, start: Support, kept: frozenset[Slot], moves_on: bool) -> Passage:
-        """With `moves_on`, the end is as the next stage sees it."""
+        """With `moves_on`, the end is as the next stage sees it, and without the episodes that are over."""
         key = (stage, stage.is_timed and k, start, kept, moves_on)
         if key not in self._known:
             if self._cached > _CACHED_OUTCOMES:
                 self._known, self._cached = {}, 0
             steps, support = [], start
-            for task, alive in _in_thrifty_order(needed(stage, kept), kept):
+            for task, alive in _in_thrifty_order(needed(stage, kept), kept | {OVER} if stage.can_end else kept):
                 step, support = self._step(task, k, support, alive)
                 steps.append(step)
             if support.columns.keys() != kept:
-                rows = np.arange(support.size)
-                step, support = self._matrix(support, kept, rows, np.ones(support.size), {})
+                ends = stage.can_end and moves_on
+                rows = np.flatnonzero(support.columns[OVER] == 0) if ends else np.arange(support.size)
+                step, support = self._matrix(support, kept, rows, np.ones(len(rows)), {})
                 steps.append(step)
             columns = {slot.moved(moves_on): column for slot, column in support.columns.items()}
             self._known[key] = Passage(steps, self._interned(columns, support.size))
@@ -96,12 +97,12 @@ class Passages:
         ids, examples = grouped([remainders[rows], *new.values()], len(rows))
         columns = {slot: start.columns[slot][rows[examples]] for slot in old}
         columns |= {slot: column[examples] for slot, column in new.items()}
-        starts = np.concatenate(([0], np.cumsum(np.bincount(rows))))
+        starts = np.concatenate(([0], np.cumsum(np.bincount(rows, minlength=start.size))))
         matrix: Any = csc_array((chances, ids, starts), shape=(len(examples), start.size))
         return matrix, self._interned(columns, len(examples))
 
     def _interned(self, columns: dict[Slot, Array], size: int) -> Support:
-        key = tuple((slot, column.tobytes()) for slot, column in columns.items())
+        key = (size, *((slot, column.tobytes()) for slot, column in columns.items()))
         support: Support = self._known.setdefault(key, Support(columns, size))
         return support
 
@@ -119,8 +120,8 @@ def task_law(task: Task, frame: Frame) -> Law:
 
 
 def needed(stage: Stage, kept: Collection[Slot]) -> list[Task]:
-    """The payment, and the draws that it or the kept slots depend on."""
-    wanted, tasks = set(kept), []
+    """The payment and `terminal`, and the draws that they or the kept slots depend on."""
+    wanted, tasks = {*kept, OVER}, []
     for task in reversed(stage.tasks):
         if task.target is None or task.target in wanted:
             wanted |= task.reads

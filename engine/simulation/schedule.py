@@ -8,16 +8,19 @@ from typing import Final, NamedTuple
 
 from ..criteria.process import Problem
 from ..errors import Error, Place
-from ..model.expressions import Expression, Operation, Table, Time, terms_in
+from ..logs.endings import Ending
+from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
 from ..model.mechanisms import Policy, rule_at, state_read_by, with_params
 from ..model.model import Mechanism
 from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term, quoted
+from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from .categories import Vocabulary
 from .clocks import Clocks
+from .endings import Condition
 from .evaluation import Formula
 from .grouping import Array
 
@@ -34,6 +37,12 @@ class Slot(NamedTuple):
     def moved(self, stages: int) -> "Slot":
         """As seen from so many stages later."""
         return self if self.is_fixed else Slot(self.name, self.step - stages, False)
+
+
+# Whether `terminal`, or `censored`, holds after a decision. No variable's name has a line end in it.
+OVER: Final = Slot("\nterminal", 0, True)
+LOST: Final = Slot("\ncensored", 0, True)
+_ENDINGS: Final = ((LOST, "censored"), (OVER, "terminal"))
 
 
 class Clock(NamedTuple):
@@ -56,8 +65,12 @@ class Task(NamedTuple):
 
 class Stage(NamedTuple):
     tasks: tuple[Task, ...]
-    """Each comes after those that it reads."""
+    """Each comes after those that it reads. The payment and the endings come last, and `OVER` last of all."""
     watched: tuple[Slot, ...]
+
+    @property
+    def can_end(self) -> bool:
+        return bool(self.tasks) and self.tasks[-1].target == OVER
 
     @property
     def is_timed(self) -> bool:
@@ -80,7 +93,9 @@ class Watch(NamedTuple):
 class Schedule:
     """A model under a policy, as runs of equal stages from 0 to T."""
 
-    def __init__(self, template: Template, policy: Policy, watch: Watch | None = None) -> None:
+    def __init__(
+        self, template: Template, policy: Policy, watch: Watch | None = None, endings: Iterable[Ending] = ()
+    ) -> None:
         model = template.model
         self.template, self.policy, self.horizon = template, policy, horizon_to_run(template)
         _refuse_bidirected(template)
@@ -88,8 +103,17 @@ class Schedule:
         reward = Reward(template, model.reward) if model.reward else None
         self.payments = Payments(self.timeline, reward)
         extent = template.extent | (reward.extent if reward else Extent()) | checked_extent(template, policy)
+        conditions = {ending.kind: Condition(ending, self.timeline) for ending in endings if ending.condition}
+        self.conditions = {slot: conditions[kind] for slot, kind in _ENDINGS if kind in conditions}
+        if reward and OVER in self.conditions:
+            _refuse_final_payments(reward, self.timeline)
         rules = [*model.mechanisms, *policy.rules]
         earnings = [with_params(model.reward, model.params)] if model.reward else []
+        shifts = [0, 1, reward.shift if reward else 0]
+        for condition in conditions.values():
+            extent |= condition.extent
+            earnings.append(condition.condition)
+            shifts.append(condition.shift)
         self.vocabulary = Vocabulary.inferred(rules, earnings)
         self.rules = RuleBook(model.mechanisms, self.horizon), RuleBook(policy.rules, self.horizon)
 
@@ -101,13 +125,12 @@ class Schedule:
         self._clocks: dict[Expression, Clocks] = {}
         self._formulas: dict[tuple[object, ...], Formula] = {}
         self._watch = watch
-        self._shift = reward.shift if reward else 0
-        self._last_t = self.horizon + 1 + max(0, self._shift)
+        self._last_t = self.horizon + max(shifts)
 
         breaks = {0, *special_steps(extent, self.horizon), *(watch.breaks if watch else ())}
         for expression in dict.fromkeys(expressions):
             flips = Clocks(with_params(expression, model.params), self._last_t).flips()
-            breaks.update(t - offset for t in flips for offset in (0, 1, self._shift))
+            breaks.update(t - offset for t in flips for offset in shifts)
         self.runs: list[Run] = []
         for first, stop in pairwise([*sorted(k for k in breaks if 0 <= k <= self.horizon), self.horizon + 1]):
             stage = self._stage(first)
@@ -119,11 +142,16 @@ class Schedule:
         timeline, width = self.timeline, self.timeline.width
         candidates = dict.fromkeys((*range(width), *range(k * width, (k + 2) * width)))
         drawn = [self._draw(v, k) for v in candidates if v in timeline and timeline.known(v) == k + 1]
-        tasks = {task.target: task for task in drawn}
+        # By name, so that the order in which mechanisms were written does not change what a seed gives.
+        tasks = {task.target: task for task in sorted(drawn, key=lambda task: task.target or ())}
         parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
         ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
         if self.payments.reward and (payment := self.payments.after(k)):
             ordered.append(self._task(None, payment.expression, "the reward", payment.t, k))
+        for slot, condition in self.conditions.items():
+            if holds := condition.after(k):
+                test = Operation("!=", (holds, Number(0)))
+                ordered.append(self._task(slot, test, f"`{condition.kind}`", k + condition.shift, k))
         watched = self._watch.vertices(k) if self._watch and k else ()
         return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
 
@@ -143,9 +171,9 @@ class Schedule:
             whole = with_params(expression, self.template.model.params)
             clocks = self._clocks[expression] = Clocks(whole, self._last_t)
         is_text = bool(target and target.name in self.vocabulary.categories)
-        key = (clocks, clocks.reading(max(1, t)), label, is_text)
+        key = (clocks, clocks.reading(t), label, is_text)
         if key not in self._formulas:
-            self._formulas[key] = Formula(clocks.settled(max(1, t)), self.vocabulary, label, is_text)
+            self._formulas[key] = Formula(clocks.settled(t), self.vocabulary, label, is_text)
         formula = self._formulas[key]
         return Task(target, formula, tuple(self._source(leaf, t, k) for leaf in formula.inputs))
 
@@ -213,6 +241,16 @@ def _refuse_bidirected(template: Template) -> None:
                 f"draws are independent, so `{edge}` cannot be simulated: put a latent variable in its place",
                 edge.place,
                 f"`remove {edge}`, give a `latent` variable a mechanism, and let both ends read it",
+            )
+
+
+def _refuse_final_payments(reward: Reward, timeline: Timeline) -> None:
+    for term in (term for part in reward.once for term in terms_in(part)):
+        if term.index.mentions("T") if term.index else timeline.step(timeline.select(term)[0]) > 1:
+            raise Error(
+                f"the mechanisms give `{term}` only at the horizon, and `terminal` may stop an episode before it",
+                term.place,
+                "pay at each step, and let the mechanism of the reward be 0 until the episode ends",
             )
 
 

@@ -11,7 +11,7 @@ from .draws import Law, NotFinite
 from .evaluation import Frame
 from .grouping import Array
 from .passages import task_law
-from .schedule import Schedule, Slot, Task
+from .schedule import LOST, OVER, Schedule, Slot, Task
 
 _MAX_VALUES: Final = 255
 _UNDECIDED: Final = 255
@@ -57,13 +57,13 @@ class Lookup:
         assert frame.random
         cells: Array = self._row(frame)
         if not self.bits:
-            return self.cells.take(cells, mode="wrap")
+            return self.cells.take(cells)
         kind = np.uint8 if self.bits == 8 else np.uint16
         raw = frame.random.bit_generator.random_raw(frame.size * (1 + (self.bits > 8)) // 8 + 1)
         luck: Array = raw.view(kind)[: frame.size]
         cells <<= self.bits
         cells |= luck if self.bits == 8 else luck >> 4
-        codes: Array = self.cells.take(cells, mode="wrap")
+        codes: Array = self.cells.take(cells)
         if self.has_leftovers and len(undecided := (codes == _UNDECIDED).nonzero()[0]):
             rows = (cells[undecided] >> self.bits).astype(np.intp)
             points = self.starts[rows] + self.widths[rows] * frame.random.random(len(rows))
@@ -89,6 +89,7 @@ def tabulated(schedule: Schedule) -> tuple[Domains, dict[Task, Lookup]] | None:
     if len(tasks) > _MAX_TASKS or any(stage.is_timed for stage, _ in schedule.runs):
         return None
     domains: dict[str, Array] = {name: np.empty(0) for name in schedule.template.names}
+    domains |= dict.fromkeys((OVER.name, LOST.name), np.arange(2.0))
     laws: dict[Task, tuple[Sequence[int], Law]] = {}
     try:
         for _ in range(_MAX_ROUNDS):

@@ -1,6 +1,7 @@
 """The true value of a policy: exact where the model is finite, and by Monte Carlo where it is not."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isfinite
@@ -63,7 +64,7 @@ class Course(NamedTuple):
     errors: Array
 
 
-def worth(schedule: Schedule, progress: Progress) -> Worth:
+def worth(schedule: Schedule, progress: Progress, executor: Executor | None = None) -> Worth:
     from .exact import moments
 
     with finite_totals():
@@ -76,15 +77,15 @@ def worth(schedule: Schedule, progress: Progress) -> Worth:
             reason = str(obstacle)
         sampler, summary = Sampler(schedule), Summary()
         episodes = min(_MOST_EPISODES, max(_FEWEST_EPISODES, _DRAWS // sum(sampler.heights.values())))
-        for block in sampler.blocks(episodes, _seed(schedule), progress):
+        for block in sampler.blocks(episodes, _seed(schedule), progress, executor):
             summary.add(block.totals)
     return Worth(summary.mean, summary.sd or 0.0, episodes, reason)
 
 
-def course(schedule: Schedule, episodes: int, progress: Progress) -> Course:
+def course(schedule: Schedule, episodes: int, progress: Progress, executor: Executor | None) -> Course:
     sums = np.zeros((schedule.horizon + 1, 2))
     with finite_totals():
-        for block in Sampler(schedule).blocks(episodes, _seed(schedule), progress, traced=True):
+        for block in Sampler(schedule).blocks(episodes, _seed(schedule), progress, executor, traced=True):
             assert block.course is not None
             sums += block.course
         means, squares = sums.T / episodes

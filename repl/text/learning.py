@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ...dsl.results import learning as results
-from .base import Paint, lines
-from .simulation import columns, figure
+from .base import Paint, columns, lines
+from .simulation import figure
 
 
 @lines.register

@@ -1,25 +1,13 @@
 """Values as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...dsl.results import simulation as results
-from .base import Paint, lines
+from .base import Paint, columns, lines
 
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
-
-
-def columns(header: Sequence[str], rows: Sequence[Sequence[str]], paint: Paint, left: int = 0) -> Iterator[str]:
-    """A table. The first `left` columns are aligned to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-
-    def line(cells: Sequence[str]) -> str:
-        padded = (cell.ljust(widths[n]) if n < left else cell.rjust(widths[n]) for n, cell in enumerate(cells))
-        return "  ".join(padded).rstrip()
-
-    yield paint(line(header), "quiet")
-    yield from map(line, rows)
 
 
 @lines.register

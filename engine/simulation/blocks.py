@@ -1,0 +1,139 @@
+"""Draws one block of episodes, stage by stage."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from ..walks.graph import reachable
+from .evaluation import Frame
+from .grouping import Array
+from .schedule import LOST, OVER, Clock, Run, Slot, Task
+
+WIDTH: Final = 25_000
+"""The rows that NumPy is given at once: enough to hide the cost of a call, and few enough to stay in the cache."""
+
+Kernel = Callable[[Frame], Array]
+
+
+class Block(NamedTuple):
+    """`columns` has a row for each step, or one row for an unindexed variable. `totals` are discounted."""
+
+    columns: dict[str, Array]
+    totals: Array
+    course: Array | None
+    """If asked for: after each decision, the sum of the totals so far and the sum of their squares."""
+    stops: dict[Slot, Array]
+    """For `OVER` and `LOST`, the decision after which each episode first met it, or else T + 1."""
+
+
+class Drawing:
+    """Fills in a block. With few episodes, whatever does not feed back is drawn for many steps at once."""
+
+    def __init__(
+        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: np.random.Generator
+    ) -> None:
+        self.block, self.kernels, self.discount, self.random = block, kernels, float(discount), random
+        self.size = len(block.totals)
+        self._live: Array | None = None
+        """The episodes that are not over. None is all of them."""
+
+    def fill(self, runs: Iterable[Run], is_abandoned: Callable[[], bool]) -> None:
+        for stage, steps in runs:
+            height = 1 if self.block.stops else min(len(steps), max(1, WIDTH // self.size))
+            groups = _feedback_loops(stage.tasks) if height > 1 else [([task], False) for task in stage.tasks]
+            for start in range(0, len(steps), height):
+                window = steps[start : start + height]
+                if is_abandoned():
+                    return
+                if self.block.course is not None:
+                    self.block.course[window.start : window.stop] = _sums(self.block.totals)
+                for tasks, is_loop in groups:
+                    if is_loop:
+                        self._step_by_step(tasks, window)
+                    else:
+                        self._at_once(tasks[0], window)
+                if self._live is not None and not len(self._live):
+                    if self.block.course is not None:
+                        self.block.course[window.stop :] = _sums(self.block.totals)
+                    return
+
+    def _step_by_step(self, tasks: Sequence[Task], window: range) -> None:
+        def rows(source: Slot | Clock | None) -> Iterable[Any]:
+            cells = self._cells(source, window)
+            return cells if len(cells) == len(window) else repeat(cells[0], len(window))
+
+        kernels, size, random = [self.kernels[task] for task in tasks], self.size, self.random
+        views = (zip(*map(rows, (*task.inputs, task.target)), strict=True) for task in tasks)
+        for step in zip(*views, strict=True):
+            for kernel, cells in zip(kernels, step, strict=True):
+                cells[-1][...] = kernel(Frame(cells[:-1], size, random))
+
+    def _at_once(self, task: Task, window: range) -> None:
+        live, shape = self._live, (len(window), self.size)
+
+        def flat(cells: Array) -> Any:
+            if cells.shape == (1,):
+                return cells[0]
+            if live is not None:
+                return cells[0].take(live)
+            return (cells if cells.shape == shape else np.broadcast_to(cells.reshape(len(cells), -1), shape)).ravel()
+
+        columns = [flat(self._cells(source, window)) for source in task.inputs]
+        size = len(window) * self.size if live is None else len(live)
+        values = self.kernels[task](Frame(columns, size, self.random)).reshape(len(window), -1)
+        if task.target is None:
+            self._pay(values, window)
+        elif task.target in (OVER, LOST):
+            self._stop(task.target, values[0] != 0, window.start)
+        else:
+            self._cells(task.target, window)[:, slice(None) if live is None else live] = values
+
+    def _pay(self, amounts: Array, window: range) -> None:
+        totals, course = self.block.totals, self.block.course
+        if self.discount != 1:
+            amounts = amounts * self.discount ** np.arange(window.start - 1, window.stop - 1)[:, None]
+        if course is not None and len(window) > 1:
+            course[window.start : window.stop - 1] = _sums(totals + amounts[:-1].cumsum(axis=0))
+        gains = amounts.sum(axis=0) if len(window) > 1 else amounts[0]
+        if self._live is None:
+            totals += gains
+        else:
+            totals[self._live] += gains
+        if course is not None:
+            course[window[-1]] = _sums(totals)
+
+    def _stop(self, ending: Slot, holds: Array, decision: int) -> None:
+        if holds.any():
+            live = np.arange(self.size) if self._live is None else self._live
+            stops, stopped = self.block.stops[ending], live[holds]
+            stops[stopped] = np.minimum(stops[stopped], decision)
+            if ending == OVER:
+                self._live = live[~holds]
+
+    def _cells(self, source: Slot | Clock | None, window: range) -> Array:
+        """A row for each step of the window, or one for all. A row that the episodes share is one number."""
+        if isinstance(source, Slot):
+            column = self.block.columns[source.name]
+            if source.is_fixed:
+                return column[max(0, source.step - 1) :][:1]
+            return column[window.start + source.step - 1 : window.stop + source.step - 1]
+        return np.arange(window.start, window.stop, dtype=float) + source.step if source else np.zeros(1)
+
+
+def _sums(totals: Array) -> Array:
+    return np.stack([totals.sum(axis=-1), np.square(totals).sum(axis=-1)], axis=-1)
+
+
+def _feedback_loops(tasks: Sequence[Task]) -> list[tuple[list[Task], bool]]:
+    """The tasks in groups, each after all that it reads at any lag, and whether the group reads itself."""
+    makers = {task.target.name: n for n, task in enumerate(tasks) if task.target and not task.target.is_fixed}
+    parents = [[makers[slot.name] for slot in task.reads if slot.name in makers] for task in tasks]
+    groups: dict[frozenset[int], list[int]] = {}
+    for n in range(len(tasks)):
+        groups.setdefault(frozenset(reachable([n], parents.__getitem__)), []).append(n)
+    return [
+        ([tasks[n] for n in group], len(group) > 1 or group[0] in parents[group[0]])
+        for _, group in sorted(groups.items(), key=lambda item: len(item[0]))
+    ]

@@ -1,0 +1,80 @@
+"""When the condition of an ending is judged."""
+
+from ..logs.endings import Ending
+from ..model.expressions import Expression, Operation, terms_in
+from ..model.extent import Extent
+from ..model.mechanisms import with_params
+from ..model.template import extent_of
+from ..model.terms import Term
+from ..model.timeline import Timeline
+
+
+class Condition:
+    """Like a reward, it is shifted so that its latest variable is first known after the decision.
+
+    Decision 0 stands for the start, before the first one.
+    """
+
+    def __init__(self, ending: Ending, timeline: Timeline) -> None:
+        assert ending.condition
+        template = timeline.template
+        self.kind, self.timeline = ending.kind, timeline
+        self.condition = with_params(ending.condition, template.model.params)
+        self._terms = terms_in(self.condition)
+        for term in self._terms:
+            template.variable(term)
+            template.require_observed(term, f"part of `{ending.kind}`")
+        self.names = {term.name for term in self._terms}
+        self.shift = -max((self._lateness(term) for term in self._terms if term.moves), default=0)
+        """After decision k, `t` is k + shift."""
+        fixed = (vertex for term in self._terms if not term.moves for vertex in timeline.select(term))
+        self.earliest = max((timeline.known(vertex) - 1 for vertex in fixed), default=0)
+        typical = max(self.earliest, min(timeline.horizon, 2 * template.extent.margin) - 1, 1)
+        newest = max(self.reads(typical), key=timeline.known, default=None)
+        self.precedes_action = newest is not None and timeline.known(newest) == max(1, timeline.step(newest))
+        """Whether it is known before the action of its own row."""
+        self.follows_observation = newest is not None and any(
+            timeline.is_observed(parent) and timeline.step(parent) == timeline.step(newest)
+            for parent in timeline.neighbours(newest, "<-")
+        )
+        """Whether it depends on something else on its own row."""
+
+    @property
+    def extent(self) -> Extent:
+        offsets = [offset for term in self._terms for offset in term.offsets()]
+        lag = max(offsets) - min(offsets) + 1 if offsets else 0
+        return extent_of(term.index for term in self._terms if term.index) | Extent(lag=lag)
+
+    def reads(self, decision: int) -> set[int]:
+        return {vertex for term in self._terms for vertex in self.timeline.select(term, decision + self.shift)}
+
+    def spares_outcome(self, reward_is_on_next_row: bool) -> bool:
+        """Whether censoring that is known after a decision comes too late to hide that decision's outcome."""
+        return self.precedes_action and (not reward_is_on_next_row or self.follows_observation)
+
+    def after(self, decision: int) -> Expression | None:
+        """The part that can be judged after this decision. An older variable reads as 0 before step 1."""
+        t = decision + self.shift
+
+        def is_there(term: Term) -> bool:
+            is_older = term.moves and t + term.offsets()[0] < 1 and self._lateness(term) + self.shift < 0
+            return is_older or bool(self.timeline.select(term, t))
+
+        ready = tuple(option for option in options(self.condition) if all(map(is_there, terms_in(option))))
+        if decision < self.earliest or not ready:
+            return None
+        return Operation("or", ready) if ready[1:] else ready[0]
+
+    def _lateness(self, term: Term) -> int:
+        """How many decisions after decision t the term becomes known."""
+        timeline = self.timeline
+        copies = timeline.copies(timeline.template.numbers[term.name], range(1, timeline.horizon + 2))
+        middle = copies[(len(copies) - 1) // 2 :][:1]
+        return term.offsets()[0] - all(timeline.known(vertex) == timeline.step(vertex) for vertex in middle)
+
+
+def options(condition: Expression) -> list[Expression]:
+    """The operands of an `or`. One that holds settles the matter, even if another cannot be judged."""
+    if isinstance(condition, Operation) and condition.operator == "or":
+        return [option for operand in condition.operands for option in options(operand)]
+    return [condition]

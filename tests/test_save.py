@@ -1,0 +1,90 @@
+"""What `save` writes loads back to the same answers, in this release and in later ones."""
+
+from pathlib import Path
+
+import pytest
+import statewise
+from statewise.dsl import saving
+from worlds import World
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "saved_format_1.cg"
+
+
+def answers(session, queries):
+    return [result.to_dict() for result in session.run(queries)]
+
+
+@pytest.fixture
+def reopened(tmp_path):
+    def reopen(script):
+        first, second, path = statewise.Session(), statewise.Session(), tmp_path / "saved.cg"
+        first.run(f'{script}\nsave "{path}"')
+        second.run_file(path)
+        assert saving.script(second.workspace) == path.read_text(encoding="utf-8")
+        return first, second
+
+    return reopen
+
+
+def test_a_file_of_format_1_still_opens():
+    session = statewise.Session()
+    session.run_file(FORMAT_1)
+    values = [row.value for row in session.run("compare null, careful, h")[-1].policies]
+    assert values == pytest.approx([2.17312730122, 2.13038005312, 2.31078714149])
+    assert [result.holds for result in session.run("check sharp S; check sharp Short")] == [True, False]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_sessions(seed, reopened):
+    learning = "learn h using S[t] = <L[t], A[t-1], Sex> exactly anyway"
+    first, second = reopened(f"{World(seed).script()}\n{learning}\nterminal Y[t] == 1; Sex ~ bernoulli(0.6)")
+    queries = "compare null, g, h; check S; simulate 50 episodes under h seed 1; show policy h"
+    assert answers(second, queries) == answers(first, queries)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "L[1..t] -> A[t] -> Y[T+1]; A[t] <-> L[t+1]; remove L[1] -> A[2]; reward Y[T+1]",
+        "L[t] -> A[t]; remove L[1] -> A[1]; L[1..2] -> A[2]; remove L[2] -> A[2]; L[1] -> A[1]",
+        "L[t] -> A[t]; remove L[1] -> A[1]; L[1..t] -> A[t]; remove L[1], L[2] -> A[3]",
+        "L[t] -> A[t]; remove L[t] -> A[t]; A[t] -> L[t]",
+        'A -> "a" -> Y; variable "y"[t], Alone',
+        'A[t] -> "say ""hi"""[t] -> state[t] -> value[t+1]; reward value[t]; latent state',
+        '"t" -> A -> "not", "and"; reward "not" + "t" * "and"',
+        "Y[t+1] ~ t * A[t]; A[t] ~ 1; param b = -2; Y[2] ~ b^2 - -b",
+    ],
+)
+def test_graphs(script, reopened):
+    (first,), (second,) = (session.run("show graph horizon 4") for session in reopened(script))
+    assert (set(second.vertices), set(second.edges)) == (set(first.vertices), set(first.edges))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "-A^2 + (-A)^2 - 2^-A + (2^A)^2 + 2^A^2",
+        "7 - (A - 1) - (A + 1) / (2 * A) / 3 * (1 / A)",
+        "(A < 3) + (not A == 2) + ((A > 1) == (A > 5)) + ((A or 0) and 0) + (not (A and 0))",
+        "1e-7 * A + 1e22 / 1e21 + 0.1234567890123456789",
+        "mix(A - 1: choice(-A..A + 1, 9), 1 / 3: if(A, binomial(A, 0.5), 0))",
+    ],
+)
+def test_expressions(expression, reopened):
+    first, second = reopened(f"A ~ choice(2, 3); Y ~ {expression}; reward Y")
+    assert second.workspace.model.mechanisms == first.workspace.model.mechanisms
+
+
+def test_the_running_script_is_not_overwritten(tmp_path):
+    path, text = tmp_path / "mine.cg", '# notes\nA -> Y; save "mine.cg"'
+    path.write_text(text)
+    with pytest.raises(statewise.Error, match="script that is running"):
+        statewise.Session().run_file(path)
+    assert path.read_text() == text
+
+
+def test_a_script_too_long_to_open_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "MAX_CHARACTERS", 20)
+    with pytest.raises(statewise.Error, match="at most 20"):
+        statewise.run(f'A -> Y; save "{tmp_path}/long.cg"')
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,104 @@
+"""`value` and `compare`, against listed histories and closed forms."""
+
+from math import exp, sqrt
+
+import pytest
+import statewise
+from worlds import World
+
+COIN = "A[t] ~ bernoulli(0.5); Y[t] ~ bernoulli(0.2 + 0.6 * A[t]); reward Y[t]; policy always: A[t] ~ 1\n"
+
+
+def last(script):
+    return statewise.run(script)[-1]
+
+
+@pytest.mark.parametrize("ends", [False, True])
+@pytest.mark.parametrize("seed", range(30))
+def test_exact_and_sampled_values_match_the_listed_histories(seed, ends):
+    world, session = World(seed, ends), statewise.Session()
+    session.run(world.script())
+    for policy in ("null", "g"):
+        mean, sd = world.moments(policy)
+        exact, sampled = session.run(f"value {policy}; simulate 5000 episodes under {policy} seed {seed}")
+        assert exact.exact
+        assert (exact.value, exact.sd) == pytest.approx((mean, sd), abs=1e-6)
+        assert sampled.value == pytest.approx(mean, abs=4.5 * sd / sqrt(5000) + 1e-9)
+        assert sampled.sd == pytest.approx(sd, rel=0.15, abs=1e-9)
+
+
+@pytest.mark.parametrize("ends", [False, True])
+@pytest.mark.parametrize("seed", range(30, 40))
+def test_few_long_episodes_agree_with_the_exact_value(seed, ends):
+    script = f"{World(seed, ends).script()}; horizon 120; value null; simulate 400 episodes seed 1"
+    exact, sampled = statewise.run(script)
+    assert sampled.value == pytest.approx(exact.value, abs=4.5 * exact.sd / 20 + 1e-9)
+
+
+def test_a_long_horizon_is_exact():
+    result = last(COIN + "horizon 1000000; value always")
+    assert (result.value, result.sd) == pytest.approx((800_000, 400), rel=1e-9)
+
+
+def test_a_long_horizon_with_an_ending_is_geometric():
+    result = last(COIN + "horizon 1000000; terminal Y[t] == 0; value always")
+    assert (result.value, result.sd) == pytest.approx((0.8 / 0.2, sqrt(0.8) / 0.2), rel=1e-9)
+
+
+def test_an_ending_by_the_clock():
+    results = statewise.run(COIN + "horizon 50; terminal t >= 20; value always; simulate 3 episodes seed 1")
+    assert results[0].value == pytest.approx(16)
+    assert len(results[1].to_frame()) == 60
+
+
+def test_nothing_is_drawn_after_the_end():
+    model = "Stock[1] ~ 3; Stock[t] ~ Stock[t-1] - A[t-1]; A[t] ~ bernoulli(0.5); Y[t] ~ A[t] / Stock[t]; reward Y[t]"
+    exact, sampled = statewise.run(
+        f"{model}; horizon 90; terminal Stock[t] == 0; value null; simulate 50 episodes seed 1"
+    )
+    assert [exact.value, sampled.value] == pytest.approx([1 / 3 + 1 / 2 + 1] * 2)
+
+
+def test_censoring_does_not_change_the_truth():
+    assert last(COIN + "C[t] ~ bernoulli(0.3); censored C[t] == 1; horizon 5; value null").value == pytest.approx(2.5)
+
+
+def test_a_continuous_model_is_sampled_with_an_interval():
+    result = last("A[t] ~ uniform(0, 2); Y[t] ~ normal(3 * A[t], 2); reward Y[t]; horizon 4; value null")
+    assert not result.exact
+    assert result.interval[0] < 12 < result.interval[1]
+    assert result.sd == pytest.approx(sqrt(4 * (3 + 4)), rel=0.02)
+
+
+def test_a_poisson_is_exact_only_under_a_cap():
+    model = "A ~ 1; reward Y; Y ~ {}; value null"
+    capped, endless = (last(model.format(text)) for text in ("min(1, poisson(2 * A))", "poisson(2 * A)"))
+    assert (capped.exact, endless.exact) == (True, False)
+    assert capped.value == pytest.approx(1 - exp(-2))
+    assert endless.value == pytest.approx(2, abs=0.02)
+
+
+def test_compare_gives_gains_over_the_first():
+    rows = last(COIN + "horizon 10; compare null, always").policies
+    assert [row.policy for row in rows] == ["null", "always"]
+    assert (rows[1].value, rows[1].gain, rows[1].percent) == pytest.approx((8, 3, 60))
+
+
+@pytest.mark.parametrize("ending", ["", "terminal Y[t] == 0"])
+def test_the_plotted_course_follows_the_exact_values(ending, tmp_path, monkeypatch):
+    from statewise.dsl.formats import gain_plot
+
+    plotted = {}
+    monkeypatch.setattr(gain_plot, "plot_gains", lambda courses, *_: plotted.update(courses))
+    last(f'{COIN} {ending}; discount 0.98; horizon 60; compare null, always to "{tmp_path}/gain.png"')
+    means, errors = plotted["always"]
+    for horizon in (1, 7, 25, 26, 60):
+        truth = last(f"{COIN} {ending}; discount 0.98; horizon {horizon}; value always")
+        assert means[horizon] == pytest.approx(truth.value, abs=4 * errors[horizon])
+        assert errors[horizon] == pytest.approx(truth.sd / sqrt(1000), rel=0.15)
+
+
+def test_names_stay_text_in_the_picture(tmp_path):
+    name = r'"_<b>&$\{[red]$"'
+    last(f'{COIN} horizon 3; policy {name}: A[t] ~ 0; compare {name}, always to "{tmp_path}/gain.svg"')
+    assert r"_&lt;b&gt;&amp;$\{[red]$" in (tmp_path / "gain.svg").read_text()
