@@ -39,6 +39,9 @@ def peak_memory(model, horizon):
 
 
 def state_checks():
+    """`check S` through `Session.run`, as the first query on a freshly loaded random template with 2.5 edges a variable
+    and lags up to 2. The geometric mean over three templates. ciflypy's graph and queries are built before timing.
+    """
     rows = []
     for width in (6, 20, 50, 200):
         models = [template(width, seed) for seed in SEEDS]
@@ -62,6 +65,9 @@ def state_checks():
 
 
 def separations(size=100_000, count=8):
+    """m-separation on a static graph of 100,000 vertices, once indexed, with eight queries of each kind. Our time
+    includes parsing the query and writing the witness. ciflypy gets vertex numbers and gives no witness.
+    """
     graph, rng = deep_graph(size, 0), random.Random(0)
     session, peer = loaded(graph.script()), cifly_peer.graph(graph.directed, graph.bidirected)
 
@@ -102,6 +108,7 @@ def separations(size=100_000, count=8):
 
 
 def start_up():
+    """The median of nine runs, with the parser's table already cached."""
     commands = {
         "`cg -c` with the two-line script": [CG, "-c", "A[t] <-> B[t+1]\ncheck memoryless S[t]=<A[t-1]>"],
         '`python -c "import sympy"`': [sys.executable, "-c", "import sympy"],
@@ -114,6 +121,7 @@ def start_up():
 
 
 def loading():
+    """A script with one edge a line, in a new process."""
     measure = (
         "import resource, sys, time, statewise; start = time.perf_counter(); statewise.Session().run_file(sys.argv[1]);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"

@@ -14,6 +14,9 @@ SEEDS = range(5)
 
 
 def states():
+    """`find state limit 1` for every horizon, beside ciflypy checking one given state at T = 2,000. The geometric mean
+    over five random templates. Where none exists, our time includes the proof and finding which latents to measure.
+    """
     rows = []
     for width, hidden in ((20, 0), (50, 0), (200, 0), (50, 0.1), (50, 0.4), (200, 0.4)):
         ours, theirs, answers = [], [], []
@@ -43,6 +46,7 @@ def states():
 
 
 def separators(size=100_000):
+    """`find separator ... limit 1` for eight random pairs in a static graph of 100,000 vertices, once indexed."""
     graph, rng = deep_graph(size, 0), random.Random(0)
     session, peer = loaded(graph.script()), cifly_peer.graph(graph.directed, graph.bidirected)
     indexing, _ = seconds(lambda _: session.run(f"find separator v1, v{size - 1} limit 1"), 1)

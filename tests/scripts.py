@@ -54,7 +54,9 @@ _WORDS = {
     "WALK": ["~*~", "~>", "<~>", "<~*~", "<~*~>"],
     "_INDEPENDENT": ["_||_"],
 }
-_FUNCTIONS = "if min max clip abs exp log sqrt floor round logistic bernoulli binomial poisson normal uniform choice mix"
+_FUNCTIONS = (
+    "if min max clip abs exp log sqrt floor round logistic bernoulli binomial poisson normal uniform choice mix"
+)
 
 
 class Statements:

@@ -48,7 +48,9 @@ def test_damaged_text(seed):
         text = rng.choice(MODELS[:5])
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(text))
-            junk = rng.choice(['', '"', "'", "[", "]", "<", ">", "(", "\n", ";", ",", "\0", "\udc80", "é", "-", "9", "|"])
+            junk = rng.choice(
+                ["", '"', "'", "[", "]", "<", ">", "(", "\n", ";", ",", "\0", "\udc80", "é", "-", "9", "|"]
+            )
             text = text[:at] + junk + text[at + rng.randint(0, 3) :]
         try:
             statewise.run(text, files=False)
