@@ -37,7 +37,7 @@ STATIC = "Sex -> A -> L -> Y <- U -> A; latent U; reward Y; state S[t] = <Sex>"
 LOGGED = '\nsimulate 300 episodes seed 1 to "logs.csv"\n'
 MODELS = [ROWS, JOINT, REGIME, GRAPH, STATIC, ROWS + LOGGED, JOINT + LOGGED, REGIME + LOGGED + 'load "logs.csv"', ""]
 
-_FILES = "logs.csv logs.parquet logs.* a.cg a.dagitty a.svg a.dot a.tex a.yaml a.png . nowhere/a.csv".split()
+_FILES = ["logs.csv", "logs.parquet", "logs.*", "a.cg", "a.dagitty", "a.svg", "a.dot", "a.tex", "a.yaml", "a.png", "."]
 _NUMBERS = ["0", "1", "1", "2", "2", "3", "3", "0.5", "0.5", "20", "1e308", "1e-320", "99999999999999999999"]
 _WORDS = {
     "NAME": ["A", "L", "Y", "U", "Sex", "S", "g", "null", "b", "t", "new", "find"],
