@@ -39,6 +39,10 @@ def time_until(program, typed, shown, folder):
 
 
 def prompts():
+    """Each program starts on a pseudo-terminal with warm caches, and the time is the median of 9 starts.
+
+    The input is a separation query for `cg`, and a product of two numbers for IPython.
+    """
     moments = {
         "The prompt": [("", ""), ("", "")],
         "The answer to an input that is typed at once": [
@@ -55,7 +59,6 @@ def prompts():
 
 
 def time_to_complete(variables, text):
-    """The first Tab at a prompt. The variables are indexed earlier, just after the prompt is drawn."""
     session = statewise.Session()
     session.run("\n".join(f"V{number}[t] -> V{(number + 1) % variables}[t+1]" for number in range(variables)))
 
@@ -68,6 +71,10 @@ def time_to_complete(variables, text):
 
 
 def completion():
+    """The time to list the suggestions for the first Tab at a prompt, as the median of 201 runs.
+
+    The variables are indexed earlier, just after the prompt is drawn, and drawing the menu is not timed.
+    """
     rows = []
     for text in TYPED:
         small, large = (time_to_complete(variables, text) for variables in (10, 1_000))

@@ -19,7 +19,7 @@ MAX_VARIABLES: Final = 15
 """With a row that counts the rest, this fills a terminal's menu."""
 
 # The grammar reads every name alike. These keywords say that the names after them are no variables.
-_BEFORE_POLICIES: Final = frozenset({"_POLICY", "_VALUE", "_COMPARE", "UNDER", "_ESTIMATE", "_LEARN"})
+_BEFORE_POLICIES: Final = frozenset({"_POLICY", "_POLICY_NAMED", "_VALUE", "_COMPARE", "UNDER", "_ESTIMATE", "_LEARN"})
 _BEFORE_PARAMS: Final = frozenset({"_PARAM", "_SWEEP"})
 _LIST_PARTS: Final = frozenset({"NAME", "QUOTED", "_COMMA"})
 
@@ -110,7 +110,9 @@ def _kinds_of_name(tokens: list[Token], rules: frozenset[str]) -> set[str]:
         return {"param"}
     if "definition" not in rules:
         return {"variable"}
-    return {"state"} | ({"variable"} if "terms" in rules else {"policy"} if opener == "_IDENTIFY" else set())
+    return {"state"} | (
+        {"variable"} if "terms" in rules else {"policy"} if opener in ("_IDENTIFY", "_VERIFY") else set()
+    )
 
 
 def _keywords(terminals: frozenset[str], rules: frozenset[str]) -> list[Suggestion]:

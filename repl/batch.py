@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
+from .interrupts import sparing_imports
 from .running import results_of, show
 from .terminal import Exit, emit, paint, show_error, show_interruption, standard_input, status_line, write
 
@@ -52,6 +53,7 @@ class _Printer:
         self.as_json, self.status = as_json, Exit.RAN
         self._has_printed = False
 
+    @sparing_imports()
     def run(self, source: Source, session: Session, is_titled: bool) -> None:
         if is_titled and not self.as_json:
             self._separate()

@@ -15,6 +15,7 @@ from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
 from .bundles import bundles, progress_bar
+from .interrupts import sparing_imports
 from .running import results_of
 
 # IPython's display functions have no annotations.
@@ -77,7 +78,8 @@ class _Notebook:
     def _running(self) -> Iterator[None]:
         """The cell fails as it would for any exception, but with our message in place of a Python traceback."""
         try:
-            yield
+            with sparing_imports():
+                yield
         except (Error, KeyboardInterrupt) as error:
             message = f"error: {error}" if isinstance(error, Error) else "interrupted; the model is kept"
             vars(error)["_render_traceback_"] = message.splitlines

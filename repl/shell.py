@@ -7,6 +7,7 @@ from ..dsl.results.help import Contents
 from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
+from .interrupts import sparing_imports
 from .running import results_of, show
 from .terminal import OutputError, paint, show_error, show_fault, show_interruption, status_line, write
 from .undo import UndoStack
@@ -27,7 +28,7 @@ class Shell:
         self._undo = UndoStack(self.session.workspace)
 
     def obey(self, text: str) -> None:
-        match text.lower().split():
+        match text.lower().replace(";", " ").split():
             case ["exit" | "quit" | "exit()" | "quit()"]:
                 raise EOFError
             case ["undo"]:
@@ -35,12 +36,14 @@ class Shell:
                 write(f"undid: {_first_line(undone)}" if undone else "there is nothing to undo", sys.stderr)
             case ["help", "undo" | "exit" | "quit" | "keys" | "repl"]:
                 write(_COMMANDS, sys.stderr)
+            case ["?" | "help()"]:
+                self._run("help")
             case _:
                 self._run(text)
 
     def _run(self, text: str) -> None:
         try:
-            with self._undo.recording(text):
+            with self._undo.recording(text), sparing_imports():
                 for result in results_of(Source(text, "<input>"), self.session):
                     show(result, self.as_json, echo_query=result.query != text.strip())
                     if isinstance(result, Contents):

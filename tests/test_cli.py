@@ -3,13 +3,18 @@
 import io
 import json
 import os
+import signal
 import subprocess
+import sys
+import time
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import statewise
 from statewise.dsl.source import Source
+from statewise.repl.interrupts import sparing_imports
 from statewise.repl.running import results_of, show
 from terminals import CG, Terminal, cg
 
@@ -112,6 +117,18 @@ def test_ctrl_c_in_the_search_for_a_repair_keeps_the_verdict(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         show(replace(statewise.run(CONFOUNDED + "check S")[0], find_repair=interrupt))
     assert "open path: A[1] <-> B[2]" in printed.getvalue()
+
+
+def test_ctrl_c_waits_for_an_import(tmp_path, monkeypatch):
+    (tmp_path / "slow_library.py").write_text("import signal; signal.raise_signal(signal.SIGINT); is_whole = True")
+    monkeypatch.syspath_prepend(tmp_path)
+    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), sparing_imports():
+        import_module("slow_library")
+        for _ in range(6000):
+            time.sleep(0.01)
+    signal.signal(signal.SIGINT, outer)
+    assert sys.modules.pop("slow_library").is_whole
 
 
 def test_an_interrupted_search_reports_and_then_stops_the_script(monkeypatch):
