@@ -1,7 +1,10 @@
 """Reads a table with one edge in each row."""
 
 import csv
+import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from io import StringIO
 from itertools import islice
 from typing import Final, NamedTuple
@@ -9,6 +12,7 @@ from typing import Final, NamedTuple
 from ...engine.errors import Error
 from ...engine.walks.graph import Arrow
 from ..source import Source, Span
+from ..syntax.terms import MAX_STEP
 from .sketch import Sketch
 
 MAX_TITLE_ROWS: Final = 50
@@ -21,6 +25,7 @@ _ARROWS: Final[dict[str, Arrow]] = {
     **dict.fromkeys(("<->", "<-->", "↔", "bidirected"), "<->"),
 }
 _UNORIENTED: Final = ("--", "---", "o-o", "o->", "<-o", "undirected")
+_LAG_HEADING: Final = re.compile(r"\b(lags?|delay|tau)\b")
 
 
 class _Row(NamedTuple):
@@ -36,7 +41,8 @@ def read(source: Source) -> Sketch:
     if not rows:
         raise Error("there are no edges under this header", header.place)
     arrows = _arrow_column(header, ends, rows)
-    lags = header.cells.index("lag") if "lag" in header.cells else None
+    lags = _only(header, [n for n, heading in enumerate(header.cells) if _LAG_HEADING.search(heading)], "lags")
+    _refuse_twins({row.cell(end): row.place for row in rows for end in ends})
     sketch = Sketch()
     for row in rows:
         left, right = map(row.cell, ends)
@@ -55,13 +61,13 @@ def read(source: Source) -> Sketch:
 def _table(source: Source) -> tuple[_Row, tuple[int, int], list[_Row]]:
     """The header, the columns of the two ends, and the rows below. The separator is the one that gives a header."""
     for separator in ",;\t|":
-        rows = _rows(source, separator)
-        for row in islice(rows, MAX_TITLE_ROWS + 1):
+        for row in islice(_rows(source, separator), MAX_TITLE_ROWS + 1):
             headings = _headings(row)
             if pairs := [pair for pair in _ENDS if set(pair) <= set(headings)]:
                 if pairs[1:] or any(headings.count(name) > 1 for name in pairs[0]):
                     raise Error("more than two columns could be the ends of the edges", row.place, "rename the others")
                 ends = headings.index(pairs[0][0]), headings.index(pairs[0][1])
+                rows = _rows(source, separator, header=row)
                 return _Row(headings, row.place), ends, [row for row in rows if _headings(row) != headings]
     raise Error(
         f"{source.name} has no header that says which column is the cause and which the effect",
@@ -69,17 +75,20 @@ def _table(source: Source) -> tuple[_Row, tuple[int, int], list[_Row]]:
     )
 
 
-def _rows(source: Source, separator: str) -> Iterator[_Row]:
-    reader = csv.reader(StringIO(source.text), delimiter=separator, skipinitialspace=True)
-    starts, start = [*source.line_starts, len(source.text) + 1], 0
+def _rows(source: Source, separator: str, header: _Row | None = None) -> Iterator[_Row]:
+    """From a header on, quotes are read strictly, since a stray one would swallow the rows after it."""
+    starts = [*source.line_starts[header.place.line - 1 if header else 0 :], len(source.text) + 1]
+    start = starts[0]
+    reader = csv.reader(StringIO(source.text[start:]), delimiter=separator, skipinitialspace=True, strict=bool(header))
     try:
         for cells in reader:
-            row = _Row([cell.strip() for cell in cells], Span(source, start, starts[reader.line_num] - 1))
+            row = _Row([" ".join(cell.split()) for cell in cells], Span(source, start, starts[reader.line_num] - 1))
             start = starts[reader.line_num]
             if any(row.cells):
                 yield row
     except csv.Error as error:
-        raise Error(f"cannot read this row: {error}", Span(source, start, start + 1), "close its quotes") from None
+        fix = "end each quoted cell with a quote, right before the separator"
+        raise Error(f"cannot read this row: {error}", Span(source, start, start + 1), fix) from None
 
 
 def _headings(row: _Row) -> list[str]:
@@ -92,10 +101,25 @@ def _arrow_column(header: _Row, ends: tuple[int, int], rows: list[_Row]) -> int 
     spelt = {*_ARROWS, *_UNORIENTED}
     found = [column for column in others if any(row.cell(column).lower() in spelt for row in rows)]
     found = found or [column for column in others if header.cells[column] in (*_ARROW_HEADINGS, "bidirected")]
-    if found[1:]:
-        names = " and ".join(f"`{header.cells[column]}`" for column in found)
-        raise Error(f"the columns {names} could each hold the arrows", header.place, "keep one of them")
-    return found[0] if found else None
+    return _only(header, found, "arrows")
+
+
+def _only(header: _Row, columns: list[int], what: str) -> int | None:
+    if columns[1:]:
+        names = " and ".join(f"`{header.cells[column]}`" for column in columns)
+        raise Error(f"the columns {names} could each hold the {what}", header.place, "keep one of them")
+    return columns[0] if columns else None
+
+
+def _refuse_twins(names: dict[str, Span]) -> None:
+    """An edge list declares no vertices, so a slip would pass as a new one."""
+    seen: dict[str, str] = {}
+    for text, place in names.items():
+        name = unicodedata.normalize("NFC", text)
+        twin = seen.setdefault("".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).rstrip(".,"), name)
+        if twin and twin != name:
+            message = f"the names {twin!r} and {name!r} differ only in how they are typed"
+            raise Error(message, place, "spell one variable one way, or give two variables clearly different names")
 
 
 def _arrow(text: str, place: Span) -> Arrow:
@@ -107,8 +131,9 @@ def _arrow(text: str, place: Span) -> Arrow:
     return _ARROWS.get(text.lower(), "->")
 
 
-def _lag(text: str, place: Span) -> str:
-    digits = text.removesuffix(".0")
-    if not (digits.isascii() and digits.isdigit() and len(digits) <= 5):
-        raise Error(f"`{text}` is not a lag", place, "write how many steps the effect takes: 0, 1, 2, ...")
-    return digits
+def _lag(text: str, place: Span) -> int:
+    with suppress(ValueError):
+        if (lag := float(text)).is_integer() and 0 <= lag <= MAX_STEP:
+            return int(lag)
+    fix = f"write how many steps the effect takes, from 0 to {MAX_STEP:,}"
+    raise Error(f"`{text}` is not a lag" if text else "this row has no lag", place, fix)

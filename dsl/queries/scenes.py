@@ -25,8 +25,9 @@ class Scene(NamedTuple):
 
 
 class _View(NamedTuple):
-    state: State | None
-    start: int | None
+    state: State | None = None
+    start: int | None = None
+    """For a d-SWIG, the first split action."""
     is_projection: bool = False
 
     def at(self, template: Template, horizon: int) -> Unrolled:
@@ -41,9 +42,7 @@ class _Witness(NamedTuple):
     path: tuple[str, ...]
     given: tuple[str, ...]
     horizon: int | None
-    state: State | None
-    start: int | None
-    """The first split action, if the path runs through a d-SWIG."""
+    view: _View
 
 
 def scene(statement: Draw, workspace: Workspace) -> Scene:
@@ -52,15 +51,18 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
     view = _View(state, statement.start, statement.is_projection)
     horizon = statement.horizon or _usual_horizon(template, view.start or 1)
     witness, notes = _last_witness(workspace), []
-    if view.is_projection or (witness and view.state and (view.state, view.start) != (witness.state, witness.start)):
-        witness = None
+    if witness and view != _View() and not (view.start and view == witness.view):
+        witness = None  # Something else was asked for.
     found = witness and _holding(witness, template, horizon, is_fixed=statement.horizon is not None)
     if witness and found:
         graph, emphasis = found, Emphasis(witness.path, witness.given, "conditioned on")
+        if witness.view != view:
+            notes.append(f"this is the d-SWIG from step {witness.view.start}, in which the witness lies")
     else:
         graph = view.at(template, horizon)
         emphasis = _members(graph, view.state) if view.state else _members_of_latest(graph, workspace)
         notes += ["the last witness is not in the graph at this horizon"] * bool(witness)
+    notes += ["no action is declared, so A is the action"] * template.assumes_action
     if not statement.horizon and template.horizon not in (None, graph.horizon) and not template.is_static:
         notes.append(f"the model's horizon is {template.horizon}; `horizon` after the file's name draws more steps")
     return Scene(graph, emphasis, tuple(notes))
@@ -89,7 +91,7 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
     elif state and any(label.endswith("(g)") and label not in template.numbers for label in path):
         # The path starts at the action that is judged, and the policy takes the later ones.
         start = _step(path[0]) + 1
-    return _Witness(path, given, getattr(result, "witness_horizon", None), state, start)
+    return _Witness(path, given, getattr(result, "witness_horizon", None), _View(state, start) if start else _View())
 
 
 def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool) -> Unrolled | None:
@@ -102,8 +104,11 @@ def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool
         last = max(map(_step, (*witness.path[::2], *witness.given)))
         horizons = [max(horizon, last - 1), max(horizon, last)]
     for candidate in horizons:
-        if (candidate == horizon or not is_fixed) and (witness.start or 1) <= candidate:
-            graph = _View(witness.state, witness.start).at(template, candidate)
+        if (candidate == horizon or not is_fixed) and (witness.view.start or 1) <= candidate:
+            try:
+                graph = witness.view.at(template, candidate)
+            except Error:
+                return None  # A witness that is too long to draw must not stop the picture.
             if len(graph.edges_of(witness.path)) == len(witness.path) // 2 and set(witness.given) <= set(graph.roles):
                 return graph
     return None

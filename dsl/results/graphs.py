@@ -9,6 +9,13 @@ from ...engine.model.unrolling import unroll
 from .base import PYTHON_ONLY, Result
 
 
+def _svg(result: "Listing | Graph") -> str:
+    """A picture of the graph."""
+    from ..formats import pictures
+
+    return pictures.svg(result.graph)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Listing(Result):
     """The model as a script."""
@@ -16,6 +23,7 @@ class Listing(Result):
     statements: tuple[str, ...]
     template: Template = field(metadata=PYTHON_ONLY, repr=False, compare=False)
     positions: dict[str, tuple[float, float]] = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+    svg = cached_property(_svg)
 
     @cached_property
     def graph(self) -> Unrolled:
@@ -29,3 +37,4 @@ class Graph(Result):
     vertices: tuple[str, ...]
     edges: tuple[tuple[str, str, str], ...]
     graph: Unrolled = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+    svg = cached_property(_svg)

@@ -3,12 +3,12 @@
 import re
 from functools import cache
 from itertools import pairwise
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from ....engine.errors import Error
-from ....engine.walks.graph import ARROWS
+from ....engine.walks.graph import ARROWS, Arrow
 from ...parser import GRAMMARS
 from ...source import Source, Span
 from ..sketch import Sketch
@@ -17,7 +17,9 @@ from . import marks
 MAX_DEPTH: Final = 100
 
 OPENING: Final = re.compile(r'\b(dag|pdag|mag|pag|digraph|graph)(?:[ \t]+(?:[\w.]+|"[^"\n]*"))?\s*\{', re.IGNORECASE)
-_BRACE_OR_TEXT: Final = re.compile(r'[{}]|"(?:\\["\n]|[^"\n])*+"|(?:#|//).*')
+_QUOTED: Final = r'"(?:\\["\n]|[^"\n])*+"'
+_BRACE_OR_TEXT: Final = re.compile(rf"[{{}}]|{_QUOTED}|(?:#|//).*")
+_PLAIN_EDGE: Final = re.compile(rf"([\w.]+|{_QUOTED}) *(<->|->|<-) *([\w.]+|{_QUOTED})")
 _STRAY: Final = re.compile(r"\}|->|<-|\[(?:exposure|outcome|latent)")
 
 
@@ -29,7 +31,7 @@ def read(source: Source) -> Sketch:
         tree = _parser().parse(" " * body.start + body.text)
     except UnexpectedInput as failure:
         start = failure.pos_in_stream or body.start
-        place = Span(source, start, start + len(getattr(failure, "token", " ")))
+        place = Span(source, start, start + len(str(getattr(failure, "token", " ")).partition("\n")[0]))
         fix = 'dagitty needs straight quotes round a name with spaces, signs or brackets: `"A[1]" -> "blood pressure"`'
         raise Error(f"unexpected `{place.text}` in this dagitty graph", place, fix) from None
     reader = _Reader(source)
@@ -83,11 +85,22 @@ class _Reader:
         members: dict[str, Span] = {}
         items = [None, *tree.children, None]
         for before, item, after in zip(items, items[1:], items[2:], strict=False):
-            if isinstance(item, Token):
+            if isinstance(item, Token) and item.type == "PLAIN_EDGES":
+                members |= self._plain_edges(self._span(item))
+            elif isinstance(item, Token):
                 if _has_arrow(before) != _has_arrow(after) and after is not None:
                     raise Error("a comma does not make a list in dagitty", self._span(item), "write `a -> {b c}`")
             elif isinstance(item, Tree) and item.data == "chain":
                 members |= self._chain(item.children[:-1], item.children[-1].children)
+        return members
+
+    def _plain_edges(self, lines: Span) -> dict[str, Span]:
+        members = {}
+        for edge in _PLAIN_EDGE.finditer(self.source.text, lines.start, lines.end):
+            place = Span(self.source, *edge.span())
+            left, right = self.sketch.vertex(_text(edge[1]), place), self.sketch.vertex(_text(edge[3]), place)
+            self.sketch.edge(left, cast(Arrow, edge[2]), right, place)
+            members[left] = members[right] = place
         return members
 
     def _chain(self, links: list[Any], attributes: list[Tree[Any]]) -> dict[str, Span]:
@@ -137,12 +150,14 @@ class _Reader:
         return Span(self.source, token.start_pos, token.end_pos)  # type: ignore[arg-type]
 
 
-def _text(word: Token) -> str:
-    text: str = word.value
-    return text[1:-1].replace("\\\n", "").replace('\\"', '"') if word.type == "QUOTED" else text
+def _text(word: str) -> str:
+    text = str(word)
+    return text[1:-1].replace("\\\n", "").replace('\\"', '"') if text.startswith('"') else text
 
 
 def _has_arrow(item: object) -> bool:
+    if isinstance(item, Token):
+        return item.type == "PLAIN_EDGES"
     return isinstance(item, Tree) and item.data == "chain" and len(item.children) > 2
 
 

@@ -20,9 +20,11 @@ def write(graph: Unrolled, adjusted: State | None) -> str:
     members = (term for term in (adjusted.members if adjusted else ()) if term.name in timeline.template.numbers)
     held = {str(graph.points.get(number)) for term in members for number in timeline.select(term, graph.horizon)}
     names = {label: _spelt(label) for label in graph.vertices}
+    # A graph that came with no exposure must not go back with one, just because it has a vertex called A.
+    is_guess = timeline.template.assumes_action and timeline.template.is_static
     lines = []
     for label, role in graph.roles.items():
-        attributes = _MARKS[role] + ["adjusted"] * (label in held)
+        attributes = _MARKS["observed" if role == "action" and is_guess else role] + ["adjusted"] * (label in held)
         if label in positions:
             # dagitty reads no exponents.
             attributes.append('pos="{:f},{:f}"'.format(*(Decimal(repr(number)) for number in positions[label])))

@@ -74,9 +74,10 @@ def _families(graph: Unrolled, witness: tuple[str, ...]) -> list[list[Link]]:
     for edge in graph.edges:
         source, arrow, target = numbers[edge[0]], edge[1], numbers[edge[2]]
         one, other = vertices[source], vertices[target]
+        link = Link(source, target, arrow == "<->", edge in marked, other.set_by_policy)
         if one.step and other.step:
             other, one = other._replace(step=other.step - one.step), one._replace(step=0)
-        families[one, arrow, other].append(Link(source, target, arrow == "<->", edge in marked))
+        families[one, arrow, other].append(link)
     return list(families.values())
 
 

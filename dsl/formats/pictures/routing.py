@@ -1,6 +1,7 @@
 """Bends each edge as little as will take it round the vertices and apart from the other edges."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, Final
 
 import numpy as np
@@ -14,7 +15,9 @@ _BENDS: Final = [sign * bend for bend in (9, 16, 24, 33, 44, 58, 76, 100, 135) f
 _CANDIDATES: Final = np.array(
     [(0, 0, 0)]
     + [(bend, bend, is_flat) for bend in _BENDS for is_flat in (0, 1)]
-    + [(bend * first, bend * second, 0) for bend in _BENDS[2:14] for first, second in ((1, 0), (0, 1), (1, -1))],
+    + [(bend * first, bend * second, 0) for bend in _BENDS[2:14] for first, second in ((1, 0), (0, 1), (1, -1))]
+    # These hook round a neighbour, such as the other half of a split action.
+    + [(bend * first, bend * second, 1) for bend in _BENDS[8:14] for first, second in ((1, 0.3), (0.3, 1))],
     dtype=float,
 )
 """How far each control lies to the side of the straight line, and whether both sit near the ends."""
@@ -24,10 +27,12 @@ _THROUGH_NODE: Final = 60
 _NEAR_NODE: Final = 2.5
 _OVER_EDGE: Final = 0.55
 _OVER_HEAD: Final = 2.5
+_HEAD_OVER_EDGE: Final = 4
 
 _BENT: Final = 11
 """For each end that leaves the straight line."""
 
+_AROUND: Final = np.array([x + 1j * y for x in (-1, 0, 1) for y in (-1, 0, 1)])
 _MAX_CELLS: Final = 2_000_000
 _MAX_SAMPLES: Final = 200
 _MAX_LINKS_TO_REVISE: Final = 400
@@ -61,8 +66,8 @@ class _Board:
         width, height = np.ptp(corners.real), np.ptp(corners.imag)
         self.cell = max(2.5, (width * height / _MAX_CELLS) ** 0.5)
         self.shape = int(width / self.cell) + 1, int(height / self.cell) + 1
-        self.owner = np.full(self.shape, -1, dtype=np.int32)
-        self.toll, self.inked = np.zeros((2, *self.shape), dtype=np.float32)
+        self.owner = np.full(self.shape[0] * self.shape[1], -1, dtype=np.int32)
+        self.toll, self.inked = np.zeros((2, self.owner.size), dtype=np.float32)
         for margin, toll in ((9, _NEAR_NODE), (4, _THROUGH_NODE)):
             for number in range(len(nodes)):
                 cells = self._covered(number, margin)
@@ -91,21 +96,28 @@ class _Board:
             costs[0] = 0  # Along a row or a column, it is the other edges that give way.
         costs += 0.3 * (np.abs(first) + np.abs(second) + np.abs(first - second))
         costs += _BENT * (first != 0) + _BENT * (second != 0)
+        for tip in self._tips(link, curves):
+            costs += _HEAD_OVER_EDGE * self.inked[self._cells(tip)].sum(axis=1)
         if link.is_bidirected:
             least = min(12 + abs(offset) / 8, 44)
-            costs += 1e6 * ((first != second) | (np.abs(first) < least))
+            costs += 1e6 * ((first * second <= 0) | (np.abs(first + second) < 2 * least))
         return np.asarray(costs + 6 * is_flat)
 
     def ink(self, link: Link, sign: int) -> None:
-        around = np.array([x + 1j * y for x in (-1, 0, 1) for y in (-1, 0, 1)]) * self.cell
-        points = self._samples(np.array(link.curve)[:, None])[0]
-        self.inked[self._cells(points[:, None] + around)] += sign * _OVER_EDGE
-        for tip in (points[-3:], points[:3])[: 1 + link.is_bidirected]:
-            self.inked[self._cells(tip[:, None] + around)] += sign * _OVER_HEAD
+        around = _AROUND * self.cell
+        curves = np.array(link.curve)[:, None]
+        self.inked[self._cells(self._samples(curves).T + around)] += sign * _OVER_EDGE
+        for tip in self._tips(link, curves):
+            self.inked[self._cells(tip.T + around)] += sign * _OVER_HEAD
+
+    def _tips(self, link: Link, curves: Array) -> list[Array]:
+        """Points along each arrowhead."""
+        ends = (curves[:, :, None][[tip, control]] for tip, control in ((3, 2), (0, 1))[: 1 + link.is_bidirected])
+        return [tip + np.exp(1j * np.angle(control - tip)) * np.array([2, 5, 8]) for tip, control in ends]
 
     def _samples(self, curves: Array) -> Array:
         count = min(int(1.3 * abs(curves[3, 0] - curves[0, 0]) / self.cell) + 12, _MAX_SAMPLES)
-        return np.asarray(bezier(curves[:, :, None], np.linspace(0, 1, count)))
+        return np.asarray(np.einsum("pc,ps->cs", curves, _weights(count)))
 
     def _exit(self, number: int, towards: Array) -> Array:
         """Where lines from the centre of a node cross its outline."""
@@ -116,13 +128,20 @@ class _Board:
         """1 on the outline of a node, less inside it and more outside."""
         return np.asarray(np.maximum((offsets[..., None] * self.sides[number]).real.max(axis=-1), 1e-9))
 
-    def _covered(self, number: int, margin: float) -> tuple[Array, Array]:
+    def _covered(self, number: int, margin: float) -> Array:
         node = self.nodes[number]
         reaches = (node.size.real / 2 + margin, node.size.imag / 2 + margin)
         xs, ys = (np.linspace(-reach, reach, int(3 * reach / self.cell) + 2) for reach in reaches)
         shrunk = xs[:, None] * (1 - margin / reaches[0]) + 1j * ys * (1 - margin / reaches[1])
         return self._cells(node.centre + (xs[:, None] + 1j * ys)[self._gauge(number, shrunk) <= 1.001])
 
-    def _cells(self, points: Array) -> tuple[Array, Array]:
-        scaled = (points - self.origin) / self.cell
-        return scaled.real.astype(int).clip(0, self.shape[0] - 1), scaled.imag.astype(int).clip(0, self.shape[1] - 1)
+    def _cells(self, points: Array) -> Array:
+        scaled = (points - self.origin) * (1 / self.cell)
+        cells = scaled.real.astype(int) * self.shape[1] + scaled.imag.astype(int)
+        return np.asarray(np.minimum(np.abs(cells), self.owner.size - 1))
+
+
+@cache
+def _weights(count: int) -> Array:
+    """How much each of a curve's four points counts, at this many places along it."""
+    return np.asarray(bezier(np.eye(4, dtype=complex)[:, :, None], np.linspace(0, 1, count)))

@@ -15,6 +15,7 @@ Path = list[tuple[complex, ...]]
 INK: Final = "#222222"
 GREY: Final = "#707070"
 WITNESS: Final = "#d1410c"
+POLICY: Final = "#1b64b0"
 STATE: Final = "#a9cdee"
 FILLS: Final[dict[Role, str]] = {"action": "#fdeccb", "reward": "#e1f1dc", "latent": "#ffffff", "observed": "#ffffff"}
 SHAPES: Final[dict[Role, Shape]] = {"action": "box", "reward": "hexagon", "latent": "round", "observed": "round"}
@@ -55,9 +56,13 @@ class Node:
     in_state: bool = False
     on_witness: bool = False
 
+    @property
+    def is_set_by_policy(self) -> bool:
+        return self.shape == "right half"
+
     def stroke(self) -> Stroke:
         is_latent = self.role == "latent"
-        colour = WITNESS if self.on_witness else GREY if is_latent else INK
+        colour = WITNESS if self.on_witness else GREY if is_latent else POLICY if self.is_set_by_policy else INK
         fill = STATE if self.in_state else FILLS[self.role]
         return Stroke(self.outline(), colour, THICK if self.on_witness else THIN, is_latent, fill)
 
@@ -102,6 +107,7 @@ class Link:
     target: int
     is_bidirected: bool
     on_witness: bool = False
+    is_read_by_policy: bool = False
     curve: tuple[complex, complex, complex, complex] = (0j, 0j, 0j, 0j)
     """A cubic curve, from outline to outline."""
 
@@ -118,7 +124,7 @@ class Link:
 
     def strokes(self) -> list[Stroke]:
         start, first, second, end = self.curve
-        colour, width = (WITNESS, THICK) if self.on_witness else (INK, THIN)
+        colour, width = (WITNESS, THICK) if self.on_witness else (POLICY if self.is_read_by_policy else INK, THIN)
         shaft = self.shaft()
         strokes = [Stroke([shaft[:1], shaft[3:] if self.is_straight else shaft[1:]], colour, width, self.is_bidirected)]
         for tip, control in ((end, second), (start, first))[: 1 + self.is_bidirected]:

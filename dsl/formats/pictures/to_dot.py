@@ -26,8 +26,9 @@ def _node(node: Node) -> str:
     # Graphviz expands `\N` and its like even in this kind of label.
     name = "<BR/>".join(escape(line).replace("\\", "\\\\") for line in label.lines)
     step = f'<SUB><FONT POINT-SIZE="{SMALL_SIZE:g}">{label.step}</FONT></SUB>' * bool(label.step)
-    shape = {"round": "ellipse", "hexagon": "hexagon"}.get(node.shape, "box")
-    style = "filled" + ",dashed" * stroke.is_dashed + ",rounded" * (node.shape == "left half")
+    is_circle = node.shape == "round" and node.size.real < 1.2 * node.size.imag
+    shape = "ellipse" if is_circle else "hexagon" if node.shape == "hexagon" else "box"
+    style = "filled" + ",dashed" * stroke.is_dashed + ",rounded" * (node.shape not in ("box", "hexagon"))
     return (
         f'label=<<I>{name}</I>{step}{label.suffix}>, pos="{_point(node.centre)}", shape={shape}, style="{style}", '
         f"width={node.size.real / _POINTS_PER_INCH:.3f}, height={node.size.imag / _POINTS_PER_INCH:.3f}, "

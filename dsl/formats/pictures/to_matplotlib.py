@@ -1,7 +1,7 @@
 """PNG and PDF."""
 
 from pathlib import Path
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from ....engine.errors import Error
 from ....engine.extras import needs_extra
@@ -21,6 +21,11 @@ MAX_PIXELS: Final = 30_000_000
 MAX_SIDE: Final = 60_000
 
 _POINTS_PER_INCH: Final = 72
+# With no date in it, a PDF changes only when its picture does.
+_OPTIONS: Final[dict[str, dict[str, Any]]] = {
+    ".pdf": {"metadata": {"CreationDate": None}},
+    ".png": {"pil_kwargs": {"compress_level": 3}},
+}
 _BUNDLED_FONTS: Final = ("STIXGeneral", "DejaVu Serif", "DejaVu Sans")
 
 
@@ -38,7 +43,7 @@ def save(picture: Picture, path: Path) -> None:
         for caption, start in picture.captions:
             canvas.write(caption, start, canvas.font(SMALL_SIZE))
         dpi = min(DPI, (MAX_PIXELS / (width * height)) ** 0.5, MAX_SIDE / max(width, height))
-        canvas.figure.savefig(path, dpi=dpi)
+        canvas.figure.savefig(path, dpi=dpi, **_OPTIONS[path.suffix.lower()])
 
 
 class _Canvas:

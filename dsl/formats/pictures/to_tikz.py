@@ -5,12 +5,12 @@ from typing import Final
 
 from ....engine.errors import Error
 from .labels import FONT_SIZE, LINE_HEIGHT, SMALL_SIZE
-from .shapes import DASHES, FILLS, GREY, INK, STATE, THICK, THIN, WITNESS, Link, Node, Picture
+from .shapes import DASHES, FILLS, GREY, INK, POLICY, STATE, THICK, THIN, WITNESS, Link, Node, Picture
 
 MAX_POINTS: Final = 16_000
 """TeX has no length much greater."""
 
-_COLOURS: Final = {"Ink": INK, "Grey": GREY, "Witness": WITNESS, "State": STATE} | {
+_COLOURS: Final = {"Ink": INK, "Grey": GREY, "Witness": WITNESS, "Policy": POLICY, "State": STATE} | {
     role.title(): FILLS[role] for role in ("action", "reward")
 }
 _STYLES: Final = rf"""x=1pt, y=-1pt, draw=cgInk, text=cgInk, line width={THIN}pt, >={{Stealth[length=7pt, width=5pt]}},
@@ -26,6 +26,7 @@ _STYLES: Final = rf"""x=1pt, y=-1pt, draw=cgInk, text=cgInk, line width={THIN}pt
   action/.style={{fill=cgAction}},
   reward/.style={{fill=cgReward}},
   latent/.style={{draw=cgGrey, broken}},
+  policy/.style={{draw=cgPolicy}},
   in state/.style={{fill=cgState}},
   witness/.style={{draw=cgWitness, line width={THICK}pt, >={{Stealth[length=9.5pt, width=7pt, color=cgWitness]}}}},
   caption/.style={{anchor=base west, inner sep=0pt,
@@ -75,13 +76,14 @@ def _node(node: Node, name: str) -> str:
     words = r"\\".join(rf"\textit{{{line.translate(_ESCAPES)}}}" for line in label.lines)
     words += f"$_{{{label.step}}}$" * bool(label.step) + f"${label.suffix}$" * bool(label.suffix)
     options = ["vertex", "oval" if node.shape == "round" else node.shape, node.role]
-    options += ["in state"] * node.in_state + ["witness"] * node.on_witness
+    options += ["policy"] * node.is_set_by_policy + ["in state"] * node.in_state + ["witness"] * node.on_witness
     options += f"minimum width={node.size.real:.0f}pt", f"minimum height={node.size.imag:.0f}pt"
     return rf"\node[{', '.join(options)}] ({name}) at {_point(node.centre)} {{{words}}};"
 
 
 def _link(link: Link) -> str:
-    options = ["witness"] * link.on_witness + (["<->", "broken"] if link.is_bidirected else ["->"])
+    options = ["policy"] * link.is_read_by_policy + ["witness"] * link.on_witness
+    options += ["<->", "broken"] if link.is_bidirected else ["->"]
     way = "--" if link.is_straight else f".. controls {_point(link.curve[1])} and {_point(link.curve[2])} .."
     return rf"\draw[{', '.join(options)}] (v{link.source}) {way} (v{link.target});"
 
