@@ -67,7 +67,8 @@ class Session:
         if horizon is not None and horizon < 1:
             raise Error("a horizon must be 1 or more")
         template = self.workspace.template
-        return Unrolled.whole(unroll(template, horizon or horizon_to_show(template)))
+        timeline = unroll(template, horizon or horizon_to_show(template))
+        return Unrolled.whole(timeline).placed(self.workspace.declared.positions)
 
     def load(
         self,

@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-import statewise
+import statewise.dsl.session
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
