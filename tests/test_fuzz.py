@@ -7,6 +7,8 @@ from contextlib import suppress
 import pytest
 import statewise
 from scripts import LOGGED, MODELS, Statements
+from statewise.dsl.parser import lalr
+from statewise.dsl.syntax_errors import keywords
 
 
 def attempt(session, text):
@@ -56,3 +58,11 @@ def test_damaged_text(seed):
             statewise.run(text, files=False)
         except statewise.Error as error:
             assert 1 <= error.line <= text.count("\n") + 1 and error.column >= 1 and "^" in str(error)
+
+
+def test_no_two_keywords_compete():
+    """Lark's lexer offers every terminal that may follow a term in any statement, so they must all differ."""
+    parser = lalr()
+    for state in parser.parse_interactive("").parser_state.parse_conf.states.values():
+        words = keywords(parser, (name for name in state if name.isupper()))
+        assert len(words) == len(set(words)), words

@@ -66,7 +66,7 @@ def signed(*tokens: Token) -> Signed:
 
 
 @rule
-def limit(count: Signed | None) -> int:
+def limit(_: Token | None, count: Signed | None) -> int:
     return count.whole("a limit", MAX_LIMIT) if count else DEFAULT_LIMIT
 
 
