@@ -1,55 +1,78 @@
 """`estimate`, `learn` and `show policy`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...engine.criteria.checks import Checker
-from ...engine.criteria.conditions import SHARP
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
-from ...engine.model.expressions import Table, terms_in
-from ...engine.model.mechanisms import NULL, Policy, state_read_by
+from ...engine.model.expressions import Expression, Table, terms_in
+from ...engine.model.mechanisms import NULL, Policy, state_read_by, with_params
 from ...engine.model.model import State
 from ...engine.model.template import Template
-from ...engine.model.terms import quoted
-from ...engine.search.states import valid_state_holding
 from .. import spelling
 from ..mechanisms import define_policy, named_policy
 from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
-from .common import assumptions, heading, outcome
+from .common import assumptions, heading
 from .simulation import require_no_terminal
 
 if TYPE_CHECKING:
-    from ...engine.learning.study import Study
+    from ...engine.learning.findings import Findings
+    from ...engine.learning.study import ExactStudy, LoggedStudy
 
 
 class _Prepared(NamedTuple):
-    study: "Study"
+    study: "ExactStudy | LoggedStudy"
+    notes: tuple[str, ...]
     fields: dict[str, Any]
-    """Those of `results.FromState`."""
+    """The others of `results.FromState`."""
 
 
 @execute.register
 def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estimate:
+    from ...engine.learning.policies import LearnedPolicy
+
     policy = named_policy(workspace, statement.policy)
-    study, fields = _prepare(statement, workspace, policy)
-    earned, unsupported = study.estimate(policy)
-    return results.Estimate(**fields, value=None if unsupported else earned, unsupported=unsupported)
+    study, notes, fields = _prepare(statement, workspace, policy)
+    findings = study.estimate(policy, statement.options.limit)
+    if isinstance(policy, LearnedPolicy) and policy.logs() is workspace.declared.logs and not fields["exact"]:
+        notes += (f"{policy.name} was learned from these logs, which flatters it: trust the value that `learn` gave",)
+    return results.Estimate(
+        **heading(statement, (*notes, *findings.notes)),
+        **fields,
+        **_figures(findings, statement.options.limit),
+        method=findings.method,
+    )
 
 
 @execute.register
 def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
-    study, fields = _prepare(statement, workspace, NULL)
-    discount = study.template.model.discount if statement.discount is None else statement.discount
-    policy, is_iterated = study.learn(statement.name.name, discount)
+    from weakref import ref
+
+    from ...engine.learning.acting import Decider
+    from ...engine.learning.policies import LearnedPolicy
+    from ...engine.learning.study import FEWEST_TO_SPLIT
+
+    (study, notes, fields), options = _prepare(statement, workspace, None), statement.options
+    discount = study.layout.template.model.discount if options.discount is None else options.discount
+    lesson, logs = study.learn(statement.name.name, discount, options.limit), workspace.declared.logs
+    policy = lesson.policy
+    if logs and not options.exactly:
+        policy = LearnedPolicy(policy.name, policy.rules, ref(logs))
+        too_few = f"with fewer than {FEWEST_TO_SPLIT} episodes none is held out, so the policy's value is unknown"
+        notes += tuple(lesson.held_out.notes) if lesson.held_out else (too_few,)
     define_policy(workspace, policy)
     return results.Learned(
+        **heading(statement, notes),
         **fields,
+        **(_figures(lesson.held_out, options.limit) if lesson.held_out else {}),
         policy=policy.name,
-        method="policy iteration" if is_iterated else "backward induction",
+        method=lesson.method,
         discount=discount,
-        states=sum(cells.size for cells in study.tables.cells.values()),
+        states=lesson.states,
+        trained_on=_count(lesson.episodes),
+        decide=Decider(policy, study.layout.template),
     )
 
 
@@ -79,47 +102,73 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
     )
 
 
-def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, policy: Policy) -> _Prepared:
-    from ...engine.learning.study import Study, is_stale, studied
+def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, policy: Policy | None) -> _Prepared:
+    from ...engine.learning.followup import Followup
+    from ...engine.learning.layout import Layout
+    from ...engine.learning.source import Source
+    from ...engine.learning.study import ExactStudy, LoggedStudy, is_stale, studied
+    from ...engine.learning.validity import Grounds
     from ...engine.simulation.schedule import checked_extent
+    from .admission import admitted
 
-    logs = None if statement.exactly else workspace.declared.logs
-    if not statement.exactly and logs is None:
+    options, endings = statement.options, workspace.declared.endings
+    logs = None if options.exactly else workspace.declared.logs
+    if options.exactly:
+        require_no_terminal(workspace)
+    elif logs is None:
         raise Error("there are no logs", help="`simulate` or `load` some, or add `exactly` to use the mechanisms")
-    require_no_terminal(workspace)
-    template = studied(workspace.template, logs)
-    checked_extent(template, policy)
-    required = state_read_by(policy, template.model.params)
-    if statement.state:
-        state = workspace.state(statement.state)
-        biased = _judge(template, state, required, statement.anyway)
-    elif isinstance(statement, syntax.Estimate) and not policy.rules:
-        state, biased = State("S"), False
-    elif found := valid_state_holding(template, required):
-        state, biased = State("S", found.members, found.overrides), False
-    else:
-        raise Error("no valid state was found, so the value is not shown to be identified", help="see `find state`")
-    study = Study(template, state, logs, workspace.progress)
-    notes = assumptions(template)
-    if logs and is_stale(logs, workspace.template):
-        notes += ("the mechanisms have changed since these logs were simulated",)
-    fields = {"state": tuple(spelling.state_definitions(state)), "horizon": study.layout.horizon}
-    return _Prepared(study, heading(statement, notes) | fields | {"exact": statement.exactly, "biased": biased})
-
-
-def _judge(template: Template, state: State, required: State, anyway: bool) -> bool:
-    """Whether the state fails, which is an error without `anyway`."""
-    finding = Checker(Problem(template, state)).criteria(SHARP)
-    if finding.holds or anyway:
-        return not finding.holds
-    verdict = outcome(finding, template)
-    path = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
-    better = valid_state_holding(template, required)
-    fix = "no valid state was found"
-    if better:
-        definitions = spelling.state_definitions(State(state.name, better.members, better.overrides))
-        fix = f"`{'; '.join(f'state {definition}' for definition in definitions)}` works"
-    raise Error(
-        f"the state `{quoted(state.name)}` fails `check sharp`: {verdict['reason']}{path}",
-        help=f"{fix}; or add `anyway` to study the bias",
+    template = studied(workspace.template, logs, endings)
+    checked_extent(template, policy or NULL)
+    followup = Followup(template, logs, endings) if logs else None
+    grounds = Grounds(template, followup, policy)
+    given = workspace.state(statement.state) if statement.state else None
+    required = replace(state_read_by(policy or NULL, template.model.params), name="S")
+    is_plain_mean = policy is NULL and not given and not (followup and followup.may_censor)
+    state, biased, notes = (
+        (State("S"), False, ()) if is_plain_mean else admitted(grounds, given, required, options.anyway)
     )
+    problem, notes = Problem(template, state), (*assumptions(template), *notes)
+    study: ExactStudy | LoggedStudy
+    if followup:
+        source = Source(Layout(problem, followup.horizon), followup, workspace.progress, workspace.executor)
+        propensity = options.propensity and _checked_propensity(options.propensity, template)
+        study = LoggedStudy(source, options.method, workspace.regressor, propensity, grounds.follows_state(state))
+        if is_stale(followup.logs, workspace.template):
+            notes += ("the mechanisms have changed since these logs were simulated",)
+        if followup.at_end == "censored":
+            notes += ("`censored at end` is taken to depend only on the state and the action; no graph can check that",)
+    else:
+        study = ExactStudy(problem, workspace.progress)
+    fields = {"state": tuple(spelling.state_definitions(state)), "horizon": study.layout.horizon}
+    return _Prepared(study, notes, fields | {"exact": options.exactly, "biased": biased})
+
+
+def _checked_propensity(expression: Expression, template: Template) -> Expression:
+    expression = with_params(expression, template.model.params)
+    for term in terms_in(expression):
+        try:
+            template.variable(term)
+        except Error as error:
+            if term.name not in template.numbers:
+                error.help = f"for a column of the logs, write `variable {term}` before `load`"
+            raise
+        template.require_observed(term, "a propensity")
+    return expression
+
+
+def _figures(findings: "Findings", limit: int) -> dict[str, Any]:
+    weights, episodes = findings.weights, findings.episodes
+    return {
+        **findings.headline._asdict(),
+        "estimators": {name: results.Figure(**figure._asdict()) for name, figure in findings.estimators.items()},
+        "unsupported": findings.unsupported,
+        "cells": tuple(results.Cell(**gap._asdict()) for gap in findings.gaps[:limit]),
+        "more": len(findings.gaps) > limit,
+        "episodes": _count(episodes),
+        "effective_episodes": weights.effective if weights else episodes,
+        "largest_weights": tuple(weights.largest(episodes)) if weights and episodes else (),
+    }
+
+
+def _count(episodes: float | None) -> int | float | None:
+    return int(episodes) if episodes is not None and episodes.is_integer() else episodes

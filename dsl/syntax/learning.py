@@ -1,23 +1,75 @@
 """`estimate`, `learn` and `show policy`."""
 
 from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 from lark import Token
 
 from ...engine.errors import Error
+from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
-from .base import Statement, here, rule
+from ..source import Span
+from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .mechanisms import bare, policy_name
-from .terms import Signed
+from .terms import Signed, limit
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    exactly: bool = False
+    anyway: bool = False
+    method: Literal["tables", "regression"] | None = None
+    propensity: Expression | None = None
+    discount: int | float | None = None
+    limit: int = 20
+
+
+class _Option(NamedTuple):
+    name: str
+    value: Any
+    place: Span
+
+
+@rule
+def study_option(word: Token, propensity: Expression | None = None) -> _Option:
+    name, *method = word.lower().split()
+    if propensity is not None:
+        refuse_draws(propensity, "a propensity")
+    return _Option("method", method[0], span_of(word)) if method else _Option(name, propensity or True, span_of(word))
+
+
+@rule
+def discount_option(discount: Signed) -> _Option:
+    if not 0 <= discount.value <= 1:
+        raise Error("give one discount, from 0 to 1", discount.span, "write, say, `discount 0.95`")
+    return _Option("discount", discount.value, discount.span)
+
+
+@rule
+def limit_option(count: Signed) -> _Option:
+    return _Option("limit", limit(count), count.span)
+
+
+@rule
+def study_options(*options: _Option) -> Options:
+    chosen: dict[str, Any] = {}
+    for name, value, place in options:
+        if chosen.setdefault(name, value) != value:
+            raise Error(f"give one {name}", place, "delete the other")
+    for name, _, place in options:
+        if "exactly" in chosen and name in ("method", "propensity"):
+            raise Error(f"a {name} is for logs, and `exactly` uses the mechanisms", place, "leave one of them out")
+    return Options(**chosen)
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate(Statement):
-    """estimate g [using S] [exactly] [anyway]
+    """estimate g [using S] [by tables | by regression] [propensity P[t]] [limit 20] [exactly] [anyway]
 
-    Gives a policy's value from the logs alone, or with `exactly` from the endless logs that the mechanisms would give.
-    A state that fails `check sharp` is refused, unless `anyway` asks to see its bias.
+    Gives a policy's value from the logs alone, with a 95% interval, and names the cells that the logs lack.
+    `propensity` is the logged chance of the action that was taken. `exactly` uses the endless logs that the mechanisms
+    would give. A state that fails `check sharp` is refused, unless `anyway` asks to see its bias.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -31,21 +83,22 @@ class Estimate(Statement):
 
     policy: Term
     state: StateUse | None
-    exactly: bool
-    anyway: bool
+    options: Options
 
 
 @rule
-def estimate(policy: Term, state: StateUse | None, *options: Token) -> Estimate:
-    return Estimate(here(), bare(policy, "a policy"), state, *_flags(options))
+def estimate(policy: Term, state: StateUse | None, options: Options) -> Estimate:
+    if options.discount is not None:
+        raise Error("an estimate uses the model's discount", here(), f"write `discount {options.discount}` before it")
+    return Estimate(here(), bare(policy, "a policy"), state, options)
 
 
 @dataclass(frozen=True, slots=True)
 class Learn(Statement):
-    """learn h [using S] [discount 0.95] [exactly] [anyway]
+    """learn h [using S] [discount 0.95] [by tables | by regression] [exactly] [anyway]
 
-    Defines the policy that is best on the logs, among those that read the state. It uses policy iteration if the model
-    is `stationary` and rewards are discounted, and otherwise backward induction.
+    Defines the policy that is best on the logs, among those that read the state, and estimates its value from a quarter
+    of the episodes that it holds out. The policy is a table, or a decision tree where states are continuous.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -58,18 +111,12 @@ class Learn(Statement):
 
     name: Term
     state: StateUse | None
-    exactly: bool
-    anyway: bool
-    discount: int | float | None
+    options: Options
 
 
 @rule
-def learn(name: Term, state: StateUse | None, *options: Token | Signed) -> Learn:
-    discounts = [option for option in options if isinstance(option, Signed)]
-    for number, discount in enumerate(discounts):
-        if number or not 0 <= discount.value <= 1:
-            raise Error("give one discount, from 0 to 1", discount.span, "write, say, `discount 0.95`")
-    return Learn(here(), policy_name(name), state, *_flags(options), discounts[0].value if discounts else None)
+def learn(name: Term, state: StateUse | None, options: Options) -> Learn:
+    return Learn(here(), policy_name(name), state, options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +138,3 @@ class ShowPolicy(Statement):
 @rule
 def show_policy(policy: Term, limit: int) -> ShowPolicy:
     return ShowPolicy(here(), bare(policy, "a policy"), limit)
-
-
-def _flags(options: tuple[Token | Signed, ...]) -> tuple[bool, bool]:
-    words = {option.type for option in options if isinstance(option, Token)}
-    return "EXACTLY" in words, "ANYWAY" in words

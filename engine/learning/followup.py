@@ -15,6 +15,7 @@ from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import quoted
 from ..model.unrolling import unroll
+from ..walks.graph import reachable
 from .stops import Stop
 
 
@@ -55,11 +56,15 @@ class Followed:
         episodes, column = self.episodes, self.episodes.columns[name]
         if column.ndim == 1:
             return self.values(self.template.numbers[name], needed)
-        cells = np.clip(steps - 1, 0, len(column) - 1), np.arange(len(steps))
-        blanks = episodes.blanks[name][cells] if name in episodes.blanks else False
-        if (missing := needed & (blanks | (steps > episodes.lengths))).any():
+        if (missing := needed & self.missing_at(name, steps)).any():
             raise blank_error(episodes, name, int(steps[missing.argmax()]), int(missing.argmax()))
-        return np.asarray(column[cells])
+        return _picked(column, steps)
+
+    def missing_at(self, name: str, steps: Array) -> Array:
+        blanks = self.episodes.blanks.get(name)
+        if self.episodes.columns[name].ndim == 1:
+            return np.zeros(len(steps), bool) if blanks is None else blanks
+        return np.asarray((steps > self.episodes.lengths) | (blanks is not None and _picked(blanks, steps)))
 
 
 class Followup:
@@ -77,6 +82,15 @@ class Followup:
         self.timeline = unroll(template, self.horizon)
         self.stops = {e.kind: Stop(e, self.timeline, logs.categories) for e in endings if e.condition}
         self.at_end = next((ending.kind for ending in endings if not ending.condition), None)
+        lost = self.stops.get("censored")
+        self.may_censor = bool(
+            lost or self.at_end == "censored" or (self.horizon > self.logged_horizon and not self.at_end)
+        )
+        self.hides_next_state = bool(lost and self._follows_reward(lost))
+        """Whether censoring strikes between a reward and the next row."""
+        self.needs_lost_state = bool(lost and lost.precedes_action and lost.follows_observation)
+        """Whether censoring depends on the row that it stands on, whose state must then be logged."""
+        self.may_hide_state = bool(lost and self._delay(lost) and not self.needs_lost_state)
         if self.horizon > self.logged_horizon and not (self.at_end == "terminal" or template.model.stationary):
             raise Error(
                 f"the horizon is {self.horizon}, and the logs hold at most {self.logged_horizon} decisions",
@@ -112,6 +126,7 @@ class Followup:
                     censored = (last <= seen) & (last < self.horizon)
                     seen = np.where(censored, last, seen)
                 else:
+                    fired = np.where(fired < acted, fired + delay, fired)
                     # An ending may stand on a last row that has no action, and so no decision of its own.
                     terminal = (fired <= np.where(censored, seen, np.maximum(seen, acted))) & (fired <= self.horizon)
                     seen, censored = np.where(terminal, np.minimum(fired, seen), seen), censored & ~terminal
@@ -127,14 +142,27 @@ class Followup:
                 censored |= stopped
             else:
                 raise self._question(episodes, seen, int(unexplained.argmax()))
-        taken = np.where(censored, np.minimum(acted, seen + 1), seen)
+        taken = np.where(censored, np.minimum(acted, seen + (not self.hides_next_state)), seen)
         paid = seen - self._unpaid(episodes, seen, terminal)
         return Followed(self.template, episodes, seen, taken, paid, terminal, censored)
 
     def _delay(self, stop: Stop) -> int:
         """1 if censoring that is known after a decision comes too late to hide that decision's outcome."""
-        is_censoring = stop.kind == "censored"
-        return int(is_censoring and stop.precedes_action and (not self._reach or stop.follows_observation))
+        if stop.kind == "terminal":
+            # A flag that the graph says nothing about, such as `done`, speaks of its own row.
+            return int(stop.precedes_action and not self._reach and stop.is_detached)
+        return int(self.hides_next_state or (stop.precedes_action and (not self._reach or stop.follows_observation)))
+
+    def _follows_reward(self, stop: Stop) -> bool:
+        """Whether the condition descends from all that the reward on its row reads, which it then cannot hide."""
+        timeline, k = self.timeline, stop.typical
+        news = [
+            v for v in Payments(timeline, self.reward).reads(k) if timeline.known(v) > k and not timeline.is_action(v)
+        ]
+        is_same_row = bool(news) and not self._reach and not stop.precedes_action
+        return is_same_row and all(
+            stop.reads(k).intersection(reachable([v], timeline.children_within_step)) for v in news
+        )
 
     def _ends_in_a_state(self, episodes: Episodes, rows: Array) -> Array:
         """Whether the last row only shows where the episode got to: it has no action, and nothing that follows one."""
@@ -177,7 +205,7 @@ class Followup:
             else:
                 steps = np.arange(1, len(blanks) + 1)
                 last = int(steps[(~blanks & (steps[:, None] <= episodes.lengths)).any(axis=1)].max(initial=last))
-            if last == self.logs.steps:
+            if last >= min(self.logs.steps - self._reach, self.template.horizon or self.logs.steps):
                 break
         return last
 
@@ -214,3 +242,7 @@ def blank_error(episodes: Episodes, name: str, step: int | None, episode: int) -
 def _row(cells: Array, step: int | None) -> Array:
     """A block is only as high as its longest episode."""
     return np.asarray(cells[min(step, len(cells)) - 1]) if step else cells
+
+
+def _picked(cells: Array, steps: Array) -> Array:
+    return np.asarray(cells[np.clip(steps - 1, 0, len(cells) - 1), np.arange(len(steps))])

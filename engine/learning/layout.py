@@ -36,6 +36,7 @@ class Layout:
         self.timeline, self.template = self.process.timeline, problem.template
         state, reward = problem.state, problem.template.model.reward
         self._terms = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
+        self.reward_recurs = bool(problem.reward and problem.reward.recurs)
         self._pools = self.template.model.stationary and not (reward and Time() in leaves(reward))
         grows = any(term.index and term.index.first.anchor != term.index.last.anchor for term in self._terms)
         self._breaks = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
 import numpy as np
-from scipy.sparse import identity
+from scipy.sparse import block_array, csr_array, identity
 from scipy.sparse.linalg import spsolve
 
 from ..simulation.grouping import Array
@@ -59,15 +59,20 @@ def plan(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> Itera
     if is_endless(layout, tables, discount):
         kind = layout.kind(last)
         cells = tables[kind]
-        chosen, values = policy_iteration(cells.state, cells.rewards, _completed(cells, kind), discount)
+        chosen, values = _until_the_end(cells.state, _rewards(cells), _completed(cells, kind), discount)
         last = min(span.steps.start for span in layout.spans() if span.kind == kind) - 1
         yield range(last + 1, layout.horizon + 1), chosen
     for span in reversed(list(layout.spans())):
         cells = tables[span.kind]
-        starts = _starts(cells.state)
+        steps = range(span.steps.start, min(span.steps.stop, last + 1))
+        if not cells.size:
+            values = np.zeros(0)
+        if not (cells.size and steps):
+            continue
+        starts, rewards = _starts(cells.state), _rewards(cells)
         moves = _completed(cells, span.following) if span.following else None
-        for k in reversed(range(span.steps.start, min(span.steps.stop, last + 1))):
-            worth = cells.rewards if moves is None else cells.rewards + discount * (moves @ values)
+        for k in reversed(steps):
+            worth = rewards if moves is None else rewards + discount * (moves @ values)
             chosen, values = best_cells(cells.state, starts, worth)
             yield range(k, k + 1), chosen
 
@@ -76,19 +81,36 @@ def is_endless(layout: Layout, tables: Mapping[Kind, Cells], discount: float) ->
     """Whether policy iteration applies: rewards are discounted, and one kind of decision recurs until the end."""
     kind = layout.kind(layout.horizon)
     never_left = tables[kind].moves.keys() == {kind}
-    return discount < 1 and never_left
+    return discount < 1 and never_left and tables[kind].size > 0
 
 
 def _starts(state: Array) -> Array:
     return np.flatnonzero(np.diff(state, prepend=-1))
 
 
+def _until_the_end(state: Array, rewards: Array, moves: Any, discount: float) -> tuple[Array, Array]:
+    """Policy iteration, where what a row lacks of 1 leads to a state that pays nothing and is never left."""
+    ends = 1 - moves @ np.ones(moves.shape[1])
+    if ends.max() < _TIE:
+        return policy_iteration(state, rewards, moves, discount)
+    moves = block_array([[moves, csr_array(ends[:, None])], [None, csr_array([[1.0]])]], format="csr")
+    chosen, values = policy_iteration(np.append(state, state[-1] + 1), np.append(rewards, 0), moves, discount)
+    return chosen[:-1], values[:-1]
+
+
+def _rewards(cells: Cells) -> Array:
+    """A cell whose reward was always censored is worse than any other."""
+    return np.where(cells.paid > 0, cells.rewards, cells.rewards.min() - 1e-3 * np.abs(cells.rewards).max() - 1e-9)
+
+
 def _completed(cells: Cells, following: Kind) -> Any:
-    """A cell seen only at the last decision goes on as the commonest one of its state does, or else of all."""
+    """Moves among known states. A cell never seen to go on does so as the commonest of its state, or else of all."""
     moves = cells.moves[following]
-    goes_on = np.diff(moves.indptr) > 0
-    if goes_on.all():
+    known = 1 - moves @ np.append(np.zeros(moves.shape[1] - 1), 1)
+    moves, goes_on = moves[:, :-1], known > _TIE
+    if (known == 1).all() or not goes_on.any():
         return moves
+    moves.data = moves.data / np.repeat(np.where(goes_on, known, 1), np.diff(moves.indptr))
     weights = cells.weights * goes_on
     donors = best_cells(cells.state, _starts(cells.state), weights)[0][cells.state]
     donors = np.where(goes_on[donors], donors, weights.argmax())

@@ -14,6 +14,7 @@ from ..model.terms import Term
 from ..model.timeline import Timeline
 from ..simulation.categories import Vocabulary
 from ..simulation.evaluation import evaluate, inputs_of
+from ..walks.graph import ARROWS
 
 NEVER: Final = 2**40
 
@@ -37,8 +38,8 @@ class Stop:
         self._shift = -max((self._lateness(term) for term in self._terms if term.moves), default=0)
         fixed = (vertex for term in self._terms if not term.moves for vertex in timeline.select(term))
         self._earliest = max((timeline.known(vertex) - 1 for vertex in fixed), default=0)
-        typical = max(self._earliest, min(timeline.horizon, 2 * template.extent.margin) - 1, 1)
-        newest = max(self.reads(typical), key=timeline.known, default=None)
+        self.typical = max(self._earliest, min(timeline.horizon, 2 * template.extent.margin) - 1, 1)
+        newest = max(self.reads(self.typical), key=timeline.known, default=None)
         self.precedes_action = newest is not None and timeline.known(newest) == max(1, timeline.step(newest))
         """Whether it is known before the action of its own row."""
         self.follows_observation = newest is not None and any(
@@ -46,6 +47,9 @@ class Stop:
             for parent in timeline.neighbours(newest, "<-")
         )
         """Whether it depends on something else on its own row."""
+        self.is_detached = not any(
+            timeline.neighbours(vertex, arrow) for vertex in self.reads(self.typical) for arrow in ARROWS
+        )
 
     def reads(self, decision: int) -> set[int]:
         return {vertex for term in self._terms for vertex in self.timeline.select(term, decision + self._shift)}

@@ -1,93 +1,175 @@
 """One question put to logs, or to the endless logs that the mechanisms would give."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Final, NamedTuple
 
-from ..criteria.checks import Checker
+import numpy as np
+
 from ..criteria.process import Problem
 from ..errors import Error
+from ..logs.endings import Ending
 from ..logs.episodes import Logs
+from ..model.expressions import Expression
 from ..model.mechanisms import NULL, Policy, implied_edges
-from ..model.model import State
 from ..model.template import Template
-from ..model.terms import quoted
 from ..progress import Progress
 from ..simulation.categories import Vocabulary
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import Schedule, horizon_to_run
 from ..simulation.values import finite_totals, worth
 from . import tallies
-from .gformula import Estimate, evaluate_policy
+from .choices import Choices
+from .counting import Counts
+from .decisions import Reader
+from .findings import DOUBLY_ROBUST, G_FORMULA, IMPORTANCE, LOGGED, Figure, Findings, Mean, Method
+from .followup import Followup
+from .gformula import Course
 from .layout import Layout
 from .planning import is_endless, plan
-from .policies import Choices, as_policy
+from .policies import as_policy, step_by_step
+from .recurrence import Continuous, is_thin, require_recurring
+from .source import HELD_OUT, Source
+from .steps import Sample
 from .tabular import Tables, tabulate
 
+FEWEST_TO_SPLIT: Final = 5 * HELD_OUT
 
-class Study:
-    """`template` is from `studied`. Without logs, the weights come from the mechanisms."""
 
-    def __init__(self, template: Template, state: State, logs: Logs | None, progress: Progress) -> None:
-        self.template, self.logs, self.progress = template, logs, progress
-        self.layout = Layout(Problem(template, state), horizon_to_run(template))
+class Lesson(NamedTuple):
+    policy: Policy
+    method: str
+    states: int | None
+    """None for a fitted policy."""
+    episodes: float | None = None
+    held_out: Findings | None = None
+
+
+class ExactStudy:
+    """The weights of the tables come from the mechanisms."""
+
+    def __init__(self, problem: Problem, progress: Progress) -> None:
+        self.layout, self.progress = Layout(problem, horizon_to_run(problem.template)), progress
+        model = problem.template.model
+        self.vocabulary = Vocabulary.inferred(model.mechanisms, [model.reward] if model.reward else [])
+
+    def estimate(self, policy: Policy, limit: int) -> Findings:
+        if not policy.rules:
+            own = worth(Schedule(self.layout.template, NULL), self.progress)
+            if own.obstacle:
+                raise tallies.not_finite(own.obstacle)
+            return Findings("mean", Figure(own.value), {G_FORMULA: Figure(own.value)})
+        course = Course(Choices(self.layout, policy, self.vocabulary), self._tables)
+        figure = Figure(None if course.unsupported else course.earned)
+        return Findings("tables", figure, {G_FORMULA: figure}, course.unsupported, course.gaps(limit + 1))
+
+    def learn(self, name: str, discount: float, limit: int) -> Lesson:
+        return _planned(name, self.layout, self._tables, discount, self.vocabulary)
 
     @cached_property
-    def tables(self) -> Tables:
-        layout = self.layout
+    def _tables(self) -> Tables:
         with finite_totals():
-            if self.logs:
-                return tabulate(layout, tallies.from_logs(layout, self.logs, self._vocabulary(NULL), self.progress))
-            schedule = Schedule(self.template, NULL, layout.watch())
-            return tabulate(layout, tallies.from_mechanisms(layout, schedule, self.progress))
+            schedule = Schedule(self.layout.template, NULL, self.layout.watch())
+            return tabulate(self.layout, tallies.from_mechanisms(self.layout, schedule, self.progress))
 
-    def estimate(self, policy: Policy) -> Estimate:
-        choices = Choices(self.layout, policy)
-        if not policy.rules:
-            return Estimate(self._own_value(), 0.0)
-        if left := choices.left_to_null():
-            self._require_null_in_state(policy, left[0])
-        return evaluate_policy(choices, self.tables, self._vocabulary(policy))
 
-    def learn(self, name: str, discount: float) -> tuple[Policy, bool]:
-        """The best policy in the tables, and whether policy iteration found it."""
-        cells = self.tables.cells
-        policy = as_policy(name, self.layout, cells, plan(self.layout, cells, discount), self._vocabulary(NULL))
-        return policy, is_endless(self.layout, cells, discount)
+@dataclass
+class LoggedStudy:
+    source: Source
+    method: Method | None
+    """None lets the logs decide."""
+    regressor: Any
+    propensity: Expression | None
+    follows_state: bool
+    """Whether the logged actions depend on the past only through the state."""
 
-    def _own_value(self) -> float:
-        if self.logs:
-            with finite_totals():
-                return tallies.logged_mean(self.layout, self.logs, self._vocabulary(NULL), self.progress)
-        own = worth(Schedule(self.template, NULL), self.progress)
-        if own.obstacle:
-            raise tallies.not_finite(own.obstacle)
-        return own.value
+    @property
+    def layout(self) -> Layout:
+        return self.source.layout
 
-    def _vocabulary(self, policy: Policy) -> Vocabulary:
-        model = self.template.model
-        reward = [model.reward] if model.reward else []
-        base = Vocabulary(self.logs.categories, reward) if self.logs else Vocabulary.inferred(model.mechanisms, reward)
-        return base.extended(rule.expression for rule in policy.rules)
-
-    def _require_null_in_state(self, policy: Policy, example: int) -> None:
-        """If `null` reads only the state, it is one more policy that reads the state, and the tables show which."""
-        timeline = self.layout.timeline
-        are_chained = any(
-            timeline.is_action(child) or timeline.children_within_step(child)
-            for k in Choices(self.layout, policy).starts
-            if len(actions := timeline.actions(k)) > 1
-            for action in actions
-            for child in timeline.children_within_step(action)
-        )
-        if are_chained or not Checker(self.layout.problem).criterion("randomized").holds:
-            raise Error(
-                f"the policy `{quoted(policy.name)}` leaves `{self.template.vertex(example)}` to `null`, "
-                "and a valid state does not identify what `null` does after other decisions have changed",
-                help="set every decision, or use a state that passes `check randomized`",
+    def estimate(self, policy: Policy, limit: int) -> Findings:
+        choices = Choices(self.layout, policy, self._reader.vocabulary)
+        with finite_totals():
+            if not policy.rules and not self.source.followup.may_censor:
+                return self._own_value()
+            counts = self._counts(prefers_tables=choices.lists_states)
+            findings = counts.estimate(choices, limit) if counts else self._cross_fitted(choices, limit)
+        if not self.follows_state and not self.propensity:
+            findings.estimators[IMPORTANCE] = Figure(None)
+            findings.notes.append(
+                "importance sampling is left out: the logs' choices depend on a past that the state forgets"
             )
+        return findings
+
+    def learn(self, name: str, discount: float, limit: int) -> Lesson:
+        """The policy is learned from most of the episodes, and its value is estimated from the others."""
+        logs = self.source.followup.logs
+        if getattr(logs, "weight", logs.episodes) < FEWEST_TO_SPLIT:
+            return self._lesson(name, discount)
+        lesson = replace(self, source=replace(self.source, share="training"))._lesson(name, discount)
+        method: Method = "regression" if lesson.states is None else "tables"
+        judge = replace(self, source=replace(self.source, share="held out"), method=method)
+        return lesson._replace(held_out=judge.estimate(lesson.policy, limit))
+
+    def _lesson(self, name: str, discount: float) -> Lesson:
+        with finite_totals():
+            if counts := self._counts(keeps=False):
+                lesson = _planned(name, self.layout, counts.tables, discount, self._reader.vocabulary)
+                return lesson._replace(episodes=counts.logged.count)
+            from .trees import fitted_rules
+
+            sample = Sample(self.source, self._reader)
+            rules = fitted_rules(self.source, sample, discount, self.regressor)
+        return Lesson(step_by_step(name, self.layout, rules), "fitted backward induction", None, sample.logged.count)
+
+    def _counts(self, prefers_tables: bool = False, keeps: bool = True) -> Counts | None:
+        """None if regression is to be used."""
+        if self.method == "regression":
+            return None
+        try:
+            counts = Counts(self.source, self._reader, keeps)
+        except (Continuous, tallies.TooManyTransitions):
+            if self.method is None:
+                return None
+            raise
+        cells = counts.tables.cells
+        for actions in {kind.actions for kind in cells}:
+            alike = [own for kind, own in cells.items() if kind.actions == actions]
+            columns = [np.concatenate(parts) for parts in zip(*(own.actions for own in alike), strict=True)]
+            require_recurring(actions, columns, sum(own.weights.sum() for own in alike))
+        return counts if self.method or prefers_tables or not is_thin(cells) else None
+
+    def _cross_fitted(self, choices: Choices, limit: int) -> Findings:
+        from .fitted import CrossFit
+
+        sample, follows_state = Sample(self.source, self._reader), self.follows_state or bool(self.propensity)
+        return CrossFit(self.source, sample, choices, self.regressor, follows_state).estimate(limit)
+
+    def _own_value(self) -> Findings:
+        """With nothing hidden, every estimator of the logged policy is the mean of the logs."""
+        reader, mean, notes = self._reader.of_rewards(), Mean(), set[str]()
+        for block in self.source.map(reader, self.source.blocks(reader.names, "reading")):
+            mean.add(block.totals, block.weights)
+            notes |= block.notes
+        estimators = dict.fromkeys((G_FORMULA, IMPORTANCE, DOUBLY_ROBUST, LOGGED), mean.figure())
+        return Findings("mean", mean.figure(), estimators, episodes=mean.count, notes=sorted(notes))
+
+    @cached_property
+    def _reader(self) -> Reader:
+        followup = self.source.followup
+        expressions = [part for part in (self.layout.template.model.reward, self.propensity) if part]
+        return Reader(self.layout, followup, Vocabulary(followup.logs.categories, expressions), self.propensity)
 
 
-def studied(template: Template, logs: Logs | None) -> Template:
+def _planned(name: str, layout: Layout, tables: Tables, discount: float, vocabulary: Vocabulary) -> Lesson:
+    cells = tables.cells
+    policy = as_policy(name, layout, cells, plan(layout, cells, discount), vocabulary)
+    method = "policy iteration" if is_endless(layout, cells, discount) else "backward induction"
+    return Lesson(policy, method, sum(own.size for own in cells.values()))
+
+
+def studied(template: Template, logs: Logs | None, endings: Sequence[Ending] = ()) -> Template:
     """The model at the horizon of the logs. Simulated logs bring the edges of whatever made them."""
     if template.model.reward is None:
         raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
@@ -104,16 +186,7 @@ def studied(template: Template, logs: Logs | None) -> Template:
         hidden = (term for term in origin.latents if term.name not in logs.names)
         model = replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
         return Template(replace(model, horizon=template.horizon or logs.schedule.horizon))
-    return template if template.horizon else Template(replace(model, horizon=_decisions_in(template, logs.steps)))
-
-
-def _decisions_in(template: Template, steps: int) -> int:
-    """n rows are n decisions, or n - 1 when the reward sits on the next row."""
-    timeline = (process := Problem(template, State("")).at(steps)).timeline
-    on_next_row = any(vertex // timeline.width > steps for vertex in process.payments.reads(steps))
-    if on_next_row and steps == 1:
-        raise Error("the logs have one step, and the reward comes at the next", help="log the step with the reward")
-    return steps - on_next_row
+    return template if template.horizon else Template(replace(model, horizon=Followup(template, logs, endings).horizon))
 
 
 def is_stale(logs: Logs, template: Template) -> bool:

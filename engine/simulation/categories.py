@@ -74,6 +74,9 @@ class Vocabulary:
     def to_logs(self, name: str, codes: Array) -> Array:
         return np.searchsorted(self._own_codes(name), codes) if name in self.categories else codes
 
+    def gives_text(self, expression: Expression) -> bool:
+        return bool(_words(expression, self.categories))
+
     def check(self, expression: Expression, is_text: bool, label: str) -> None:
         """Refuse an expression that confuses text and numbers."""
         if isinstance(expression, Table):
