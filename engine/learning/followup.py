@@ -170,7 +170,7 @@ class Followup:
         answer = np.ones(len(rows), bool)
         for name in {*self._actions, *(late & self._rewarded & episodes.columns.keys())}:
             if name not in episodes.blanks:
-                return ~answer
+                return np.zeros(len(rows), bool)
             if episodes.blanks[name].ndim == 2:
                 answer &= episodes.blanks[name][rows - 1, np.arange(len(rows))]
         return answer & self.template.is_indexed(self.template.actions[0])
