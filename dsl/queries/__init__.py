@@ -1,5 +1,5 @@
 """Statements that return a result. Importing a module here registers its handlers with `execute`."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, testing
 
-__all__ = ["checks", "exchange", "formulas", "graphs", "help", "learning", "logs", "search", "simulation"]
+__all__ = ["checks", "exchange", "formulas", "graphs", "help", "learning", "logs", "search", "simulation", "testing"]

@@ -1,4 +1,4 @@
-"""`load`, `terminal`, `censored` and `test`."""
+"""`load`, `terminal` and `censored`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

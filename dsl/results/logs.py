@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .base import Result
+from .base import Record, Result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,3 +16,32 @@ class Loaded(Result):
     """The column that was read for each variable."""
     roles: dict[str, str]
     """The columns that were read as `id`, `time` and `weight`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Independence(Record):
+    left: str
+    right: str
+    given: tuple[str, ...]
+    p: float
+    """Adjusted for the number of independencies that were tested."""
+    rejected: bool
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphTest(Result):
+    p: float
+    rejected: bool
+    episodes: int
+    """The number that the test read."""
+    tests: tuple[Independence, ...]
+    """The most contradicted first."""
+    untested: int
+    """The independencies on which the logs hold no evidence either way."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateTest(GraphTest):
+    forgotten: str | None
+    """If the state is rejected, the forgotten variable with the strongest evidence."""

@@ -10,6 +10,7 @@ from ...engine.logs.layout import Column, Hint, Role
 from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
+from .declarations import StateUse
 from .terms import name_of, single, unquoted
 
 
@@ -23,9 +24,10 @@ class Load(Statement):
     exactly as they are written.
 
     Example:
-        risk[t] -> dose[t] -> score[t], risk[t+1]
-        action dose
-        load "visits.csv" id patient, time week
+        dose[t] ~ choice(0, 5); score[t] ~ normal(dose[t], 1)
+        action dose; horizon 4
+        simulate 20 episodes to "visits.csv"
+        load "visits.csv" id id, time time, dose = dose
     """
 
     path: str
@@ -68,3 +70,46 @@ def ending(keyword: Token, condition: Expression | None = None) -> DeclareEnding
     if condition:
         refuse_draws(condition, "an ending")
     return DeclareEnding(here(), Ending("terminal" if keyword.type == "TERMINAL" else "censored", condition))
+
+
+@dataclass(frozen=True, slots=True)
+class StateTest(Statement):
+    """test S
+
+    Asks whether the logs contradict a state: does something that it forgets still predict what comes next, given the
+    state and the action? No test on logs can rule out hidden confounding.
+
+    Example:
+        A[t] ~ bernoulli(0.5)
+        Y[t] ~ normal(A[t] + A[t-1], 1)
+        reward Y[t]; horizon 5
+        simulate 200 episodes seed 1
+        test S[t] = <>
+    """
+
+    state: StateUse
+
+
+@rule
+def state_test(state: StateUse) -> StateTest:
+    return StateTest(here(), state)
+
+
+@dataclass(frozen=True, slots=True)
+class GraphTest(Statement):
+    """test graph
+
+    Tests, on the logs, the independencies that the graph implies. The chance of any false rejection is at most 5%.
+
+    Example:
+        A[t] ~ bernoulli(0.5)
+        Y[t] ~ normal(A[t], 1)
+        horizon 5
+        simulate 200 episodes seed 1
+        test graph
+    """
+
+
+@rule
+def graph_test() -> GraphTest:
+    return GraphTest(here())

@@ -45,10 +45,8 @@ class StoredLogs:
     ) -> None:
         self.categories, self.titles, self.names = categories, titles, tuple(titles)
         self.episodes = self.steps = 0
-        self.weight = 0.0
-        """How many episodes they stand for."""
-        self.outcomes = set(titles)
-        """The variables that are blank on every row but an episode's last."""
+        self.weight = self.rows = 0.0
+        """How many episodes, and how many rows, they stand for."""
         self._fractional: set[str] = set()
         self._unindexed: set[str] = set()
         self._batches: list[_Shelved] = []
@@ -60,6 +58,7 @@ class StoredLogs:
             return
         self.episodes += len(batch.ids)
         self.weight += len(batch.ids) if batch.weights is None else float(batch.weights.sum())
+        self.rows += float(batch.lengths.sum() if batch.weights is None else batch.lengths @ batch.weights)
         self.steps = max(self.steps, int(batch.lengths.max()))
         self._unindexed.update(batch.baseline)
         columns, has_blanks = {}, False
@@ -69,8 +68,6 @@ class StoredLogs:
                 cells, has_blanks = np.where(blanks, 0, cells), True
             else:
                 blanks = None
-            if name in self.outcomes and not (name in batch.series and _only_last_filled(blanks, batch.lengths)):
-                self.outcomes.remove(name)
             cells = _narrow(cells)
             if cells.dtype.kind == "f":
                 self._fractional.add(name)
@@ -141,10 +138,6 @@ def _parts(lengths: Array, first_episode: int = 0, first_row: int = 0) -> Iterat
         half = len(lengths) // 2
         yield from _parts(lengths[:half], first_episode, first_row)
         yield from _parts(lengths[half:], first_episode + half, first_row + lengths[:half].sum())
-
-
-def _only_last_filled(blanks: Array | None, lengths: Array) -> bool:
-    return bool(lengths.max() == 1 if blanks is None else np.delete(blanks, np.cumsum(lengths) - 1).all())
 
 
 def _narrow(cells: Array) -> Array:

@@ -1,0 +1,86 @@
+"""`test`. It imports NumPy when first run."""
+
+from typing import TYPE_CHECKING, Any
+
+from ...engine.criteria.process import Problem
+from ...engine.errors import Error
+from ..results import logs as results
+from ..syntax import logs as syntax
+from ..workspace import Workspace, execute
+from .common import assumptions, heading
+
+if TYPE_CHECKING:
+    from ...engine.learning.followup import Followup
+    from ...engine.testing.claims import Claim
+
+
+@execute.register
+def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.StateTest:
+    from ...engine.testing.claims import memoryless_claims
+
+    problem = Problem(workspace.template, workspace.state(statement.state))
+    followup = _followup(workspace)
+    claims, last = memoryless_claims(problem, followup.horizon)
+    notes = list(assumptions(workspace.template))
+    if last < followup.horizon:
+        notes.append(f"this state grows with t, so only steps 1 to {last} were tested")
+    fields = _tested(workspace, followup, claims, notes)
+    forgotten = fields["tests"][0].left if fields["rejected"] else None
+    return results.StateTest(**heading(statement, tuple(notes)), **fields, forgotten=forgotten)
+
+
+@execute.register
+def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.GraphTest:
+    from ...engine.testing.claims import graph_claims
+
+    followup = _followup(workspace)
+    selectors = sorted({name for stop in followup.stops.values() for name in stop.names})
+    claims = graph_claims(workspace.template, followup.horizon, followup.logs.names, selectors, workspace.progress)
+    notes: list[str] = []
+    fields = _tested(workspace, followup, claims, notes)
+    return results.GraphTest(**heading(statement, tuple(notes)), **fields)
+
+
+def _followup(workspace: Workspace) -> "Followup":
+    from ...engine.learning.followup import Followup
+
+    if workspace.declared.logs is None:
+        raise Error("there are no logs to test on", help='`load "logs.csv"`, or `simulate 1000 episodes`')
+    return Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
+
+
+def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:
+    """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
+    from ...engine.testing.sample import FEW_EPISODES
+    from ...engine.testing.trial import LEVEL, trial
+
+    tested, sample = trial(followup, claims, workspace.progress)
+    remarks = {
+        f"the logs are large, so {len(sample.owners):,} of their rows were drawn for the test": sample.is_part,
+        "each row was taken for as many identical episodes as its weight": sample.is_counted,
+        "steps were pooled, and far-apart stretches of an episode taken as independent": sample.is_pooled,
+        "so few episodes can contradict little; if `stationary` is true, it lets long ones count for more": (
+            len(sample.lengths) < FEW_EPISODES and not sample.is_pooled
+        ),
+        "some conditions were adjusted for by regression, so p is approximate": any(
+            not each.evidence.is_exact for each in tested
+        ),
+        "some episodes stop for a reason that is not in the graph, which can itself make variables dependent": (
+            sample.stops_early and followup.at_end and bool(tested) and tested[0].p <= LEVEL
+        ),
+    }
+    notes += (remark for remark, applies in remarks.items() if applies)
+    tests = tuple(
+        results.Independence(
+            left=claim.left.plain(),
+            right=claim.right.plain(),
+            given=tuple(term.plain() for term in claim.fullest),
+            p=p,
+            rejected=p <= LEVEL,
+            rows=evidence.rows,
+        )
+        for claim, evidence, p in tested
+    )
+    p = tests[0].p if tests else 1.0
+    untested = len(claims) - len(tests)
+    return {"p": p, "rejected": p <= LEVEL, "episodes": len(sample.lengths), "tests": tests, "untested": untested}

@@ -1,0 +1,1 @@
+"""Tests of a state, and of a graph, against logs."""

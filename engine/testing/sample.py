@@ -1,0 +1,123 @@
+"""The episodes that a test reads, laid end to end."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from ..errors import Error
+from ..learning.followup import Followed, Followup, blank_error
+from ..logs.stored import Array, StoredLogs
+from ..model.terms import Term
+
+MAX_ROWS: Final = 300_000
+FEW_EPISODES: Final = 30
+_STRETCHES: Final = 100
+
+
+class Cases(NamedTuple):
+    """The rows on which some terms all have values."""
+
+    columns: list[Array]
+    is_text: list[bool]
+    steps: Array
+    """Rows of different steps are not compared."""
+    units: Array
+    """Rows of different units are independent."""
+    halves: Array
+
+
+class Sample:
+    """Past `most_rows`, episodes are drawn at random. A cell is NaN where its episode was no longer followed."""
+
+    def __init__(self, followup: Followup, names: Collection[str], most_rows: int = MAX_ROWS) -> None:
+        logs, timeline = followup.logs, followup.timeline
+        self.horizon, self.texts = followup.horizon, set(logs.categories)
+        episodes, rows = (logs.weight, logs.rows) if isinstance(logs, StoredLogs) else (logs.episodes, np.inf)
+        self.steps = min(logs.steps, self.horizon + 1, int(most_rows // min(max(episodes, 1), 2 * FEW_EPISODES)))
+        share = min(1, most_rows / min(rows, episodes * self.steps))
+        self.is_part = share < 1 or self.steps < min(logs.steps, self.horizon + 1)
+        self.is_counted = self.stops_early = False
+        self._unindexed = {name for name in names if not timeline.template.is_indexed(timeline.template.numbers[name])}
+        after = {name: self._decisions_before(followup, name) for name in names}
+        random, parts, lengths = np.random.default_rng(0), defaultdict(list), []
+        for block in followup.blocks(names):
+            chosen = np.repeat(np.arange(len(block.seen)), random.binomial(self._copies(block), share))
+            lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))
+            self.stops_early |= bool((block.seen < followup.logged_horizon).any())
+            for name in names:
+                cells = self._cells(block, name, after[name], chosen)
+                rows_of = np.arange(len(cells)) < lengths[-1][:, None]
+                parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
+        self.columns = {name: np.concatenate(parts[name]) for name in names}
+        self.lengths = np.concatenate(lengths)
+        self.starts = np.cumsum(self.lengths) - self.lengths
+        self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        self.row_steps = np.arange(len(self.owners)) - self.starts[self.owners] + 1
+        self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
+        """With few episodes, long stretches of one take their place as the independent units."""
+        stretch = max(10 * timeline.template.extent.reach, len(self.owners) // _STRETCHES)
+        starts_unit = self.row_steps % stretch == 1 if self.is_pooled else self.row_steps == 1
+        self.units = np.cumsum(starts_unit) - 1
+        self.halves = random.permutation(int(starts_unit.sum())) % 2
+
+    def cases(self, terms: Sequence[Term], steps: Sequence[range]) -> Cases:
+        wanted = np.zeros(self.steps + 1, bool)
+        for run in steps:
+            wanted[run.start : run.stop] = True
+        rows = np.flatnonzero(wanted[self.row_steps])
+        owners, t = self.owners[rows], self.row_steps[rows]
+        columns, complete = [], np.ones(len(rows), bool)
+        for term in terms:
+            if term.index:
+                step = term.index.first.offset + (t if term.moves else self.horizon * term.index.mentions("T"))
+                complete &= step <= self.lengths[owners]
+                columns.append(self.columns[term.name].take(self.starts[owners] + step - 1, mode="clip"))
+            else:
+                columns.append(self.columns[term.name][owners])
+            complete &= ~np.isnan(columns[-1])
+        units = self.units[rows[complete]]
+        return Cases(
+            [column[complete] for column in columns],
+            [term.name in self.texts for term in terms],
+            t[complete] * (not self.is_pooled),
+            units,
+            self.halves[units],
+        )
+
+    def _copies(self, block: Followed) -> Array:
+        weights = block.episodes.weights
+        if weights is None:
+            return np.ones(len(block.seen), int)
+        if (weights % 1).any() or weights.max() > 2**53:
+            fix = "load the logs without `weight`, or with whole numbers of episodes"
+            raise Error("a test needs to know how many episodes were seen, and these weights are not counts", help=fix)
+        self.is_counted = True
+        return weights.astype(np.int64)
+
+    def _decisions_before(self, followup: Followup, name: str) -> Array:
+        """For each step, how many decisions come before the variable is known. Infinite where it does not exist."""
+        timeline = followup.timeline
+        after = np.full(1 if name in self._unindexed else self.steps, np.inf)
+        for vertex in timeline.copies(timeline.template.numbers[name], range(1, self.steps + 1)):
+            after[max(vertex // timeline.width, 1) - 1] = timeline.known(vertex) - 1
+        return after
+
+    def _cells(self, block: Followed, name: str, after: Array, chosen: Array) -> Array:
+        episodes, template = block.episodes, block.template
+        column = np.atleast_2d(episodes.columns[name])[: self.steps]
+        after = after[: len(column), None]
+        reached = after <= (block.taken if template.numbers[name] in template.actions else block.seen)
+        if name in episodes.blanks:
+            steps = np.arange(1, len(column) + 1)[:, None]
+            is_row = steps <= episodes.lengths
+            blanks = np.atleast_2d(episodes.blanks[name])[: self.steps]
+            # The state after the last decision may be missing, and so may a step that no episode logs.
+            is_due = (after < block.seen) | ((after <= block.paid) & (after >= steps))
+            is_logged = (is_row & ~blanks & is_due).any(axis=1, keepdims=True)
+            if (missing := blanks & is_row & is_due & is_logged).any():
+                step, episode = map(int, np.argwhere(missing)[0])
+                raise blank_error(episodes, name, None if name in self._unindexed else step + 1, episode)
+            reached &= ~blanks
+        return np.where(reached[:, chosen], column[:, chosen], np.nan)
