@@ -1,5 +1,17 @@
 """Statements that return a result. Importing a module here registers its handlers with `execute`."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, testing
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
 
-__all__ = ["checks", "exchange", "formulas", "graphs", "help", "learning", "logs", "search", "simulation", "testing"]
+__all__ = [
+    "checks",
+    "exchange",
+    "formulas",
+    "graphs",
+    "help",
+    "learning",
+    "logs",
+    "search",
+    "simulation",
+    "sweeps",
+    "testing",
+]

@@ -1,6 +1,18 @@
 """What queries return: frozen values, one module for each grammar file."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps
 from .base import Result
 
-__all__ = ["Result", "checks", "exchange", "formulas", "graphs", "help", "learning", "logs", "search", "simulation"]
+__all__ = [
+    "Result",
+    "checks",
+    "exchange",
+    "formulas",
+    "graphs",
+    "help",
+    "learning",
+    "logs",
+    "search",
+    "simulation",
+    "sweeps",
+]

@@ -13,6 +13,7 @@ from . import (
     mechanisms,
     search,
     simulation,
+    sweeps,
     terms,
 )
 from .base import Script, Statement
@@ -32,5 +33,6 @@ __all__ = [
     "mechanisms",
     "search",
     "simulation",
+    "sweeps",
     "terms",
 ]

@@ -50,8 +50,7 @@ class StoredLogs:
         self._fractional: set[str] = set()
         self._unindexed: set[str] = set()
         self._batches: list[_Shelved] = []
-        self._spool, self._lock = SpooledTemporaryFile(IN_MEMORY_BYTES), Lock()  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
+        self._spool = _Spool()
 
     def add(self, batch: Batch) -> None:
         if not len(batch.ids):
@@ -71,17 +70,19 @@ class StoredLogs:
             cells = _narrow(cells)
             if cells.dtype.kind == "f":
                 self._fractional.add(name)
-            columns[name] = self._put((cells, blanks))
-        times = self._put(batch.times) if has_blanks and batch.times is not None else None
-        self._batches.append(_Shelved(self._put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns))
+            columns[name] = self._spool.put((cells, blanks))
+        times = self._spool.put(batch.times) if has_blanks and batch.times is not None else None
+        self._batches.append(
+            _Shelved(self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns)
+        )
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
-            ids, lengths, weights = self._get(shelved.episodes)
+            ids, lengths, weights = self._spool.get(shelved.episodes)
             lengths = lengths.astype(np.int64)
-            stored = {name: self._get(shelved.columns[name]) for name in names}
+            stored = {name: self._spool.get(shelved.columns[name]) for name in names}
             has_blanks = any(blanks is not None for _, blanks in stored.values())
-            times = self._get(shelved.times) if has_blanks and shelved.times is not None else None
+            times = self._spool.get(shelved.times) if has_blanks and shelved.times is not None else None
             for part in _parts(lengths):
                 columns, masks = {}, {}
                 for name, (cells, blanks) in stored.items():
@@ -99,15 +100,29 @@ class StoredLogs:
                     self.titles,
                 )
 
-    def _put(self, value: object) -> int:
-        offset = self._spool.tell()
-        pickle.dump(value, self._spool, protocol=5)
+
+class _Spool:
+    """Values, each found by its offset. It can be sent to a cluster."""
+
+    def __init__(self, contents: bytes = b"") -> None:
+        self._file, self._lock = SpooledTemporaryFile(IN_MEMORY_BYTES), Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.write(contents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            self._file.seek(0)
+            return _Spool, (self._file.read(),)
+
+    def put(self, value: object) -> int:
+        offset = self._file.tell()
+        pickle.dump(value, self._file, protocol=5)
         return offset
 
-    def _get(self, offset: int) -> Any:
+    def get(self, offset: int) -> Any:
         with self._lock:
-            self._spool.seek(offset)
-            return pickle.load(self._spool)
+            self._file.seek(offset)
+            return pickle.load(self._file)
 
 
 class _Part(NamedTuple):

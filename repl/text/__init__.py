@@ -1,6 +1,6 @@
 """Results as text. Importing a module here registers its renderers."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps
 from .base import Tone, render
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "render",
     "search",
     "simulation",
+    "sweeps",
 ]

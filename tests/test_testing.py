@@ -1,0 +1,108 @@
+"""`test` keeps its level on models whose answer is known, and finds what was planted in the others."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statewise
+from statewise.engine.testing.dependence import holm
+
+DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
+A[t] ~ bernoulli(logistic(L[t] - 1.5 + A[t-1]))
+Y[t] ~ poisson(1 + L[t] * A[t] + {})
+reward Y[t]; horizon 4; state S[t] = <L[t]>
+"""
+CONTINUOUS = """L[t] ~ normal(0.9 * L[t-1] - 0.5 * A[t-1], 0.5)
+A[t] ~ bernoulli(logistic(2 * L[t]))
+Y[t] ~ normal(abs(L[t]) * A[t] + 3 * (L[t] > 0.5) + {}, 0.7)
+reward Y[t]; horizon 4; state S[t] = <L[t]>
+"""
+RARE = """L[t] ~ bernoulli(0.02); A[t] ~ bernoulli(0.02); Y[t] ~ bernoulli(0.01 + 0.02 * A[t] + {})
+reward Y[t]; horizon 4; state S[t] = <L[t]>
+"""
+
+
+def on_frame(model, frame, query, **options):
+    session = statewise.Session()
+    session.run(model)
+    session.load(frame, **options)
+    return session.run(query)[-1]
+
+
+@pytest.mark.parametrize("model", [DISCRETE, CONTINUOUS, RARE], ids=["discrete", "continuous", "rare"])
+def test_a_valid_state_is_seldom_rejected(model):
+    session = statewise.Session()
+    assert session.run(model.format(0) + "check sharp S")[0].holds
+    rejections = [session.run(f"simulate 200 episodes seed {seed}; test S")[-1].rejected for seed in range(20)]
+    assert sum(rejections) <= 2
+
+
+@pytest.mark.parametrize(
+    ("model", "effect", "logs"),
+    [
+        (DISCRETE, "A[t-1]", "simulate 500 episodes"),
+        (DISCRETE, "(A[t-1] == A[t])", "simulate 500 episodes"),
+        (DISCRETE, "A[t-1]", "stationary; horizon 3000; simulate 1 episode"),
+        (CONTINUOUS, "0.5 * A[t-1]", "simulate 500 episodes"),
+        (CONTINUOUS, "2 * A[t-1] * normal(0, 1)", "simulate 500 episodes"),
+    ],
+)
+def test_the_forgotten_variable_is_named(model, effect, logs):
+    _, forgetful, mended = statewise.run(f"{model.format(effect)}{logs} seed 1; test S; test M[t] = <L[t], A[t-1]>")
+    assert (forgetful.rejected, forgetful.forgotten, forgetful.tests[0].right) == (True, "A[t-1]", "Y[t]")
+    assert (mended.rejected, mended.forgotten) == (False, None)
+    assert "hidden confounding" in statewise.render(mended)
+
+
+def test_the_graph_is_contradicted_by_its_missing_edge():
+    simulated, true = statewise.run(DISCRETE.format("A[t-1]") + "simulate 1000 episodes seed 1; test graph")
+    assert not true.rejected
+    graph = "A[t-1], L[t-1] -> L[t] -> A[t] -> Y[t] <- L[t]; A[t-1] -> A[t]; reward Y[t]"
+    wrong = on_frame(graph, simulated.to_frame(), "test graph")
+    first = wrong.tests[0]
+    assert (first.left, first.right, set(first.given)) == ("A[t-1]", "Y[t]", {"L[t]", "A[t]"})
+    assert wrong.rejected
+
+
+def test_what_holds_only_near_the_start_is_not_claimed_later():
+    model = """U[t] ~ normal(U[t-1], 1); latent U; W[t] ~ normal(U[t], 1); A[t] ~ bernoulli(0.5)
+    Y[t] ~ normal(A[t] + W[t], 1); reward Y[t]; horizon 60; simulate 300 episodes seed 1; test graph"""
+    result = statewise.run(model)[-1]
+    assert len(result.tests) > 10
+    assert not result.rejected
+
+
+def test_survival_is_not_taken_for_a_missing_edge():
+    random, count = np.random.default_rng(0), 4000
+    sex, age = random.integers(2, size=(2, count))
+    steps = [
+        pd.DataFrame({"id": range(count), "t": t, "Sex": sex, "Age": age, "A": random.binomial(1, 0.1 + 0.8 * age)})
+        for t in (1, 2, 3)
+    ]
+    frame = pd.concat(steps).assign(Y=lambda f: random.binomial(1, 0.05 + 0.6 * (f.Sex == f.Age)))
+    frame = frame[frame.groupby("id").Y.cumsum() - frame.Y == 0]
+    result = on_frame("Age -> A[t] -> Y[t] <- Sex, Age; reward Y[t]; terminal Y[t] == 1", frame, "test graph")
+    assert result.tests
+    assert not result.rejected
+
+
+def test_counts_and_text_in_a_static_graph():
+    cells = {"Z": list("aabbaabb"), "A": [0, 1] * 4, "Y": [0] * 4 + [1] * 4}
+    chain = pd.DataFrame({**cells, "N": [720, 40, 180, 160, 80, 160, 20, 640]})
+    assert not on_frame("Z -> A -> Y", chain, "test graph", weight="N").rejected
+    result = on_frame("A -> Z -> Y", chain, "test graph", weight="N")
+    assert (result.rejected, result.episodes) == (True, 2000)
+    with pytest.raises(statewise.Error, match="not counts"):
+        on_frame("Z -> A -> Y", chain.assign(N=0.5), "test graph", weight="N")
+
+
+def test_refusals():
+    with pytest.raises(statewise.Error, match="no logs"):
+        statewise.run(DISCRETE.format(0) + "test S")
+    frame = statewise.run(DISCRETE.format(0) + "simulate 9 episodes seed 1")[0].to_frame()
+    frame["L"] = frame.L.mask((frame.id == 7) & (frame.time == 2))
+    with pytest.raises(statewise.Error, match="`L` is blank in episode 7 at time 2"):
+        on_frame(DISCRETE.format(0), frame, "test S")
+
+
+def test_holm():
+    assert holm(list(np.log([0.04, 0.01, 0.03, 0.5]))) == pytest.approx([0.09, 0.04, 0.09, 0.5])
