@@ -25,6 +25,8 @@ class DaskExecutor(Executor):
     def __init__(self, address: str) -> None:
         self.address = address
         try:
+            # A client that is given a malformed address takes long to fail, and then cannot close.
+            _dask.comm.get_address_host_port(address)
             self.client = _dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             fix = "start one with `dask scheduler`, and give the address that it prints, such as tcp://127.0.0.1:8786"
