@@ -155,6 +155,13 @@ def test_names_stay_text_in_dagitty(name):
     assert session.unroll().edges == ((name, "->", "Y"),)
 
 
+def test_export_says_what_dagitty_cannot_hold():
+    (result,) = statewise.run('X -> node -> Y; action X; reward 2 * Y; export "g.dagitty"')
+    formula, name = result.notes
+    assert "formula" in formula
+    assert "`node`" in name
+
+
 def test_export_quotes_steps():
     statewise.run('A[t] -> Y[t+1]; export "g.dagitty" horizon 1')
     assert '"A[1]" -> "Y[2]"' in Path("g.dagitty").read_text()

@@ -46,7 +46,10 @@ def _export(statement: syntax.Export, workspace: Workspace) -> results.Written:
     text = dagitty.write(graph.placed(workspace.declared.positions), workspace.declared.states.get(ADJUSTED))
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
-    return results.Written(**_written(statement, graph, _left_behind(template)))
+    taken = (
+        f"dagitty will not open this until `{name}` is renamed" for name in dagitty.RESERVED if name in graph.roles
+    )
+    return results.Written(**_written(statement, graph, (*_left_behind(template), *taken)))
 
 
 @execute.register

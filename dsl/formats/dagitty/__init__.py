@@ -3,9 +3,9 @@
 from ...source import Source
 from ..sketch import Sketch
 from . import braces, legacy
-from .writing import write
+from .writing import RESERVED, write
 
-__all__ = ["read", "write"]
+__all__ = ["RESERVED", "read", "write"]
 
 
 def read(source: Source) -> Sketch:

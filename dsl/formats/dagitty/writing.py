@@ -9,6 +9,9 @@ from ....engine.errors import Error
 from ....engine.model.model import State
 from ..pictures.placing import cells
 
+RESERVED: Final = ("graph", "node")
+"""dagitty refuses a vertex with one of these names, even in quotes."""
+
 _MARKS: Final = {"action": ["exposure"], "reward": ["outcome"], "latent": ["latent"], "observed": []}
 _BARE: Final = re.compile(r"(?!(?:graph|node|edge)$)[0-9A-Za-z_.]+")
 
