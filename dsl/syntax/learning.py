@@ -47,8 +47,8 @@ def discount_option(discount: Signed) -> _Option:
 
 
 @rule
-def limit_option(count: Signed) -> _Option:
-    return _Option("limit", limit(count), count.span)
+def limit_option(word: Token, count: Signed) -> _Option:
+    return _Option("limit", limit(word, count), count.span)
 
 
 @rule
