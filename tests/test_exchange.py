@@ -252,7 +252,7 @@ def test_separation_in_an_imported_graph_agrees_with_networkx():
 
 def test_networkx_keeps_positions():
     session = imported('dag { a [pos="1,2"] a -> b }')
-    graph = session.run("show graph")[0].graph.to_networkx()
+    graph = session.unroll().to_networkx()
     assert graph.nodes["a"]["pos"] == (1, -2)
     session.run("reset")
     session.import_networkx(graph)
