@@ -15,7 +15,6 @@ from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
-from .simulation import require_no_terminal
 
 if TYPE_CHECKING:
     from ...engine.learning.findings import Findings
@@ -113,14 +112,12 @@ def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, po
 
     options, endings = statement.options, workspace.declared.endings
     logs = None if options.exactly else workspace.declared.logs
-    if options.exactly:
-        require_no_terminal(workspace)
-    elif logs is None:
+    if logs is None and not options.exactly:
         raise Error("there are no logs", help="`simulate` or `load` some, or add `exactly` to use the mechanisms")
     template = studied(workspace.template, logs, endings)
     checked_extent(template, policy or NULL)
     followup = Followup(template, logs, endings) if logs else None
-    grounds = Grounds(template, followup, policy)
+    grounds = Grounds(template, followup, endings, policy)
     given = workspace.state(statement.state) if statement.state else None
     required = replace(state_read_by(policy or NULL, template.model.params), name="S")
     is_plain_mean = policy is NULL and not given and not (followup and followup.may_censor)
@@ -138,7 +135,7 @@ def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, po
         if followup.at_end == "censored":
             notes += ("`censored at end` is taken to depend only on the state and the action; no graph can check that",)
     else:
-        study = ExactStudy(problem, workspace.progress)
+        study = ExactStudy(problem, endings, workspace.progress)
     fields = {"state": tuple(spelling.state_definitions(state)), "horizon": study.layout.horizon}
     return _Prepared(study, notes, fields | {"exact": options.exactly, "biased": biased})
 

@@ -111,14 +111,6 @@ def _save(statement: syntax.Save, workspace: Workspace) -> results.Saved:
     return results.Saved(**heading(statement, saving.left_out(workspace)), path=str(path))
 
 
-def require_no_terminal(workspace: Workspace) -> None:
-    if any(ending.kind == "terminal" and ending.condition for ending in workspace.declared.endings):
-        raise Error(
-            "mechanisms run to the horizon, and do not stop at `terminal`",
-            help="leave `terminal` out, and make the ending a state that the mechanisms never leave and that pays 0",
-        )
-
-
 def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True) -> "Schedule":
     from ...engine.simulation.schedule import Schedule
 

@@ -91,7 +91,7 @@ class Counts:
         is_known = headline.value is not None
         estimators = {
             G_FORMULA: headline,
-            IMPORTANCE: weights.figure(value) if is_known else Figure(None),
+            IMPORTANCE: weights.figure(value, episodes) if is_known else Figure(None),
             DOUBLY_ROBUST: spread.figure(value + spread.total, doubt, variance),
             LOGGED: self.logged.figure(),
         }

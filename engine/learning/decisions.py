@@ -63,7 +63,6 @@ class Reader:
         self.spans, self.discount = list(layout.spans()), float(layout.template.model.discount)
         self.payments = [layout.process.payments.after(span.steps.start) for span in self.spans]
         self.closing = _closing_parts(layout)
-        self.outcomes = frozenset(getattr(followup.logs, "outcomes", ()))
         self.has_terminal_condition, self.hides_next_state = "terminal" in followup.stops, followup.hides_next_state
         self.needs_lost_state, self.reads_choices = followup.needs_lost_state, True
         terms = [term for span in self.spans for term in span.kind.members]
@@ -111,6 +110,8 @@ class _Sheet:
             return cells.ravel() if present is None else cells[present]
 
         rewards = self._rewards(steps, payment, paid)
+        if payment and self.reader.has_terminal_condition:
+            self._refuse_late_rewards(span, payment)
         self.totals += (self.reader.discount ** (k - 1) * rewards).sum(axis=0)
         return Decisions(
             [rows(self._cells(term, steps, present)) for term in span.kind.members],
@@ -155,6 +156,29 @@ class _Sheet:
             if (ends_here := ends_here & (followed.seen < self.reader.horizon)).any():
                 rewards[followed.seen[ends_here] - steps.start, ends_here] += self._closing(ends_here)[ends_here]
         return rewards
+
+    def _refuse_late_rewards(self, span: Span, payment: Payment) -> None:
+        """The graph may put an ending before the decision on its row, while the logs show that decision paid."""
+        followed, steps = self.followed, range(span.steps.start, min(span.steps.stop, self.followed.seen.max() + 2))
+        is_last_row = followed.terminal & (self.episodes.lengths == followed.seen + 1)
+        if not (steps and is_last_row.any()):
+            return
+        late, times = (
+            is_last_row & (np.array(steps)[:, None] == followed.seen + 1),
+            range(payment.t, payment.t + len(steps)),
+        )
+        for term, own in (
+            *((a, steps) for a in span.kind.actions),
+            *((t, times) for t in terms_in(payment.expression)),
+        ):
+            if (missing := self._look_up(term, own)[1]) is not None:
+                late &= ~missing
+        if len(dropped := np.argwhere(self._evaluate(payment.expression, times, late, "the reward"))):
+            raise Error(
+                f"the graph ends episode {self.episodes.ids[dropped[0, 1]]} before its last decision, "
+                "and the logs show a reward for that decision",
+                help="if the ending follows the action on its row, add that edge; if not, blank the row's action",
+            )
 
     def _closing(self, ended: Array) -> Array:
         """What is paid at the end, for episodes that end early: `T` is then their own last decision."""
@@ -222,10 +246,7 @@ class _Sheet:
         steps, lengths = np.arange(first, stop)[:, None], self.episodes.lengths
         within = np.clip(steps[:, 0], 1, len(column)) - 1
         missing = steps > lengths
-        if blanks is not None and term.name in self.reader.outcomes and term.moves:
-            self.notes.add(f"{term.name} is filled only on last rows, so it counts as 0 on the others")
-            missing |= blanks[within] & (steps == lengths)
-        elif blanks is not None:
+        if blanks is not None:
             missing |= blanks[within] & (steps > 0)
         return np.where(steps > 0, column[within], 0), missing
 

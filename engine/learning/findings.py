@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import exp, inf
+from math import exp, inf, log
 from typing import Final, Literal, NamedTuple
 
 import numpy as np
@@ -139,14 +139,17 @@ class Weights:
 
     def largest(self, episodes: float) -> list[float]:
         """On the scale where the mean weight is 1."""
-        return [exp(log - self._scale) * episodes / float(self._linear[0]) for log in self._top[::-1][:_LARGEST]]
+        return [exp(top - self._scale) * episodes / float(self._linear[0]) for top in self._top[::-1][:_LARGEST]]
 
-    def figure(self, origin: float) -> Figure:
+    def figure(self, origin: float, episodes: float) -> Figure:
         from scipy.special import stdtrit
 
         if not self._linear[0]:
             return Figure(None)
         gain, effective = float(self._linear[1] / self._linear[0]), self.effective
+        # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
+        if self._scale + log(self._linear[0] / episodes) < log(min(0.8, 1 / (1 + 4 / effective**0.5))):
+            return Figure(None)
         if effective < _FEWEST_EFFECTIVE:
             return Figure(origin + gain)
         squares = max(0.0, float(self._square @ [gain**2, -2 * gain, 1])) * effective / (effective - 1)

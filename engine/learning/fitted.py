@@ -13,7 +13,7 @@ from ..simulation.values import finite_totals
 from .choices import Choices
 from .decisions import Seen
 from .findings import DOUBLY_ROBUST, G_FORMULA, IMPORTANCE, LOGGED, Figure, Findings, Gap, Interval, Spread, Weights
-from .regression import Design, encoded
+from .regression import Design, encoded, one_thread
 from .source import Source, dealt
 from .steps import TRAINING_EPISODES, Fit, Sample, Step, require_room
 from .tabular import ratio
@@ -40,7 +40,7 @@ class _Fold:
 
     def judge(self) -> dict[int, Judged]:
         judged, later = {}, None
-        with finite_totals():
+        with finite_totals(), one_thread():
             for k in reversed(list(self.steps)):
                 fit = Fit(self.steps, self.windows[k], k, ~self.held, self.regressor)
                 found, own = self._at(k, fit, later), fit.slices[k]
@@ -101,7 +101,7 @@ class CrossFit:
         weights, is_known = Weights(log_weights, sample.totals - value, counts), headline.value is not None
         estimators = {
             G_FORMULA: Figure(float(counts @ plain / episodes) if is_known else None),
-            IMPORTANCE: weights.figure(value) if is_known else Figure(None),
+            IMPORTANCE: weights.figure(value, episodes) if is_known else Figure(None),
             DOUBLY_ROBUST: headline,
             LOGGED: sample.logged.figure(),
         }

@@ -83,19 +83,17 @@ class Followup:
         self.stops = {e.kind: Stop(e, self.timeline, logs.categories) for e in endings if e.condition}
         self.at_end = next((ending.kind for ending in endings if not ending.condition), None)
         lost = self.stops.get("censored")
-        self.may_censor = bool(
-            lost or self.at_end == "censored" or (self.horizon > self.logged_horizon and not self.at_end)
-        )
+        stationary = template.model.stationary
+        extrapolates = stationary and self.horizon > self.logged_horizon and not self.at_end
+        self.may_censor = bool(lost or self.at_end == "censored" or extrapolates)
         self.hides_next_state = bool(lost and self._follows_reward(lost))
         """Whether censoring strikes between a reward and the next row."""
         self.needs_lost_state = bool(lost and lost.precedes_action and lost.follows_observation)
         """Whether censoring depends on the row that it stands on, whose state must then be logged."""
         self.may_hide_state = bool(lost and self._delay(lost) and not self.needs_lost_state)
-        if self.horizon > self.logged_horizon and not (self.at_end == "terminal" or template.model.stationary):
-            raise Error(
-                f"the horizon is {self.horizon}, and the logs hold at most {self.logged_horizon} decisions",
-                help=f"write `horizon {self.logged_horizon}`; or `terminal at end`, if all episodes were over by then",
-            )
+        self._is_cut_short = self.horizon > self.logged_horizon and not (self.at_end == "terminal" or stationary)
+        if self._is_cut_short and "terminal" not in self.stops:
+            raise self._too_short()
         self._rewarded = {term.name for term in terms_in(template.model.reward)} if template.model.reward else set()
 
     def ending_reads(self, kind: str, decision: int) -> set[int]:
@@ -138,6 +136,8 @@ class Followup:
         if (stopped := ~terminal & ~censored & (seen < self.horizon)).any():
             if self.at_end == "terminal":
                 terminal |= stopped
+            elif self._is_cut_short and (seen[stopped] >= self.logged_horizon).any():
+                raise self._too_short()
             elif self.at_end or not (unexplained := stopped & (seen < self.logged_horizon)).any():
                 censored |= stopped
             else:
@@ -151,7 +151,7 @@ class Followup:
         if stop.kind == "terminal":
             # A flag that the graph says nothing about, such as `done`, speaks of its own row.
             return int(stop.precedes_action and not self._reach and stop.is_detached)
-        return int(self.hides_next_state or (stop.precedes_action and (not self._reach or stop.follows_observation)))
+        return int(self.hides_next_state or stop.spares_outcome(bool(self._reach)))
 
     def _follows_reward(self, stop: Stop) -> bool:
         """Whether the condition descends from all that the reward on its row reads, which it then cannot hide."""
@@ -213,6 +213,12 @@ class Followup:
         for name in sorted(set(names).difference(self.logs.names)):
             fix = f"load them again, with `{quoted(name)} = COLUMN`; or declare `latent {quoted(name)}`"
             raise Error(f"the logs have no column for `{quoted(name)}`", help=fix)
+
+    def _too_short(self) -> Error:
+        return Error(
+            f"the horizon is {self.horizon}, and the logs hold at most {self.logged_horizon} decisions",
+            help=f"write `horizon {self.logged_horizon}`; or `terminal at end`, if all episodes were over by then",
+        )
 
     def _question(self, episodes: Episodes, seen: Array, episode: int) -> Error:
         return Error(

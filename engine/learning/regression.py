@@ -1,14 +1,17 @@
 """Regressions on the state. The default is a penalised spline model with pairwise interactions."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import combinations_with_replacement
+from threading import Lock
 from typing import Any, Final
 
 import numpy as np
 from scipy.special import expit
 
 from ..errors import Error
+from ..extras import needs_extra
 from ..simulation.grouping import Array
 
 _MOST_LEVELS: Final = 100
@@ -24,6 +27,30 @@ _CAUTION: Final = 1.4
 
 Solver = Callable[[Array, int, Array, Array, Array], Array]
 """From a matrix, its number of barely penalised columns, targets, weights and offsets, to coefficients."""
+
+
+_users: list[Any] = []
+_lock = Lock()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These matrices are small, and BLAS threads would only spin against each other and against the folds'.
+
+    The limit is the whole process's, so the last of any sessions at work lifts it.
+    """
+    with needs_extra("logs"):
+        from threadpoolctl import threadpool_limits
+
+    with _lock:
+        _users.append(_users[0] if _users else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            limits = _users.pop()
+            if not _users:
+                limits.restore_original_limits()
 
 
 def encoded(columns: Sequence[Array], texts: Collection[int], size: int) -> tuple[Array, list[tuple[int, int | None]]]:

@@ -17,7 +17,7 @@ from ..model.template import Template
 from ..progress import Progress
 from ..simulation.categories import Vocabulary
 from ..simulation.logs import SimulatedLogs
-from ..simulation.schedule import Schedule, horizon_to_run
+from ..simulation.schedule import MAX_HORIZON, Schedule, horizon_to_run
 from ..simulation.values import finite_totals, worth
 from . import tallies
 from .choices import Choices
@@ -34,6 +34,8 @@ from .source import HELD_OUT, Source
 from .steps import Sample
 from .tabular import Tables, tabulate
 
+MAX_TABLES: Final = 20_000
+"""Without `stationary`, each decision has a table of its own."""
 FEWEST_TO_SPLIT: Final = 5 * HELD_OUT
 
 
@@ -49,14 +51,16 @@ class Lesson(NamedTuple):
 class ExactStudy:
     """The weights of the tables come from the mechanisms."""
 
-    def __init__(self, problem: Problem, progress: Progress) -> None:
+    def __init__(self, problem: Problem, endings: Sequence[Ending], progress: Progress) -> None:
+        self.endings = [ending for ending in endings if ending.kind == "terminal"]
         self.layout, self.progress = Layout(problem, horizon_to_run(problem.template)), progress
         model = problem.template.model
-        self.vocabulary = Vocabulary.inferred(model.mechanisms, [model.reward] if model.reward else [])
+        read = (model.reward, *(ending.condition for ending in self.endings))
+        self.vocabulary = Vocabulary.inferred(model.mechanisms, [expression for expression in read if expression])
 
     def estimate(self, policy: Policy, limit: int) -> Findings:
         if not policy.rules:
-            own = worth(Schedule(self.layout.template, NULL), self.progress)
+            own = worth(Schedule(self.layout.template, NULL, endings=self.endings), self.progress)
             if own.obstacle:
                 raise tallies.not_finite(own.obstacle)
             return Findings("mean", Figure(own.value), {G_FORMULA: Figure(own.value)})
@@ -70,8 +74,8 @@ class ExactStudy:
     @cached_property
     def _tables(self) -> Tables:
         with finite_totals():
-            schedule = Schedule(self.layout.template, NULL, self.layout.watch())
-            return tabulate(self.layout, tallies.from_mechanisms(self.layout, schedule, self.progress))
+            schedule = Schedule(self.layout.template, NULL, self.layout.watch(), self.endings)
+            return tabulate(self.layout, tallies.from_mechanisms(self.layout, schedule, self.progress), 1.0)
 
 
 @dataclass
@@ -117,10 +121,12 @@ class LoggedStudy:
             if counts := self._counts(keeps=False):
                 lesson = _planned(name, self.layout, counts.tables, discount, self._reader.vocabulary)
                 return lesson._replace(episodes=counts.logged.count)
+            from .regression import one_thread
             from .trees import fitted_rules
 
             sample = Sample(self.source, self._reader)
-            rules = fitted_rules(self.source, sample, discount, self.regressor)
+            with one_thread():
+                rules = fitted_rules(self.source, sample, discount, self.regressor)
         return Lesson(step_by_step(name, self.layout, rules), "fitted backward induction", None, sample.logged.count)
 
     def _counts(self, prefers_tables: bool = False, keeps: bool = True) -> Counts | None:
@@ -142,9 +148,11 @@ class LoggedStudy:
 
     def _cross_fitted(self, choices: Choices, limit: int) -> Findings:
         from .fitted import CrossFit
+        from .regression import one_thread
 
         sample, follows_state = Sample(self.source, self._reader), self.follows_state or bool(self.propensity)
-        return CrossFit(self.source, sample, choices, self.regressor, follows_state).estimate(limit)
+        with one_thread():
+            return CrossFit(self.source, sample, choices, self.regressor, follows_state).estimate(limit)
 
     def _own_value(self) -> Findings:
         """With nothing hidden, every estimator of the logged policy is the mean of the logs."""
@@ -177,6 +185,9 @@ def studied(template: Template, logs: Logs | None, endings: Sequence[Ending] = (
         horizon_to_run(template)
         return template
     model = template.model
+    if (template.horizon or 0) > (most := MAX_HORIZON if model.stationary else MAX_TABLES):
+        fix = "choose a shorter `horizon`" + ", or declare `stationary` if the steps are alike" * (not model.stationary)
+        raise Error(f"an estimate can follow at most {most:,} decisions", help=fix)
     if isinstance(logs, SimulatedLogs):
         origin = logs.schedule.template.model
         edges = [edge for edge in origin.edges if edge.is_implied]
@@ -186,7 +197,9 @@ def studied(template: Template, logs: Logs | None, endings: Sequence[Ending] = (
         hidden = (term for term in origin.latents if term.name not in logs.names)
         model = replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
         return Template(replace(model, horizon=template.horizon or logs.schedule.horizon))
-    return template if template.horizon else Template(replace(model, horizon=Followup(template, logs, endings).horizon))
+    if template.horizon:
+        return template
+    return studied(Template(replace(model, horizon=Followup(template, logs, endings).horizon)), logs, endings)
 
 
 def is_stale(logs: Logs, template: Template) -> bool:

@@ -65,7 +65,7 @@ def ratio(top: Array, bottom: Array) -> Array:
     return np.asarray(np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0))
 
 
-def tabulate(layout: Layout, tallies: Tallies, episodes: float | None = None) -> Tables:
+def tabulate(layout: Layout, tallies: Tallies, episodes: float) -> Tables:
     """`episodes` counts those too that were over before the first decision."""
     by_kind: dict[Kind, dict[Kind | None, Tally]] = defaultdict(dict)
     for (kind, following), tally in tallies.whole().items():
@@ -83,7 +83,7 @@ def tabulate(layout: Layout, tallies: Tallies, episodes: float | None = None) ->
             cells.moves[following] = _moves(links, target.size)
     first, opening = tables[layout.kind(1)], tallies.opening
     state = _targets(opening.columns[: len(first.states)], len(opening.weights), first)
-    return Tables(tables, np.bincount(state, opening.weights, first.size + 1) / (episodes or opening.weights.sum()))
+    return Tables(tables, np.bincount(state, opening.weights, first.size + 1) / episodes)
 
 
 def _cells(kind: Kind, parts: list[Tally]) -> tuple[Cells, Array]:

@@ -10,7 +10,7 @@ from ..progress import Progress
 from ..simulation.draws import NotFinite
 from ..simulation.exact import joints
 from ..simulation.grouping import Array, grouped
-from ..simulation.schedule import Schedule
+from ..simulation.schedule import OVER, Schedule
 from .decisions import Seen
 from .layout import Kind, Layout
 
@@ -78,10 +78,16 @@ class Tallies:
 def from_mechanisms(layout: Layout, schedule: Schedule, progress: Progress) -> Tallies:
     """The shares that endless logs would show. The schedule must have the layout's `watch`."""
     tallies, starts = Tallies(), [span.steps.start for span in layout.spans()]
+    for span in layout.spans() if OVER in schedule.conditions else ():
+        # All episodes may be over before some decision.
+        nothing = Tally([np.zeros(0)] * (len(layout.columns(span.steps.start)) + 1), np.zeros(0), np.zeros(0))
+        tallies.add(span.steps.start, (span.kind, span.following), nothing)
     try:
         for k, columns, weights, earnings in joints(schedule, starts, progress):
             following = layout.following(k)
             seen = np.full(len(weights), Seen.NEXT if following else Seen.END, np.int8)
+            if OVER in schedule.conditions:
+                seen[columns.pop() != 0] = Seen.END
             tallies.add(k, (layout.kind(k), following), Tally([*columns, seen], weights, earnings))
     except NotFinite as obstacle:
         raise not_finite(str(obstacle)) from None

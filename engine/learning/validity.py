@@ -11,12 +11,14 @@ from ..criteria.conditions import SHARP
 from ..criteria.process import Problem, Process
 from ..errors import Error
 from ..identification.policies import Plan, is_identified, state_covers
+from ..logs.endings import Ending
 from ..model.expressions import Category, Number, Operation, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import Edge, State
 from ..model.template import Template
 from ..model.terms import Index, Step, Term
 from ..model.timeline import Timeline
+from ..model.unrolling import unroll
 from ..search.slots import Slots
 from ..search.states import Wish, any_state
 from ..walks.graph import Arrow
@@ -25,6 +27,7 @@ from ..walks.search import Question, shortest_walk
 from .decisions import is_early
 from .followup import Followup
 from .layout import Layout
+from .stops import Stop
 
 _ENDED: Final = "(terminal)"
 """A variable that says whether the `terminal` condition holds."""
@@ -57,9 +60,13 @@ Flaw = Invalid | Informative | Uncovered
 class Grounds:
     """Judges states for one policy. None is whichever policy a learner will choose."""
 
-    def __init__(self, template: Template, followup: Followup | None, policy: Policy | None) -> None:
+    def __init__(
+        self, template: Template, followup: Followup | None, endings: Sequence[Ending], policy: Policy | None
+    ) -> None:
         self.template, self.followup, self.policy = template, followup, policy
-        self.stops = followup.stops if followup else {}
+        # The endless logs of the mechanisms lose nobody to censoring.
+        judged = [ending for ending in endings if ending.condition and (followup or ending.kind == "terminal")]
+        self.stops = {ending.kind: Stop(ending, unroll(template, self.horizon), {}) for ending in judged}
         self.leaves_some = bool(policy and not (policy.rules and Plan(template, policy).sets_everything))
         self.nearest_miss: tuple[State, Flaw] | None = None
         """The first state that `find` had to turn down."""

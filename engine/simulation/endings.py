@@ -29,8 +29,8 @@ class Condition:
         """After decision k, `t` is k + shift."""
         fixed = (vertex for term in self._terms if not term.moves for vertex in timeline.select(term))
         self.earliest = max((timeline.known(vertex) - 1 for vertex in fixed), default=0)
-        typical = max(self.earliest, min(timeline.horizon, 2 * template.extent.margin) - 1, 1)
-        newest = max(self.reads(typical), key=timeline.known, default=None)
+        self.typical = max(self.earliest, min(timeline.horizon, 2 * template.extent.margin) - 1, 1)
+        newest = max(self.reads(self.typical), key=timeline.known, default=None)
         self.precedes_action = newest is not None and timeline.known(newest) == max(1, timeline.step(newest))
         """Whether it is known before the action of its own row."""
         self.follows_observation = newest is not None and any(
