@@ -101,7 +101,8 @@ class Chain:
         x, i, j, b, next_d, next_guess = np.indices((self.size, 3, 3, 7, 2, 2)).reshape(6, -1)
         self.source, self.action = x, 3 * i + j
         self.target = np.ravel_multi_index((d[x], next_d, guess[x], next_guess, i, j, b), self.SHAPE)
-        self.opening = self.steps(np.full_like(self.null, 1 / 9))
+        self.uniform = np.full_like(self.null, 1 / 9)
+        self.opening = self.steps(self.uniform)
 
     def flows(self, policy):
         """Each transition's chance, times its mean reward to the powers 0, 1 and 2."""
@@ -119,10 +120,12 @@ class Chain:
         return totals.sum(), np.sqrt(squares.sum() - totals.sum() ** 2)
 
     def learned(self, state, discount=0.95):
-        move, chances, visits = self.steps(self.null)[0], np.full(self.size, 1 / self.size), 0
-        for _ in range(WEEKS):
+        move, chances, visits = self.steps(self.null)[0], self.opening[0].sum(axis=1) / self.size, 0
+        for _ in range(WEEKS - 1):
             visits, chances = visits + chances, move @ chances
-        counts, earned, _ = (visits[self.source] * flow for flow in self.flows(self.null))
+        flows = zip(self.flows(self.null), self.flows(self.uniform), strict=True)
+        counts, earned, _ = (visits[self.source] * later + first / self.size for later, first in flows)
+        counts += 4 / len(counts)  # The start-up weeks go anywhere, and earn nothing.
         states, cell = state.max() + 1, 9 * state[self.source] + self.action
         seen = np.bincount(cell, counts).reshape(states, 9)
         moves = np.bincount(cell * states + state[self.target], counts, seen.size * states).reshape(states, 9, -1)

@@ -70,8 +70,8 @@ def exact_table():
     ours, results = seconds(lambda _: statewise.Session().run_file(TABLE_1), 3)
     theirs, cells = seconds(lambda _: pricing_peers.table1(), 3)
     values = [row.value for result in results for row in getattr(result, "policies", ())]
-    # The peer leaves the start-up weeks out of what it learns from, which changes a few rare choices.
-    assert np.allclose(values, [mean for mean, _ in cells], rtol=0.01)
+    # The peer counts the start-up weeks a little differently, which changes a few rare choices.
+    assert np.allclose(values, [mean for mean, _ in cells], rtol=0.003)
     row = [f"{len(values)} values, 13 learned policies", duration(theirs), duration(ours), f"{theirs / ours:.1f}"]
     return table(["All of Table 1, exactly", "SciPy, for that model", "Ours", "Ratio"], [row])
 

@@ -90,7 +90,7 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
             if first:
                 shown = frozenset((*stage.watched, *[OVER] * stage.can_end))
                 view = passages.through(stage, first, start, shown, moves_on=False)
-                columns = [view.end.columns[slot] for slot in stage.watched]
+                columns = [view.end.columns[slot].astype(float) for slot in stage.watched]
                 if OVER in schedule.conditions:
                     columns.append(view.end.columns.get(OVER, np.zeros(view.end.size)))
                 yield Joint(first, columns, *_carried(view, visits))

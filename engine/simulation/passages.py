@@ -66,7 +66,7 @@ class Passages:
         if key not in self._known:
             cases, examples = grouped([support.columns[slot] for slot in sorted(task.reads)], support.size)
             columns = [
-                support.columns[source][examples]
+                support.columns[source][examples].astype(float)
                 if isinstance(source, Slot)
                 else np.float64(k + source.step if source else 0)
                 for source in task.inputs
@@ -76,7 +76,7 @@ class Passages:
                 self._known[key] = outcomes.values[cases], support
             else:
                 rows, picks = joined(cases, outcomes, len(examples))
-                new = {task.target: outcomes.values[picks]}
+                new = {task.target: _narrowed(outcomes.values).take(picks)}
                 self._known[key] = self._matrix(support, alive, rows, outcomes.chances[picks], new)
         return self._known[key]  # type: ignore[no-any-return]
 
@@ -95,7 +95,8 @@ class Passages:
         old = [slot for slot in start.columns if slot in alive]
         remainders = grouped([start.columns[slot] for slot in old], start.size).ids
         ids, examples = grouped([remainders[rows], *new.values()], len(rows))
-        columns = {slot: start.columns[slot][rows[examples]] for slot in old}
+        origins = rows.take(examples)
+        columns = {slot: start.columns[slot].take(origins) for slot in old}
         columns |= {slot: column[examples] for slot, column in new.items()}
         starts = np.concatenate(([0], np.cumsum(np.bincount(rows, minlength=start.size))))
         matrix: Any = csc_array((chances, ids, starts), shape=(len(examples), start.size))
@@ -111,6 +112,12 @@ class Passages:
         self._cached += outcomes
         if self._work > MAX_WORK:
             raise NotFinite("the variables take too many joint values")
+
+
+def _narrowed(values: Array) -> Array:
+    """As bytes if they fit, which makes the joint values much quicker to copy and to group."""
+    small = values.clip(-127, 127).astype(np.int8)
+    return small if (small == values).all() else values
 
 
 def task_law(task: Task, frame: Frame) -> Law:

@@ -123,13 +123,14 @@ class Schedule:
         )
         self._fixed = {v for term in terms if term.index and not term.moves for v in self.timeline.select(term)}
         self._clocks: dict[Expression, Clocks] = {}
+        self._rule_clocks: dict[tuple[int, int], Clocks] = {}
         self._formulas: dict[tuple[object, ...], Formula] = {}
         self._watch = watch
         self._last_t = self.horizon + max(shifts)
 
         breaks = {0, *special_steps(extent, self.horizon), *(watch.breaks if watch else ())}
         for expression in dict.fromkeys(expressions):
-            flips = Clocks(with_params(expression, model.params), self._last_t).flips()
+            flips = self._clocks_in(expression).flips()
             breaks.update(t - offset for t in flips for offset in shifts)
         self.runs: list[Run] = []
         for first, stop in pairwise([*sorted(k for k in breaks if 0 <= k <= self.horizon), self.horizon + 1]):
@@ -147,10 +148,10 @@ class Schedule:
         parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
         ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
         if self.payments.reward and (payment := self.payments.after(k)):
-            ordered.append(self._task(None, payment.expression, "the reward", payment.t, k))
+            ordered.append(self._task(None, self._clocks_in(payment.expression), "the reward", payment.t, k))
         for slot, condition in self.conditions.items():
             if holds := condition.after(k):
-                test = Operation("!=", (holds, Number(0)))
+                test = self._clocks_in(Operation("!=", (holds, Number(0))))
                 ordered.append(self._task(slot, test, f"`{condition.kind}`", k + condition.shift, k))
         watched = self._watch.vertices(k) if self._watch and k else ()
         return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
@@ -160,16 +161,22 @@ class Schedule:
         own, chosen = (rules.at(name, t) for rules in self.rules)
         if not (rule := chosen or own):
             raise _no_mechanism(self.template, vertex)
-        expression = rule.expression
-        if own and isinstance(expression, Table):
-            expression = Operation("if", (replace(expression, operator="listed"), expression, own.expression))
+        # By identity, because hashing an expression walks all of it.
+        if (key := (id(rule.expression), id(own))) not in self._rule_clocks:
+            expression = rule.expression
+            if own and isinstance(expression, Table):
+                expression = Operation("if", (replace(expression, operator="listed"), expression, own.expression))
+            self._rule_clocks[key] = self._clocks_in(expression)
         label = f"the policy `{quoted(self.policy.name)}`" if chosen else f"the mechanism of `{rule.target}`"
-        return self._task(self._slot(vertex, k), expression, label, t or 1, k)
+        return self._task(self._slot(vertex, k), self._rule_clocks[key], label, t or 1, k)
 
-    def _task(self, target: Slot | None, expression: Expression, label: str, t: int, k: int) -> Task:
+    def _clocks_in(self, expression: Expression) -> Clocks:
         if (clocks := self._clocks.get(expression)) is None:
             whole = with_params(expression, self.template.model.params)
             clocks = self._clocks[expression] = Clocks(whole, self._last_t)
+        return clocks
+
+    def _task(self, target: Slot | None, clocks: Clocks, label: str, t: int, k: int) -> Task:
         is_text = bool(target and target.name in self.vocabulary.categories)
         key = (clocks, clocks.reading(t), label, is_text)
         if key not in self._formulas:
