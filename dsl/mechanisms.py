@@ -1,6 +1,6 @@
 """Statements that say how variables are drawn. Mechanisms and edges describe one graph."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from ..engine.errors import Error, closest
@@ -18,7 +18,8 @@ def _param(statement: syntax.Param, workspace: Workspace) -> None:
     with workspace.transaction(edges=True):
         workspace.declare(params={**model.params, name: statement.value})
         # Until now, a mechanism that mentions this name took it for a variable.
-        _redraw(workspace, (rule.target.name for rule in model.mechanisms if Term(name) in terms_in(rule.expression)))
+        readers = [rule for rule in model.mechanisms if Term(name) in terms_in(rule.expression)]
+        _redraw(workspace, dict.fromkeys(rule.target.name for rule in readers), readers)
         if workspace.edit_graph().has_variable(name):
             raise Error(
                 f"`{statement.name}` is already a variable", statement.name.place, "give the param another name"
@@ -33,9 +34,10 @@ def _mechanism(statement: syntax.DefineMechanism, workspace: Workspace) -> None:
 def define_mechanisms(workspace: Workspace, rules: Iterable[Mechanism]) -> None:
     new = {rule.target: rule for rule in rules}
     with workspace.transaction(edges=True):
-        kept = (rule for rule in workspace.declared.model.mechanisms if rule.target not in new)
+        names, old = dict.fromkeys(target.name for target in new), workspace.declared.model.mechanisms
+        kept = [rule for rule in old if rule.target.name not in names or rule.target not in new]
         workspace.declare(mechanisms=(*kept, *new.values()))
-        _redraw(workspace, (target.name for target in new))
+        _redraw(workspace, names, old)
 
 
 @execute.register
@@ -61,10 +63,14 @@ def _stationary(_: syntax.Stationary, workspace: Workspace) -> None:
     workspace.declare(stationary=True)
 
 
-def _redraw(workspace: Workspace, names: Iterable[str]) -> None:
-    """Make the implied edges into these variables those of their present mechanisms."""
-    model, graph, changed = workspace.declared.model, workspace.edit_graph(), dict.fromkeys(names)
-    graph.forget_implied(changed)
-    for name in changed:
-        graph.add(list(implied_edges([rule for rule in model.mechanisms if rule.target.name == name], model.params)))
+def _redraw(workspace: Workspace, names: Collection[str], old: Iterable[Mechanism]) -> None:
+    """Make the implied edges into these variables those of their present mechanisms, and not of the `old` ones."""
+    model, graph = workspace.declared.model, workspace.edit_graph()
+    graph.forget_implied({rule.target.name for rule in old if rule.target.name in names})
+    rules: dict[str, list[Mechanism]] = {name: [] for name in names}
+    for rule in model.mechanisms:
+        if rule.target.name in rules:
+            rules[rule.target.name].append(rule)
+    for own in rules.values():
+        graph.add(list(implied_edges(own, model.params)))
     graph.settle()

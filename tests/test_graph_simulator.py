@@ -74,6 +74,7 @@ def test_an_import_can_be_saved(imported, tmp_path):
     ("kernel", "message"),
     [
         ("{type: linear, sample_domain: [0], terms: [{value: 1, variables: {1: [B]}}]}", "`B` is not known"),
+        ("{type: linear, sample_domain: [0], terms: [{value: 1, variables: {1: }}]}", "names no variable"),
         ("{type: linaer}", "did you mean `linear`"),
         ("{type: constant, value: 1, nosie: 0.1}", "did you mean `noise`"),
         ("{type: constant, value: 1, noise: 2}", "from 0 to 1"),

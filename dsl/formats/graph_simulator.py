@@ -187,7 +187,9 @@ class _Reader:
             lag = self.number(key)
             if not isinstance(lag, int) or not 0 <= lag <= MAX_STEP:
                 raise self.error(f"a lag is a whole number from 0 to {MAX_STEP:,}", key)
-            terms += [self._variable(self.word(item, self.names), lag, item) for item in self._list(fields.get(text))]
+            if not fields.get(text):
+                raise self.error(f"lag {lag} names no variable", key, "name one, or delete this line")
+            terms += [self._variable(self.word(item, self.names), lag, item) for item in self._list(fields[text])]
         return terms
 
     def _variable(self, name: str, lag: int, node: Any) -> Term:

@@ -6,7 +6,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from ..walks.graph import reachable
+from ..walks.graph import depth_first, reachable
 from .evaluation import Frame
 from .grouping import Array
 from .schedule import LOST, OVER, Clock, Run, Slot, Task
@@ -130,10 +130,15 @@ def _feedback_loops(tasks: Sequence[Task]) -> list[tuple[list[Task], bool]]:
     """The tasks in groups, each after all that it reads at any lag, and whether the group reads itself."""
     makers = {task.target.name: n for n, task in enumerate(tasks) if task.target and not task.target.is_fixed}
     parents = [[makers[slot.name] for slot in task.reads if slot.name in makers] for task in tasks]
-    groups: dict[frozenset[int], list[int]] = {}
-    for n in range(len(tasks)):
-        groups.setdefault(frozenset(reachable([n], parents.__getitem__)), []).append(n)
-    return [
-        ([tasks[n] for n in group], len(group) > 1 or group[0] in parents[group[0]])
-        for _, group in sorted(groups.items(), key=lambda item: len(item[0]))
-    ]
+    # Kosaraju's algorithm: in depth-first order, a task's loop is those of its ancestors that no group holds yet.
+    readers: list[list[int]] = [[] for _ in tasks]
+    for n, own in enumerate(parents):
+        for parent in own:
+            readers[parent].append(n)
+    ungrouped, groups = set(range(len(tasks))), []
+    for first in depth_first(range(len(tasks)), readers.__getitem__)[0]:
+        if first in ungrouped:
+            group = sorted(reachable([first], lambda n: ungrouped.intersection(parents[n])))
+            ungrouped.difference_update(group)
+            groups.append(([tasks[n] for n in group], len(group) > 1 or first in parents[first]))
+    return groups

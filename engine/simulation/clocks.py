@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Final
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..model.expressions import Expression, Number, Operation, Time
 from .categories import Vocabulary
 from .evaluation import evaluate, inputs_of
 from .grouping import Array
+
+_MAX_FLIPS: Final = 2_000
 
 
 class Clocks:
@@ -44,9 +47,11 @@ class Clocks:
     def _find(self, part: Expression, steps: Array) -> None:
         if isinstance(part, Operation):
             if part.operator in ("<", "<=", ">", ">=", "==", "!=") and inputs_of(part) == (Time(),):
-                # One that draws, or that fails at some step, is left to be evaluated where it is reached.
+                # One that draws, fails at some step or flips very often is left to be evaluated where it is reached.
                 with suppress(Error):
-                    self._readings[id(part)] = evaluate(part, {Time(): steps}, Vocabulary({}), "")
-                    return
+                    reading = evaluate(part, {Time(): steps}, Vocabulary({}), "")
+                    if np.count_nonzero(np.diff(reading)) <= _MAX_FLIPS:
+                        self._readings[id(part)] = reading
+                        return
             for operand in part.operands:
                 self._find(operand, steps)
