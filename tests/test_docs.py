@@ -39,7 +39,7 @@ def test_page(page):
     test = doctest.DocTestParser().get_doctest(examples, {}, page.name, str(page), 0)
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed
 
-    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+    for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"(?s)```.*?```|`.*?`", "", text)):
         assert (page.parent / link).exists(), link
 
 

@@ -138,7 +138,9 @@ def test_hard_logs_give_the_true_value(case, method):
 def test_influence_is_the_derivative_of_the_estimate(case):
     """The standard error agrees with the infinitesimal jackknife, found by giving each kind of episode more weight."""
     model, policy = HARD[case]
-    model += "\nhorizon 2; L[t] ~ bernoulli(0.3 + 0.4 * A[t-1]); L[1] ~ 0" + "; Y[t] ~ A[t] * L[t]" * (case == "left to null")
+    model += "\nhorizon 2; L[t] ~ bernoulli(0.3 + 0.4 * A[t-1]); L[1] ~ 0" + "; Y[t] ~ A[t] * L[t]" * (
+        case == "left to null"
+    )
     session = statewise.Session()
     frame = session.run(model + "; simulate 3000 episodes seed 1")[-1].to_frame().query("time <= 2")
     cells = frame.drop(columns="id").fillna(-1).astype(str).agg("".join, axis=1).groupby(frame.id).sum()
