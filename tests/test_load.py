@@ -11,8 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import statewise
-from statewise.dsl.formats.tables import reading
-from statewise.dsl.queries.logs import load_table
+from statewise.dsl.formats.tables import columns, reading
 from statewise.engine.logs import stored
 
 MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
@@ -52,7 +51,7 @@ def load(text, options="", model=MODEL, name="logs.csv"):
 def load_frame(frame, model=MODEL, **options):
     session = statewise.Session()
     session.run(model)
-    load_table(session.workspace, frame, **options)
+    session.load(frame, **options)
     return episodes_of(session)
 
 
@@ -81,6 +80,26 @@ def test_spellings_of_one_table(text):
     assert load(text)[0] == EPISODES
 
 
+@pytest.mark.parametrize(
+    ("other", "cells", "numbers"),
+    [
+        ("0", ["1,234.50", "-12,000", "7"], [1234.5, -12000, 7]),
+        ("0", ["1.234,5", "1.000", "0,125"], [1234.5, 1000, 0.125]),
+        ("0", ["1 234,5", "1\u202f000", "1'000'000"], [1234.5, 1000, 1e6]),
+        ("0", ["\u22122.5", "(7.25)", "3-", "\uff11\uff12", "1e-3"], [-2.5, -7.25, -3, 12, 0.001]),
+        ("0", ["$5", "-$1,200.50", "($3)", "0"], [5, -1200.5, -3, 0]),
+        ("0", ["TRUE", "false", " NA", "1"], [1, 0, None, 1]),
+        ("0", ["1.250"], [1.25]),
+        ("0.5", ["1,250"], [1250]),
+        ("0,5", ["1,250"], [1.25]),
+        ("0,5", ["1.250"], [1250]),
+    ],
+)
+def test_numbers_as_spreadsheets_show_them(other, cells, numbers):
+    text = "id;t;A;Y\n" + "".join(f"1;{t};{other};{cell}\n" for t, cell in enumerate(cells))
+    assert load(text)[0][1]["Y"] == numbers
+
+
 def test_compressed():
     assert load(gzip.compress(CLEAN.encode()), name="logs.csv.gz")[0] == EPISODES
 
@@ -107,9 +126,10 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         (CLEAN.replace("0.5", '"0.5'), "", "quote on line 2"),
         (CLEAN + "Total,1,,,9,0\n", "", "'Total'"),
         ("id;t;A;Y\n1;1;0;1,250\n", "", "decimals or thousands"),
-        ("id;t;A;Y\n1;1;0,5;1.250\n", "", "decimals or thousands"),
+        ("id;t;L;A;Y\n1;1;0.5;0,5;1.250\n", "", "decimals or thousands"),
+        ("id,t,A,Y\n1,1,0,$5\n1,2,0,€5\n", "", "several currencies"),
         ("id;t;A;Y\n1;1;0;1,5\n1;2;0;2.5\n", "", "one decimal mark"),
-        ("id,t,A,Y\n1,1,0,$5\n", "", "not a plain number"),
+        ("id,t,A,Y\n1,1,0,5%\n", "", "not a plain number"),
         ("id,t,A\n1,01/02/2024,0\n1,02/02/2024,0\n", "", "day or month"),
         ("id,t,A\n1,01/02/24,0\n", "", "not a number or a clear date"),
         ("id,t,A\n1,2024-01-31,0\n1,2024-02-29,0\n1,2024-03-31,0\n1,2024-05-31,0\n", "", "2024-03-31 to 2024-05-31"),
@@ -210,6 +230,7 @@ def test_no_files():
 def test_random_logs_survive_small_batches_and_any_order(seed, monkeypatch):
     rng = random.Random(seed)
     monkeypatch.setattr(reading, "BATCH_CELLS", rng.choice([6, 40, 200]))
+    monkeypatch.setattr(columns, "_GLANCE", rng.choice([50, 5000]))
     monkeypatch.setattr(stored, "BLOCK_CELLS", 12)
     monkeypatch.setattr(stored, "IN_MEMORY_BYTES", 500)
     expected, rows = {}, []

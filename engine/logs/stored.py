@@ -47,7 +47,7 @@ class StoredLogs:
         self.episodes = self.steps = 0
         self.weight = self.rows = 0.0
         """How many episodes, and how many rows, they stand for."""
-        self._fractional: set[str] = set()
+        self._types: dict[str, np.dtype[Any]] = {}
         self._unindexed: set[str] = set()
         self._batches: list[_Shelved] = []
         self._spool = _Spool()
@@ -68,10 +68,9 @@ class StoredLogs:
             else:
                 blanks = None
             cells = _narrow(cells)
-            if cells.dtype.kind == "f":
-                self._fractional.add(name)
-            columns[name] = self._spool.put((cells, blanks))
-        times = self._spool.put(batch.times) if has_blanks and batch.times is not None else None
+            self._types[name] = np.promote_types(self._types.get(name, cells.dtype), cells.dtype)
+            columns[name] = self._spool.put((cells, None if blanks is None else np.packbits(blanks)))
+        times = self._spool.put(_narrow(batch.times)) if has_blanks and batch.times is not None else None
         self._batches.append(
             _Shelved(self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns)
         )
@@ -81,15 +80,16 @@ class StoredLogs:
             ids, lengths, weights = self._spool.get(shelved.episodes)
             lengths = lengths.astype(np.int64)
             stored = {name: self._spool.get(shelved.columns[name]) for name in names}
-            has_blanks = any(blanks is not None for _, blanks in stored.values())
-            times = self._spool.get(shelved.times) if has_blanks and shelved.times is not None else None
+            packed = {name: bits for name, (_, bits) in stored.items() if bits is not None}
+            blanks = {name: np.unpackbits(bits).view(bool) for name, bits in packed.items()}
+            times = self._spool.get(shelved.times) if blanks and shelved.times is not None else None
             for part in _parts(lengths):
                 columns, masks = {}, {}
-                for name, (cells, blanks) in stored.items():
+                for name, (cells, _) in stored.items():
                     shaped = part.of_episodes if name in self._unindexed else part.dense
-                    columns[name] = shaped(cells).astype(np.float64 if name in self._fractional else np.int64, "C")
-                    if blanks is not None:
-                        masks[name] = shaped(blanks)
+                    columns[name] = shaped(cells).astype(self._types[name], "C")
+                    if name in blanks:
+                        masks[name] = np.ascontiguousarray(shaped(blanks[name]))
                 yield Episodes(
                     columns,
                     part.lengths,
@@ -156,6 +156,8 @@ def _parts(lengths: Array, first_episode: int = 0, first_row: int = 0) -> Iterat
 
 
 def _narrow(cells: Array) -> Array:
+    if cells.dtype.kind == "M":
+        return cells
     low, high = cells.min(), cells.max()
     for kind in (np.int8, np.int16, np.int32, np.int64):
         if np.iinfo(kind).min <= low and high < np.iinfo(kind).max:

@@ -94,7 +94,9 @@ def _batches(file: _File) -> Iterator[pa.RecordBatch]:
                 newlines_in_values=True,
                 invalid_row_handler=lambda row: "error" if row.text.replace(file.separator, "").strip() else "skip",
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
         ) as reader:
             for batch in reader:
                 spans_lines = spans_lines or any(map(_holds_line_end, batch.columns))
@@ -115,7 +117,7 @@ def _holds_line_end(column: pa.StringArray) -> bool:
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     filled = pa.scalar(False)
     for column in batch.columns:
-        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
         if pc.all(filled).as_py():
             return batch
     return batch.filter(filled)

@@ -76,7 +76,6 @@ class _Stream:
             readers = dict(zip(columns, cells.values(columns), strict=True))
             self._readers |= readers
             self._encode(name, {column: r.categories for column, r in readers.items() if r.categories is not None})
-        cells.check_decimal_marks()
 
     def rows(self, sort: bool) -> Iterator[Rows]:
         selected = self._keys | {f"v{column}": reader.sql for column, reader in self._readers.items()}
