@@ -41,6 +41,8 @@ def peak_memory(script):
 
 
 def sampling():
+    """`simulate` runs from script text on all cores, and keeps its logs. Each peer is a NumPy program for that
+    one model, vectorised over episodes; the pricing one draws from precomputed tables. Times are medians of three."""
     jobs = {
         "Pricing, 100,000 episodes of 500 weeks": (
             f"{pricing()}\nsimulate 100000 episodes seed 1",
@@ -67,6 +69,8 @@ def sampling():
 
 
 def exact_table():
+    """`examples/table1_as_run.cg`, with its parsing and state checks. The peer is written for that one model, and steps
+    a sparse Markov chain of 1,008 states through every week. Times are medians of three."""
     ours, results = seconds(lambda _: statewise.Session().run_file(TABLE_1), 3)
     theirs, cells = seconds(lambda _: pricing_peers.table1(), 3)
     values = [row.value for result in results for row in getattr(result, "policies", ())]

@@ -147,3 +147,7 @@ def test_an_episode_too_large_to_hold_is_refused():
     wide = "\n".join(f"X{n}[t] ~ 1" for n in range(60))
     with pytest.raises(statewise.Error, match="limit is 50,000,000"):
         statewise.run(f"{BASE}{wide}\nhorizon 1000000; simulate 1 episode")
+
+
+def test_an_action_that_the_policy_always_sets_needs_no_mechanism():
+    assert value("Y[t] ~ A[t]; reward Y[t]; horizon 3; policy g: A[t] ~ 2", "g") == 6

@@ -52,6 +52,7 @@ def test_random_sessions(seed, reopened):
         'A -> "a" -> Y; variable "y"[t], Alone',
         'A[t] -> "say ""hi"""[t] -> state[t] -> value[t+1]; reward value[t]; latent state',
         '"t" -> A -> "not", "and"; reward "not" + "t" * "and"',
+        "A[t] ~ choice('Crohn''s', 'none'); policy g: A[t] ~ table(A[t-1] | 'Crohn''s': 'it''s')",
         "Y[t+1] ~ t * A[t]; A[t] ~ 1; param b = -2; Y[2] ~ b^2 - -b",
     ],
 )
