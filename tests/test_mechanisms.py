@@ -151,3 +151,10 @@ def test_an_episode_too_large_to_hold_is_refused():
 
 def test_an_action_that_the_policy_always_sets_needs_no_mechanism():
     assert value("Y[t] ~ A[t]; reward Y[t]; horizon 3; policy g: A[t] ~ 2", "g") == 6
+
+
+def test_an_error_points_at_the_mechanism_that_it_names():
+    script = "A[t] ~ 1; P[t] ~ 1 / (3 - t)\nP[3] ~ 0\nQ[t] ~ 1 / (3 - t)\nhorizon 3; simulate 1 episode"
+    with pytest.raises(statewise.Error, match=r"mechanism of `Q\[t\]`") as caught:
+        statewise.run(script)
+    assert caught.value.line == 3

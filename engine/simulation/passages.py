@@ -16,6 +16,8 @@ from .schedule import OVER, Clock, Slot, Stage, Task, require_category
 
 MAX_WORK: Final = 100_000_000
 """Outcomes listed before an exact answer is given up. A draw counts as some thousands at least."""
+MAX_BYTES: Final = 600_000_000
+"""Held for the joint values within one stage."""
 _CACHED_OUTCOMES: Final = 5_000_000
 
 
@@ -38,15 +40,15 @@ class Passages:
     """Builds each passage once for each support that it starts from."""
 
     def __init__(self) -> None:
-        self._work = self._cached = 0
+        self._work = self._cached = self._bytes = 0
         self._known: dict[tuple[object, ...], Any] = {}
 
     def through(self, stage: Stage, k: int, start: Support, kept: frozenset[Slot], moves_on: bool) -> Passage:
         """With `moves_on`, the end is as the next stage sees it, and without the episodes that are over."""
         key = (stage, stage.is_timed and k, start, kept, moves_on)
         if key not in self._known:
-            if self._cached > _CACHED_OUTCOMES:
-                self._known, self._cached = {}, 0
+            if self._cached > _CACHED_OUTCOMES or self._bytes > MAX_BYTES // 10:
+                self._known, self._cached, self._bytes = {}, 0, 0
             steps, support = [], start
             for task, alive in _in_thrifty_order(needed(stage, kept), kept | {OVER} if stage.can_end else kept):
                 step, support = self._step(task, k, support, alive)
@@ -103,6 +105,9 @@ class Passages:
         return matrix, self._interned(columns, len(examples))
 
     def _interned(self, columns: dict[Slot, Array], size: int) -> Support:
+        self._bytes += 2 * sum(column.nbytes for column in columns.values())  # The key is a second copy.
+        if self._bytes > MAX_BYTES:
+            raise NotFinite("the variables take too many joint values")
         key = (size, *((slot, column.tobytes()) for slot, column in columns.items()))
         support: Support = self._known.setdefault(key, Support(columns, size))
         return support

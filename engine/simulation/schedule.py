@@ -122,7 +122,7 @@ class Schedule:
             watch.terms if watch else ()
         )
         self._fixed = {v for term in terms if term.index and not term.moves for v in self.timeline.select(term)}
-        self._clocks: dict[Expression, Clocks] = {}
+        self._clocks: dict[tuple[Expression, str], Clocks] = {}
         self._rule_clocks: dict[tuple[int, int], Clocks] = {}
         self._formulas: dict[tuple[object, ...], Formula] = {}
         self._watch = watch
@@ -151,7 +151,7 @@ class Schedule:
             ordered.append(self._task(None, self._clocks_in(payment.expression), "the reward", payment.t, k))
         for slot, condition in self.conditions.items():
             if holds := condition.after(k):
-                test = self._clocks_in(Operation("!=", (holds, Number(0))))
+                test = self._clocks_in(Operation("!=", (holds, Number(0))), condition.kind)
                 ordered.append(self._task(slot, test, f"`{condition.kind}`", k + condition.shift, k))
         watched = self._watch.vertices(k) if self._watch and k else ()
         return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
@@ -161,19 +161,20 @@ class Schedule:
         own, chosen = (rules.at(name, t) for rules in self.rules)
         if not (rule := chosen or own):
             raise _no_mechanism(self.template, vertex)
+        label = f"the policy `{quoted(self.policy.name)}`" if chosen else f"the mechanism of `{rule.target}`"
         # By identity, because hashing an expression walks all of it.
         if (key := (id(rule.expression), id(own))) not in self._rule_clocks:
             expression = rule.expression
             if own and isinstance(expression, Table):
                 expression = Operation("if", (replace(expression, operator="listed"), expression, own.expression))
-            self._rule_clocks[key] = self._clocks_in(expression)
-        label = f"the policy `{quoted(self.policy.name)}`" if chosen else f"the mechanism of `{rule.target}`"
+            self._rule_clocks[key] = self._clocks_in(expression, label + name)
         return self._task(self._slot(vertex, k), self._rule_clocks[key], label, t or 1, k)
 
-    def _clocks_in(self, expression: Expression) -> Clocks:
-        if (clocks := self._clocks.get(expression)) is None:
+    def _clocks_in(self, expression: Expression, owner: str = "") -> Clocks:
+        """Equal expressions of different owners are kept apart, so that an error points at the right one."""
+        if (clocks := self._clocks.get((expression, owner))) is None:
             whole = with_params(expression, self.template.model.params)
-            clocks = self._clocks[expression] = Clocks(whole, self._last_t)
+            clocks = self._clocks[expression, owner] = Clocks(whole, self._last_t)
         return clocks
 
     def _task(self, target: Slot | None, clocks: Clocks, label: str, t: int, k: int) -> Task:
