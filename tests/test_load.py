@@ -100,6 +100,10 @@ def test_numbers_as_spreadsheets_show_them(other, cells, numbers):
     assert load(text)[0][1]["Y"] == numbers
 
 
+def test_categories_that_resemble_numbers():
+    assert load("id,t,L,A\n1,1,inf,1_2\n1,2,well,2_1\n")[0] == {1: {"L": ["inf", "well"], "A": ["1_2", "2_1"]}}
+
+
 def test_compressed():
     assert load(gzip.compress(CLEAN.encode()), name="logs.csv.gz")[0] == EPISODES
 
@@ -119,6 +123,7 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         (CLEAN + "2,1,m,low,0,oops\n", "", "`Y` holds numbers, and also 'oops' in episode 2 at time 1"),
         (CLEAN + "2,1,m,low,0,inf\n", "", "`Y` is infinite in episode 2 at time 1"),
         (CLEAN + "2,1,m,Low,0,1\n", "", "both 'Low' and 'low'"),
+        (CLEAN + "2,inf,m,low,0,1\n", "", "`t` is infinite in episode 2"),
         (CLEAN + ",1,m,low,0,1\n", "", "`id` is blank in a row at time 1"),
         (CLEAN + "2,,m,low,0,1\n", "", "`t` is blank in a row in episode 2"),
         (CLEAN + "2,1,m,low,0,1,5\n3,0,m,low,0,1,5\n", "", "line 5 .* has 7 cells"),
@@ -207,6 +212,10 @@ def test_frames(tmp_path):
     wide = pd.DataFrame({0: [True, False], "dose": [1.0, np.nan]})
     found = load_frame(wide, columns={"A[1]": 0, "A[2]": "dose"})
     assert found == {1: {"A": [1, 1]}, 2: {"A": [0]}}
+    pivoted = frame.pivot(index=["id", "Sex"], columns="t").rename(columns=lambda t: t + 1, level="t")
+    assert load_frame(pivoted) == load_frame(pa.table(frame).to_reader()) == EPISODES
+    odd = frame.assign(L=pd.cut([1, 2, 3], [0, 2, 4]), A=[2, "7", None], Y=frame.Y.astype("float16"))
+    assert load_frame(odd)[1] == {**EPISODES[1], "L": ["(0, 2]", "(0, 2]"]}
     with pytest.raises(statewise.Error, match="from a list"):
         load_frame([1, 2])
 

@@ -49,7 +49,7 @@ def load_table(
     hints += [Hint(_term(workspace, variable), Column(str(name))) for variable, name in (columns or {}).items()]
 
     def frame(_: set[str]) -> "Table":
-        from ..formats.tables.sources import Frame
+        from ..formats.tables.frames import Frame
 
         return Frame(table)
 

@@ -32,6 +32,9 @@ class Spacing:
         assert rows.times is not None
         self._are_numbers = rows.times.dtype.kind != "M"
         times = rows.times if self._are_numbers else rows.times.view(np.int64)
+        if times.dtype.kind == "f" and (infinite := np.isinf(times)).any():
+            where = f"episode {rows.episode_of(int(infinite.argmax()))}"
+            raise Error(f"column `{self.column}` is infinite in {where}", help="correct that time")
         self._are_whole &= self._are_numbers and (times.dtype.kind != "f" or bool((times % 1 == 0).all()))
         self._add_starts(rows, times[rows.starts])
         if len(times) == len(rows.ids):

@@ -31,7 +31,8 @@ class Cells:
     def __init__(self, database: DuckDBPyConnection, layout: Layout) -> None:
         raw = database.table("raw")
         kinds = {int(name[1:]): kind.id for name, kind in zip(raw.columns, raw.types, strict=True)}
-        self._columns = {position: RawColumn(database, layout, position, kind) for position, kind in kinds.items()}
+        self.rows = len(raw)
+        self._columns = {k: RawColumn(database, layout, k, kind, self.rows) for k, kind in kinds.items()}
         self._numerals = Numerals([column for position, column in self._columns.items() if position != layout.id])
 
     def ids(self, position: int) -> str:
@@ -85,7 +86,7 @@ class Cells:
             numbers = [self._numerals.sql(column) for column in columns]
             if all(numbers):
                 return [Reader(sql) for sql in numbers if sql]
-            if any(column.has(f"{column.text} IS NOT NULL AND {is_number(column)}") for column in columns):
+            if any(column.has(is_number(column)) for column in columns):
                 odd = columns[numbers.index(None)]
                 fix = f"correct that cell or leave it blank; or, if these are categories, {odd.as_text}"
                 raise _not_all_numbers(odd, fix)

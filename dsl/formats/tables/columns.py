@@ -19,9 +19,9 @@ _GLANCE: Final = 50_000
 
 
 class RawColumn:
-    def __init__(self, database: DuckDBPyConnection, layout: Layout, position: int, kind: str) -> None:
+    def __init__(self, database: DuckDBPyConnection, layout: Layout, position: int, kind: str, rows: int) -> None:
         self.database, self.layout, self.position, self.kind = database, layout, position, kind
-        self.is_verbatim = position in layout.verbatim
+        self.rows, self.is_verbatim = rows, position in layout.verbatim
         self.sql = f"c{position}"
         self.trimmed = f"trim({self.sql}::VARCHAR, ' \t\xa0')"
         self.text = f"CASE WHEN lower({self.trimmed}) NOT IN {_BLANKS} THEN {self.trimmed} END"
@@ -30,9 +30,10 @@ class RawColumn:
     @cached_property
     def source(self) -> str:
         """A table with all its values. Where they repeat, that has each just once, which makes questions cheap."""
-        glance = f"SELECT count(DISTINCT {self.sql}), count(*) FROM (SELECT {self.sql} FROM raw LIMIT {_GLANCE})"
-        ((distinct, rows),) = self.database.execute(glance).fetchall()
-        if self.kind not in ("varchar", "enum") or rows < _GLANCE or 2 * distinct > rows:
+        if self.kind not in ("varchar", "enum") or self.rows < _GLANCE:
+            return "raw"
+        glance = f"SELECT count(DISTINCT {self.sql}) FROM (SELECT {self.sql} FROM raw LIMIT {_GLANCE})"
+        if 2 * self.database.execute(glance).fetchall()[0][0] > _GLANCE:
             return "raw"
         self.database.execute(f"CREATE TABLE values_{self.sql} AS SELECT DISTINCT {self.sql} FROM raw")
         return f"values_{self.sql}"

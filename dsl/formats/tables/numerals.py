@@ -1,7 +1,7 @@
 """Numbers as spreadsheets show them: 1234.5, 1,234.50, 1.234,5, 1 234,5, (7), $5 or TRUE."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Final
 
 from .columns import WHOLE_TYPES, RawColumn
@@ -16,8 +16,8 @@ class Numerals:
     """A column that shows its decimal mark has that one. 1,250 does not, so it goes by the table's other columns."""
 
     def __init__(self, columns: Sequence[RawColumn]) -> None:
-        self._columns = columns
-        self._marks = cache(_possible_marks)
+        self._texts = [column for column in columns if column.kind == "varchar" and not column.is_verbatim]
+        self._marks, self._is_plain = cache(_possible_marks), cache(_is_plain)
 
     def sql(self, column: RawColumn) -> str | None:
         """The column as numbers, if every cell is one."""
@@ -29,6 +29,8 @@ class Numerals:
             return f"{column.sql}::VARCHAR::DOUBLE"  # so that 0.1 stays equal to a script's 0.1
         if column.kind in _NESTED_TYPES:
             raise column.fault(f"values of type {column.kind}", "a cell must be one number or one category")
+        if self._is_plain(column) and not self._may_have_decimal_commas:
+            return _plain(column)
         if not (marks := self._marks(column)):
             return None
         dressed = f"{_unusual(column)} AND regexp_matches({column.text}, '\\p{{Sc}}')"
@@ -37,9 +39,12 @@ class Numerals:
             raise column.fault("amounts in several currencies", f"convert them; or, for categories, {column.as_text}")
         return _number(column, marks[0] if len(marks) == 1 else self._settled(column))
 
+    @cached_property
+    def _may_have_decimal_commas(self) -> bool:
+        return any(self._marks(column) == "," for column in self._texts if not self._is_plain(column))
+
     def _settled(self, column: RawColumn) -> str:
-        texts = (other for other in self._columns if other.kind == "varchar" and not other.is_verbatim)
-        shown = {marks for marks in map(self._marks, texts) if len(marks) == 1}
+        shown = {marks for marks in map(self._marks, self._texts) if len(marks) == 1}
         if len(shown) == 1:
             return shown.pop()
         doubtful = f"contains({column.sql}::VARCHAR, ',')" + f" OR contains({column.sql}::VARCHAR, '.')" * bool(shown)
@@ -55,7 +60,7 @@ def is_word(column: RawColumn) -> str:
 
 
 def is_number(column: RawColumn) -> str:
-    return f"(coalesce({_number(column, '.')}, {_number(column, ',')}) IS NOT NULL)"
+    return f"coalesce(isfinite({_number(column, '.')}), isfinite({_number(column, ',')}), false)"
 
 
 def _possible_marks(column: RawColumn) -> str:
@@ -67,14 +72,22 @@ def _possible_marks(column: RawColumn) -> str:
 
 
 def _unusual(column: RawColumn) -> str:
-    return f"({column.sql} IS NOT NULL AND try_cast({column.sql}::VARCHAR AS DOUBLE) IS NULL)"
+    return f"({column.sql} IS NOT NULL AND {_plain(column)} IS NULL)"
+
+
+def _is_plain(column: RawColumn) -> bool:
+    return not column.has(f"CASE WHEN {_unusual(column)} THEN {column.text} IS NOT NULL END")
+
+
+def _plain(column: RawColumn, mark: str = ".") -> str:
+    """duckdb would read the code 1_2 as twelve."""
+    cell = f"{column.sql}::VARCHAR"
+    if mark == ",":
+        cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
+    return f"CASE WHEN NOT contains({column.sql}::VARCHAR, '_') THEN try_cast({cell} AS DOUBLE) END"
 
 
 def _number(column: RawColumn, mark: str) -> str:
-    cell = f"{column.sql}::VARCHAR"
-    plain = f"try_cast({cell} AS DOUBLE)"
-    if mark == ",":
-        plain = f"CASE WHEN NOT contains({cell}, '.') THEN try_cast(replace({cell}, ',', '.') AS DOUBLE) END"
     bare = f"translate(lower({column.text}), '{_LOOKALIKES[0]}', '{_LOOKALIKES[1]}')"
     bare = rf"regexp_replace(regexp_replace({bare}, '\pZ?\p{{Sc}}\pZ?', ''), '^\((.*)\)$|^([\d.,]+)-$', '-\1\2')"
     gap = rf"[{_OTHER_MARK[mark]}\pZ''\x{{2019}}]"
@@ -84,4 +97,4 @@ def _number(column: RawColumn, mark: str) -> str:
         f"THEN try_cast(replace(regexp_replace({bare}, '{gap}', '', 'g'), ',', '.') AS DOUBLE) "
         f"ELSE CASE lower({column.text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
     )
-    return f"CASE WHEN {column.sql} IS NOT NULL THEN coalesce({plain}, {dressed}) END"
+    return f"CASE WHEN {column.sql} IS NOT NULL THEN coalesce({_plain(column, mark)}, {dressed}) END"

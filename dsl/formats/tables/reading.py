@@ -65,6 +65,7 @@ class _Stream:
     def __init__(self, database: duckdb.DuckDBPyConnection, layout: Layout, progress: Progress) -> None:
         self.database, self.layout, self.progress = database, layout, progress
         cells = Cells(database, layout)
+        self._total = cells.rows
         self._keys = {} if layout.id is None else {"episode": cells.ids(layout.id)}
         if layout.time is not None:
             self._keys["moment"] = cells.times(layout.time)
@@ -81,7 +82,7 @@ class _Stream:
         selected = self._keys | {f"v{column}": reader.sql for column, reader in self._readers.items()}
         query = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in selected.items())} FROM raw"
         order = f" ORDER BY {', '.join(self._keys)}" if sort else ""
-        (total,), done = self.database.execute("SELECT count(*) FROM raw").fetchall()[0], 0
+        total, done = self._total, 0
         with self.database.sql(query + order).to_arrow_reader(max(1, BATCH_CELLS // len(selected))) as reader:
             # The last episode of a batch may go on in the next, so it waits.
             waiting = reader.schema.empty_table()

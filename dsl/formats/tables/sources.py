@@ -1,9 +1,9 @@
-"""Where rows come from. Each source shows the chosen columns to duckdb as `raw`, named by position: c0, c1, ..."""
+"""Files of rows. Each source shows the chosen columns to duckdb as `raw`, named by position: c0, c1, ..."""
 
 import glob
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, Final, Protocol
+from typing import Final, Protocol
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -58,29 +58,3 @@ class Parquet:
         paths = [glob.escape(str(path)) for path in self.paths]
         database.read_parquet(paths, hive_partitioning=False, union_by_name=True).create_view("files")
         database.execute(f"CREATE VIEW raw AS SELECT {', '.join(f'#{c + 1} AS c{c}' for c in columns)} FROM files")
-
-
-class Frame:
-    """A pandas, polars or Arrow frame, or any other that narwhals knows."""
-
-    def __init__(self, native: Any) -> None:
-        import narwhals
-
-        if narwhals.dependencies.is_pandas_dataframe(native):
-            levels = [name for name in native.index.names if name is not None and name not in native.columns]
-            native = (native.reset_index(levels) if levels else native).rename(columns=str)
-        try:
-            self.frame = narwhals.from_native(native)
-            self.header = self.frame.collect_schema().names()
-        except (TypeError, AttributeError):
-            fix = "pass a pandas, polars or Arrow frame, or a path"
-            raise Error(f"cannot load logs from a {type(native).__name__}", help=fix) from None
-        except narwhals.exceptions.DuplicateError:
-            raise Error("two columns of the frame have the same name", help="rename one of them") from None
-
-    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
-        import narwhals
-
-        chosen = self.frame.select(narwhals.nth(*columns))
-        table = (chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen).to_arrow()
-        database.register("raw", pa.table({f"c{c}": table.column(self.header[c]) for c in columns}))
