@@ -139,6 +139,7 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         ("id,t,A\n1,01/02/24,0\n", "", "not a number or a clear date"),
         ("id,t,A\n1,2024-01-31,0\n1,2024-02-29,0\n1,2024-03-31,0\n1,2024-05-31,0\n", "", "2024-03-31 to 2024-05-31"),
         ("id,t,A,A\n1,1,0,1\n", "", "any of the columns 3"),
+        ("patient,t,A\n1,1,0\n2,1,0\n", "", "tells the episodes apart"),
         ("id,t,dose\n1,1,0\n", "", "no column holds `A`"),
         ("id,visit,A\n1,1,0\n1,2,0\n", "", "id COLUMN, time COLUMN"),
         ("id,A1\n1,1\n1,0\n", "", "episode 1 has more than one row"),
@@ -175,6 +176,11 @@ def test_uneven_dates_are_taken_in_order():
 def test_wide_rows_with_blanks_after_the_end():
     text = "Sex,L_1,L_2,A1,A2,first,second\nf,low,high,2,7,0.5,1.25\nm,high,,0,,-3,\n"
     assert load(text, "Y[1] = first, Y[2] = second")[0] == EPISODES
+
+
+def test_an_event_time_in_wide_rows_is_not_the_step():
+    text = "id,time,A1,A2\n1,3.5,0,1\n"
+    assert load(text)[0] == load(text, "A[1] = A1, A[2] = A2")[0] == {1: {"A": [0, 1]}}
 
 
 def test_counts():

@@ -24,7 +24,7 @@ def assemble(layout: Layout, categories: Mapping[str, tuple[str, ...]], table: I
     titles: dict[str, dict[int | None, str]] = {name: {None: header[c]} for name, c in layout.baseline.items()}
     titles |= {name: {step: header[c] for step, c in steps.items()} for name, steps in layout.series.items()}
     logs, count = StoredLogs(categories, titles), 0
-    spacing = None if layout.time is None else Spacing(header[layout.time], layout.allows_gaps)
+    spacing = None if layout.time is None else Spacing(header[layout.time], layout.allows_gaps, layout.id is not None)
     last_id: Any = None
     for rows in table:
         if (rows.ids[1:] <= rows.ids[:-1]).any() or (last_id is not None and rows.ids[0] <= last_id):

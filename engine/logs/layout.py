@@ -89,6 +89,8 @@ class _Matcher:
     def layout(self) -> Layout:
         template = self.template
         for role, names in _USUAL.items():
+            if role == "time" and self._has_actions_side_by_side():
+                continue  # Such a column holds something else, such as the time of an event.
             usual = (self._find(name) for name in names if name not in template.numbers)
             if role not in self.roles and (column := next((c for c in usual if c is not None), None)) is not None:
                 self.roles[role] = column
@@ -110,6 +112,10 @@ class _Matcher:
             {name: steps[None] for name, steps in found.items() if name not in indexed},
             self._long(indexed) if "time" in self.roles else self._wide(indexed),
         )
+
+    def _has_actions_side_by_side(self) -> bool:
+        names = [self.template.names[action] for action in self.template.actions if self.template.is_indexed(action)]
+        return bool(names) and not any(None in self.written.get(n, ()) or self._find(n) is not None for n in names)
 
     def _take(self, hint: Hint) -> None:
         holds, (name, place) = hint

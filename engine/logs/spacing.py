@@ -20,8 +20,8 @@ _USUAL_START: Final = 0.9
 class Spacing:
     """Whole numbers must rise by one amount. Dates and fractions must too, if at least half of their steps do."""
 
-    def __init__(self, column: str, allows_gaps: bool) -> None:
-        self.column, self.allows_gaps = column, allows_gaps
+    def __init__(self, column: str, allows_gaps: bool, has_ids: bool) -> None:
+        self.column, self.allows_gaps, self.has_ids = column, allows_gaps, has_ids
         self._shortest, self._longest, self._gap = np.inf, 0.0, ""
         self._sizes: Counter[int] = Counter()
         self._are_whole = self._are_numbers = True
@@ -49,6 +49,9 @@ class Spacing:
 
         if shortest < 0:
             raise Unordered
+        if shortest == 0 and not self.has_ids:
+            fix = "say which column tells the episodes apart: `id COLUMN`"
+            raise Error(f"there are two rows for time {time_text(rows.times[row_before(0)])}", help=fix)
         if shortest == 0:
             raise Error(f"there are two rows for {rows.where(row_before(0))}", help="keep one row for each time")
         self._shortest = min(self._shortest, shortest)
