@@ -32,10 +32,10 @@ def test_the_exact_policy_is_the_best_of_all(ending, pooling):
 
 @pytest.mark.parametrize("model", ["DISCRETE", "CENSORED", "POOLED"])
 def test_enough_logs_give_the_exact_policy(model):
-    script = "learn best exactly; value best; simulate 6000 episodes seed 1; learn h; value h"
+    script = "learn best exactly; value best; simulate 40000 episodes seed 1; learn h; value h"
     _, best, _, learned, truth = statewise.run(f"{getattr(studies, model)}\n{script}")
-    assert truth.value == pytest.approx(best.value, rel=0.05)
-    assert (learned.trained_on, learned.episodes) == (4500, 1500)
+    assert truth.value == pytest.approx(best.value, rel=0.02)
+    assert (learned.trained_on, learned.episodes) == (30000, 10000)
     assert is_near(learned, truth.value)
 
 
@@ -65,6 +65,12 @@ def test_a_fitted_policy_keeps_to_what_the_logs_show():
     model = "L[t] ~ normal(0, 1); A[t] ~ bernoulli(0.5 * (L[t] < 0.5)); Y[t] ~ normal(A[t] * (3 + L[t]), 0.1)\n"
     decide = statewise.run(model + "reward Y[t]; horizon 1; simulate 3000 episodes seed 1; learn h")[-1].decide
     assert [decide({"L": value}) for value in (-1, 0, 0.7, 2)] == [1, 1, 0, 0]
+
+
+def test_a_lucky_rare_action_is_passed_over_and_ties_go_to_the_first():
+    lucky, tied = [*["0,0,0", "0,0,2"] * 4, "0,1,1.5"], ["1,0,0", "1,0,2", *["1,1,0", "1,1,2"] * 3]
+    decide = on(table("L,A,Y", *lucky, *tied), ROWS, "learn h").decide
+    assert [decide({"L": 0}), decide({"L": 1})] == [0, 0]
 
 
 def test_calling_a_table():

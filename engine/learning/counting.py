@@ -1,5 +1,6 @@
 """Tabular estimates from logs. One pass counts transitions, and a second sums each episode's influence."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,7 +12,19 @@ from ..simulation.grouping import Array, grouped, positions
 from ..simulation.values import finite_totals
 from .choices import Choices
 from .decisions import Decisions, Reader, Seen, by_episode
-from .findings import DOUBLY_ROBUST, G_FORMULA, IMPORTANCE, LOGGED, Figure, Findings, Mean, Spread, Stakes, Weights
+from .findings import (
+    DOUBLY_ROBUST,
+    G_FORMULA,
+    IMPORTANCE,
+    LOGGED,
+    Figure,
+    Findings,
+    Mean,
+    Spread,
+    Stakes,
+    Weights,
+    possible,
+)
 from .followup import Followed
 from .gformula import Course, Influence, Run
 from .recurrence import refuse_continuous
@@ -32,6 +45,8 @@ class Coded(NamedTuple):
     """None if each row of the tally always pays the same."""
     propensities: Array | None
     present: Array | None
+    squares: float
+    """The sum of the squared rewards."""
 
 
 class CodedBlock(NamedTuple):
@@ -43,7 +58,7 @@ class CodedBlock(NamedTuple):
 
     @property
     def size(self) -> int:
-        arrays = (a for coded in self.spans for a in (*coded.tally.columns, *coded.tally[1:], *coded[1:]))
+        arrays = (a for coded in self.spans for a in (*coded.tally.columns, *coded.tally[1:], *coded[1:-1]))
         return sum(array.nbytes for array in arrays if array is not None) + 2 * self.totals.nbytes
 
 
@@ -54,12 +69,14 @@ class Counts:
         self.source, self.reader = source, reader
         self.tallies, self.logged, self.stakes, self.notes = Tallies(), Mean(), Stakes(), set[str]()
         self._kept: list[CodedBlock] | None = [] if keeps else None
+        self.squares: dict[Kinds, float] = defaultdict(float)
         size = 0
         for block in source.map(partial(_coded, reader), source.blocks(reader.names, "counting")):
             for span, coded in zip(reader.spans, block.spans, strict=True):
                 if not self.logged.count:
                     refuse_continuous(span.kind, coded.tally.columns)
                 self.tallies.add(span.steps.start, (span.kind, span.following), coded.tally)
+                self.squares[span.kind, span.following] += coded.squares
             self.logged.add(block.totals, block.weights)
             self.stakes.add(block.stakes)
             self.notes |= block.notes
@@ -84,15 +101,17 @@ class Counts:
         for block_spread, block_weights in sums:
             spread.add(block_spread)
             weights.add(block_weights)
-        # A cell seen once shows no spread of its own, so it is given that of the rewards at large.
-        lonely = sum(float((flows[kind][cells.paid <= 1] ** 2).sum()) for kind, cells in self.tables.cells.items())
-        variance = lonely * self.logged.variance
-        headline = spread.figure(value, doubt, variance)
+        # A cell seen once shows no spread of its own, so it is given that of the episodes' totals.
+        lonely = sum(
+            float((np.minimum(flows[kind][cells.paid <= 1], 1) ** 2).sum()) for kind, cells in self.tables.cells.items()
+        )
+        variance, bounds = lonely * self.logged.variance, possible(unknown, widths)
+        headline = spread.figure(value, doubt, bounds, variance)
         is_known = headline.value is not None
         estimators = {
             G_FORMULA: headline,
             IMPORTANCE: weights.figure(value, episodes) if is_known else Figure(None),
-            DOUBLY_ROBUST: spread.figure(value + spread.total, doubt, variance),
+            DOUBLY_ROBUST: spread.figure(value + spread.total, doubt, bounds, variance),
             LOGGED: self.logged.figure(),
         }
         gaps, notes = course.gaps(limit + 1), sorted(self.notes)
@@ -133,12 +152,13 @@ def _code(decisions: Decisions, counts: Array | None) -> Coded:
     if counts is not None:
         counts = np.tile(counts, len(rows) // len(counts)) if present is None else counts[np.nonzero(present)[1]]
     weights = np.bincount(rows, counts).astype(float)
-    is_fixed = np.array_equal(rewards[examples].take(rows), rewards)
-    earnings = (
-        weights * rewards[examples] if is_fixed else np.bincount(rows, rewards * (1 if counts is None else counts))
-    )
-    narrow = rows.astype(np.min_scalar_type(len(examples)))
-    return Coded(Tally(columns, weights, earnings), narrow, None if is_fixed else rewards, propensities, present)
+    narrow, usual = rows.astype(np.min_scalar_type(len(examples))), rewards[examples]
+    if np.array_equal(usual.take(rows), rewards):
+        squares = float((weights * usual**2).sum())
+        return Coded(Tally(columns, weights, weights * usual), narrow, None, propensities, present, squares)
+    earned = rewards if counts is None else rewards * counts
+    tally = Tally(columns, weights, np.bincount(rows, earned))
+    return Coded(tally, narrow, rewards, propensities, present, float((earned * rewards).sum()))
 
 
 def _log_ratios(run: Run, is_logged: bool) -> Array:

@@ -21,6 +21,8 @@ LOGGED: Final = "logged mean"
 
 _FEWEST_EFFECTIVE: Final = 10
 """With fewer effective episodes, the weights say too little about their own spread to give an interval."""
+_SHOWS_RANGE: Final = 30
+"""So many episodes show enough of the range of the rewards for an interval to be kept within it."""
 _LARGEST: Final = 5
 
 
@@ -68,8 +70,11 @@ class Spread:
     def total(self) -> float:
         return float(self._sums[1])
 
-    def figure(self, value: float, doubt: float = 0.0, variance: float = 0.0) -> Figure:
-        """`value` lies midway in a range of width `doubt` that no number of such episodes would narrow."""
+    def figure(self, value: float, doubt: float = 0.0, bounds: Interval = (-inf, inf), variance: float = 0.0) -> Figure:
+        """`value` lies midway in a range of width `doubt` that no number of such episodes would narrow.
+
+        `bounds` are the least and the most that any policy could earn, and `variance` is what no episode shows.
+        """
         from scipy.special import stdtrit
 
         count, total, squares, fourths = self._sums.tolist()
@@ -80,7 +85,9 @@ class Spread:
         unevenness = fourths / squares**2 - 1 / count if squares > 1e-150 else 0
         freedom = min(count - 1, 2 / unevenness) if unevenness > 0 else count - 1
         margin = float(stdtrit(freedom, 0.975)) * error + doubt / 2
-        return Figure(None if doubt > error else value, (value - margin, value + margin))
+        low, high = bounds if count >= _SHOWS_RANGE and bounds[0] <= value <= bounds[1] else (-inf, inf)
+        interval = max(low, value - margin), min(high, value + margin)
+        return Figure(None if doubt > min(error, (high - low) / 4) else value, interval)
 
 
 class Mean:
@@ -183,6 +190,11 @@ class Stakes:
             for sign, ends in ((-1, self._lows), (1, self._highs))
         )
         return (low + high) / 2, high - low
+
+
+def possible(middles: Array, widths: Array) -> Interval:
+    """What a whole episode could pay, from `Stakes.ahead`."""
+    return float(middles[1] - widths[1] / 2), float(middles[1] + widths[1] / 2)
 
 
 def _most(highs: Array, horizon: int, discount: float, recurs: bool) -> Array:

@@ -12,7 +12,19 @@ from ..simulation.grouping import Array, grouped
 from ..simulation.values import finite_totals
 from .choices import Choices
 from .decisions import Seen
-from .findings import DOUBLY_ROBUST, G_FORMULA, IMPORTANCE, LOGGED, Figure, Findings, Gap, Interval, Spread, Weights
+from .findings import (
+    DOUBLY_ROBUST,
+    G_FORMULA,
+    IMPORTANCE,
+    LOGGED,
+    Figure,
+    Findings,
+    Gap,
+    Interval,
+    Spread,
+    Weights,
+    possible,
+)
 from .regression import Design, encoded, one_thread
 from .source import Source, dealt
 from .steps import TRAINING_EPISODES, Fit, Sample, Step, require_room
@@ -97,7 +109,9 @@ class CrossFit:
             log_weights[step["episode"]] += np.log(kept, out=np.full(len(kept), -np.inf), where=kept > 0)
             reach = (flow * found["boost"])[step["seen"] == Seen.NEXT]
         value = float(counts @ scores / episodes)
-        headline = Spread((scores - value) / episodes, counts).figure(value, float(doubt))
+        headline = Spread((scores - value) / episodes, counts).figure(
+            value, float(doubt), possible(self.unknown, self.widths)
+        )
         weights, is_known = Weights(log_weights, sample.totals - value, counts), headline.value is not None
         estimators = {
             G_FORMULA: Figure(float(counts @ plain / episodes) if is_known else None),

@@ -8,11 +8,14 @@ from scipy.sparse import block_array, csr_array, identity
 from scipy.sparse.linalg import spsolve
 
 from ..simulation.grouping import Array
+from .decisions import Seen
 from .layout import Kind, Layout
-from .tabular import Cells
+from .tabular import Cells, ratio
+from .tallies import Kinds
 
 _TIE: Final = 1e-11
 """Values closer than this fraction are equal."""
+_STANDARD_ERRORS: Final = 2
 _SWEEPS: Final = 8
 _PATIENCE: Final = 60
 """Rounds of sweeps before policies are evaluated by solving their equations."""
@@ -53,13 +56,26 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
         worth = rewards + moves @ (discount * values)
 
 
-def plan(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> Iterator[tuple[range, Array]]:
-    """The chosen cells for runs of decisions, from the last to the first."""
+def plan(
+    layout: Layout, tables: Mapping[Kind, Cells], discount: float, squares: Mapping[Kinds, float] | None = None
+) -> Iterator[tuple[range, Array]]:
+    """The chosen cells for runs of decisions, from the last to the first.
+
+    Tables of counts come with `squares`, the sum of the squared rewards. The choice then allows for their noise.
+    """
     values, last = np.zeros(0), layout.horizon
+
+    def caution(kind: Kind, following: Kind | None, values: Array) -> Array | float:
+        return _caution(tables[kind], following, discount * values, squares[kind, following]) if squares else 0.0
+
     if is_endless(layout, tables, discount):
         kind = layout.kind(last)
         cells = tables[kind]
-        chosen, values = _until_the_end(cells.state, _rewards(cells), _completed(cells, kind), discount)
+        rewards, moves = _rewards(cells), _completed(cells, kind)
+        chosen, values = _until_the_end(cells.state, rewards, moves, discount)
+        if np.any(margins := caution(kind, kind, values)):
+            chosen, values = _until_the_end(cells.state, rewards - margins, moves, discount)
+            chosen = _first_equal(cells.state, rewards + discount * (moves @ values), chosen)
         last = min(span.steps.start for span in layout.spans() if span.kind == kind) - 1
         yield range(last + 1, layout.horizon + 1), chosen
     for span in reversed(list(layout.spans())):
@@ -73,8 +89,29 @@ def plan(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> Itera
         moves = _completed(cells, span.following) if span.following else None
         for k in reversed(steps):
             worth = rewards if moves is None else rewards + discount * (moves @ values)
-            chosen, values = best_cells(cells.state, starts, worth)
-            yield range(k, k + 1), chosen
+            chosen, values = best_cells(cells.state, starts, worth - caution(span.kind, span.following, values))
+            yield range(k, k + 1), _first_equal(cells.state, worth, chosen) if squares else chosen
+
+
+def _caution(cells: Cells, following: Kind | None, ahead: Array, squares: float) -> Array:
+    """How much less each cell is trusted than the commonest of its state: the best of many rare cells is mostly luck.
+
+    It is a multiple of the standard error, from the spread of reward and value within cells.
+    """
+    links = cells.links[following]
+    (_, weights, earnings), paid = links.tally, links.seen >= Seen.REWARD
+    future = np.append(ahead, ahead.mean() if len(ahead) else 0)[links.target] * (paid & (links.seen != Seen.END))
+    sums = np.bincount(links.cell + 1, earnings + weights * future, len(cells.state) + 1)[1:]
+    total = squares + float((future * (2 * earnings + weights * future)).sum())
+    within, freedom = total - (sums * ratio(sums, links.paid)).sum(), np.maximum(links.paid - 1, 0).sum()
+    spread = (within / freedom) ** 0.5 if freedom and within > 1e-12 * total else 0.0
+    errors = spread / np.sqrt(np.maximum(cells.paid, 0.5))
+    return np.asarray(_STANDARD_ERRORS * (errors - np.minimum.reduceat(errors, _starts(cells.state))[cells.state]))
+
+
+def _first_equal(state: Array, worth: Array, chosen: Array) -> Array:
+    equal = np.flatnonzero(np.abs(worth - worth[chosen][state]) <= _TIE * np.abs(worth).max())
+    return equal[np.searchsorted(equal, _starts(state))]
 
 
 def is_endless(layout: Layout, tables: Mapping[Kind, Cells], discount: float) -> bool:

@@ -1,6 +1,6 @@
 """One question put to logs, or to the endless logs that the mechanisms would give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final, NamedTuple
@@ -119,7 +119,7 @@ class LoggedStudy:
     def _lesson(self, name: str, discount: float) -> Lesson:
         with finite_totals():
             if counts := self._counts(keeps=False):
-                lesson = _planned(name, self.layout, counts.tables, discount, self._reader.vocabulary)
+                lesson = _planned(name, self.layout, counts.tables, discount, self._reader.vocabulary, counts.squares)
                 return lesson._replace(episodes=counts.logged.count)
             from .regression import one_thread
             from .trees import fitted_rules
@@ -170,9 +170,16 @@ class LoggedStudy:
         return Reader(self.layout, followup, Vocabulary(followup.logs.categories, expressions), self.propensity)
 
 
-def _planned(name: str, layout: Layout, tables: Tables, discount: float, vocabulary: Vocabulary) -> Lesson:
+def _planned(
+    name: str,
+    layout: Layout,
+    tables: Tables,
+    discount: float,
+    vocabulary: Vocabulary,
+    squares: Mapping[tallies.Kinds, float] | None = None,
+) -> Lesson:
     cells = tables.cells
-    policy = as_policy(name, layout, cells, plan(layout, cells, discount), vocabulary)
+    policy = as_policy(name, layout, cells, plan(layout, cells, discount, squares), vocabulary)
     method = "policy iteration" if is_endless(layout, cells, discount) else "backward induction"
     return Lesson(policy, method, sum(own.size for own in cells.values()))
 

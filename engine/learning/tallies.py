@@ -95,5 +95,5 @@ def from_mechanisms(layout: Layout, schedule: Schedule, progress: Progress) -> T
 
 
 def not_finite(obstacle: str) -> Error:
-    fix = "`simulate` some episodes, and leave out `exactly`"
-    return Error(f"`exactly` needs a finite model, but {obstacle}", help=fix)
+    fix = "`simulate` some episodes, and leave out `exactly`; or, if the model is finite, use a smaller state"
+    return Error(f"`exactly` must list every outcome, but {obstacle}", help=fix)

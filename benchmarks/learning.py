@@ -1,0 +1,126 @@
+"""`estimate` and `learn`, beside pygformula, mdpsolver and quantecon."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import mdpsolver
+import numpy as np
+import statewise
+from quantecon.markov import DiscreteDP
+from scipy.sparse import csr_array, csr_matrix
+from statewise.engine.learning.planning import policy_iteration
+from timing import duration, seconds, table
+
+HERE = Path(__file__).parent
+SURVIVAL = """
+    L3 ~ choice(5..10)
+    L1[t] ~ bernoulli(logistic(-0.8 + 0.6 * L1[t-1] - 0.4 * A[t-1] + 0.05 * L3))
+    L2[t] ~ normal(0.3 * L2[t-1] + 0.5 * L1[t] - 0.8 * A[t-1], 0.8)
+    A[t] ~ bernoulli(logistic(0.3 + 0.5 * L1[t] + 0.3 * L2[t] + 0.5 * A[t-1]))
+    Y[t] ~ bernoulli(logistic(-1.7 + 0.5 * L1[t] + 0.3 * L2[t] - 1.1 * A[t]))
+    action A; reward Y[t]; horizon 7; terminal Y[t] == 1
+    policy never: A[t] ~ 0
+"""
+STATES, ACTIONS, DISCOUNT = 20_000, 9, 0.95
+
+
+def survival_file(folder):
+    if path := os.environ.get("PYGFORMULA_DATA"):
+        return Path(path)
+    frame = statewise.run(SURVIVAL + "simulate 2500 episodes seed 1")[-1].to_frame().query("time <= 7")
+    frame.assign(t0=frame.time - 1).drop(columns="time").to_csv(path := Path(folder) / "survival.csv", index=False)
+    return path
+
+
+def beside_pygformula():
+    """The risk under "never treat" with its interval, from a CSV file of 2,500 patients over 7 visits. pygformula runs
+    20 bootstraps. Both times include reading the file, and neither includes imports. The logs are simulated in the
+    shape of its `basicdata_nocomp` example, unless `PYGFORMULA_DATA` names that file.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        path = survival_file(folder)
+        script = f'{SURVIVAL}load "{path}" id id, time t0; estimate never using S[t] = <L3, L1[t], L2[t], A[t-1]>'
+        ours, (loaded, result) = seconds(lambda _: statewise.run(script))
+        command = [sys.executable, str(HERE / "pygformula_peer.py"), str(path)]
+        peer = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    risks = (
+        f"{risk:.3f} ({low:.3f} to {high:.3f})" for risk, low, high in ([result.value, *result.interval], peer["risk"])
+    )
+    row = [f"{loaded.rows:,}", duration(ours), duration(peer["seconds"]), f"{peer['seconds'] / ours:.0f}", *risks]
+    return table(["Rows", "Statewise", "pygformula", "Ratio", "Our risk", "Its risk"], [row])
+
+
+def decision_problem(successors, spread):
+    """Each cell leads to some states within `spread` of its own."""
+    random, cells = np.random.default_rng(0), STATES * ACTIONS
+    state = np.repeat(np.arange(STATES), ACTIONS)
+    targets = (state[:, None] + random.integers(-spread, spread + 1, (cells, successors))) % STATES
+    places = np.repeat(np.arange(cells), successors), targets.ravel()
+    moves = csr_array((random.dirichlet(np.ones(successors), cells).ravel(), places), shape=(cells, STATES))
+    return state, random.random(cells), moves
+
+
+def by_mdpsolver(rewards, moves):
+    def nested(values):
+        rows = [row.tolist() for row in np.split(values, moves.indptr[1:-1])]
+        return [rows[start : start + ACTIONS] for start in range(0, len(rows), ACTIONS)]
+
+    lists = {"tranMatProbs": nested(moves.data), "tranMatColumns": nested(moves.indices)}
+
+    def prepare():
+        model = mdpsolver.model()
+        model.mdp(discount=DISCOUNT, rewards=rewards.reshape(STATES, ACTIONS).tolist(), **lists)
+        return model
+
+    time, model = seconds(lambda model: model.solve(tolerance=1e-6) or model, 3, prepare)
+    return time, np.array(model.getValueVector())
+
+
+def by_quantecon(state, rewards, moves):
+    problem = DiscreteDP(rewards, csr_matrix(moves), DISCOUNT, state, np.tile(np.arange(ACTIONS), STATES))
+    time, solution = seconds(lambda _: problem.solve("modified_policy_iteration", epsilon=1e-6))
+    return time, solution.v
+
+
+def beside_mdp_solvers():
+    """Random problems of 20,000 states and 9 actions, discounted by 0.95. Only the solving is timed. The peers run
+    modified policy iteration to a tolerance of 1e-6, and `learn` runs its own to about 1e-11.
+    """
+    rows = []
+    for name, shape in {"5, anywhere": (5, STATES), "30, anywhere": (30, STATES), "10, nearby": (10, 20)}.items():
+        problem = decision_problem(*shape)
+        ours, (_, values) = seconds(lambda _, problem=problem: policy_iteration(*problem, DISCOUNT))
+        rows.append([name, duration(ours)])
+        for time, theirs in (by_mdpsolver(*problem[1:]), by_quantecon(*problem)):
+            assert np.ptp(theirs - values) < 1e-3
+            rows[-1] += duration(time), f"{time / ours:.1f}"
+    return table(["Next states of a cell", "Statewise", "mdpsolver", "Ratio", "quantecon", "Ratio"], rows)
+
+
+def table_1_from_samples():
+    """Each policy that `examples/table1_as_run.cg` learns from endless logs is learned again from 100,000 sampled
+    episodes of 506 weeks. Both are then valued exactly. The time is that of `learn`, with its held-out estimate.
+    """
+    session, rows = statewise.Session(), []
+    for number, line in enumerate(re.split(r"\n(?! )", (HERE.parent / "examples" / "table1_as_run.cg").read_text())):
+        lessons = re.findall(r"learn (\w+) (.*?) exactly( anyway)?", line)
+        session.run(f"simulate 100000 episodes seed {number}" if lessons else line)
+        for name, options, anyway in lessons:
+            exact = session.run(f"learn h {options} exactly{anyway}; value h")[-1].value
+            time, _ = seconds(lambda _, text=f"learn h {options}{anyway}": session.run(text), 1)
+            sampled = session.run("value h")[-1].value
+            gap = f"{sampled / exact - 1:+.2%}"
+            rows.append([len(rows) + 1, name, f"{exact:.1f}", f"{sampled:.1f}", gap, duration(time)])
+    return table(["Cell", "State", "From endless logs", "From samples", "Gap", "Time"], rows)
+
+
+SECTIONS = {
+    "an estimate with its interval": beside_pygformula,
+    "solving a decision problem": beside_mdp_solvers,
+    "Table 1 from sampled episodes": table_1_from_samples,
+}
