@@ -57,7 +57,7 @@ def test_kernels(kernel, start_up, later, imported):
 def test_the_spelling_of_the_papers_appendix(imported):
     session = imported(
         f"{A}Y :\n  kernel :\n    type : ' linear '\n    sample_domain : [0 , 2]\n    terms :\n      - value : 2\n"
-        "        indicators : null\n        variable :\n          1: ' A '\n  dependencies :\n  1: [' A ']\n"
+        "         indicators : null\n         variable :\n           1: ' A '\n  dependencies :\n  1: [' A ']\n"
     )
     assert mean_at(session, 9) == pytest.approx(5)
 

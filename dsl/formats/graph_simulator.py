@@ -1,5 +1,6 @@
 """The YAML format of `graph-simulator`, the simulator of Andersen and Zhao."""
 
+import re
 from collections.abc import Collection
 from math import isfinite
 from pathlib import Path
@@ -24,6 +25,8 @@ _KERNEL_KEYS: Final = (
     *("type", "sample_domain", "noise", "terms", "probs", "lower_bound", "upper_bound"),
     *("limit", "dim", "kernels", "mixed_probs", "value"),
 )
+_AS_PRINTED: Final = re.compile(r"^( *)- (\w+) :( \S.*\n\1   \w+ :)", re.M)
+"""The paper prints a term's first key one column left of the rest. Moving a space mends that and shifts no place."""
 _INDICATORS: Final = {
     "greater_than_value": ">",
     "greater_or_equal_than_value": ">=",
@@ -35,7 +38,7 @@ _INDICATORS: Final = {
 def load(path: Path, workspace: Workspace) -> None:
     source = Source.read(path)
     try:
-        rules = _Reader(source).mechanisms(yaml.compose(source.text, yaml.SafeLoader))
+        rules = _Reader(source).mechanisms(yaml.compose(_AS_PRINTED.sub(r"\1-  \2:\3", source.text), yaml.SafeLoader))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = Span(source, mark.index, mark.index + 1) if mark else None
