@@ -36,6 +36,8 @@ class _Scores(NamedTuple):
     """The products, scaled up for the degrees of freedom that the fit used."""
     floors: Array
     """The variance if rows were independent. Without it, rare events that never meet would look like evidence."""
+    biases: Array
+    """About how much of the products may come from a regression that fits imperfectly."""
     cases: Cases
 
 
@@ -48,9 +50,9 @@ def evidence(sample: Sample, claim: Claim) -> Evidence | None:
     scores, rows, is_exact = [], 0, True
     for cases in shapes:
         found = residuals(cases, left, right)
-        products, freedom = _outer(found.left, found.right), found.freedom[:, None]
-        floors = _outer(found.cells.means(found.left**2), found.cells.means(found.right**2)) / freedom
-        scores.append(_Scores(products, products / np.sqrt(freedom), floors, cases))
+        (x, x_gains), (y, y_gains), freedom = found.left, found.right, found.freedom[:, None]
+        products, floors = _outer(x, y), _outer(found.cells.means(x**2), found.cells.means(y**2) / freedom)
+        scores.append(_Scores(products, products / np.sqrt(freedom), floors, _outer(x_gains, y_gains), cases))
         rows, is_exact = rows + int(floors.any(axis=1).sum()), is_exact and found.is_exact
     if not rows:
         return None
@@ -76,7 +78,8 @@ def _z(scores: list[_Scores], units: int) -> Array:
     total = sum(each.products.sum(axis=0) for each in scores)
     by_unit = sum(Factor(each.cases.units, units).sums(each.inflated) for each in scores)
     floor = sum(each.floors.sum(axis=0) for each in scores)
-    return np.asarray(total / np.sqrt(np.maximum(np.square(by_unit).sum(axis=0), floor) + _TINY))
+    bias = sum(each.biases.sum(axis=0) for each in scores)
+    return np.asarray(total / np.sqrt(np.maximum(np.square(by_unit).sum(axis=0), floor) + np.square(bias) + _TINY))
 
 
 def _weighted(scores: _Scores) -> _Scores:
@@ -100,6 +103,7 @@ def _weighted(scores: _Scores) -> _Scores:
         products=scores.products[:, pairs] * weights,
         inflated=scores.inflated[:, pairs] * weights,
         floors=scores.floors[:, pairs] * weights**2,
+        biases=scores.biases[:, pairs] * weights,
     )
 
 

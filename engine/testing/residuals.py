@@ -21,18 +21,8 @@ _MAX_BASIS: Final = 150
 _ROWS_PER_FIT: Final = 1_000
 _MAX_FITS: Final = 8
 _SWEEPS: Final = 10
-_ROUNDING: Final = 1e-7
-
-
-class Residuals(NamedTuple):
-    """Rows by features, in the order and number that `features` gave them."""
-
-    left: Array
-    right: Array
-    cells: "Factor"
-    freedom: Array
-    """For each row, the share of its variance that the fit has left in it."""
-    is_exact: bool
+_RIDGE: Final = 1e-10
+_ROUNDING: Final = 1e-6
 
 
 class Factor:
@@ -79,47 +69,66 @@ class Features(NamedTuple):
         return np.column_stack([*number, *(values == level for level in self.levels)]).astype(float)
 
 
+class Side(NamedTuple):
+    """Rows by features."""
+
+    residuals: Array
+    last_gains: Array
+    """What the last third of the basis explained. It shows the size of what a larger basis might still find."""
+
+
+class Residuals(NamedTuple):
+    left: Side
+    right: Side
+    cells: Factor
+    freedom: Array
+    """For each row, the share of its variance that the fit has left in it."""
+    is_exact: bool
+
+
 def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
     """The first two columns, given the others. The two halves share no fit, so they stay independent."""
-    given, size = cases.columns[2:], len(cases.units)
-    levels = [Factor.of(column) for column in given]
-    is_code = [text or len(f.counts) <= FEW_LEVELS for text, f in zip(cases.is_text[2:], levels, strict=True)]
-    matched = [k for k, column in enumerate(given) if is_code[k] or not (column % 1).any()]
-    matched.sort(key=lambda k: (not is_code[k], len(levels[k].counts)))
-    while True:
-        cells = Factor.of(cases.halves, cases.steps, *(levels[k].ids for k in matched))
-        if not matched or size - len(cells.counts) >= min(size / 3, _ENOUGH_MATCHES):
-            break
-        matched.pop()
-    fitted = [k for k in range(len(given)) if k not in matched]
-    sides = [left(cases.columns[0]), right(cases.columns[1])]
-    spreads = [start for start, f in zip((0, sides[0].shape[1]), (left, right), strict=True) if f.has_spread]
-    targets = np.column_stack([*sides, np.zeros((size, len(spreads)))])
+    conditions = [
+        _Condition(*pair, Factor.of(pair[0])) for pair in zip(cases.columns[2:], cases.is_text[2:], strict=True)
+    ]
+    cells, matched, fitted = _matched(cases, conditions)
     freedom = 1 - 1 / cells.counts[cells.ids]
-    for rows in _fits(cases) if fitted else [slice(None)]:
-        fit = _Fit([Factor.of(cells.ids[rows])] if fitted else [cells])
-        if fitted:
-            repeated = [Factor.of(levels[k].ids[rows]) for k in fitted if len(levels[k].counts) < size / 4]
-            fit.factors += [factor for factor in repeated if len(factor.counts) < len(factor.ids) / 4]
-            numbers = [given[k][rows] for k in fitted if not cases.is_text[2 + k]]
-            codes = [
-                Features.of(given[k][rows], cases.is_text[2 + k])(given[k][rows])
-                for k in range(len(given))
-                if k in matched or cases.is_text[2 + k]
-            ]
-            freedom[rows] *= fit.regress_on(numbers, [*(c for code in codes for c in code.T), cases.steps[rows]])
-        part = fit.unexplained(targets[rows])
-        if spreads:
-            part[:, -len(spreads) :] = fit.unexplained(np.abs(part[:, spreads]))
-        targets[rows] = np.where(np.abs(part) < _ROUNDING, 0, part)
-    first, both = sides[0].shape[1], sides[0].shape[1] + sides[1].shape[1]
-    return Residuals(
-        targets[:, [*range(first), *[both] * left.has_spread]],
-        targets[:, [*range(first, both), *[-1] * right.has_spread]],
-        cells,
-        np.maximum(freedom, 0.01),
-        not fitted,
-    )
+    features = [(own(column), own.has_spread) for own, column in zip((left, right), cases.columns, strict=False)]
+    if not fitted:
+        sides = [_Fit([cells]).side(*each) for each in features]
+        return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), True)
+    sides = [Side(*np.zeros((2, len(values), values.shape[1] + spread))) for values, spread in features]
+    numbers = [each.values for each in fitted if not each.is_text]
+    discrete = [*matched, *(each for each in fitted if each.is_text)]
+    codes = np.column_stack([*(Features.of(c.values, c.is_text)(c.values) for c in discrete), cases.steps])
+    # A number that takes each value many times may be a code, so each of its values also gets a mean.
+    repeated = [each.levels.ids for each in fitted if len(each.levels.counts) < len(freedom) / 4]
+    for rows in _fits(cases):
+        others = (Factor.of(ids[rows]) for ids in repeated)
+        fit = _Fit([Factor.of(cells.ids[rows]), *(factor for factor in others if len(factor.counts) < len(rows) / 4)])
+        freedom[rows] *= fit.regress_on([column[rows] for column in numbers], list(codes[rows].T))
+        for side, (values, spread) in zip(sides, features, strict=True):
+            side.residuals[rows], side.last_gains[rows] = fit.side(values[rows], spread)
+    return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), False)
+
+
+class _Condition(NamedTuple):
+    values: Array
+    is_text: bool
+    levels: Factor
+
+
+def _matched(cases: Cases, conditions: list[_Condition]) -> tuple[Factor, list[_Condition], list[_Condition]]:
+    """Cells that match as many conditions as leave enough rows to compare; those conditions; and the rest."""
+    discrete, rest, size = list[_Condition](), list[_Condition](), len(cases.units)
+    for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
+        is_discrete = len(each.levels.counts) <= FEW_LEVELS or not (each.values % 1).any()
+        (discrete if is_discrete else rest).append(each)
+    while True:
+        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete))
+        if not discrete or size - len(cells.counts) >= min(size / 3, _ENOUGH_MATCHES):
+            return cells, discrete, rest
+        rest.append(discrete.pop())
 
 
 class _Fit:
@@ -127,29 +136,39 @@ class _Fit:
 
     def __init__(self, factors: list[Factor]) -> None:
         self.factors = factors
-        self._basis: Array | None = None
+        self._basis, self._whitening = np.zeros((len(factors[0].ids), 0)), np.zeros((0, 0))
+        self._plain = 0
 
     def regress_on(self, numbers: Sequence[Array], others: Sequence[Array]) -> float:
         """Returns the share of the degrees of freedom that is left."""
         free = len(self.factors[0].ids) - len(self.factors[0].counts)
         room = int(min(free / 3, 2 * free**0.5, max(_MAX_BASIS, 4 * len(numbers))))
-        rank = sum(len(factor.counts) - 1 for factor in self.factors[1:])
         if columns := list(islice(_basis(_standard(numbers), _standard(others)), room)):
-            basis = self._centred(np.column_stack(columns))
-            basis /= np.maximum(np.linalg.norm(basis, axis=0), _ROUNDING**0.5)
-            sizes, directions = np.linalg.eigh(basis.T @ basis)
-            kept = sizes > _ROUNDING
-            self._basis = basis @ (directions[:, kept] / np.sqrt(sizes[kept]))
-            rank += int(kept.sum())
-        return 1 - rank / max(free, 1)
+            self._basis = self._centred(np.array(columns).T)
+            gram = self._basis.T @ self._basis
+            # The ridge is just enough to silence a column that the earlier ones already span.
+            gram[np.diag_indices_from(gram)] += _RIDGE * (np.diag(gram) + 1)
+            self._whitening = np.linalg.inv(np.linalg.cholesky(gram))
+            self._plain = max(len(numbers), 2 * len(columns) // 3)
+        return 1 - (len(columns) + sum(len(factor.counts) - 1 for factor in self.factors[1:])) / max(free, 1)
 
-    def unexplained(self, matrix: Array) -> Array:
-        matrix = self._centred(matrix)
-        return matrix if self._basis is None else np.asarray(matrix - self._basis @ (self._basis.T @ matrix))
+    def side(self, features: Array, with_spread: bool) -> Side:
+        side = self._unexplained(features)
+        if with_spread:
+            return Side(*map(np.hstack, zip(side, self._unexplained(np.abs(side.residuals[:, :1])), strict=True)))
+        return side
+
+    def _unexplained(self, matrix: Array) -> Side:
+        matrix, whitening, last = self._centred(matrix), self._whitening, slice(self._plain, None)
+        gains = whitening @ (self._basis.T @ matrix)
+        matrix -= self._basis @ (whitening.T @ gains)
+        matrix[np.abs(matrix) < _ROUNDING] = 0
+        return Side(matrix, self._basis @ (whitening[last].T @ gains[last]))
 
     def _centred(self, matrix: Array) -> Array:
+        matrix = np.array(matrix, order="C")
         for factor in self.factors * (_SWEEPS if self.factors[1:] else 1):
-            matrix = matrix - factor.means(matrix)
+            matrix -= factor.means(matrix)
         return matrix
 
 
@@ -169,14 +188,15 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
     yield from (x * x for x in numbers)
     yield from (x * other for other in others for x in numbers)
     yield from (x * y for x, y in combinations(numbers, 2))
-    for quantile in (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65):
-        yield from (np.abs(x - np.quantile(x, quantile)) for x in numbers)
-    random, inputs = np.random.default_rng(0), np.column_stack([*numbers, *others])
+    for knots in np.quantile(numbers, (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65), axis=1):
+        yield from (np.abs(x - knot) for x, knot in zip(numbers, knots, strict=True))
+    random, inputs = np.random.default_rng(0), [*numbers, *others]
     while True:
         # Each ridge reads one of the numbers, and up to two more conditions.
-        chosen = [random.integers(len(numbers)), *random.integers(inputs.shape[1], size=random.integers(3))]
-        line = inputs[:, chosen] @ random.normal(size=len(chosen))
-        yield np.abs(line - random.choice(line))
+        line = numbers[int(random.random() * len(numbers))]
+        for _ in range(int(random.random() * 3)):
+            line = line + random.normal() * inputs[int(random.random() * len(inputs))]
+        yield np.abs(line - line[int(random.random() * len(line))])
 
 
 def _standard(columns: Sequence[Array]) -> list[Array]:
