@@ -18,7 +18,8 @@ reward Y[t]; horizon 5
 """
 SIMULATE = MODEL + "simulate 400000 episodes seed 7"
 SWEEP = """simulate 50 episodes seed 1 to "logs.csv"; load "logs.csv"
-sweep b = 0, 1: test S[t] = <L[t]>
+policy g: A[t] ~ L[t] < b; estimate g
+sweep b = 0, 1: test S[t] = <L[t]> then estimate g
 sweep b = 1..4: simulate 1000 episodes seed 2"""
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
