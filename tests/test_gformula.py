@@ -11,7 +11,7 @@ from exact import ExactModel
 from generators import random_spec
 from oracle import Unrolled, label
 
-T = sympy.Symbol("T", integer=True, positive=True)
+T = sympy.Symbol("T")
 FIGURE_1 = "A[t-1], B[t] -> A[t] -> B[t+1]; reward A[t-1] * B[t]\n"
 
 
@@ -22,7 +22,11 @@ def identify(text):
 def identified_cases(start, horizon):
     for seed in count(start):
         spec = random_spec(seed, oddities=0.15, covariates=("L", "U"))
-        if spec.reward and (result := identify(spec.script(horizon) + "discount 0.9; identify S")).identified:
+        if (
+            spec.reward
+            and (result := identify(spec.script(horizon) + "discount 0.9; identify S")).identified
+            and result.complete
+        ):
             yield spec, result
 
 
@@ -53,10 +57,7 @@ def test_formulas_equal_the_truth(start):
 def test_the_formula_of_figure_1():
     result = identify(FIGURE_1 + "identify S[t]=<A[t-1]>")
     assert (result.identified, result.by, result.joint) == (True, "theorem", True)
-    assert (
-        result.formula
-        == "Σ_{k=1..T} Σ_{A[1..k], B[k+1]} A[k] B[k+1] P(B[k+1] | A[k], A[k-1]) Π_{t=1..k} g(A[t] | A[t-1])"
-    )
+    assert result.formula == "Σ_{k=1..T} Σ_{A[1..k], B[k+1]} A[k] B[k+1] P(B[k+1] | A[k]) Π_{t=1..k} g(A[t] | A[t-1])"
     assert result.expr.has(sympy.Product) and result.expr.free_symbols == {T}
     assert sympy.latex(result.expr) == result.latex
     assert pickle.loads(pickle.dumps(result.expr)) == result.expr
@@ -74,8 +75,8 @@ def test_no_joint_law_when_the_state_forgets_a_reward_that_matters():
 
 def test_a_failing_state_is_not_called_unidentifiable():
     result = identify("A[t-1], A[t] -> B[t+1]; reward B[t]; identify S[t]=<>")
-    assert result.identified is None and result.expr is None
-    assert "not shown by this criterion" in statewise.render(result)
+    assert (result.identified, result.by, result.state) == (True, "larger state", "state larger[t] = <A[t-1]>")
+    assert "g(A[t])" in result.formula
 
 
 def test_a_running_cost_and_a_final_outcome_are_each_paid_when_they_fall_due():

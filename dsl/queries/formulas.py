@@ -1,38 +1,88 @@
-"""`identify` and `covariance`. They import sympy when first run."""
+"""`identify`, `verify` and `covariance`. They import sympy when first run."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...engine.criteria.checks import Checker
-from ...engine.criteria.conditions import SHARP, THEOREM, forgets_rewards
-from ...engine.criteria.process import Problem
 from ...engine.criteria.separation import Sides
+from ...engine.errors import Error, closest
+from ...engine.model.mechanisms import NULL, Policy
+from ...engine.model.model import State
+from ...engine.model.terms import quoted
 from ...engine.walks.kinds import CONNECTING
+from ..mechanisms import named_policy
 from ..results import formulas as results
 from ..syntax import formulas as syntax
+from ..syntax.declarations import StateUse
 from ..workspace import Workspace, execute
-from .common import assumptions, heading, outcome
+from .common import assumptions, heading, outcome, state_statement
+
+if TYPE_CHECKING:
+    from ...engine.identification.interventions import Intervention
+    from ...engine.identification.policies import Plan
 
 
 @execute.register
 def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Identification:
+    from ...engine.identification import ladder
+    from ...engine.identification.answers import Refutation
+    from ...engine.identification.policies import Plan
+
     template = workspace.template
-    problem = Problem(template, workspace.state(statement.state))
-    checker = Checker(problem)
-    by, finding = "theorem", checker.criteria(THEOREM)
-    if not (finding.holds and finding.complete):
-        by, finding = "sharp", checker.criteria(SHARP)
-    verdict = outcome(finding, template)
-    fields = heading(statement, assumptions(template)) | {key: verdict[key] for key in ("scope", "complete")}
-    if not finding.holds:
-        return results.Identification(**fields, identified=None, reason=verdict["reason"], witness=verdict["witness"])
+    subject, notes = _subject(statement.subject, workspace)
+    answer = ladder.identify(subject, statement.form) if isinstance(subject, Plan) else subject.identify()  # type: ignore[arg-type]
+    fields: dict[str, Any] = {"t": answer.t, "is_timed": not template.is_static}
+    fields["effect"] = _effect_text(statement.subject)
+    if answer.failed and not answer.failed.holds:
+        failure = outcome(answer.failed, template)
+        fields |= {key: failure[key] for key in ("reason", "witness", "given")}
+    if isinstance(answer, Refutation):
+        horizon = None if template.is_static else answer.horizon
+        hedge = results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon)
+        return results.Identification(
+            **heading(statement, notes),
+            **fields,
+            identified=False,
+            by="id",
+            scope=template.horizon or "all",
+            hedge=hedge,
+        )
+    if answer.form != statement.form:
+        notes += (f"`as {statement.form}` needs a valid state and a policy that sets every action, so this is the sum",)
+    return results.Identification(
+        **heading(statement, notes),
+        **fields,
+        **_printed(answer.expr),
+        **(_printed(answer.joint, "joint_") if answer.joint is not None else {}),
+        identified=True,
+        by=answer.by,
+        scope=answer.scope or "all",
+        complete=answer.complete,
+        searched=answer.searched,
+        form=answer.form,
+        positivity=answer.positivity,
+        spare=answer.spare,
+        state=state_statement(answer.state) if answer.state else None,
+        joint=answer.is_joint,
+        subject=subject,
+    )
 
-    from ...engine.identification.gformula import joint_formula, value_formula
 
-    fields |= _printed(value_formula(problem))
-    joint = checker.condition(forgets_rewards)
-    if joint.holds and joint.complete:
-        fields |= {"joint": True, **_printed(joint_formula(problem), "joint_")}
-    return results.Identification(**fields, identified=True, by=by)
+@execute.register
+def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verification:
+    from ...engine.identification.verification import verify
+
+    subject, notes = _subject(statement.subject, workspace)
+    found = verify(subject, workspace.progress)
+    return results.Verification(
+        **heading(statement, notes),
+        error=max(found.naive_errors or found.errors),
+        naive=bool(found.naive_errors),
+        identified=bool(found.errors),
+        by=found.by,
+        identified_error=max(found.errors, default=None),
+        models=len(found.naive_errors or found.errors),
+        horizons=() if workspace.template.is_static else found.horizons,
+        effect=_effect_text(statement.subject),
+    )
 
 
 @execute.register
@@ -50,6 +100,43 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,
     )
+
+
+def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Intervention, tuple[str, ...]]":
+    """What a query is about, and the notes on what that assumes."""
+    from ...engine.identification.interventions import Intervention
+    from ...engine.identification.policies import Plan
+
+    template = workspace.template
+    if isinstance(subject, syntax.Effect):
+        return Intervention(template, subject.outcomes, subject.treated, subject.given), ()
+    named, notes = _state_or_policy(subject, workspace), assumptions(template)
+    if isinstance(named, State) and named.name in workspace.declared.policies:
+        notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
+    return Plan(template, named), notes
+
+
+def _state_or_policy(use: StateUse | syntax.PolicyUse, workspace: Workspace) -> State | Policy:
+    name, declared = use.name.name, workspace.declared
+    if isinstance(use, syntax.PolicyUse):
+        return named_policy(workspace, use.name)
+    if use.members is not None or name in declared.states or use.name.index:
+        return workspace.state(use)
+    if name in declared.policies or name == NULL.name:
+        return named_policy(workspace, use.name)
+    guess = closest(name, [*declared.states, *declared.policies])
+    fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `state {quoted(name)}[t] = <...>`"
+    raise Error(f"there is no state or policy `{quoted(name)}`", use.name.place, fix)
+
+
+def _effect_text(subject: syntax.Subject) -> str | None:
+    if not isinstance(subject, syntax.Effect):
+        return None
+    outcomes, treated, given = (
+        ", ".join(map(str, side)) for side in (subject.outcomes, subject.treated, subject.given)
+    )
+    conditions = ", ".join(filter(None, [treated and f"do({treated})", given]))
+    return f"P({outcomes} | {conditions})" if conditions else f"P({outcomes})"
 
 
 def _printed(formula: Any, prefix: str = "") -> dict[str, Any]:

@@ -1,12 +1,15 @@
-"""Results of `identify` and `covariance`."""
+"""Results of `identify`, `verify` and `covariance`."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .base import PYTHON_ONLY, Result, Scope
+from .base import PYTHON_ONLY, Record, Result, Scope
 
 if TYPE_CHECKING:
     import sympy
+
+    from ...engine.identification.interventions import Intervention
+    from ...engine.identification.policies import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,18 +22,73 @@ class Covariance(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Hedge(Record):
+    """Hidden causes link all of `outer`, and all of `inner`, which lies within it and bears on the outcomes."""
+
+    outer: tuple[str, ...]
+    inner: tuple[str, ...]
+    treated: tuple[str, ...]
+    """What is set within `outer`."""
+    outcomes: tuple[str, ...]
+    """The vertices whose joint law is not identified."""
+    horizon: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Identification(Result):
-    identified: bool | None
-    """None is "not shown", which is not "no"."""
-    by: str | None = None
+    identified: bool
+    by: str
     scope: Scope
-    complete: bool
+    complete: bool = True
+    """False if the formula covers fewer horizons or steps than were asked about."""
+    t: int | None = None
+    """The step that the answer is for, if the question has a `t` and the answer does not."""
+    searched: int | None = None
+    """If it is not complete, the horizon up to which there is no hedge."""
+    form: str | None = None
     formula: str | None = None
     latex: str | None = None
+    positivity: tuple[str, ...] = ()
+    spare: tuple[str, ...] = ()
+    """Variables that the formula mentions, whose values do not change it."""
+    state: str | None = None
+    """The statement that defines the state which the formula goes through, unless the query named it."""
     joint: bool = False
     joint_formula: str | None = None
     joint_latex: str | None = None
+    hedge: Hedge | None = None
     reason: str | None = None
+    """Why the state is not enough by itself."""
     witness: tuple[str, ...] | None = None
+    given: tuple[str, ...] | None = None
+    effect: str | None = None
+    """The probability asked about, if the query is not about a policy."""
+    is_timed: bool = field(default=True, metadata=PYTHON_ONLY, repr=False)
     expr: "sympy.Expr | None" = field(default=None, metadata=PYTHON_ONLY, repr=False)
     joint_expr: "sympy.Expr | None" = field(default=None, metadata=PYTHON_ONLY, repr=False)
+    subject: "Plan | Intervention | None" = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
+
+    @property
+    def tree(self) -> Any:
+        """The formula as plain data."""
+        from ...engine.identification.trees import as_tree
+
+        return None if self.expr is None else as_tree(self.expr)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"tree": self.tree}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(Result):
+    error: float
+    """The largest gap between formula and truth."""
+    naive: bool
+    """Whether `error` is that of the naive formula, since the state fails or nothing is identified."""
+    identified: bool
+    by: str
+    identified_error: float | None
+    """The largest gap for the formula that `identify` gives."""
+    models: int
+    horizons: tuple[int, ...]
+    effect: str | None = None

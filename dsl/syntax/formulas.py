@@ -1,31 +1,109 @@
-"""`identify` and `covariance`."""
+"""`identify`, `verify` and `covariance`."""
 
 from dataclasses import dataclass
 
+from lark import Token
+
+from ...engine.errors import Error
 from ...engine.model.terms import Term
-from .base import Statement, here, rule
+from .base import Statement, here, rule, span_of
 from .declarations import StateUse
-from .terms import single
+from .mechanisms import bare
+from .terms import Terms, single
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyUse:
+    """`policy g`, for a policy that shares its name with a state."""
+
+    name: Term
+
+
+@rule
+def policy_use(name: Term) -> PolicyUse:
+    return PolicyUse(bare(name, "a policy"))
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """`P(outcomes | do(treated), given)`."""
+
+    outcomes: Terms
+    treated: Terms
+    given: Terms
+
+
+@rule
+def effect(letter: Token, outcomes: Terms, *conditions: Term | Terms) -> Effect:
+    if letter not in ("P", "p", "Pr"):
+        raise Error(f"`{letter}(...)` is not a probability", span_of(letter), "write it like `P(Y | do(X), Z)`")
+    treated = tuple(term for condition in conditions if isinstance(condition, tuple) for term in condition)
+    return Effect(outcomes, treated, tuple(term for term in conditions if isinstance(term, Term)))
+
+
+@rule
+def intervention(word: Token, treated: Terms) -> Terms:
+    if word.lower() != "do":
+        fix = f"write `do(...)` for what is set, or `{word}[t]` for a time index"
+        raise Error(f"`{word}(...)` cannot stand here", span_of(word), fix)
+    return treated
+
+
+Subject = StateUse | PolicyUse | Effect
 
 
 @dataclass(frozen=True, slots=True)
 class Identify(Statement):
-    """identify S
+    """identify S, identify g, identify P(Y | do(X), Z)
 
-    Gives the value of any policy that reads the state, as a formula in the law of the logs.
+    Gives a formula in the law of the logs, or a hedge that proves there is none: for the value of any policy that
+    reads a state, for the value of one policy, or for an effect. After a state or a policy, `as bellman`,
+    `as recursion` (Theorem 7) or `as weights` asks for that form.
 
     Example:
         A[t-1], B[t] -> A[t] -> B[t+1]
         reward A[t-1] * B[t]
         identify S[t] = <A[t-1]>
+        identify S as bellman
+        identify P(B[3] | do(A[2]))
     """
 
-    state: StateUse
+    subject: Subject
+    form: str = "sum"
+
+    @property
+    def state(self) -> StateUse | None:
+        return self.subject if isinstance(self.subject, StateUse) else None
 
 
 @rule
-def identify(state: StateUse) -> Identify:
-    return Identify(here(), state)
+def identify(subject: Subject, form: Token | None) -> Identify:
+    if form and form.lower() != "sum" and isinstance(subject, Effect):
+        raise Error("this form is for the value of a policy", span_of(form), f"leave out `as {form}`")
+    return Identify(here(), subject, form.lower() if form else "sum")
+
+
+@dataclass(frozen=True, slots=True)
+class Verify(Statement):
+    """verify S, verify g, verify P(Y | do(X), Z)
+
+    Draws random models that fit the graph, hidden causes included, and compares the formula with the exact truth.
+    For a state that fails, or an effect that has no formula, it shows how far off the naive formula can be.
+
+    Example:
+        A[t-1], B[t] -> A[t] -> B[t+1]
+        reward A[t-1] * B[t]
+        verify S[t] = <A[t-1]>
+        A[t] <-> B[t+1]
+        verify S
+    """
+
+    subject: Subject
+
+
+@rule
+def verify(subject: Subject) -> Verify:
+    return Verify(here(), subject)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from ..walks.graph import reachable
 from ..walks.kinds import CONNECTING
 from .diagram import Diagram, Vertices
 
-_SHORT: Final = 12
+SHORT: Final = 12
 """A longer sum over steps keeps its factors local: they then repeat, and none needs a table over all the steps."""
 
 
@@ -60,6 +60,15 @@ def free(product: Iterable[Factor]) -> Vertices:
     return frozenset().union(*(factor.free for factor in product))
 
 
+def laws_in(product: Product, divides: bool = False) -> Iterator[tuple[Law, bool]]:
+    """Each law, however deep, and whether it stands in a denominator."""
+    for factor, power in product.items():
+        if isinstance(factor, Law):
+            yield factor, divides or power < 0
+        else:
+            yield from laws_in(dict(factor.body), divides or power < 0)
+
+
 def total(diagram: Diagram, over: Set[int], product: Product) -> Product:
     """The sum of a product over some vertices. Equal sums tend to come out in one form, so that they cancel."""
     if not over:
@@ -88,7 +97,7 @@ class _Sum:
         size = None
         while size != len(self.over):
             size = len(self.over)
-            merges = size <= _SHORT or self.diagram.timeline.template.is_static
+            merges = size <= SHORT or self.diagram.timeline.template.is_static
             for vertex in sorted(self.over, reverse=True):
                 users = self.users[vertex]
                 if (merges or len(users) == 1) and all(self.product[user] == 1 for user in users):
@@ -154,7 +163,7 @@ def joined(diagram: Diagram, factors: Iterable[Factor]) -> Law | None:
 def tidied(diagram: Diagram, product: Product) -> Product:
     """For reading: P(a | b, c) P(b | c) becomes P(a, b | c), and P(a, b | c) / P(b | c) becomes P(a | b, c)."""
     product = times(*({_tidied_sum(diagram, f) if isinstance(f, Total) else f: n} for f, n in product.items()))
-    if len(product) > _SHORT:
+    if len(product) > SHORT:
         return product
     laws = sorted((f for f in product if isinstance(f, Law) and f.source is Source.LOGS), key=lambda f: sorted(f.free))
     for inner in laws:

@@ -1,6 +1,7 @@
 """The finite part of a timeline that a question is about, with the searches that the ID algorithm makes in it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from copy import copy
 from dataclasses import dataclass
 from typing import Final
 
@@ -63,6 +64,12 @@ class Diagram:
 
     def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
         return self._edges[arrow][vertex]
+
+    def hiding(self, vertices: Set[int]) -> "Diagram":
+        """The same graph, with these vertices latent too."""
+        diagram = copy(self)
+        diagram.observed = self.observed.difference(vertices)
+        return diagram
 
     def renumbered(self, originals: Iterable[int]) -> Vertices:
         return frozenset(map(self.numbers.__getitem__, originals))

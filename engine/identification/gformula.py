@@ -7,9 +7,10 @@ The value applies the theorem once for each decision k, with the reward after k 
 There N_t is only the new part of S_t. So the value needs no earlier reward in the state, and the joint law does.
 """
 
-from collections.abc import Iterable
-from functools import cache
-from typing import Final
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Set
+from functools import cache, cached_property
+from typing import ClassVar, Final
 
 import sympy
 
@@ -19,31 +20,101 @@ from ..model.expressions import terms_in
 from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import number, to_sympy
-from .nodes import AnyReward, Marginal, Policy, Probability, Steps
+from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
+from .screening import Vertices, always_separated, is_written_out, screened
 from .series import Series, Shape, lift
 
 MAX_FACTORS: Final = 50_000
 
-
-def value_formula(problem: Problem) -> sympy.Expr:
-    return _Formula(problem, problem.template.horizon, joint=False).build()
+Groups = list[list[sympy.Expr]]
 
 
-def joint_formula(problem: Problem) -> sympy.Expr:
-    """The law of all states, actions and rewards. It is true only if the state also screens off earlier rewards."""
-    return _Formula(problem, problem.template.horizon, joint=True).build()
+def new_in_state(process: Process, t: int) -> Set[int]:
+    """The part of S_{t+1} that follows decision t."""
+    return {vertex for vertex in process.state(t + 1) if process.is_new(vertex, t + 1)}
 
 
-class _Formula:
-    def __init__(self, problem: Problem, horizon: int | None, joint: bool) -> None:
-        self.problem, self.joint = problem, joint
+def new_in_reward(process: Process, t: int) -> Set[int]:
+    return {vertex for vertex in process.payments.reads(t) if process.is_new(vertex, t + 1)}
+
+
+class Notation:
+    """Writes a process's steps and rewards. `reader` has the state that the policy reads, which may be smaller."""
+
+    def __init__(self, problem: Problem, reader: Problem) -> None:
+        self.problem, self.reader = problem, reader
+        horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
+
+    def read(self, process: Process, t: int) -> Set[int]:
+        return self.reader.at(process.horizon).state(t)
+
+    def pays(self, process: Process, t: int) -> bool:
+        return bool(process.payments.after(t) if self.problem.reward else process.payments.reads(t))
+
+    def reward_detail(self, process: Process, t: int) -> Hashable:
+        """What tells the rewards of two steps apart."""
+        if not (self.problem.reward and (payment := process.payments.after(t))):
+            return None
+        exists = (bool(process.timeline.select(term, payment.t)) for term in terms_in(payment.expression))
+        return payment.expression, tuple(exists)
+
+    def reward(self, process: Process, sample: int, k: sympy.Expr, news: list[sympy.Expr]) -> sympy.Expr:
+        """The reward after decision k, for which step `sample` of `process` stands."""
+        if not (self.problem.reward and (payment := process.payments.after(sample))):
+            return AnyReward(*news) if news else sympy.S.Zero
+        t = sympy.S.Zero + k + payment.t - sample
+
+        def variable(term: Term) -> sympy.Expr:
+            return self.variables([[term]], t)[0][0] if process.timeline.select(term, payment.t) else sympy.S.Zero
+
+        return to_sympy(payment.expression, variable, t)
+
+    def index(self, step: Step, t: sympy.Expr) -> sympy.Expr:
+        return {"": sympy.S.Zero, "t": t, "T": self.horizon}[step.anchor] + step.offset
+
+    def variables(self, groups: Iterable[Iterable[Term]], t: sympy.Expr) -> Groups:
+        def variable(term: Term) -> sympy.Expr:
+            if term.index is None:
+                return nodes.at(term.name)
+            return nodes.between(term.name, *(self.index(step, t) for step in term.index))
+
+        return [list(map(variable, terms)) for terms in groups]
+
+    def numbered(self, shape: Shape) -> Groups:
+        return self.variables((lift(self.problem.template, group, {"": 0}) for group in shape.groups), sympy.S.Zero)
+
+
+class _Formula(Notation, ABC):
+    """A sum over the decisions k that pay, each term with a factor for every decision up to k."""
+
+    ends_only: ClassVar[bool] = False
+    """Whether the last decision is the only one with a term."""
+
+    @abstractmethod
+    def move(self, process: Process, t: int) -> Shape:
+        """The sets in the factor for decision t."""
+
+    @abstractmethod
+    def factor(self, groups: Groups) -> sympy.Expr: ...
+
+    @abstractmethod
+    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
+        """`outcome` is the law of what the reward after decision k reads."""
+
+    @cached_property
+    def reward_causes(self) -> Vertices:
+        return screened(self.problem, new_in_reward)
+
+    @cached_property
+    def state_causes(self) -> Vertices:
+        return screened(self.problem, new_in_state)
 
     def build(self) -> sympy.Expr:
         problem, horizon = self.problem, self.problem.template.horizon
-        if horizon and problem.template.extent.head and horizon <= 4 * problem.extent.margin:
+        if horizon and is_written_out(problem):
             return self._written_out(horizon)
-        moves, payoffs = Series(problem, self._move), Series(problem, self._payoff)
+        moves, payoffs = Series(problem, self.move), Series(problem, self._payoff)
         first, last = max(payoffs.head, moves.head - 1), max(payoffs.tail, moves.tail)
         shortest = max(first + last, moves.head + moves.tail)
 
@@ -56,56 +127,47 @@ class _Formula:
         if horizon and horizon in short_horizons and is_special(horizon):
             return self._written_out(horizon)
         general = self._general(moves, payoffs, first, last)
-        special = [] if horizon else filter(is_special, short_horizons)
-        cases = [(_Formula(problem, n, self.joint)._written_out(n), sympy.Eq(nodes.T, n)) for n in special]
+        cases = []
+        for short in [] if horizon else filter(is_special, short_horizons):
+            self.horizon = sympy.Integer(short)
+            cases.append((self._written_out(short), sympy.Eq(nodes.T, short)))
         return sympy.Piecewise(*cases, (general, True)) if cases else general
 
-    def _move(self, process: Process, t: int) -> Shape:
-        state = process.state(t)
-        news = process.news(t) if self.joint else [vertex for vertex in state if process.is_new(vertex, t)]
-        return Shape([process.actions(t), state, news, process.actions(t - 1), process.state(t - 1)])
+    def _has_term(self, process: Process, t: int) -> bool:
+        return t == process.horizon if self.ends_only else self.pays(process, t)
 
     def _payoff(self, process: Process, t: int) -> Shape:
-        reads = process.payments.reads(t)
-        if not (self._pays(process, t) and (t == process.horizon or not self.joint)):
-            return Shape([(), (), ()])
-        detail = None
-        if self.problem.reward and not self.joint and (payment := process.payments.after(t)):
-            exists = (bool(process.timeline.select(term, payment.t)) for term in terms_in(payment.expression))
-            detail = payment.expression, tuple(exists)
-        return Shape([[v for v in reads if process.is_new(v, t + 1)], process.actions(t), process.state(t)], detail)
+        if not self._has_term(process, t):
+            return Shape([(), ()])
+        return Shape([new_in_reward(process, t), self.reward_causes(process, t)], self.reward_detail(process, t))
 
-    def _pays(self, process: Process, t: int) -> bool:
-        return self.joint or bool(process.payments.after(t) if self.problem.reward else process.payments.reads(t))
+    def _term(
+        self, process: Process, sample: int, k: sympy.Expr, payoff: Groups, factors: list[sympy.Expr]
+    ) -> sympy.Expr:
+        reward = sympy.S.One if self.ends_only else self.reward(process, sample, k, payoff[0])
+        return self.term(reward, k, Probability(payoff[0], payoff[1][::-1]), factors)
 
     def _written_out(self, horizon: int) -> sympy.Expr:
         process = self.problem.at(horizon)
-
-        def terms(shape: Shape) -> list[list[Term]]:
-            return [lift(self.problem.template, group, {"": 0}) for group in shape.groups]
-
-        paying = [horizon] if self.joint else [k for k in range(1, horizon + 1) if self._pays(process, k)]
-        _refuse_large(sum(paying))
-        move = cache(lambda t: self._move_factors(terms(self._move(process, t)), t))
+        paying = [k for k in range(1, horizon + 1) if self._has_term(process, k)]
+        refuse_large(sum(paying))
+        factors = [self.factor(self.numbered(self.move(process, t))) for t in range(1, max(paying, default=0) + 1)]
         return sympy.Add(
-            *(
-                self._term(process, k, k, terms(self._payoff(process, k)), [move(t) for t in range(1, k + 1)])
-                for k in paying
-            )
+            *(self._term(process, k, k, self.numbered(self._payoff(process, k)), factors[:k]) for k in paying)
         )
 
     def _general(self, moves: Series, payoffs: Series, first: int, last: int) -> sympy.Expr:
         """The first and last decisions have terms of their own, and one sum over k covers the rest."""
         long, end = moves.long, self.horizon
-        _refuse_large((first + last + 1) * (moves.head + moves.tail + 1))
+        refuse_large((first + last + 1) * (moves.head + moves.tail + 1))
 
         @cache
         def move(step: Step) -> sympy.Expr:
-            return self._move_factors(moves.terms(step), self._index(step, nodes.t))
+            return self.factor(self.variables(moves.terms(step), self.index(step, nodes.t)))
 
         def term(step: Step) -> sympy.Expr:
-            sample, k = payoffs.sample(step), self._index(step, nodes.k)
-            if not self._pays(long, sample) or (self.joint and step != Step("T", 0)):
+            sample, k = payoffs.sample(step), self.index(step, nodes.k)
+            if not self._has_term(long, sample):
                 return sympy.S.Zero
             factors = [move(Step("", t)) for t in range(1, min(moves.head, sample) + 1)]
             ending = range(1 - moves.tail, step.offset + 1) if step.anchor == "T" else ()
@@ -113,49 +175,70 @@ class _Formula:
                 limits = nodes.t, moves.head + 1, k - len(ending)
                 factors.append(sympy.Product(move(moves.middle), limits) if move(moves.middle) != 1 else sympy.S.One)
             factors += (move(Step("T", offset)) for offset in ending)
-            return self._term(long, sample, k, payoffs.terms(step), factors)
+            return self._term(long, sample, k, self.variables(payoffs.terms(step), k), factors)
 
         special = [*(Step("", k) for k in range(1, first + 1)), *(Step("T", -n) for n in range(last))]
         middle = term(payoffs.middle)
         return sympy.Add(*map(term, special), sympy.Sum(middle, (nodes.k, first + 1, end - last)) if middle != 0 else 0)
 
-    def _move_factors(self, groups: list[list[Term]], t: sympy.Expr) -> sympy.Expr:
-        actions, state, news, last_actions, last_state = (self._variables(group, t) for group in groups)
-        return Policy(actions, state) * Probability(news, last_actions + last_state)
 
-    def _term(
-        self, process: Process, sample: int, k: sympy.Expr, payoff: list[list[Term]], moves: list[sympy.Expr]
-    ) -> sympy.Expr:
-        """The expected reward after decision k, for which step `sample` of `process` stands."""
-        news, actions, state = (self._variables(group, k) for group in payoff)
-        factors = [*moves, Probability(news, actions + state)]
-        if self.joint:
-            return sympy.Mul(*factors)
-        reward = self._reward(process, sample, k) if self.problem.reward else AnyReward(*news)
-        weight = number(self.problem.template.model.discount) ** (k - 1)
-        return weight * Marginal(sympy.Mul(reward, *factors), _outcomes(factors))
+class Value(_Formula):
+    def move(self, process: Process, t: int) -> Shape:
+        news, causes = new_in_state(process, t - 1), self.state_causes(process, t - 1) if t > 1 else ()
+        return Shape([process.actions(t), self.read(process, t), news, causes if news else ()])
 
-    def _reward(self, process: Process, sample: int, k: sympy.Expr) -> sympy.Expr:
-        payment = process.payments.after(sample)
-        assert payment
-        t = sympy.S.Zero + k + payment.t - sample
+    def factor(self, groups: Groups) -> sympy.Expr:
+        actions, state, news, causes = groups
+        return Policy(actions, state) * Probability(news, causes[::-1])
 
-        def variable(term: Term) -> sympy.Expr:
-            return self._variables([term], t)[0] if process.timeline.select(term, payment.t) else sympy.S.Zero
+    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
+        mean = Marginal(sympy.Mul(reward, outcome, *factors), _outcomes([*factors, outcome]))
+        return number(self.problem.template.model.discount) ** (k - 1) * mean
 
-        return to_sympy(payment.expression, variable, t)
 
-    def _index(self, step: Step, t: sympy.Expr) -> sympy.Expr:
-        return {"": sympy.S.Zero, "t": t, "T": self.horizon}[step.anchor] + step.offset
+class JointLaw(Value):
+    """The law of all states, actions and rewards. It is true only if the state also screens off earlier rewards."""
 
-    def _variables(self, terms: Iterable[Term], t: sympy.Expr) -> list[sympy.Expr]:
-        def variable(term: Term) -> sympy.Expr:
-            if term.index is None:
-                return nodes.at(term.name)
-            first, last = (self._index(step, t) for step in term.index)
-            return nodes.at(term.name, first) if first == last else Steps(nodes.at(term.name, 1).base, first, last)
+    ends_only = True
 
-        return list(map(variable, terms))
+    def move(self, process: Process, t: int) -> Shape:
+        causes = process.state(t - 1).union(process.actions(t - 1))
+        return Shape([process.actions(t), process.state(t), process.news(t), causes])
+
+    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
+        return sympy.Mul(outcome, *factors)
+
+
+class FinalLaw(Value):
+    """The law of what the last reward reads, when every action is set to a value."""
+
+    ends_only = True
+
+    def factor(self, groups: Groups) -> sympy.Expr:
+        return super().factor([[], [], *groups[2:]])
+
+    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
+        return Marginal(sympy.Mul(outcome, *factors), _outcomes(factors))
+
+
+class WeightedValue(_Formula):
+    """Importance weights. Behaviour may depend on earlier states and actions, and its law must then be given those."""
+
+    @cached_property
+    def _is_markov(self) -> bool:
+        return always_separated(self.problem, lambda p, t: {*p.actions(t)}, Process.forgotten, lambda p, t: p.state(t))
+
+    def move(self, process: Process, t: int) -> Shape:
+        past = () if self._is_markov else range(1, t)
+        known = process.state(t).union(*(process.state(k) for k in past), *map(process.actions, past))
+        return Shape([process.actions(t), self.read(process, t), known])
+
+    def factor(self, groups: Groups) -> sympy.Expr:
+        actions, state, known = groups
+        return Policy(actions, state) / Probability(actions, known)
+
+    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
+        return number(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))
 
 
 def _outcomes(factors: Iterable[sympy.Expr]) -> list[sympy.Expr]:
@@ -178,7 +261,7 @@ def _outcomes(factors: Iterable[sympy.Expr]) -> list[sympy.Expr]:
     return unindexed + [Steps(base, first, last) for base, spans in runs.items() for first, last in spans]
 
 
-def _refuse_large(factors: int) -> None:
+def refuse_large(factors: int) -> None:
     if factors > MAX_FACTORS:
         raise Error(
             f"this formula would have {factors:,} factors, and the limit is {MAX_FACTORS:,}",

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Final
 
 import sympy
+from sympy.core.cache import cacheit
 from sympy.printing.precedence import PRECEDENCE
+from sympy.printing.pretty.stringpict import prettyForm
 
 from ..model.terms import quoted
 
-T: Final = sympy.Symbol("T", integer=True, positive=True)
-t: Final = sympy.Symbol("t", integer=True)
-k: Final = sympy.Symbol("k", integer=True)
+T: Final = sympy.Symbol("T")
+t: Final = sympy.Symbol("t")
+k: Final = sympy.Symbol("k")
 
 _TEX_ESCAPES: Final = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
@@ -29,18 +31,42 @@ def tex_text(text: str) -> str:
     return rf"\text{{{text.translate(_TEX_ESCAPES)}}}"
 
 
-class Variable(sympy.Symbol):  # type: ignore[misc]
+class _PrettyOnOneLine:
+    def _pretty(self, printer: Any) -> prettyForm:
+        return prettyForm(str(self))
+
+
+class Variable(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
     """A user's name. It is never the horizon `T` or a step, even if it is spelt like one."""
 
+    @property
+    def spelling(self) -> tuple[str, int]:
+        """The name in the model, and how many primes follow it."""
+        return self.name, 0
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return new if _is_named(self, old) else None
+
     def _sympystr(self, printer: Any) -> str:
-        return f'"{self.name}"' if self.name in ("t", "T", "k") else quoted(self.name)
+        name, primes = self.spelling
+        return (f'"{name}"' if name in ("t", "T", "k") else quoted(name)) + "'" * primes
 
     def _latex(self, printer: Any) -> str:
-        is_letter = len(self.name) == 1 and self.name.isascii() and self.name.isalpha()
-        return str(self.name) if is_letter and self.name not in "tTk" else tex_text(self.name)
+        name, primes = self.spelling
+        is_letter = len(name) == 1 and name.isascii() and name.isalpha()
+        return (name if is_letter and name not in "tTk" else tex_text(name)) + "'" * primes
 
 
-class Label(sympy.Symbol):  # type: ignore[misc]
+class Primed(Variable):
+    """`X'` ranges over the values of `X`, where the name `X` is taken."""
+
+    @property
+    def spelling(self) -> tuple[str, int]:
+        name, _, primes = self.name.rpartition("'")
+        return name, int(primes)
+
+
+class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
     """A category, such as `'high'`."""
 
     def _sympystr(self, printer: Any) -> str:
@@ -50,11 +76,18 @@ class Label(sympy.Symbol):  # type: ignore[misc]
         return tex_text(f"'{self.name}'")
 
 
-def at(name: str, step: Any = None) -> sympy.Expr:
-    return Variable(name) if step is None else sympy.IndexedBase(Variable(name))[step]
+@cacheit  # type: ignore[untyped-decorator]
+def at(name: str, step: Any = None, primes: int = 0) -> sympy.Expr:
+    variable = Primed(f"{name}'{primes}") if primes else Variable(name)
+    return variable if step is None else sympy.IndexedBase(variable)[step]
 
 
-class Node(sympy.Expr):  # type: ignore[misc]
+def between(name: str, first: sympy.Expr, last: sympy.Expr, primes: int = 0) -> sympy.Expr:
+    start = at(name, first, primes)
+    return start if first == last else Steps(start.base, first, last)
+
+
+class Node(_PrettyOnOneLine, sympy.Expr):  # type: ignore[misc]
     is_commutative = True
     is_number = False
 
@@ -69,20 +102,41 @@ class Steps(Node):
         return "{{{}}}_{{{}:{}}}".format(*(printer._print(part) for part in self.args))
 
 
+class Setting(Node):
+    """The `X = 1` in `P(Y | X = 1)`, which substitution leaves so that the law still says what it is of."""
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return set(self.args[1].free_symbols)
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return Setting(self.args[0], self.args[1]._subs(old, new))
+
+    def _sympystr(self, printer: Any) -> str:
+        return " = ".join(map(printer._print, self.args))
+
+    _latex = _sympystr
+
+
 def variables(members: Iterable[sympy.Expr], expand: bool = False) -> sympy.Tuple:
     """A list of variables, less those before step 1, which do not exist."""
     kept = []
     for member in members:
         if isinstance(member, Steps):
             base, first, last = member.args
-            first = max(first, 1) if first.is_Integer else first
-            if (last - first).is_Integer and (expand or last - first < 1):
-                kept += variables(base[first + n] for n in range(last - first + 1))
+            first = max(first, sympy.S.One) if first.is_Integer else first
+            if (span := last - first).is_Integer and (expand or span < 2):
+                kept += variables(base[first + n] for n in range(span + 1))
             else:
-                kept.append(Steps(base, sympy.sympify(first, strict=True), last))
+                kept.append(Steps(base, first, last))
         elif not (isinstance(member, sympy.Indexed) and member.indices[0].is_Integer and member.indices[0] < 1):
             kept.append(member)
-    return sympy.Tuple(*kept)
+    return sympy.Tuple(*kept, sympify=False)
+
+
+def substituted(members: Iterable[sympy.Expr], old: Any, new: Any) -> list[sympy.Expr]:
+    """A variable that is given a value becomes a `Setting`."""
+    return [Setting(member, new) if _is_named(member, old) else member._subs(old, new) for member in members]
 
 
 class Conditional(Node):
@@ -106,25 +160,35 @@ class Conditional(Node):
     def doit(self, **hints: Any) -> Any:
         return self.func(*(variables(side, expand=True) for side in self.args))
 
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return self.func(*(substituted(side, old, new) for side in self.args))
+
+    @cacheit  # type: ignore[untyped-decorator]
     def sort_key(self, order: Any = None) -> Any:
         """Latest first, as in the paper: after the reward, and before a product over steps."""
         steps = [member.indices[0] for member in self.outcomes if isinstance(member, sympy.Indexed)]
-        latest = max(((bool(step.free_symbols), int(step.as_coeff_Add()[0])) for step in steps), default=(False, 0))
-        rank = int(not latest[0]), -latest[1], self.letter == "P" and bool(steps), -len(self.given), str(self)
+        latest = max(((not step.is_Integer, int(step.as_coeff_Add()[0])) for step in steps), default=(False, 0))
+        rank = (
+            int(not latest[0]),
+            -latest[1],
+            self.letter == "P" and bool(steps),
+            -len(self.given),
+            str(self.args[0][0]),
+        )
         # sympy orders classes by name, and "Law" lies between "Indexed" and "Product".
         return (5, 0, "Law"), (len(rank), rank), sympy.S.One.sort_key(), sympy.S.One
 
     def _sympystr(self, printer: Any) -> str:
-        return f"{self.letter}({' | '.join(_listed(printer, side) for side in self.args if side)})"
+        return f"{self.letter}({' | '.join(listed(printer, side) for side in self.args if side)})"
 
     def _latex(self, printer: Any) -> str:
-        return self.tex_letter + "(" + r" \mid ".join(_listed(printer, side) for side in self.args if side) + ")"
+        return self.tex_letter + "(" + r" \mid ".join(listed(printer, side) for side in self.args if side) + ")"
 
 
 class Probability(Conditional):
     """A probability or density in the logs."""
 
-    letter, tex_letter = "P", r"\mathbb{P}"
+    letter = tex_letter = "P"
 
 
 class Policy(Conditional):
@@ -152,23 +216,70 @@ class Marginal(Node):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
-        # A name that is summed at some steps counts as bound at all of them.
-        bound = self.over.atoms(Variable)
-        return {symbol for symbol in self.body.free_symbols | self.over.free_symbols if not symbol.has(*bound)}
+        symbols = self.body.free_symbols | self.over.free_symbols
+        free = {symbol for symbol in symbols if not self._binds(symbol)}
+        return free | {symbol.base.label for symbol in free if isinstance(symbol, sympy.Indexed)}
+
+    def _binds(self, symbol: sympy.Basic) -> bool:
+        """A step that is not plainly outside the steps summed counts as one of them."""
+        name = symbol.base.label if isinstance(symbol, sympy.Indexed) else symbol
+        for member in self.over:
+            if isinstance(member, Variable):
+                if member == name:
+                    return True
+            elif member.args[0].label == name:
+                first, last, step = member.args[1], member.args[-1], symbol.args[-1] if symbol.args else None
+                if step is None or not ((first - step).is_positive or (step - last).is_positive):
+                    return True
+        return False
 
     def doit(self, **hints: Any) -> Any:
         return Marginal(self.body.doit(**hints), variables(self.over, expand=True))
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        is_bound = self._binds(old) or any(_is_named(member, old) for member in variables(self.over, expand=True))
+        return self if is_bound else None
 
     @classmethod
     def class_key(cls) -> tuple[int, int, str]:
         return 6, 0, cls.__name__
 
     def _sympystr(self, printer: Any) -> str:
-        return f"Marginal({printer._print(self.body)}, [{_listed(printer, self.over)}])"
+        return f"Marginal({printer._print(self.body)}, [{listed(printer, self.over)}])"
 
     def _latex(self, printer: Any) -> str:
         body = printer._print(self.body)
-        return rf"\sum_{{{_listed(printer, self.over)}}} " + (rf"\left({body}\right)" if self.body.is_Add else body)
+        return rf"\sum_{{{listed(printer, self.over)}}} " + (rf"\left({body}\right)" if self.body.is_Add else body)
+
+    def _pretty(self, printer: Any) -> prettyForm:
+        sign = prettyForm("Σ" if printer._use_unicode else "Sum")
+        sign = prettyForm(*sign.below(", ".join(map(str, self.over))))
+        body = printer._print(self.body)
+        return prettyForm(*sign.right(" ", prettyForm(*body.parens()) if self.body.is_Add else body), prettyForm.ADD)
+
+
+class Expectation(Node):
+    """A mean over the logged episodes."""
+
+    def __new__(cls, body: sympy.Expr) -> Any:
+        return body if body.is_number else super().__new__(cls, body)
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return {symbol for symbol in self.args[0].free_symbols if not symbol.has(Variable)}
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        return self if old.has(Variable) else None
+
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 6, 0, cls.__name__
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"E[{printer._print(self.args[0])}]"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\mathbb{{E}}\left[{printer._print(self.args[0])}\right]"
 
 
 class AnyReward(Node):
@@ -182,7 +293,7 @@ class AnyReward(Node):
         return 4, 0, cls.__name__
 
     def _sympystr(self, printer: Any) -> str:
-        return f"r({_listed(printer, self.args)})"
+        return f"r({listed(printer, self.args)})"
 
     _latex = _sympystr
 
@@ -204,13 +315,19 @@ class If(Node):
         return 4, 1, cls.__name__
 
     def _sympystr(self, printer: Any) -> str:
-        return f"({printer._print(self.args[0])})" if self.is_indicator else f"if({_listed(printer, self.args)})"
+        return f"({printer._print(self.args[0])})" if self.is_indicator else f"if({listed(printer, self.args)})"
 
     def _latex(self, printer: Any) -> str:
         if self.is_indicator:
             return rf"\mathbf{{1}}\left[{printer._print(self.args[0])}\right]"
-        return rf"\operatorname{{if}}\left({_listed(printer, self.args)}\right)"
+        return rf"\operatorname{{if}}\left({listed(printer, self.args)}\right)"
 
 
-def _listed(printer: Any, members: Iterable[sympy.Basic]) -> str:
+def listed(printer: Any, members: Iterable[sympy.Basic]) -> str:
     return ", ".join(printer._print(member) for member in members)
+
+
+def _is_named(member: sympy.Expr, old: sympy.Basic) -> bool:
+    """Whether `old` is this variable, or a plain sympy symbol that is spelt like it."""
+    is_variable = isinstance(member, Variable | sympy.Indexed)
+    return is_variable and isinstance(old, sympy.Symbol | sympy.Indexed) and str(member) == str(old)

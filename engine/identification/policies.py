@@ -17,7 +17,7 @@ from ..search.states import valid_state_holding
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
-from .algebra import Law, Product
+from .algebra import laws_in
 from .diagram import WORK
 from .regimes import Choices, Regime, UnidentifiedEarning
 
@@ -74,7 +74,7 @@ class Plan:
     def larger_states(self) -> Iterator[tuple[str, Problem]]:
         """States that hold this one and pass `check sharp`, each with the name of its rung."""
         if larger := valid_state_holding(self.template, self.problem.state):
-            yield "larger state", self._beside(larger)
+            yield "larger state", self._beside(replace(larger, name="larger"))
         with suppress(Error):
             history = self._beside(self._history())
             finding = Checker(history).criteria(SHARP)
@@ -107,6 +107,9 @@ class Plan:
             for variable, name in enumerate(template.names)
             if variable not in template.latents and (template.is_indexed(variable) or variable not in late)
         ]
+        if not (extent.head or extent.tail):
+            return State("history", tuple(members))
+        # A variable may follow the action at only some steps, and the state may hold it at the others.
         held = self.problem.state.overrides
         return State("history", (*members, *self.problem.state.members), {s: (*members, *m) for s, m in held.items()})
 
@@ -133,7 +136,8 @@ def variables_needed(template: Template, policy: Policy, horizon: int) -> frozen
     """The observed variables in the formula of a policy's value at a horizon. None if no formula is found."""
     try:
         regime = Plan(template, policy).regime(horizon, Budget(WORK))
-        vertices = {vertex for earning in regime.earnings for vertex in _mentioned(regime.formula(earning))}
+        laws = [law for earning in regime.earnings for law, _ in laws_in(regime.formula(earning))]
+        vertices = {vertex for law in laws for vertex in law.free}
     except (UnidentifiedEarning, Exhausted):
         return None
     return frozenset(template.vertex(regime.diagram.originals[vertex]).name for vertex in vertices)
@@ -203,8 +207,3 @@ def _state_of(template: Template, policy: Policy) -> State:
     state = state_read_by(policy, template.model.params)
     overrides = {step: earlier(terms, step) for step, terms in state.overrides.items()}
     return State(state.name, earlier(state.members, Step("t", 0)), overrides)
-
-
-def _mentioned(product: Product) -> Iterator[int]:
-    for factor in product:
-        yield from factor.free if isinstance(factor, Law) else _mentioned(dict(factor.body))

@@ -8,26 +8,33 @@ from sympy.printing.str import StrPrinter
 
 from .nodes import Marginal, Steps
 
+_OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
+
 
 class _TextPrinter(StrPrinter):  # type: ignore[misc]
+    """A Σ or a Π reaches to the end of its term, so one that has anything after it is bracketed."""
+
     def _print(self, expr: Any, **settings: Any) -> str:
         if isinstance(expr, Marginal):
             over = ", ".join(map(self._print, expr.over))
             return f"Σ_{{{over}}} {self.parenthesize(expr.body, PRECEDENCE['Add'])}"
         if isinstance(expr, Steps):
             base, first, last = expr.args
-            return f"{self._print(base)}[{self._step(first)}..{self._step(last)}]"
+            return f"{self._print(base)}[{self.step(first)}..{self.step(last)}]"
         if isinstance(expr, sympy.Indexed):
-            return f"{self._print(expr.base)}[{self._step(expr.indices[0])}]"
+            return f"{self._print(expr.base)}[{self.step(expr.indices[0])}]"
         if isinstance(expr, sympy.And | sympy.Or):
             return "(" + f" {type(expr).__name__.lower()} ".join(map(self._print, expr.args)) + ")"
         return str(super()._print(expr, **settings))
 
-    def _step(self, step: sympy.Expr) -> str:
+    def step(self, step: sympy.Expr) -> str:
         return self._print(step).replace(" ", "")
 
+    def _closed(self, factor: sympy.Expr, level: int) -> str:
+        return f"({self._print(factor)})" if isinstance(factor, _OPEN_ENDED) else str(self.parenthesize(factor, level))
+
     def _repeated(self, sign: str, expr: sympy.Sum | sympy.Product) -> str:
-        ranges = (f"{sign}_{{{index}={self._step(first)}..{self._step(last)}}}" for index, first, last in expr.limits)
+        ranges = (f"{sign}_{{{n}={self.step(first)}..{self.step(last)}}}" for n, first, last in expr.limits[::-1])
         return f"{' '.join(ranges)} {self.parenthesize(expr.function, PRECEDENCE['Add'])}"
 
     def _print_Sum(self, expr: sympy.Sum) -> str:
@@ -36,21 +43,22 @@ class _TextPrinter(StrPrinter):  # type: ignore[misc]
     def _print_Product(self, expr: sympy.Product) -> str:
         return self._repeated("Π", expr)
 
-    def _print_Mul(self, expr: sympy.Mul) -> str:
+    def _print_Mul(self, expr: sympy.Expr) -> str:
         if expr.as_coeff_Mul()[0] < 0:
             return f"-{self.parenthesize(-expr, PRECEDENCE['Add'])}"
-        above, below = [], []
-        for factor in expr.as_ordered_factors():
-            if factor.is_Pow and factor.exp.is_Integer and factor.exp < 0:
-                below.append(self.parenthesize(1 / factor, PRECEDENCE["Mul"]))
-            else:
-                above.append(self.parenthesize(factor, PRECEDENCE["Add"]))
-        return " / ".join([" ".join(above) or "1", *below])
+        factors = expr.as_ordered_factors()
+        below = [self._closed(1 / factor, PRECEDENCE["Mul"]) for factor in factors if _is_divisor(factor)]
+        *above, last = [factor for factor in factors if not _is_divisor(factor)] or [sympy.S.One]
+        write_last = self._closed if below else self.parenthesize
+        parts = [*(self._closed(factor, PRECEDENCE["Add"]) for factor in above), write_last(last, PRECEDENCE["Add"])]
+        return " / ".join([" ".join(parts), *below])
 
     def _print_Pow(self, expr: sympy.Pow) -> str:
         if expr.exp is sympy.S.Half:
             return f"sqrt({self._print(expr.base)})"
-        return "^".join(self.parenthesize(part, PRECEDENCE["Pow"]) for part in expr.args)
+        if _is_divisor(expr):
+            return self._print_Mul(expr)
+        return "^".join(self._closed(part, PRECEDENCE["Pow"]) for part in expr.args)
 
     def _print_Relational(self, expr: sympy.Rel) -> str:
         return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
@@ -61,6 +69,10 @@ class _TextPrinter(StrPrinter):  # type: ignore[misc]
             for value, when in expr.args
         )
         return ";\n".join(cases)
+
+
+def _is_divisor(factor: sympy.Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Integer and factor.exp < 0)
 
 
 def as_text(formula: sympy.Expr) -> str:

@@ -14,7 +14,7 @@ from ..model.expressions import Expression, Operation, summands, terms_in
 from ..model.reward import Payments
 from ..walks.graph import depth_first, reachable
 from ..walks.search import Budget
-from .algebra import Law, Product, Source, free, times, total
+from .algebra import Law, Product, Source, free, tidied, times, total
 from .diagram import Diagram, Vertices
 from .tian import Hedge, Solver, Unidentified
 
@@ -32,8 +32,8 @@ class Earning(NamedTuple):
 
 
 class UnidentifiedEarning(Exception):
-    def __init__(self, hedge: Hedge, earning: Earning) -> None:
-        self.hedge, self.earning = hedge, earning
+    def __init__(self, hedge: Hedge, earning: Earning, horizon: int) -> None:
+        self.hedge, self.earning, self.horizon = hedge, earning, horizon
 
 
 class Regime:
@@ -64,7 +64,8 @@ class Regime:
         mean = total(diagram, renumbered(needed), times(reward, policy, kernel))
         # A kernel may mention vertices that do not change its value. Any law will do to average over them.
         spare = free(mean)
-        return total(diagram, spare, times(mean, {Law(frozenset([v]), frozenset()): 1 for v in spare}))
+        mean = total(diagram, spare, times(mean, {Law(frozenset([v]), frozenset()): 1 for v in spare}))
+        return tidied(diagram, mean)
 
     def _earnings(self) -> Iterator[Earning]:
         payments = self.payments
@@ -85,7 +86,7 @@ class Regime:
         except Unidentified as failure:
             terms = _additive_terms(earning.expression) if earning.expression else []
             if len(terms) < 2:
-                raise UnidentifiedEarning(failure.hedge, earning) from None
+                raise UnidentifiedEarning(failure.hedge, earning, self.timeline.horizon) from None
             parts = (self._earning(earning.decision, term, earning.t) for term in terms)
             return [each for part in parts for each in self._identified_parts(part)]
         return [earning]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from ..walks.kinds import BACKDOOR
 from .algebra import Law, Product, inverse, times, total
 from .diagram import Diagram, Vertices
 
@@ -89,28 +88,3 @@ class Solver:
             self.diagram.budget.spend(len(district.family) // 2)
             laws[vertex] = Law(frozenset([vertex]), frozenset(district.family - {vertex}))
         return laws
-
-
-class Effect:
-    """P(outcomes | do(treated), given), by Shpitser and Pearl's IDC. Raises `Unidentified` if it has no formula."""
-
-    def __init__(self, diagram: Diagram, outcomes: Vertices, treated: Vertices, given: Vertices) -> None:
-        self.diagram, self.outcomes, self.conditions = diagram, outcomes, treated | given
-        self._is_plain = not diagram.is_linked(BACKDOOR, treated, outcomes, given, avoid=treated)
-        if self._is_plain:
-            return
-        # Rule 2 of the do-calculus: with no open back-door to the outcomes, seeing a vertex is as good as setting it.
-        self._given, moved = given, treated
-        for vertex in sorted(given):
-            if not diagram.is_linked(BACKDOOR, {vertex}, outcomes, self._given - {vertex}, avoid=moved | {vertex}):
-                self._given, moved = self._given - {vertex}, moved | {vertex}
-        self._needed = diagram.ancestors(outcomes | self._given, diagram.observed - moved)
-        self._solver = Solver(diagram, moved)
-        self._solver.require(self._needed)
-
-    def formula(self) -> Product:
-        diagram, outcomes = self.diagram, self.outcomes
-        if self._is_plain:
-            return {Law(outcomes, diagram.boundary(outcomes, self.conditions)): 1}
-        joint = total(diagram, self._needed - outcomes - self._given, self._solver.kernel(self._needed))
-        return times(joint, inverse(total(diagram, outcomes, joint))) if self._given else joint

@@ -1,9 +1,21 @@
 """Formulas as text."""
 
 from collections.abc import Iterator
+from typing import Final
 
 from ...dsl.results import formulas as results
 from .base import Paint, covered, indented, lines, moment
+
+_RUNGS: Final = {
+    "theorem": "Theorem 1",
+    "sharp": "the sharp conditions",
+    "larger state": "a larger state",
+    "state": "a valid state",
+    "history": "Robins' g-formula on the whole history",
+    "adjustment": "the back-door criterion",
+    "id": "the ID algorithm",
+}
+_ROUNDING: Final = 1e-9
 
 
 @lines.register
@@ -14,21 +26,82 @@ def _covariance(result: results.Covariance, paint: Paint) -> Iterator[str]:
 
 @lines.register
 def _identification(result: results.Identification, paint: Paint) -> Iterator[str]:
-    if not result.identified:
-        yield paint("not shown by this criterion", "bad") + ", which does not rule out another state or method"
-        yield from indented(
-            [result.reason or "", *([f"open path: {' '.join(result.witness)}"] if result.witness else [])]
-        )
+    if result.hedge:
+        yield paint("not identifiable", "bad") + moment(result.hedge.horizon, result.t)
+        yield from _hedge(result.hedge, result.effect)
         return
-    rung = "Theorem 1" if result.by == "theorem" else "the sharp conditions"
-    yield f"{paint('identified', 'good')} by {rung}, {covered(result.scope, result.complete)}"
-    yield "value of a policy g that reads the state:"
-    yield from indented(f"V(g) = {result.formula}".splitlines())
+    yield f"{paint('identified', 'good')} by {_RUNGS[result.by]}{_coverage(result)}"
+    if result.reason:
+        yield f"the state is not enough by itself: {result.reason}"
+    if result.state:
+        yield f"through {result.state}"
+    yield from _formulas(result)
+    if result.spare:
+        yield f"Any value of {', '.join(result.spare)} gives the same result."
+    if len(result.positivity) == 1:
+        yield paint(f"positivity: {result.positivity[0]}", "quiet")
+    elif result.positivity:
+        yield from (paint(line, "quiet") for line in ("positivity:", *indented(result.positivity)))
+    if not result.complete and (result.searched or result.t is not None):
+        fix = "Write numbered steps" if result.t is not None else "Declare a `horizon`"
+        searched = f"There is no hedge up to horizon {result.searched}. " if result.searched else ""
+        yield paint(f"{searched}{fix} for the formula at another.", "quiet")
+
+
+def _coverage(result: results.Identification) -> str:
+    if not result.is_timed:
+        return ""
+    if result.t is not None:
+        return f", with t = {result.t} at horizon {result.scope}; not proved for other steps"
+    if result.searched:
+        return f", for horizons up to {result.scope}; not proved for every horizon"
+    return f", {covered(result.scope, result.complete)}"
+
+
+def _formulas(result: results.Identification) -> Iterator[str]:
+    assert result.formula
+    if result.effect:
+        yield f"{result.effect} ="
+        yield from indented(result.formula.splitlines())
+    elif result.form == "recursion":
+        yield f"joint law of the states, actions and {'rewards' if result.joint else 'last reward'} under g:"
+        yield from indented(result.formula.splitlines())
+    else:
+        yield from f"V(g) = {result.formula}".splitlines()
     if result.joint_formula:
         yield "joint law of the states, actions and rewards under g:"
         yield from indented(result.joint_formula.splitlines())
-    else:
-        yield "The joint law over all steps is not shown by this criterion: the state forgets earlier rewards."
-    yield paint(
-        "Variables before step 1 are left out. The logs must show each action that g takes in a state.", "quiet"
+
+
+def _hedge(hedge: results.Hedge, effect: str | None) -> Iterator[str]:
+    outer, inner, treated, outcomes = map(", ".join, (hedge.outer, hedge.inner, hedge.treated, hedge.outcomes))
+    yield f"hedge: {{{inner}}} within {{{outer}}}"
+    yield from indented(
+        [
+            f"Hidden causes link each set. Only the larger holds what is set, {treated}, and all of it leads into "
+            "the smaller, which bears on the outcome.",
+            f"So two models can give the same logs, and differ in {effect}."
+            if effect
+            else f"So two models can give the same logs, and differ in the law of {outcomes} under some policy "
+            "that reads the same variables.",
+        ]
     )
+
+
+@lines.register
+def _verification(result: results.Verification, paint: Paint) -> Iterator[str]:
+    horizons = ", ".join(map(str, result.horizons))
+    where = f" at horizon{'s' * (len(result.horizons) > 1)} {horizons}" if horizons else ""
+    drawn = f"{result.models} random models{where}"
+    if result.naive:
+        naive = "conditioning in place of setting" if result.effect else "the naive formula for this state"
+        is_off = result.error > _ROUNDING
+        verdict = paint(f"is off by up to {result.error:.3g}", "bad") if is_off else "matched the truth, without proof,"
+        yield f"{naive} {verdict} on {drawn}"
+    if result.identified_error is None:
+        yield "no formula is right on all models: `identify` shows the hedge"
+        return
+    is_right = result.identified_error <= _ROUNDING
+    verdict = paint("matches the truth", "good") if is_right else paint("is wrong", "bad")
+    gap = "to 1e-9" if is_right else f"by up to {result.identified_error:.3g}"
+    yield f"the formula by {_RUNGS[result.by]} {verdict} {gap} on {'them' if result.naive else drawn}"

@@ -1,0 +1,262 @@
+"""The value of a formula on a distribution. Variables are summed out one by one, so no table spans all the steps."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from itertools import product
+from math import prod
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+import sympy
+
+from ..errors import Error
+from ..model.terms import Vertex
+from ..walks.search import Budget, Exhausted
+from . import nodes
+from .distributions import Distribution, Value, position
+from .factors import Array, Factor, added, constant, multiplied, summed_out
+from .printing import as_text
+from .recursions import Future, Recursion
+
+WORK: Final = 1_500_000
+"""Small tables multiplied before an evaluation is given up: some half a minute."""
+MAX_REWARD_CELLS: Final = 100_000
+_FIRST_CODE: Final = 10**12
+
+Choice = Callable[[Vertex, Sequence[Vertex]], Factor]
+"""The law of an action, given the state. Its axes are the action, and some of the state and of the same decision."""
+
+
+class Copy(NamedTuple):
+    """A primed variable."""
+
+    vertex: Vertex
+    primes: int
+
+
+Axis = Vertex | Copy
+
+
+class _Scope(NamedTuple):
+    steps: Mapping[sympy.Symbol, int]
+    fixed: Mapping[Any, int]
+
+
+@contextmanager
+def limited() -> Iterator[Budget]:
+    try:
+        with np.errstate(all="ignore"):
+            yield Budget(WORK)
+    except Exhausted:
+        raise Error(
+            f"this evaluation needs more than the limit of {WORK:,} products of tables",
+            help="choose a shorter `horizon`",
+        ) from None
+
+
+class Evaluator:
+    def __init__(self, distribution: Distribution, budget: Budget, policy: Choice | None = None) -> None:
+        self.distribution, self.budget, self.policy = distribution, budget, policy
+        self._conditional = lru_cache(4096)(self._divided)
+        self._tabulate = cache(_tabulated)
+        self._future = constant(1)
+
+    def value(
+        self,
+        formula: sympy.Expr,
+        steps: Mapping[sympy.Symbol, int],
+        fixed: Mapping[Vertex, int],
+        spare: Collection[str] = (),
+    ) -> Factor:
+        """`fixed` holds positions among the variables' values. The `spare` variables are averaged over."""
+        factors = self._factors(formula, _Scope(steps, fixed))
+        averaged: list[Any] = [*{axis: 0 for factor in factors for axis in factor.axes if str(axis) in spare}]
+        factors += (self.law([vertex], []) for vertex in averaged)
+        return multiplied(summed_out(factors, averaged, self.budget), self.budget)
+
+    def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
+        if not outcomes:
+            return constant(1)
+        return Factor((*outcomes, *given), self._conditional(tuple(map(_vertex, (*outcomes, *given))), len(outcomes)))
+
+    def _divided(self, vertices: tuple[Vertex, ...], outcomes: int) -> Array:
+        joint = self.distribution.marginal(vertices, self.budget)
+        return np.asarray(joint / joint.sum(tuple(range(outcomes)), keepdims=True))
+
+    def _whole(self, formula: sympy.Expr, scope: _Scope) -> Factor:
+        return multiplied(self._factors(formula, scope), self.budget)
+
+    def _factors(self, formula: sympy.Expr, scope: _Scope) -> list[Factor]:
+        """Factors whose product is the formula."""
+        self.budget.spend(2)
+        match formula:
+            case sympy.Number():
+                return [constant(float(formula))]
+            case sympy.Mul():
+                return [factor for part in formula.args for factor in self._factors(part, scope)]
+            case sympy.Add():
+                return [added([self._whole(part, scope) for part in formula.args], self.budget)]
+            case sympy.Product():
+                return [f for inner in _scopes(formula.limits, scope) for f in self._factors(formula.function, inner)]
+            case sympy.Sum():
+                return [added([self._whole(formula.function, s) for s in _scopes(formula.limits, scope)], self.budget)]
+            case sympy.Piecewise():
+                return self._factors(_case(formula, scope), scope)
+            case nodes.Conditional():
+                return self._conditionals(formula, scope)
+            case nodes.Marginal():
+                over = _axes(formula.over, scope)
+                inner = scope._replace(fixed={axis: n for axis, n in scope.fixed.items() if axis not in over})
+                factors = self._factors(formula.body, inner)
+                unused = set(over).difference(*(factor.axes for factor in factors))
+                factors += (constant(len(self.distribution.domain(_vertex(axis)))) for axis in unused)
+                return summed_out(factors, [axis for axis in over if axis not in unused], self.budget)
+            case nodes.Expectation():
+                factors = self._factors(formula.args[0], scope._replace(fixed={}))
+                axes: list[Any] = list(dict.fromkeys(axis for factor in factors for axis in factor.axes))
+                return [constant(float(multiplied([*factors, self.law(axes, [])], self.budget).array.sum()))]
+            case Recursion():
+                for step, body in formula.bodies(lambda bound: _step(bound, scope)):
+                    self._future = self._whole(body, scope._replace(steps={**scope.steps, nodes.t: step}))
+                return self._factors(formula.start, scope)
+            case Future():
+                return [self._future]
+            case sympy.Pow() if formula.base.has(nodes.Conditional):
+                base = self._whole(formula.base, scope)
+                if formula.exp < 0 and (base.array == 0).any():
+                    message = f"the formula divides by {as_text(formula.base)}, which is 0 for some values"
+                    raise Error(message, help="`positivity` lists what the distribution must show")
+                return [Factor(base.axes, base.array ** float(formula.exp))]
+        return [self._reward(formula, scope)]
+
+    def _conditionals(self, law: nodes.Conditional, scope: _Scope) -> list[Factor]:
+        outcomes, given, fixed = _axes(law.outcomes, scope), _axes(law.given, scope), dict(scope.fixed)
+        for member in (*law.outcomes, *law.given):
+            if isinstance(member, nodes.Setting):
+                for axis in _axes([member], scope):
+                    fixed[axis] = position(self.distribution.domain(_vertex(axis)), _plain(member.args[1]), axis)
+        factors = self._choices(outcomes, given) if isinstance(law, nodes.Policy) else [self.law(outcomes, given)]
+        return [factor.at(fixed) for factor in factors]
+
+    def _choices(self, actions: list[Axis], state: list[Axis]) -> list[Factor]:
+        if self.policy is None:
+            raise Error("this formula holds a policy g", help="say which one with `policy=`")
+        axes = {_vertex(axis): axis for axis in (*actions, *state)}
+        drawn, factors = list(map(_vertex, actions)), []
+        for action in drawn:
+            read, array = self.policy(action, list(map(_vertex, state)))
+            drawn += (vertex for vertex in read if vertex not in axes and vertex not in drawn)  # type: ignore[misc]
+            factors.append(Factor(tuple(axes.get(vertex, vertex) for vertex in read), array))  # type: ignore[call-overload]
+        return summed_out(factors, drawn[len(actions) :], self.budget)
+
+    def _reward(self, formula: sympy.Expr, scope: _Scope) -> Factor:
+        function, members = _as_function(formula)
+        axes = [axis for member in members for axis in _axes([member], scope)]
+        steps = tuple((symbol, _step(symbol, scope)) for symbol in _indices(function))
+        domains = tuple(tuple(self.distribution.domain(_vertex(axis))) for axis in axes)
+        array, distinct = self._tabulate(function, steps, domains), list(dict.fromkeys(axes))
+        # `A[1]` and `A[k]` may be one vertex.
+        return Factor(tuple(distinct), np.einsum(array, [*map(distinct.index, axes)], range(len(distinct)))).at(
+            scope.fixed
+        )
+
+
+class _Argument(sympy.Symbol):  # type: ignore[misc]
+    """Stands for the n-th variable of a reward."""
+
+
+@lru_cache(256)
+def _as_function(formula: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
+    if formula.has(nodes.AnyReward):
+        raise Error("this formula holds for any reward r, so it has no one value", help="declare a `reward`")
+    indexed = sorted(formula.atoms(sympy.Indexed), key=str)
+    bare = sorted(formula.xreplace(dict.fromkeys(indexed, sympy.Dummy())).atoms(nodes.Variable), key=str)
+    members = [*indexed, *bare]
+    return formula.xreplace({member: _Argument(str(n)) for n, member in enumerate(members)}), members
+
+
+def _indices(function: sympy.Expr) -> list[sympy.Symbol]:
+    return [symbol for symbol in function.free_symbols if not isinstance(symbol, _Argument | nodes.Label)]
+
+
+def _tabulated(
+    function: sympy.Expr, steps: tuple[tuple[sympy.Symbol, int], ...], domains: tuple[tuple[Value, ...], ...]
+) -> Array:
+    """sympy works out each cell. Categories are only ever compared, so any distinct numbers can stand for them."""
+    if prod(map(len, domains)) > MAX_REWARD_CELLS:
+        raise Error(f"one part of the reward may read at most {MAX_REWARD_CELLS:,} joint values", help="split it up")
+    labels = function.atoms(nodes.Label)
+    words = sorted(
+        {*(label.name for label in labels), *(v for values in domains for v in values if isinstance(v, str))}
+    )
+    if words and not function.has(sympy.Eq, sympy.Ne):
+        raise Error(f"the reward does arithmetic on a category, such as {words[0]!r}", help="compare it with `==`")
+
+    def number(value: Value) -> sympy.Expr:
+        return sympy.Rational(_FIRST_CODE + words.index(value) if isinstance(value, str) else float(value))
+
+    # Exact throughout, since sympy holds that 1 and 1.0 differ.
+    known = {label: number(label.name) for label in labels} | {symbol: number(step) for symbol, step in steps}
+    function = function.xreplace(
+        known | {constant: number(float(constant)) for constant in function.atoms(sympy.Float)}
+    )
+    arguments = [_Argument(str(n)) for n in range(len(domains))]
+
+    def cell(values: tuple[sympy.Expr, ...]) -> float:
+        try:
+            result = float(function.xreplace(dict(zip(arguments, values, strict=True))))
+        except (TypeError, ValueError, ArithmeticError):
+            return np.nan
+        return result if np.isfinite(result) else np.nan
+
+    cells = product(*([*map(number, values)] for values in domains))
+    return np.array([*map(cell, cells)]).reshape([*map(len, domains)])
+
+
+def _vertex(axis: Axis) -> Vertex:
+    return axis.vertex if isinstance(axis, Copy) else axis
+
+
+def _plain(value: sympy.Expr) -> Value:
+    return float(value) if value.is_number else str(getattr(value, "name", value))
+
+
+def _step(step: sympy.Expr, scope: _Scope) -> int:
+    offset, symbol = step.as_coeff_Add()
+    if symbol != 0 and symbol not in scope.steps:
+        fix = "give it with `horizon=`" if symbol == nodes.T else "substitute a step for it"
+        raise Error(f"this formula holds `{symbol}`, which has no value", help=fix)
+    return int(offset) + scope.steps.get(symbol, 0)
+
+
+def _scopes(limits: Sequence[sympy.Tuple], scope: _Scope) -> Iterator[_Scope]:
+    if not limits:
+        yield scope
+        return
+    index, first, last = limits[-1]
+    for step in range(_step(first, scope), _step(last, scope) + 1):
+        yield from _scopes(limits[:-1], scope._replace(steps={**scope.steps, index: step}))
+
+
+def _case(formula: sympy.Piecewise, scope: _Scope) -> sympy.Expr:
+    horizon = _step(nodes.T, scope)
+    for body, condition in formula.args:
+        if condition.subs(nodes.T, horizon):
+            return body
+    raise Error(
+        f"this formula does not cover horizon {horizon}", help=f"declare `horizon {horizon}` and identify again"
+    )
+
+
+def _axes(members: Iterable[sympy.Expr], scope: _Scope) -> list[Axis]:
+    axes: list[Axis] = []
+    for member in members:
+        member = member.args[0] if isinstance(member, nodes.Setting) else member
+        steps: Iterable[int | None] = [None]
+        if not isinstance(member, nodes.Variable):
+            steps = range(max(1, _step(member.args[1], scope)), _step(member.args[-1], scope) + 1)
+            member = member.args[0].label
+        name, primes = member.spelling
+        axes += (Copy(Vertex(name, step), primes) if primes else Vertex(name, step) for step in steps)
+    return list(dict.fromkeys(axes))

@@ -1,0 +1,241 @@
+"""Identifies P(outcomes | do(treated), given), where the steps may be written with `t` and `T`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import sympy
+
+from ..criteria.separation import Moment, Sides
+from ..errors import Error
+from ..horizons.decide import decide
+from ..model.expressions import Operation
+from ..model.model import State
+from ..model.template import Template
+from ..model.terms import Index, Step, Term
+from ..model.timeline import Timeline
+from ..walks.graph import reachable
+from ..walks.kinds import BACKDOOR, DIRECTED
+from ..walks.search import Budget
+from . import nodes
+from .algebra import SHORT, free
+from .answers import Formula, Refutation, by_horizon, horizons_to_write, limited, positive
+from .diagram import Diagram
+from .effects import Effect
+from .gformula import FinalLaw, new_in_reward
+from .ladder import overlap
+from .policies import Plan
+from .tian import Unidentified
+from .writing import write, write_events
+
+
+class Sets(NamedTuple):
+    outcomes: frozenset[int]
+    treated: frozenset[int]
+    given: frozenset[int]
+
+
+class Intervention:
+    def __init__(
+        self, template: Template, outcomes: Sequence[Term], treated: Sequence[Term], given: Sequence[Term]
+    ) -> None:
+        self.template, self.outcomes, self.treated, self.given = template, outcomes, treated, given
+        self.sides = Sides(template, outcomes, treated or outcomes, given)
+        for term in (*outcomes, *treated, *given):
+            template.require_observed(term, "in a formula")
+        if treated:
+            self.sides.disjoint()
+
+    def sets(self, horizon: int, t: int) -> Sets:
+        """The vertices at step t, as the question writes it. Where `X[1]` and `X[t]` meet, setting wins over seeing."""
+        timeline = self.sides.timeline(horizon)
+        outcomes, treated, given = (
+            frozenset(vertex for term in terms for vertex in timeline.select(term, t)) for terms in self.terms
+        )
+        return Sets(outcomes - treated - given, treated, given - treated)
+
+    def identify(self) -> Formula | Refutation:
+        if answer := self._through_state():
+            return answer
+        with limited() as budget:
+            effects: dict[Moment, Effect] = {}
+            for moment in self.moments():
+                try:
+                    effects[moment] = self._effect(moment, budget)
+                except Unidentified as failure:
+                    outcomes = tuple(str(self.template.vertex(v)) for v in sorted(self.sets(*moment).outcomes))
+                    return Refutation(failure.hedge, moment.horizon, outcomes, moment.t if self.sides.moves else None)
+            return self._answer(effects)
+
+    def moments(self) -> list[Moment]:
+        """The horizons and steps at which to look for a hedge, shortest first."""
+        horizon, extent, sides = self.template.horizon, self.sides.extent, self.sides
+        horizons: Sequence[int] = [horizon] if horizon else range(1, extent.margin + 1)
+        if self._is_timeless and not horizon:
+            horizons = [max(1, extent.head)]
+        elif sides.moves and not (horizon or extent.tail):
+            horizons = [extent.margin]
+        moments = (
+            Moment(horizon, t)
+            for horizon in horizons
+            for t in (range(1 + sides.shift, min(horizon, 2 * extent.margin) + 2 + sides.shift) if sides.moves else [1])
+        )
+        return [moment for moment in moments if self._is_whole(moment)] or [self._last_resort()]
+
+    @property
+    def _is_timeless(self) -> bool:
+        """Whether later steps change nothing."""
+        return not (self.sides.moves or self.sides.extent.tail)
+
+    @property
+    def terms(self) -> tuple[Sequence[Term], Sequence[Term], Sequence[Term]]:
+        return self.outcomes, self.treated, self.given
+
+    def has_every_term(self, moment: Moment) -> bool:
+        timeline = self.sides.timeline(moment.horizon)
+        return all(timeline.select(term, moment.t) for side in self.terms for term in side)
+
+    def _is_whole(self, moment: Moment) -> bool:
+        """Whether every outcome exists, and something that is set."""
+        timeline, sets = self.sides.timeline(moment.horizon), self.sets(*moment)
+        exists = all(timeline.select(term, moment.t) for term in self.outcomes)
+        return exists and bool(sets.outcomes) and bool(sets.treated or not self.treated)
+
+    def _last_resort(self) -> Moment:
+        horizon = self.template.horizon or 2 * self.sides.extent.margin
+        late = (Moment(horizon, horizon + 1 + self.sides.shift - back) for back in range(self.sides.extent.margin))
+        if moment := next(filter(self._is_whole, late), None):
+            return moment
+        raise Error("the outcomes and what is set never all exist together", help="choose a longer `horizon`")
+
+    def _effect(self, moment: Moment, budget: Budget) -> Effect:
+        sets = self.sets(*moment)
+        ends = frozenset().union(*sets)
+        diagram = Diagram(self.sides.timeline(moment.horizon), ends, sets.treated.__contains__, budget)
+        return Effect(diagram, *map(diagram.renumbered, sets))
+
+    def _answer(self, effects: dict[Moment, Effect]) -> Formula:
+        last = max(effects)
+        if self.sides.moves:
+            written = min(effects, key=lambda at: (at != last and not self._is_full(at), at))
+            return self._adjustment_at_every_step(effects[last], last) or replace(
+                _formula(effects[written], written.horizon), complete=False, t=written.t
+            )
+        if self.template.horizon or self._is_timeless:
+            return _formula(effects[last], self.template.horizon)
+        longest = max(min(effects).horizon, *horizons_to_write(self.sides.extent))
+        cases = {at.horizon: _formula(effect, None) for at, effect in effects.items() if at.horizon <= longest}
+        return Formula(
+            "id",
+            by_horizon({horizon: case.expr for horizon, case in cases.items()}),
+            tuple(dict.fromkeys(condition for case in cases.values() for condition in case.positivity)),
+            longest,
+            complete=False,
+            searched=last.horizon,
+            spare=tuple(dict.fromkeys(name for case in cases.values() for name in case.spare)),
+        )
+
+    def _is_full(self, moment: Moment) -> bool:
+        """Whether the step is late enough for every lag to reach back."""
+        return moment.t - self.sides.shift > self.sides.span + self.template.extent.lag
+
+    def _adjustment_at_every_step(self, effect: Effect, moment: Moment) -> Formula | None:
+        """The back-door formula with its `t` kept, if the set found at one step serves at all."""
+        if effect.adjustment is None or len(effect.adjustment) > SHORT * self.template.width:
+            return None
+        vertices = (self.template.vertex(effect.diagram.originals[vertex]) for vertex in sorted(effect.adjustment))
+        covariates = [Term.at(name, "t", step - moment.t) if step else Term(name) for name, step, _ in vertices]
+        if min((offset for term in covariates for offset in term.offsets()), default=0) <= 2 - moment.t:
+            return None
+        written = [*self.outcomes, *self.treated, *self.given]
+        if not self.treated or any(term.index and not term.moves for term in written):
+            return None
+        if any(self.template.numbers[term.name] in self.template.numbered for term in covariates):
+            return None
+        conditions = [*self.given, *covariates]
+        claims = [Sides(self.template, self.treated, self.outcomes, conditions).claim(BACKDOOR)]
+        if covariates:
+            claims.append(Sides(self.template, self.treated, conditions, []).claim(DIRECTED))
+        if not all(verdict.holds and verdict.complete for verdict in map(decide, claims)):
+            return None
+        outcomes, treated, given, summed = map(self._symbols, (*self.terms, covariates))
+        event = [*treated, *given, *summed]
+        expr = nodes.Marginal(nodes.Probability(outcomes, event) * nodes.Probability(summed, given), summed)
+        return Formula("adjustment", expr, tuple(positive(nodes.Probability(event))), self.template.horizon)
+
+    def _symbols(self, terms: Sequence[Term]) -> list[sympy.Expr]:
+        anchors = {"": sympy.S.Zero, "t": nodes.t, "T": sympy.sympify(self.template.horizon or nodes.T)}
+        return [
+            nodes.between(term.name, *(anchors[step.anchor] + step.offset for step in term.index))
+            if term.index
+            else nodes.at(term.name)
+            for term in terms
+        ]
+
+    def _through_state(self) -> Formula | None:
+        """To set a variable at every step is a policy that reads nothing, so a valid state gives one short formula."""
+        template, horizon = self.template, self.template.horizon
+        is_short = horizon is not None and horizon <= max(3, template.extent.head)
+        if self.given or self.sides.moves or is_short or not self.treated:
+            return None
+        everywhere = Index(Step("", 1), Step("T", 0))
+        treated, outcomes = ([self._from_the_end(term) for term in side] for side in (self.treated, self.outcomes))
+        if any(term.index != everywhere for term in treated):
+            return None
+        if not all(
+            term.index and term.index.first == term.index.last and term.index.mentions("T") for term in outcomes
+        ):
+            return None
+        actions = tuple(Term(term.name) for term in treated)
+        # An error here only says that this reading of the question is no decision problem.
+        with suppress(Error):
+            model = replace(template.model, actions=actions, reward=Operation("*", tuple(outcomes)))
+            plan = Plan(Template(model), State("S"))
+            if all(self._agrees(plan, outcomes)):
+                for by, problem in plan.larger_states():
+                    state = replace(problem.state, name="S")
+                    condition = overlap(Plan(plan.template, state).problem, "for the values set, in each state reached")
+                    expr = FinalLaw(problem, plan.problem).build()
+                    return Formula(by.removeprefix("larger "), expr, (condition,), horizon, state=state)
+        return None
+
+    def _from_the_end(self, term: Term) -> Term:
+        horizon = self.template.horizon
+        if not (horizon and term.index):
+            return term
+        steps = (Step("T", s.offset - horizon) if not s.anchor and s.offset >= horizon else s for s in term.index)
+        return Term(term.name, Index(*steps))
+
+    def _agrees(self, plan: Plan, outcomes: Sequence[Term]) -> Iterator[bool]:
+        """Whether the outcomes follow the last decision, and calling these variables actions cut off no cause."""
+        extent = plan.problem.extent
+        longest = min(self.template.horizon or extent.margin, extent.margin)
+        for horizon in range(1 if extent.head and not self.template.horizon else longest, longest + 1):
+            process, own = plan.problem.at(horizon), self.sides.timeline(horizon)
+            ends = {vertex for term in outcomes for vertex in process.timeline.select(term)}
+            yield len(ends) == len(outcomes) and ends == new_in_reward(process, horizon)
+            yield all(len(process.actions(t)) == len(self.treated) for t in range(1, horizon + 1))
+            yield _last_causes(own, outcomes) == _last_causes(process.timeline, outcomes)
+
+
+def _last_causes(timeline: Timeline, outcomes: Sequence[Term]) -> set[str]:
+    """The outcomes' ancestors at step T+1."""
+
+    def parents(vertex: int) -> list[int]:
+        return [parent for parent in timeline.neighbours(vertex, "<-") if timeline.step(parent) > timeline.horizon]
+
+    ends = (vertex for term in outcomes for vertex in timeline.select(term))
+    return {str(timeline.template.vertex(vertex)) for vertex in reachable(ends, parents)}
+
+
+def _formula(effect: Effect, horizon: int | None) -> Formula:
+    diagram, product = effect.diagram, effect.formula()
+    named = effect.outcomes | effect.treated | effect.given
+    return Formula(
+        "id" if effect.adjustment is None else "adjustment",
+        write(diagram, product, named),
+        tuple(text for event in write_events(diagram, [product]) for text in positive(event)),
+        horizon,
+        spare=tuple(map(diagram.label, sorted(free(product) - named))),
+    )

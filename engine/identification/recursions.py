@@ -1,0 +1,164 @@
+"""The same formulas one step at a time: the Bellman equations, and the recursion of the paper's Theorem 7."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import sympy
+
+from ..criteria.process import Problem, Process
+from ..model.terms import Step
+from . import nodes
+from .arithmetic import number
+from .gformula import Groups, Notation, new_in_reward, new_in_state, refuse_large
+from .nodes import Marginal, Node, Policy, Probability, listed, variables
+from .screening import is_written_out, screened
+from .series import Series, Shape
+
+
+class Future(Node):
+    """`Future(V, t, variables)` is V[t](variables): all that comes from step t on, as a function of these."""
+
+    def __new__(cls, letter: sympy.Symbol, step: sympy.Expr, members: Iterable[sympy.Expr]) -> Any:
+        return super().__new__(cls, letter, sympy.S.Zero + step, variables(members))
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return {*self.args[1].free_symbols, *self.args[2].free_symbols}
+
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 7, 0, cls.__name__
+
+    def _sympystr(self, printer: Any) -> str:
+        letter, step, members = self.args
+        return f"{letter}_{{{printer._print(step).replace(' ', '')}}}({listed(printer, members)})"
+
+    _latex = _sympystr
+
+
+class Recursion(Node):
+    """`Recursion(start, *rules)`. A rule `(first, last, future, body)` defines `future` for t = first..last."""
+
+    @property
+    def start(self) -> sympy.Expr:
+        return self.args[0]
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return {nodes.T} if self.has(nodes.T) else set()
+
+    def bodies(self, number: Callable[[sympy.Expr], int] = int) -> Iterator[tuple[int, sympy.Expr]]:
+        """Each step with its right-hand side, in which `t` is that step, from the last step to the first."""
+        for first, last, _, body in reversed(self.args[1:]):
+            yield from ((step, body) for step in range(number(last), number(first) - 1, -1))
+
+    def doit(self, **hints: Any) -> Any:
+        """At a numbered horizon, one nested expression."""
+        if self.free_symbols:
+            return self
+        later = sympy.S.Zero
+        for body in (*(body.xreplace({nodes.t: sympy.Integer(step)}) for step, body in self.bodies()), self.start):
+            body = body.doit(**hints)
+            later = body.xreplace(dict.fromkeys(body.atoms(Future), later))
+        return later
+
+    def _lines(self, printer: Any, steps: str) -> Iterator[str]:
+        yield printer._print(self.start)
+        for first, last, future, body in self.args[1:]:
+            when = (
+                steps.format(*(printer._print(n).replace(" ", "") for n in (first, last)))
+                if future.has(nodes.t)
+                else ""
+            )
+            yield f"{printer._print(future)} = {printer._print(body)}{when}"
+
+    def _sympystr(self, printer: Any) -> str:
+        return ",\n".join(self._lines(printer, "  for t = {}..{}"))
+
+    def _latex(self, printer: Any) -> str:
+        start, *rules = self._lines(printer, r" \quad (t = {}, \ldots, {})")
+        return rf"{start}, \quad \begin{{array}}{{l}} " + r" \\ ".join(rules) + r" \end{array}"
+
+
+def bellman_equations(problem: Problem, reader: Problem) -> sympy.Expr:
+    """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
+    notation, letter = Notation(problem, reader), sympy.Symbol("V")
+    causes = screened(problem, lambda process, t: process.news(t + 1))
+
+    def shape(process: Process, t: int) -> Shape:
+        sets = process.state(t), process.actions(t), notation.read(process, t), process.news(t + 1), causes(process, t)
+        detail = notation.reward_detail(process, t), t == process.horizon
+        return Shape([*sets, new_in_reward(process, t), process.state(t + 1)], detail)
+
+    def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
+        state, actions, read, news, given, paid, following = groups
+        gain = notation.reward(process, sample, t, [] if problem.reward else paid)
+        if sample < process.horizon:
+            gain += number(problem.template.model.discount) * Future(letter, t + 1, following)
+        body = Policy(actions, read) * Probability(news, given[::-1]) * gain
+        return Future(letter, t, state), Marginal(body, actions + news)
+
+    def start(groups: Groups) -> sympy.Expr:
+        return Marginal(Probability(groups[0]) * Future(letter, 1, groups[0]), groups[0])
+
+    return _recursion(notation, shape, rule, start)
+
+
+def theorem_7(problem: Problem, reader: Problem, with_rewards: bool) -> sympy.Expr:
+    """F_t(s_t) = g(a_t | s_t) P(n_{t+1} | a_t, s_t) F_{t+1}(s_{t+1}) is the law of all that follows S_t.
+
+    Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
+    """
+    notation, letter = Notation(problem, reader), sympy.Symbol("F")
+
+    def shape(process: Process, t: int) -> Shape:
+        is_last = t == process.horizon
+        news = process.news(t + 1) if with_rewards or is_last else new_in_state(process, t)
+        return Shape(
+            [process.state(t), process.actions(t), notation.read(process, t), news, process.state(t + 1)], is_last
+        )
+
+    def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
+        state, actions, read, news, following = groups
+        later = Future(letter, t + 1, following) if sample < process.horizon else 1
+        return Future(letter, t, state), Policy(actions, read) * Probability(news, actions + state) * later
+
+    return _recursion(notation, shape, rule, lambda groups: Probability(groups[0]) * Future(letter, 1, groups[0]))
+
+
+def _recursion(
+    notation: Notation,
+    shape: Callable[[Process, int], Shape],
+    rule: Callable[[Process, int, sympy.Expr, Groups], tuple[sympy.Expr, sympy.Expr]],
+    start: Callable[[Groups], sympy.Expr],
+) -> sympy.Expr:
+    problem, end = notation.problem, notation.horizon
+
+    def written_out(horizon: int) -> Recursion:
+        refuse_large(horizon)
+        process = problem.at(horizon)
+        groups = {t: notation.numbered(shape(process, t)) for t in range(1, horizon + 1)}
+        notation.horizon = sympy.Integer(horizon)
+        rules = (sympy.Tuple(t, t, *rule(process, t, sympy.Integer(t), groups[t])) for t in groups)
+        return Recursion(start(groups[1]), *rules)
+
+    if is_written_out(problem):
+        return written_out(end)
+    series = Series(problem, shape)
+
+    def general(step: Step, first: sympy.Expr, last: sympy.Expr) -> sympy.Tuple:
+        t = notation.index(step, nodes.t)
+        return sympy.Tuple(
+            first, last, *rule(series.long, series.sample(step), t, notation.variables(series.terms(step), t))
+        )
+
+    whole = Recursion(
+        start(notation.numbered(shape(series.long, 1))),
+        *(general(Step("", t), t, t) for t in range(1, series.head + 1)),
+        general(series.middle, series.head + 1, end - series.tail),
+        *(general(Step("T", offset), end + offset, end + offset) for offset in range(1 - series.tail, 1)),
+    )
+    short = (n for n in range(1, 2 * problem.extent.margin) if end in (n, nodes.T))
+    special = [n for n in short if n < series.head + series.tail or not series.holds_at(n)]
+    cases = [(written_out(n), sympy.Eq(end, n)) for n in special]
+    return sympy.Piecewise(*cases, (whole, True))

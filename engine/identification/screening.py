@@ -1,0 +1,69 @@
+"""Drops needless conditioning from a law that repeats at each decision, with a proof that covers every one."""
+
+from collections.abc import Callable, Set
+
+from ..criteria.process import Problem, Process
+from ..horizons.claim import Claim
+from ..horizons.decide import decide
+from ..walks.kinds import CONNECTING
+from ..walks.search import Budget, Question
+from .diagram import boundary
+
+Vertices = Callable[[Process, int], Set[int]]
+"""A set at each decision of an unrolling."""
+
+
+def is_written_out(problem: Problem) -> bool:
+    """Whether so many of the steps are special that a formula names each one."""
+    template = problem.template
+    return bool(template.horizon and template.extent.head and template.horizon <= 4 * problem.extent.margin)
+
+
+def screened(problem: Problem, outcomes: Vertices) -> Vertices:
+    """The part of S_t ∪ A_t that the law of `outcomes`, which follow decision t, depends on."""
+    width, margin = problem.template.width, problem.extent.margin
+
+    def whole(process: Process, t: int) -> Set[int]:
+        return process.state(t).union(process.actions(t))
+
+    def nearest(process: Process, t: int) -> Set[int]:
+        given = whole(process, t)
+        return boundary(_question(process, t, outcomes(process, t), given.__contains__, given), Budget())
+
+    if is_written_out(problem):
+        return nearest
+    long = problem.at(4 * margin)
+    sample = 2 * margin if outcomes(long, 2 * margin) else long.horizon
+    needless = whole(long, sample) - nearest(long, sample)
+    if not needless or any(0 < vertex // width < sample - problem.extent.lag for vertex in whole(long, sample)):
+        return whole
+
+    def dropped(t: int) -> Set[int]:
+        moved = (vertex + (t - sample) * width for vertex in needless if vertex >= width)
+        return {*(vertex for vertex in moved if vertex >= width), *(vertex for vertex in needless if vertex < width)}
+
+    def kept(process: Process, t: int) -> Set[int]:
+        return whole(process, t) - dropped(t)
+
+    def left_out(process: Process, t: int) -> Callable[[int], bool]:
+        return (whole(process, t) & dropped(t)).__contains__
+
+    return kept if always_separated(problem, outcomes, left_out, kept) else whole
+
+
+def always_separated(
+    problem: Problem, sources: Vertices, targets: Callable[[Process, int], Callable[[int], bool]], given: Vertices
+) -> bool:
+    def ask(horizon: int, t: int) -> Question:
+        process = problem.at(horizon)
+        return _question(process, t, sources(process, t), targets(process, t), given(process, t))
+
+    verdict = decide(Claim(problem.template, problem.extent, ask))
+    return verdict.holds and verdict.complete
+
+
+def _question(
+    process: Process, t: int, sources: Set[int], is_target: Callable[[int], bool], given: Set[int]
+) -> Question:
+    timeline = process.timeline
+    return Question(timeline, CONNECTING, sources, is_target, given, ceiling=(t + 2) * timeline.width)

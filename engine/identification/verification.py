@@ -1,0 +1,216 @@
+"""Compares formulas with the truth of random binary models that fit the graph.
+
+The truth comes from the model itself, with the tables of what is set replaced. No formula takes part in it.
+"""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Final
+
+import numpy as np
+import sympy
+
+from ..criteria.process import Process
+from ..criteria.separation import Moment
+from ..model.expressions import Expression, Operation, terms_in
+from ..model.mechanisms import with_params
+from ..model.template import Template
+from ..model.terms import Vertex
+from ..model.timeline import Timeline
+from ..progress import Progress
+from ..walks.search import Budget
+from . import nodes
+from .answers import Formula, Refutation, horizons_to_write
+from .arithmetic import to_sympy
+from .distributions import Network
+from .evaluation import Evaluator, limited
+from .factors import Factor, added, checked_shape, multiplied, summed_out
+from .interventions import Intervention
+from .ladder import identify
+from .policies import Plan
+
+MODELS: Final = 20
+"""At each horizon."""
+LONGEST: Final = 6
+"""A longer declared horizon gives way to short ones, unless its steps are numbered."""
+_FREE_TREATMENTS: Final = 6
+_MOMENTS: Final = 4
+_LOGS, _POLICY, _HIDDEN = range(3)
+
+
+@dataclass
+class Trial:
+    by: str
+    horizons: tuple[int, ...]
+    errors: list[float] = field(default_factory=list)
+    naive_errors: list[float] = field(default_factory=list)
+
+
+def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
+    with limited() as budget:
+        if isinstance(subject, Plan):
+            return _verify_value(subject, budget, progress)
+        return _verify_effect(subject, budget, progress)
+
+
+class _RandomModel:
+    """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
+
+    def __init__(self, timeline: Timeline, seed: int) -> None:
+        self.timeline, self.seed = timeline, seed
+        self._law = cache(self._own_law)
+
+    def network(self, replaced: Mapping[Vertex, Factor]) -> Network:
+        return Network(lambda variable: replaced.get(variable) or self._law(variable), lambda _: (0, 1))
+
+    def vertices(self, numbers: Iterable[int]) -> list[Vertex]:
+        return [*map(self.timeline.template.vertex, sorted(numbers))]
+
+    def draw(self, variable: Hashable, parents: Sequence[Hashable], *stream: int) -> Factor:
+        shape = checked_shape([2] * len(parents))
+        chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *stream]).beta(0.5, 0.5, shape)
+        return Factor((variable, *parents), np.stack([1 - chance, chance]))
+
+    def _own_law(self, variable: Vertex | frozenset[int]) -> Factor:
+        if isinstance(variable, frozenset):
+            return self.draw(variable, (), _HIDDEN, *sorted(variable))
+        timeline = self.timeline
+        vertex = (variable.step or 0) * timeline.width + timeline.template.numbers[variable.name]
+        hidden = [frozenset([vertex, other]) for other in sorted(set(timeline.neighbours(vertex, "<->")))]
+        return self.draw(variable, [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden], _LOGS, vertex)
+
+
+def _seeds(stage: int, stages: int, progress: Progress) -> Iterator[int]:
+    for seed in range(stage * MODELS, (stage + 1) * MODELS):
+        progress("verifying on random models", seed / (stages * MODELS))
+        yield seed
+
+
+def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
+    model, extent, declared = plan.template.model, plan.problem.extent, plan.template.horizon
+    if model.reward:
+        plan = Plan(Template(replace(model, reward=_polynomial(with_params(model.reward, model.params)))), plan.subject)
+    answer = identify(plan)
+    if declared and declared <= max(LONGEST, extent.head):
+        horizons = {declared}
+    else:
+        # The shortest horizon at which anything goes wrong must be among them.
+        faults = [answer.horizon if isinstance(answer, Refutation) else None, answer.failed and answer.failed.fails_at]
+        horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
+    trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
+    is_naive = isinstance(answer, Refutation) or (plan.policy is None and trial.by not in ("theorem", "sharp"))
+    for stage, horizon in enumerate(trial.horizons):
+        process, own = plan.problem.at(horizon), answer
+        if isinstance(answer, Formula) and not answer.covers(horizon):
+            own = identify(plan.with_horizon(horizon))
+        formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
+        for seed in _seeds(stage, len(horizons), progress):
+            world = _World(plan, process, seed, budget)
+            truth = world.truth()
+            if formula is not None:
+                trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
+            if is_naive:
+                trial.naive_errors.append(abs(world.naive() - truth))
+    return trial
+
+
+class _World:
+    """A random model, and a random policy that reads what the plan's does."""
+
+    def __init__(self, plan: Plan, process: Process, seed: int, budget: Budget) -> None:
+        self.process, self.budget, self.vertex = process, budget, plan.template.vertex
+        self.model = model = _RandomModel(process.timeline, seed)
+        self.policy = {
+            self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
+            for action, (_, read) in plan.choices(process).items()
+        }
+        self.logs = Evaluator(model.network({}), budget, lambda action, _: self.policy[action])
+
+    def truth(self) -> float:
+        acted = Evaluator(self.model.network(self.policy), self.budget)
+        means = (nodes.Expectation(self._reward(k)) for k in range(1, self.process.horizon + 1))
+        return sum(float(acted.value(mean, {}, {}).array) for mean in means)
+
+    def naive(self) -> float:
+        """What one gets by taking the state for that of a Markov decision process, with transitions from the logs."""
+        process, logs, budget, vertices = self.process, self.logs, self.budget, self.model.vertices
+        reached, value = [logs.law(vertices(process.state(1)), [])], 0.0
+        for t in range(1, process.horizon + 1):
+            state, actions = vertices(process.state(t)), vertices(process.actions(t))
+            reached += [self.policy[action] for action in actions if action in self.policy]
+            reached.append(logs.law([action for action in actions if action not in self.policy], state))
+            known, following = [*state, *actions], vertices(process.state(t + 1))
+            paid = [vertex for vertex in vertices(process.payments.reads(t)) if vertex not in known]
+            earned = [*reached, logs.law(paid, known), logs.value(self._reward(t), {}, {})]
+            value += float(multiplied(summed_out(earned, known + paid, budget), budget).array)
+            reached.append(logs.law([vertex for vertex in following if vertex not in known], known))
+            reached = summed_out(reached, [vertex for vertex in known if vertex not in following], budget)
+        return value
+
+    def _reward(self, k: int) -> sympy.Expr:
+        payments, timeline = self.process.payments, self.process.timeline
+
+        def variables(numbers: Iterable[int]) -> list[sympy.Expr]:
+            return [nodes.at(vertex.name, vertex.step) for vertex in self.model.vertices(numbers)]
+
+        reward = sympy.S.Zero
+        if not payments.reward:
+            reward = _parity(*variables(payments.reads(k))) if payments.reads(k) else reward
+        elif payment := payments.after(k):
+            expression, t = payment
+            reward = to_sympy(
+                expression, lambda term: sympy.Add(*variables(timeline.select(term, t))), sympy.Integer(t)
+            )
+        return reward * timeline.template.model.discount ** (k - 1)
+
+
+def _parity(*variables: sympy.Expr) -> sympy.Expr:
+    """Stands in for an arbitrary reward. Its mean depends on the joint law, and on no margin alone."""
+    return sympy.Mul(*(2 * variable - 1 for variable in variables))
+
+
+def _polynomial(reward: Expression) -> Expression:
+    """`Y > 5` or `log(Y)` says nothing on 0 and 1, so each such part gives way to the product of what it reads."""
+    if not (isinstance(reward, Operation) and (terms := terms_in(reward))):
+        return reward
+    if reward.operator in ("+", "-", "*"):
+        return replace(reward, operands=tuple(map(_polynomial, reward.operands)))
+    return Operation("*", tuple(dict.fromkeys(terms)), reward.place)
+
+
+def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> Trial:
+    template, extent = effect.template, effect.sides.extent
+    answer = effect.identify()
+    if template.horizon and template.horizon > (short := max(LONGEST, extent.head)):
+        shorter = Intervention(Template(replace(template.model, horizon=short)), *effect.terms)
+        if type(own := shorter.identify()) is type(answer):
+            effect, answer = shorter, own
+    if isinstance(answer, Refutation):
+        moments = [Moment(answer.horizon, answer.t or 1)]
+    elif answer.t is not None:
+        moments = [Moment(answer.scope or 1, answer.t)]
+    else:
+        moments = [at for at in effect.moments() if answer.covers(at.horizon) and effect.has_every_term(at)]
+        moments = moments[:_MOMENTS] or effect.moments()[:1]
+    trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted({at.horizon for at in moments})))
+    for stage, moment in enumerate(moments):
+        for seed in _seeds(stage, len(moments), progress):
+            model = _RandomModel(effect.sides.timeline(moment.horizon), seed)
+            outcomes, treated, given = map(model.vertices, effect.sets(*moment))
+            # A table over all the treatments would be too large, so most are held at a value drawn for each model.
+            free, held = treated[-_FREE_TREATMENTS:], treated[:-_FREE_TREATMENTS]
+            fixed = dict(zip(held, np.random.default_rng(seed).integers(2, size=len(held)).tolist(), strict=True))
+            setting = {v: Factor((v,), np.eye(2)[fixed[v]] if v in fixed else np.full(2, 0.5)) for v in treated}
+            truth = Evaluator(model.network(setting), budget).law(outcomes, free + given)
+            logs = Evaluator(model.network({}), budget)
+            if isinstance(answer, Formula):
+                value = logs.value(answer.expr, {nodes.T: moment.horizon, nodes.t: moment.t}, fixed)
+                trial.errors.append(_gap(value, truth, budget))
+            else:
+                trial.naive_errors.append(_gap(logs.law(outcomes, treated + given).at(fixed), truth, budget))
+    return trial
+
+
+def _gap(value: Factor, truth: Factor, budget: Budget) -> float:
+    return float(np.abs(added([value, Factor(truth.axes, -truth.array)], budget).array).max())
