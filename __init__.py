@@ -1,23 +1,41 @@
 """Statewise checks, on a causal graph, that a state is fit for learning a policy from logs."""
 
-from .dsl import results, syntax
-from .dsl.parser import parse
-from .dsl.results import Result
-from .dsl.session import Session, run
-from .engine.errors import Error
-from .engine.walks.semirings import Semiring
-from .repl.notebook import load_ipython_extension
-from .repl.text import render
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Error",
-    "Result",
-    "Semiring",
-    "Session",
-    "load_ipython_extension",
-    "parse",
-    "render",
-    "results",
-    "run",
-    "syntax",
-]
+if TYPE_CHECKING:
+    from .dsl import results as results
+    from .dsl import syntax as syntax
+    from .dsl.parser import parse as parse
+    from .dsl.results import Result as Result
+    from .dsl.session import Session as Session
+    from .dsl.session import run as run
+    from .engine.errors import Error as Error
+    from .engine.walks.semirings import Semiring as Semiring
+    from .repl.notebook import load_ipython_extension as load_ipython_extension
+    from .repl.text import render as render
+else:
+    # `cg` must import this file, and its prompt should not wait for the engine. So each name loads on first use.
+    _HOMES = {
+        "Error": ".engine.errors",
+        "Result": ".dsl.results",
+        "Semiring": ".engine.walks.semirings",
+        "Session": ".dsl.session",
+        "load_ipython_extension": ".repl.notebook",
+        "parse": ".dsl.parser",
+        "render": ".repl.text",
+        "results": ".dsl.results",
+        "run": ".dsl.session",
+        "syntax": ".dsl.syntax",
+    }
+    __all__ = list(_HOMES)
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(_HOMES[name], __name__)
+        globals()[name] = module if _HOMES[name].endswith(f".{name}") else getattr(module, name)
+        return globals()[name]
+
+    def __dir__():
+        return [*_HOMES, "__doc__"]
