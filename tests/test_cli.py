@@ -108,6 +108,13 @@ def test_only_a_terminal_sees_progress_and_ctrl_c_exits_with_130(tmp_path):
     assert "10 episodes" in output and output.endswith("interrupted\n")
 
 
+def test_the_prompt_does_not_wait_for_the_language():
+    code = "import sys, statewise.repl.cli, statewise.repl.editor; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "prompt_toolkit" in loaded
+    assert not {"lark", "statewise.engine.model", "numpy"}.intersection(loaded)
+
+
 def interrupt(*_):
     raise KeyboardInterrupt
 

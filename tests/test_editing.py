@@ -40,6 +40,9 @@ def complete(text, model=MODEL, files=True):
         ("estimate g using ", ["S"]),
         ("policy h: ", VARIABLES),
         ("param ", ["b"]),
+        ("verify g", ["g"]),
+        ("identify P(L[2] | do(", VARIABLES),
+        ("simulate 5 epi", ["episodes"]),
         ("L[t] ~ 2 * b", ["b", '"blood p"', "bernoulli(", "binomial("]),
         ("find state w", ["with", "without"]),
         ("help sim", ["simulate"]),
@@ -94,6 +97,7 @@ def test_highlighting_and_completion_take_any_half_typed_text():
         ('#top\n"a  #b"->State#end  ', '#top\n"a  #b" -> State  #end\n'),
         ("state S[t]=<A[t-1], # a\n# b\nL[t]\n  >", "state S[t] = <A[t-1],  # a\n    # b\n    L[t]\n>\n"),
         ("X->Y    # a\nLong->Y # b", "X -> Y     # a\nLong -> Y  # b\n"),
+        ("identify P( Y|do( X ),Z )", "identify P(Y | do(X), Z)\n"),
         (" \n", ""),
     ],
 )
