@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .dsl import results as results
     from .dsl import syntax as syntax
+    from .dsl.building import Model as Model
+    from .dsl.building import T as T
+    from .dsl.building import Variable as Variable
+    from .dsl.building import t as t
+    from .dsl.evaluating import evaluate as evaluate
     from .dsl.parser import parse as parse
     from .dsl.results import Result as Result
     from .dsl.session import Session as Session
     from .dsl.session import run as run
     from .engine.errors import Error as Error
+    from .engine.identification.distributions import Table as Table
     from .engine.walks.semirings import Semiring as Semiring
     from .repl.notebook import load_ipython_extension as load_ipython_extension
     from .repl.text import render as render
@@ -18,15 +24,21 @@ else:
     # `cg` must import this file, and its prompt should not wait for the engine. So each name loads on first use.
     _HOMES = {
         "Error": ".engine.errors",
+        "Model": ".dsl.building",
         "Result": ".dsl.results",
         "Semiring": ".engine.walks.semirings",
         "Session": ".dsl.session",
+        "T": ".dsl.building",
+        "Table": ".engine.identification.distributions",
+        "Variable": ".dsl.building",
+        "evaluate": ".dsl.evaluating",
         "load_ipython_extension": ".repl.notebook",
         "parse": ".dsl.parser",
         "render": ".repl.text",
         "results": ".dsl.results",
         "run": ".dsl.session",
         "syntax": ".dsl.syntax",
+        "t": ".dsl.building",
     }
     __all__ = list(_HOMES)
 

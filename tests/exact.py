@@ -1,70 +1,115 @@
-"""A random binary model on an unrolled graph, as one joint table, and a plain evaluator of formulas on it."""
+"""A random binary model on an unrolled graph, as one joint table, and a plain evaluator of formulas on it.
+
+It shares no code with the package: formulas are read from their JSON trees.
+"""
+
+from functools import reduce
 
 import numpy as np
-import sympy
 from oracle import label
 
 
-class Table:
-    """A function of all the vertices, with one axis each. Axes that it ignores have length 1."""
+class ExactModel:
+    """Each bidirected edge is a hidden variable. An array has an axis for each variable, of length 1 if unread."""
 
-    def __init__(self, vertices):
-        self.axis = {label(vertex): n for n, vertex in enumerate(sorted(vertices, key=str))}
+    def __init__(self, vertices, edges, seed):
+        self.rng = np.random.default_rng(seed)
+        parents = {name: [] for name in sorted(vertices)}
+        for a, arrow, b in sorted(edges):
+            if arrow == "->":
+                parents[b].append(a)
+            else:
+                parents[f"{a} and {b}"] = []
+                parents[a].append(f"{a} and {b}")
+                parents[b].append(f"{a} and {b}")
+        self.names = list(parents)
+        self.laws = {name: self.random_law(name, causes) for name, causes in parents.items()}
+        self.logged = self.joint({})
+        self.policy = {}
+        self._margins = {}
+
+    @classmethod
+    def unrolled(cls, model, seed):
+        edges = [(label(a), arrow, label(b)) for a, arrow, b in model.graph.edges]
+        return cls(map(label, model.vertices), edges, seed)
 
     def values(self, name):
-        return np.arange(2.0).reshape([2 if n == self.axis[name] else 1 for n in range(len(self.axis))])
+        return np.arange(2.0).reshape([2 if name == other else 1 for other in self.names])
 
-    def random_law(self, rng, name, parents):
-        used = {self.axis[parent] for parent in parents}
-        chance = rng.uniform(0.1, 0.9, [2 if n in used else 1 for n in range(len(self.axis))])
+    def random_law(self, name, parents):
+        parents = set(parents)
+        chance = self.rng.uniform(0.05, 0.95, [2 if other in parents else 1 for other in self.names])
         return chance * self.values(name) + (1 - chance) * (1 - self.values(name))
 
+    def joint(self, replaced):
+        return reduce(np.multiply, (self.laws | replaced).values())
+
     def keep(self, array, names):
-        kept = {self.axis[name] for name in names}
-        return array.sum(axis=tuple(n for n in range(len(self.axis)) if n not in kept), keepdims=True)
+        return array.sum(axis=tuple(n for n, name in enumerate(self.names) if name not in names), keepdims=True)
+
+    def effect(self, outcomes, treated, given):
+        acted = self.joint({name: 0.5 + 0 * self.values(name) for name in treated})
+        return self.keep(acted, {*outcomes, *treated, *given}) / self.keep(acted, {*treated, *given})
+
+    def evaluate(self, tree, **steps):
+        """A formula, as an array over the variables that it leaves free. An inner sum hides an outer one's variable."""
+        if not isinstance(tree, dict):
+            return steps.get(tree, tree)
+
+        def value(key, **more):
+            return self.evaluate(tree[key], **steps | more)
+
+        def names(key):
+            return [name for member in tree[key] for name in self.labels(member, steps)]
+
+        match tree["type"]:
+            case "variable":
+                return self.values(*self.labels(tree, steps))
+            case "probability":
+                return self._margin(names("outcomes") + names("given")) / self._margin(names("given"))
+            case "policy":
+                return reduce(np.multiply, (self.policy[action] for action in names("outcomes")))
+            case "marginal":
+                body = value("body") + sum(0 * self.values(name) for name in names("over"))
+                return self.keep(body, set(self.names).difference(names("over")))
+            case "expectation":
+                return (value("body") * self.logged).sum()
+            case "sum" | "product":
+                parts = [value("body", **{tree["index"]: n}) for n in range(value("first"), value("last") + 1)]
+                return sum(parts) if tree["type"] == "sum" else reduce(np.multiply, parts, 1)
+            case "cases":
+                return next(
+                    self.evaluate(c["body"], **steps) for c in tree["cases"] if self.evaluate(c["when"], **steps)
+                )
+            case "recursion":
+                future = None
+                for rule in reversed(tree["rules"]):
+                    for t in range(self.evaluate(rule["last"], **steps), self.evaluate(rule["first"], **steps) - 1, -1):
+                        future = self.evaluate(rule["body"], **steps | {"t": t, "future": future})
+                return value("start", future=future)
+            case "future":
+                return steps["future"]
+        operator = {"+": np.add, "*": np.multiply, "^": np.float_power, "==": np.equal}[tree["operator"]]
+        return reduce(operator, (self.evaluate(operand, **steps) for operand in tree["operands"]))
+
+    def labels(self, member, steps):
+        if member["type"] == "variable" and "step" not in member:
+            return [member["name"]]
+        first, last = (self.evaluate(member.get(end, member.get("step")), **steps) for end in ("first", "last"))
+        return [f"{member['name']}[{step}]" for step in range(max(1, first), last + 1)]
+
+    def _margin(self, names):
+        key = frozenset(names)
+        if key not in self._margins:
+            self._margins[key] = self.keep(self.logged, key)
+        return self._margins[key]
 
 
-class ExactModel:
-    """`logged` is the law of the logs, and `acted` the law under a random policy that reads the state."""
-
-    def __init__(self, model, seed):
-        rng = np.random.default_rng(seed)
-        parents = {label(vertex): [] for vertex in sorted(model.vertices, key=str)}
-        hidden = []
-        for a, arrow, b in sorted(model.graph.edges, key=str):
-            if arrow == "->":
-                parents[label(b)].append(label(a))
-            else:
-                hidden.append((f"hidden {len(hidden)}", None))
-                parents[hidden[-1][0]] = []
-                parents[label(a)].append(hidden[-1][0])
-                parents[label(b)].append(hidden[-1][0])
-        self.table = table = Table([*model.vertices, *hidden])
-        laws = {name: table.random_law(rng, name, causes) for name, causes in parents.items()}
-        self.policy = {
-            label(action): table.random_law(rng, label(action), map(label, model.state(t)))
-            for t in range(1, model.horizon + 1)
-            for action in sorted(model.actions(t))
-        }
-        self.logged, self.acted = (
-            np.prod(np.broadcast_arrays(*each.values()), axis=0) for each in (laws, laws | self.policy)
-        )
-
-    def evaluate(self, formula):
-        """A formula with no symbolic step, as an array over the vertices that it leaves free."""
-        table, kind = self.table, type(formula).__name__
-        if formula.is_number:
-            return float(formula)
-        if isinstance(formula, sympy.Indexed | sympy.Symbol):
-            return table.values(str(formula))
-        if kind == "Probability":
-            outcomes, given = ([str(member) for member in side] for side in formula.args)
-            return table.keep(self.logged, outcomes + given) / table.keep(self.logged, given)
-        if kind == "Policy":
-            return np.prod(np.broadcast_arrays(*(self.policy[str(action)] for action in formula.args[0])), axis=0)
-        if kind == "Marginal":
-            names = [str(member) for member in formula.args[1]]
-            body = self.evaluate(formula.args[0]) + sum(0 * table.values(name) for name in names)
-            return body.sum(axis=tuple(table.axis[name] for name in names), keepdims=True)
-        parts = np.broadcast_arrays(*map(self.evaluate, formula.args))
-        return {"Add": np.sum, "Mul": np.prod, "Pow": lambda p, axis: p[0] ** p[1]}[kind](parts, axis=0)
+def shadows(tree, taken=frozenset()):
+    """The variables of a static formula that some sum binds though their name is in use."""
+    if isinstance(tree, list):
+        return [name for part in tree for name in shadows(part, taken)]
+    if not isinstance(tree, dict):
+        return []
+    bound = {(member["name"], member["primes"]) for member in tree.get("over", ())}
+    return [*bound & taken, *shadows(list(tree.values()), taken | bound)]

@@ -1,15 +1,11 @@
-"""Formulas against the truth of exact models."""
+"""The formulas that rest on a state."""
 
 import pickle
-from itertools import count, islice
 
 import numpy as np
 import pytest
 import statewise
 import sympy
-from exact import ExactModel
-from generators import random_spec
-from oracle import Unrolled, label
 
 T = sympy.Symbol("T")
 FIGURE_1 = "A[t-1], B[t] -> A[t] -> B[t+1]; reward A[t-1] * B[t]\n"
@@ -17,41 +13,6 @@ FIGURE_1 = "A[t-1], B[t] -> A[t] -> B[t+1]; reward A[t-1] * B[t]\n"
 
 def identify(text):
     return statewise.run(text)[-1]
-
-
-def identified_cases(start, horizon):
-    for seed in count(start):
-        spec = random_spec(seed, oddities=0.15, covariates=("L", "U"))
-        if (
-            spec.reward
-            and (result := identify(spec.script(horizon) + "discount 0.9; identify S")).identified
-            and result.complete
-        ):
-            yield spec, result
-
-
-@pytest.mark.parametrize("start", range(0, 3000, 100))
-def test_formulas_equal_the_truth(start):
-    declared = 2 if start % 300 == 0 else None
-    for spec, result in islice(identified_cases(start, declared), 2):
-        for horizon in [declared] if declared else range(1, 5):
-            model = Unrolled(spec, horizon)
-            if len(model.vertices) + sum(edge[1] == "<->" for edge in model.graph.edges) > 17:
-                break
-            exact, steps = ExactModel(model, start), range(1, horizon + 1)
-            table = exact.table
-            truth = sum(
-                0.9 ** (k - 1)
-                * (exact.acted * np.prod(np.broadcast_arrays(*(table.values(label(v)) for v in read)), axis=0)).sum()
-                for k in steps
-                if (read := model.reward(k))
-            )
-            assert np.squeeze(exact.evaluate(result.expr.subs(T, horizon).doit())) == pytest.approx(truth, abs=1e-12)
-            if result.joint:
-                shown = [label(v) for k in steps for v in model.state(k) | model.actions(k) | model.reward(k)]
-                joint = exact.evaluate(result.joint_expr.subs(T, horizon).doit())
-                assert np.shape(joint) == table.keep(exact.acted, shown).shape
-                assert np.allclose(joint, table.keep(exact.acted, shown), atol=1e-12)
 
 
 def test_the_formula_of_figure_1():
@@ -95,3 +56,28 @@ def test_names_stay_text():
 def test_a_reward_with_no_value_is_an_error(reward):
     with pytest.raises(statewise.Error, match="no finite real value"):
         identify(f"A[t] -> Y[t+1]; reward {reward}; identify S[t]=<A[t-1]>")
+
+
+def test_a_hidden_chain_needs_the_whole_history():
+    result = identify("H[t] -> X[t] -> A[t]; H[t], A[t] -> H[t+1], R[t+1]; latent H; reward R[t]; identify S[t]=<X[t]>")
+    assert (result.by, result.scope, result.joint) == ("history", "all", False)
+    assert "Π_{t=1..k} g(A[t] | X[t])" in result.formula
+
+
+def test_conditioning_is_dropped_only_if_it_is_needless_at_every_step():
+    model, query = "L[t] -> A[t] -> Y[t+1]; reward Y[t]\n", "identify S[t]=<L[t]>"
+    assert "P(Y[k+1] | A[k])" in identify(model + query).formula
+    assert "P(Y[k+1] | A[k], L[k])" in identify(model + "L[2] -> Y[3]\n" + query).formula
+
+
+def test_weights_are_given_the_past_when_behaviour_reads_it():
+    model = "L[t] -> A[t] -> L[t+1]; reward L[t]\n"
+    assert "/ P(A[t] | L[t])" in identify(model + "identify S[t]=<L[t]> as weights").formula
+    assert "A[1..t-1]" in identify(model + "A[t-1] -> A[t]; identify S[t]=<L[t]> as weights").formula
+
+
+def test_a_recursion_unrolls_to_the_sum():
+    table = statewise.Table(dict.fromkeys(("A[1]", "B[2]", "A[2]", "B[3]"), (0, 1)), np.arange(1, 17).reshape([2] * 4))
+    forms = (identify(f"{FIGURE_1}identify S[t]=<A[t-1]> as {form}").expr for form in ("sum", "bellman"))
+    values = [statewise.evaluate(expr.subs(T, 2).doit(), table, policy=lambda *_: 1) for expr in forms]
+    assert values == pytest.approx([(13 + 14 + 15 + 16) / sum(range(9, 17)) + (4 + 8 + 12 + 16) / 76] * 2)

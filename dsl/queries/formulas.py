@@ -113,6 +113,8 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     named, notes = _state_or_policy(subject, workspace), assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
+    if workspace.declared.endings:
+        notes += ("this is for episodes that last all T steps; `terminal` and `censored` play no part in it",)
     return Plan(template, named), notes
 
 
@@ -130,13 +132,7 @@ def _state_or_policy(use: StateUse | syntax.PolicyUse, workspace: Workspace) -> 
 
 
 def _effect_text(subject: syntax.Subject) -> str | None:
-    if not isinstance(subject, syntax.Effect):
-        return None
-    outcomes, treated, given = (
-        ", ".join(map(str, side)) for side in (subject.outcomes, subject.treated, subject.given)
-    )
-    conditions = ", ".join(filter(None, [treated and f"do({treated})", given]))
-    return f"P({outcomes} | {conditions})" if conditions else f"P({outcomes})"
+    return str(subject) if isinstance(subject, syntax.Effect) else None
 
 
 def _printed(formula: Any, prefix: str = "") -> dict[str, Any]:

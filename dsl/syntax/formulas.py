@@ -32,6 +32,11 @@ class Effect:
     treated: Terms
     given: Terms
 
+    def __str__(self) -> str:
+        outcomes, treated, given = (", ".join(map(str, side)) for side in (self.outcomes, self.treated, self.given))
+        conditions = ", ".join(filter(None, [treated and f"do({treated})", given]))
+        return f"P({outcomes} | {conditions})" if conditions else f"P({outcomes})"
+
 
 @rule
 def effect(letter: Token, outcomes: Terms, *conditions: Term | Terms) -> Effect:
