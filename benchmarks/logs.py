@@ -9,7 +9,6 @@ import duckdb
 import statewise
 from timing import duration, table
 
-REPLICATIONS = 200
 PROCESS = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(9, 0.3 + 0.3 * A[t-1]))
 A[t] ~ bernoulli(0.3 + 0.04 * L[t]); Y[t] ~ bernoulli(0.1 + 0.05 * L[t] * A[t])
 action A; reward Y[t]; horizon 9; state S[t] = <L[t]>; policy g: A[t] ~ L[t] > 2
@@ -65,7 +64,7 @@ def streaming():
 
 
 def text():
-    """`load` on 2 million shuffled rows of CSV, with text ids, categories and dates. Pandas only reads and sorts them."""
+    """`load` on 2 million shuffled rows of CSV, with text ids, categories and dates. Pandas only reads and sorts."""
     with tempfile.TemporaryDirectory() as folder:
         logs, csv = Path(folder, "logs.parquet"), Path(folder, "logs.csv")
         statewise.run(f'{PROCESS}simulate 200000 episodes seed 1 to "{logs}"')
@@ -90,28 +89,28 @@ PRICING = STUDY[: STUDY.index("learn state8")] + STUDY[STUDY.index("param bargai
 PRICING += "horizon 16\n"
 
 
-def rejections(model, episodes, query):
+def rejections(model, query, replications):
     session = statewise.Session()
     session.run(model)
-    runs = (session.run(f"simulate {episodes} episodes seed {seed}; {query}")[-1] for seed in range(REPLICATIONS))
-    return f"{sum(result.rejected for result in runs) / REPLICATIONS:.1%}"
+    runs = (session.run(f"simulate 500 episodes seed {seed}; {query}")[-1] for seed in range(replications))
+    return f"{sum(result.rejected for result in runs) / replications:.1%}"
 
 
 def size_and_power():
-    """The share of 200 seeded sets of logs that are rejected at the 5% level.
+    """How often `test S` rejects at the 5% level, on seeded logs of 500 episodes: 200 sets if valid, 40 if not.
     In the first three models, the invalid state forgets a last action that adds 0.5 to the reward.
     In the paper's retrospective-pricing scenario, at its weakest degree, the invalid state is its state (8).
     """
     rows = [
         [
-            f"{name}, 500 episodes of 4 steps",
-            rejections(f"param b = 0; {model}", 500, "test S"),
-            rejections(f"param b = 0.5; {model}", 500, "test S"),
+            f"{name}, 4 steps",
+            rejections(f"param b = 0; {model}", "test S", 200),
+            rejections(f"param b = 0.5; {model}", "test S", 40),
         ]
         for name, model in {"Discrete": DISCRETE, "Continuous": CONTINUOUS, "Censored": CENSORED}.items()
     ]
     valid = "test M[t] = <A1[t-1], A2[t-1], Dhat[t-1], B1[t], Dhat[t]>"
-    rows.append(["Pricing, 1,000 episodes of 16 weeks", *(rejections(PRICING, 1000, q) for q in (valid, "test S"))])
+    rows.append(["Pricing, 16 steps", rejections(PRICING, valid, 200), rejections(PRICING, "test S", 40)])
     return table(["Logs", "Valid state", "Invalid state"], rows)
 
 
