@@ -82,7 +82,7 @@ class Statements:
             expansion = rng.choices(options, [(len(each) + 1) ** -(3.0 * (depth > 2)) for each in options])[0]
             for n, symbol in enumerate(expansion):
                 if symbol.name == "NAME" and [each.name for each in expansion[n + 1 : n + 2]] == ["_OPEN_PAREN"]:
-                    before.append(rng.choice(_FUNCTIONS.split()))
+                    before.append({"effect": "P", "intervention": "do"}.get(name) or rng.choice(_FUNCTIONS.split()))
                 else:
                     self._expand(symbol.name, depth + 1, before)
         else:
