@@ -87,3 +87,9 @@ def test_defaults_are_named():
 def test_parse_gives_positions_and_runs_nothing():
     statements = statewise.parse('include "no such file"\n  a -> b; check a _||_ b').statements
     assert [(statement.line, statement.column) for statement in statements] == [(1, 1), (2, 3), (2, 11)]
+
+
+def test_a_listing_moves_to_a_step_where_its_ends_exist():
+    assert last("variable L[t], X[2]; covariance X[t], L[t]").t == 2
+    result = last("variable Y[t]; horizon 3; find separator Y[t], Y[1]")
+    assert (result.sets, result.t) == (((),), 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import TYPE_CHECKING, Final, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -61,8 +61,20 @@ class Sides:
     def claim(self, kind: Kind) -> Claim:
         return Claim(self.template, self.extent, lambda *at: self.question(kind, *at)[0], self.moves, overhang=1)
 
-    def moment(self, kind: Kind) -> Moment:
-        """Where to list walks: late enough for every lag to reach back, and for one to be open if any ever is."""
+    def moment(self, kind: Kind, apart: bool = True) -> Moment:
+        """Where to list walks: a typical step if the two ends exist there, and otherwise the first where they do."""
+        typical, long = self._typical(kind), 2 * self.extent.margin
+        horizons = [self.template.horizon] if self.template.horizon else [typical.horizon, long]
+        others = (Moment(horizon, t) for horizon in horizons for t in range(1, min(horizon, long) + 2))
+        for moment in chain([typical], others):
+            question, right = self.question(kind, *moment)
+            ends = (self._select(self.timeline(moment.horizon), side, moment.t) for side in self.written[:2])
+            if all((question.sources, right) if apart else ends):
+                return moment
+        raise Error("there is no step at which these are two vertices", self.written[0][0].place, "choose a longer `horizon`")
+
+    def _typical(self, kind: Kind) -> Moment:
+        """Late enough for every lag to reach back, and for a walk to be open if any ever is."""
         template, extent = self.template, self.extent
         if template.is_static:
             return Moment(1, 1)
