@@ -71,7 +71,9 @@ class Sides:
             ends = (self._select(self.timeline(moment.horizon), side, moment.t) for side in self.written[:2])
             if all((question.sources, right) if apart else ends):
                 return moment
-        raise Error("there is no step at which these are two vertices", self.written[0][0].place, "choose a longer `horizon`")
+        raise Error(
+            "there is no step at which these are two vertices", self.written[0][0].place, "choose a longer `horizon`"
+        )
 
     def _typical(self, kind: Kind) -> Moment:
         """Late enough for every lag to reach back, and for a walk to be open if any ever is."""
