@@ -95,6 +95,14 @@ def test_counts_and_text_in_a_static_graph():
         on_frame("Z -> A -> Y", chain.assign(N=0.5), "test graph", weight="N")
 
 
+@pytest.mark.parametrize(("x", "z", "w"), [("X", "Z", "W"), ("X[t]", "Z[t]", "W[t]")])
+def test_a_graph_with_no_action(x, z, w):
+    model = f"{x} ~ normal(0, 1); {z} ~ normal({x}, 1); {w} ~ normal({z}, 1)" + "; horizon 3" * (x != "X")
+    simulated, chain = statewise.run(f"{model}; simulate 300 episodes seed 1; test graph")
+    collider = on_frame(f"{x} -> {z} <- {w}", simulated.to_frame(), "test graph")
+    assert (chain.rejected, collider.rejected) == (False, True)
+
+
 def test_refusals():
     with pytest.raises(statewise.Error, match="no logs"):
         statewise.run(DISCRETE.format(0) + "test S")

@@ -173,7 +173,7 @@ class Followup:
                 return np.zeros(len(rows), bool)
             if episodes.blanks[name].ndim == 2:
                 answer &= episodes.blanks[name][rows - 1, np.arange(len(rows))]
-        return answer & self.template.is_indexed(self.template.actions[0])
+        return answer & any(map(self.template.is_indexed, self.template.actions))
 
     def _unpaid(self, episodes: Episodes, seen: Array, terminal: Array) -> Array:
         """A competing event leaves the outcome of its step blank."""
@@ -197,6 +197,8 @@ class Followup:
         return int(min(steps, default=0) > horizon)
 
     def _last_action(self) -> int:
+        if not self._actions:
+            return self.logs.steps
         last = 0
         for episodes in self.logs.blocks(self._actions[:1]):
             blanks = episodes.blanks.get(self._actions[0])

@@ -101,11 +101,11 @@ def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
     numbers = [each.values for each in fitted if not each.is_text]
     discrete = [*matched, *(each for each in fitted if each.is_text)]
     codes = np.column_stack([*(Features.of(c.values, c.is_text)(c.values) for c in discrete), cases.steps])
-    # A number that takes each value many times may be a code, so each of its values also gets a mean.
-    repeated = [each.levels.ids for each in fitted if len(each.levels.counts) < len(freedom) / 4]
+    # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
+    repeated = [each for each in fitted if each.is_text or len(each.levels.counts) < len(freedom) / 4]
     for rows in _fits(cases):
-        others = (Factor.of(ids[rows]) for ids in repeated)
-        fit = _Fit([Factor.of(cells.ids[rows]), *(factor for factor in others if len(factor.counts) < len(rows) / 4)])
+        levels = ((Factor.of(each.levels.ids[rows]), each.is_text) for each in repeated)
+        fit = _Fit([Factor.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)])
         freedom[rows] *= fit.regress_on([column[rows] for column in numbers], list(codes[rows].T))
         for side, (values, spread) in zip(sides, features, strict=True):
             side.residuals[rows], side.last_gains[rows] = fit.side(values[rows], spread)

@@ -23,7 +23,8 @@ def _tested(result: GraphTest, paint: Paint) -> Iterator[str]:
     rejected = [test for test in result.tests if test.rejected]
     scope = f"{_counted(len(result.tests), 'test')} on {_counted(result.episodes, 'episode')}"
     if not result.tests:
-        reason = "the logs have too few comparable rows" if result.untested else "no independence is implied"
+        no_claims = "the state forgets nothing" if isinstance(result, StateTest) else "no independence is implied"
+        reason = "the logs have too few comparable rows" if result.untested else no_claims
         yield f"nothing to test: {reason}"
     elif not rejected:
         yield f"{paint('not contradicted', 'good')} (p {_chance(result.p)}; {scope})"

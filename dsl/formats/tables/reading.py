@@ -1,6 +1,7 @@
 """Streams a table into episodes. Rows that come in order are read once; others are sorted, on disk if need be."""
 
 import csv
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from tempfile import TemporaryDirectory
@@ -27,7 +28,8 @@ _SETTINGS: Final = {
     "autoinstall_known_extensions": "false",
     "autoload_known_extensions": "false",
     "python_enable_replacements": "false",
-    "memory_limit": "1GB",
+    "memory_limit": "600MB",
+    "threads": str(min(4, os.cpu_count() or 1)),  # Each one needs its share of that memory.
 }
 
 
