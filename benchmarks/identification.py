@@ -8,6 +8,7 @@ import causaleffect
 import pyagrum
 import statewise
 from checks import loaded
+from sympy.core.cache import clear_cache
 from timing import duration, seconds, table
 from workloads import template
 
@@ -59,7 +60,6 @@ def beside_pyagrum():
 
 def timed(script, query):
     """sympy's cache is emptied first, so that no run gains from the one before."""
-    from sympy.core.cache import clear_cache
 
     def prepare():
         clear_cache()

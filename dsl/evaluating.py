@@ -138,7 +138,7 @@ def _asked(result: Identification | None, expr: sympy.Expr, horizon: int | None)
             )
         sets = effect.sets(horizon or max(1, effect.sides.extent.head), result.t or 1)
         return [effect.template.vertex(vertex) for side in sets for vertex in sorted(side)]
-    if result and result.form != "recursion":
+    if not any(symbol.has(nodes.Variable) for symbol in expr.free_symbols):
         return []
     symbols = expr.subs(nodes.T, horizon or nodes.T).doit().free_symbols
     indexed = {(str(s.base.label.name), s.indices[0]) for s in symbols if isinstance(s, sympy.Indexed)}

@@ -36,7 +36,7 @@ def test_no_joint_law_when_the_state_forgets_a_reward_that_matters():
 
 def test_a_failing_state_is_not_called_unidentifiable():
     result = identify("A[t-1], A[t] -> B[t+1]; reward B[t]; identify S[t]=<>")
-    assert (result.identified, result.by, result.state) == (True, "larger state", "state larger[t] = <A[t-1]>")
+    assert (result.identified, result.by, result.state) == (True, "larger state", "state valid[t] = <A[t-1]>")
     assert "g(A[t])" in result.formula
 
 

@@ -71,7 +71,7 @@ def test_textbook_forms(graph, formula, positivity):
 def test_formulas_are_sympy_objects():
     result = last(FRONT_DOOR + "identify P(Y | do(X))")
     assert set(map(str, result.expr.free_symbols)) == {"X", "Y"}
-    assert pickle.loads(pickle.dumps(result.expr)) == result.expr
+    assert pickle.loads(pickle.dumps(result)) == result
     assert sympy.latex(result.expr) == result.latex and "P(Y | M, X')" in sympy.pretty(result.expr)
     assert result.expr.subs("M", 1) == result.expr
     treated = result.expr.subs("X", 1)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
 from ...engine.errors import Error, closest
+from ...engine.model.expressions import Table
 from ...engine.model.mechanisms import NULL, Policy
 from ...engine.model.model import State
 from ...engine.model.terms import quoted
@@ -113,6 +114,8 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     named, notes = _state_or_policy(subject, workspace), assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
+    if isinstance(named, Policy) and any(isinstance(rule.expression, Table) for rule in named.rules):
+        notes += ("this takes the policy's table to have a row for each state that it reaches",)
     if workspace.declared.endings:
         notes += ("this is for episodes that last all T steps; `terminal` and `censored` play no part in it",)
     return Plan(template, named), notes

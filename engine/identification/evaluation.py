@@ -21,6 +21,7 @@ from .recursions import Future, Recursion
 
 WORK: Final = 1_500_000
 """Small tables multiplied before an evaluation is given up: some half a minute."""
+MAX_HORIZON: Final = 100_000
 MAX_REWARD_CELLS: Final = 100_000
 _FIRST_CODE: Final = 10**12
 
@@ -51,7 +52,7 @@ def limited() -> Iterator[Budget]:
     except Exhausted:
         raise Error(
             f"this evaluation needs more than the limit of {WORK:,} products of tables",
-            help="choose a shorter `horizon`",
+            help="choose a shorter `horizon`, or the form `as bellman`, whose work grows only in step with it",
         ) from None
 
 
@@ -227,7 +228,9 @@ def _step(step: sympy.Expr, scope: _Scope) -> int:
     if symbol != 0 and symbol not in scope.steps:
         fix = "give it with `horizon=`" if symbol == nodes.T else "substitute a step for it"
         raise Error(f"this formula holds `{symbol}`, which has no value", help=fix)
-    return int(offset) + scope.steps.get(symbol, 0)
+    if (number := int(offset) + scope.steps.get(symbol, 0)) > MAX_HORIZON + 1:
+        raise Error(f"a formula can be evaluated for at most {MAX_HORIZON:,} steps", help="choose a shorter horizon")
+    return number
 
 
 def _scopes(limits: Sequence[sympy.Tuple], scope: _Scope) -> Iterator[_Scope]:

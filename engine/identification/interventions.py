@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 
@@ -46,6 +46,9 @@ class Intervention:
             template.require_observed(term, "in a formula")
         if treated:
             self.sides.disjoint()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Intervention, (self.template, *self.terms)
 
     def sets(self, horizon: int, t: int) -> Sets:
         """The vertices at step t, as the question writes it. Where `X[1]` and `X[t]` meet, setting wins over seeing."""
@@ -187,17 +190,18 @@ class Intervention:
             term.index and term.index.first == term.index.last and term.index.mentions("T") for term in outcomes
         ):
             return None
-        actions = tuple(Term(term.name) for term in treated)
-        # An error here only says that this reading of the question is no decision problem.
-        with suppress(Error):
-            model = replace(template.model, actions=actions, reward=Operation("*", tuple(outcomes)))
-            plan = Plan(Template(model), State("S"))
-            if all(self._agrees(plan, outcomes)):
-                for by, problem in plan.larger_states():
-                    state = replace(problem.state, name="S")
-                    condition = overlap(Plan(plan.template, state).problem, "for the values set, in each state reached")
+        # A state for the outcomes at every step is quicker to find. Where ID can take over, no other is sought.
+        recurring = [Term.at(term.name, "t", term.index.first.offset) for term in outcomes if term.index]
+        for reward in (recurring, outcomes)[: 1 if horizon else 2]:
+            # An error here only says that this reading of the question is no decision problem.
+            with suppress(Error):
+                actions = tuple(Term(term.name) for term in treated)
+                model = replace(template.model, actions=actions, reward=Operation("*", tuple(reward)), horizon=horizon)
+                plan = Plan(Template(model), State("S"))
+                for by, problem in plan.larger_states() if all(self._agrees(plan, outcomes)) else ():
+                    condition = overlap(problem, "for the values that are set, in each state that they reach")
                     expr = FinalLaw(problem, plan.problem).build()
-                    return Formula(by.removeprefix("larger "), expr, (condition,), horizon, state=state)
+                    return Formula(by.removeprefix("larger "), expr, (condition,), horizon, state=problem.state)
         return None
 
     def _from_the_end(self, term: Term) -> Term:

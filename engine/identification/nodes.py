@@ -237,8 +237,9 @@ class Marginal(Node):
         return Marginal(self.body.doit(**hints), variables(self.over, expand=True))
 
     def _eval_subs(self, old: Any, new: Any) -> Any:
-        is_bound = self._binds(old) or any(_is_named(member, old) for member in variables(self.over, expand=True))
-        return self if is_bound else None
+        label, *step = (old.base.label, *old.indices) if isinstance(old, sympy.Indexed) else (old,)
+        meant = (name for name in self.over.atoms(Variable) if _is_named(name, label))
+        return self if any(self._binds(sympy.Indexed(name, *step) if step else name) for name in meant) else None
 
     @classmethod
     def class_key(cls) -> tuple[int, int, str]:
@@ -329,5 +330,6 @@ def listed(printer: Any, members: Iterable[sympy.Basic]) -> str:
 
 def _is_named(member: sympy.Expr, old: sympy.Basic) -> bool:
     """Whether `old` is this variable, or a plain sympy symbol that is spelt like it."""
-    is_variable = isinstance(member, Variable | sympy.Indexed)
-    return is_variable and isinstance(old, sympy.Symbol | sympy.Indexed) and str(member) == str(old)
+    if isinstance(member, sympy.Indexed) and isinstance(old, sympy.Indexed):
+        return bool(member.indices == old.indices) and _is_named(member.base.label, old.base.label)
+    return isinstance(member, Variable) and isinstance(old, sympy.Symbol) and str(member) == str(old)

@@ -121,7 +121,7 @@ class _Repeated:
     moves: tuple[int, ...]
 
     def write(self, steps: Iterator[sympy.Expr], depth: int) -> sympy.Expr:
-        index = nodes.k if self.is_sum else sympy.Symbol(f"t{depth or ''}")
+        index = nodes.k if self.is_sum else sympy.Symbol("t" + "'" * depth)
         limits = index, next(steps), next(steps)
         inner = [next(steps) + index * moves for moves in self.moves]
         body = self.body.write(iter(inner), depth + (not self.is_sum))

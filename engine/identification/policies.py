@@ -30,6 +30,9 @@ class Plan:
         self.policy = subject if isinstance(subject, Policy) else None
         self.problem = Problem(template, subject if isinstance(subject, State) else _state_of(template, subject))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Plan, (self.template, self.subject)
+
     def with_horizon(self, horizon: int) -> "Plan":
         return Plan(Template(replace(self.template.model, horizon=horizon)), self.subject)
 
@@ -73,8 +76,12 @@ class Plan:
 
     def larger_states(self) -> Iterator[tuple[str, Problem]]:
         """States that hold this one and pass `check sharp`, each with the name of its rung."""
-        if larger := valid_state_holding(self.template, self.problem.state):
-            yield "larger state", self._beside(replace(larger, name="larger"))
+        template, extent = self.template, self.problem.extent
+        if (template.horizon or 0) > extent.margin and not extent.head:
+            # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
+            template = Template(replace(template.model, horizon=None))
+        if larger := valid_state_holding(template, self.problem.state):
+            yield "larger state", self._beside(replace(larger, name="valid"))
         with suppress(Error):
             history = self._beside(self._history())
             finding = Checker(history).criteria(SHARP)
