@@ -147,3 +147,8 @@ def test_verify_catches_a_wrong_formula(monkeypatch):
 def test_mistakes(query, message):
     with pytest.raises(statewise.Error, match=message):
         last(f"U -> X -> Y; latent U; {query}")
+
+
+def test_verify_refuses_tables_that_are_too_large():
+    with pytest.raises(statewise.Error, match="limit of"):
+        last("A[t-30..t] -> Y[t+1]; reward Y[T+1]; verify S[t]=<A[t-30..t-1]>")

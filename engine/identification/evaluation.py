@@ -23,6 +23,8 @@ WORK: Final = 1_500_000
 """Small tables multiplied before an evaluation is given up: some half a minute."""
 MAX_HORIZON: Final = 100_000
 MAX_REWARD_CELLS: Final = 100_000
+CELLS_A_UNIT_KEPT: Final = 100
+"""A table that is kept costs work by its size, so that the limit on work also bounds memory."""
 _FIRST_CODE: Final = 10**12
 
 Choice = Callable[[Vertex, Sequence[Vertex]], Factor]
@@ -45,21 +47,21 @@ class _Scope(NamedTuple):
 
 
 @contextmanager
-def limited() -> Iterator[Budget]:
+def limited(work: int = WORK) -> Iterator[Budget]:
     try:
         with np.errstate(all="ignore"):
-            yield Budget(WORK)
+            yield Budget(work)
     except Exhausted:
         raise Error(
-            f"this evaluation needs more than the limit of {WORK:,} products of tables",
-            help="choose a shorter `horizon`, or the form `as bellman`, whose work grows only in step with it",
+            f"this needs more than the limit of {work:,} products of tables",
+            help="choose a shorter `horizon` or shorter lags; in Python, evaluate the form `as bellman`",
         ) from None
 
 
 class Evaluator:
     def __init__(self, distribution: Distribution, budget: Budget, policy: Choice | None = None) -> None:
         self.distribution, self.budget, self.policy = distribution, budget, policy
-        self._conditional = lru_cache(4096)(self._divided)
+        self._known: dict[tuple[tuple[Vertex, ...], int], Array] = {}
         self._tabulate = cache(_tabulated)
         self._future = constant(1)
 
@@ -81,9 +83,12 @@ class Evaluator:
             return constant(1)
         return Factor((*outcomes, *given), self._conditional(tuple(map(_vertex, (*outcomes, *given))), len(outcomes)))
 
-    def _divided(self, vertices: tuple[Vertex, ...], outcomes: int) -> Array:
-        joint = self.distribution.marginal(vertices, self.budget)
-        return np.asarray(joint / joint.sum(tuple(range(outcomes)), keepdims=True))
+    def _conditional(self, vertices: tuple[Vertex, ...], outcomes: int) -> Array:
+        if (vertices, outcomes) not in self._known:
+            joint = self.distribution.marginal(vertices, self.budget)
+            self.budget.spend(joint.size // CELLS_A_UNIT_KEPT)
+            self._known[vertices, outcomes] = joint / joint.sum(tuple(range(outcomes)), keepdims=True)
+        return self._known[vertices, outcomes]
 
     def _whole(self, formula: sympy.Expr, scope: _Scope) -> Factor:
         return multiplied(self._factors(formula, scope), self.budget)

@@ -97,7 +97,7 @@ def _sizes(factors: Iterable[Factor]) -> dict[Hashable, int]:
 
 def _combined(factors: Sequence[Factor], operation: Callable[[Array, Array], Array], budget: Budget) -> Factor:
     sizes = _sizes(factors)
-    budget.spend(len(factors) * (1 + prod(checked_shape([*sizes.values()])) // 5_000))
+    budget.spend(len(factors) * (1 + prod(checked_shape([*sizes.values()])) // 2_000))
     axes = tuple(sizes)
     return Factor(axes, np.asarray(reduce(operation, (factor.over(axes) for factor in factors))))
 

@@ -24,14 +24,16 @@ from . import nodes
 from .answers import Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
-from .evaluation import Evaluator, limited
+from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, limited
 from .factors import Factor, added, checked_shape, multiplied, summed_out
 from .interventions import Intervention
 from .ladder import identify
 from .policies import Plan
 
 MODELS: Final = 20
-"""At each horizon."""
+"""At each horizon. Fewer are drawn of a graph that needs large tables."""
+WORK: Final = 400_000
+"""In the units of an evaluation: some seconds."""
 LONGEST: Final = 6
 """A longer declared horizon gives way to short ones, unless its steps are numbered."""
 _FREE_TREATMENTS: Final = 6
@@ -48,7 +50,7 @@ class Trial:
 
 
 def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
-    with limited() as budget:
+    with limited(WORK) as budget:
         if isinstance(subject, Plan):
             return _verify_value(subject, budget, progress)
         return _verify_effect(subject, budget, progress)
@@ -57,8 +59,8 @@ def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
 class _RandomModel:
     """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
 
-    def __init__(self, timeline: Timeline, seed: int) -> None:
-        self.timeline, self.seed = timeline, seed
+    def __init__(self, timeline: Timeline, seed: int, budget: Budget) -> None:
+        self.timeline, self.seed, self.budget = timeline, seed, budget
         self._law = cache(self._own_law)
 
     def network(self, replaced: Mapping[Vertex, Factor]) -> Network:
@@ -69,6 +71,7 @@ class _RandomModel:
 
     def draw(self, variable: Hashable, parents: Sequence[Hashable], *stream: int) -> Factor:
         shape = checked_shape([2] * len(parents))
+        self.budget.spend(2 * 2 ** len(parents) // CELLS_A_UNIT_KEPT)
         chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *stream]).beta(0.5, 0.5, shape)
         return Factor((variable, *parents), np.stack([1 - chance, chance]))
 
@@ -81,10 +84,15 @@ class _RandomModel:
         return self.draw(variable, [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden], _LOGS, vertex)
 
 
-def _seeds(stage: int, stages: int, progress: Progress) -> Iterator[int]:
+def _seeds(stage: int, stages: int, budget: Budget, progress: Progress) -> Iterator[int]:
+    """At least one, and more while the work left allows. Half of it is kept for the stages to come."""
+    reserve = budget.left / 2 if stage + 1 < stages else 0
     for seed in range(stage * MODELS, (stage + 1) * MODELS):
         progress("verifying on random models", seed / (stages * MODELS))
+        before = budget.left
         yield seed
+        if budget.left - (before - budget.left) <= reserve:
+            return
 
 
 def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
@@ -92,7 +100,7 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
     if model.reward:
         plan = Plan(Template(replace(model, reward=_polynomial(with_params(model.reward, model.params)))), plan.subject)
     answer = identify(plan)
-    if declared and declared <= max(LONGEST, extent.head):
+    if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
     else:
         # The shortest horizon at which anything goes wrong must be among them.
@@ -100,12 +108,12 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
         horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
     trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
     is_naive = isinstance(answer, Refutation) or (plan.policy is None and trial.by not in ("theorem", "sharp"))
-    for stage, horizon in enumerate(trial.horizons):
+    for stage, horizon in enumerate(reversed(trial.horizons)):
         process, own = plan.problem.at(horizon), answer
         if isinstance(answer, Formula) and not answer.covers(horizon):
             own = identify(plan.with_horizon(horizon))
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
-        for seed in _seeds(stage, len(horizons), progress):
+        for seed in _seeds(stage, len(horizons), budget, progress):
             world = _World(plan, process, seed, budget)
             truth = world.truth()
             if formula is not None:
@@ -120,7 +128,7 @@ class _World:
 
     def __init__(self, plan: Plan, process: Process, seed: int, budget: Budget) -> None:
         self.process, self.budget, self.vertex = process, budget, plan.template.vertex
-        self.model = model = _RandomModel(process.timeline, seed)
+        self.model = model = _RandomModel(process.timeline, seed, budget)
         self.policy = {
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
             for action, (_, read) in plan.choices(process).items()
@@ -195,8 +203,8 @@ def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> 
         moments = moments[:_MOMENTS] or effect.moments()[:1]
     trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted({at.horizon for at in moments})))
     for stage, moment in enumerate(moments):
-        for seed in _seeds(stage, len(moments), progress):
-            model = _RandomModel(effect.sides.timeline(moment.horizon), seed)
+        for seed in _seeds(stage, len(moments), budget, progress):
+            model = _RandomModel(effect.sides.timeline(moment.horizon), seed, budget)
             outcomes, treated, given = map(model.vertices, effect.sets(*moment))
             # A table over all the treatments would be too large, so most are held at a value drawn for each model.
             free, held = treated[-_FREE_TREATMENTS:], treated[:-_FREE_TREATMENTS]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import Error
 from ..identification.distributions import Distribution, Network, Value, position
-from ..identification.evaluation import Choice
+from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
 from ..identification.factors import Array, Factor, checked_shape
 from ..model.expressions import Time
 from ..model.mechanisms import NULL, Policy, rule_at, with_params
@@ -54,6 +54,7 @@ def network_of(template: Template, budget: Budget) -> Network:
                 # It may fail only on values that never occur together.
                 possible = network.marginal(parents, budget) > 0
                 domains[target], array = _table(task.formula, target.name, columns, possible)
+            budget.spend(array.size // CELLS_A_UNIT_KEPT)
             laws[target] = Factor((*parents, target), array)
     return network
 

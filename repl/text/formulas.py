@@ -92,7 +92,7 @@ def _hedge(hedge: results.Hedge, effect: str | None) -> Iterator[str]:
 def _verification(result: results.Verification, paint: Paint) -> Iterator[str]:
     horizons = ", ".join(map(str, result.horizons))
     where = f" at horizon{'s' * (len(result.horizons) > 1)} {horizons}" if horizons else ""
-    drawn = f"{result.models} random models{where}"
+    drawn = f"{result.models} random model{'s' * (result.models > 1)}{where}"
     if result.naive:
         naive = "conditioning in place of setting" if result.effect else "the naive formula for this state"
         is_off = result.error > _ROUNDING
