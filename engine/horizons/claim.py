@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Final
 
 from ..model.extent import Extent
 from ..model.template import Template
 from ..model.terms import Vertex
 from ..walks.search import Question
 from ..walks.walk import Walk
+
+POSING: Final = 80
+"""What it costs to pose a question, in search steps."""
 
 
 @dataclass(frozen=True)

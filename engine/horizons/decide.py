@@ -6,7 +6,7 @@ from typing import Final
 
 from ..errors import Error
 from ..walks.search import Budget, Exhausted, shortest_walk
-from .claim import Claim, Failure, Verdict
+from .claim import POSING, Claim, Failure, Verdict
 from .folding import folds_clear
 from .pumping import future_repetition, past_repetition
 
@@ -94,7 +94,7 @@ class _Scan:
         best = None
         for t in self.claim.steps(horizon):
             question = self.claim.ask(horizon, t)
-            self.budget.spend(20 + len(question.given))
+            self.budget.spend(POSING + len(question.given))
             walk = shortest_walk(question, self.budget)
             if walk and (best is None or len(walk.arrows) < len(best[2].arrows)):
                 best = t, question, walk

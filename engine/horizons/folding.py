@@ -7,14 +7,10 @@ forgets lags: chains of periods 5 and 10 may never meet.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Final
 
 from ..walks.graph import Arrow, Graph
 from ..walks.search import Budget, Question, shortest_walk
-from .claim import Claim
-
-_SETTING_UP: Final = 100
-"""What it costs to pose a question, in search steps."""
+from .claim import POSING, Claim
 
 
 class Folded:
@@ -44,7 +40,7 @@ class Folded:
 def folds_clear(claim: Claim, budget: Budget, only_long: bool = False) -> bool:
     """Whether folding proves the claim for every horizon or, with `only_long`, for those from twice the margin on."""
     for question in folded_questions(claim, only_long):
-        budget.spend(_SETTING_UP)
+        budget.spend(4 * POSING + len(question.given))  # Each has a horizon of its own to unroll.
         if shortest_walk(question, budget):
             return False
     return True

@@ -102,7 +102,7 @@ class Branching:
             return need
         depths = tuple(partial.low)
         if depths not in self._valid:
-            self.budget.spend(200 + 20 * sum(depths))
+            self.budget.spend((10 + sum(depths)) * max(20, self.slots.problem.extent.margin))
             checker = Checker(Problem(self.slots.template, self.slots.state(depths)), self.budget)
             # Confounding before memory: its lessons are the more general.
             for finding in map(checker.criterion, reversed(self.criteria)):
