@@ -70,7 +70,10 @@ class Rows:
     """One row an episode, with a column for each vertex. Only the margins that a formula reads are counted."""
 
     def __init__(self, columns: Any, weights: str | None) -> None:
-        self._columns, self._labels = columns, list(getattr(columns, "columns", columns))
+        self._columns, self._labels = (
+            columns,
+            list(getattr(columns, "column_names", getattr(columns, "columns", columns))),
+        )
         self._weights = None
         if weights is not None:
             self._weights = _numbers(columns[_known(weights, self._labels)], f"the column `{weights}`")
