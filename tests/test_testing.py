@@ -53,6 +53,11 @@ def test_the_forgotten_variable_is_named(model, effect, logs):
     assert "hidden confounding" in statewise.render(mended)
 
 
+def test_a_long_lag_of_the_graph_is_tried():
+    result = statewise.run(DISCRETE.format("2 * A[t-7]") + "horizon 10; simulate 300 episodes seed 1; test S")[-1]
+    assert result.forgotten == "A[t-7]"
+
+
 def test_the_graph_is_contradicted_by_its_missing_edge():
     simulated, true = statewise.run(DISCRETE.format("A[t-1]") + "simulate 1000 episodes seed 1; test graph")
     assert not true.rejected

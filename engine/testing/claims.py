@@ -15,9 +15,10 @@ from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.independencies import implied_independencies
+from ..walks.graph import ARROWS
 
 DEPTH: Final = 3
-"""How many forgotten steps of each variable are tried, unless the graph has a longer lag."""
+"""How many forgotten steps of each variable are tried. So is any older one that the graph links to the news."""
 MAX_GROWING_STEPS: Final = 30
 MAX_VERTICES: Final = 200
 
@@ -41,9 +42,9 @@ def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]
 
     The paper's Assumption 2 leaves A_t out. This form follows from `check sharp`, and is what estimates rest on.
     """
-    process, depth = problem.at(horizon), max(DEPTH, problem.template.extent.lag + 1)
+    process = problem.at(horizon)
     timeline, last = process.timeline, horizon
-    margin = problem.extent.margin + depth
+    margin = problem.extent.margin + DEPTH
     if any(term.index and term.index.first.anchor != term.index.last.anchor for term in problem.state.members):
         last = margin = min(horizon, MAX_GROWING_STEPS)
     claims: dict[tuple[Term, Term], dict[Terms, list[range]]] = defaultdict(lambda: defaultdict(list))
@@ -55,7 +56,7 @@ def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]
             return _term(timeline, vertex, Step("", 0) if vertex in pinned else Step("t", t))
 
         given = tuple(map(spelt, [*sorted(process.state(t)), *process.actions(t)]))
-        for old in _forgotten(process, t, depth):
+        for old in dict.fromkeys(_forgotten(process, t)):
             for new in sorted(process.news(t + 1)):
                 claims[spelt(old), spelt(new)][given].append(steps)
     return [Claim(*ends, dict(given)) for ends, given in claims.items()], last
@@ -114,11 +115,13 @@ def _term(timeline: Timeline, vertex: int, origin: Step) -> Term:
     return Term.at(name, origin.anchor, step - origin.offset)
 
 
-def _forgotten(process: Process, t: int, depth: int) -> Iterator[int]:
+def _forgotten(process: Process, t: int) -> Iterator[int]:
     timeline, is_forgotten = process.timeline, process.forgotten(t)
-    recent = range(max(1, t - process.problem.extent.lag - depth), t + 1)
+    recent = range(max(1, t - process.problem.extent.lag - DEPTH), t + 1)
     for variable in range(len(timeline.template.names)):
-        yield from islice(filter(is_forgotten, reversed(timeline.copies(variable, recent))), depth)
+        yield from islice(filter(is_forgotten, reversed(timeline.copies(variable, recent))), DEPTH)
+    linked = {v for new in process.news(t + 1) for arrow in ARROWS for v in timeline.neighbours(new, arrow)}
+    yield from (v for v in sorted(linked) if timeline.step(v) in recent and is_forgotten(v))
 
 
 def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> dict[Terms, list[range]]:

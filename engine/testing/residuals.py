@@ -4,11 +4,12 @@ Discrete conditions are matched exactly. The rest are regressed on, in a basis t
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, islice
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from ..logs.stored import Array
 from ..simulation.grouping import grouped
@@ -30,7 +31,12 @@ class Factor:
 
     def __init__(self, ids: Array, size: int | None = None) -> None:
         self.ids, self.counts = ids, np.bincount(ids, minlength=size or 0)
-        self._members = csr_array((np.ones(len(ids)), ids, np.arange(len(ids) + 1)), (len(ids), len(self.counts))).T
+
+    @cached_property
+    def _members(self) -> "csc_array[np.float64]":
+        size = len(self.ids)
+        starts: Array = np.arange(size + 1)
+        return csc_array((np.ones(size), self.ids, starts), shape=(len(self.counts), size))
 
     @classmethod
     def of(cls, *columns: Array) -> "Factor":
@@ -102,7 +108,7 @@ def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
     discrete = [*matched, *(each for each in fitted if each.is_text)]
     codes = np.column_stack([*(Features.of(c.values, c.is_text)(c.values) for c in discrete), cases.steps])
     # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
-    repeated = [each for each in fitted if each.is_text or len(each.levels.counts) < len(freedom) / 4]
+    repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(freedom) / 4]
     for rows in _fits(cases):
         levels = ((Factor.of(each.levels.ids[rows]), each.is_text) for each in repeated)
         fit = _Fit([Factor.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)])
@@ -142,7 +148,7 @@ class _Fit:
     def regress_on(self, numbers: Sequence[Array], others: Sequence[Array]) -> float:
         """Returns the share of the degrees of freedom that is left."""
         free = len(self.factors[0].ids) - len(self.factors[0].counts)
-        room = int(min(free / 3, 2 * free**0.5, max(_MAX_BASIS, 4 * len(numbers))))
+        room = max(len(numbers), int(min(free / 3, 2 * free**0.5, _MAX_BASIS + len(numbers))))
         if columns := list(islice(_basis(_standard(numbers), _standard(others)), room)):
             self._basis = self._centred(np.array(columns).T)
             gram = self._basis.T @ self._basis
@@ -185,11 +191,12 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
     if not numbers:
         return
     yield from numbers
-    yield from (x * x for x in numbers)
+    curved = [x for x in numbers if ((x > x.min()) & (x < x.max())).any()]
+    yield from (x * x for x in curved)
     yield from (x * other for other in others for x in numbers)
     yield from (x * y for x, y in combinations(numbers, 2))
-    for knots in np.quantile(numbers, (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65), axis=1):
-        yield from (np.abs(x - knot) for x, knot in zip(numbers, knots, strict=True))
+    for knots in np.quantile(curved, (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65), axis=1) if curved else ():
+        yield from (np.abs(x - knot) for x, knot in zip(curved, knots, strict=True))
     random, inputs = np.random.default_rng(0), [*numbers, *others]
     while True:
         # Each ridge reads one of the numbers, and up to two more conditions.
