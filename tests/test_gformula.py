@@ -81,3 +81,7 @@ def test_a_recursion_unrolls_to_the_sum():
     forms = (identify(f"{FIGURE_1}identify S[t]=<A[t-1]> as {form}").expr for form in ("sum", "bellman"))
     values = [statewise.evaluate(expr.subs(T, 2).doit(), table, policy=lambda *_: 1) for expr in forms]
     assert values == pytest.approx([(13 + 14 + 15 + 16) / sum(range(9, 17)) + (4 + 8 + 12 + 16) / 76] * 2)
+
+
+def test_a_long_window_is_one_range():
+    assert "g(A[t] | A[t-3000..t-1])" in identify("A[t] -> Y[t]; reward Y[t]; identify S[t]=<A[t-3000..t-1]>").formula

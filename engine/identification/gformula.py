@@ -123,7 +123,7 @@ class _Formula(Notation, ABC):
                 return True
             return bool(problem.extent.tail) and not (moves.holds_at(short) and payoffs.holds_at(short))
 
-        short_horizons = range(1, 2 * problem.extent.margin)
+        short_horizons = range(1, 2 * moves.margin)
         if horizon and horizon in short_horizons and is_special(horizon):
             return self._written_out(horizon)
         general = self._general(moves, payoffs, first, last)
@@ -229,8 +229,9 @@ class WeightedValue(_Formula):
         return always_separated(self.problem, lambda p, t: {*p.actions(t)}, Process.forgotten, lambda p, t: p.state(t))
 
     def move(self, process: Process, t: int) -> Shape:
-        past = () if self._is_markov else range(1, t)
-        known = process.state(t).union(*(process.state(k) for k in past), *map(process.actions, past))
+        known = process.state(t)
+        if not self._is_markov:
+            known = known.union(filter(process.forgotten(t), process.timeline.vertices()))
         return Shape([process.actions(t), self.read(process, t), known])
 
     def factor(self, groups: Groups) -> sympy.Expr:

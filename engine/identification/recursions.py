@@ -158,7 +158,7 @@ def _recursion(
         general(series.middle, series.head + 1, end - series.tail),
         *(general(Step("T", offset), end + offset, end + offset) for offset in range(1 - series.tail, 1)),
     )
-    short = (n for n in range(1, 2 * problem.extent.margin) if end in (n, nodes.T))
+    short = (n for n in range(1, 2 * series.margin) if end in (n, nodes.T))
     special = [n for n in short if n < series.head + series.tail or not series.holds_at(n)]
     cases = [(written_out(n), sympy.Eq(end, n)) for n in special]
     return sympy.Piecewise(*cases, (whole, True))

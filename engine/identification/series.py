@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ..criteria.process import Problem, Process
+from ..errors import Error
 from ..model.template import Template
 from ..model.terms import Anchor, Index, Step, Term
+
+MAX_VERTICES: Final = 5_000_000
+"""Compared with a pattern before it is given up: some seconds."""
+_SHORTEST_RANGE: Final = 4
 
 
 class Shape(NamedTuple):
@@ -21,11 +26,17 @@ class Series:
 
     def __init__(self, problem: Problem, shape: Callable[[Process, int], Shape]) -> None:
         self.problem, self._shape = problem, shape
-        margin = problem.extent.margin
-        self.long = problem.at(4 * margin)
+        extent = problem.extent
+        self.long = problem.at(4 * extent.margin)
+        if not extent.head:
+            # A long lag in the state sets no step apart, since what lies before step 1 is left out of every formula.
+            extent = extent._replace(lag=0) | problem.template.extent | (problem.reward or problem.template).extent
+        self.margin = extent.margin
+        """No step further than this from both ends is special."""
+        self._compared = 0
         self.middle = Step("t", 0)
         self._patterns: dict[Step, tuple[list[list[Term]], Hashable]] = {}
-        near = range(margin, 0, -1)
+        near = range(self.margin, 0, -1)
         self.head = next((n for n in near if not self._fits(self.middle, self.long, n)), 0)
         self.tail = next((n for n in near if not self._fits(self.middle, self.long, self.long.horizon + 1 - n)), 0)
 
@@ -53,6 +64,10 @@ class Series:
 
     def _fits(self, step: Step, process: Process, t: int) -> bool:
         template, actual = self.problem.template, self._shape(process, t)
+        self._compared += 10 + sum(map(len, actual.groups))
+        if self._compared > MAX_VERTICES:
+            message = f"writing this formula means comparing more than the limit of {MAX_VERTICES:,} vertices"
+            raise Error(message, help="use shorter lags, or fewer numbered steps")
 
         def vertices(term: Term) -> Iterable[int]:
             steps = term.index.at(t, process.horizon) if term.index else [0]
@@ -66,7 +81,7 @@ class Series:
 
 
 def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, int]) -> list[Term]:
-    """Vertices as terms, oldest first. A run of steps from one anchor to another becomes a range."""
+    """Vertices as terms, oldest first. A long run of steps, or one from one anchor to another, becomes a range."""
 
     def relative(step: int) -> Step:
         anchor = min(anchors, key=lambda anchor: abs(step - anchors[anchor]))
@@ -79,7 +94,7 @@ def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, in
         first, last = relative(steps[0]), relative(steps[-1])
         if not steps[0]:
             terms.append((0, Term(name)))
-        elif first.anchor != last.anchor:
+        elif first.anchor != last.anchor or len(steps) >= _SHORTEST_RANGE:
             terms.append((steps[0], Term(name, Index(first, last))))
         else:
             terms += ((step, Term.at(name, *relative(step))) for step in steps)
