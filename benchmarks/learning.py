@@ -109,7 +109,8 @@ def table_1_from_samples():
     session, rows = statewise.Session(), []
     for number, line in enumerate(re.split(r"\n(?! )", (HERE.parent / "examples" / "table1_as_run.cg").read_text())):
         lessons = re.findall(r"learn (\w+) (.*?) exactly( anyway)?", line)
-        session.run(f"simulate 100000 episodes seed {number}" if lessons else line)
+        if not line.startswith("compare"):
+            session.run(f"simulate 100000 episodes seed {number}" if lessons else line)
         for name, options, anyway in lessons:
             exact = session.run(f"learn h {options} exactly{anyway}; value h")[-1].value
             time, _ = seconds(lambda _, text=f"learn h {options}{anyway}": session.run(text), 1)

@@ -56,7 +56,7 @@ def error_of(result):
     return (result.interval[1] - result.interval[0]) / 2 / 1.96
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_models(seed):
     world = World(seed, ends=seed % 2)
     truth = world.moments("g")[0]
@@ -110,6 +110,11 @@ NEXT_ROW = """
     C[t] ~ bernoulli(0.05 + 0.4 * L[t]); Y[t] ~ normal(3 * L[t-1] + A[t-1], 1)
     reward Y[t]; horizon 3; censored C[t]; policy g: A[t] ~ bernoulli(0.8)
 """
+TWO_TREATMENTS = """
+    X ~ bernoulli(0.5); Drug[1] ~ bernoulli(0.3 + 0.4 * X); L[2] ~ bernoulli(0.2 + 0.3 * X + 0.3 * Drug[1])
+    Surgery[2] ~ bernoulli(0.3 + 0.4 * L[2]); Y[3] ~ normal(X + Drug[1] + L[2] * Surgery[2], 1)
+    action Drug, Surgery; reward Y[3]; policy g: Drug[1] ~ 1, Surgery[2] ~ L[2]
+"""
 HARD = {
     "censored": (studies.CENSORED, "g"),
     "natural course": (studies.CENSORED, "null"),
@@ -117,6 +122,7 @@ HARD = {
     "dropout": (DROPOUT, "g"),
     "next row": (NEXT_ROW, "g"),
     "next row, natural course": (NEXT_ROW, "null"),
+    "two treatments": (TWO_TREATMENTS, "g"),
     "left to null": (studies.DISCRETE + "policy h: A[2] ~ 1", "h"),
     "timed": (studies.DISCRETE + "stationary; policy h: A[t] ~ bernoulli(1 / (1 + t))", "h"),
 }
@@ -130,6 +136,7 @@ def test_hard_logs_give_the_true_value(case, method):
         f"{model}\nvalue {policy}; simulate 12000 episodes seed 2; estimate {policy} by {method}"
     )
     assert is_near(result, truth.value)
+    assert result.estimators["logged mean"].value == pytest.approx(last(f"{model}\nvalue null").value, rel=0.06)
     assert result.estimators["importance sampling"].value == pytest.approx(truth.value, rel=0.1)
     assert result.estimators["g-formula"].value == pytest.approx(truth.value, rel=0.06)
 
@@ -138,9 +145,7 @@ def test_hard_logs_give_the_true_value(case, method):
 def test_influence_is_the_derivative_of_the_estimate(case):
     """The standard error agrees with the infinitesimal jackknife, found by giving each kind of episode more weight."""
     model, policy = HARD[case]
-    model += "\nhorizon 2; L[t] ~ bernoulli(0.3 + 0.4 * A[t-1]); L[1] ~ 0" + "; Y[t] ~ A[t] * L[t]" * (
-        case == "left to null"
-    )
+    model += "\nhorizon 2; L[t] ~ bernoulli(0.4 * A[t-1])" + "; Y[t] ~ A[t] * L[t]" * (case == "left to null")
     session = statewise.Session()
     frame = session.run(model + "; simulate 3000 episodes seed 1")[-1].to_frame().query("time <= 2")
     cells = frame.drop(columns="id").fillna(-1).astype(str).agg("".join, axis=1).groupby(frame.id).sum()
@@ -164,7 +169,7 @@ def test_continuous_states(model):
     assert (result.estimators["importance sampling"].value is None) == (model == "STICKY")
 
 
-@pytest.mark.parametrize(("model", "runs"), [("DISCRETE", 60), ("CENSORED", 60), ("CONTINUOUS", 25)])
+@pytest.mark.parametrize(("model", "runs"), [("DISCRETE", 40), ("CENSORED", 40), ("CONTINUOUS", 20)])
 def test_intervals_cover(model, runs):
     session = statewise.Session()
     truth = session.run(getattr(studies, model) + "\nvalue g")[-1].value

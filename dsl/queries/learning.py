@@ -51,7 +51,6 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
 
     from ...engine.learning.acting import Decider
     from ...engine.learning.policies import LearnedPolicy
-    from ...engine.learning.study import FEWEST_TO_SPLIT
 
     (study, notes, fields), options = _prepare(statement, workspace, None), statement.options
     discount = study.layout.template.model.discount if options.discount is None else options.discount
@@ -59,7 +58,7 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     policy = lesson.policy
     if logs and not options.exactly:
         policy = LearnedPolicy(policy.name, policy.rules, ref(logs))
-        too_few = f"with fewer than {FEWEST_TO_SPLIT} episodes none is held out, so the policy's value is unknown"
+        too_few = "there are too few episodes to hold any out, so the policy's value is unknown"
         notes += tuple(lesson.held_out.notes) if lesson.held_out else (too_few,)
     define_policy(workspace, policy)
     return results.Learned(
@@ -129,7 +128,9 @@ def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, po
     if followup:
         source = Source(Layout(problem, followup.horizon), followup, workspace.progress, workspace.executor)
         propensity = options.propensity and _checked_propensity(options.propensity, template)
-        study = LoggedStudy(source, options.method, workspace.regressor, propensity, grounds.follows_state(state))
+        serves_null = followup.may_censor and not Grounds(template, followup, endings, NULL).flaw(state)
+        follows_state = grounds.follows_state(state)
+        study = LoggedStudy(source, options.method, workspace.regressor, propensity, follows_state, serves_null)
         if is_stale(followup.logs, workspace.template):
             notes += ("the mechanisms have changed since these logs were simulated",)
         if followup.at_end == "censored":

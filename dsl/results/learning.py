@@ -27,7 +27,7 @@ class Cell(Record):
 @dataclass(frozen=True, kw_only=True)
 class FromState(Result):
     value: float | None = None
-    """None if what unsupported cells could pay exceeds the standard error."""
+    """None if the doubt about unsupported cells exceeds the sampling error."""
     interval: tuple[float, float] | None = None
     """At 95%, and wide enough for whatever unsupported cells could pay."""
     estimators: dict[str, Figure] = field(default_factory=dict)

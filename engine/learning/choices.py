@@ -36,6 +36,7 @@ class Choices:
             edges.update(range(1, layout.horizon + 1))
         self.starts = sorted(k for k in edges if 1 <= k <= layout.horizon)
         """The decisions at which the layout or the policy may differ from the one before."""
+        self._formulas: dict[tuple[int, str], tuple[Formula, Formula | None]] = {}
         for k in self.starts:
             self._require_held(k)
 
@@ -82,9 +83,9 @@ class Choices:
                 yield self._law(action, rule, k, states, size), action, number
 
     def _law(self, action: Term, rule: Expression, k: int, states: Sequence[Array], size: int) -> Law:
-        label, timeline = f"the policy `{quoted(self.policy.name)}`", self.layout.timeline
+        timeline = self.layout.timeline
         members = (timeline.select(member, k)[0] for member in self.layout.kind(k).members)
-        held, vocabulary = dict(zip(members, states, strict=True)), self.vocabulary
+        held = dict(zip(members, states, strict=True))
 
         def frame_for(formula: Formula) -> Frame:
             columns = [
@@ -95,10 +96,9 @@ class Choices:
             ]
             return Frame(columns, size)
 
-        formula, covered = Formula(rule, vocabulary, label, action.name in vocabulary.categories), np.arange(size)
-        if isinstance(rule, Table):
+        (formula, listed), covered = self._compiled(action, rule), np.arange(size)
+        if listed:
             # What `null` does where a table has no row is not identified by the state, so those states get no cell.
-            listed = Formula(replace(rule, operator="listed"), vocabulary, label)
             with strict():
                 covered = np.flatnonzero(listed(frame_for(listed)))
         try:
@@ -109,6 +109,15 @@ class Choices:
                 help="let it choose among some of the logged actions",
             ) from None
         return Law(covered[rows], values, chances)
+
+    def _compiled(self, action: Term, rule: Expression) -> tuple[Formula, Formula | None]:
+        """The rule and, for a table, whether it has a row."""
+        if (key := (id(rule), action.name)) not in self._formulas:
+            label, vocabulary = f"the policy `{quoted(self.policy.name)}`", self.vocabulary
+            formula = Formula(rule, vocabulary, label, action.name in vocabulary.categories)
+            listed = Formula(replace(rule, operator="listed"), vocabulary, label) if isinstance(rule, Table) else None
+            self._formulas[key] = formula, listed
+        return self._formulas[key]
 
     def _require_held(self, k: int) -> None:
         state, timeline = self.layout.process.state(k), self.layout.timeline

@@ -93,7 +93,7 @@ class Counts:
         unknown, widths = self.stakes.ahead(layout.horizon, course.discount, layout.reward_recurs)
         lost = course.lost * course.discount ** np.maximum(np.arange(layout.horizon + 2) - 1, 0)
         value, doubt = course.earned + float(lost @ unknown), float(lost @ widths)
-        influences, opening, flows = course.influences(unknown)
+        influences, opening, lonely = course.influences(unknown)
         weigh = _Weigher(self._parts(course, influences, opening / episodes), value, episodes)
         spread, weights = Spread(), Weights()
         blocks = self.source.blocks(self.reader.names, "working out the interval")
@@ -102,9 +102,6 @@ class Counts:
             spread.add(block_spread)
             weights.add(block_weights)
         # A cell seen once shows no spread of its own, so it is given that of the episodes' totals.
-        lonely = sum(
-            float((np.minimum(flows[kind][cells.paid <= 1], 1) ** 2).sum()) for kind, cells in self.tables.cells.items()
-        )
         variance, bounds = lonely * self.logged.variance, possible(unknown, widths)
         headline = spread.figure(value, doubt, bounds, variance)
         is_known = headline.value is not None

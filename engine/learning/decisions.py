@@ -97,7 +97,8 @@ class _Sheet:
 
     def decisions(self, span: Span, payment: Payment | None) -> Decisions:
         followed, steps = self.followed, range(span.steps.start, min(span.steps.stop, self.reached.max() + 1))
-        k, following = np.array(steps, int)[:, None], span.following.members if span.following else ()
+        k, kind = np.array(steps, int)[:, None], span.following
+        following = [(term.shifted(1), kind.is_early(term)) for term in kind.members] if kind else []
         present = acted = paid = moved = None
         seen: Any = Seen.NEXT if span.following else Seen.END
         if self.least < span.steps.stop - (not span.following):
@@ -117,7 +118,7 @@ class _Sheet:
             [rows(self._cells(term, steps, present)) for term in span.kind.members],
             [rows(self._cells(term, steps, acted)) for term in span.kind.actions],
             rows(rewards),
-            [rows(self._cells(t.shifted(1), steps, paid if is_early(t) else moved)) for t in following],
+            [rows(self._cells(term, steps, paid if is_early else moved)) for term, is_early in following],
             seen,
             rows(self._propensities(steps, acted)) if self.reader.propensity else None,
             present,
@@ -130,7 +131,7 @@ class _Sheet:
         if followed.censored.any():
             for span in self.reader.spans[1:]:
                 k = np.array(span.steps)[:, None]
-                for term in (term for term in span.kind.members if not is_early(term)):
+                for term in (term for term in span.kind.members if not span.kind.is_early(term)):
                     missing = True if self.reader.hides_next_state else self._look_up(term, span.steps)[1]
                     missing = k > self.episodes.lengths if self.reader.needs_lost_state else missing
                     if missing is not None:
@@ -251,15 +252,10 @@ class _Sheet:
         return np.where(steps > 0, column[within], 0), missing
 
 
-def is_early(member: Term) -> bool:
-    """Whether a member of a state was logged on an earlier row than that state's decision."""
-    return member.index is None or (member.moves and member.offsets()[0] < 0)
-
-
 def early_columns(following: Kind | None, reached: Sequence[Array]) -> list[Array]:
     """The part of the next state that is known even if the episode is lost before its next row."""
     members = following.members if following else ()
-    return [column for member, column in zip(members, reached, strict=True) if is_early(member)]
+    return [column for member, column in zip(members, reached, strict=True) if following and following.is_early(member)]
 
 
 def _closing_parts(layout: Layout) -> list[Expression]:

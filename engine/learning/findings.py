@@ -87,7 +87,8 @@ class Spread:
         margin = float(stdtrit(freedom, 0.975)) * error + doubt / 2
         low, high = bounds if count >= _SHOWS_RANGE and bounds[0] <= value <= bounds[1] else (-inf, inf)
         interval = max(low, value - margin), min(high, value + margin)
-        return Figure(None if doubt > min(error, (high - low) / 4) else value, interval)
+        is_unknown = doubt / 2 > error or doubt > (bounds[1] - bounds[0]) / 10
+        return Figure(None if is_unknown else value, interval)
 
 
 class Mean:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, fsum
 from typing import Any, Final
 
 import numpy as np
@@ -119,7 +119,7 @@ class CrossFit:
             DOUBLY_ROBUST: headline,
             LOGGED: sample.logged.figure(),
         }
-        unsupported, worst = min(1.0, sum(gap.chance for gap in gaps)), sorted(gaps, key=lambda gap: -gap.chance)
+        unsupported, worst = min(1.0, fsum(gap.chance for gap in gaps)), sorted(gaps, key=lambda gap: -gap.chance)
         notes = sorted(sample.notes)
         return Findings("regression", headline, estimators, unsupported, worst[: limit + 1], weights, episodes, notes)
 

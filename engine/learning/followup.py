@@ -200,13 +200,13 @@ class Followup:
         if not self._actions:
             return self.logs.steps
         last = 0
-        for episodes in self.logs.blocks(self._actions[:1]):
-            blanks = episodes.blanks.get(self._actions[0])
-            if blanks is None or blanks.ndim == 1:
-                last = max(last, int(episodes.lengths.max()))
-            else:
-                steps = np.arange(1, len(blanks) + 1)
-                last = int(steps[(~blanks & (steps[:, None] <= episodes.lengths)).any(axis=1)].max(initial=last))
+        for episodes in self.logs.blocks(self._actions):
+            for blanks in map(episodes.blanks.get, self._actions):
+                if blanks is None or blanks.ndim == 1:
+                    last = max(last, int(episodes.lengths.max()))
+                else:
+                    steps = np.arange(1, len(blanks) + 1)
+                    last = int(steps[(~blanks & (steps[:, None] <= episodes.lengths)).any(axis=1)].max(initial=last))
             if last >= min(self.logs.steps - self._reach, self.template.horizon or self.logs.steps):
                 break
         return last

@@ -11,7 +11,6 @@ from ..simulation.grouping import Array, grouped
 from .choices import Choices
 from .decisions import Seen
 from .findings import Gap
-from .layout import Kind
 from .tabular import Cells, Links, Tables, ratio
 from .tallies import Kinds
 
@@ -77,21 +76,23 @@ class Course:
     def unsupported(self) -> float:
         return min(1.0, float(self.lost.sum()))
 
-    def influences(self, unknown: Array) -> tuple[dict[Kinds, Influence], Array, dict[Kind, Array]]:
+    def influences(self, unknown: Array) -> tuple[dict[Kinds, Influence], Array, float]:
         """With `unknown[k]` for what an unsupported cell pays from decision k on.
 
-        Also gives the value of each target at the first decision, and how much each cell's reward counts.
+        Also gives the value of each target at the first decision, and the sum of the squared chances with which
+        each decision uses cells that were seen only once.
         """
-        values = np.zeros(1)
+        values, lonely = np.zeros(1), 0.0
         futures = {run.kinds: np.zeros(len(run.cells.links[run.kinds[1]].cell)) for run in self.runs}
         flows = {kind: np.zeros(len(cells.state)) for kind, cells in self.tables.cells.items()}
         leanings = {kind: np.zeros(len(cells.state)) for kind, cells in self.tables.cells.items()}
         for run in reversed(self.runs):
             (kind, following), cells = run.kinds, run.cells
-            links = cells.links[following]
+            links, once = cells.links[following], np.flatnonzero(cells.paid <= 1)
             for k, reach in self._backwards(run):
                 flow, worth = self.discount ** (k - 1) * reach[cells.state] * run.chances, cells.rewards
                 flows[kind] += flow
+                lonely += float((flow[once] ** 2).sum())
                 if following:
                     futures[run.kinds] += np.append(flow, 0)[links.cell] * (self.discount * values)[links.target]
                     worth = worth + self.discount * (cells.moves[following] @ values)
@@ -104,7 +105,7 @@ class Course:
         for (kind, following), future in futures.items():
             cells = self.tables.cells[kind]
             influences[kind, following] = _influence(cells, cells.links[following], future, flows[kind], leanings[kind])
-        return influences, values, flows
+        return influences, values, lonely
 
     def gaps(self, limit: int) -> list[Gap]:
         """The likeliest cells without support, each summed over the decisions at which it is reached."""

@@ -3,12 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ..criteria.process import Problem
+from ..errors import Error
 from ..model.expressions import Expression, Time, leaves, terms_in
 from ..model.terms import Term
 from ..simulation.schedule import Watch, special_steps
+
+MAX_GROWING: Final = 500
 
 
 class Kind(NamedTuple):
@@ -20,6 +23,12 @@ class Kind(NamedTuple):
     payment_reads: tuple[bool, ...]
     """Which of the payment's variables exist."""
     only_at: int | None
+
+    def is_early(self, member: Term) -> bool:
+        """Whether a member was logged on an earlier row than the decision."""
+        if member.moves:
+            return member.offsets()[0] < 0
+        return member.index is None or member.index.first.offset < (self.only_at or 0)
 
 
 class Span(NamedTuple):
@@ -42,6 +51,9 @@ class Layout:
         self._breaks = (
             set(range(1, horizon + 1)) if grows or not self._pools else special_steps(problem.extent, horizon)
         )
+        if grows and horizon > MAX_GROWING:
+            message = f"a state that keeps the whole past can be followed for at most {MAX_GROWING:,} decisions"
+            raise Error(message, help="choose a shorter `horizon`, or a state with a fixed memory")
         self._starts = sorted(self._breaks)
         self._kinds = list(map(self._kind, self._starts))
 

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 import numpy as np
 from scipy.sparse import block_array, csr_array, identity
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import aslinearoperator, bicgstab, spsolve
 
 from ..simulation.grouping import Array
 from .decisions import Seen
@@ -16,7 +16,9 @@ from .tallies import Kinds
 _TIE: Final = 1e-11
 """Values closer than this fraction are equal."""
 _STANDARD_ERRORS: Final = 2
-_SWEEPS: Final = 8
+_RARE: Final = 100
+"""The caution about a cell fades once it is seen more often than this."""
+_SWEEPS: Final = 16
 _PATIENCE: Final = 60
 """Rounds of sweeps before policies are evaluated by solving their equations."""
 
@@ -31,7 +33,8 @@ def best_cells(state: Array, starts: Array, worth: Array) -> tuple[Array, Array]
 def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) -> tuple[Array, Array]:
     """The best cell and the value of each state, with no end to the decisions. Each row of `moves` sums to 1.
 
-    Policies are evaluated by a few sweeps. It stops when MacQueen's bounds on the values meet.
+    A policy is evaluated by a few sweeps, and more closely once it recurs.
+    It stops when MacQueen's bounds on the values meet.
     """
     starts, ahead = _starts(state), discount / (1 - discount)
     values = np.zeros(len(starts))
@@ -48,12 +51,23 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
         rounds += 1
         if rounds > _PATIENCE:
             values = spsolve((identity(len(starts)) - following).tocsc(), earned)
+        elif is_same:
+            values = _solved(following, earned, values)
         else:
-            for _ in range(_SWEEPS * (5 if is_same else 1) if rounds > 1 else 2):
+            for _ in range(_SWEEPS if rounds > 1 else 2):
                 values, before = earned + following @ values, values
                 if ahead * np.ptp(values - before) <= _TIE / 100 * np.abs(values).max():
                     break
         worth = rewards + moves @ (discount * values)
+
+
+def _solved(following: Any, earned: Array, guess: Array) -> Array:
+    """Nearer to the values of one policy. Where states mix slowly, a Krylov method is far quicker than sweeps."""
+    equations = aslinearoperator(identity(len(earned))) - aslinearoperator(following)
+    with np.errstate(all="ignore"):
+        values = bicgstab(equations, earned, guess, rtol=3e-15, maxiter=40)[0]
+        is_better = np.abs(equations @ values - earned).max() <= np.abs(equations @ guess - earned).max()
+    return np.asarray(values if is_better else guess)
 
 
 def plan(
@@ -105,7 +119,7 @@ def _caution(cells: Cells, following: Kind | None, ahead: Array, squares: float)
     total = squares + float((future * (2 * earnings + weights * future)).sum())
     within, freedom = total - (sums * ratio(sums, links.paid)).sum(), np.maximum(links.paid - 1, 0).sum()
     spread = (within / freedom) ** 0.5 if freedom and within > 1e-12 * total else 0.0
-    errors = spread / np.sqrt(np.maximum(cells.paid, 0.5))
+    errors = spread / np.sqrt(np.maximum(cells.paid, 0.5) * (1 + cells.paid / _RARE))
     return np.asarray(_STANDARD_ERRORS * (errors - np.minimum.reduceat(errors, _starts(cells.state))[cells.state]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Error
 from ..model.terms import Term
 from ..simulation.grouping import Array, grouped
-from .decisions import Block, Reader, Seen, early_columns, is_early
+from .decisions import Block, Reader, Seen, early_columns
 from .findings import Mean, Stakes
 from .layout import Layout
 from .recurrence import require_recurring
@@ -90,7 +90,8 @@ class Sample:
             options[actions] = _number_actions(actions, alike)
         steps = {}
         for span, rows in zip(reader.spans, spans, strict=True):
-            members = (*span.kind.members, *filter(is_early, span.following.members if span.following else ()))
+            early = filter(span.following.is_early, span.following.members) if span.following else ()
+            members = (*span.kind.members, *early)
             texts = frozenset(n for n, term in enumerate(members) if term.name in self.vocabulary.categories)
             rows["weights"] = self.weights[rows["episode"]]
             order = np.argsort(step := rows.pop("step"), kind="stable")

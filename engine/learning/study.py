@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ from .tabular import Tables, tabulate
 MAX_TABLES: Final = 20_000
 """Without `stationary`, each decision has a table of its own."""
 FEWEST_TO_SPLIT: Final = 5 * HELD_OUT
+_LONG: Final = 100
 
 
 class Lesson(NamedTuple):
@@ -87,6 +88,8 @@ class LoggedStudy:
     propensity: Expression | None
     follows_state: bool
     """Whether the logged actions depend on the past only through the state."""
+    serves_null: bool
+    """Whether the state also adjusts the logged policy's own value for censoring."""
 
     @property
     def layout(self) -> Layout:
@@ -98,7 +101,15 @@ class LoggedStudy:
             if not policy.rules and not self.source.followup.may_censor:
                 return self._own_value()
             counts = self._counts(prefers_tables=choices.lists_states)
-            findings = counts.estimate(choices, limit) if counts else self._cross_fitted(choices, limit)
+            estimator = counts.estimate if counts else partial(self._cross_fitted, Sample(self.source, self._reader))
+            findings = estimator(choices, limit)
+            # The mean of censored totals is too low to compare anything with.
+            if self.source.followup.may_censor and self.serves_null:
+                own = estimator(Choices(self.layout, NULL, choices.vocabulary), 0) if policy.rules else findings
+                findings.estimators[LOGGED] = own.headline
+                findings.notes += ["the logged mean is adjusted for censoring"]
+            elif self.source.followup.may_censor:
+                findings.estimators[LOGGED] = Figure(None)
         if not self.follows_state and not self.propensity:
             findings.estimators[IMPORTANCE] = Figure(None)
             findings.notes.append(
@@ -109,7 +120,10 @@ class LoggedStudy:
     def learn(self, name: str, discount: float, limit: int) -> Lesson:
         """The policy is learned from most of the episodes, and its value is estimated from the others."""
         logs = self.source.followup.logs
-        if getattr(logs, "weight", logs.episodes) < FEWEST_TO_SPLIT:
+        episodes = getattr(logs, "weight", logs.episodes)
+        # Long episodes that share their tables each show much, so two of them are enough to hold out.
+        is_long = self.layout.template.model.stationary and logs.steps >= _LONG
+        if episodes < (2 * HELD_OUT if is_long else FEWEST_TO_SPLIT):
             return self._lesson(name, discount)
         lesson = replace(self, source=replace(self.source, share="training"))._lesson(name, discount)
         method: Method = "regression" if lesson.states is None else "tables"
@@ -146,11 +160,11 @@ class LoggedStudy:
             require_recurring(actions, columns, sum(own.weights.sum() for own in alike))
         return counts if self.method or prefers_tables or not is_thin(cells) else None
 
-    def _cross_fitted(self, choices: Choices, limit: int) -> Findings:
+    def _cross_fitted(self, sample: Sample, choices: Choices, limit: int) -> Findings:
         from .fitted import CrossFit
         from .regression import one_thread
 
-        sample, follows_state = Sample(self.source, self._reader), self.follows_state or bool(self.propensity)
+        follows_state = self.follows_state or bool(self.propensity)
         with one_thread():
             return CrossFit(self.source, sample, choices, self.regressor, follows_state).estimate(limit)
 

@@ -24,9 +24,7 @@ from ..search.states import Wish, any_state
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Question, shortest_walk
-from .decisions import is_early
 from .followup import Followup
-from .layout import Layout
 from .stops import Stop
 
 _ENDED: Final = "(terminal)"
@@ -186,8 +184,8 @@ class Grounds:
         """An open path from censoring to something that it hides."""
         assert self.followup
         followup, template, stop = self.followup, problem.template, self.stops["censored"]
-        layout = Layout(problem, self.horizon)
-        process, timeline, variables = layout.process, layout.timeline, {template.numbers[n] for n in stop.names}
+        process, variables = problem.at(self.horizon), {template.numbers[name] for name in stop.names}
+        timeline = process.timeline
         match stop.condition:
             case Term() | Operation("==" | "!=", (Term(), Number() | Category())):
                 graph: Timeline | _Uncensored = _Uncensored(timeline, variables)
@@ -211,10 +209,10 @@ class Grounds:
 
         for k in _telling_steps(problem):
             state, actions, news = process.state(k), process.actions(k), process.news(k + 1)
-            given, following = state.union(actions), layout.following(k)
+            given = state.union(actions)
             found = path(news, given, k, k + 1) or (self.leaves_some and path(actions, state, k, k))
-            if not found and following and followup.may_hide_state:
-                early = {v for term in filter(is_early, following.members) for v in timeline.select(term, k + 1)}
+            if not found and followup.may_hide_state:
+                early = {vertex for vertex in process.state(k + 1) if vertex // timeline.width <= k}
                 found = path(process.state(k + 1), given | early, k + 1, k + 1)
             if found:
                 return found

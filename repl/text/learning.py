@@ -25,8 +25,9 @@ def _learned(result: results.Learned, paint: Paint) -> Iterator[str]:
     states = "" if result.states is None else f" for {result.states:,} state{'s' * (result.states != 1)}"
     yield f"learned {result.policy}{states}, by {result.method} with discount {result.discount}"
     if result.episodes:
-        logged = _number(result.estimators["logged mean"].value)
-        yield f"on {_episodes(result.episodes)} held out: {_headline(result, paint)}; their own mean is {logged}"
+        logged = result.estimators["logged mean"].value
+        beside = "" if logged is None else f"; their own mean is {figure(logged)}"
+        yield f"on {_episodes(result.episodes)} held out: {_headline(result, paint)}{beside}"
         yield from _positivity(result, paint)
     yield from _grounds("endless logs" if result.exact else _episodes(result.trained_on), result, paint)
 
