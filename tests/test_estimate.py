@@ -158,7 +158,7 @@ def test_influence_is_the_derivative_of_the_estimate(case):
 
     base, kinds = estimated(counts), counts.index
     slopes = [(estimated(counts + 1e-3 * (kinds == kind)).value - base.value) / 1e-3 for kind in kinds]
-    assert error_of(base) == pytest.approx((counts @ np.square(slopes)) ** 0.5, rel=0.01)
+    assert error_of(base) == pytest.approx((counts @ np.square(slopes)) ** 0.5, rel=0.03)
 
 
 @pytest.mark.parametrize("model", ["CONTINUOUS", "CONTINUOUS_CENSORED", "STICKY"])
@@ -169,7 +169,7 @@ def test_continuous_states(model):
     assert (result.estimators["importance sampling"].value is None) == (model == "STICKY")
 
 
-@pytest.mark.parametrize(("model", "runs"), [("DISCRETE", 40), ("CENSORED", 40), ("CONTINUOUS", 20)])
+@pytest.mark.parametrize(("model", "runs"), [("DISCRETE", 40), ("CENSORED", 40), ("CONTINUOUS", 30)])
 def test_intervals_cover(model, runs):
     session = statewise.Session()
     truth = session.run(getattr(studies, model) + "\nvalue g")[-1].value

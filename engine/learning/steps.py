@@ -261,12 +261,13 @@ class Worth:
 def _support(scores: Array, happened: Array, rows: Array) -> Array:
     """False where an event is fitted to be rarer than in any row where it happened, if that cannot be chance.
 
-    It is not chance if a tenth of the rows lie there, or if the event is common just above them.
+    It is not chance if a fifth of the rows lie there, or if the event is common just above them.
     """
     if not happened[rows].any():
         return np.zeros(len(scores), bool)
     order = rows[np.argsort(scores[rows], kind="stable")]
     lowest = scores[rows][happened[rows]].min()
     empty = int((scores[rows] < lowest).sum())
-    is_real = empty >= 30 and (empty >= len(rows) / 10 or happened[order[empty : 2 * empty]].sum() >= 10)
+    is_cliff = happened[order[empty : 2 * empty]].sum() >= min(25, 0.4 * empty)
+    is_real = empty >= 30 and (is_cliff or empty >= len(rows) / 5)
     return np.asarray(scores >= lowest) if is_real else np.ones(len(scores), bool)
