@@ -25,9 +25,10 @@ from .findings import (
     Weights,
     possible,
 )
+from .fits import Fit
 from .regression import Design, encoded, one_thread
 from .source import Source, dealt
-from .steps import TRAINING_EPISODES, Fit, Sample, Step, require_room
+from .steps import TRAINING_EPISODES, Sample, Step, require_room
 from .tabular import ratio
 
 _FOLDS: Final = 5

@@ -12,8 +12,9 @@ from ..model.terms import Term
 from ..simulation.categories import Value, Vocabulary
 from ..simulation.grouping import Array
 from .decisions import Seen
+from .fits import Fit
 from .source import Source, dealt
-from .steps import TRAINING_EPISODES, Fit, Sample
+from .steps import TRAINING_EPISODES, Sample
 
 _LEAVES: Final = 48
 _DEPTH: Final = 12
