@@ -93,3 +93,8 @@ def test_a_listing_moves_to_a_step_where_its_ends_exist():
     assert last("variable L[t], X[2]; covariance X[t], L[t]").t == 2
     result = last("variable Y[t]; horizon 3; find separator Y[t], Y[1]")
     assert (result.sets, result.t) == (((),), 2)
+
+
+def test_a_huge_lag_is_decided_exactly():
+    result = last("A[t-100000] -> Y[t]; check memoryless S[t] = <>")
+    assert (result.fails_at, result.witness) == (100_000, ("A[1]", "->", "Y[100001]"))

@@ -1,17 +1,20 @@
 """Decides a claim for the model's horizon, or for all of them, in time that does not depend on the horizon."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from math import inf, lcm
 from typing import Final
 
 from ..errors import Error
-from ..walks.search import Budget, Exhausted, shortest_walk
+from ..walks.search import Budget, Exhausted, Question, shortest_walk
+from ..walks.walk import Walk
 from .claim import POSING, Claim, Failure, Verdict
 from .folding import folds_clear
 from .pumping import future_repetition, past_repetition
 
 WORK: Final = 10_000_000
 """Edges followed before a proof is given up: some ten seconds."""
+_FEW_STEPS: Final = 4
 
 
 def decide(claim: Claim, within: Budget | None = None) -> Verdict:
@@ -75,30 +78,45 @@ class _Scan:
     def _scan_to(self, last: int) -> Failure | None:
         # Where a failure persists at longer horizons, gallop to one and bisect back.
         persists = self.claim.slides or self.claim.lasts
-        failure = None
-        while not failure and self.cleared < last:
-            horizon = min(last, max(self.cleared + 1, 2 * self.cleared * persists))
-            if not (failure := self._failure_at(horizon)):
-                self.cleared = horizon
-        while failure and failure.horizon > self.cleared + 1:
-            self.budget.left = inf
-            middle = (self.cleared + failure.horizon) // 2
-            if earlier := self._failure_at(middle):
-                failure = earlier
-            else:
-                self.cleared = middle
-        return failure
+        failing = None
+        while not failing and self.cleared < last:
+            failing = self._probe(min(last, max(self.cleared + 1, 2 * self.cleared * persists)))
+        if not failing:
+            return None
+        self.budget.left = inf
+        while failing > self.cleared + 1:
+            failing = self._probe((self.cleared + failing) // 2) or failing
+        return self._failure_at(failing)
+
+    def _probe(self, horizon: int) -> int | None:
+        """The horizon, if it fails."""
+        if any(self._open_walks(horizon, self.claim.steps(horizon))):
+            return horizon
+        self.cleared = horizon
+        return None
 
     def _failure_at(self, horizon: int) -> Failure | None:
         """The failure with the shortest walk, at the first step that has one so short."""
-        best = None
-        for t in self.claim.steps(horizon):
-            question = self.claim.ask(horizon, t)
-            self.budget.spend(POSING + len(question.given))
-            walk = shortest_walk(question, self.budget)
-            if walk and (best is None or len(walk.arrows) < len(best[2].arrows)):
-                best = t, question, walk
-        return Failure.of(self.claim.template, horizon, *best) if best else None
+        found = self._open_walks(horizon, self.claim.steps(horizon))
+        best = min(found, key=lambda each: len(each[2].arrows), default=None)
+        return best and Failure.of(self.claim.template, horizon, *best)
+
+    def _open_walks(self, horizon: int, steps: range) -> Iterator[tuple[int, Question, Walk[int]]]:
+        if len(steps) > _FEW_STEPS and self.claim.slides and self.claim.lasts:
+            # A step with as much past as the last of these, and as much future as the first, fails if any of them does.
+            if self._ask(horizon + len(steps) - 1, steps[-1])[1]:
+                yield from self._open_walks(horizon, steps[: len(steps) // 2])
+                yield from self._open_walks(horizon, steps[len(steps) // 2 :])
+            return
+        for t in steps:
+            question, walk = self._ask(horizon, t)
+            if walk:
+                yield t, question, walk
+
+    def _ask(self, horizon: int, t: int) -> tuple[Question, Walk[int] | None]:
+        question = self.claim.ask(horizon, t)
+        self.budget.spend(POSING + len(question.given))
+        return question, shortest_walk(question, self.budget)
 
 
 def _moved_to(claim: Claim, failure: Failure, horizon: int, within: Budget | None) -> Failure:

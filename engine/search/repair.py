@@ -61,6 +61,7 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
             return Repair(next(terms), next(terms), candidate)
         for slot, depth in _changes(slots, finding, depths):
             if (changed := (*depths[:slot], depth, *depths[slot + 1 :])) not in seen:
+                budget.spend(sum(changed))
                 seen.add(changed)
                 heappush(frontier, edits(changed))
     return None
