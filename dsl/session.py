@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
+from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     import networkx as nx
+
+    from ..engine.learning.acting import Decider
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -86,6 +89,12 @@ class Session:
             return load_table(
                 self.workspace, table, id=id, time=time, order=order, weight=weight, text=text, columns=columns
             )
+
+    def policy(self, name: str) -> "Decider":
+        """A policy as a function of one row and the decision's number: `session.policy("h")({"L": 0.3}, t=2)`."""
+        from ..engine.learning.acting import Decider
+
+        return Decider(mechanisms.named_policy(self.workspace, Term(name)), self.workspace.template)
 
     def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
         """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""

@@ -1,7 +1,6 @@
 """Script text, and places in it."""
 
 import re
-import unicodedata
 from bisect import bisect_right
 from functools import cached_property
 from pathlib import Path
@@ -94,4 +93,6 @@ def _visible(text: str) -> str:
 
 def cells(text: str) -> int:
     """The width of text in a terminal."""
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    from wcwidth import wcwidth
+
+    return sum(max(0, wcwidth(character)) for character in text)

@@ -24,8 +24,7 @@ def reward_in_view(process: Process, t: int) -> Question:
 
 def memoryless(process: Process, t: int) -> Question:
     """Assumption 2: S_t separates N_{t+1} from H_t."""
-    timeline = process.timeline
-    ceiling = (t + 2) * timeline.width
+    timeline, ceiling = process.timeline, process.ceiling(t)
     return Question(timeline, CONNECTING, process.news(t + 1), process.forgotten(t), process.state(t), ceiling=ceiling)
 
 
@@ -66,8 +65,7 @@ def unconfounded(process: Process, t: int) -> Question:
 
 def immediate(process: Process, t: int) -> Question:
     """Equation 7: no back-door path to the next step."""
-    ceiling = (t + 2) * process.timeline.width
-    return replace(backdoor(process, t), is_target=process.news_between(t + 1, t + 1), ceiling=ceiling)
+    return replace(backdoor(process, t), is_target=process.news_between(t + 1, t + 1), ceiling=process.ceiling(t))
 
 
 def ignorable(process: Process, t: int) -> Question:

@@ -66,6 +66,10 @@ class Process:
         """N_t: what is new at step t among the state and the reward."""
         return {vertex for vertex in self.state(t) | self.payments.reads(t - 1) if self.is_new(vertex, t)}
 
+    def ceiling(self, t: int) -> int:
+        """The first vertex after step t + 1. No ancestor of N_{t+1} is that late."""
+        return (t + 2) * self.timeline.width
+
     def is_new(self, vertex: int, t: int) -> bool:
         """Whether a vertex lies in X_t."""
         return self.timeline.known(vertex) == t and not self.timeline.is_action(vertex)

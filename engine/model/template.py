@@ -68,6 +68,10 @@ class Template:
                 "use an observed variable, or take this one out of `latent` if the logs do record it",
             )
 
+    def number(self, vertex: Vertex) -> int:
+        """The inverse of `vertex`. Both halves of a split action give the natural one."""
+        return (vertex.step or 0) * self.width + self.numbers[vertex.name]
+
     def vertex(self, number: int) -> Vertex:
         step, variable = divmod(number, self.width)
         if variable < len(self.names):

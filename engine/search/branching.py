@@ -134,9 +134,8 @@ class Branching:
         is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
         if is_confounding and not failure.path.colliders() and not any(v.set_by_policy for v in failure.path.vertices):
             # Such a path needs nothing of the state, unless the state is what makes its far end news.
-            end = failure.path.vertices[-1]
             process = self.slots.problem.at(failure.horizon)
-            vertex = (end.step or 0) * process.timeline.width + self.slots.template.numbers[end.name]
+            vertex = self.slots.template.number(failure.path.vertices[-1])
             known = process.timeline.known(vertex)
             need = None if process.payments.is_read(vertex, known - 1, known - 1) else self.slots.need(vertex, known)
             premises = [need] if need else []

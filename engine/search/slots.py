@@ -68,8 +68,7 @@ class Slots:
         return Need(number, depth) if depth > 0 else None
 
     def need_of(self, vertex: Vertex, t: int) -> Need | None:
-        number = (vertex.step or 0) * self.template.width + self.template.numbers[vertex.name]
-        return None if vertex.set_by_policy else self.need(number, t)
+        return None if vertex.set_by_policy else self.need(self.template.number(vertex), t)
 
     def arrival(self, number: int, t: int) -> int | None:
         """The vertex of this slot that joins the state at step t, after the first."""
