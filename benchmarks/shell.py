@@ -54,8 +54,8 @@ def prompts():
     with tempfile.TemporaryDirectory() as folder:
         for moment, inputs in moments.items():
             ours, theirs = (time_until(name, *each, folder) for name, each in zip(PROMPTS, inputs, strict=True))
-            rows.append([moment, duration(ours), duration(theirs), f"{ours / theirs:.2f}"])
-    return table(["Time from the start to", "cg", "IPython", "Ratio"], rows)
+            rows.append([moment, duration(ours), duration(theirs), f"{theirs / ours:.2f}"])
+    return table(["Time from the start to", "cg", "IPython", "IPython / cg"], rows)
 
 
 def time_to_complete(variables, text):
@@ -79,7 +79,7 @@ def completion():
     for text in TYPED:
         small, large = (time_to_complete(variables, text) for variables in (10, 1_000))
         rows.append([f"`{text}`" if text else "nothing", duration(small), duration(large), f"{large / small:.2f}"])
-    return table(["Typed before Tab", "10 variables", "1,000 variables", "Ratio"], rows)
+    return table(["Typed before Tab", "10 variables", "1,000 variables", "1,000 / 10"], rows)
 
 
 SECTIONS = {"time to the prompt": prompts, "completion": completion}

@@ -3,6 +3,7 @@
 import sys
 from contextlib import suppress
 from functools import cache
+from os.path import getmtime
 from pathlib import Path
 from typing import Final
 from zlib import crc32
@@ -17,6 +18,8 @@ from .source import Source
 from .syntax.base import BUILDERS
 
 GRAMMARS: Final = Path(__file__).parent.parent / "grammars"
+_TABLES_KEPT: Final = 7
+"""Those of other versions."""
 
 
 @cache
@@ -27,13 +30,18 @@ def lalr() -> Lark:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     files = sorted(GRAMMARS.glob("*.lark"), key=lambda file: (file.stem != "core", file.stem))
     grammar = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    # One file for each grammar, or two installed versions would keep rebuilding each other's.
+    table = folder / f"parser-{sys.implementation.cache_tag}-{crc32(grammar.encode()):08x}.pickle"
+    with suppress(OSError):
+        if not table.exists():
+            for old in sorted(folder.glob("parser-*.pickle"), key=getmtime)[:-_TABLES_KEPT]:
+                old.unlink()
     return Lark(
         grammar,
         parser="lalr",
         postlex=LineJoiner(),
         transformer=BUILDERS,
-        # One file for each grammar, or two installed versions would keep rebuilding each other's.
-        cache=str(folder / f"parser-{sys.implementation.cache_tag}-{crc32(grammar.encode()):08x}.pickle"),
+        cache=str(table),
     )
 
 

@@ -57,7 +57,7 @@ def ending_text(ending: Ending) -> str:
 
 
 def policy_text(policy: Policy) -> str:
-    return f"policy {quoted(policy.name)}: " + ",\n  ".join(map(mechanism_text, policy.rules))
+    return f"policy {quoted(policy.name)}: " + ",\n    ".join(map(mechanism_text, policy.rules))
 
 
 def state_definitions(state: State) -> Iterator[str]:

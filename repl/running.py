@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from ..dsl.results import Result
 from ..dsl.session import Session
 from ..dsl.source import Source
-from .terminal import emit, paint, status_line, write
-from .text.base import body, indented
+from .terminal import emit, paint, status_line, width, write
+from .text.base import Fitted, body, indented
 
 
 def results_of(source: Source, session: Session) -> Iterator[Result]:
@@ -26,7 +26,7 @@ def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None
         return
     known = [paint(result.query, "query")] if echo_query else []
     try:
-        for line in body(result, paint):
+        for line in body(result, Fitted(paint, width(sys.stdout) - 2) if sys.stdout.isatty() else paint):
             known += indented([line])
     finally:
         # Ctrl-C during a late part, such as the search for a repair, must not lose the verdict.

@@ -57,7 +57,7 @@ def status_line(activity: str, fraction: float | None = None) -> None:
     """Show progress on one line of a terminal, which the next report or result overwrites."""
     if _is_screen(sys.stderr):
         bar = "" if fraction is None else f"[{'#' * round(_BAR_WIDTH * fraction):{_BAR_WIDTH}}] {fraction:4.0%} "
-        line = _printable(bar + activity, sys.stderr)[: _width(sys.stderr) - 1]
+        line = _printable(bar + activity, sys.stderr)[: width(sys.stderr) - 1]
         click.echo(f"\r\x1b[K{line}", sys.stderr, nl=False)
 
 
@@ -87,7 +87,7 @@ def show_fault() -> None:
 def write(text: str, stream: TextIO, wrap: bool = True) -> None:
     """Only a terminal gets colours and wrapped lines."""
     text = _printable(text, stream)
-    text = wrapped(text, _width(stream)) if wrap and stream.isatty() else text
+    text = wrapped(text, width(stream)) if wrap and stream.isatty() else text
     emit(f"{text if _is_screen(stream) else click.unstyle(text)}\n", stream)
 
 
@@ -113,6 +113,6 @@ def _is_screen(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def _width(stream: TextIO) -> int:
+def width(stream: TextIO) -> int:
     # A terminal that was never given a size reports 0.
     return os.get_terminal_size(stream.fileno()).columns or 80

@@ -1,5 +1,6 @@
 """Completion, highlighting and `cg fmt`."""
 
+import os
 import random
 from pathlib import Path
 
@@ -8,12 +9,14 @@ import statewise
 from click.testing import CliRunner
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, String
+from statewise.dsl import parser
 from statewise.dsl.completion import MAX_VARIABLES, Completer
 from statewise.dsl.formatting import formatted
 from statewise.dsl.manual import pages
 from statewise.dsl.scanning import scan
 from statewise.dsl.source import Source
 from statewise.repl.cli import main
+from statewise.repl.text.base import Fitted, columns, plain
 from terminals import cg
 
 MODEL = 'L[t] -> A[t] -> L[t+1], "blood p"[t+1]; state S[t] = <L[t]>; param b = 1; policy g: A[t] ~ 1'
@@ -134,3 +137,18 @@ def test_fmt_rewrites_a_folder_but_not_what_is_hidden_or_broken(tmp_path):
 
 def test_fmt_filters_standard_input():
     assert cg("fmt", "-", input="é→Y # c").stdout == "é -> Y  # c\n"
+
+
+def test_a_table_too_wide_for_the_screen_comes_in_panels():
+    header, row = ["policy", "value", "sd", "gain"], ["g", "1.25", "0.5", "+0.125"]
+    lines = list(columns(header, [row], Fitted(plain, 20), left=1))
+    assert lines == ["policy  value   sd", "g        1.25  0.5", "", "policy    gain", "g       +0.125"]
+
+
+def test_only_the_newest_cached_parsers_are_kept(tmp_path, monkeypatch):
+    for age in range(20):
+        (old := tmp_path / f"parser-old-{age}.pickle").touch()
+        os.utime(old, (1000 - age, 1000 - age))
+    monkeypatch.setattr(parser, "user_cache_path", lambda _: tmp_path)
+    parser.lalr.__wrapped__()
+    assert {path.name for path in tmp_path.glob("*old*")} == {f"parser-old-{age}.pickle" for age in range(7)}

@@ -76,3 +76,9 @@ def test_names_stay_text():
 def test_a_graph_that_is_too_large_to_draw_is_listed():
     [text] = shown("A[t] -> B[t+1]; show graph horizon 5000", "text/plain")
     assert "A[5000] -&gt; B[5001]" in escape(text) and "not drawn" in text
+
+
+def test_compare_shows_its_plot(tmp_path):
+    model = "A[t] ~ bernoulli(0.5); reward A[t]; horizon 2; policy g: A[t] ~ 1"
+    [picture] = shown(f'{model}; compare null, g to "{tmp_path}/gain.png"', "image/svg+xml")
+    assert "Cumulative reward over null" in picture

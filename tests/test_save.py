@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 import statewise
 from statewise.dsl import saving
+from statewise.dsl.formatting import formatted
+from statewise.dsl.source import Source
 from worlds import World
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "saved_format_1.cg"
@@ -89,3 +91,9 @@ def test_a_script_too_long_to_open_is_not_written(tmp_path, monkeypatch):
     with pytest.raises(statewise.Error, match="at most 20"):
         statewise.run(f'A -> Y; save "{tmp_path}/long.cg"')
     assert not list(tmp_path.iterdir())
+
+
+def test_a_saved_script_is_already_formatted(reopened):
+    session, _ = reopened(f"{World(1).script()}\nlearn h using S[t] = <L[t], A[t-1]> exactly anyway")
+    text = saving.script(session.workspace)
+    assert "table(" in text and formatted(Source(text)) == text

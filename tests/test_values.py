@@ -1,6 +1,8 @@
 """`value` and `compare`, against listed histories and closed forms."""
 
+from dataclasses import replace
 from math import exp, sqrt
+from statistics import fmean, pvariance
 
 import pytest
 import statewise
@@ -102,3 +104,63 @@ def test_names_stay_text_in_the_picture(tmp_path):
     name = r'"_<b>&$\{[red]$"'
     last(f'{COIN} horizon 3; policy {name}: A[t] ~ 0; compare {name}, always to "{tmp_path}/gain.svg"')
     assert r"_&lt;b&gt;&amp;$\{[red]$" in (tmp_path / "gain.svg").read_text()
+
+
+TWO = "A[t] ~ bernoulli(0.25); B[t] ~ A[t]; Y[t] ~ A[t] + 2 * B[t]; action A, B; reward Y[t]; horizon 2\n"
+
+
+@pytest.mark.parametrize(
+    ("rules", "value"),
+    [("B[t] ~ 1 - A[t]", 3.5), ("A[t] ~ B[t], B[t] ~ bernoulli(0.5)", 3), ("A[2] ~ 1, B[2] ~ 1 - A[2]", 1.75)],
+)
+def test_a_joint_action_may_read_another(rules, value):
+    exact, sampled = statewise.run(f"{TWO} policy g: {rules}; value g; simulate 9000 episodes under g seed 1")
+    assert (exact.value, sampled.value) == (pytest.approx(value), pytest.approx(value, abs=0.1))
+
+
+@pytest.mark.parametrize("query", ["value g", "identify g"])
+@pytest.mark.parametrize("rules", ["A[t] ~ B[t]", "A[t] ~ B[t], B[t] ~ A[t]", "A[t] ~ A[t], B[t] ~ 1"])
+def test_joint_actions_may_not_read_each_other(rules, query):
+    with pytest.raises(statewise.Error, match="closes a cycle"):
+        statewise.run(f"{TWO} policy g: {rules}; {query}")
+
+
+@pytest.mark.parametrize("horizon", [999_999, 1_000_000])
+@pytest.mark.parametrize(
+    ("level", "totals"),
+    [
+        ("L[t] ~ 1 - L[t-1]", lambda n: [(n + 1) // 2]),
+        ("L[t] ~ 1 - L[t-1]; L[1] ~ choice(0, 1, 1)", lambda n: [n // 2, (n + 1) // 2, (n + 1) // 2]),
+        ("L[t] ~ (L[t-1] + 1) * (L[t-1] < 2); L[1] ~ choice(0, 2)", lambda n: [n - n % 3, n + n % 3]),
+        ("Sex ~ choice(0, 1, 3); L[t] ~ Sex", lambda n: [0, n, 3 * n]),
+        ("Sex ~ choice(0, 1); L[t] ~ Sex * (1 - L[t-1])", lambda n: [0, (n + 1) // 2]),
+    ],
+)
+def test_long_chains_that_cycle_or_never_mix(level, totals, horizon):
+    result = last(f"{level}; A[t] ~ bernoulli(0.5); Y[t] ~ L[t] + A[t]; reward Y[t]; horizon {horizon}; value null")
+    assert result.value == pytest.approx(fmean(totals(horizon)) + horizon / 2, rel=1e-11)
+    assert result.sd == pytest.approx(sqrt(pvariance(totals(horizon)) + horizon / 4), rel=1e-9)
+
+
+@pytest.mark.parametrize("extra", ["", "discount 0.7", "terminal Y[t] == 1 and Sex == 0"])
+def test_skipped_periods_match_a_model_that_is_stepped_through(extra):
+    model = f"""Sex ~ bernoulli(0.3); D[t] ~ (D[t-1] + 1) * (D[t-1] < 4); D[1] ~ choice(0, 0, 1, 2, 3, 4)
+        L[t] ~ bernoulli(0.1 + 0.1 * D[t] + 0.2 * L[t-1] + 0.2 * Sex); A[t] ~ bernoulli(0.5); Y[t] ~ L[t] * A[t]
+        horizon 403; {extra}"""
+    skipped, stepped = statewise.run(f"{model}; reward Y[t]; value null; reward Y[t] + 0 * t; value null")
+    assert (skipped.value, skipped.sd) == pytest.approx((stepped.value, stepped.sd), rel=1e-10)
+
+
+def test_a_category_that_is_never_given_is_pointed_out():
+    model = "L[t] ~ choice('lo', 'hi'); A[t] ~ 'a'; action A; reward (A[t] == 'b') + (L[t] == 'high'); horizon 1"
+    result = last(model + "; policy g: A[t] ~ table(L[t] | 'low': 'b'); compare null, g")
+    assert result.notes == ("`L` is never 'high': it is 'hi' or 'lo'", "`L` is never 'low': it is 'hi' or 'lo'")
+
+
+def test_a_sample_with_no_spread_is_not_passed_off_as_certain():
+    assert "rarer ones" in last("A ~ normal(0, 1); Y ~ A > 7; reward Y; value null").notes[-1]
+
+
+def test_a_dataframe_too_large_to_hold_is_refused():
+    with pytest.raises(statewise.Error, match="limit is 150,000,000"):
+        replace(last(COIN + "horizon 100; simulate 1000 episodes"), episodes=10**6).to_frame()

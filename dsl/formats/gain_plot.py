@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from io import StringIO
 from itertools import cycle
 from pathlib import Path
 from typing import Final
@@ -20,8 +21,11 @@ _DASHES: Final = ("-", "--", "-.", ":", "-")
 _POINTS: Final = 1_000
 
 
-def plot_gains(courses: Mapping[str, Course], episodes: int, z: float, path: Path) -> None:
-    """Each band is `z` standard errors either side. The courses must be sampled independently."""
+def plot_gains(courses: Mapping[str, Course], episodes: int, z: float, path: Path) -> str:
+    """Writes the plot, and returns it as SVG.
+
+    Each band is `z` standard errors either side. The courses must be sampled independently.
+    """
     (base_name, base), *others = courses.items()
     figure = Figure(figsize=(6.4, 4), dpi=200, layout="constrained")
     axes = figure.subplots()
@@ -41,3 +45,5 @@ def plot_gains(courses: Mapping[str, Course], episodes: int, z: float, path: Pat
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(path)
+        figure.savefig(svg := StringIO(), format="svg")
+    return svg.getvalue()

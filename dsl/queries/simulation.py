@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ...engine.errors import Error
 from ...engine.model.mechanisms import NULL
-from ...engine.model.terms import Term
+from ...engine.model.terms import Term, quoted
 from .. import saving
 from ..files import replacing
 from ..mechanisms import named_policy
@@ -47,7 +47,7 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
     if any(condition.kind == "censored" for condition in schedule.conditions.values()):
         notes += ("the mean reward includes what censored episodes went on to earn unseen",)
     return results.Simulation(
-        **heading(statement, notes if is_paid else ()),
+        **heading(statement, (*(notes if is_paid else ()), *_mismatches(workspace, [schedule]))),
         episodes=statement.episodes,
         horizon=schedule.horizon,
         seed=seed,
@@ -65,7 +65,9 @@ def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
     schedule = _schedule(workspace, statement.policy)
     found = worth(schedule, workspace.progress, workspace.executor)
     return results.Value(
-        **heading(statement, _notes(schedule, [found])), **_figures(schedule, found), horizon=schedule.horizon
+        **heading(statement, _notes(workspace, [schedule], [found])),
+        **_figures(schedule, found),
+        horizon=schedule.horizon,
     )
 
 
@@ -82,6 +84,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
         percent = 100 * gain / abs(first.value) if first.value else None
         interval = _interval(gain, error) if error else None
         rows.append(results.Gain(**_figures(schedule, found), gain=gain, percent=percent, gain_interval=interval))
+    svg = None
     if path:
         from ..formats.gain_plot import plot_gains
 
@@ -90,11 +93,12 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
             for each in schedules
         }
         with replacing(path) as scratch:
-            plot_gains(courses, _PLOTTED_EPISODES, _Z_95, scratch)
+            svg = plot_gains(courses, _PLOTTED_EPISODES, _Z_95, scratch)
     return results.Comparison(
-        **heading(statement, _notes(schedules[0], worths)),
+        **heading(statement, _notes(workspace, schedules, worths)),
         policies=tuple(rows),
         horizon=schedules[0].horizon,
+        svg=svg,
         path=str(path) if path else None,
     )
 
@@ -145,6 +149,24 @@ def _interval(centre: float, error: float) -> tuple[float, float]:
     return centre - _Z_95 * error, centre + _Z_95 * error
 
 
-def _notes(schedule: "Schedule", worths: list["Worth"]) -> tuple[str, ...]:
+def _notes(workspace: Workspace, schedules: list["Schedule"], worths: list["Worth"]) -> tuple[str, ...]:
     obstacles = dict.fromkeys(f"sampled, because {found.obstacle}" for found in worths if found.obstacle)
-    return (*assumptions(schedule.template), *obstacles)
+    doubts = dict.fromkeys(
+        f"all {found.episodes:,} episodes gave one total, so the interval says nothing of rarer ones"
+        for found in worths
+        if found.episodes and not found.sd
+    )
+    return (*assumptions(workspace.template), *obstacles, *doubts, *_mismatches(workspace, schedules))
+
+
+def _mismatches(workspace: Workspace, schedules: list["Schedule"]) -> list[str]:
+    """A category that is asked for and never given is most likely a slip, but a scenario may also rule it out."""
+    from ...engine.simulation.categories import Vocabulary
+
+    policies = workspace.declared.policies.values()
+    possible = Vocabulary.inferred([*workspace.model.mechanisms, *(rule for each in policies for rule in each.rules)])
+    asked = (expression for schedule in schedules for expression in schedule.expressions)
+    return [
+        f"`{quoted(name)}` is never '{word}': it is {' or '.join(map(repr, possible.categories[name]))}"
+        for name, word in dict.fromkeys(pair for expression in asked for pair in possible.never_met(expression))
+    ]

@@ -25,7 +25,7 @@ class Simulation(Result):
         """The episodes, with a row for each `id` and `time`."""
         from ...engine.simulation.export import dataframe
 
-        return dataframe(self.logs)
+        return dataframe(self.logs, self.episodes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +58,8 @@ class Comparison(Result):
     policies: tuple[Gain, ...]
     horizon: int
     path: str | None
+    svg: str | None = field(metadata=PYTHON_ONLY, repr=False, compare=False)
+    """The plot, whatever the file's format."""
 
 
 @dataclass(frozen=True, kw_only=True)

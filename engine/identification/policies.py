@@ -205,12 +205,4 @@ def _state_of(template: Template, policy: Policy) -> State:
         if template.variable(rule.target) not in template.actions:
             message = f"the policy `{quoted(policy.name)}` sets `{rule.target}`, which is not an action"
             raise Error(message, rule.target.place, f"declare it: `action {quoted(rule.target.name)}`")
-    actions = [template.names[action] for action in template.actions]
-
-    def earlier(terms: tuple[Term, ...], step: Step) -> tuple[Term, ...]:
-        now = {Term.at(name, *at) for name in actions for at in (step, Step("t", 0))} | set(map(Term, actions))
-        return tuple(term for term in terms if term not in now)
-
-    state = state_read_by(policy, template.model.params)
-    overrides = {step: earlier(terms, step) for step, terms in state.overrides.items()}
-    return State(state.name, earlier(state.members, Step("t", 0)), overrides)
+    return state_read_by(policy, template.model.params, [template.names[action] for action in template.actions])

@@ -1,14 +1,15 @@
 """Mechanisms and policies, and the edges that they imply."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
 from ..errors import Error
 from .expressions import Expression, Number, Operation, Time, substitute, terms_in
 from .model import Edge, Mechanism, State
 from .pairing import Pairing, pairing
-from .terms import Index, Step, Term
+from .terms import Index, Step, Term, quoted
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,30 @@ def reads(rule: Mechanism, params: Mapping[str, Expression]) -> list[Term]:
     return terms
 
 
-def state_read_by(policy: Policy, params: Mapping[str, Expression]) -> State:
-    """The least state that holds all that a policy reads."""
-    general = [rule for rule in policy.rules if not rule.step]
-    overrides = {}
-    for step in dict.fromkeys(rule.step for rule in policy.rules if rule.step):
-        special = [rule for rule in policy.rules if rule.step == step]
-        kept = [rule for rule in general if rule.target.name not in {other.target.name for other in special}]
-        overrides[step] = tuple(dict.fromkeys(term for rule in (*kept, *special) for term in reads(rule, params)))
-    return State(policy.name, tuple(dict.fromkeys(t for rule in general for t in reads(rule, params))), overrides)
+def state_read_by(policy: Policy, params: Mapping[str, Expression], actions: Collection[str] = ()) -> State:
+    """The least state that holds all that a policy reads, but for these `actions` where they are chosen together."""
+    by_step: dict[Step | None, dict[str, Mechanism]] = {None: {}}
+    for rule in policy.rules:
+        by_step.setdefault(rule.step, {})[rule.target.name] = rule
+
+    def members(step: Step | None) -> tuple[Term, ...]:
+        read = {name: reads(rule, params) for name, rule in (by_step[None] | by_step[step]).items()}
+        now = {Term.at(name, *at) for name in actions for at in (step, Step("t", 0)) if at} | set(map(Term, actions))
+        fellows = {name: [term.name for term in terms if term in now] for name, terms in read.items()}
+        try:
+            TopologicalSorter(fellows).prepare()
+        except CycleError as cycle:
+            raise closes_a_cycle(policy, cycle.args[1]) from None
+        return tuple(dict.fromkeys(term for terms in read.values() for term in terms if term not in now))
+
+    return State(policy.name, members(None), {step: members(step) for step in by_step if step})
+
+
+def closes_a_cycle(policy: Policy, names: Sequence[str]) -> Error:
+    return Error(
+        f"the policy `{quoted(policy.name)}` closes a cycle within one decision: {' -> '.join(map(quoted, names))}",
+        help="let each action read only what comes before it, such as an earlier step",
+    )
 
 
 def implied_edges(rules: Sequence[Mechanism], params: Mapping[str, Expression]) -> Iterator[Edge]:

@@ -1,6 +1,6 @@
 """Text values. In arrays they are numbers from 1, which leaves 0 for what lies before step 1."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Final
 
@@ -76,6 +76,22 @@ class Vocabulary:
 
     def gives_text(self, expression: Expression) -> bool:
         return bool(_words(expression, self.categories))
+
+    def never_met(self, expression: Expression) -> Iterator[tuple[str, str]]:
+        """Each text variable that is matched against a word that it cannot take, with that word."""
+        for part in operations(expression):
+            pairs: Iterable[tuple[Expression, Value]] = ()
+            if isinstance(part, Table):
+                pairs = (pair for row in part.rows for pair in zip(part.operands, row, strict=False))
+            elif part.operator in ("==", "!="):
+                pairs = ((a, b.text) for a, b in (part.operands, part.operands[::-1]) if isinstance(b, Category))
+            for term, word in pairs:
+                if (
+                    isinstance(term, Term)
+                    and isinstance(word, str)
+                    and word not in self.categories.get(term.name, [word])
+                ):
+                    yield term.name, word
 
     def check(self, expression: Expression, is_text: bool, label: str) -> None:
         """Refuse an expression that confuses text and numbers."""

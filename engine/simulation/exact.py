@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -15,15 +15,17 @@ from .schedule import OVER, Schedule, Slot, Stage
 _SETTLED: Final = 1e-13
 """A law has settled when no chance in it changes by more than this fraction in a step."""
 _NEGLIGIBLE: Final = 1e-100
+_STEADY: Final = 1e-12
+"""A drift is steady when it changes by no more than this fraction in a period."""
 
 
 class Stretch(NamedTuple):
-    """Decisions that share a passage."""
+    """Decisions that go round the same passages, a whole number of times."""
 
     stage: Stage
     steps: range
     start: Support
-    passage: Passage
+    passages: tuple[Passage, ...]
 
 
 class Joint(NamedTuple):
@@ -37,36 +39,84 @@ class Joint(NamedTuple):
     """The weight of each row times its mean reward."""
 
 
+class _Tally(NamedTuple):
+    """The law of the live variables, and the total so far.
+
+    Episodes that are over have no row. They hold the rest of the chance, and the opposite of the excess.
+    """
+
+    chances: Array
+    excess: Array
+    """E[(total so far - its mean); row]. Centring keeps the variance from being a small difference."""
+    mean: float
+    variance: float
+
+
 def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
     """The mean and standard deviation of the discounted total. Raises `NotFinite`."""
-    discount, mean, variance = schedule.template.model.discount, 0.0, 0.0
-    # `excess` is E[(total so far - its mean); row]. Centring keeps the variance from being a small difference.
-    # Episodes that are over have no row. They hold the rest of the chance, and the opposite of the excess.
-    chances, excess, can_end = np.ones(1), np.zeros(1), OVER in schedule.conditions
-    for _, steps, _, passage in _stretches(schedule, Passages(), progress):
-        for k in steps:
-            weight, before, gain, spread = discount ** max(0, k - 1), (chances, excess), 0.0, 0.0
-            for step in passage.steps:
-                if step.ndim == 2:
-                    chances, excess = step @ chances, step @ excess
-                else:
-                    gain = weight * float((chances * step).sum())
-                    surprise = weight * step - gain
-                    spread = float((surprise * (chances * surprise + 2 * excess)).sum())
-                    if can_end:
-                        spread += gain * float(gain * (1 - chances.sum()) + 2 * excess.sum())
-                    excess = excess + chances * surprise
-            if not can_end:
-                chances = chances / chances.sum()
-                excess = excess - chances * excess.sum()
-            mean, variance = mean + gain, variance + spread
-            if k < steps[-1] and (discount == 1 or weight < _SETTLED**2) and _has_settled(before[0], chances):
-                drift = np.abs(excess - before[1]).sum()
-                if discount < 1 or drift <= _SETTLED * (np.abs(excess).sum() + abs(gain)) + _NEGLIGIBLE:
-                    repeats = (steps[-1] - k) * (discount == 1)
-                    mean, variance = mean + repeats * gain, variance + repeats * spread
-                    break
-    return mean, max(0.0, variance) ** 0.5
+    tally = _Tally(np.ones(1), np.zeros(1), 0.0, 0.0)
+    for _, steps, _, passages in _stretches(schedule, Passages(), progress, in_rounds=True):
+        tally = _across(schedule, passages, tally, steps)
+    return tally.mean, max(0.0, tally.variance) ** 0.5
+
+
+def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps: range) -> _Tally:
+    """Step by step until the law repeats, and then over all the whole periods that are left at once."""
+    discount, period, drift = schedule.template.model.discount, len(passages), None
+    mark, marked, done = tally.chances, 0, 0
+    while len(steps) - done > 2 * period:
+        before, tally = tally, _after(schedule, passages, tally, steps[done : done + period])
+        done += period
+        if not _has_settled(before.chances, tally.chances):
+            # Brent's way to find a longer period: compare with a mark that is moved ever more rarely.
+            if has_returned := _has_settled(mark, tally.chances):
+                period = done - marked
+            if has_returned or done >= 2 * marked:
+                mark, marked = tally.chances, done
+            drift = None
+            continue
+        repeats, gain = (len(steps) - done) // period, tally.mean - before.mean
+        rest = steps[done + repeats * period :]
+        if discount < 1:
+            if discount ** steps[done - 1] < _SETTLED**2:
+                return _after(schedule, passages, tally, rest)
+            continue
+        # Where some rows earn more for ever, as with a baseline variable, the excess drifts and each period adds more.
+        earlier, drift = drift, tally.excess - before.excess
+        growth, size = 0.0, np.abs(drift).sum()
+        if size <= _SETTLED * (np.abs(tally.excess).sum() + abs(gain)) + _NEGLIGIBLE:
+            drift = 0 * drift
+        elif earlier is not None and np.abs(drift - earlier).sum() <= _STEADY * size:
+            starts = (_Tally(tally.chances, excess, 0.0, 0.0) for excess in (drift, 0 * drift))
+            moved, still = (_after(schedule, passages, start, steps[done : done + period]) for start in starts)
+            growth = moved.variance - still.variance
+        else:
+            continue
+        variance = tally.variance + repeats * (tally.variance - before.variance + growth * (repeats + 1) / 2)
+        tally = _Tally(tally.chances, tally.excess + repeats * drift, tally.mean + repeats * gain, variance)
+        return _after(schedule, passages, tally, rest)
+    return _after(schedule, passages, tally, steps[done:])
+
+
+def _after(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps: range) -> _Tally:
+    discount, can_end = schedule.template.model.discount, OVER in schedule.conditions
+    chances, excess, mean, variance = tally
+    for k, passage in zip(steps, cycle(passages)):
+        weight = discount ** max(0, k - 1)
+        for step in passage.steps:
+            if step.ndim == 2:
+                chances, excess = step @ chances, step @ excess
+                continue
+            gain = weight * float((chances * step).sum())
+            surprise = weight * step - gain
+            variance += float((surprise * (chances * surprise + 2 * excess)).sum())
+            if can_end:
+                variance += gain * float(gain * (1 - chances.sum()) + 2 * excess.sum())
+            mean, excess = mean + gain, excess + chances * surprise
+        if not can_end:
+            chances = chances / chances.sum()
+            excess = excess - chances * excess.sum()
+    return _Tally(chances, excess, mean, variance)
 
 
 def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Iterator[Joint]:
@@ -75,7 +125,7 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
     An episode that is over shows nothing more. Censoring is left out.
     """
     passages, chances = Passages(), np.ones(1)
-    for stage, steps, start, passage in _stretches(schedule, passages, progress):
+    for stage, steps, start, (passage,) in _stretches(schedule, passages, progress, in_rounds=False):
         edges = [steps[0], *starts[bisect_right(starts, steps[0]) : bisect_right(starts, steps[-1])], steps.stop]
         has_settled = False
         for first, stop in pairwise(edges):
@@ -110,15 +160,21 @@ def _has_settled(before: Array, after: Array) -> bool:
     return bool((np.abs(after - before) <= _SETTLED * after + _NEGLIGIBLE).all())
 
 
-def _stretches(schedule: Schedule, passages: Passages, progress: Progress) -> Iterator[Stretch]:
+def _stretches(schedule: Schedule, passages: Passages, progress: Progress, in_rounds: bool) -> Iterator[Stretch]:
+    """Without `in_rounds`, each has one passage."""
     support = Support({}, 1)
     for stage, steps, kept in _lives(schedule):
+        mark, since, patience = support, 0, 1
         while steps and support.size:
             progress("working out the exact law", steps[0] / (schedule.horizon + 1))
-            passage = passages.through(stage, steps[0], support, kept, moves_on=True)
-            shared = len(steps) if passage.end is support and not stage.is_timed else 1
-            yield Stretch(stage, steps[:shared], support, passage)
-            support, steps = passage.end, steps[shared:]
+            lap = [passages.through(stage, steps[0], support, kept, moves_on=True)]
+            while in_rounds and not stage.is_timed and support is mark and len(lap) < since <= len(steps):
+                lap.append(passages.through(stage, steps[0], lap[-1].end, kept, moves_on=True))
+            repeats = len(steps) // len(lap) if lap[-1].end is support and not stage.is_timed else 1
+            yield Stretch(stage, steps[: repeats * len(lap)], support, tuple(lap))
+            if since >= patience:
+                mark, since, patience = support, 0, 2 * patience
+            support, steps, since = lap[-1].end, steps[repeats * len(lap) :], since + len(lap)
 
 
 def _lives(schedule: Schedule) -> list[tuple[Stage, range, frozenset[Slot]]]:

@@ -3,16 +3,19 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
+from ..errors import Error
 from ..extras import needs_extra
 from ..logs.episodes import Episodes, Logs
 
 with needs_extra("logs"):
     import pyarrow as pa
     from pyarrow import csv, parquet
+
+MAX_FRAME_CELLS: Final = 150_000_000
 
 
 def long_rows(episodes: Episodes, logs: Logs) -> Any:
@@ -32,10 +35,20 @@ def long_rows(episodes: Episodes, logs: Logs) -> Any:
     return pa.table(table).filter((np.arange(steps) < episodes.lengths[:, None]).ravel())
 
 
-def dataframe(logs: Logs) -> Any:
+def dataframe(logs: Logs, count: int) -> Any:
     with needs_extra("logs"):
         import pandas  # noqa: F401
-    return pa.concat_tables(long_rows(episodes, logs) for episodes in logs.blocks(logs.names)).to_pandas()
+    tables, cells, seen = [], 0, 0
+    for episodes in logs.blocks(logs.names):
+        cells, seen = cells + int(episodes.lengths.sum()) * (len(logs.names) + 2), seen + len(episodes.ids)
+        # Episodes may end early, so those seen so far say how large the whole would be.
+        if (expected := cells * count // seen) > MAX_FRAME_CELLS:
+            raise Error(
+                f"a dataframe would hold about {expected:,} cells, and the limit is {MAX_FRAME_CELLS:,}",
+                help='simulate fewer episodes, or stream them with `to "logs.parquet"` and read the part that you need',
+            )
+        tables.append(long_rows(episodes, logs))
+    return pa.concat_tables(tables).to_pandas()
 
 
 @contextmanager

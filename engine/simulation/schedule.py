@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Final, NamedTuple
 
@@ -11,7 +11,7 @@ from ..errors import Error, Place
 from ..logs.endings import Ending
 from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
-from ..model.mechanisms import Policy, rule_at, state_read_by, with_params
+from ..model.mechanisms import Policy, closes_a_cycle, rule_at, state_read_by, with_params
 from ..model.model import Mechanism
 from ..model.reward import Payments, Reward
 from ..model.template import Template
@@ -117,7 +117,7 @@ class Schedule:
         self.vocabulary = Vocabulary.inferred(rules, earnings)
         self.rules = RuleBook(model.mechanisms, self.horizon), RuleBook(policy.rules, self.horizon)
 
-        expressions = [*(rule.expression for rule in rules), *earnings]
+        self.expressions = expressions = [*(rule.expression for rule in rules), *earnings]
         terms = {term for expression in expressions for term in terms_in(expression)} | set(
             watch.terms if watch else ()
         )
@@ -146,7 +146,10 @@ class Schedule:
         # By name, so that the order in which mechanisms were written does not change what a seed gives.
         tasks = {task.target: task for task in sorted(drawn, key=lambda task: task.target or ())}
         parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
-        ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
+        try:
+            ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
+        except CycleError as cycle:
+            raise closes_a_cycle(self.policy, [slot.name for slot in cycle.args[1]]) from None
         if self.payments.reward and (payment := self.payments.after(k)):
             ordered.append(self._task(None, self._clocks_in(payment.expression), "the reward", payment.t, k))
         for slot, condition in self.conditions.items():
@@ -239,7 +242,8 @@ def checked_extent(template: Template, policy: Policy) -> Extent:
         for term in terms_in(with_params(rule.expression, template.model.params)):
             template.variable(term)
             template.require_observed(term, "read by a policy")
-    return Problem(template, state_read_by(policy, template.model.params)).extent
+    actions = [template.names[action] for action in template.actions]
+    return Problem(template, state_read_by(policy, template.model.params, actions)).extent
 
 
 def _refuse_bidirected(template: Template) -> None:

@@ -1,6 +1,7 @@
 """What all renderers share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import singledispatch
 from typing import Literal
 
@@ -10,6 +11,17 @@ from ...dsl.source import cells
 Tone = Literal["query", "good", "bad", "quiet", "heading", "left", "right"]
 """The last three mark the cells of a table, so that a notebook can show it in HTML."""
 Paint = Callable[[str, Tone], str]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A paint for a screen, which also tells tables how wide they may be."""
+
+    paint: Paint
+    room: int
+
+    def __call__(self, text: str, tone: Tone) -> str:
+        return self.paint(text, tone)
 
 
 def plain(text: str, _: Tone) -> str:
@@ -33,7 +45,10 @@ def lines(result: Result, paint: Paint) -> Iterator[str]:
 
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[str]], paint: Paint, left: int = 0) -> Iterator[str]:
-    """A table of unpainted texts. The first `left` columns are aligned to the left, and the rest to the right."""
+    """A table of unpainted texts. The first `left` columns are aligned to the left, and the rest to the right.
+
+    One that is too wide for the screen comes in panels, each of which repeats the first column.
+    """
     widths = [max(map(cells, column)) for column in zip(header, *rows, strict=True)]
 
     def cell(text: str, column: int, is_heading: bool) -> str:
@@ -42,8 +57,17 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]], paint: Paint, 
             return paint(text, "heading" if is_heading else "left") + gap
         return gap + paint(text, "heading" if is_heading else "right")
 
-    for number, row in enumerate([header, *rows]):
-        yield "  ".join(cell(text, column, number == 0) for column, text in enumerate(row)).rstrip(" ")
+    panels = [[0]]
+    for column in range(1, len(widths)):
+        needed = sum(widths[other] + 2 for other in panels[-1]) + widths[column]
+        if isinstance(paint, Fitted) and needed > paint.room and len(panels[-1]) > 1:
+            panels.append([0])
+        panels[-1].append(column)
+    for panel in panels:
+        if panel is not panels[0]:
+            yield ""
+        for number, row in enumerate([header, *rows]):
+            yield "  ".join(cell(row[column], column, number == 0) for column in panel).rstrip(" ")
 
 
 def covered(scope: Scope, complete: bool) -> str:
