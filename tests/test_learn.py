@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import statewise
 import studies
+from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestRegressor
+from statewise.engine.learning.planning import policy_iteration
 from test_estimate import ROWS, is_near, on, table
 
 WORDS = """
@@ -93,3 +95,15 @@ def test_counts_are_split_between_learning_and_judging():
     learned = on(frame, ROWS, "learn h", weight="n")
     assert learned.trained_on + learned.episodes == 4000
     assert learned.value == pytest.approx(2.5, abs=0.1)
+
+
+@pytest.mark.parametrize("discount", [0.5, 0.95, 0.9999])
+@pytest.mark.parametrize("successors", [1, 3])
+def test_policy_iteration_solves_the_bellman_equation(discount, successors):
+    random, state = np.random.default_rng(0), np.repeat(np.arange(200), 3)
+    moves, rewards = np.zeros((600, 200)), random.random(600)
+    for _ in range(successors):
+        moves[np.arange(600), (state + random.integers(-2, 3, 600)) % 200] += 1 / successors
+    chosen, values = policy_iteration(state, rewards, csr_array(moves), discount)
+    assert values == pytest.approx(np.linalg.solve(np.eye(200) - discount * moves[chosen], rewards[chosen]), rel=1e-9)
+    assert values == pytest.approx((rewards + discount * moves @ values).reshape(200, 3).max(axis=1), rel=1e-9)

@@ -1,11 +1,12 @@
 """Finds the best cell in each state. Ties go to the first, which is the first action in sorted order."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, Final
 
 import numpy as np
 from scipy.sparse import block_array, csr_array, identity
-from scipy.sparse.linalg import aslinearoperator, bicgstab, spsolve
+from scipy.sparse.linalg import spsolve
 
 from ..simulation.grouping import Array
 from .decisions import Seen
@@ -19,6 +20,7 @@ _STANDARD_ERRORS: Final = 2
 _RARE: Final = 100
 """The caution about a cell fades once it is seen more often than this."""
 _SWEEPS: Final = 16
+_KRYLOV_STEPS: Final = 40
 _PATIENCE: Final = 60
 """Rounds of sweeps before policies are evaluated by solving their equations."""
 
@@ -62,12 +64,26 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
 
 
 def _solved(following: Any, earned: Array, guess: Array) -> Array:
-    """Nearer to the values of one policy. Where states mix slowly, a Krylov method is far quicker than sweeps."""
-    equations = aslinearoperator(identity(len(earned))) - aslinearoperator(following)
+    """Nearer to the values of one policy, by BiCGSTAB: where states mix slowly, it is far quicker than sweeps.
+
+    SciPy's takes its products from BLAS, whose threads make it many times slower on a busy machine.
+    """
+    dot = partial(np.einsum, "i,i")
+    values, enough = guess, _TIE / 1000 * np.abs(guess).max()
+    first = residual = direction = earned + following @ guess - guess
     with np.errstate(all="ignore"):
-        values = bicgstab(equations, earned, guess, rtol=3e-15, maxiter=40)[0]
-        is_better = np.abs(equations @ values - earned).max() <= np.abs(equations @ guess - earned).max()
-    return np.asarray(values if is_better else guess)
+        for _ in range(_KRYLOV_STEPS):
+            if not np.abs(residual).max() > enough:
+                break
+            along = direction - following @ direction
+            step = dot(first, residual) / (reach := dot(first, along))
+            half = residual - step * along
+            turned = half - following @ half
+            damping = dot(turned, half) / dot(turned, turned)
+            values, residual = values + step * direction + damping * half, half - damping * turned
+            direction = residual + dot(first, residual) / (reach * damping) * (direction - damping * along)
+        is_better = np.abs(earned + following @ values - values).max() < np.abs(first).max()
+    return np.asarray(values if is_better else guess + first)
 
 
 def plan(
