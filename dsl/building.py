@@ -63,6 +63,12 @@ class Quantity:
     def __truediv__(self, other: "Quantity | float") -> "Quantity":
         return self * Quantity(Operation("/", (_expression(other),)))
 
+    def __rtruediv__(self, other: float) -> "Quantity":
+        return Quantity(_expression(other)) / self
+
+    def __rpow__(self, other: float) -> "Quantity":
+        return Quantity(_expression(other)) ** self
+
     def __pow__(self, other: "Quantity | float") -> "Quantity":
         return Quantity(Operation("^", (self.expression, _expression(other))))
 

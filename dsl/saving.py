@@ -1,6 +1,5 @@
 """A session as a script that rebuilds it."""
 
-from collections import Counter
 from typing import Final
 
 from ..engine.errors import Error
@@ -15,7 +14,6 @@ def script(workspace: Workspace) -> str:
     declared = workspace.declared
     lines = [
         HEADER,
-        *_twins(workspace),
         *spelling.model_lines(workspace.model, declared.states.values()),
         *map(spelling.ending_text, declared.endings),
         *map(spelling.policy_text, declared.policies.values()),
@@ -36,13 +34,3 @@ def left_out(workspace: Workspace) -> tuple[str, ...]:
         "the positions of imported vertices are not saved; `export` keeps them": workspace.declared.positions,
     }
     return tuple(note for note, applies in notes.items() if applies)
-
-
-def _twins(workspace: Workspace) -> list[str]:
-    """Names that differ only in case must be quoted when they are first met."""
-    spellings = Counter(name.casefold() for name in workspace.variables)
-    return [
-        "variable " + spelling.in_quotes(name, '"') + (f"[{term.index}]" if term.index else "")
-        for name, term in workspace.variables.items()
-        if spellings[name.casefold()] > 1
-    ]

@@ -1,6 +1,7 @@
 """Models back to script text, which parses to the same model."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Final
 
@@ -16,6 +17,7 @@ _COMPARISON: Final = 3
 
 
 def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
+    yield from _twins(model)
     yield from (f"param {quoted(name)} = {expression_text(value)}" for name, value in model.params.items())
     # In the order of the edges: no `remove` touches what was added after it, and ties between witnesses fall the same.
     rules: dict[str, list[Mechanism]] = {}
@@ -46,6 +48,17 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
         yield "stationary"
     for state in states:
         yield from (f"state {definition}" for definition in state_definitions(state))
+
+
+def _twins(model: Model) -> Iterator[str]:
+    """Names that differ only in case must be quoted when they are first met."""
+    first_uses: dict[str, Term] = {}
+    for term in (term for edge in model.edges for term in (edge.source, edge.target)):
+        first_uses.setdefault(term.name, term)
+    spellings = Counter(map(str.casefold, first_uses))
+    for name, term in first_uses.items():
+        if spellings[name.casefold()] > 1:
+            yield "variable " + in_quotes(name, '"') + (f"[{term.index}]" if term.index else "")
 
 
 def mechanism_text(rule: Mechanism) -> str:

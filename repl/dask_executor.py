@@ -37,7 +37,7 @@ class DaskExecutor(Executor):
         except BaseException:
             self.client.close()
             raise
-        self._max_workers = sum(self.client.nthreads().values())
+        self.workers = sum(self.client.nthreads().values())
 
     def submit(self, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         if self.client.status != "running":

@@ -1,4 +1,4 @@
-"""`%load_ext statewise`. Every `import statewise` imports this, so the magics themselves are imported late."""
+"""`%load_ext statewise`. The magics need IPython, so they are imported late."""
 
 from typing import Any
 

@@ -137,3 +137,33 @@ def test_a_refused_call_leaves_the_model_as_it_was():
         with pytest.raises(statewise.Error):
             mistake()
     assert model.effect("Y", do="X").formula == "P(Y | X)"
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        "0.7 * Y[t] >= 7",
+        "0.1 * Y[t] == 1",
+        "Y[t] / 100 == 0.1",
+        "Y[t] / 100 >= 0.1",
+        "0.49 * Y[t] <= 4.9",
+        "Y[t] == 10.0",
+    ],
+)
+def test_a_formula_rounds_as_the_simulation_does(reward):
+    session = statewise.Session()
+    model = f"A[t] ~ bernoulli(0.5); Y[t] ~ 10 * A[t]; reward {reward}; horizon 3; policy g: A[t] ~ 1"
+    result, truth = session.run(f"{model}; identify g; value g")
+    assert evaluate(result, session) == pytest.approx(truth.value)
+
+
+def test_a_number_may_stand_on_either_side():
+    y = Variable("Y")
+    formula = Model().edge("A", y).reward(2 / y + 3**y).identify([]).formula
+    assert formula == last("A -> Y; reward 2 / Y + 3^Y; identify S[t] = <>").formula
+
+
+def test_a_name_that_looks_like_an_edge_stays_a_name():
+    result = last('"a -> b" -> c <- a; a -> "b -> c" -> c; covariance "a -> b", c')
+    assert result.formula == 'beta("a -> b" -> c) omega("a -> b")'
+    assert r"\beta_{\text{a -\textgreater{} b} \to \text{c}}" in result.latex

@@ -97,3 +97,9 @@ def test_a_saved_script_is_already_formatted(reopened):
     session, _ = reopened(f"{World(1).script()}\nlearn h using S[t] = <L[t], A[t-1]> exactly anyway")
     text = saving.script(session.workspace)
     assert "table(" in text and formatted(Source(text)) == text
+
+
+def test_a_shown_graph_runs_even_with_names_that_differ_only_in_case():
+    [shown] = statewise.run('"a" -> "A"; show graph')
+    [graph] = statewise.run("\n".join([*shown.statements, "show graph"]))
+    assert "a -> A" in graph.statements

@@ -1,5 +1,7 @@
 """A sweep gives what the same statements give one at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import statewise
 
@@ -54,3 +56,12 @@ def test_its_words_are_not_reserved():
 def test_refusals(text, message):
     with pytest.raises(statewise.Error, match=message):
         statewise.run(MODEL + text)
+
+
+def test_points_do_not_wait_on_the_pool_that_they_occupy(tmp_path):
+    model = "param b = 1; A[t] ~ bernoulli(0.5); reward b * A[t]; horizon 2; policy g: A[t] ~ 1"
+    with ThreadPoolExecutor(1) as pool:
+        session = statewise.Session(executor=pool)
+        session.run(f'{model}; simulate 200 episodes seed 1 to "{tmp_path}/logs.csv"')
+        [sweep] = session.run("sweep b = 1, 2: estimate g")
+    assert [point.results[-1]["value"] for point in sweep.points] == pytest.approx([2, 4])

@@ -28,6 +28,7 @@ class _NoFiles(Files):
 @execute.register
 def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
     from ...engine.simulation.chunks import map_chunks
+    from ...engine.simulation.logs import SimulatedLogs
 
     known = workspace.declared.model.params
     for axis in statement.axes:
@@ -38,8 +39,10 @@ def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
     names = [axis.param.name for axis in statement.axes]
     grid = [dict(zip(names, values, strict=True)) for values in product(*(axis.values for axis in statement.axes))]
     snapshot = workspace.snapshot()
-    if not _reads_present_logs(statement.body):
-        snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=None))
+    present = snapshot.declared.logs if _reads_present_logs(statement.body) else None
+    if isinstance(present, SimulatedLogs):
+        present = present.drawn_locally()
+    snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=present))
     # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.
     abandoned = None if workspace.executor else Event()
     task = partial(_point, snapshot, workspace.regressor, statement.body, abandoned)

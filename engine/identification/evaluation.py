@@ -200,12 +200,13 @@ def _tabulated(
         raise Error(f"the reward does arithmetic on a category, such as {words[0]!r}", help="compare it with `==`")
 
     def number(value: Value) -> sympy.Expr:
-        return sympy.Rational(_FIRST_CODE + words.index(value) if isinstance(value, str) else float(value))
+        """A fraction is a 64-bit float, so that it rounds as it does in a simulation."""
+        if isinstance(value, str):
+            return sympy.Integer(_FIRST_CODE + words.index(value))
+        return sympy.Integer(int(value)) if value == int(value) else sympy.Float(float(value))
 
-    # Exact throughout, since sympy holds that 1 and 1.0 differ.
-    known = {label: number(label.name) for label in labels} | {symbol: number(step) for symbol, step in steps}
     function = function.xreplace(
-        known | {constant: number(float(constant)) for constant in function.atoms(sympy.Float)}
+        {label: number(label.name) for label in labels} | {symbol: number(step) for symbol, step in steps}
     )
     arguments = [_Argument(str(n)) for n in range(len(domains))]
 

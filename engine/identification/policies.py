@@ -9,15 +9,15 @@ from ..criteria.checks import Checker
 from ..criteria.conditions import SHARP
 from ..criteria.process import Problem, Process
 from ..errors import Error
-from ..model.mechanisms import Policy, reads, rule_at, state_read_by
+from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
+from ..model.readers import state_of
 from ..model.template import Template
-from ..model.terms import Index, Step, Term, quoted
+from ..model.terms import Index, Step, Term
 from ..search.states import valid_state_holding
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
-from .algebra import laws_in
 from .diagram import WORK
 from .regimes import Choices, Regime, UnidentifiedEarning
 
@@ -28,7 +28,7 @@ class Plan:
     def __init__(self, template: Template, subject: State | Policy) -> None:
         self.template, self.subject = template, subject
         self.policy = subject if isinstance(subject, Policy) else None
-        self.problem = Problem(template, subject if isinstance(subject, State) else _state_of(template, subject))
+        self.problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
 
     def __reduce__(self) -> tuple[object, ...]:
         return Plan, (self.template, self.subject)
@@ -139,17 +139,6 @@ def is_identified(template: Template, policy: Policy) -> bool | None:
     return True if template.horizon else None
 
 
-def variables_needed(template: Template, policy: Policy, horizon: int) -> frozenset[str] | None:
-    """The observed variables in the formula of a policy's value at a horizon. None if no formula is found."""
-    try:
-        regime = Plan(template, policy).regime(horizon, Budget(WORK))
-        laws = [law for earning in regime.earnings for law, _ in laws_in(regime.formula(earning))]
-        vertices = {vertex for law in laws for vertex in law.free}
-    except (UnidentifiedEarning, Exhausted):
-        return None
-    return frozenset(template.vertex(regime.diagram.originals[vertex]).name for vertex in vertices)
-
-
 def state_covers(template: Template, policy: Policy, state: State, horizon: int) -> bool:
     """Whether a state that passes `check sharp` also serves a policy that leaves some actions alone.
 
@@ -186,7 +175,7 @@ class _Switched:
                 self._readers.setdefault(vertex, []).append(action)
 
     def question(self, t: int, sources: Set[int], given: Set[int]) -> Question:
-        forgotten, ceiling = self.process.forgotten(t), (t + 2) * self.timeline.width
+        forgotten, ceiling = self.process.forgotten(t), self.process.ceiling(t)
         return Question(self, CONNECTING, sources, lambda v: v == _SWITCH or forgotten(v), given, ceiling=ceiling)
 
     def __contains__(self, vertex: int) -> bool:
@@ -197,12 +186,3 @@ class _Switched:
         if arrow == "<-" and vertex in self.choices:
             return [_SWITCH, *own, *self.choices[vertex][1]]
         return [*own, *self._readers.get(vertex, ())] if arrow == "->" else own
-
-
-def _state_of(template: Template, policy: Policy) -> State:
-    """What a policy reads, less the actions of the same decision."""
-    for rule in policy.rules:
-        if template.variable(rule.target) not in template.actions:
-            message = f"the policy `{quoted(policy.name)}` sets `{rule.target}`, which is not an action"
-            raise Error(message, rule.target.place, f"declare it: `action {quoted(rule.target.name)}`")
-    return state_read_by(policy, template.model.params, [template.names[action] for action in template.actions])

@@ -65,5 +65,4 @@ def always_separated(
 def _question(
     process: Process, t: int, sources: Set[int], is_target: Callable[[int], bool], given: Set[int]
 ) -> Question:
-    timeline = process.timeline
-    return Question(timeline, CONNECTING, sources, is_target, given, ceiling=(t + 2) * timeline.width)
+    return Question(process.timeline, CONNECTING, sources, is_target, given, ceiling=process.ceiling(t))

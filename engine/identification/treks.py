@@ -1,5 +1,6 @@
 """The trek rule: a covariance in the linear model of a graph is the sum of the weights of its treks."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any, Final
@@ -16,6 +17,7 @@ from ..walks.semirings import BOOLEAN, SETS, Semiring, row
 from .nodes import tex_text
 
 MAX_FACTORS: Final = 200_000
+_PARAMETER: Final = re.compile(r'(\w+)\(("(?:[^"]|"")*"|[^"]*?)(?: (<?->) (.*))?\)', re.S)
 
 # Counts treks and their edges together: (how many, their total length).
 _SIZE: Final = Semiring(
@@ -27,9 +29,12 @@ class Parameter(sympy.Symbol):  # type: ignore[misc]
     """`beta(X -> Y)` is a coefficient, `omega(X)` an error variance and `omega(X <-> Y)` an error covariance."""
 
     def _latex(self, printer: Any) -> str:
-        letter, subject = self.name[:-1].split("(", 1)
-        arrow, tex_arrow = (" -> ", r" \to ") if letter == "beta" else (" <-> ", r" \leftrightarrow ")
-        return rf"\{letter}_{{{tex_arrow.join(map(tex_text, subject.split(arrow)))}}}"
+        match = _PARAMETER.fullmatch(self.name)
+        assert match
+        letter, source, arrow, target = match.groups()
+        tex_arrow = r" \to " if arrow == "->" else r" \leftrightarrow "
+        ends = (end[1:-1].replace('""', '"') if end.startswith('"') else end for end in (source, target) if end)
+        return rf"\{letter}_{{{tex_arrow.join(map(tex_text, ends))}}}"
 
 
 class _WithVariances:
@@ -46,6 +51,11 @@ class _WithVariances:
         return [other for other in found if other in (self.up if arrow == "<-" else self.down)]
 
 
+def _label(vertex: str) -> str:
+    """In quotes if it could be taken for an edge, so that two parameters never share a name."""
+    return '"' + vertex.replace('"', '""') + '"' if "->" in vertex or '"' in vertex else vertex
+
+
 def covariance(timeline: Timeline, one: int, other: int) -> sympy.Expr:
     budget = Budget(WORK // 10)
 
@@ -58,7 +68,7 @@ def covariance(timeline: Timeline, one: int, other: int) -> sympy.Expr:
 
     def weight(u: int, arrow: Arrow, v: int) -> Parameter:
         u, v = (v, u) if arrow == "<-" or (arrow == "<->" and v < u) else (u, v)
-        source, target = timeline.template.vertex(u), timeline.template.vertex(v)
+        source, target = (_label(str(timeline.template.vertex(end))) for end in (u, v))
         if arrow == "<->":
             return Parameter(f"omega({source})" if u == v else f"omega({source} <-> {target})")
         return Parameter(f"beta({source} -> {target})")

@@ -79,7 +79,7 @@ class _RandomModel:
         if isinstance(variable, frozenset):
             return self.draw(variable, (), _HIDDEN, *sorted(variable))
         timeline = self.timeline
-        vertex = (variable.step or 0) * timeline.width + timeline.template.numbers[variable.name]
+        vertex = timeline.template.number(variable)
         hidden = [frozenset([vertex, other]) for other in sorted(set(timeline.neighbours(vertex, "<->")))]
         return self.draw(variable, [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden], _LOGS, vertex)
 

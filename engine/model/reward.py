@@ -40,7 +40,7 @@ class Reward:
         ]
         self.rest = [part for part in parts if part not in self.once]
         self.recurs = bool(offsets)
-        self.shift = -max((_lateness(timeline, term) for term in terms if term.moves), default=0)
+        self.shift = -max((lateness(timeline, term) for term in terms if term.moves), default=0)
         """The reward after decision k is the expression at t = k + shift."""
         if not self.recurs and not self.once:
             raise Error(
@@ -48,6 +48,16 @@ class Reward:
                 terms[0].place if terms else None,
                 "reward something that follows the action, or add the missing edge from the action",
             )
+
+    def refuse_final_payments(self, timeline: Timeline) -> None:
+        """For a model with a `terminal` condition."""
+        for term in (term for part in self.once for term in terms_in(part)):
+            if term.index.mentions("T") if term.index else timeline.step(timeline.select(term)[0]) > 1:
+                raise Error(
+                    f"the model gives `{term}` only at the horizon, and `terminal` may stop an episode before it",
+                    term.place,
+                    "pay at each step, and let the reward be 0 until the episode ends",
+                )
 
 
 class Payment(NamedTuple):
@@ -124,7 +134,7 @@ def _decision(timeline: Timeline, part: Expression) -> int:
     return 0 if cut_off else min(max(known, default=1) - 1, timeline.horizon)
 
 
-def _lateness(timeline: Timeline, term: Term) -> int:
+def lateness(timeline: Timeline, term: Term) -> int:
     """How many decisions after decision t the term becomes known."""
     variable = timeline.template.numbers[term.name]
     copies = timeline.copies(variable, range(1, timeline.horizon + 2))

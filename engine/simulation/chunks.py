@@ -21,6 +21,7 @@ def map_chunks(
     """The results in order, with at most `ahead` chunks under way. Tasks and chunks must be picklable.
 
     The default is threads: NumPy releases the interpreter's lock, and a host program needs no `__main__` guard.
+    An executor may say with `workers` how many it runs at once.
     `on_exit` is called before the wait for chunks that are still running, so that it can tell them to stop.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -29,7 +30,7 @@ def map_chunks(
         try:
             for chunk in chunks:
                 pending.append(pool.submit(task, chunk))
-                if len(pending) >= (ahead or getattr(executor, "_max_workers", cores) + 1):
+                if len(pending) >= (ahead or getattr(executor, "workers", cores) + 1):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

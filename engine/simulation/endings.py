@@ -4,6 +4,7 @@ from ..logs.endings import Ending
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.extent import Extent
 from ..model.mechanisms import with_params
+from ..model.reward import lateness
 from ..model.template import extent_of
 from ..model.terms import Term
 from ..model.timeline import Timeline
@@ -66,11 +67,7 @@ class Condition:
         return Operation("or", ready) if ready[1:] else ready[0]
 
     def _lateness(self, term: Term) -> int:
-        """How many decisions after decision t the term becomes known."""
-        timeline = self.timeline
-        copies = timeline.copies(timeline.template.numbers[term.name], range(1, timeline.horizon + 2))
-        middle = copies[(len(copies) - 1) // 2 :][:1]
-        return term.offsets()[0] - all(timeline.known(vertex) == timeline.step(vertex) for vertex in middle)
+        return lateness(self.timeline, term)
 
 
 def options(condition: Expression) -> list[Expression]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Executor
+from copy import copy
 from typing import Any, Final
 
 import numpy as np
@@ -35,6 +36,12 @@ class SimulatedLogs:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_executor": None}
+
+    def drawn_locally(self) -> "SimulatedLogs":
+        """For a task that occupies the executor, and would wait for ever on blocks that it queued there."""
+        logs = copy(self)
+        logs._executor = None
+        return logs
 
     @property
     def categories(self) -> Mapping[str, tuple[str, ...]]:

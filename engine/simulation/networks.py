@@ -63,7 +63,7 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution) ->
     template, label = timeline.template, f"the policy `{quoted(policy.name)}`"
 
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
-        t = timeline.step((action.step or 0) * timeline.width + template.numbers[action.name])
+        t = timeline.step(template.number(action))
         if not (rule := rule_at(policy.rules, action.name, t, timeline.horizon)):
             raise Error(
                 f"{label} leaves `{action}` alone, and this formula sets it", help=f"run `identify {policy.name}`"

@@ -11,12 +11,12 @@ from ..errors import Error, Place
 from ..logs.endings import Ending
 from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
-from ..model.mechanisms import Policy, closes_a_cycle, rule_at, state_read_by, with_params
+from ..model.mechanisms import Policy, closes_a_cycle, rule_at, with_params
 from ..model.model import Mechanism
+from ..model.readers import state_of
 from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term, quoted
-from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from .categories import Vocabulary
 from .clocks import Clocks
@@ -106,7 +106,7 @@ class Schedule:
         conditions = {ending.kind: Condition(ending, self.timeline) for ending in endings if ending.condition}
         self.conditions = {slot: conditions[kind] for slot, kind in _ENDINGS if kind in conditions}
         if reward and OVER in self.conditions:
-            _refuse_final_payments(reward, self.timeline)
+            reward.refuse_final_payments(self.timeline)
         rules = [*model.mechanisms, *policy.rules]
         earnings = [with_params(model.reward, model.params)] if model.reward else []
         shifts = [0, 1, reward.shift if reward else 0]
@@ -231,19 +231,7 @@ def special_steps(extent: Extent, horizon: int) -> set[int]:
 
 def checked_extent(template: Template, policy: Policy) -> Extent:
     """Refuse a policy that sets anything but actions, or reads what is hidden or not yet known."""
-    if not policy.rules:
-        return Extent()
-    for target in (rule.target for rule in policy.rules):
-        variable = template.variable(target)
-        if variable not in template.actions:
-            message = f"the policy `{quoted(policy.name)}` sets `{target}`, which is not an action"
-            raise Error(message, target.place, f"if it is one, declare `action {quoted(target.name)}`")
-    for rule in policy.rules:
-        for term in terms_in(with_params(rule.expression, template.model.params)):
-            template.variable(term)
-            template.require_observed(term, "read by a policy")
-    actions = [template.names[action] for action in template.actions]
-    return Problem(template, state_read_by(policy, template.model.params, actions)).extent
+    return Problem(template, state_of(template, policy)).extent if policy.rules else Extent()
 
 
 def _refuse_bidirected(template: Template) -> None:
@@ -253,16 +241,6 @@ def _refuse_bidirected(template: Template) -> None:
                 f"draws are independent, so `{edge}` cannot be simulated: put a latent variable in its place",
                 edge.place,
                 f"`remove {edge}`, give a `latent` variable a mechanism, and let both ends read it",
-            )
-
-
-def _refuse_final_payments(reward: Reward, timeline: Timeline) -> None:
-    for term in (term for part in reward.once for term in terms_in(part)):
-        if term.index.mentions("T") if term.index else timeline.step(timeline.select(term)[0]) > 1:
-            raise Error(
-                f"the mechanisms give `{term}` only at the horizon, and `terminal` may stop an episode before it",
-                term.place,
-                "pay at each step, and let the mechanism of the reward be 0 until the episode ends",
             )
 
 
