@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from ..engine.errors import Error
+from ..engine.learning.provenance import LearnedPolicy
 from ..engine.logs.endings import Ending
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
@@ -70,7 +71,10 @@ def ending_text(ending: Ending) -> str:
 
 
 def policy_text(policy: Policy) -> str:
-    return f"policy {quoted(policy.name)}: " + ",\n    ".join(map(mechanism_text, policy.rules))
+    text = f"policy {quoted(policy.name)}: " + ",\n    ".join(map(mechanism_text, policy.rules))
+    if isinstance(policy, LearnedPolicy):
+        text += f'\nlearned {quoted(policy.name)} from "' + policy.fingerprint.replace('"', '""') + '"'
+    return text
 
 
 def state_definitions(state: State) -> Iterator[str]:

@@ -307,3 +307,12 @@ def test_a_policy_that_leaves_decisions_alone():
     for options in ("", "using S", "using S[t] = <> anyway"):
         with pytest.raises(statewise.Error, match="do not identify"):
             last(f"{model}{hidden}estimate first {options} exactly")
+
+
+def test_logs_simulated_under_a_policy_do_not_show_null():
+    model = studies.DISCRETE + "policy coin: A[2] ~ bernoulli(0.5); simulate 3000 episodes under coin seed 1\n"
+    for policy in ("null", "first"):
+        with pytest.raises(statewise.Error, match=r"simulated under `coin`.* decision 2"):
+            last(f"{model}policy first: A[1] ~ 1; estimate {policy}")
+    _, truth, result = statewise.run(model + "policy second: A[2] ~ 1; value second; estimate second")
+    assert is_near(result, truth.value)

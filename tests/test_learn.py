@@ -1,5 +1,6 @@
 """Learned policies, against the best that brute force finds and against their true values."""
 
+import pickle
 from itertools import product
 
 import numpy as np
@@ -47,8 +48,18 @@ def test_the_reported_value_is_not_flattered_by_noise():
     script = "simulate 1600 episodes seed {}; learn h using S[t] = <L[t]>; estimate h"
     _, learned, again = zip(*(session.run(script.format(seed)) for seed in range(20)), strict=True)
     assert np.mean([result.value for result in learned]) == pytest.approx(0, abs=0.06)
-    assert np.mean([result.value for result in again]) > 0.1
-    assert any("flatters" in note for note in again[0].notes)
+    assert [result.value for result in again] == [result.value for result in learned]
+
+
+@pytest.mark.parametrize("model", ["CENSORED", "CONTINUOUS"])
+def test_a_saved_policy_is_never_judged_on_what_it_learned_from(model, tmp_path):
+    session, folder = statewise.Session(), tmp_path.as_posix()
+    script = f'simulate 800 episodes seed 1 to "{folder}/logs.parquet"; learn h; save "{folder}/h.cg"'
+    learned = session.run(f"{getattr(studies, model)}\n{script}")[1]
+    assert pickle.loads(pickle.dumps(session.workspace.declared.policies)) == session.workspace.declared.policies
+    again = statewise.run(f'include "{folder}/h.cg"; load "{folder}/logs.parquet"; estimate h using S')[-1]
+    assert (again.episodes, again.interval) == (200, pytest.approx(learned.interval))
+    assert session.run("simulate 800 episodes seed 2; estimate h")[-1].episodes == 800
 
 
 @pytest.mark.parametrize("regressor", [None, RandomForestRegressor(10, min_samples_leaf=20)])
@@ -79,6 +90,7 @@ def test_calling_a_table():
     frame = table("L,A,Y", "0,0,1 0,0,0", "0,1,0 0,1,1", "1,1,1 1,1,1", "1,0,1 1,1,1")
     learned = on(frame, ROWS, "learn h")
     assert learned.value is None
+    assert on(frame, ROWS, "learn h; estimate h").biased
     assert [learned.decide({"L": value}, t) for t in (1, 2) for value in (0, 1, 7)] == [0, 0, None, 1, 1, None]
     for row, t, complaint in [
         ({"L": 0}, None, "step"),

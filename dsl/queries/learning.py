@@ -1,13 +1,12 @@
 """`estimate`, `learn` and `show policy`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
+from ...engine.learning.provenance import LearnedPolicy
 from ...engine.model.expressions import Expression, Table, terms_in
-from ...engine.model.mechanisms import NULL, Policy, state_read_by, with_params
-from ...engine.model.model import State
+from ...engine.model.mechanisms import NULL, Policy, with_params
 from ...engine.model.template import Template
 from .. import spelling
 from ..mechanisms import define_policy, named_policy
@@ -30,13 +29,10 @@ class _Prepared(NamedTuple):
 
 @execute.register
 def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estimate:
-    from ...engine.learning.policies import LearnedPolicy
-
     policy = named_policy(workspace, statement.policy)
     study, notes, fields = _prepare(statement, workspace, policy)
     findings = study.estimate(policy, statement.options.limit)
-    if isinstance(policy, LearnedPolicy) and policy.logs() is workspace.declared.logs and not fields["exact"]:
-        notes += (f"{policy.name} was learned from these logs, which flatters it: trust the value that `learn` gave",)
+    fields["biased"] |= findings.is_flattered
     return results.Estimate(
         **heading(statement, (*notes, *findings.notes)),
         **fields,
@@ -47,17 +43,13 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
 
 @execute.register
 def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
-    from weakref import ref
-
     from ...engine.learning.acting import Decider
-    from ...engine.learning.policies import LearnedPolicy
 
     (study, notes, fields), options = _prepare(statement, workspace, None), statement.options
     discount = study.layout.template.model.discount if options.discount is None else options.discount
-    lesson, logs = study.learn(statement.name.name, discount, options.limit), workspace.declared.logs
+    lesson = study.learn(statement.name.name, discount, options.limit)
     policy = lesson.policy
-    if logs and not options.exactly:
-        policy = LearnedPolicy(policy.name, policy.rules, ref(logs))
+    if not options.exactly:
         too_few = "there are too few episodes to hold any out, so the policy's value is unknown"
         notes += tuple(lesson.held_out.notes) if lesson.held_out else (too_few,)
     define_policy(workspace, policy)
@@ -72,6 +64,12 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
         trained_on=_count(lesson.episodes),
         decide=Decider(policy, study.layout.template),
     )
+
+
+@execute.register
+def _learned_from(statement: syntax.LearnedFrom, workspace: Workspace) -> None:
+    policy = named_policy(workspace, statement.policy)
+    define_policy(workspace, LearnedPolicy(policy.name, policy.rules, statement.fingerprint))
 
 
 @execute.register
@@ -101,13 +99,14 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
 
 
 def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, policy: Policy | None) -> _Prepared:
+    from ...engine.learning.admission import Refused, admit
     from ...engine.learning.followup import Followup
     from ...engine.learning.layout import Layout
     from ...engine.learning.source import Source
     from ...engine.learning.study import ExactStudy, LoggedStudy, is_stale, studied
     from ...engine.learning.validity import Grounds
     from ...engine.simulation.schedule import checked_extent
-    from .admission import admitted
+    from .refusals import refusal
 
     options, endings = statement.options, workspace.declared.endings
     logs = None if options.exactly else workspace.declared.logs
@@ -118,12 +117,10 @@ def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, po
     followup = Followup(template, logs, endings) if logs else None
     grounds = Grounds(template, followup, endings, policy)
     given = workspace.state(statement.state) if statement.state else None
-    required = replace(state_read_by(policy or NULL, template.model.params), name="S")
-    is_plain_mean = policy is NULL and not given and not (followup and followup.may_censor)
-    state, biased, notes = (
-        (State("S"), False, ()) if is_plain_mean else admitted(grounds, given, required, options.anyway)
-    )
-    problem, notes = Problem(template, state), (*assumptions(template), *notes)
+    if isinstance(admitted := admit(grounds, given, options.anyway), Refused):
+        raise refusal(admitted, grounds, given is not None)
+    state, problem, notes = admitted.state, Problem(template, admitted.state), assumptions(template)
+    notes += ("the state was enlarged, to show what `null` would do",) * admitted.is_enlarged
     study: ExactStudy | LoggedStudy
     if followup:
         source = Source(Layout(problem, followup.horizon), followup, workspace.progress, workspace.executor)
@@ -138,7 +135,7 @@ def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, po
     else:
         study = ExactStudy(problem, endings, workspace.progress)
     fields = {"state": tuple(spelling.state_definitions(state)), "horizon": study.layout.horizon}
-    return _Prepared(study, notes, fields | {"exact": options.exactly, "biased": biased})
+    return _Prepared(study, notes, fields | {"exact": options.exactly, "biased": admitted.is_biased})
 
 
 def _checked_propensity(expression: Expression, template: Template) -> Expression:

@@ -45,7 +45,7 @@ class FromState(Result):
     horizon: int
     exact: bool
     biased: bool
-    """Whether the state is not valid, so that nothing guarantees the answer."""
+    """Whether the state is not valid, or the policy is judged on the episodes that it was learned from."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from ..source import Span
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .mechanisms import bare, policy_name
-from .terms import Signed, limit
+from .terms import Signed, limit, unquoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +117,28 @@ class Learn(Statement):
 @rule
 def learn(name: Term, state: StateUse | None, options: Options) -> Learn:
     return Learn(here(), policy_name(name), state, options)
+
+
+@dataclass(frozen=True, slots=True)
+class LearnedFrom(Statement):
+    """learned h from "FINGERPRINT"
+
+    `save` writes this after a learned policy. On the logs with that fingerprint, `estimate h` then uses only the
+    episodes that were held out.
+
+    Example:
+        L[t] -> A[t]
+        policy h: A[t] ~ table(L[t] | 0: 1 | 1: 0)
+        learned h from "9f2c41d07be35a68"
+    """
+
+    policy: Term
+    fingerprint: str
+
+
+@rule
+def learned_from(policy: Term, fingerprint: Token) -> LearnedFrom:
+    return LearnedFrom(here(), policy_name(policy), unquoted(fingerprint))
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,8 @@ class Findings:
     weights: "Weights | None" = None
     episodes: float | None = None
     notes: list[str] = field(default_factory=list)
+    is_flattered: bool = False
+    """Whether the policy was learned from the very episodes that judge it."""
 
 
 class Spread:

@@ -1,13 +1,11 @@
 """A learner's choices as a policy."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from ..errors import Error
-from ..logs.episodes import Logs
 from ..model.expressions import Category, Expression, Number, Table, substitute
 from ..model.mechanisms import Policy
 from ..model.model import Mechanism
@@ -16,12 +14,6 @@ from ..simulation.categories import Vocabulary
 from ..simulation.grouping import Array
 from .layout import Kind, Layout
 from .tabular import Cells
-
-
-@dataclass(frozen=True)
-class LearnedPolicy(Policy):
-    logs: Callable[[], Logs | None] = field(compare=False)
-    """A weak reference to what it was learned from."""
 
 
 def as_policy(

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import sha256
+from itertools import islice, product
 from typing import Final, Literal
 
 import numpy as np
@@ -16,6 +19,7 @@ from .layout import Layout
 
 HELD_OUT: Final = 4
 """One episode in so many is kept from a learner, to judge what it learned."""
+_DIGESTED: Final = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,19 @@ class Source:
             elif (counts := self._counts(first, followed.episodes)).any():
                 yield _only(followed, counts)
             first += len(followed.seen)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the number of episodes and of the first ones' actions. It outlasts saving the logs to a file."""
+        logs, template = self.followup.logs, self.layout.template
+        names, digest = sorted(template.names[action] for action in template.actions), sha256(b"%d" % logs.episodes)
+        episodes = ((block, n) for block in logs.blocks(names) for n in range(len(block.ids)))
+        for (block, n), name in product(islice(episodes, _DIGESTED), names):
+            cells = np.atleast_1d(block.columns[name][..., n])[: block.lengths[n]]
+            if name in block.blanks:
+                cells = cells[~np.atleast_1d(block.blanks[name][..., n])[: block.lengths[n]]]
+            digest.update(cells.astype("<f8").tobytes())
+        return digest.hexdigest()[:16]
 
     def map(self, task: Callable[[Chunk], Done], chunks: Iterable[Chunk]) -> Iterator[Done]:
         return map_chunks(task, chunks, self.executor)

@@ -9,15 +9,17 @@ import numpy as np
 
 from ..criteria.process import Problem
 from ..errors import Error
+from ..identification.policies import Plan
 from ..logs.endings import Ending
 from ..logs.episodes import Logs
 from ..model.expressions import Expression
 from ..model.mechanisms import NULL, Policy, implied_edges
 from ..model.template import Template
+from ..model.terms import quoted
 from ..progress import Progress
 from ..simulation.categories import Vocabulary
 from ..simulation.logs import SimulatedLogs
-from ..simulation.schedule import MAX_HORIZON, Schedule, horizon_to_run
+from ..simulation.schedule import MAX_HORIZON, RuleBook, Schedule, horizon_to_run
 from ..simulation.values import finite_totals, worth
 from . import tallies
 from .choices import Choices
@@ -29,6 +31,7 @@ from .gformula import Course
 from .layout import Layout
 from .planning import is_endless, plan
 from .policies import as_policy, step_by_step
+from .provenance import LearnedPolicy
 from .recurrence import Continuous, is_thin, require_recurring
 from .source import HELD_OUT, Source
 from .steps import Sample
@@ -96,6 +99,18 @@ class LoggedStudy:
         return self.source.layout
 
     def estimate(self, policy: Policy, limit: int) -> Findings:
+        _require_logged_null(self.source.followup.logs, policy, self.layout)
+        if not (isinstance(policy, LearnedPolicy) and policy.fingerprint == self.source.fingerprint):
+            return self._estimate(policy, limit)
+        if not self._splits:
+            findings = replace(self._estimate(policy, limit), is_flattered=True)
+            findings.notes.append(f"{policy.name} was learned from all of these few episodes: judge it on other logs")
+            return findings
+        findings = replace(self, source=replace(self.source, share="held out"))._estimate(policy, limit)
+        findings.notes.append(f"{policy.name} was learned from these logs, so only the episodes held out are used")
+        return findings
+
+    def _estimate(self, policy: Policy, limit: int) -> Findings:
         choices = Choices(self.layout, policy, self._reader.vocabulary)
         with finite_totals():
             if not policy.rules and not self.source.followup.may_censor:
@@ -119,16 +134,21 @@ class LoggedStudy:
 
     def learn(self, name: str, discount: float, limit: int) -> Lesson:
         """The policy is learned from most of the episodes, and its value is estimated from the others."""
-        logs = self.source.followup.logs
-        episodes = getattr(logs, "weight", logs.episodes)
-        # Long episodes that share their tables each show much, so two of them are enough to hold out.
-        is_long = self.layout.template.model.stationary and logs.steps >= _LONG
-        if episodes < (2 * HELD_OUT if is_long else FEWEST_TO_SPLIT):
-            return self._lesson(name, discount)
-        lesson = replace(self, source=replace(self.source, share="training"))._lesson(name, discount)
+        learner = replace(self, source=replace(self.source, share="training")) if self._splits else self
+        lesson = learner._lesson(name, discount)
+        lesson = lesson._replace(policy=LearnedPolicy(name, lesson.policy.rules, self.source.fingerprint))
+        if not self._splits:
+            return lesson
         method: Method = "regression" if lesson.states is None else "tables"
         judge = replace(self, source=replace(self.source, share="held out"), method=method)
-        return lesson._replace(held_out=judge.estimate(lesson.policy, limit))
+        return lesson._replace(held_out=judge._estimate(lesson.policy, limit))
+
+    @property
+    def _splits(self) -> bool:
+        logs = self.source.followup.logs
+        # Long episodes that share their tables each show much, so two of them are enough to hold out.
+        is_long = self.layout.template.model.stationary and logs.steps >= _LONG
+        return getattr(logs, "weight", logs.episodes) >= (2 * HELD_OUT if is_long else FEWEST_TO_SPLIT)
 
     def _lesson(self, name: str, discount: float) -> Lesson:
         with finite_totals():
@@ -196,6 +216,23 @@ def _planned(
     policy = as_policy(name, layout, cells, plan(layout, cells, discount, squares), vocabulary)
     method = "policy iteration" if is_endless(layout, cells, discount) else "backward induction"
     return Lesson(policy, method, sum(own.size for own in cells.values()))
+
+
+def _require_logged_null(logs: Logs, policy: Policy, layout: Layout) -> None:
+    """Logs that were simulated under a policy do not show what `null` does at the decisions that it set."""
+    if not (isinstance(logs, SimulatedLogs) and (origin := logs.schedule.policy).rules):
+        return
+    if Plan(layout.template, policy).sets_everything:
+        return
+    own, theirs = RuleBook(policy.rules, layout.horizon), RuleBook(origin.rules, logs.schedule.horizon)
+    for k in range(1, layout.horizon + 1):
+        for action in layout.kind(k).actions:
+            if theirs.at(action.name, k) and not own.at(action.name, k):
+                raise Error(
+                    f"these logs were simulated under `{quoted(origin.name)}`, "
+                    f"so they do not show what `null` does with `{quoted(action.name)}` at decision {k}",
+                    help="simulate without `under`, or estimate a policy that sets every decision",
+                )
 
 
 def studied(template: Template, logs: Logs | None, endings: Sequence[Ending] = ()) -> Template:

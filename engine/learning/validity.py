@@ -1,7 +1,6 @@
-"""What an estimate needs of the graph beyond `check sharp`, and the search for a state that provides it."""
+"""What an estimate needs of the graph beyond `check sharp`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
@@ -9,7 +8,6 @@ from typing import Final
 from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import SHARP
 from ..criteria.process import Problem, Process
-from ..errors import Error
 from ..identification.policies import Plan, is_identified, state_covers
 from ..logs.endings import Ending
 from ..model.expressions import Category, Number, Operation, terms_in
@@ -19,15 +17,13 @@ from ..model.template import Template
 from ..model.terms import Index, Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
-from ..search.slots import Slots
-from ..search.states import Wish, any_state
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Question, shortest_walk
 from .followup import Followup
 from .stops import Stop
 
-_ENDED: Final = "(terminal)"
+ENDED: Final = "(terminal)"
 """A variable that says whether the `terminal` condition holds."""
 
 
@@ -66,16 +62,14 @@ class Grounds:
         judged = [ending for ending in endings if ending.condition and (followup or ending.kind == "terminal")]
         self.stops = {ending.kind: Stop(ending, unroll(template, self.horizon), {}) for ending in judged}
         self.leaves_some = bool(policy and not (policy.rules and Plan(template, policy).sets_everything))
-        self.nearest_miss: tuple[State, Flaw] | None = None
-        """The first state that `find` had to turn down."""
 
     def flaw(self, state: State) -> Flaw | None:
         problem = Problem(self.template, state)
         if not (finding := Checker(problem).criteria(SHARP)).holds:
             return Invalid(finding, self.template, False)
-        if self._survival:
-            template, past = self._survival
-            problem = Problem(template, _holding(state, [past]))
+        if self.survival:
+            template, past = self.survival
+            problem = Problem(template, holding(state, [past]))
             if not (finding := Checker(problem).criteria(SHARP)).holds:
                 return Invalid(finding, template, True)
         if "censored" in self.stops and (path := self._censoring_path(problem)):
@@ -95,17 +89,6 @@ class Grounds:
     def horizon(self) -> int:
         return self.template.horizon or max(1, self.template.extent.head)
 
-    def find(self, required: State) -> State | None:
-        """A flawless state of logged variables that holds `required`."""
-        tried = []
-        for state in (replace(state, name=required.name) for state in self._candidates(required)):
-            if state not in tried:
-                if not (flaw := self.flaw(state)):
-                    return state
-                tried.append(state)
-                self.nearest_miss = self.nearest_miss or (state, flaw)
-        return None
-
     def follows_state(self, state: State) -> bool:
         """Whether the logged actions, and censoring, depend on the earlier ones and states only through this state.
 
@@ -115,51 +98,14 @@ class Grounds:
         def forgetful(process: Process, t: int) -> Question:
             lost = self.followup.ending_reads("censored", t) if self.followup else ()
             sources = {*process.actions(t), *(v for v in lost if v in process.timeline)} - process.state(t)
-            ceiling = (t + 2) * process.timeline.width
+            ceiling = process.ceiling(t)
             return Question(process.timeline, CONNECTING, sources, process.forgotten(t), process.state(t), (), ceiling)
 
         problem = Problem(self.template, state)
         return not any(shortest_walk(forgetful(problem.at(self.horizon), t)) for t in _telling_steps(problem))
 
-    def _candidates(self, required: State) -> Iterator[State]:
-        logged, template = self.followup.logs.names if self.followup else self.template.names, self.template
-        wanted = {term.name for terms in (required.members, *required.overrides.values()) for term in terms}
-        wanted.update(term.name for term in terms_in(template.model.reward or Number(0)))
-        absent = tuple(Term(name) for name in template.names if name not in logged and name not in wanted)
-
-        def hiding(template: Template) -> Template:
-            return Template(replace(template.model, latents=(*template.model.latents, *absent))) if absent else template
-
-        # A sufficient state loses nothing: a learner does best with it, and dropout may depend on any of it.
-        is_lost = bool(self.followup and self.followup.at_end == "censored")
-        goals = ("sufficient", "sharp") if self.policy is None or is_lost else ("sharp", "sufficient")
-        searched, seeds = hiding(template), []
-        if self._survival:
-            searched, past = hiding(self._survival[0]), self._survival[1]
-            assert past.index
-            seeds = [Term(_ENDED, Index(past.index.last, past.index.last))]
-        for extra in ([], self._causes()):
-            for goal in goals:
-                with suppress(Error):
-                    wish = Wish(
-                        goal, required=_holding(required, [*seeds, *(t for t in extra if Term(t.name) not in absent)])
-                    )
-                    yield from map(_without_ended, any_state(Slots(searched), wish).states)
-        with suppress(Error):
-            yield from (problem.state for _, problem in Plan(hiding(template), required).larger_states())
-
-    def _causes(self) -> list[Term]:
-        """The observed parents of censoring, and of actions that may be left alone, that are known in time."""
-        timeline = Problem(self.template, State("")).at(self.horizon).timeline
-        k = min(self.horizon, 2 * self.template.extent.margin)
-        effects = [*timeline.actions(k)] if self.leaves_some else []
-        effects += self.followup.ending_reads("censored", k) if self.followup else ()
-        parents = {parent for vertex in effects for parent in timeline.neighbours(vertex, "<-")}
-        known = (self.template.vertex(v) for v in sorted(parents) if timeline.is_observed(v) and timeline.known(v) <= k)
-        return [Term.at(name, "t", step - k) if step else Term(name) for name, step, _ in known]
-
     @cached_property
-    def _survival(self) -> tuple[Template, Term] | None:
+    def survival(self) -> tuple[Template, Term] | None:
         """The model with a variable for the `terminal` condition, and the steps of it that each decision knows.
 
         Only episodes that have not ended reach a decision, so every estimate is conditional on those steps.
@@ -169,15 +115,13 @@ class Grounds:
             return None
         terms = terms_in(stop.condition)
         lead = max((term.offsets()[0] for term in terms if term.moves), default=0)
-        edges = [Edge.mention(Term.at(_ENDED, "t"))]
+        edges = [Edge.mention(Term.at(ENDED, "t"))]
         for term in terms:
             if term.index:
                 source = term.shifted(-lead)
-                edges.append(
-                    Edge.between(source, "->", Term.at(_ENDED, "t") if term.moves else Term(_ENDED, term.index))
-                )
+                edges.append(Edge.between(source, "->", Term.at(ENDED, "t") if term.moves else Term(ENDED, term.index)))
         model = self.template.model
-        past = Term(_ENDED, Index(Step("", 1), Step("t", 0 if stop.precedes_action else -1)))
+        past = Term(ENDED, Index(Step("", 1), Step("t", 0 if stop.precedes_action else -1)))
         return Template(replace(model, edges=(*model.edges, *edges))), past
 
     def _censoring_path(self, problem: Problem) -> tuple[str, ...] | None:
@@ -202,7 +146,7 @@ class Grounds:
             sources = [vertex for vertex in hidden if vertex not in given]
             if own := [vertex for vertex in sources if censors(vertex)]:
                 return (str(template.vertex(own[0])),)
-            walk = shortest_walk(Question(graph, CONNECTING, sources, censors, given, (), (k + 2) * timeline.width))
+            walk = shortest_walk(Question(graph, CONNECTING, sources, censors, given, (), process.ceiling(k)))
             if not walk:
                 return None
             return tuple(walk.path().reversed().map(template.vertex).words())
@@ -242,7 +186,7 @@ def _telling_steps(problem: Problem) -> list[int]:
     return sorted({*range(1, min(horizon, margin) + 1), *range(max(1, horizon - margin), horizon + 1)})
 
 
-def _holding(state: State, terms: Iterable[Term]) -> State:
+def holding(state: State, terms: Iterable[Term]) -> State:
     return joined(state, State("", tuple(terms)))
 
 
@@ -253,10 +197,3 @@ def joined(state: State, other: State) -> State:
         for step in (*state.overrides, *other.overrides)
     }
     return State(state.name, (*state.members, *other.members), overrides)
-
-
-def _without_ended(state: State) -> State:
-    def kept(members: Sequence[Term]) -> tuple[Term, ...]:
-        return tuple(term for term in members if term.name != _ENDED)
-
-    return State(state.name, kept(state.members), {step: kept(members) for step, members in state.overrides.items()})

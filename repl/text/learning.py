@@ -70,7 +70,7 @@ def _grounds(source: str, result: results.FromState, paint: Paint) -> Iterator[s
     is_used = not (isinstance(result, results.Estimate) and result.method == "mean")
     yield paint(f"from {source}" + f", using {'; '.join(result.state)}" * is_used, "quiet")
     if result.biased:
-        yield f"{paint('biased', 'bad')}: the state is not valid"
+        yield f"{paint('biased', 'bad')}: nothing guarantees this answer"
 
 
 def _values(values: Mapping[str, object]) -> str:
