@@ -71,7 +71,7 @@ def test_no_two_keywords_compete():
 
 
 FILES = {
-    "g.dagitty": 'dag {\nbb="0,0,1,1"\n"A[1]" [exposure,pos="0.1,2"]\nY [outcome]; U [latent]\nU -> {"A[1]" -> Y} <-> c\n}',
+    "g.dagitty": 'dag {\n"A[1]" [exposure,pos="0.1,2"]\nY [outcome]; U [latent]\nU -> {"A[1]" -> Y} <-> c\n}',
     "old.txt": "A E @0.1,2\nY O @1,2\nu%20v U @3,1\n\nA Y\nu%20v A Y\n",
     "edges.csv": "Edges\nfrom;to;arrow;lag\nA;Y;->;1\nL[t];A;<->;0\n",
     "m.yaml": "A:\n  kernel: {type: uniform, sample_domain: [0, 1]}\nY:\n  kernel:\n    type: poisson\n"
