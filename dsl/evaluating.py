@@ -51,6 +51,13 @@ def evaluate(
         raise Error("there is no formula to evaluate", help="pass the result of an `identify` that found one")
     horizon = _horizon(result, on, horizon)
     subject, fixed = result.subject if result else None, at or {}
+    endings = on.workspace.declared.endings if isinstance(on, Session) else ()
+    if (
+        any(each.kind == "terminal" and each.condition for each in endings)
+        and result
+        and not (isinstance(subject, Plan) and subject.terminal)
+    ):
+        raise Error("this formula is for episodes that last T steps, and the model ends them early", help="use `value`")
     with limited() as budget:
         distribution = _distribution(on, horizon, weights, budget)
         chosen = subject.policy if policy is None and isinstance(subject, Plan) else policy
@@ -82,10 +89,6 @@ def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Bud
     if isinstance(on, Table):
         return Joint(on)
     if isinstance(on, Session):
-        if on.workspace.declared.endings:
-            raise Error(
-                "a formula is for episodes that last T steps, and this model ends them early", help="use `value`"
-            )
         return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget)
     if isinstance(on, Mapping) or hasattr(on, "columns"):
         return Rows(on, weights)

@@ -24,6 +24,7 @@ def last(text):
         (truths.static_case, 200, {"adjustment", "id"}),
         (truths.value_case, 60, {"theorem", "sharp", "larger state", "history", "id"}),
         (truths.timed_effect_case, 60, {"adjustment", "state"}),
+        (truths.one_action_case, 30, {"adjustment", "id"}),
     ],
 )
 def test_formulas_equal_the_truth(case, count, rungs):
@@ -152,3 +153,14 @@ def test_mistakes(query, message):
 def test_verify_refuses_tables_that_are_too_large():
     with pytest.raises(statewise.Error, match="limit of"):
         last("A[t-30..t] -> Y[t+1]; reward Y[T+1]; verify S[t]=<A[t-30..t-1]>")
+
+
+def test_the_first_actions_effect_on_the_last_outcome_covers_every_horizon():
+    [result] = statewise.run("L[t] -> A[t]; L[t], A[t] -> L[t+1]; identify P(L[T+1] | do(A[1]))")
+    assert (result.scope, result.formula) == ("all", "Σ_{L[1]} P(L[T+1] | A[1], L[1]) P(L[1])")
+
+
+def test_verify_holds_most_of_a_wide_model_still():
+    names = ", ".join(f"X{n}[t]" for n in range(30))
+    [result] = statewise.run(f"{names} -> A[t] -> Y[t]; X7[t] -> Y[t]; action A; reward Y[t]; verify S[t] = <>")
+    assert result.error > 0.01 and result.identified_error < 1e-9 and "holds the rest at 1" in result.notes[0]

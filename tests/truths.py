@@ -120,3 +120,18 @@ def timed_effect_case(seed):
                 truth = exact.effect([f"Y[{t + (not late)}]"], [f"A[{k}]" for k in ([t] if moves else steps)], [])
                 gaps.append(np.abs(exact.evaluate(result.tree, T=model.horizon, t=t) - truth).max())
     return Outcome(result, gaps)
+
+
+def one_action_case(seed):
+    """The effect of an early or a late action on a late outcome, with no horizon declared."""
+    rng, spec = confounded_spec(seed)
+    lead = int(("Y", 2) in Unrolled(spec, 1).vertices) - rng.randint(0, 1)
+    step = rng.choice(["1", "2", "T", "T-1"])
+    [result] = statewise.run(spec.script(None) + f"identify P(Y[T{lead:+}] | do(A[{step}]))")
+    gaps = []
+    for model, exact in exact_models(spec, result, None, seed) if result.identified else ():
+        outcome, action = model.horizon + lead, {"1": 1, "2": 2, "T": model.horizon, "T-1": model.horizon - 1}[step]
+        if {("Y", outcome), ("A", action)} <= set(model.vertices):
+            truth = exact.effect([f"Y[{outcome}]"], [f"A[{action}]"], [])
+            gaps.append(np.abs(exact.evaluate(result.tree, T=model.horizon) - truth).max())
+    return Outcome(result, gaps)

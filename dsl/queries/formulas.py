@@ -1,5 +1,6 @@
 """`identify`, `verify` and `covariance`. They import sympy when first run."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
@@ -47,7 +48,10 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
             hedge=hedge,
         )
     if answer.form != statement.form:
-        notes += (f"`as {statement.form}` needs a valid state and a policy that sets every action, so this is the sum",)
+        needs = "a valid state and a policy that sets every action" + ", with no `terminal`" * (
+            statement.form == "recursion"
+        )
+        notes += (f"`as {statement.form}` needs {needs}, so this is the sum",)
     return results.Identification(
         **heading(statement, notes),
         **fields,
@@ -73,6 +77,8 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 
     subject, notes = _subject(statement.subject, workspace)
     found = verify(subject, workspace.progress)
+    if found.varying:
+        notes += (f"the model is wide, so each random one lets {found.varying} variables vary and holds the rest at 1",)
     return results.Verification(
         **heading(statement, notes),
         error=max(found.naive_errors or found.errors),
@@ -107,18 +113,28 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     """What a query is about, and the notes on what that assumes."""
     from ...engine.identification.interventions import Intervention
     from ...engine.identification.policies import Plan
+    from ...engine.simulation.endings import Condition
 
     template = workspace.template
     if isinstance(subject, syntax.Effect):
-        return Intervention(template, subject.outcomes, subject.treated, subject.given), ()
+        caveat = (
+            ["this is for the graph as drawn, in which no episode ends early"] if workspace.declared.endings else []
+        )
+        return Intervention(template, subject.outcomes, subject.treated, subject.given), tuple(caveat)
     named, notes = _state_or_policy(subject, workspace), assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
     if isinstance(named, Policy) and any(isinstance(rule.expression, Table) for rule in named.rules):
         notes += ("this takes the policy's table to have a row for each state that it reaches",)
-    if workspace.declared.endings:
-        notes += ("this is for episodes that last all T steps; `terminal` and `censored` play no part in it",)
-    return Plan(template, named), notes
+    terminal = None
+    for ending in workspace.declared.endings:
+        if ending.kind == "censored":
+            notes += ("P is the law that the logs would have if nobody were lost; `estimate` adjusts for censoring",)
+        elif ending.condition:
+            terminal = partial(Condition, ending)
+        else:
+            notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
+    return Plan(template, named, terminal), notes
 
 
 def _state_or_policy(use: StateUse | syntax.PolicyUse, workspace: Workspace) -> State | Policy:

@@ -79,6 +79,10 @@ class Evaluator:
         return multiplied(summed_out(factors, averaged, self.budget), self.budget)
 
     def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
+        """A variable with only one value needs no axis."""
+        outcomes, given = (
+            [a for a in axes if len(self.distribution.domain(_vertex(a))) > 1] for axes in (outcomes, given)
+        )
         if not outcomes:
             return constant(1)
         return Factor((*outcomes, *given), self._conditional(tuple(map(_vertex, (*outcomes, *given))), len(outcomes)))

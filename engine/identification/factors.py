@@ -41,9 +41,13 @@ def constant(value: float) -> Factor:
     return Factor((), np.array(value, float))
 
 
+class TooLarge(Error):
+    """A table would have too many cells."""
+
+
 def checked_shape(shape: Sequence[int]) -> Sequence[int]:
     if prod(shape) > MAX_CELLS or len(shape) > _MAX_AXES:
-        raise Error(
+        raise TooLarge(
             f"this needs a table over {len(shape)} variables, past the limit of {MAX_CELLS:,} cells",
             help="choose a shorter `horizon` or fewer variables; in Python, fix some of them with `at=`",
         )
@@ -65,7 +69,7 @@ def summed_out(factors: Iterable[Factor], axes: Iterable[Hashable], budget: Budg
     for key, factor in pool.items():
         for axis in factor.axes:
             users[axis].add(key)
-    ranks = {axis: rank for rank, axis in enumerate(axes)}
+    ranks = {axis: rank for rank, axis in enumerate(axes) if axis in users}
     costs: dict[Hashable, int] = {}
     queue: list[tuple[int, int, Hashable]] = []
 

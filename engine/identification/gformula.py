@@ -9,18 +9,19 @@ There N_t is only the new part of S_t. So the value needs no earlier reward in t
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Set
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import ClassVar, Final
 
 import sympy
 
 from ..criteria.process import Problem, Process
 from ..errors import Error
-from ..model.expressions import terms_in
+from ..model.expressions import Expression, Operation, terms_in
 from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import number, to_sympy
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
+from .policies import Plan
 from .screening import Vertices, always_separated, is_written_out, screened
 from .series import Series, Shape, lift
 
@@ -38,16 +39,21 @@ def new_in_reward(process: Process, t: int) -> Set[int]:
     return {vertex for vertex in process.payments.reads(t) if process.is_new(vertex, t + 1)}
 
 
-class Notation:
-    """Writes a process's steps and rewards. `reader` has the state that the policy reads, which may be smaller."""
+def _detail(process: Process, expression: Expression, t: int) -> Hashable:
+    return expression, tuple(bool(process.timeline.select(term, t)) for term in terms_in(expression))
 
-    def __init__(self, problem: Problem, reader: Problem) -> None:
-        self.problem, self.reader = problem, reader
+
+class Notation:
+    """Writes a process's steps and rewards. The plan's own state, which the policy reads, may be smaller."""
+
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self.problem, self.plan = problem, plan
+        self._judge = plan.terminal and lru_cache(4)(plan.terminal)
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
     def read(self, process: Process, t: int) -> Set[int]:
-        return self.reader.at(process.horizon).state(t)
+        return self.plan.problem.at(process.horizon).state(t)
 
     def pays(self, process: Process, t: int) -> bool:
         return bool(process.payments.after(t) if self.problem.reward else process.payments.reads(t))
@@ -56,19 +62,36 @@ class Notation:
         """What tells the rewards of two steps apart."""
         if not (self.problem.reward and (payment := process.payments.after(t))):
             return None
-        exists = (bool(process.timeline.select(term, payment.t)) for term in terms_in(payment.expression))
-        return payment.expression, tuple(exists)
+        return _detail(process, *payment)
+
+    def survival_detail(self, process: Process, t: int) -> Hashable:
+        check = self._check(process, t)
+        return check and _detail(process, *check)
+
+    def survival(self, process: Process, sample: int, t: sympy.Expr) -> sympy.Expr:
+        """1 if the episode has not just ended before decision t, and else 0."""
+        check = self._check(process, sample)
+        return self._written(process, *check, t - sample) if check else sympy.S.One
+
+    def _check(self, process: Process, t: int) -> tuple[Expression, int] | None:
+        if self._judge and (condition := (judge := self._judge(process.timeline)).after(t - 1)):
+            return Operation("not", (condition,)), t - 1 + judge.shift
+        return None
 
     def reward(self, process: Process, sample: int, k: sympy.Expr, news: list[sympy.Expr]) -> sympy.Expr:
         """The reward after decision k, for which step `sample` of `process` stands."""
         if not (self.problem.reward and (payment := process.payments.after(sample))):
             return AnyReward(*news) if news else sympy.S.Zero
-        t = sympy.S.Zero + k + payment.t - sample
+        return self._written(process, *payment, k - sample)
+
+    def _written(self, process: Process, expression: Expression, sample: int, ahead: sympy.Expr) -> sympy.Expr:
+        """The expression where its `t` is `sample + ahead`. What does not exist at `sample` is 0."""
+        t = sympy.S.Zero + sample + ahead
 
         def variable(term: Term) -> sympy.Expr:
-            return self.variables([[term]], t)[0][0] if process.timeline.select(term, payment.t) else sympy.S.Zero
+            return self.variables([[term]], t)[0][0] if process.timeline.select(term, sample) else sympy.S.Zero
 
-        return to_sympy(payment.expression, variable, t)
+        return to_sympy(expression, variable, t)
 
     def index(self, step: Step, t: sympy.Expr) -> sympy.Expr:
         return {"": sympy.S.Zero, "t": t, "T": self.horizon}[step.anchor] + step.offset
@@ -114,7 +137,7 @@ class _Formula(Notation, ABC):
         problem, horizon = self.problem, self.problem.template.horizon
         if horizon and is_written_out(problem):
             return self._written_out(horizon)
-        moves, payoffs = Series(problem, self.move), Series(problem, self._payoff)
+        moves, payoffs = Series(problem, self._move), Series(problem, self._payoff)
         first, last = max(payoffs.head, moves.head - 1), max(payoffs.tail, moves.tail)
         shortest = max(first + last, moves.head + moves.tail)
 
@@ -132,6 +155,9 @@ class _Formula(Notation, ABC):
             self.horizon = sympy.Integer(short)
             cases.append((self._written_out(short), sympy.Eq(nodes.T, short)))
         return sympy.Piecewise(*cases, (general, True)) if cases else general
+
+    def _move(self, process: Process, t: int) -> Shape:
+        return Shape(self.move(process, t).groups, self.survival_detail(process, t))
 
     def _has_term(self, process: Process, t: int) -> bool:
         return t == process.horizon if self.ends_only else self.pays(process, t)
@@ -151,7 +177,10 @@ class _Formula(Notation, ABC):
         process = self.problem.at(horizon)
         paying = [k for k in range(1, horizon + 1) if self._has_term(process, k)]
         refuse_large(sum(paying))
-        factors = [self.factor(self.numbered(self.move(process, t))) for t in range(1, max(paying, default=0) + 1)]
+        factors = [
+            self.survival(process, t, t) * self.factor(self.numbered(self.move(process, t)))
+            for t in range(1, max(paying, default=0) + 1)
+        ]
         return sympy.Add(
             *(self._term(process, k, k, self.numbered(self._payoff(process, k)), factors[:k]) for k in paying)
         )
@@ -163,7 +192,8 @@ class _Formula(Notation, ABC):
 
         @cache
         def move(step: Step) -> sympy.Expr:
-            return self.factor(self.variables(moves.terms(step), self.index(step, nodes.t)))
+            t = self.index(step, nodes.t)
+            return self.survival(long, moves.sample(step), t) * self.factor(self.variables(moves.terms(step), t))
 
         def term(step: Step) -> sympy.Expr:
             sample, k = payoffs.sample(step), self.index(step, nodes.k)
@@ -194,6 +224,21 @@ class Value(_Formula):
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         mean = Marginal(sympy.Mul(reward, outcome, *factors), _outcomes([*factors, outcome]))
         return number(self.problem.template.model.discount) ** (k - 1) * mean
+
+
+class PartialValue(Value):
+    """An action that the policy leaves alone keeps its logged law, given the state."""
+
+    def move(self, process: Process, t: int) -> Shape:
+        choices = self.plan.choices(process, [t])
+        left = {*process.actions(t)} - choices.keys()
+        read = {vertex for _, own in choices.values() for vertex in own} - choices.keys()
+        return Shape(
+            [choices.keys(), read, *super().move(process, t).groups[2:], left, process.state(t) if left else ()]
+        )
+
+    def factor(self, groups: Groups) -> sympy.Expr:
+        return super().factor(groups[:4]) * Probability(*groups[4:])
 
 
 class JointLaw(Value):

@@ -26,6 +26,7 @@ from .effects import Effect
 from .gformula import FinalLaw, new_in_reward
 from .ladder import overlap
 from .policies import Plan
+from .series import lift
 from .tian import Unidentified
 from .writing import write, write_events
 
@@ -127,6 +128,8 @@ class Intervention:
             )
         if self.template.horizon or self._is_timeless:
             return _formula(effects[last], self.template.horizon)
+        if answer := self._adjustment_at_every_horizon(effects):
+            return answer
         longest = max(min(effects).horizon, *horizons_to_write(self.sides.extent))
         cases = {at.horizon: _formula(effect, None) for at, effect in effects.items() if at.horizon <= longest}
         return Formula(
@@ -156,6 +159,36 @@ class Intervention:
             return None
         if any(self.template.numbers[term.name] in self.template.numbered for term in covariates):
             return None
+        return self._adjusted(covariates)
+
+    def _adjustment_at_every_horizon(self, effects: dict[Moment, Effect]) -> Formula | None:
+        """The back-door formula with its `T` kept. A horizon so short that its steps collide has a case of its own."""
+        last, extent = max(effects), self.sides.extent
+        effect = effects[last]
+        if not self.treated or effect.adjustment is None or len(effect.adjustment) > SHORT * self.template.width:
+            return None
+        vertices = [effect.diagram.originals[vertex] for vertex in effect.adjustment]
+        covariates = lift(self.template, vertices, {"": 0, "T": last.horizon})
+        terms = [*self.outcomes, *self.treated, *self.given, *covariates]
+
+        def is_plain(horizon: int) -> bool:
+            groups = [self.sides.timeline(horizon).select(term) for term in terms]
+            return all(groups) and sum(map(len, groups)) == len(set().union(*groups))
+
+        odd = [horizon for horizon in range(1, 2 * extent.margin + 1) if not is_plain(horizon)]
+        if max(odd, default=0) >= last.horizon or not (general := self._adjusted(covariates)):
+            return None
+        cases = {at.horizon: _formula(own, None) for at, own in effects.items() if at.horizon in odd}
+        branches = [(case.expr, sympy.Eq(nodes.T, horizon)) for horizon, case in cases.items()]
+        return replace(
+            general,
+            expr=sympy.Piecewise(*branches, (general.expr, True)),
+            positivity=tuple(dict.fromkeys(c for case in (*cases.values(), general) for c in case.positivity)),
+            spare=tuple(dict.fromkeys(name for case in cases.values() for name in case.spare)),
+        )
+
+    def _adjusted(self, covariates: Sequence[Term]) -> Formula | None:
+        """The back-door formula, if these meet the criterion wherever the question can be asked."""
         conditions = [*self.given, *covariates]
         claims = [Sides(self.template, self.treated, self.outcomes, conditions).claim(BACKDOOR)]
         if covariates:
@@ -200,7 +233,7 @@ class Intervention:
                 plan = Plan(Template(model), State("S"))
                 for by, problem in plan.larger_states() if all(self._agrees(plan, outcomes)) else ():
                     condition = overlap(problem, "for the values that are set, in each state that they reach")
-                    expr = FinalLaw(problem, plan.problem).build()
+                    expr = FinalLaw(problem, plan).build()
                     return Formula(by.removeprefix("larger "), expr, (condition,), horizon, state=problem.state)
         return None
 

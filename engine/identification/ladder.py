@@ -5,19 +5,24 @@ ID algorithm. The last is complete, so only it says no.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from typing import Final
 
 from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import SHARP, THEOREM, forgets_rewards
 from ..criteria.process import Problem
+from ..errors import Error
 from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
-from .gformula import JointLaw, Value, WeightedValue
-from .policies import Plan
+from .gformula import JointLaw, PartialValue, Value, WeightedValue
+from .policies import Plan, state_covers
 from .recursions import bellman_equations, theorem_7
 from .regimes import Regime, UnidentifiedEarning
 from .writing import write_events, write_value
+
+_REACHED: Final = "wherever the policy takes that action in a state that it reaches"
 
 
 def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
@@ -30,6 +35,8 @@ def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
                 return replace(answer, scope=finding.scope, complete=finding.complete, failed=failed)
             failed = finding
     with limited() as budget:
+        if not plan.sets_everything and (partial := _leaving_some(plan, budget)):
+            return partial
         try:
             return replace(_by_tian(plan, budget), failed=failed)
         except UnidentifiedEarning as failure:
@@ -46,45 +53,75 @@ def overlap(problem: Problem, when: str) -> str:
 
 def _states(plan: Plan, checker: Checker) -> Iterator[tuple[str, Problem, Finding]]:
     """Each rung that rests on a state. One that is proved for only some horizons comes after the rest."""
-    if (theorem := checker.criteria(THEOREM)).holds and theorem.complete:
+    is_enough = plan.required == plan.problem.state or not plan.terminal
+    if is_enough and (theorem := checker.criteria(THEOREM)).holds and theorem.complete:
         yield "theorem", plan.problem, theorem
-    if (sharp := checker.criteria(SHARP)).complete:
-        yield "sharp", plan.problem, sharp
+    sharp = checker.criteria(SHARP)
+    own = [("sharp", plan.problem, sharp)] if is_enough or not sharp.holds else []
+    yield from own if sharp.complete else ()
     for by, problem in plan.larger_states():
         yield by, problem, Finding(plan.template.horizon)
-    yield "sharp", plan.problem, sharp
+    yield from own
 
 
 def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: Checker) -> Formula:
-    reader, is_own = plan.problem, problem is plan.problem
-    is_joint = is_own and (finding := checker.condition(forgets_rewards)).holds and finding.complete
+    is_own = problem is plan.problem
+    form = "sum" if form == "recursion" and plan.terminal else form
+    is_joint = (
+        is_own and not plan.terminal and (finding := checker.condition(forgets_rewards)).holds and finding.complete
+    )
     match form:
         case "sum":
-            expr = Value(problem, reader).build()
+            expr = Value(problem, plan).build()
         case "weights":
-            expr = WeightedValue(problem, reader).build()
+            expr = WeightedValue(problem, plan).build()
         case "bellman":
-            expr = bellman_equations(problem, reader)
+            expr = bellman_equations(problem, plan)
         case "recursion":
-            expr = theorem_7(problem, reader, with_rewards=is_joint)
-    if form == "weights":
-        positivity = "each P in a weight is above 0 wherever its g is"
-    else:
-        positivity = overlap(problem, "wherever the policy takes that action in a state that it reaches")
+            expr = theorem_7(problem, plan, with_rewards=is_joint)
+    positivity = "each P in a weight is above 0 wherever its g is" if form == "weights" else overlap(problem, _REACHED)
     return Formula(
         by,
         expr,
         (positivity,),
         plan.template.horizon,
         form=form,
-        joint=JointLaw(problem, reader).build() if is_joint and form == "sum" else None,
+        joint=JointLaw(problem, plan).build() if is_joint and form == "sum" else None,
         is_joint=is_joint,
         state=None if is_own and plan.policy is None else problem.state,
     )
 
 
+def _leaving_some(plan: Plan, budget: Budget) -> Formula | None:
+    """The ID algorithm writes shorter formulas, but its work grows with the square of the horizon."""
+    horizon, policy = plan.template.horizon, plan.policy
+    assert policy
+    if not horizon or not (plan.terminal or (policy.rules and horizon > 10 * plan.problem.extent.margin)):
+        return None
+    budget.spend(horizon * 10)
+    for by, problem in _habitual_states(plan):
+        if state_covers(plan.template, policy, problem.state, horizon):
+            expr = PartialValue(problem, plan).build()
+            return Formula(by, expr, (overlap(problem, _REACHED),), horizon, state=problem.state)
+    return None
+
+
+def _habitual_states(plan: Plan) -> Iterator[tuple[str, Problem]]:
+    # A numbered cause of the actions may not be known yet at the first steps, and then no state can hold it.
+    with suppress(Error):
+        plan = plan.with_habits()
+    return plan.larger_states()
+
+
 def _by_tian(plan: Plan, budget: Budget) -> Formula:
     regimes = {horizon: plan.regime(horizon, budget) for horizon in plan.horizons_to_search()}
+    if plan.terminal:
+        raise Error(
+            "no state gives a formula here, and the ID algorithm does not allow for `terminal`",
+            help="declare a `horizon`"
+            if not (plan.sets_everything or plan.template.horizon)
+            else "write the ending into the graph, as a variable that stays set and makes later rewards 0",
+        )
     if plan.template.horizon:
         return _value(regimes[plan.template.horizon])
     values = {horizon: _value(regimes[horizon]) for horizon in horizons_to_write(plan.problem.extent)}

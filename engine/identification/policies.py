@@ -1,6 +1,6 @@
 """Whether the logs determine the value of a named policy, which may leave some decisions alone."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -14,27 +14,47 @@ from ..model.model import State
 from ..model.readers import state_of
 from ..model.template import Template
 from ..model.terms import Index, Step, Term
+from ..model.unrolling import unroll
 from ..search.states import valid_state_holding
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
 from .regimes import Choices, Regime, UnidentifiedEarning
+from .series import lift
+from .survival import Terminal, holding, watching
 
 
 class Plan:
     """What is to be identified: every policy that reads a state, or one named policy."""
 
-    def __init__(self, template: Template, subject: State | Policy) -> None:
-        self.template, self.subject = template, subject
+    def __init__(self, template: Template, subject: State | Policy, terminal: Terminal | None = None) -> None:
+        self.template, self.subject, self.terminal = template, subject, terminal
         self.policy = subject if isinstance(subject, Policy) else None
         self.problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
+        self.required: State | None = self.problem.state
+        """What a formula's state must hold. None is the whole history."""
+        if terminal:
+            timeline = self.problem.at(template.horizon or 2 * self.problem.extent.margin).timeline
+            if self.problem.reward:
+                self.problem.reward.refuse_final_payments(timeline)
+            self.required = watching(self.problem.state, judge := terminal(timeline))
+            self.problem.extent |= judge.extent
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan, (self.template, self.subject)
+        return Plan, (self.template, self.subject, self.terminal)
 
     def with_horizon(self, horizon: int) -> "Plan":
-        return Plan(Template(replace(self.template.model, horizon=horizon)), self.subject)
+        return Plan(Template(replace(self.template.model, horizon=horizon)), self.subject, self.terminal)
+
+    def with_habits(self) -> "Plan":
+        """The plan of a state that also holds what the logged actions depend on."""
+        k = 2 * self.problem.extent.margin
+        timeline = unroll(self.template, 2 * k)
+        parents = {parent for action in timeline.actions(k) for parent in timeline.neighbours(action, "<-")}
+        known = [v for v in parents if timeline.is_observed(v) and timeline.known(v) <= k]
+        state = holding(self.problem.state, lift(self.template, known, {"": 0, "t": k}))
+        return Plan(self.template, state, self.terminal)
 
     @cached_property
     def sets_everything(self) -> bool:
@@ -49,9 +69,9 @@ class Plan:
         process = self.problem.at(template.horizon)
         return len(self.choices(process)) == sum(len(process.actions(t)) for t in range(1, template.horizon + 1))
 
-    def choices(self, process: Process) -> Choices:
+    def choices(self, process: Process, steps: Iterable[int] | None = None) -> Choices:
         timeline, horizon, choices = process.timeline, process.horizon, {}
-        for t in range(1, horizon + 1):
+        for t in steps or range(1, horizon + 1):
             actions = frozenset(process.actions(t))
             for action in actions:
                 if self.policy is None:
@@ -80,7 +100,7 @@ class Plan:
         if (template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
             template = Template(replace(template.model, horizon=None))
-        if larger := valid_state_holding(template, self.problem.state):
+        if self.required and (larger := valid_state_holding(template, self.required)):
             yield "larger state", self._beside(replace(larger, name="valid"))
         with suppress(Error):
             history = self._beside(self._history())

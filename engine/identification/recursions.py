@@ -11,6 +11,7 @@ from . import nodes
 from .arithmetic import number
 from .gformula import Groups, Notation, new_in_reward, new_in_state, refuse_large
 from .nodes import Marginal, Node, Policy, Probability, listed, variables
+from .policies import Plan
 from .screening import is_written_out, screened
 from .series import Series, Shape
 
@@ -80,14 +81,14 @@ class Recursion(Node):
         return rf"{start}, \quad \begin{{array}}{{l}} " + r" \\ ".join(rules) + r" \end{array}"
 
 
-def bellman_equations(problem: Problem, reader: Problem) -> sympy.Expr:
+def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
-    notation, letter = Notation(problem, reader), sympy.Symbol("V")
+    notation, letter = Notation(problem, plan), sympy.Symbol("V")
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
         sets = process.state(t), process.actions(t), notation.read(process, t), process.news(t + 1), causes(process, t)
-        detail = notation.reward_detail(process, t), t == process.horizon
+        detail = notation.reward_detail(process, t), notation.survival_detail(process, t), t == process.horizon
         return Shape([*sets, new_in_reward(process, t), process.state(t + 1)], detail)
 
     def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
@@ -96,7 +97,7 @@ def bellman_equations(problem: Problem, reader: Problem) -> sympy.Expr:
         if sample < process.horizon:
             gain += number(problem.template.model.discount) * Future(letter, t + 1, following)
         body = Policy(actions, read) * Probability(news, given[::-1]) * gain
-        return Future(letter, t, state), Marginal(body, actions + news)
+        return Future(letter, t, state), notation.survival(process, sample, t) * Marginal(body, actions + news)
 
     def start(groups: Groups) -> sympy.Expr:
         return Marginal(Probability(groups[0]) * Future(letter, 1, groups[0]), groups[0])
@@ -104,12 +105,12 @@ def bellman_equations(problem: Problem, reader: Problem) -> sympy.Expr:
     return _recursion(notation, shape, rule, start)
 
 
-def theorem_7(problem: Problem, reader: Problem, with_rewards: bool) -> sympy.Expr:
+def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
     """F_t(s_t) = g(a_t | s_t) P(n_{t+1} | a_t, s_t) F_{t+1}(s_{t+1}) is the law of all that follows S_t.
 
     Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
     """
-    notation, letter = Notation(problem, reader), sympy.Symbol("F")
+    notation, letter = Notation(problem, plan), sympy.Symbol("F")
 
     def shape(process: Process, t: int) -> Shape:
         is_last = t == process.horizon

@@ -3,7 +3,8 @@
 The truth comes from the model itself, with the tables of what is set replaced. No formula takes part in it.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Final
@@ -19,16 +20,18 @@ from ..model.template import Template
 from ..model.terms import Vertex
 from ..model.timeline import Timeline
 from ..progress import Progress
+from ..walks.graph import reachable
 from ..walks.search import Budget
 from . import nodes
 from .answers import Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
 from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, limited
-from .factors import Factor, added, checked_shape, multiplied, summed_out
+from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
 from .interventions import Intervention
 from .ladder import identify
 from .policies import Plan
+from .survival import Terminal
 
 MODELS: Final = 20
 """At each horizon. Fewer are drawn of a graph that needs large tables."""
@@ -38,6 +41,8 @@ LONGEST: Final = 6
 """A longer declared horizon gives way to short ones, unless its steps are numbered."""
 _FREE_TREATMENTS: Final = 6
 _MOMENTS: Final = 4
+_VARYING: Final = 16
+"""The vertices that vary in a model that is too wide for all of them to."""
 _LOGS, _POLICY, _HIDDEN = range(3)
 
 
@@ -47,33 +52,44 @@ class Trial:
     horizons: tuple[int, ...]
     errors: list[float] = field(default_factory=list)
     naive_errors: list[float] = field(default_factory=list)
+    varying: int | None = None
+    """How many variables vary in each model, unless all do."""
 
 
 def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
+    if isinstance(subject, Intervention):
+        with limited(WORK) as budget:
+            return _verify_effect(subject, budget, progress)
+    with suppress(TooLarge), limited(WORK) as budget:
+        return _verify_value(subject, budget, progress, is_narrowed=False)
     with limited(WORK) as budget:
-        if isinstance(subject, Plan):
-            return _verify_value(subject, budget, progress)
-        return _verify_effect(subject, budget, progress)
+        return _verify_value(subject, budget, progress, is_narrowed=True)
 
 
 class _RandomModel:
     """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
 
-    def __init__(self, timeline: Timeline, seed: int, budget: Budget) -> None:
-        self.timeline, self.seed, self.budget = timeline, seed, budget
+    def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
+        self.timeline, self.seed, self.budget, self.constants = timeline, seed, budget, constants
         self._law = cache(self._own_law)
 
     def network(self, replaced: Mapping[Vertex, Factor]) -> Network:
-        return Network(lambda variable: replaced.get(variable) or self._law(variable), lambda _: (0, 1))
+        return Network(lambda variable: replaced.get(variable) or self._law(variable), self._domain)
 
     def vertices(self, numbers: Iterable[int]) -> list[Vertex]:
         return [*map(self.timeline.template.vertex, sorted(numbers))]
 
     def draw(self, variable: Hashable, parents: Sequence[Hashable], *stream: int) -> Factor:
+        if self._domain(variable) == (1,):
+            return Factor((variable,), np.ones(1))
+        parents = [parent for parent in parents if self._domain(parent) != (1,)]
         shape = checked_shape([2] * len(parents))
         self.budget.spend(2 * 2 ** len(parents) // CELLS_A_UNIT_KEPT)
         chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *stream]).beta(0.5, 0.5, shape)
         return Factor((variable, *parents), np.stack([1 - chance, chance]))
+
+    def _domain(self, variable: Hashable) -> tuple[int, ...]:
+        return (1,) if isinstance(variable, Vertex) and variable.name in self.constants else (0, 1)
 
     def _own_law(self, variable: Vertex | frozenset[int]) -> Factor:
         if isinstance(variable, frozenset):
@@ -95,10 +111,23 @@ def _seeds(stage: int, stages: int, budget: Budget, progress: Progress) -> Itera
             return
 
 
-def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
+def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
+    """A model in which some variables never vary still fits the graph. The reward's causes are the last to go."""
+    template, process = plan.template, plan.problem.at(horizon)
+    timeline, random = process.timeline, np.random.default_rng(seed)
+    paid = {vertex for k in range(1, horizon + 1) for vertex in process.payments.reads(k)}
+    causes = {vertex % template.width for vertex in reachable(paid, lambda v: timeline.neighbours(v, "<-"))}
+    needed = {vertex % template.width for vertex in paid} if plan.problem.reward else set()
+    others = [v for v in random.permutation(len(template.names)).tolist() if v not in template.actions]
+    others.sort(key=lambda variable: (variable not in needed, variable not in causes))
+    return {template.names[variable] for variable in others[varying - len(template.actions) :]}
+
+
+def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: bool) -> Trial:
     model, extent, declared = plan.template.model, plan.problem.extent, plan.template.horizon
     if model.reward:
-        plan = Plan(Template(replace(model, reward=_polynomial(with_params(model.reward, model.params)))), plan.subject)
+        reward = _polynomial(with_params(model.reward, model.params))
+        plan = Plan(Template(replace(model, reward=reward)), plan.subject, plan.terminal)
     answer = identify(plan)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
@@ -107,38 +136,47 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress) -> Trial:
         faults = [answer.horizon if isinstance(answer, Refutation) else None, answer.failed and answer.failed.fails_at]
         horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
     trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
-    is_naive = isinstance(answer, Refutation) or (plan.policy is None and trial.by not in ("theorem", "sharp"))
+    is_naive = isinstance(answer, Refutation) or (plan.policy is None and answer.failed is not None)
+    if is_narrowed:
+        trial.varying = max(len(plan.template.actions) + 1, _VARYING // (max(horizons) + 1))
     for stage, horizon in enumerate(reversed(trial.horizons)):
         process, own = plan.problem.at(horizon), answer
         if isinstance(answer, Formula) and not answer.covers(horizon):
             own = identify(plan.with_horizon(horizon))
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
         for seed in _seeds(stage, len(horizons), budget, progress):
-            world = _World(plan, process, seed, budget)
-            truth = world.truth()
+            constants = _constants(plan, horizon, trial.varying, seed) if trial.varying else ()
+            world = _World(plan, process, _RandomModel(process.timeline, seed, budget, constants))
+            truth = world.truth(plan.terminal)
             if formula is not None:
                 trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
             if is_naive:
-                trial.naive_errors.append(abs(world.naive() - truth))
+                trial.naive_errors.append(abs(world.naive() - (world.truth(None) if plan.terminal else truth)))
     return trial
 
 
 class _World:
     """A random model, and a random policy that reads what the plan's does."""
 
-    def __init__(self, plan: Plan, process: Process, seed: int, budget: Budget) -> None:
-        self.process, self.budget, self.vertex = process, budget, plan.template.vertex
-        self.model = model = _RandomModel(process.timeline, seed, budget)
+    def __init__(self, plan: Plan, process: Process, model: _RandomModel) -> None:
+        self.process, self.model, self.budget, self.vertex = process, model, model.budget, plan.template.vertex
         self.policy = {
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
             for action, (_, read) in plan.choices(process).items()
         }
-        self.logs = Evaluator(model.network({}), budget, lambda action, _: self.policy[action])
+        self.logs = Evaluator(model.network({}), self.budget, lambda action, _: self.policy[action])
 
-    def truth(self) -> float:
-        acted = Evaluator(self.model.network(self.policy), self.budget)
-        means = (nodes.Expectation(self._reward(k)) for k in range(1, self.process.horizon + 1))
-        return sum(float(acted.value(mean, {}, {}).array) for mean in means)
+    def truth(self, terminal: Terminal | None) -> float:
+        acted, judge = (
+            Evaluator(self.model.network(self.policy), self.budget),
+            terminal and terminal(self.process.timeline),
+        )
+        goes_on, value = sympy.S.One, 0.0
+        for k in range(1, self.process.horizon + 1):
+            if judge and (ends := judge.after(k - 1)):
+                goes_on *= self._written(Operation("not", (ends,)), k - 1 + judge.shift)
+            value += float(acted.value(nodes.Expectation(goes_on * self._reward(k)), {}, {}).array)
+        return value
 
     def naive(self) -> float:
         """What one gets by taking the state for that of a Markov decision process, with transitions from the logs."""
@@ -157,20 +195,19 @@ class _World:
         return value
 
     def _reward(self, k: int) -> sympy.Expr:
-        payments, timeline = self.process.payments, self.process.timeline
-
-        def variables(numbers: Iterable[int]) -> list[sympy.Expr]:
-            return [nodes.at(vertex.name, vertex.step) for vertex in self.model.vertices(numbers)]
-
-        reward = sympy.S.Zero
+        payments, reward = self.process.payments, sympy.S.Zero
         if not payments.reward:
-            reward = _parity(*variables(payments.reads(k))) if payments.reads(k) else reward
+            reward = _parity(*self._variables(payments.reads(k))) if payments.reads(k) else reward
         elif payment := payments.after(k):
-            expression, t = payment
-            reward = to_sympy(
-                expression, lambda term: sympy.Add(*variables(timeline.select(term, t))), sympy.Integer(t)
-            )
-        return reward * timeline.template.model.discount ** (k - 1)
+            reward = self._written(*payment)
+        return reward * self.process.timeline.template.model.discount ** (k - 1)
+
+    def _written(self, expression: Expression, t: int) -> sympy.Expr:
+        select = self.process.timeline.select
+        return to_sympy(expression, lambda term: sympy.Add(*self._variables(select(term, t))), sympy.Integer(t))
+
+    def _variables(self, numbers: Iterable[int]) -> list[sympy.Expr]:
+        return [nodes.at(vertex.name, vertex.step) for vertex in self.model.vertices(numbers)]
 
 
 def _parity(*variables: sympy.Expr) -> sympy.Expr:
