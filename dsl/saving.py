@@ -1,8 +1,10 @@
 """A session as a script that rebuilds it."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from ..engine.errors import Error
+from ..engine.model.terms import Term
 from . import spelling
 from .source import MAX_CHARACTERS
 from .workspace import Workspace
@@ -17,6 +19,7 @@ def script(workspace: Workspace) -> str:
         *spelling.model_lines(workspace.model, declared.states.values()),
         *map(spelling.ending_text, declared.endings),
         *map(spelling.policy_text, declared.policies.values()),
+        *_positions(workspace),
     ]
     text = "".join(f"{line}\n" for line in lines)
     if len(text) > MAX_CHARACTERS:
@@ -29,8 +32,14 @@ def script(workspace: Workspace) -> str:
 
 def left_out(workspace: Workspace) -> tuple[str, ...]:
     """What a script cannot hold."""
-    notes = {
-        "the logs are not saved": workspace.declared.logs,
-        "the positions of imported vertices are not saved; `export` keeps them": workspace.declared.positions,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+    return ("the logs are not saved",) if workspace.declared.logs else ()
+
+
+def _positions(workspace: Workspace) -> Iterator[str]:
+    """A position counts only where its label is that of a vertex, such as `Sex` or `A[1]`."""
+    for label, (x, y) in workspace.declared.positions.items():
+        name, _, step = label.removesuffix("]").rpartition("[")
+        if label in workspace.variables:
+            yield f"place {Term(label)} at {x!r}, {y!r}"
+        elif name in workspace.variables and step.isdecimal():
+            yield f"place {Term.at(name, '', int(step))} at {x!r}, {y!r}"

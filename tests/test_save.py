@@ -103,3 +103,13 @@ def test_a_shown_graph_runs_even_with_names_that_differ_only_in_case():
     [shown] = statewise.run('"a" -> "A"; show graph')
     [graph] = statewise.run("\n".join([*shown.statements, "show graph"]))
     assert "a -> A" in graph.statements
+
+
+def test_imported_positions_are_kept(reopened, tmp_path):
+    graph = (
+        'dag { "A[1]" [pos="-1.5,0.00001"] place [pos="2,3"] "a[0" [pos="0,1"] at [pos="1,1"] "A[1]" -> place -> at }'
+    )
+    (tmp_path / "g.dagitty").write_text(graph)
+    first, second = reopened(f'import "{tmp_path}/g.dagitty"')
+    assert second.workspace.declared.positions == first.workspace.declared.positions
+    assert first.workspace.declared.positions["A[1]"] == (-1.5, 0.00001)

@@ -164,3 +164,18 @@ def test_a_sample_with_no_spread_is_not_passed_off_as_certain():
 def test_a_dataframe_too_large_to_hold_is_refused():
     with pytest.raises(statewise.Error, match="limit is 150,000,000"):
         replace(last(COIN + "horizon 100; simulate 1000 episodes"), episodes=10**6).to_frame()
+
+
+@pytest.mark.parametrize("step", ["1", "2", "T"])
+@pytest.mark.parametrize("horizon", [2, 3, 4, 9])
+def test_an_override_does_not_move_the_reward_to_another_row(step, horizon):
+    session = statewise.Session()
+    queries = "value always; simulate 4000 episodes under always seed 1; identify always"
+    *results, formula = session.run(f"{COIN} Y[{step}] ~ 5; horizon {horizon}; {queries}")
+    values = [*(result.value for result in results), statewise.evaluate(formula, session)]
+    assert values == pytest.approx([5 + 0.8 * (horizon - 1)] * 3, abs=0.06)
+
+
+def test_a_reward_that_waits_for_a_later_decision_is_refused():
+    with pytest.raises(statewise.Error, match=r"reads `Y\[2\]` after decision 1"):
+        last("A[t] ~ bernoulli(0.5); Y[t] ~ A[t-1]; Y[2] ~ A[2]; reward Y[t]; horizon 5; value null")

@@ -1,4 +1,4 @@
-"""`simulate`, `value`, `compare` and `save`. They import NumPy when first run."""
+"""`simulate`, `value`, `compare`, `save` and `place`. They import NumPy when first run."""
 
 import os
 from dataclasses import replace
@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ...engine.errors import Error
+from ...engine.model.builder import check_use
 from ...engine.model.mechanisms import NULL
-from ...engine.model.terms import Term, quoted
+from ...engine.model.terms import Term, Vertex, quoted
 from .. import saving
 from ..files import replacing
 from ..mechanisms import named_policy
@@ -113,6 +114,14 @@ def _save(statement: syntax.Save, workspace: Workspace) -> results.Saved:
     with replacing(path) as scratch:
         scratch.write_text(saving.script(workspace), encoding="utf-8")
     return results.Saved(**heading(statement, saving.left_out(workspace)), path=str(path))
+
+
+@execute.register
+def _place(statement: syntax.Place, workspace: Workspace) -> None:
+    vertex, declared = statement.vertex, workspace.declared
+    check_use(vertex, workspace.variables.get(vertex.name), list(workspace.variables))
+    label = str(Vertex(vertex.name, vertex.index and vertex.index.first.offset))
+    workspace.declared = replace(declared, positions=declared.positions | {label: statement.position})
 
 
 def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True) -> "Schedule":

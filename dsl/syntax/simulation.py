@@ -1,4 +1,4 @@
-"""`simulate`, `value`, `compare` and `save`."""
+"""`simulate`, `value`, `compare`, `save` and `place`."""
 
 from dataclasses import dataclass
 from typing import Any, Final
@@ -119,3 +119,26 @@ class Save(Statement):
 @rule
 def save(path: Token) -> Save:
     return Save(here(), unquoted(path))
+
+
+@dataclass(frozen=True, slots=True)
+class Place(Statement):
+    """place X at 1.5, 2
+
+    Gives a vertex a position, as an imported graph does. `export` writes it, and `draw` follows it in a graph without
+    time. The second number runs downwards.
+
+    Example:
+        X -> Y
+        place X at 0, 0; place Y at 1, 0.5
+    """
+
+    vertex: Term
+    position: tuple[float, float]
+
+
+@rule
+def place(vertex: Term, x: Signed, y: Signed) -> Place:
+    if vertex.index and (vertex.index.first.anchor or vertex.index.first != vertex.index.last):
+        raise Error("a position is that of one vertex", vertex.place, "name one step by its number")
+    return Place(here(), vertex, (float(x.value), float(y.value)))

@@ -75,6 +75,6 @@ class Stop(Condition):
         rows, written = np.clip(steps, 1, len(column)) - 1, written.astype(bool)[:, None]
         values = np.where(written, self._vocabulary.from_logs(leaf.name, column[rows]), 0)
         # An older variable reads as 0 before step 1. The newest must be there, or there is nothing to judge yet.
-        is_older = (steps < 1)[:, None] & (leaf.moves and self._lateness(leaf) + self.shift < 0)
+        is_older = (steps < 1)[:, None] & (leaf.moves and self.is_older(leaf))
         exists = is_older | (written & (steps[:, None] <= episodes.lengths))
         return values, exists, False if blanks is None else blanks[rows] & written

@@ -136,10 +136,15 @@ def _decision(timeline: Timeline, part: Expression) -> int:
 
 def lateness(timeline: Timeline, term: Term) -> int:
     """How many decisions after decision t the term becomes known."""
-    variable = timeline.template.numbers[term.name]
-    copies = timeline.copies(variable, range(1, timeline.horizon + 2))
-    if variable in timeline.template.periodic:
-        copies = timeline.copies(variable, range(1, timeline.horizon + 1))[timeline.horizon // 2 :][:1]
+    template = timeline.template
+    variable, steps = template.numbers[term.name], range(1, timeline.horizon + 2)
+    if all(each in template.periodic for each in (variable, *template.actions)):
+        # An ordinary step decides, though a short horizon may have only special ones.
+        typical = template.extent.margin
+        timeline, steps = Timeline(template, 2 * typical), range(typical, typical + 1)
+    elif variable in template.periodic:
+        steps = range(1, min(timeline.horizon, template.extent.margin) + 1)
+    copies = timeline.copies(variable, steps)
     return term.offsets()[0] - all(timeline.known(vertex) == timeline.step(vertex) for vertex in copies)
 
 

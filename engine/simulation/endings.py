@@ -25,8 +25,9 @@ class Condition:
         for term in self._terms:
             template.variable(term)
             template.require_observed(term, f"part of `{ending.kind}`")
+        self._lateness = {term: lateness(timeline, term) for term in self._terms if term.moves}
         self.names = {term.name for term in self._terms}
-        self.shift = -max((self._lateness(term) for term in self._terms if term.moves), default=0)
+        self.shift = -max(self._lateness.values(), default=0)
         """After decision k, `t` is k + shift."""
         fixed = (vertex for term in self._terms if not term.moves for vertex in timeline.select(term))
         self.earliest = max((timeline.known(vertex) - 1 for vertex in fixed), default=0)
@@ -58,16 +59,17 @@ class Condition:
         t = decision + self.shift
 
         def is_there(term: Term) -> bool:
-            is_older = term.moves and t + term.offsets()[0] < 1 and self._lateness(term) + self.shift < 0
-            return is_older or bool(self.timeline.select(term, t))
+            is_early = term.moves and t + term.offsets()[0] < 1 and self.is_older(term)
+            return is_early or bool(self.timeline.select(term, t))
 
         ready = tuple(option for option in options(self.condition) if all(map(is_there, terms_in(option))))
         if decision < self.earliest or not ready:
             return None
         return Operation("or", ready) if ready[1:] else ready[0]
 
-    def _lateness(self, term: Term) -> int:
-        return lateness(self.timeline, term)
+    def is_older(self, term: Term) -> bool:
+        """Whether a term with a `t` is known before the condition's latest variable."""
+        return self._lateness[term] + self.shift < 0
 
 
 def options(condition: Expression) -> list[Expression]:

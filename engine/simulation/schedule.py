@@ -191,7 +191,15 @@ class Schedule:
     def _source(self, leaf: Term | Time, t: int, k: int) -> Slot | Clock | None:
         if isinstance(leaf, Time):
             return Clock(t - k)
-        return next((self._slot(vertex, k) for vertex in self.timeline.select(leaf, t)), None)
+        for vertex in self.timeline.select(leaf, t):
+            if self.timeline.known(vertex) > k + 1:
+                raise Error(
+                    f"this reads `{self.template.vertex(vertex)}` after decision {k}, but it waits for a later one",
+                    leaf.place,
+                    "let every step of the variable follow the action of its own step, or none",
+                )
+            return self._slot(vertex, k)
+        return None
 
     def _slot(self, vertex: int, k: int) -> Slot:
         name, step, _ = self.template.vertex(vertex)

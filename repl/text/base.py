@@ -70,6 +70,10 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]], paint: Paint, 
             yield "  ".join(cell(row[column], column, number == 0) for column in panel).rstrip(" ")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+
+
 def covered(scope: Scope, complete: bool) -> str:
     if not complete:
         return f"for horizons up to {scope}; longer ones could not be checked"

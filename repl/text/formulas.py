@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from ...dsl.results import formulas as results
-from .base import Paint, covered, indented, lines, moment
+from .base import Paint, counted, covered, indented, lines, moment
 
 _RUNGS: Final = {
     "theorem": "Theorem 1",
@@ -92,7 +92,7 @@ def _hedge(hedge: results.Hedge, effect: str | None) -> Iterator[str]:
 def _verification(result: results.Verification, paint: Paint) -> Iterator[str]:
     horizons = ", ".join(map(str, result.horizons))
     where = f" at horizon{'s' * (len(result.horizons) > 1)} {horizons}" if horizons else ""
-    drawn = f"{result.models} random model{'s' * (result.models > 1)}{where}"
+    drawn = f"{counted(result.models, 'random model')}{where}"
     if result.naive:
         naive = "conditioning in place of setting" if result.effect else "the naive formula for this state"
         is_off = result.error > _ROUNDING

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...dsl.results import simulation as results
-from .base import Paint, columns, lines
+from .base import Paint, columns, counted, lines
 
 
 def figure(value: float) -> str:
@@ -12,7 +12,7 @@ def figure(value: float) -> str:
 
 @lines.register
 def _simulation(result: results.Simulation, paint: Paint) -> Iterator[str]:
-    yield f"{result.episodes:,} episode{'s' * (result.episodes != 1)} at horizon {result.horizon}, seed {result.seed}"
+    yield f"{counted(result.episodes, 'episode')} at horizon {result.horizon}, seed {result.seed}"
     if result.value is not None:
         yield f"mean reward {figure(result.value)}" + ("" if result.sd is None else f", sd {figure(result.sd)}")
     if result.path:
