@@ -163,8 +163,11 @@ def _search_large(template: Template, question: Question, targets: set[int]) -> 
 
         _compiled[template] = SparseProduct(template.width, template.single, CONNECTING)
     product, sources = _compiled[template], question.sources
-    # Nothing after the later end is searched, so if anything shuts that end in, little is left.
-    if max(product.rank[vertex] for vertex in sources) > max(product.rank[vertex] for vertex in targets):
+    left, right = (max(product.rank[vertex] for vertex in side) for side in (sources, targets))
+    # If the conditioned set is a wall between the ends, a search stays on its own side. So start on the smaller one.
+    walls = [rank for vertex in question.given if min(left, right) < (rank := product.rank[vertex]) < max(left, right)]
+    from_earlier = bool(walls) and max(walls) < max(left, right) - min(walls)
+    if (left < right) == from_earlier:
         return product.short_walk(sources, targets, question.given)
     walk = product.short_walk(targets, sources, question.given)
     return walk and walk.reversed()

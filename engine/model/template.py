@@ -73,10 +73,17 @@ class Template:
         return (vertex.step or 0) * self.width + self.numbers[vertex.name]
 
     def vertex(self, number: int) -> Vertex:
+        if 0 <= number < len(self.names):
+            return self._unindexed[number]
         step, variable = divmod(number, self.width)
         if variable < len(self.names):
             return Vertex(self.names[variable], step or None)
         return Vertex(self.names[self.actions[variable - len(self.names)]], step or None, set_by_policy=True)
+
+    @cached_property
+    def _unindexed(self) -> list[Vertex]:
+        """Made once, since a witness in a large graph has thousands."""
+        return list(map(Vertex, self.names))
 
     @cached_property
     def may_cycle(self) -> bool:
