@@ -51,8 +51,9 @@ def _followup(workspace: Workspace) -> "Followup":
 
 def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:
     """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
+    from ...engine.testing.dependence import LEVEL
     from ...engine.testing.sample import FEW_EPISODES
-    from ...engine.testing.trial import LEVEL, trial
+    from ...engine.testing.trial import trial
 
     tested, sample = trial(followup, claims, workspace.progress)
     remarks = {

@@ -6,6 +6,7 @@ which finds a dependence whose sign differs from one state, action or step to th
 """
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from scipy.special import log_ndtr
 
 from ..logs.stored import Array
 from .claims import Claim
-from .residuals import FEW_LEVELS, Factor, Features, residuals
+from .neighbours import nearby_residuals
+from .residuals import FEW_LEVELS, Factor, Features, Residuals, residuals
 from .sample import Cases, Sample
 
+LEVEL: Final = 0.05
 _BINS: Final = 4
 _TINY: Final = 1e-300
 
@@ -36,8 +39,8 @@ class _Scores(NamedTuple):
     """The products, scaled up for the degrees of freedom that the fit used."""
     floors: Array
     """The variance if rows were independent. Without it, rare events that never meet would look like evidence."""
-    biases: Array
-    """About how much of the products may come from a regression that fits imperfectly."""
+    biases: list[Array]
+    """Gauges of how much of the products may come from a regression that fits imperfectly."""
     cases: Cases
 
 
@@ -47,20 +50,18 @@ def evidence(sample: Sample, claim: Claim) -> Evidence | None:
     if not (shapes := [cases for cases in shapes if len(cases.units) > 2]):
         return None
     left, right = (Features.of(np.concatenate([c.columns[k] for c in shapes]), shapes[0].is_text[k]) for k in (0, 1))
-    scores, rows, is_exact = [], 0, True
-    for cases in shapes:
-        found = residuals(cases, left, right)
-        (x, x_gains), (y, y_gains), freedom = found.left, found.right, found.freedom[:, None]
-        products, floors = _outer(x, y), _outer(found.cells.means(x**2), found.cells.means(y**2) / freedom)
-        scores.append(_Scores(products, products / np.sqrt(freedom), floors, _outer(x_gains, y_gains), cases))
-        rows, is_exact = rows + int(floors.any(axis=1).sum()), is_exact and found.is_exact
-    if not rows:
+    fits = [residuals(cases, left, right) for cases in shapes]
+    scores = list(map(_scores, shapes, fits))
+    if not (rows := sum(int(each.floors.any(axis=1).sum()) for each in scores)):
         return None
-    plain = _z(scores, len(sample.halves))
-    learned = _z([_weighted(each) for each in scores], len(sample.halves))
-    # Bonferroni, with half of the level for the plain products, which are two-sided, and half for the learned ones.
-    log_p = min(log_ndtr(-np.abs(plain).max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4), 0)
-    return Evidence(float(log_p), rows, is_exact)
+    log_p, is_exact = _log_p(scores, len(sample.halves)), not any(found.regressors for found in fits)
+    # This gauge is costly and can only raise p, so it waits until it could matter.
+    if log_p <= np.log(LEVEL) and not is_exact:
+        for each, found in zip(scores, fits, strict=True):
+            if found.regressors:
+                each.biases.append(_outer(found.left.residuals, nearby_residuals(found)))
+        log_p = _log_p(scores, len(sample.halves))
+    return Evidence(log_p, rows, is_exact)
 
 
 def holm(log_ps: list[float]) -> list[float]:
@@ -68,6 +69,19 @@ def holm(log_ps: list[float]) -> list[float]:
     order, adjusted = np.argsort(log_ps, kind="stable"), np.empty(len(log_ps))
     adjusted[order] = np.maximum.accumulate(np.exp(log_ps)[order] * np.arange(len(log_ps), 0, -1))
     return list(map(float, np.minimum(adjusted, 1)))
+
+
+def _scores(cases: Cases, found: Residuals) -> _Scores:
+    (x, x_gains), (y, y_gains), freedom = found.left, found.right, found.freedom[:, None]
+    products, floors = _outer(x, y), _outer(found.cells.means(x**2), found.cells.means(y**2) / freedom)
+    biases = [_outer(x_gains, y_gains)] if found.regressors else []
+    return _Scores(products, products / np.sqrt(freedom), floors, biases, cases)
+
+
+def _log_p(scores: list[_Scores], units: int) -> float:
+    """Bonferroni, with half of the level for the plain products, which are two-sided, and half for the learned ones."""
+    plain, learned = _z(scores, units), _z([_weighted(each) for each in scores], units)
+    return float(min(log_ndtr(-np.abs(plain).max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4), 0))
 
 
 def _outer(left: Array, right: Array) -> Array:
@@ -78,8 +92,9 @@ def _z(scores: list[_Scores], units: int) -> Array:
     total = sum(each.products.sum(axis=0) for each in scores)
     by_unit = sum(Factor(each.cases.units, units).sums(each.inflated) for each in scores)
     floor = sum(each.floors.sum(axis=0) for each in scores)
-    bias = sum(each.biases.sum(axis=0) for each in scores)
-    return np.asarray(total / np.sqrt(np.maximum(np.square(by_unit).sum(axis=0), floor) + np.square(bias) + _TINY))
+    gauges = zip_longest(*([bias.sum(axis=0) for bias in each.biases] for each in scores), fillvalue=0)
+    doubt = sum(np.square(sum(gauge)) for gauge in gauges)
+    return np.asarray(total / np.sqrt(np.maximum(np.square(by_unit).sum(axis=0), floor) + doubt + _TINY))
 
 
 def _weighted(scores: _Scores) -> _Scores:
@@ -103,7 +118,7 @@ def _weighted(scores: _Scores) -> _Scores:
         products=scores.products[:, pairs] * weights,
         inflated=scores.inflated[:, pairs] * weights,
         floors=scores.floors[:, pairs] * weights**2,
-        biases=scores.biases[:, pairs] * weights,
+        biases=[bias[:, pairs] * weights for bias in scores.biases],
     )
 
 

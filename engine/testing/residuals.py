@@ -89,7 +89,8 @@ class Residuals(NamedTuple):
     cells: Factor
     freedom: Array
     """For each row, the share of its variance that the fit has left in it."""
-    is_exact: bool
+    regressors: list[Factor]
+    """The levels of each condition that could not be matched."""
 
 
 def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
@@ -102,7 +103,7 @@ def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
     features = [(own(column), own.has_spread) for own, column in zip((left, right), cases.columns, strict=False)]
     if not fitted:
         sides = [_Fit([cells]).side(*each) for each in features]
-        return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), True)
+        return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), [])
     sides = [Side(*np.zeros((2, len(values), values.shape[1] + spread))) for values, spread in features]
     numbers = [each.values for each in fitted if not each.is_text]
     discrete = [*matched, *(each for each in fitted if each.is_text)]
@@ -115,7 +116,7 @@ def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
         freedom[rows] *= fit.regress_on([column[rows] for column in numbers], list(codes[rows].T))
         for side, (values, spread) in zip(sides, features, strict=True):
             side.residuals[rows], side.last_gains[rows] = fit.side(values[rows], spread)
-    return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), False)
+    return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), [each.levels for each in fitted])
 
 
 class _Condition(NamedTuple):

@@ -10,7 +10,6 @@ from .claims import Claim
 from .dependence import Evidence, evidence, holm
 from .sample import MAX_ROWS, Sample
 
-LEVEL: Final = 0.05
 _ALL_ROWS: Final = 20_000_000
 """Over all claims together."""
 _FEWEST_ROWS: Final = 10_000
