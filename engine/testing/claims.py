@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice
+from math import comb
 from typing import Final, NamedTuple
 
 from ..criteria.process import Problem, Process
@@ -14,13 +15,14 @@ from ..model.terms import Index, Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..progress import Progress
-from ..search.independencies import implied_independencies
+from ..search.moral import Cuts
+from ..search.separators import Arrays
 from ..walks.graph import ARROWS
 
 DEPTH: Final = 3
 """How many forgotten steps of each variable are tried. So is any older one that the graph links to the news."""
 MAX_GROWING_STEPS: Final = 30
-MAX_VERTICES: Final = 200
+MAX_VERTICES: Final = 700
 
 Terms = tuple[Term, ...]
 
@@ -73,15 +75,14 @@ def graph_claims(
     template = Template(replace(template.model, latents=(*template.model.latents, *unlogged), horizon=horizon))
     extent = template.extent
     short = unroll(template, min(horizon, extent.head + extent.tail + 2 * extent.lag + 2))
-    if (size := sum(map(short.is_observed, short.vertices()))) > MAX_VERTICES:
+    observed = list(filter(short.is_observed, short.vertices()))
+    if (size := len(observed)) > MAX_VERTICES:
         fix = "declare `latent` the variables that matter least, or test a state with `test S`"
         raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES}", help=fix)
-    progress("listing independencies", None)
-    found = list(implied_independencies(short))
-    timeline, claims = unroll(template, horizon), dict[tuple[Term, Term], Claim]()
+    timeline, arrays, claims = unroll(template, horizon), Arrays(short, short.vertices()), dict[Terms, Claim]()
     # The latest come first, because their separators are not cut short by the start.
-    for done, (left, right, given) in enumerate(reversed(found)):
-        progress("proving independencies", done / len(found))
+    for done, (right, left) in enumerate(combinations(reversed(observed), 2)):
+        progress("proving independencies", done / comb(size, 2))
         steps = [vertex // short.width for vertex in (left, right)]
         moving = [v // short.width for v in (left, right) if v % short.width in template.periodic]
         is_far = len(moving) == 2 and moving[1] - moving[0] > extent.lag + 1
@@ -89,11 +90,22 @@ def graph_claims(
             continue
         origins = [Step("t", max(moving))] if moving else []
         for origin in (*origins, Step("T", short.horizon) if extent.tail and short.horizon < horizon else Step("", 0)):
-            one, other, *between = (_term(short, vertex, origin) for vertex in (left, right, *given))
-            if (one, other) in claims or _is_proved(short, one, other, between, selectors):
-                claims.setdefault((one, other), Claim(one, other, _instances(timeline, one, other, between)))
+            one, other = _term(short, left, origin), _term(short, right, origin)
+            if (one, other) in claims or (given := _separator(short, arrays, left, right)) is None:
+                break
+            between = [_term(short, vertex, origin) for vertex in given]
+            if _is_proved(short, one, other, between, selectors):
+                claims[one, other] = Claim(one, other, _instances(timeline, one, other, between))
                 break
     return list(reversed(claims.values()))
+
+
+def _separator(timeline: Timeline, arrays: Arrays, left: int, right: int) -> list[int] | None:
+    """A minimal one of observed vertices, as close to `right` as can be."""
+    if any(left in timeline.neighbours(right, arrow) for arrow in ARROWS):
+        return None
+    cuts = Cuts(arrays.graph, arrays.mask([right]), arrays.mask([left]), arrays.observed, arrays.mask(()))
+    return next(map(arrays.listed, cuts.minimal()), None)
 
 
 def _alike(last: int, margin: int) -> list[range]:

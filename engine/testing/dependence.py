@@ -15,7 +15,7 @@ from scipy.special import log_ndtr
 from ..logs.stored import Array
 from .claims import Claim
 from .neighbours import nearby_residuals
-from .residuals import FEW_LEVELS, Factor, Features, Residuals, residuals
+from .residuals import FEW_LEVELS, Factor, Features, Residuals, condensed, residuals
 from .sample import Cases, Sample
 
 LEVEL: Final = 0.05
@@ -32,11 +32,11 @@ class Evidence(NamedTuple):
 
 
 class _Scores(NamedTuple):
-    """Rows by pairs of features."""
+    """Rows by pairs of features. Each is the sum over the logged rows that it stands for."""
 
     products: Array
     inflated: Array
-    """The products, scaled up for the degrees of freedom that the fit used."""
+    """The products of one logged row, scaled up for the degrees of freedom that the fit used."""
     floors: Array
     """The variance if rows were independent. Without it, rare events that never meet would look like evidence."""
     biases: list[Array]
@@ -47,20 +47,24 @@ class _Scores(NamedTuple):
 def evidence(sample: Sample, claim: Claim) -> Evidence | None:
     """None if the logs hold nothing that bears on the claim."""
     shapes = [sample.cases((claim.left, claim.right, *given), steps) for given, steps in claim.given.items()]
-    if not (shapes := [cases for cases in shapes if len(cases.units) > 2]):
+    if not (shapes := [cases for cases in shapes if len(cases.steps) > 2]):
         return None
-    left, right = (Features.of(np.concatenate([c.columns[k] for c in shapes]), shapes[0].is_text[k]) for k in (0, 1))
+    if sample.discrete >= {term.name for term in (claim.left, claim.right, *claim.fullest)}:
+        shapes = list(map(condensed, shapes))
+    counts = np.concatenate([cases.counts for cases in shapes])
+    ends = (np.concatenate([cases.columns[k] for cases in shapes]) for k in (0, 1))
+    left, right = (Features.of(values, is_text, counts) for values, is_text in zip(ends, shapes[0].is_text, strict=False))
     fits = [residuals(cases, left, right) for cases in shapes]
     scores = list(map(_scores, shapes, fits))
-    if not (rows := sum(int(each.floors.any(axis=1).sum()) for each in scores)):
+    if not (rows := sum(int(each.cases.counts @ each.floors.any(axis=1)) for each in scores)):
         return None
-    log_p, is_exact = _log_p(scores, len(sample.halves)), not any(found.regressors for found in fits)
+    log_p, is_exact = _log_p(scores), not any(found.regressors for found in fits)
     # This gauge is costly and can only raise p, so it waits until it could matter.
     if log_p <= np.log(LEVEL) and not is_exact:
         for each, found in zip(scores, fits, strict=True):
             if found.regressors:
                 each.biases.append(_outer(found.left.residuals, nearby_residuals(found)))
-        log_p = _log_p(scores, len(sample.halves))
+        log_p = _log_p(scores)
     return Evidence(log_p, rows, is_exact)
 
 
@@ -75,12 +79,13 @@ def _scores(cases: Cases, found: Residuals) -> _Scores:
     (x, x_gains), (y, y_gains), freedom = found.left, found.right, found.freedom[:, None]
     products, floors = _outer(x, y), _outer(found.cells.means(x**2), found.cells.means(y**2) / freedom)
     biases = [_outer(x_gains, y_gains)] if found.regressors else []
-    return _Scores(products, products / np.sqrt(freedom), floors, biases, cases)
+    counts = cases.counts[:, None]
+    return _Scores(products * counts, products / np.sqrt(freedom), floors * counts, biases, cases)
 
 
-def _log_p(scores: list[_Scores], units: int) -> float:
+def _log_p(scores: list[_Scores]) -> float:
     """Bonferroni, with half of the level for the plain products, which are two-sided, and half for the learned ones."""
-    plain, learned = _z(scores, units), _z([_weighted(each) for each in scores], units)
+    plain, learned = _z(scores), _z([_weighted(each) for each in scores])
     return float(min(log_ndtr(-np.abs(plain).max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4), 0))
 
 
@@ -88,13 +93,18 @@ def _outer(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("ij,ik->ijk", left, right).reshape(len(left), -1))
 
 
-def _z(scores: list[_Scores], units: int) -> Array:
-    total = sum(each.products.sum(axis=0) for each in scores)
-    by_unit = sum(Factor(each.cases.units, units).sums(each.inflated) for each in scores)
-    floor = sum(each.floors.sum(axis=0) for each in scores)
-    gauges = zip_longest(*([bias.sum(axis=0) for bias in each.biases] for each in scores), fillvalue=0)
+def _total(matrix: Array) -> Array:
+    """Of each column. For a tall, narrow matrix this is many times quicker than `sum`."""
+    return np.asarray(np.einsum("ij->j", matrix))
+
+
+def _z(scores: list[_Scores]) -> Array:
+    total = sum(_total(each.products) for each in scores)
+    by_unit = sum(each.cases.tally @ each.inflated for each in scores)
+    floor = sum(_total(each.floors) for each in scores)
+    gauges = zip_longest(*(map(_total, each.biases) for each in scores), fillvalue=0)
     doubt = sum(np.square(sum(gauge)) for gauge in gauges)
-    return np.asarray(total / np.sqrt(np.maximum(np.square(by_unit).sum(axis=0), floor) + doubt + _TINY))
+    return np.asarray(total / np.sqrt(np.maximum(_total(np.square(by_unit)), floor) + doubt + _TINY))
 
 
 def _weighted(scores: _Scores) -> _Scores:
@@ -115,24 +125,24 @@ def _weighted(scores: _Scores) -> _Scores:
                 effects = prior * sums[half, :, pair] / (1 + prior * variances[half, :, pair])
                 weights[:, half] = effects[groups] * (halves != half)
     return scores._replace(
-        products=scores.products[:, pairs] * weights,
-        inflated=scores.inflated[:, pairs] * weights,
-        floors=scores.floors[:, pairs] * weights**2,
-        biases=[bias[:, pairs] * weights for bias in scores.biases],
+        products=scores.products.take(pairs, axis=1) * weights,
+        inflated=scores.inflated.take(pairs, axis=1) * weights,
+        floors=scores.floors.take(pairs, axis=1) * weights**2,
+        biases=[bias.take(pairs, axis=1) * weights for bias in scores.biases],
     )
 
 
 def _groupings(cases: Cases) -> Iterator[Array]:
     """By each condition, by the step, and by all the conditions together."""
-    conditions = [_binned(column) for column in cases.columns[2:]]
+    conditions = [_binned(column, cases.counts) for column in cases.columns[2:]]
     yield from conditions
-    yield _binned(cases.steps)
+    yield _binned(cases.steps, cases.counts)
     if conditions[1:]:
         yield Factor.of(*conditions).ids
 
 
-def _binned(column: Array) -> Array:
-    levels = Factor.of(column)
+def _binned(column: Array, counts: Array) -> Array:
+    levels = Factor.of(column, weights=counts)
     if len(levels.counts) <= FEW_LEVELS:
         return levels.ids
-    return np.asarray(((np.cumsum(levels.counts) - levels.counts) * _BINS // len(column))[levels.ids])
+    return np.asarray(((np.cumsum(levels.counts) - levels.counts) * _BINS // counts.sum()).astype(int)[levels.ids])

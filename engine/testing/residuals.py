@@ -27,20 +27,21 @@ _ROUNDING: Final = 1e-6
 
 
 class Factor:
-    """Rows, sorted into groups that are numbered from 0."""
+    """Rows, sorted into groups that are numbered from 0. With `weights`, each row counts as that many."""
 
-    def __init__(self, ids: Array, size: int | None = None) -> None:
-        self.ids, self.counts = ids, np.bincount(ids, minlength=size or 0)
+    def __init__(self, ids: Array, size: int = 0, weights: Array | None = None) -> None:
+        self.ids, self.counts, self._weights = ids, np.bincount(ids, weights, size), weights
 
     @cached_property
     def _members(self) -> "csc_array[np.float64]":
         size = len(self.ids)
         starts: Array = np.arange(size + 1)
-        return csc_array((np.ones(size), self.ids, starts), shape=(len(self.counts), size))
+        weights = np.ones(size) if self._weights is None else self._weights
+        return csc_array((weights, self.ids, starts), shape=(len(self.counts), size))
 
     @classmethod
-    def of(cls, *columns: Array) -> "Factor":
-        return cls(grouped(columns, len(columns[0])).ids)
+    def of(cls, *columns: Array, weights: Array | None = None) -> "Factor":
+        return cls(grouped(columns, len(columns[0])).ids, weights=weights)
 
     def sums(self, matrix: Array) -> Array:
         return np.asarray(self._members @ matrix)
@@ -61,8 +62,8 @@ class Features(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, values: Array, is_text: bool) -> "Features":
-        factor = Factor.of(values)
+    def of(cls, values: Array, is_text: bool, weights: Array | None = None) -> "Features":
+        factor = Factor.of(values, weights=weights)
         count, levels = len(factor.counts), np.empty(len(factor.counts))
         levels[factor.ids] = values
         is_discrete = is_text or count <= FEW_LEVELS
@@ -93,12 +94,15 @@ class Residuals(NamedTuple):
     """The levels of each condition that could not be matched."""
 
 
+def condensed(cases: Cases) -> Cases:
+    """Rows that are alike get the same residuals if all conditions can be matched, so one then stands for the rest."""
+    merged = cases.merged()
+    return cases if _matched(merged).fitted else merged
+
+
 def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
     """The first two columns, given the others. The two halves share no fit, so they stay independent."""
-    conditions = [
-        _Condition(*pair, Factor.of(pair[0])) for pair in zip(cases.columns[2:], cases.is_text[2:], strict=True)
-    ]
-    cells, matched, fitted = _matched(cases, conditions)
+    cells, matched, fitted = _matched(cases)
     freedom = 1 - 1 / cells.counts[cells.ids]
     features = [(own(column), own.has_spread) for own, column in zip((left, right), cases.columns, strict=False)]
     if not fitted:
@@ -125,16 +129,24 @@ class _Condition(NamedTuple):
     levels: Factor
 
 
-def _matched(cases: Cases, conditions: list[_Condition]) -> tuple[Factor, list[_Condition], list[_Condition]]:
-    """Cells that match as many conditions as leave enough rows to compare; those conditions; and the rest."""
-    discrete, rest, size = list[_Condition](), list[_Condition](), len(cases.units)
+class _Matching(NamedTuple):
+    cells: Factor
+    matched: list[_Condition]
+    fitted: list[_Condition]
+
+
+def _matched(cases: Cases) -> _Matching:
+    """The cells match as many conditions as leave enough rows to compare."""
+    pairs = zip(cases.columns[2:], cases.is_text[2:], strict=True)
+    conditions = (_Condition(values, is_text, Factor.of(values)) for values, is_text in pairs)
+    discrete, rest, size = list[_Condition](), list[_Condition](), cases.counts.sum()
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
         is_discrete = len(each.levels.counts) <= FEW_LEVELS or not (each.values % 1).any()
         (discrete if is_discrete else rest).append(each)
     while True:
-        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete))
+        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete), weights=cases.counts)
         if not discrete or size - len(cells.counts) >= min(size / 3, _ENOUGH_MATCHES):
-            return cells, discrete, rest
+            return _Matching(cells, discrete, rest)
         rest.append(discrete.pop())
 
 

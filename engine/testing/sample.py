@@ -5,11 +5,13 @@ from collections.abc import Collection, Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from ..errors import Error
 from ..learning.followup import Followed, Followup, blank_error
 from ..logs.stored import Array, StoredLogs
 from ..model.terms import Term
+from ..simulation.grouping import grouped
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30
@@ -23,9 +25,18 @@ class Cases(NamedTuple):
     is_text: list[bool]
     steps: Array
     """Rows of different steps are not compared."""
-    units: Array
-    """Rows of different units are independent."""
     halves: Array
+    counts: Array
+    """How many logged rows each one stands for."""
+    tally: "coo_array[np.float64]"
+    """Units by rows: which rows each unit has. Different units are independent."""
+
+    def merged(self) -> "Cases":
+        """With each distinct row just once."""
+        ids, kept = grouped([self.halves, self.steps, *self.columns], len(self.steps))
+        columns, tally = [column[kept] for column in self.columns], self.tally
+        tally = coo_array((tally.data, (tally.row, ids)), shape=(tally.shape[0], len(kept)))
+        return Cases(columns, self.is_text, self.steps[kept], self.halves[kept], np.bincount(ids), tally)
 
 
 class Sample:
@@ -51,10 +62,11 @@ class Sample:
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
+        self.discrete = {name for name, cells in self.columns.items() if not (cells % 1 > 0).any()}
         self.lengths = np.concatenate(lengths)
-        self.starts = np.cumsum(self.lengths) - self.lengths
         self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        self.row_steps = np.arange(len(self.owners)) - self.starts[self.owners] + 1
+        self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
+        self._rows_left = self.lengths[self.owners] - self.row_steps
         self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
         """With few episodes, long stretches of one take their place as the independent units."""
         stretch = max(10 * timeline.template.extent.reach, len(self.owners) // _STRETCHES)
@@ -67,24 +79,22 @@ class Sample:
         for run in steps:
             wanted[run.start : run.stop] = True
         rows = np.flatnonzero(wanted[self.row_steps])
-        owners, t = self.owners[rows], self.row_steps[rows]
+        t, rows_left = self.row_steps.take(rows), self._rows_left.take(rows)
         columns, complete = [], np.ones(len(rows), bool)
         for term in terms:
             if term.index:
-                step = term.index.first.offset + (t if term.moves else self.horizon * term.index.mentions("T"))
-                complete &= step <= self.lengths[owners]
-                columns.append(self.columns[term.name].take(self.starts[owners] + step - 1, mode="clip"))
+                ahead = term.index.first.offset + (0 if term.moves else self.horizon * term.index.mentions("T") - t)
+                complete &= ahead <= rows_left
+                columns.append(self.columns[term.name].take(rows + ahead, mode="clip"))
             else:
-                columns.append(self.columns[term.name][owners])
+                columns.append(self.columns[term.name].take(self.owners.take(rows)))
             complete &= ~np.isnan(columns[-1])
-        units = self.units[rows[complete]]
-        return Cases(
-            [column[complete] for column in columns],
-            [term.name in self.texts for term in terms],
-            t[complete] * (not self.is_pooled),
-            units,
-            self.halves[units],
-        )
+        if not complete.all():
+            rows, t, *columns = (cells[complete] for cells in (rows, t, *columns))
+        units, ones = self.units.take(rows), np.ones(len(rows))
+        tally = coo_array((ones, (units, np.arange(len(rows)))), shape=(len(self.halves), len(rows)))
+        is_text = [term.name in self.texts for term in terms]
+        return Cases(columns, is_text, t * (not self.is_pooled), self.halves.take(units), ones, tally)
 
     def _copies(self, block: Followed) -> Array:
         weights = block.episodes.weights
