@@ -272,3 +272,36 @@ def test_networkx_keeps_positions():
 def test_a_networkx_graph_is_refused_with_its_cause(graph, cause):
     with pytest.raises(statewise.Error, match=cause):
         statewise.Session().import_networkx(graph)
+
+
+REGIME = 'dag { A1 [exposure,pos="1,2"] A2 [exposure] Y [outcome] L1 -> A1 -> L2 -> A2 -> Y {L1 L2} -> Y }'
+
+
+def test_exposures_renamed_to_stages():
+    Path("g.dagitty").write_text(REGIME)
+    session = statewise.Session()
+    script = 'import "g.dagitty" A[1] = A1, A[2] = A2; state S[1] = <L1>; state S[2] = <L1, A[1], L2>; check S'
+    (result,) = session.run(script + '; export "out.dagitty"')[:1]
+    assert (result.holds, result.scope) == (True, 2)
+    assert {"A[1] -> L2", "L2 -> A[2]"} <= edges_of(session)
+    assert '"A[1]" [exposure,pos="1.0,2.0"]' in Path("out.dagitty").read_text()
+
+
+@pytest.mark.parametrize(
+    ("renamings", "message"),
+    [
+        ("A[1] = a1", "no vertex `a1`"),
+        ("A[1] = A1, A[2] = A1", "two names"),
+        ("A[1] = A1, A[1] = A2", "would both be"),
+        ("L1 = L2", "would both be"),
+        ("A[1] = A1, A[2] = L2", "steps of one variable"),
+    ],
+)
+def test_renamings_that_make_no_sense(renamings, message):
+    Path("g.dagitty").write_text(REGIME)
+    with pytest.raises(statewise.Error, match=message):
+        statewise.run(f'import "g.dagitty" {renamings}')
+
+
+def test_a_name_that_dagitty_refuses_gets_a_note():
+    assert "`constructor`" in statewise.run('constructor -> Y; export "g.dagitty"')[-1].notes[0]

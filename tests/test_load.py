@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import statewise
-from statewise.dsl.formats.tables import columns, reading
+from statewise.dsl.formats.tables import columns, delimited, reading
 from statewise.engine.logs import stored
 
 MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
@@ -143,7 +143,8 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         ("id,t,dose\n1,1,0\n", "", "no column holds `A`"),
         ("id,visit,A\n1,1,0\n1,2,0\n", "", "id COLUMN, time COLUMN"),
         ("id,A1\n1,1\n1,0\n", "", "episode 1 has more than one row"),
-        ("A0,A1\n1,0\n", "", "which step of `A` column `A0`"),
+        ("A0,L1,A1\n1,0,0\n", "", "which step of `A` column `A0`"),
+        ("A0,A1,y\n1,0,0\n", "Y[1] = y", "which step of `A` column `A0`"),
         ("id,t,A,N\n1,1,0,-1\n", "weight N", "`N` is negative in episode 1"),
         ("id,t,A\n", "", "no rows"),
         ("", "", "is empty"),
@@ -176,6 +177,59 @@ def test_uneven_dates_are_taken_in_order():
 def test_wide_rows_with_blanks_after_the_end():
     text = "Sex,L_1,L_2,A1,A2,first,second\nf,low,high,2,7,0.5,1.25\nm,high,,0,,-3,\n"
     assert load(text, "Y[1] = first, Y[2] = second")[0] == EPISODES
+
+
+def test_wide_columns_that_all_count_from_zero():
+    text = "Sex,L_t0,L_t1,A0,A1,Y.0,Y.1\nf,low,high,2,7,0.5,1.25\nm,high,,0,,-3,\n"
+    assert load(text)[0] == EPISODES
+    with pytest.raises(statewise.Error, match="which step of `A`"):
+        load("A0,A1,A2\n0,0,0\n", model="A[1] -> A[2] -> Y")
+
+
+def test_a_run_of_columns_is_shown_by_its_ends():
+    assert "columns: A[1] = A1 to A[4] = A4" in statewise.render(load("A1,A2,A3,A4\n0,0,0,0\n")[1])
+
+
+def test_one_column_read_as_text_makes_text_of_the_other_steps():
+    assert load("A1,A2\n1,1\n", "text A1")[0] == {1: {"A": ["1", "1"]}}
+
+
+def test_a_heading_with_a_line_break():
+    text = '"note\nmore",id,t,A,"CD4\r\ncount"\nx,1,1,0,350\n'
+    assert load(text, 'L = "CD4 count"')[0] == {1: {"A": [0], "L": [350]}}
+
+
+@pytest.mark.parametrize("room", [2**28, 500], ids=["in memory", "spilt"])
+@pytest.mark.parametrize(
+    ("last", "a", "y"), [("1; NA", 1, None), ("1;$5", 1, 5), ("0,5;2", 0.5, 2)], ids=["blank", "dressed", "comma"]
+)
+def test_a_late_cell_that_is_not_plain(monkeypatch, room, last, a, y):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "IN_MEMORY_BYTES", room)
+    found, _ = load("id;t;A;Y\n" + "".join(f"1;{t};0;1.250\n" for t in range(200)) + f"1;200;{last}\n")
+    assert found == {1: {"A": [0] * 200 + [a], "Y": [1250 if a == 0.5 else 1.25] * 200 + [y]}}
+
+
+def test_typed_formats_keep_a_category_called_na():
+    session = statewise.Session()
+    session.run("L[t] ~ choice('NA', 'EU'); A[t] ~ bernoulli(0.5); horizon 2")
+    session.run('simulate 20 episodes seed 1 to "logs.parquet"; load "logs.parquet"')
+    assert session.workspace.declared.logs.categories["L"] == ("EU", "NA")
+    assert load_frame(pa.table({"id": [1, 1], "t": [1, 2], "A": ["NA", "2"]})) == {1: {"A": [None, 2]}}
+
+
+def test_the_unit_of_sampling_weights_changes_no_interval():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"A": random.integers(0, 2, 2000), "w": random.integers(1, 4, 2000)})
+    frame["Y"] = frame.A + random.normal(size=2000)
+    treated = frame[frame.A == 1]
+    mean = np.average(treated.Y, weights=treated.w)
+    error = np.linalg.norm(treated.w * (treated.Y - mean)) / treated.w.sum()
+    for scale, role in [(1e-4, "weight"), (1234.5, "weight"), (1000, "sampling")]:
+        frame.assign(w=frame.w * scale).to_csv("logs.csv")
+        loaded, result = statewise.run(f'A -> Y; reward Y; policy g: A ~ 1; load "logs.csv" {role} w; estimate g')
+        assert (loaded.episodes, result.value) == (2000, pytest.approx(mean))
+        assert result.interval[1] - mean == pytest.approx(1.96 * error, rel=0.05)
 
 
 def test_an_event_time_in_wide_rows_is_not_the_step():

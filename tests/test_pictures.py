@@ -3,10 +3,12 @@
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations, pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib
 import pytest
 import statewise
 from generators import random_spec
@@ -188,3 +190,16 @@ def test_a_refused_picture_leaves_no_file(script, cause):
     with pytest.raises(statewise.Error, match=cause):
         statewise.run(script)
     assert not list(Path().iterdir())
+
+
+def test_names_that_look_like_steps_do_not_stretch_the_witness():
+    script = CONFOUNDED + '"x[40]" -> A[t], "a(g)"; "a(g)" -> L[t]; check "x[40]" _||_ L[1]; draw "out.svg"'
+    drawing = statewise.run(script)[-1]
+    assert drawing.highlighted == ("x[40]", "->", "a(g)", "->", "L[1]")
+    assert drawing.horizon < 8
+
+
+def test_threads_leave_the_settings_of_matplotlib_as_they_were():
+    with matplotlib.rc_context({"font.size": 33}), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: statewise.run(f'X -> Y; draw "{n}.png"'), range(8)))
+        assert matplotlib.rcParams["font.size"] == 33

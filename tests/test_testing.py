@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
+from statewise.engine.testing import dependence
 from statewise.engine.testing.dependence import holm
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
@@ -58,6 +59,47 @@ def test_a_long_lag_of_the_graph_is_tried():
     assert result.forgotten == "A[t-7]"
 
 
+def jump(random, size):
+    z, x, y = random.normal(size=(3, size))
+    return {"Z": z, "X": 4 * (z > 0.3) + x, "Y": 6 * (z > 0.3) + y}
+
+
+def product(random, size):
+    z, w, v, x, y = random.normal(size=(5, size))
+    shared = 2 * np.tanh(z * w * v)
+    return {"Z": z, "W": w, "V": v, "X": shared + x, "Y": shared + y}
+
+
+@pytest.mark.parametrize("draw", [jump, product])
+def test_a_shape_that_the_regression_misses_is_no_evidence(draw):
+    frames = (pd.DataFrame(draw(np.random.default_rng(seed), 4000)) for seed in range(10))
+    assert (
+        sum(
+            on_frame("Z, W, V -> X, Y; Z <-> W <-> V <-> Z" if "W" in f else "Z -> X, Y", f, "test graph").rejected
+            for f in frames
+        )
+        <= 1
+    )
+
+
+def test_merging_like_rows_changes_nothing(monkeypatch):
+    script = DISCRETE.format("0.3 * A[t-1]") + "simulate 400 episodes seed 1; test graph"
+    merged = statewise.run(script)[-1].tests
+    monkeypatch.setattr(dependence, "condensed", lambda cases: cases)
+    assert [(t.left, t.rows, pytest.approx(t.p)) for t in merged] == [
+        (t.left, t.rows, t.p) for t in statewise.run(script)[-1].tests
+    ]
+
+
+def test_sampling_weights_undo_a_selection():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 2, (8000, 2)), columns=["X", "Y"])
+    frame["w"] = np.where(frame.X == frame.Y, 1, 2.5)
+    survey = frame[random.random(8000) < 1 / frame.w]
+    assert on_frame("variable X, Y", survey, "test graph").rejected
+    assert not on_frame("variable X, Y", survey, "test graph", weight="w").rejected
+
+
 def test_the_graph_is_contradicted_by_its_missing_edge():
     simulated, true = statewise.run(DISCRETE.format("A[t-1]") + "simulate 1000 episodes seed 1; test graph")
     assert not true.rejected
@@ -96,8 +138,6 @@ def test_counts_and_text_in_a_static_graph():
     assert not on_frame("Z -> A -> Y", chain, "test graph", weight="N").rejected
     result = on_frame("A -> Z -> Y", chain, "test graph", weight="N")
     assert (result.rejected, result.episodes) == (True, 2000)
-    with pytest.raises(statewise.Error, match="not counts"):
-        on_frame("Z -> A -> Y", chain.assign(N=0.5), "test graph", weight="N")
 
 
 @pytest.mark.parametrize(("x", "z", "w"), [("X", "Z", "W"), ("X[t]", "Z[t]", "W[t]")])

@@ -6,16 +6,15 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from io import StringIO
-from itertools import islice
 from typing import Final, NamedTuple
 
 from ...engine.errors import Error
+from ...engine.model.lookalikes import looks
 from ...engine.walks.graph import Arrow
 from ..source import Source, Span
 from ..syntax.terms import MAX_STEP
+from .headers import Header, possible_headers
 from .sketch import Sketch
-
-MAX_TITLE_ROWS: Final = 50
 
 _ENDS: Final = (("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect"), ("src", "dst"))
 _ARROW_HEADINGS: Final = ("arrow", "type", "edge type", "direction", "kind")
@@ -60,26 +59,25 @@ def read(source: Source) -> Sketch:
 
 def _table(source: Source) -> tuple[_Row, tuple[int, int], list[_Row]]:
     """The header, the columns of the two ends, and the rows below. The separator is the one that gives a header."""
-    for separator in ",;\t|":
-        for row in islice(_rows(source, separator), MAX_TITLE_ROWS + 1):
-            headings = _headings(row)
-            if pairs := [pair for pair in _ENDS if set(pair) <= set(headings)]:
-                if pairs[1:] or any(headings.count(name) > 1 for name in pairs[0]):
-                    raise Error("more than two columns could be the ends of the edges", row.place, "rename the others")
-                ends = headings.index(pairs[0][0]), headings.index(pairs[0][1])
-                rows = _rows(source, separator, header=row)
-                return _Row(headings, row.place), ends, [row for row in rows if _headings(row) != headings]
+    for header in possible_headers(StringIO(source.text)):
+        headings = _headings(header.cells)
+        if pairs := [pair for pair in _ENDS if set(pair) <= set(headings)]:
+            top, *rows = _rows(source, header)
+            if pairs[1:] or any(headings.count(name) > 1 for name in pairs[0]):
+                raise Error("more than two columns could be the ends of the edges", top.place, "rename the others")
+            ends = headings.index(pairs[0][0]), headings.index(pairs[0][1])
+            return _Row(headings, top.place), ends, [row for row in rows if _headings(row.cells) != headings]
     raise Error(
         f"{source.name} has no header that says which column is the cause and which the effect",
         help="start it with the line `from,to`",
     )
 
 
-def _rows(source: Source, separator: str, header: _Row | None = None) -> Iterator[_Row]:
-    """From a header on, quotes are read strictly, since a stray one would swallow the rows after it."""
-    starts = [*source.line_starts[header.place.line - 1 if header else 0 :], len(source.text) + 1]
+def _rows(source: Source, header: Header) -> Iterator[_Row]:
+    """From the header on. Quotes are read strictly, since a stray one would swallow the rows after it."""
+    starts = [*source.line_starts[header.lines.start :], len(source.text) + 1]
     start = starts[0]
-    reader = csv.reader(StringIO(source.text[start:]), delimiter=separator, skipinitialspace=True, strict=bool(header))
+    reader = csv.reader(StringIO(source.text[start:]), delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             row = _Row([" ".join(cell.split()) for cell in cells], Span(source, start, starts[reader.line_num] - 1))
@@ -91,8 +89,8 @@ def _rows(source: Source, separator: str, header: _Row | None = None) -> Iterato
         raise Error(f"cannot read this row: {error}", Span(source, start, start + 1), fix) from None
 
 
-def _headings(row: _Row) -> list[str]:
-    return [cell.lower().replace("_", " ") for cell in row.cells]
+def _headings(cells: list[str]) -> list[str]:
+    return [" ".join(cell.lower().replace("_", " ").split()) for cell in cells]
 
 
 def _arrow_column(header: _Row, ends: tuple[int, int], rows: list[_Row]) -> int | None:
@@ -116,7 +114,7 @@ def _refuse_twins(names: dict[str, Span]) -> None:
     seen: dict[str, str] = {}
     for text, place in names.items():
         name = unicodedata.normalize("NFC", text)
-        twin = seen.setdefault("".join(filter(str.isprintable, unicodedata.normalize("NFKC", name))).rstrip(".,"), name)
+        twin = seen.setdefault(looks(name), name)
         if twin and twin != name:
             message = f"the names {twin!r} and {name!r} differ only in how they are typed"
             raise Error(message, place, "spell one variable one way, or give two variables clearly different names")

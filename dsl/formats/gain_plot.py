@@ -11,6 +11,7 @@ import numpy as np
 
 from ...engine.extras import needs_extra
 from ...engine.simulation.values import Course
+from .pictures.to_matplotlib import own_style
 
 with needs_extra("pictures"):
     from matplotlib.figure import Figure
@@ -21,6 +22,7 @@ _DASHES: Final = ("-", "--", "-.", ":", "-")
 _POINTS: Final = 1_000
 
 
+@own_style({})
 def plot_gains(courses: Mapping[str, Course], episodes: int, z: float, path: Path) -> str:
     """Writes the plot, and returns it as SVG.
 
@@ -36,8 +38,8 @@ def plot_gains(courses: Mapping[str, Course], episodes: int, z: float, path: Pat
         axes.fill_between(steps, gain - margin, gain + margin, color=colour, alpha=0.2, linewidth=0)
         curves += axes.plot(steps, gain, color=colour, linestyle=dash, linewidth=1.5)
     for label in axes.legend(curves, list(courses), frameon=False).get_texts():
-        label.set(parse_math=False, usetex=False)
-    axes.set_ylabel(f"Cumulative reward over {base_name}", parse_math=False, usetex=False, wrap=False)
+        label.set(parse_math=False)
+    axes.set_ylabel(f"Cumulative reward over {base_name}", parse_math=False, wrap=False)
     axes.set_title(f"Means of {episodes:,} episodes, with 95% bands", loc="left", fontsize="medium", color="0.3")
     axes.set(xlabel="Decisions", xlim=(0, steps[-1]))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Final, Literal
 
-from ...engine.errors import Error, Place
+from ...engine.errors import Error, Place, closest
 from ...engine.model.builder import MAX_EDGES
 from ...engine.model.expressions import Operation
 from ...engine.model.model import Edge, State
@@ -48,9 +48,10 @@ class Sketch:
             raise Error(f"a model may have at most {MAX_EDGES:,} edges", place)
         self.edges.append((right, "->", left, place) if arrow == "<-" else (left, arrow, right, place))
 
-    def add_to(self, workspace: Workspace) -> None:
+    def add_to(self, workspace: Workspace, renamings: Sequence[tuple[str, Term]] = ()) -> None:
         """As in a script, edges and latents add up, and the actions and the reward replace earlier ones."""
-        terms = self._terms()
+        terms = self._renamed(self._terms(), renamings)
+        positions = {terms[label].plain(): position for label, position in self.positions.items()}
         marked = {
             mark: tuple(replace(terms[label], place=place) for label, place in labels.items())
             for mark, labels in self.marks.items()
@@ -72,7 +73,7 @@ class Sketch:
             declared = workspace.declared
             states = {ADJUSTED: State(ADJUSTED, marked["adjusted"])} if marked["adjusted"] else {}
             workspace.declared = replace(
-                declared, states=declared.states | states, positions=declared.positions | self.positions
+                declared, states=declared.states | states, positions=declared.positions | positions
             )
 
     def _terms(self) -> dict[str, Term]:
@@ -85,6 +86,21 @@ class Sketch:
             index = index_of(parts[2]) if parts else None
             terms[label] = Term(parts[1] if parts and index else label, index, place, exact=True)
         return terms
+
+    def _renamed(self, terms: dict[str, Term], renamings: Sequence[tuple[str, Term]]) -> dict[str, Term]:
+        renamed: dict[str, Term] = {}
+        for label, term in renamings:
+            if label not in terms:
+                guess = closest(label, terms)
+                raise Error(f"the file has no vertex `{label}`", term.place, guess and f"did you mean `{guess}`?")
+            if renamed.setdefault(label, term) != term:
+                raise Error(f"`{label}` is given two names", term.place, "keep one of them")
+        for label, term in renamed.items():
+            if twin := next(
+                (other for other, own in (terms | renamed).items() if own == term and other != label), None
+            ):
+                raise Error(f"`{label}` and `{twin}` would both be `{term}`", term.place, "give each its own name")
+        return terms | renamed
 
     def _check_roles(self, terms: dict[str, Term]) -> None:
         for label, place in self.marks["latent"].items():

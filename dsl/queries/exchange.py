@@ -26,6 +26,8 @@ def _import(statement: syntax.Import, workspace: Workspace) -> None:
     if path.suffix.lower() in (".yaml", ".yml"):
         from ..formats import graph_simulator
 
+        for _, term in statement.renamings:
+            raise Error("only a dagitty graph or an edge list can be renamed", term.place, "edit the names in the file")
         with workspace.transaction(edges=True):
             graph_simulator.load(path, workspace)
             workspace.settle()
@@ -33,7 +35,7 @@ def _import(statement: syntax.Import, workspace: Workspace) -> None:
         from ..formats import dagitty, edge_list
 
         read = edge_list.read if path.suffix.lower() in (".csv", ".tsv") else dagitty.read
-        read(Source.read(path)).add_to(workspace)
+        read(Source.read(path)).add_to(workspace, statement.renamings)
 
 
 @execute.register

@@ -39,12 +39,13 @@ def load_table(
     time: str | None = None,
     order: str | None = None,
     weight: str | None = None,
+    sampling: str | None = None,
     text: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
 ) -> results.Loaded:
     """`load` from Python. `table` is a frame or a path, and `columns` maps variables such as `"A[2]"` to columns."""
     roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
-    roles += [("text", name) for name in ([text] if isinstance(text, str) else text)]
+    roles += [("sampling", sampling), *(("text", name) for name in ([text] if isinstance(text, str) else text))]
     hints = [Hint(role, Column(str(name))) for role, name in roles if name is not None]
     hints += [Hint(_term(workspace, variable), Column(str(name))) for variable, name in (columns or {}).items()]
 
@@ -105,11 +106,19 @@ def _load(
             if layout.time is None
             else "there is no `id` column, so all rows are one episode"
         )
+    if layout.weight is not None:
+        weight = quoted(layout.header[layout.weight])
+        if logs.is_survey:
+            notes.append(f"{weight} holds sampling weights, so estimates count the effective number of episodes")
+        elif layout.id is not None:
+            notes.append(
+                f"each episode stands for {weight} identical ones; for survey weights, write `sampling {weight}`"
+            )
     return results.Loaded(
         query=query,
         line=line,
         notes=tuple(notes),
-        episodes=int(logs.weight) if logs.weight.is_integer() else logs.weight,
+        episodes=logs.episodes if logs.is_survey else int(logs.weight),
         rows=rows,
         steps=logs.steps,
         columns={

@@ -9,6 +9,7 @@ from ...engine.errors import Error
 from ...engine.model.expressions import terms_in
 from ...engine.model.model import State
 from ...engine.model.template import Template
+from ...engine.model.terms import Vertex
 from ...engine.model.unrolling import unroll
 from ..formats.pictures import Emphasis, require_room
 from ..syntax.exchange import Draw
@@ -88,9 +89,9 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
     given, start = getattr(result, "given", None) or (), None
     if getattr(statement, "criterion", None) == "ignorable":
         start = 1
-    elif state and any(label.endswith("(g)") and label not in template.numbers for label in path):
+    elif state and any(_vertex(label, template).set_by_policy for label in path[::2]):
         # The path starts at the action that is judged, and the policy takes the later ones.
-        start = _step(path[0]) + 1
+        start = (_vertex(path[0], template).step or 0) + 1
     return _Witness(path, given, getattr(result, "witness_horizon", None), _View(state, start) if start else _View())
 
 
@@ -101,7 +102,7 @@ def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool
         # Where `T` is written, each horizon has a graph of its own.
         horizons = [witness.horizon]
     else:
-        last = max(map(_step, (*witness.path[::2], *witness.given)))
+        last = max(_vertex(label, template).step or 0 for label in (*witness.path[::2], *witness.given))
         horizons = [max(horizon, last - 1), max(horizon, last)]
     for candidate in horizons:
         if (candidate == horizon or not is_fixed) and (witness.view.start or 1) <= candidate:
@@ -132,6 +133,11 @@ def _members_of_latest(graph: Unrolled, workspace: Workspace) -> Emphasis:
     return Emphasis()
 
 
-def _step(label: str) -> int:
-    step = label.removesuffix("(g)").rpartition("[")[2].removesuffix("]")
-    return int(step) if "[" in label and step.isdecimal() else 0
+def _vertex(label: str, template: Template) -> Vertex:
+    """The model's names come first, since they may themselves end in `[1]` or `(g)`."""
+    natural = label.removesuffix("(g)")
+    for name in (label, natural):
+        if name in template.numbers and not template.is_indexed(template.numbers[name]):
+            return Vertex(name, None, name != label)
+    name, _, step = natural.rpartition("[")
+    return Vertex(name, int(step.removesuffix("]")), natural != label)

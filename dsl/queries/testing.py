@@ -59,6 +59,7 @@ def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], n
     remarks = {
         f"the logs are large, so {len(sample.owners):,} of their rows were drawn for the test": sample.is_part,
         "each row was taken for as many identical episodes as its weight": sample.is_counted,
+        "episodes were drawn in proportion to their sampling weights": sample.heaviest,
         "steps were pooled, and far-apart stretches of an episode taken as independent": sample.is_pooled,
         "so few episodes can contradict little; if `stationary` is true, it lets long ones count for more": (
             len(sample.lengths) < FEW_EPISODES and not sample.is_pooled

@@ -7,8 +7,8 @@ from .base import Record, Result
 
 @dataclass(frozen=True, kw_only=True)
 class Loaded(Result):
-    episodes: int | float
-    """With weights, their sum."""
+    episodes: int
+    """With weights that are counts, their sum."""
     rows: int
     steps: int
     """The length of the longest episode."""

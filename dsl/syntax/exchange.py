@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 from lark import Token
 
+from ...engine.model.terms import Term
 from .base import Statement, here, rule
 from .declarations import StateUse
 from .graphs import first_decision
-from .terms import Signed, unquoted
+from .terms import Signed, name_of, single, unquoted
 
 
 @dataclass(frozen=True, slots=True)
 class Import(Statement):
-    """import "graph.dagitty"
+    """import "graph.dagitty", import "graph.dagitty" A[1] = A1, A[2] = A2
 
     Adds another tool's model: a dagitty graph, an edge list (.csv, .tsv) or a graph-simulator model (.yaml).
-    The path is relative to this script.
+    The path is relative to this script. Several exposures are one joint decision, unless they are renamed to steps
+    of one action.
 
     Example:
         Z -> X, Y; X -> Y
@@ -26,11 +28,18 @@ class Import(Statement):
     """
 
     path: str
+    renamings: tuple[tuple[str, Term], ...] = ()
+    """A vertex as the file names it, and what it is in the model."""
 
 
 @rule
-def import_file(path: Token) -> Import:
-    return Import(here(), unquoted(path))
+def import_file(path: Token, *renamings: tuple[str, Term]) -> Import:
+    return Import(here(), unquoted(path), renamings)
+
+
+@rule
+def renaming(term: Term, label: Token) -> tuple[str, Term]:
+    return name_of(label), single(term, "a vertex has one step")
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ class Load(Statement):
     Reads logs from CSV, TSV or Parquet files; the path may hold `*`. Columns are matched to the model's variables by
     name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
     one, each row is an episode. `order COLUMN` is `time` with gaps allowed, and `text COLUMN` reads categories
-    exactly as they are written.
+    exactly as they are written. A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
 
     Example:
         dose[t] ~ choice(0, 5); score[t] ~ normal(dose[t], 1)

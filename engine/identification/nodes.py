@@ -9,22 +9,13 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.stringpict import prettyForm
 
 from ..model.terms import quoted
+from ..model.tex import ESCAPES
 
 T: Final = sympy.Symbol("T")
 t: Final = sympy.Symbol("t")
 k: Final = sympy.Symbol("k")
 
-_TEX_ESCAPES: Final = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
+_TEX_ESCAPES: Final = str.maketrans(ESCAPES)
 
 
 def tex_text(text: str) -> str:

@@ -23,7 +23,7 @@ def assemble(layout: Layout, categories: Mapping[str, tuple[str, ...]], table: I
     header = layout.header
     titles: dict[str, dict[int | None, str]] = {name: {None: header[c]} for name, c in layout.baseline.items()}
     titles |= {name: {step: header[c] for step, c in steps.items()} for name, steps in layout.series.items()}
-    logs, count = StoredLogs(categories, titles), 0
+    logs, count = StoredLogs(categories, titles, layout.is_survey), 0
     spacing = None if layout.time is None else Spacing(header[layout.time], layout.allows_gaps, layout.id is not None)
     last_id: Any = None
     for rows in table:

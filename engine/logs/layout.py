@@ -11,10 +11,11 @@ from ..errors import Error, Place, closest
 from ..model.template import Template
 from ..model.terms import Step, Term, quoted
 
-Role = Literal["id", "time", "order", "weight", "text"]
+Role = Literal["id", "time", "order", "weight", "sampling", "text"]
 
 _USUAL: Final[dict[Role, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
-_STEP_SUFFIX: Final = re.compile(r"[_. ]?(\d{1,5})|\[(\d{1,5})\]")
+_KINDS_OF: Final[dict[Role, Role]] = {"order": "time", "sampling": "weight"}
+_STEP_SUFFIX: Final = re.compile(r"(?:[_. ]t?)?(\d{1,5})|\[(\d{1,5})\]")
 
 
 class Column(NamedTuple):
@@ -38,6 +39,8 @@ class Layout:
     time: int | None
     allows_gaps: bool
     weight: int | None
+    is_survey: bool
+    """Whether the weights are sampling weights even if they are whole numbers."""
     verbatim: frozenset[int]
     baseline: dict[str, int]
     """The unindexed variables."""
@@ -83,6 +86,7 @@ class _Matcher:
         for hint in hints:
             self._take(hint)
         self.allows_gaps = any(hint.holds == "order" for hint in hints)
+        self.is_survey = any(hint.holds == "sampling" for hint in hints)
         self._taken = {*self.roles.values(), *(c for steps in self.written.values() for c in steps.values())}
         self._taken |= {position for position, name in enumerate(self.header) if name in template.numbers}
 
@@ -108,9 +112,10 @@ class _Matcher:
             self.roles.get("time"),
             self.allows_gaps,
             self.roles.get("weight"),
+            self.is_survey,
             frozenset(self.verbatim),
             {name: steps[None] for name, steps in found.items() if name not in indexed},
-            self._long(indexed) if "time" in self.roles else self._wide(indexed),
+            self._long(indexed) if "time" in self.roles else self._wide(self._from_one(indexed)),
         )
 
     def _has_actions_side_by_side(self) -> bool:
@@ -127,7 +132,7 @@ class _Matcher:
         if holds == "text":
             self.verbatim.add(column)
         elif isinstance(holds, str):
-            role: Role = "time" if holds == "order" else holds
+            role = _KINDS_OF.get(holds, holds)
             if role in self.roles or column in self.roles.values():
                 raise Error(f"`{holds} {quoted(name)}` clashes with an earlier option", place, "keep one of them")
             self.roles[role] = column
@@ -162,20 +167,38 @@ class _Matcher:
         return written if plain is None else {None: plain, **written}
 
     def _numbered(self, name: str) -> Iterator[tuple[Step | None, int]]:
-        """Columns such as `L1`, `L_2` and `L[3]`."""
+        """Columns such as `L1`, `L_2`, `L_t3` and `L[4]`."""
         stem, seen = folded(name), set()
         for title, columns in self._alike.items():
             if title.startswith(stem) and (suffix := _STEP_SUFFIX.fullmatch(title, len(stem))):
                 spelt = [c for c in columns if self.header[c].startswith(name)] or columns
                 for column in (c for c in spelt if c not in self._taken):
                     step = int(suffix[1] or suffix[2])
-                    if step == 0 or step in seen or self._find(name) is not None:
-                        raise Error(
-                            f"it is not clear which step of `{quoted(name)}` column `{self.header[column]}` holds",
-                            help=f"steps start at 1; say each one: `{quoted(name)}[1] = COLUMN, ...`",
-                        )
+                    if step in seen or self._find(name) is not None:
+                        raise self._unclear(name, column)
                     seen.add(step)
                     yield Step("", step), column
+
+    def _unclear(self, name: str, column: int) -> Error:
+        return Error(
+            f"it is not clear which step of `{quoted(name)}` column `{self.header[column]}` holds",
+            help=f"steps start at 1; say each one: `{quoted(name)}[1] = COLUMN, ...`",
+        )
+
+    def _from_one(self, indexed: dict[str, dict[Step | None, int]]) -> dict[str, dict[Step | None, int]]:
+        """Columns may count from 0, if those of every variable do and the graph gives no step a number of its own."""
+        template, zero = self.template, Step("", 0)
+        counted = {name: steps for name, steps in indexed.items() if None not in steps and name not in self.written}
+        if not (first := next((name for name, steps in counted.items() if zero in steps), None)):
+            return indexed
+        if any(
+            zero not in steps or template.numbers[name] in template.numbered for name, steps in counted.items()
+        ) or any(step and not step.anchor for steps in self.written.values() for step in steps):
+            raise self._unclear(first, counted[first][zero])
+        return indexed | {
+            name: {Step("", step.offset + 1): column for step, column in steps.items() if step}
+            for name, steps in counted.items()
+        }
 
     def _long(self, indexed: dict[str, dict[Step | None, int]]) -> dict[str, dict[int | None, int]]:
         series: dict[str, dict[int | None, int]] = {}
@@ -200,9 +223,9 @@ class _Matcher:
             elif horizon == 1 and not template.extent.lag:
                 return 1
             raise Error(
-                f"column `{self.header[indexed[name][None]]}` holds one step of `{quoted(name)}`, but which one?",
-                help="for a row a step, add `id COLUMN, time COLUMN`; "
-                f"for a row an episode, say the step: `{quoted(name)}[1] = COLUMN`",
+                f"there is no `time` column to say which step column `{self.header[indexed[name][None]]}` holds",
+                help="if each row is a step, add `id COLUMN, time COLUMN`; "
+                f"if it is an episode, write `{quoted(name)}[1] = COLUMN`. {self._listing()}",
             )
 
         return {

@@ -41,12 +41,18 @@ class StoredLogs:
     """Columns are kept in the narrowest type that holds them: in memory, or past a size in a temporary file."""
 
     def __init__(
-        self, categories: Mapping[str, tuple[str, ...]], titles: Mapping[str, Mapping[int | None, str]]
+        self,
+        categories: Mapping[str, tuple[str, ...]],
+        titles: Mapping[str, Mapping[int | None, str]],
+        is_survey: bool = False,
     ) -> None:
         self.categories, self.titles, self.names = categories, titles, tuple(titles)
         self.episodes = self.steps = 0
         self.weight = self.rows = 0.0
         """How many episodes, and how many rows, they stand for."""
+        self.is_survey = is_survey
+        """Whether the weights only say how much each episode matters. Fractions cannot be counts."""
+        self._heaviest = self._squares = 0.0
         self._types: dict[str, np.dtype[Any]] = {}
         self._unindexed: set[str] = set()
         self._batches: list[_Shelved] = []
@@ -58,6 +64,10 @@ class StoredLogs:
         self.episodes += len(batch.ids)
         self.weight += len(batch.ids) if batch.weights is None else float(batch.weights.sum())
         self.rows += float(batch.lengths.sum() if batch.weights is None else batch.lengths @ batch.weights)
+        if batch.weights is not None:
+            self.is_survey |= bool((batch.weights % 1).any())
+            self._heaviest = max(self._heaviest, float(batch.weights.max()))
+            self._squares += float(batch.weights @ batch.weights)
         self.steps = max(self.steps, int(batch.lengths.max()))
         self._unindexed.update(batch.baseline)
         columns, has_blanks = {}, False
@@ -74,6 +84,16 @@ class StoredLogs:
         self._batches.append(
             _Shelved(self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns)
         )
+
+    @property
+    def heaviest(self) -> float:
+        """The largest weight in any block."""
+        return self._heaviest * self._scale
+
+    @property
+    def _scale(self) -> float:
+        """Sampling weights add up to Kish's effective number of episodes, so that their unit narrows no interval."""
+        return self.weight / self._squares if self.is_survey else 1
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
@@ -94,7 +114,7 @@ class StoredLogs:
                     columns,
                     part.lengths,
                     part.of_episodes(ids),
-                    None if weights is None else part.of_episodes(weights),
+                    None if weights is None else part.of_episodes(weights) * self._scale,
                     masks,
                     None if times is None else part.dense(times),
                     self.titles,

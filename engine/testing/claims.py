@@ -161,8 +161,9 @@ def _is_proved(short: Timeline, left: Term, right: Term, given: Sequence[Term], 
             if name not in (left.name, right.name):
                 same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
     try:
+        # The separator lies close to `right`, so a search from there soon ends.
         verdicts = (
-            separation(Sides(template, [left], [right], [*given, *selection]))
+            separation(Sides(template, [right], [left], [*given, *selection]))
             for selection in dict.fromkeys((tuple(earlier), (*earlier, *same_row)))
         )
         return all(verdict.holds and verdict.complete for verdict in verdicts)

@@ -14,7 +14,7 @@ from scipy.special import log_ndtr
 
 from ..logs.stored import Array
 from .claims import Claim
-from .neighbours import nearby_residuals
+from .neighbours import misfit
 from .residuals import FEW_LEVELS, Factor, Features, Residuals, condensed, residuals
 from .sample import Cases, Sample
 
@@ -53,7 +53,9 @@ def evidence(sample: Sample, claim: Claim) -> Evidence | None:
         shapes = list(map(condensed, shapes))
     counts = np.concatenate([cases.counts for cases in shapes])
     ends = (np.concatenate([cases.columns[k] for cases in shapes]) for k in (0, 1))
-    left, right = (Features.of(values, is_text, counts) for values, is_text in zip(ends, shapes[0].is_text, strict=False))
+    left, right = (
+        Features.of(values, is_text, counts) for values, is_text in zip(ends, shapes[0].is_text, strict=False)
+    )
     fits = [residuals(cases, left, right) for cases in shapes]
     scores = list(map(_scores, shapes, fits))
     if not (rows := sum(int(each.cases.counts @ each.floors.any(axis=1)) for each in scores)):
@@ -63,7 +65,7 @@ def evidence(sample: Sample, claim: Claim) -> Evidence | None:
     if log_p <= np.log(LEVEL) and not is_exact:
         for each, found in zip(scores, fits, strict=True):
             if found.regressors:
-                each.biases.append(_outer(found.left.residuals, nearby_residuals(found)))
+                each.biases.append(_outer(found.left.residuals, misfit(found)))
         log_p = _log_p(scores)
     return Evidence(log_p, rows, is_exact)
 
@@ -102,7 +104,7 @@ def _z(scores: list[_Scores]) -> Array:
     total = sum(_total(each.products) for each in scores)
     by_unit = sum(each.cases.tally @ each.inflated for each in scores)
     floor = sum(_total(each.floors) for each in scores)
-    gauges = zip_longest(*(map(_total, each.biases) for each in scores), fillvalue=0)
+    gauges = zip_longest(*(map(_total, each.biases) for each in scores), fillvalue=np.zeros_like(total))
     doubt = sum(np.square(sum(gauge)) for gauge in gauges)
     return np.asarray(total / np.sqrt(np.maximum(_total(np.square(by_unit)), floor) + doubt + _TINY))
 

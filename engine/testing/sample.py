@@ -46,6 +46,10 @@ class Sample:
         logs, timeline = followup.logs, followup.timeline
         self.horizon, self.texts = followup.horizon, set(logs.categories)
         episodes, rows = (logs.weight, logs.rows) if isinstance(logs, StoredLogs) else (logs.episodes, np.inf)
+        self.heaviest = logs.heaviest if isinstance(logs, StoredLogs) and logs.is_survey else None
+        """Under sampling weights, episodes are kept in proportion to them. That gives a plain sample."""
+        if self.heaviest:
+            episodes, rows = logs.episodes, rows * logs.episodes / episodes
         self.steps = min(logs.steps, self.horizon + 1, int(most_rows // min(max(episodes, 1), 2 * FEW_EPISODES)))
         share = min(1, most_rows / min(rows, episodes * self.steps))
         self.is_part = share < 1 or self.steps < min(logs.steps, self.horizon + 1)
@@ -54,7 +58,7 @@ class Sample:
         after = {name: self._decisions_before(followup, name) for name in names}
         random, parts, lengths = np.random.default_rng(0), defaultdict(list), []
         for block in followup.blocks(names):
-            chosen = np.repeat(np.arange(len(block.seen)), random.binomial(self._copies(block), share))
+            chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
             lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))
             self.stops_early |= bool((block.seen < followup.logged_horizon).any())
             for name in names:
@@ -96,15 +100,16 @@ class Sample:
         is_text = [term.name in self.texts for term in terms]
         return Cases(columns, is_text, t * (not self.is_pooled), self.halves.take(units), ones, tally)
 
-    def _copies(self, block: Followed) -> Array:
+    def _copies(self, block: Followed, share: float, random: np.random.Generator) -> Array:
         weights = block.episodes.weights
         if weights is None:
-            return np.ones(len(block.seen), int)
-        if (weights % 1).any() or weights.max() > 2**53:
-            fix = "load the logs without `weight`, or with whole numbers of episodes"
-            raise Error("a test needs to know how many episodes were seen, and these weights are not counts", help=fix)
+            return random.binomial(1, share, len(block.seen))
+        if self.heaviest:
+            return np.asarray(random.binomial(1, share * (weights / self.heaviest)))
+        if weights.max() > 2**53:
+            raise Error("these weights are too large to be counts", help="load them with `sampling COLUMN`")
         self.is_counted = True
-        return weights.astype(np.int64)
+        return random.binomial(weights.astype(np.int64), share)
 
     def _decisions_before(self, followup: Followup, name: str) -> Array:
         """For each step, how many decisions come before the variable is known. Infinite where it does not exist."""

@@ -1,6 +1,7 @@
 """`load`, `terminal`, `censored` and `test`."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Final
 
 from ...dsl.results.logs import GraphTest, Loaded, StateTest
@@ -14,7 +15,9 @@ def _loaded(result: Loaded, paint: Paint) -> Iterator[str]:
     episodes, steps = _counted(result.episodes, "episode"), _counted(result.steps, "step")
     yield f"{episodes} of up to {steps}, from {_counted(result.rows, 'row')}"
     read = [f"{role} {column}" for role, column in result.roles.items()]
-    read += [name if name == column else f"{name} = {column}" for name, column in result.columns.items()]
+    for _, steps_of_one in groupby(result.columns.items(), lambda pair: pair[0].rpartition("[")[0] or pair):
+        matches = [name if name == column else f"{name} = {column}" for name, column in steps_of_one]
+        read += [f"{matches[0]} to {matches[-1]}"] if matches[3:] else matches
     yield paint(f"columns: {', '.join(read)}", "quiet")
 
 
@@ -49,5 +52,5 @@ def _chance(p: float) -> str:
     return "< 1e-12" if p < 1e-12 else f"= {p:.2g}"
 
 
-def _counted(count: float, noun: str) -> str:
-    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -9,7 +9,7 @@ from ....engine.errors import Error
 from ....engine.model.model import State
 from ..pictures.placing import cells
 
-RESERVED: Final = ("graph", "node")
+RESERVED: Final = ("graph", "node", "constructor")
 """dagitty refuses a vertex with one of these names, even in quotes."""
 
 _MARKS: Final = {"action": ["exposure"], "reward": ["outcome"], "latent": ["latent"], "observed": []}

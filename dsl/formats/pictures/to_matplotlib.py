@@ -1,6 +1,9 @@
 """PNG and PDF."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 from typing import Any, Final, Literal
 
 from ....engine.errors import Error
@@ -27,12 +30,20 @@ _OPTIONS: Final[dict[str, dict[str, Any]]] = {
     ".png": {"pil_kwargs": {"compress_level": 3}},
 }
 _BUNDLED_FONTS: Final = ("STIXGeneral", "DejaVu Serif", "DejaVu Sans")
+_SETTINGS_IN_USE: Final = Lock()
+
+
+@contextmanager
+def own_style(settings: dict[str, Any]) -> Iterator[None]:
+    """The user's own settings, such as `text.usetex`, must not reach the names. They are global, hence the lock."""
+    # Journals refuse Type 3 fonts.
+    with _SETTINGS_IN_USE, style.context(["default", {"pdf.fonttype": 42, **settings}]):
+        yield
 
 
 def save(picture: Picture, path: Path) -> None:
     width, height = picture.size.real / _POINTS_PER_INCH, picture.size.imag / _POINTS_PER_INCH
-    # The user's own settings, such as `text.usetex`, must not reach the names. Journals refuse Type 3 fonts.
-    with style.context(["default", {"pdf.fonttype": 42, "lines.scale_dashes": False}]):
+    with own_style({"lines.scale_dashes": False}):
         canvas = _Canvas(picture, Figure((width, height)))
         for link in picture.links:
             for stroke in link.strokes():

@@ -4,6 +4,7 @@ import unicodedata
 from typing import Final
 
 from ....engine.errors import Error
+from ....engine.model.tex import ESCAPES
 from .labels import FONT_SIZE, LINE_HEIGHT, SMALL_SIZE
 from .shapes import DASHES, FILLS, GREY, INK, POLICY, STATE, THICK, THIN, WITNESS, Link, Node, Picture
 
@@ -42,9 +43,8 @@ _GREEK: Final = {
     for name in names.split()
 }
 _ESCAPES: Final = str.maketrans(
-    {character: "\\" + character for character in "#$%&_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
+    ESCAPES
+    | {'"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
     # Braces stop ligatures such as `--`, and a bracket from being read as the option of a line break.
     | {character: f"{{{character}}}" for character in "[]-*'"}
     | _GREEK

@@ -8,7 +8,8 @@ from typing import Final, NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ....engine.errors import Error
-from ....engine.logs.layout import Layout, folded
+from ....engine.logs.layout import Layout
+from ....engine.model.lookalikes import looks
 from .columns import WHOLE_TYPES, RawColumn
 from .numerals import Numerals, is_number, is_word
 
@@ -17,7 +18,6 @@ MAX_CATEGORIES: Final = 100_000
 _DAYS: Final = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y.%m.%d", "%Y-%m")
 _NAMED_MONTHS: Final = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y")
 _CLOCKS: Final = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_COLOUR: Final = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Reader(NamedTuple):
@@ -28,10 +28,10 @@ class Reader(NamedTuple):
 
 
 class Cells:
-    def __init__(self, database: DuckDBPyConnection, layout: Layout) -> None:
+    def __init__(self, database: DuckDBPyConnection, layout: Layout, spells_blanks: bool) -> None:
         raw = database.table("raw")
         kinds = {int(name[1:]): kind.id for name, kind in zip(raw.columns, raw.types, strict=True)}
-        self.rows = len(raw)
+        self.rows, self._spells_blanks = len(raw), spells_blanks
         self._columns = {k: RawColumn(database, layout, k, kind, self.rows) for k, kind in kinds.items()}
         self._numerals = Numerals([column for position, column in self._columns.items() if position != layout.id])
 
@@ -40,11 +40,9 @@ class Cells:
         unlike_a_number = f"try_cast({column.sql} AS BIGINT)::VARCHAR IS DISTINCT FROM {column.sql}::VARCHAR"
         if column.kind in WHOLE_TYPES or not column.has(unlike_a_number):
             return f"{column.sql}::BIGINT"
-        text = (
-            column.simplified(f"nullif(nfc_normalize({column.trimmed}), '')")
-            if column.kind == "varchar"
-            else column.text
-        )
+        text = column.sql if column.kind == "varchar" else column.text
+        if column.kind == "varchar" and column.has(f"NOT regexp_full_match({text}, '[!-~]+')"):
+            text = f"nullif(nfc_normalize({column.trimmed}), '')"
         if not column.has(rf"NOT regexp_full_match({text}, '(0|-?[1-9]\d{{0,17}})(\.0+)?')"):
             return f"split_part({text}, '.', 1)::BIGINT"
         is_summary = f"lower({text}) IN ('total', 'totals', 'grand total', 'sum', 'mean')"
@@ -90,19 +88,19 @@ class Cells:
                 odd = columns[numbers.index(None)]
                 fix = f"correct that cell or leave it blank; or, if these are categories, {odd.as_text}"
                 raise _not_all_numbers(odd, fix)
-        readers = [_categories(column, is_verbatim) for column in columns]
+        readers = [_categories(column, is_verbatim, self._spells_blanks) for column in columns]
         spellings: dict[str, str] = {}
         for column, reader in () if is_verbatim else zip(columns, readers, strict=True):
             for category in sorted((reader.categories or {}).values()):
-                looks = "".join(filter(str.isprintable, folded(_COLOUR.sub("", category)))).rstrip(".")
-                if (twin := spellings.setdefault(looks, category)) != category:
+                if (twin := spellings.setdefault(looks(category).casefold(), category)) != category:
                     fix = f"spell it in one way; or, if they do differ, {column.as_text}"
                     raise column.fault(f"both {twin!r} and {category!r}", fix)
         return readers
 
 
-def _categories(column: RawColumn, is_verbatim: bool) -> Reader:
-    spelt, meant = f"{column.sql}::VARCHAR", f"nullif({column.trimmed}, '')" if is_verbatim else column.text
+def _categories(column: RawColumn, is_verbatim: bool, spells_blanks: bool) -> Reader:
+    keeps_words = is_verbatim or (not spells_blanks and column.kind in ("varchar", "enum"))
+    spelt, meant = f"{column.sql}::VARCHAR", f"nullif({column.trimmed}, '')" if keeps_words else column.text
     query = f"SELECT DISTINCT {spelt}, {meant} AS v FROM {column.source} WHERE v IS NOT NULL LIMIT {MAX_CATEGORIES + 1}"
     found = column.database.execute(query).fetchall()
     if len(found) > MAX_CATEGORIES:

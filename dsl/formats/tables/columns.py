@@ -14,7 +14,7 @@ from ....engine.logs.rows import moment
 from ....engine.model.terms import quoted
 
 WHOLE_TYPES: Final = {"boolean", "tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"}
-_BLANKS: Final = "('', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null', '.')"
+BLANKS: Final = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".")
 _GLANCE: Final = 50_000
 
 
@@ -24,7 +24,7 @@ class RawColumn:
         self.rows, self.is_verbatim = rows, position in layout.verbatim
         self.sql = f"c{position}"
         self.trimmed = f"trim({self.sql}::VARCHAR, ' \t\xa0')"
-        self.text = f"CASE WHEN lower({self.trimmed}) NOT IN {_BLANKS} THEN {self.trimmed} END"
+        self.text = f"CASE WHEN lower({self.trimmed}) NOT IN {BLANKS} THEN {self.trimmed} END"
         """SQL for a cell without its padding, or NULL for a blank."""
 
     @cached_property

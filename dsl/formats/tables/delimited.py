@@ -18,10 +18,11 @@ from duckdb import DuckDBPyConnection
 from pyarrow import csv as arrow_csv
 
 from ....engine.errors import Error
-from ....engine.logs.layout import folded
+from ....engine.logs.layout import Layout, folded
+from ..headers import possible_headers
+from .plain import NotPlain, holds, with_numbers
 
-SEPARATORS: Final = ",;\t|"
-MAX_TITLE_LINES: Final = 100
+IN_MEMORY_BYTES: Final = 2**28
 _BLOCK_BYTES: Final = 2**22
 
 
@@ -33,16 +34,26 @@ class _File(NamedTuple):
 
 
 class Delimited:
+    spells_blanks = True
+
     def __init__(self, paths: Sequence[Path], expected: Collection[str]) -> None:
         self.files = [_find_header(path, expected) for path in paths]
         self.header = self.files[0].header
 
-    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
-        database.execute(f"CREATE TABLE raw ({', '.join(f'c{column} VARCHAR' for column in columns)})")
+    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
+        columns, texts = layout.used, {layout.id, *layout.verbatim}
+        texts.update(*(own for own in map(layout.columns_of, layout.names) if layout.verbatim.intersection(own)))
+        candidates = [f"c{column}" for column in columns if column not in texts]
+        try:
+            _store(database, with_numbers(self._texts(columns), candidates))
+        except NotPlain:
+            _store(database, self._texts(columns))
+
+    def _texts(self, columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        names = [f"c{column}" for column in columns]
         for file in self.files:
             own = [self._position(file, column) for column in columns]
-            for batch in _batches(file):
-                database.from_arrow(pa.table(batch.select(own))).insert_into("raw")
+            yield from (batch.select(own).rename_columns(names) for batch in _batches(file))
 
     def _position(self, file: _File, column: int) -> int:
         if file.header == self.header:
@@ -54,6 +65,24 @@ class Delimited:
                 f"{file.path} has {len(found) or 'no'} columns named `{name}`", help="give all files one header"
             )
         return found[0]
+
+
+def _store(database: DuckDBPyConnection, batches: Iterator[pa.RecordBatch]) -> None:
+    """As `raw`. A large table is copied into the database, which is slow but can spill to disk."""
+    held, size = list[pa.RecordBatch](), 0
+    while size <= IN_MEMORY_BYTES and (batch := next(batches, None)) is not None:
+        held.append(batch)
+        size += batch.get_total_buffer_size()
+    if not held:
+        raise Error("the logs have no rows")
+    if size <= IN_MEMORY_BYTES:
+        database.register("raw", pa.Table.from_batches(held))
+        return
+    database.execute("DROP TABLE IF EXISTS raw")
+    database.from_arrow(pa.Table.from_batches(held)).create("raw")
+    held.clear()
+    for batch in batches:
+        database.from_arrow(pa.table(batch)).insert_into("raw")
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -70,12 +99,7 @@ def _find_header(path: Path, expected: Collection[str]) -> _File:
         known = sum(name in expected or name.rstrip(string.digits + "[]_. ") in expected for name in names)
         return known, 0 if known else len(file.header)
 
-    candidates = [
-        _File(path, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)), number)
-        for number, line in enumerate(islice(_lines(path), MAX_TITLE_LINES + 1), 1)
-        for separator in SEPARATORS
-        if line.strip()
-    ]
+    candidates = [_File(path, each.separator, each.cells, each.lines.stop) for each in possible_headers(_lines(path))]
     if not candidates:
         raise Error(f"{path} is empty")
     return max(candidates, key=fit)
@@ -99,7 +123,7 @@ def _batches(file: _File) -> Iterator[pa.RecordBatch]:
             ),
         ) as reader:
             for batch in reader:
-                spans_lines = spans_lines or any(map(_holds_line_end, batch.columns))
+                spans_lines = spans_lines or any(holds(column, b"\n", b"\r") for column in batch.columns)
                 yield _without_empty_rows(batch)
     except pa.ArrowInvalid:
         if _check_lines(file):
@@ -107,11 +131,6 @@ def _batches(file: _File) -> Iterator[pa.RecordBatch]:
     # Arrow lets a quote that is never closed swallow the rows below it.
     if spans_lines:
         _check_lines(file)
-
-
-def _holds_line_end(column: pa.StringArray) -> bool:
-    text = bytes(column.buffers()[2] or b"")
-    return b"\n" in text or b"\r" in text
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:

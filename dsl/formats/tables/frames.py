@@ -1,6 +1,5 @@
 """Data frames: pandas, polars, Arrow, and any other that narwhals knows."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import narwhals
@@ -9,9 +8,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ....engine.errors import Error
+from ....engine.logs.layout import Layout
 
 
 class Frame:
+    spells_blanks = False
+
     def __init__(self, native: Any) -> None:
         if isinstance(native, pa.RecordBatch | pa.RecordBatchReader):
             native = pa.table(native)
@@ -26,7 +28,8 @@ class Frame:
         except narwhals.exceptions.DuplicateError:
             raise Error("two columns of the frame have the same name", help="rename one of them") from None
 
-    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
+    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
+        columns = layout.used
         chosen = self.frame.select(narwhals.nth(*columns))
         chosen = chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen
         if isinstance(native := chosen.to_native(), pandas.DataFrame):

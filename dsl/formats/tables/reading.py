@@ -41,8 +41,8 @@ def read_logs(
         table = open_table(expected_names(template, hints))
         layout = match_columns(table.header, template, hints)
         progress("reading the logs", None)
-        table.show(database, layout.used)
-        stream = _Stream(database, layout, progress)
+        table.show(database, layout)
+        stream = _Stream(database, layout, Cells(database, layout, table.spells_blanks), progress)
         try:
             return layout, assemble(layout, stream.categories, stream.rows(sort=False))
         except Unordered:
@@ -64,9 +64,8 @@ def _database() -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 class _Stream:
-    def __init__(self, database: duckdb.DuckDBPyConnection, layout: Layout, progress: Progress) -> None:
+    def __init__(self, database: duckdb.DuckDBPyConnection, layout: Layout, cells: Cells, progress: Progress) -> None:
         self.database, self.layout, self.progress = database, layout, progress
-        cells = Cells(database, layout)
         self._total = cells.rows
         self._keys = {} if layout.id is None else {"episode": cells.ids(layout.id)}
         if layout.time is not None:

@@ -9,16 +9,20 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ....engine.errors import Error
+from ....engine.logs.layout import Layout
 from .delimited import Delimited
 
 _SIGNATURES: Final = {b"PAR1": "Parquet", b"PK\x03\x04": "a workbook or an archive", b"\xd0\xcf\x11\xe0": "a workbook"}
 
 
 class Table(Protocol):
+    spells_blanks: bool
+    """Whether a word such as NA stands for a blank among categories too. Typed formats have nulls for that."""
+
     @property
     def header(self) -> Sequence[str]: ...
 
-    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None: ...
+    def show(self, database: DuckDBPyConnection, layout: Layout) -> None: ...
 
 
 def open_files(pattern: Path, folder: Path, expected: Collection[str]) -> Table:
@@ -45,6 +49,8 @@ def _kind(path: Path) -> str:
 
 
 class Parquet:
+    spells_blanks = False
+
     def __init__(self, paths: Sequence[Path]) -> None:
         from pyarrow.parquet import read_schema
 
@@ -52,9 +58,9 @@ class Parquet:
         with pa.OSFile(str(self.paths[0])) as file:
             self.header = read_schema(file).names
 
-    def show(self, database: DuckDBPyConnection, columns: Sequence[int]) -> None:
+    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
         # Left to itself, duckdb would expand the paths again, take columns from the names of folders,
         # and round later files to the first one's types.
         paths = [glob.escape(str(path)) for path in self.paths]
         database.read_parquet(paths, hive_partitioning=False, union_by_name=True).create_view("files")
-        database.execute(f"CREATE VIEW raw AS SELECT {', '.join(f'#{c + 1} AS c{c}' for c in columns)} FROM files")
+        database.execute(f"CREATE VIEW raw AS SELECT {', '.join(f'#{c + 1} AS c{c}' for c in layout.used)} FROM files")
