@@ -81,13 +81,22 @@ class Session:
         time: str | None = None,
         order: str | None = None,
         weight: str | None = None,
+        sampling: str | None = None,
         text: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
         with self.workspace.transaction():
             return load_table(
-                self.workspace, table, id=id, time=time, order=order, weight=weight, text=text, columns=columns
+                self.workspace,
+                table,
+                id=id,
+                time=time,
+                order=order,
+                weight=weight,
+                sampling=sampling,
+                text=text,
+                columns=columns,
             )
 
     def policy(self, name: str) -> "Decider":

@@ -98,3 +98,11 @@ def test_a_listing_moves_to_a_step_where_its_ends_exist():
 def test_a_huge_lag_is_decided_exactly():
     result = last("A[t-100000] -> Y[t]; check memoryless S[t] = <>")
     assert (result.fails_at, result.witness) == (100_000, ("A[1]", "->", "Y[100001]"))
+
+
+def test_stages_written_as_joint_actions_are_pointed_out():
+    script = "L1 -> A1 -> L2 -> A2 -> Y <- L2; action A1, A2; reward Y; "
+    assert "L2, which comes between them" in last(script + "find state").notes[0]
+    assert not last("A1 -> A2 -> Y; action A1, A2; reward Y; find state").notes
+    with pytest.raises(statewise.Error, match="two stages"):
+        last(script + "check S[t] = <L2>")

@@ -7,6 +7,7 @@ from ...engine.criteria.checks import Finding
 from ...engine.horizons.claim import Verdict
 from ...engine.model.model import State
 from ...engine.model.template import Template
+from ...engine.model.timeline import Timeline
 from .. import sentences, syntax
 from ..spelling import state_definitions
 
@@ -21,6 +22,12 @@ def assumptions(template: Template) -> tuple[str, ...]:
         notes.append("no action is declared, so A is the action")
     if template.model.reward is None:
         notes.append("no reward is declared, so every observed variable but the action counts as one")
+    if template.actions[1:] and (stages := Timeline(template, template.horizon or 1).between_actions(1)):
+        first, middle, last = (template.vertex(vertex).name for vertex in stages)
+        notes.append(
+            f"{first} and {last} are chosen jointly, so a policy cannot read {middle}, which comes between them; "
+            "for two stages, write one action at two steps, A[1] and A[2] (`help import` shows how for a file)"
+        )
     return tuple(notes)
 
 

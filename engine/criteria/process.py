@@ -141,6 +141,8 @@ def _not_yet_known(timeline: Timeline, term: Term, vertex: int, t: int) -> Error
         newest = term.index.last.shifted(t - timeline.known(vertex))
         fixed = Term(term.name, Index(newest if term.index.first == term.index.last else term.index.first, newest))
         when, fix = "t", f"the latest that is known is `{fixed}`"
+    elif (stages := timeline.between_actions(t)) and stages[1] == vertex:
+        when, fix = str(t), "the actions are chosen jointly; for two stages, write one action as `A[1]` and `A[2]`"
     else:
         when, fix = str(t), "hold it only in later states, each written as `state S[2] = <...>`"
     return Error(f"`{term}` is not yet known before decision {when}: {why}", term.place, fix)

@@ -100,6 +100,15 @@ class Timeline:
                 self._late[step] = self.late(1)
         return self._late[step]
 
+    def between_actions(self, step: int) -> tuple[int, int, int] | None:
+        """Two actions of a step, and an observed variable that follows the first and comes before the second."""
+        for first in self.actions(step):
+            followers = reachable([first], self.children_within_step)
+            for middle in (v for v in followers if self.is_observed(v) and not self.is_action(v)):
+                if last := [child for child in self.children_within_step(middle) if self.is_action(child)]:
+                    return first, middle, last[0]
+        return None
+
     def children_within_step(self, vertex: int) -> list[int]:
         template, step = self.template, self.step(vertex)
         children = self._written_children(vertex, step, template.spreads["->"].get(vertex % self.width, ()))
