@@ -142,7 +142,9 @@ def test_long_chains_that_cycle_or_never_mix(level, totals, horizon):
     assert result.sd == pytest.approx(sqrt(pvariance(totals(horizon)) + horizon / 4), rel=1e-9)
 
 
-@pytest.mark.parametrize("extra", ["", "discount 0.7", "terminal Y[t] == 1 and Sex == 0"])
+@pytest.mark.parametrize(
+    "extra", ["", "discount 0.7", "discount 0.999", "discount 0.999; Sex ~ 1", "terminal Y[t] == 1 and Sex == 0"]
+)
 def test_skipped_periods_match_a_model_that_is_stepped_through(extra):
     model = f"""Sex ~ bernoulli(0.3); D[t] ~ (D[t-1] + 1) * (D[t-1] < 4); D[1] ~ choice(0, 0, 1, 2, 3, 4)
         L[t] ~ bernoulli(0.1 + 0.1 * D[t] + 0.2 * L[t-1] + 0.2 * Sex); A[t] ~ bernoulli(0.5); Y[t] ~ L[t] * A[t]
@@ -179,3 +181,15 @@ def test_an_override_does_not_move_the_reward_to_another_row(step, horizon):
 def test_a_reward_that_waits_for_a_later_decision_is_refused():
     with pytest.raises(statewise.Error, match=r"reads `Y\[2\]` after decision 1"):
         last("A[t] ~ bernoulli(0.5); Y[t] ~ A[t-1]; Y[2] ~ A[2]; reward Y[t]; horizon 5; value null")
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 0.99999])
+def test_a_long_discounted_horizon_is_geometric(discount):
+    result = last(f"{COIN} horizon 1000000; discount {discount}; value always")
+    first, second = ((1 - ratio**1_000_000) / (1 - ratio) for ratio in (discount, discount**2))
+    assert (result.value, result.sd) == pytest.approx((0.8 * first, sqrt(0.16 * second)), rel=1e-9)
+
+
+def test_no_percentage_of_a_value_that_may_be_zero():
+    rows = last("A ~ normal(0, 1); reward A; policy g: A ~ 1; compare null, g").policies
+    assert rows[0].interval[0] < 0 < rows[0].interval[1] and rows[1].percent is None

@@ -82,7 +82,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
     first, rows = worths[0], []
     for schedule, found in zip(schedules, worths, strict=True):
         gain, error = found.value - first.value, 0 if found is first else hypot(found.error, first.error)
-        percent = 100 * gain / abs(first.value) if first.value else None
+        percent = 100 * gain / abs(first.value) if abs(first.value) > _Z_95 * first.error else None
         interval = _interval(gain, error) if error else None
         rows.append(results.Gain(**_figures(schedule, found), gain=gain, percent=percent, gain_interval=interval))
     svg = None

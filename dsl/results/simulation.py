@@ -49,7 +49,7 @@ class Value(Result, Worth):
 class Gain(Worth):
     gain: float
     percent: float | None
-    """The gain as a share of the size of the first value."""
+    """The gain as a share of the size of the first value. None if that may be 0."""
     gain_interval: tuple[float, float] | None
 
 

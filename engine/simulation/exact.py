@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import cycle, pairwise
+from math import expm1, log
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -80,7 +81,14 @@ def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, step
         if discount < 1:
             if discount ** steps[done - 1] < _SETTLED**2:
                 return _after(schedule, passages, tally, rest)
-            continue
+            # Once the excess shrinks as the weight does, each period is the last one at a smaller scale.
+            ratio = discount**period
+            if np.abs(tally.excess - ratio * before.excess).sum() > _SETTLED * (np.abs(tally.excess).sum() + abs(gain)):
+                continue
+            mean = tally.mean + gain * _geometric(ratio, repeats)
+            variance = tally.variance + (tally.variance - before.variance) * _geometric(ratio**2, repeats)
+            tally = _Tally(tally.chances, tally.excess * ratio**repeats, mean, variance)
+            return _after(schedule, passages, tally, rest)
         # Where some rows earn more for ever, as with a baseline variable, the excess drifts and each period adds more.
         earlier, drift = drift, tally.excess - before.excess
         growth, size = 0.0, np.abs(drift).sum()
@@ -96,6 +104,11 @@ def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, step
         tally = _Tally(tally.chances, tally.excess + repeats * drift, tally.mean + repeats * gain, variance)
         return _after(schedule, passages, tally, rest)
     return _after(schedule, passages, tally, steps[done:])
+
+
+def _geometric(ratio: float, count: int) -> float:
+    """ratio + ratio^2 + ... + ratio^count."""
+    return ratio and ratio * -expm1(count * log(ratio)) / (1 - ratio)
 
 
 def _after(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps: range) -> _Tally:
