@@ -316,3 +316,35 @@ def test_logs_simulated_under_a_policy_do_not_show_null():
             last(f"{model}policy first: A[1] ~ 1; estimate {policy}")
     _, truth, result = statewise.run(model + "policy second: A[2] ~ 1; value second; estimate second")
     assert is_near(result, truth.value)
+
+
+@pytest.mark.parametrize("effect", ["log(L)", "L"])
+def test_a_skewed_covariate_does_not_throw_the_regression(effect):
+    model = f"L ~ exp(normal(0, 1.2)); A ~ bernoulli(logistic(-log(L))); Y ~ normal(A * {effect}, 1); reward Y"
+    session, truth = statewise.Session(), 0 if "log" in effect else np.exp(0.72)
+    session.run(f"{model}; policy g: A ~ 1")
+    results = [session.run(f"simulate 3000 episodes seed {seed}; estimate g")[-1] for seed in range(5)]
+    assert all(abs(result.value - truth) < 4 * error_of(result) < 2 for result in results)
+
+
+def test_a_blank_last_outcome_is_censored_at_end():
+    model = "L[t] -> A[t] -> Y[t]; L[t] -> Y[t], L[t+1]; reward Y[t]; terminal Y[t] == 1; policy g: A[t] ~ 1\n"
+    logs = "L[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.5); Y[t] ~ bernoulli(0.1 + 0.3 * L[t]); horizon 3\n"
+    frame = statewise.run(logs + "simulate 2000 episodes seed 1")[-1].to_frame().query("time <= 3")
+    frame["C"] = np.random.default_rng(0).random(len(frame)) < 0.3 * frame.L
+    frame["Y"] = frame.Y.astype(float).mask(frame.C)
+    is_last = frame.C | (frame.Y == 1)
+    frame = frame[is_last.groupby(frame.id).cumsum() == is_last]
+    flagged = on(frame, model + "L[t], A[t] -> C[t]; censored C[t] == 1", "estimate g using S[t] = <L[t]>")
+    unflagged = on(frame, model + "censored at end", "estimate g using S[t] = <L[t]>")
+    assert unflagged.interval == pytest.approx(flagged.interval)
+    assert is_near(unflagged, 1 - 0.75**3)
+
+
+def test_a_joint_action_that_reads_another():
+    session = statewise.Session()
+    session.run("A[t] ~ bernoulli(0.5); B[t] ~ bernoulli(0.5); Y[t] ~ A[t] + B[t]; action B, A; reward Y[t]; horizon 2")
+    session.run("policy g: B[t] ~ 1 - A[t], A[t] ~ B[t-1]")
+    assert session.policy("g")({"B[t-1]": 1}, t=2) == {"A": 1, "B": 0}
+    with pytest.raises(statewise.Error, match="reads another of the same decision"):
+        session.run("estimate g exactly")

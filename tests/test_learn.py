@@ -119,3 +119,10 @@ def test_policy_iteration_solves_the_bellman_equation(discount, successors):
     chosen, values = policy_iteration(state, rewards, csr_array(moves), discount)
     assert values == pytest.approx(np.linalg.solve(np.eye(200) - discount * moves[chosen], rewards[chosen]), rel=1e-9)
     assert values == pytest.approx((rewards + discount * moves @ values).reshape(200, 3).max(axis=1), rel=1e-9)
+
+
+def test_a_threshold_is_learned_as_one_split():
+    model = "L ~ normal(0, 1); W ~ normal(0, 1); A ~ bernoulli(0.5); Y ~ normal(A * (L - 0.5) + W, 1); reward Y"
+    script = "; simulate 8000 episodes seed 1; learn h using S = <L, W>; show policy h"
+    (rule,) = statewise.run(model + script)[-1].rules
+    assert rule.count("if(") <= 3

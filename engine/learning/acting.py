@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error
-from ..model.expressions import Category, Table, Time, leaves
+from ..model.expressions import Category, Table, Time, leaves, terms_in
 from ..model.mechanisms import Policy, rule_at, with_params
 from ..model.model import Mechanism
 from ..model.template import Template
@@ -38,11 +39,27 @@ class Decider:
         elif t < 1:
             raise Error("decisions are numbered from 1", help="the first is `t=1`")
         rules = {name: rule_at(self._rules, name, t or 0, self._horizon) for name in self._actions}
-        chosen = {name: self._choice(rule, row, t) if rule else None for name, rule in rules.items()}
+        chosen: dict[str, Value | None] = dict.fromkeys(rules)
+        # One joint action may read another, which is then chosen first.
+        reads = {name: self._actions_read(rule, t) - {name} for name, rule in rules.items() if rule}
+        try:
+            order = list(TopologicalSorter(reads).static_order())
+        except CycleError:
+            raise Error(f"the actions of the policy `{quoted(self.name)}` read each other") from None
+        for name in order:
+            if rule := rules[name]:
+                chosen[name] = self._choice(rule, row, t)
+                row = {**row, name: chosen[name]}
         return chosen if len(chosen) > 1 else next(iter(chosen.values()), None)
 
     def __repr__(self) -> str:
         return f"<policy {quoted(self.name)}>"
+
+    def _actions_read(self, rule: Mechanism, t: int | None) -> set[str]:
+        actions = (term for term in terms_in(rule.expression) if term.name in self._actions)
+        return {
+            term.name for term in actions if not term.index or term.index.first.at(t or 0, self._horizon) == (t or 0)
+        }
 
     def _choice(self, rule: Mechanism, row: Mapping[str, Any], t: int | None) -> Value | None:
         expression = rule.expression

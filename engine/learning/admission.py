@@ -10,8 +10,9 @@ from ..identification.policies import Plan
 from ..model.expressions import Number, terms_in
 from ..model.mechanisms import NULL, state_read_by
 from ..model.model import State
+from ..model.readers import state_of
 from ..model.template import Template
-from ..model.terms import Index, Term
+from ..model.terms import Index, Term, quoted
 from ..search.slots import Slots
 from ..search.states import Wish, any_state
 from .validity import ENDED, Flaw, Grounds, Uncovered, holding, joined
@@ -33,6 +34,7 @@ class Refused:
 
 
 def admit(grounds: Grounds, given: State | None, anyway: bool) -> Admitted | Refused:
+    _refuse_chained_actions(grounds)
     if grounds.policy is NULL and not given and not (grounds.followup and grounds.followup.may_censor):
         # The value of `null` is then a plain mean, which needs no state.
         return Admitted(State("S"))
@@ -53,6 +55,15 @@ def admit(grounds: Grounds, given: State | None, anyway: bool) -> Admitted | Ref
     if isinstance(found, State):
         return Refused(given, flaw, found)
     return Refused(given, flaw) if given else found
+
+
+def _refuse_chained_actions(grounds: Grounds) -> None:
+    policy, template = grounds.policy or NULL, grounds.template
+    if state_of(template, policy) != state_read_by(policy, template.model.params):
+        raise Error(
+            f"an action of `{quoted(policy.name)}` reads another of the same decision, which `estimate` cannot follow",
+            help="write each action in terms of the state alone",
+        )
 
 
 def _search(grounds: Grounds, required: State) -> State | Refused:

@@ -128,6 +128,10 @@ class Followup:
                     # An ending may stand on a last row that has no action, and so no decision of its own.
                     terminal = (fired <= np.where(censored, seen, np.maximum(seen, acted))) & (fired <= self.horizon)
                     seen, censored = np.where(terminal, np.minimum(fired, seen), seen), censored & ~terminal
+        if self.at_end == "censored":
+            # A last row with no outcome was lost before that outcome.
+            is_last = ~terminal & ~censored & (seen + self._reach == episodes.lengths)
+            seen = seen - (is_last & self._lacks_outcome(episodes, seen, self._rewarded))
         for stop, doubt, decision in doubts:
             # On an episode's last row, the other ending explains a blank.
             if (unclear := decision + terminal <= np.minimum(seen, self.horizon - (stop.kind == "terminal"))).any():
@@ -177,15 +181,21 @@ class Followup:
 
     def _unpaid(self, episodes: Episodes, seen: Array, terminal: Array) -> Array:
         """A competing event leaves the outcome of its step blank."""
-        unpaid = np.zeros(len(seen), bool)
-        if (stop := self.stops.get("terminal")) and self.reward and self.reward.recurs:
-            for term in terms_in(self.template.model.reward or stop.condition):
-                if term.moves and term.name in episodes.blanks and stop.names - {term.name}:
+        stop = self.stops.get("terminal")
+        rivalled = {name for name in self._rewarded if stop and stop.names - {name}}
+        return np.asarray(terminal & self._lacks_outcome(episodes, seen, rivalled))
+
+    def _lacks_outcome(self, episodes: Episodes, seen: Array, names: Collection[str]) -> Array:
+        """Whether the reward after decision `seen` reads one of these variables, and finds it blank."""
+        is_blank = np.zeros(len(seen), bool)
+        if self.template.model.reward and self.reward and self.reward.recurs:
+            for term in terms_in(self.template.model.reward):
+                if term.moves and term.name in episodes.blanks and term.name in names:
                     steps = seen + self.reward.shift + term.offsets()[0]
                     blanks = episodes.blanks[term.name]
                     is_outcome = steps == seen + self._reach
-                    unpaid |= is_outcome & blanks[np.clip(steps, 1, len(blanks)) - 1, np.arange(len(seen))]
-        return np.asarray(unpaid & terminal & (seen > 0))
+                    is_blank |= is_outcome & blanks[np.clip(steps, 1, len(blanks)) - 1, np.arange(len(seen))]
+        return np.asarray(is_blank & (seen > 0))
 
     def _rows_after_decision(self) -> int:
         """1 if the last reward sits on the row after the last decision."""
@@ -235,7 +245,8 @@ def blank_error(episodes: Episodes, name: str, step: int | None, episode: int) -
     titles = episodes.titles.get(name, {})
     if step and titles and not titles.keys() & {step, None}:
         return Error(f"no column holds `{quoted(name)}[{step}]`", help=f"load with `{quoted(name)}[{step}] = COLUMN`")
-    title, fix = titles.get(step) or titles.get(None, name), "fill it in, or end the episode before it"
+    title, fix = titles.get(step) or titles.get(None, name), "fill it in, or end the episode there with `censored`"
+    fix += f"; if NA is one of its categories, load with `text {quoted(title)}`"
     has_time = step and episodes.times is not None and step <= episodes.lengths[episode]
     where = moment(episodes.ids[episode], episodes.times[step - 1, episode] if has_time else None)  # type: ignore
     if step and not has_time:

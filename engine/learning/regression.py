@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any, Final
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from ..errors import Error
 from ..extras import needs_extra
@@ -18,6 +18,8 @@ _MOST_LEVELS: Final = 100
 """Of a text variable. Rarer ones are not told apart."""
 _MOST_KNOTS: Final = 12
 _MOST_INTERACTING: Final = 16
+_LONG_TAIL: Final = 6
+"""A kurtosis. The normal law's is 3."""
 _ROWS_PER_TERM: Final = 8
 _FEWEST_ROWS: Final = 10
 """With fewer, an action is given the shape that all actions share."""
@@ -51,6 +53,11 @@ def one_thread() -> Iterator[None]:
             limits = _users.pop()
             if not _users:
                 limits.restore_original_limits()
+
+
+def normal_scores(counts: Array) -> Array:
+    """For sorted values with these counts, the standard normal values of the same ranks."""
+    return np.asarray(ndtri((np.cumsum(counts) - counts / 2) / counts.sum()))
 
 
 def encoded(columns: Sequence[Array], texts: Collection[int], size: int) -> tuple[Array, list[tuple[int, int | None]]]:
@@ -147,10 +154,14 @@ class Design:
     def _basis(self) -> tuple[Array, int]:
         """A constant and the features, with how many these are; then their products, hinges and steps."""
         size, varying = len(self.features), [column for column in self.features.T if len(column) and np.ptp(column)]
-        linear = [(column - column.mean()) / column.std() for column in varying]
+        linear, raw = list[Array](), list[Array]()
+        for column in map(_standard, varying):
+            scores = _untailed(column)
+            linear.append(column if scores is None else scores)
+            raw += [] if scores is None else [column]
         # A product of two outliers would throw a prediction far out, so products level off.
         bounded = [np.clip(column, -4, 4) for column in linear[:_MOST_INTERACTING]]
-        curved = [a * b for a, b in combinations_with_replacement(bounded, 2)]
+        curved = [*raw, *(a * b for a, b in combinations_with_replacement(bounded, 2))]
         knots = min(_MOST_KNOTS, int(size ** (1 / 3) / 2), 100 // max(1, len(linear)))
         for column in linear if knots else ():
             cuts = np.unique(
@@ -160,6 +171,20 @@ class Design:
                 inner = cuts[cuts < column.max()]
                 curved += [np.maximum(column - cut, 0) for cut in inner] + [(column > cut) / 2 for cut in inner]
         return np.array([np.ones(size), *linear, *curved]).T.copy(), 1 + len(linear)
+
+
+def _standard(column: Array) -> Array:
+    return np.asarray((column - column.mean()) / column.std())
+
+
+def _untailed(column: Array) -> Array | None:
+    """Normal scores for a standardised column with a long tail, as lab values have. A line fitted to its bulk would
+    run wild out there.
+    """
+    if np.mean(np.square(column**2)) < _LONG_TAIL:
+        return None
+    _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return _standard(normal_scores(counts)[level]) if len(counts) > 2 else None
 
 
 def _smoothed(matrix: Array, free: int, targets: Array, weights: Array, judge: Callable[..., Array]) -> Array:

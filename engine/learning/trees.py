@@ -18,6 +18,8 @@ from .steps import TRAINING_EPISODES, Sample
 
 _LEAVES: Final = 48
 _DEPTH: Final = 12
+_LEAF_COST: Final = 5e-4
+"""The share of all that is at stake which a leaf must gain. Less is within the noise of the fit."""
 
 
 def fitted_rules(source: Source, sample: Sample, discount: float, regressor: Any) -> dict[int, list[Mechanism]]:
@@ -51,13 +53,27 @@ class _Tree:
         # The library works in single precision, which a large common offset would use up.
         self._centre = np.median(fit.features, axis=0)
         features = fit.features - self._centre if fit.features.shape[1] else np.zeros((len(counts), 1))
+        cost = _LEAF_COST * float(counts @ stakes)
         stakes = stakes + (stakes.mean() or 1) * (1e-3 + ~fit.supported.all(axis=1))
         model = DecisionTreeClassifier(max_leaf_nodes=_LEAVES, max_depth=_DEPTH, random_state=0)
         self._tree = model.fit(features, worth.argmax(axis=1), sample_weight=counts * stakes).tree_
         leaves = model.apply(features)
         totals = [np.bincount(leaves, counts * column, self._tree.node_count) for column in worth.T]
-        self._options = np.argmax(totals, axis=0)
+        self._options = self._pruned(np.transpose(totals), cost)
         self.chosen = self._options[leaves]
+
+    def _pruned(self, totals: Array, cost: float) -> Array:
+        """Each leaf's option. Where a split gains less than its leaves cost, they all take the same one."""
+        options, best = totals.argmax(axis=1), totals.max(axis=1)
+        leaves = {node: [node] for node in range(len(totals))}
+        # A node is numbered before its children.
+        for node in np.flatnonzero(self._tree.children_left >= 0)[::-1].tolist():
+            low, high = self._tree.children_left[node], self._tree.children_right[node]
+            totals[node], leaves[node] = totals[low] + totals[high], leaves[low] + leaves[high]
+            best[node] = best[low] + best[high] - cost
+            if totals[node].max() >= best[node]:
+                best[node], options[leaves[node]] = totals[node].max(), totals[node].argmax()
+        return np.asarray(options)
 
     def rules(self, members: Sequence[Term], actions: Sequence[Term], vocabulary: Vocabulary) -> Iterator[Mechanism]:
         tree = self._tree

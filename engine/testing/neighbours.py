@@ -4,8 +4,8 @@ from typing import Final
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
+from ..learning.regression import normal_scores
 from ..logs.stored import Array
 from .residuals import Factor, Residuals
 
@@ -19,7 +19,7 @@ _APART: Final = 1e6
 
 def misfit(found: Residuals) -> Array:
     """For each row, how far off the fit of the right side seems, by the residuals of the closest rows in its cell."""
-    points = np.column_stack([found.cells.ids * _APART, *map(_normal_scores, found.regressors)])
+    points = np.column_stack([found.cells.ids * _APART, *map(_coordinates, found.regressors)])
     _, nearest = KDTree(points, balanced_tree=False).query(
         points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10
     )
@@ -28,7 +28,8 @@ def misfit(found: Residuals) -> Array:
     return np.asarray(np.einsum("ij,ijk->ik", shares, found.right.residuals.take(nearest, axis=0, mode="clip")))
 
 
-def _normal_scores(levels: Factor) -> Array:
+def _coordinates(levels: Factor) -> Array:
     """Distances should not depend on a variable's units or skew. A little noise breaks ties."""
-    middles = (np.cumsum(levels.counts) - levels.counts / 2) / len(levels.ids)
-    return np.asarray(ndtri(middles)[levels.ids] + np.random.default_rng(0).normal(0, 1e-6, len(levels.ids)))
+    return np.asarray(
+        normal_scores(levels.counts)[levels.ids] + np.random.default_rng(0).normal(0, 1e-6, len(levels.ids))
+    )
