@@ -348,3 +348,12 @@ def test_a_joint_action_that_reads_another():
     assert session.policy("g")({"B[t-1]": 1}, t=2) == {"A": 1, "B": 0}
     with pytest.raises(statewise.Error, match="reads another of the same decision"):
         session.run("estimate g exactly")
+
+
+def test_a_measurement_in_whole_numbers_is_pointed_to_regression():
+    model = "L ~ round(normal(120, 15)); A ~ bernoulli(0.1 + 0.1 * (L > 120)); Y ~ normal(A + L / 15, 1)"
+    model += "; reward Y; policy g: A ~ 1"
+    _, tables, fitted = statewise.run(model + "; simulate 2000 episodes seed 1; estimate g; estimate g by regression")
+    assert tables.value is None
+    assert "if L is a measurement" in tables.notes[-1]
+    assert is_near(fitted, 9)

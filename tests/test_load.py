@@ -221,7 +221,7 @@ def test_typed_formats_keep_a_category_called_na():
 def test_the_unit_of_sampling_weights_changes_no_interval():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"A": random.integers(0, 2, 2000), "w": random.integers(1, 4, 2000)})
-    frame["Y"] = frame.A + random.normal(size=2000)
+    frame["Y"] = frame.A + frame.w * random.normal(size=2000)
     treated = frame[frame.A == 1]
     mean = np.average(treated.Y, weights=treated.w)
     error = np.linalg.norm(treated.w * (treated.Y - mean)) / treated.w.sum()

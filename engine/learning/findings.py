@@ -63,7 +63,14 @@ class Spread:
         self._sums = np.zeros(4)
         if influence is not None:
             squares, counts = influence**2, np.ones(len(influence)) if counts is None else counts
-            self._sums += [counts.sum(), *((counts * power).sum() for power in (influence, squares, squares**2))]
+            # Fractions are sampling weights: each magnifies one episode, where a count repeats it.
+            twice, fourfold = (counts**2, counts**4) if (counts % 1).any() else (counts, counts)
+            self._sums += [
+                counts.sum(),
+                (counts * influence).sum(),
+                (twice * squares).sum(),
+                (fourfold * squares**2).sum(),
+            ]
 
     def add(self, other: "Spread") -> None:
         self._sums += other._sums

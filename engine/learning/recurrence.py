@@ -42,6 +42,12 @@ def is_thin(tables: Mapping[Kind, Cells]) -> bool:
     return rare > _RARE_SHARE * total
 
 
+def many_valued(tables: Mapping[Kind, Cells]) -> set[str]:
+    """The variables of the state with so many values that they may be measurements, such as an age in years."""
+    columns = (pair for kind, cells in tables.items() for pair in zip(kind.members, cells.states, strict=True))
+    return {term.name for term, column in columns if len(np.unique(column)) > _FEW_STATES}
+
+
 def require_recurring(actions: Sequence[Term], columns: Sequence[Array], decisions: float) -> None:
     for action, column in zip(actions, columns, strict=True):
         if _has_fractions(column) and len(np.unique(column)) > min(_MANY_FRACTIONS, max(10, decisions / _RARE)):

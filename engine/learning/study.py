@@ -32,7 +32,7 @@ from .layout import Layout
 from .planning import is_endless, plan
 from .policies import as_policy, step_by_step
 from .provenance import LearnedPolicy
-from .recurrence import Continuous, is_thin, require_recurring
+from .recurrence import Continuous, is_thin, many_valued, require_recurring
 from .source import HELD_OUT, Source
 from .steps import Sample
 from .tabular import Tables, tabulate
@@ -118,6 +118,10 @@ class LoggedStudy:
             counts = self._counts(prefers_tables=choices.lists_states)
             estimator = counts.estimate if counts else partial(self._cross_fitted, Sample(self.source, self._reader))
             findings = estimator(choices, limit)
+            if counts and findings.headline.value is None and not self.method:
+                # Whole numbers may be mere codes, so nothing is read between them unless the user says so.
+                for name in sorted(many_valued(counts.tables.cells) - self.source.followup.logs.categories.keys())[:1]:
+                    findings.notes.append(f"if {name} is a measurement, `by regression` can bridge its rare values")
             # The mean of censored totals is too low to compare anything with.
             if self.source.followup.may_censor and self.serves_null:
                 own = estimator(Choices(self.layout, NULL, choices.vocabulary), 0) if policy.rules else findings

@@ -79,7 +79,7 @@ def _values(values: Mapping[str, object]) -> str:
 
 
 def _episodes(count: float | None) -> str:
-    return f"{count:,.12g} episode{'s' * (count != 1)}"
+    return f"{count:,.0f} {'effective ' * isinstance(count, float)}episode{'s' * (count != 1)}"
 
 
 def _number(value: float | None) -> str:
