@@ -10,7 +10,7 @@ from statistics import geometric_mean
 
 import cifly_peer
 import statewise
-from timing import duration, seconds, table
+from timing import duration, in_turns, seconds, table
 from workloads import deep_graph, template
 
 CG = str(Path(sys.executable).with_name("cg"))
@@ -95,8 +95,11 @@ def separations(size=100_000, count=8):
         ours, theirs = [], []
         for x, y, given in queries:
             text = f"check v{x} _||_ v{y} | {', '.join(f'v{z}' for z in given)}"
-            our_time, results = seconds(lambda _, text=text: session.run(text))
-            their_time, holds = seconds(lambda _, query=(x, y, given): cifly_peer.separated(peer, *query))
+            (our_time, results), (their_time, holds) = in_turns(
+                lambda _, text=text: session.run(text),
+                lambda _, query=(x, y, given): cifly_peer.separated(peer, *query),
+                repeats=7,
+            )
             assert results[-1].holds == holds
             ours.append(our_time)
             theirs.append(their_time)

@@ -14,7 +14,7 @@ import statewise
 from quantecon.markov import DiscreteDP
 from scipy.sparse import csr_array, csr_matrix
 from statewise.engine.learning.planning import policy_iteration
-from timing import duration, seconds, table
+from timing import duration, in_turns, seconds, table
 
 HERE = Path(__file__).parent
 SURVIVAL = """
@@ -81,10 +81,12 @@ def by_mdpsolver(rewards, moves):
     return time, np.array(model.getValueVector())
 
 
-def by_quantecon(state, rewards, moves):
+def by_us_and_quantecon(state, rewards, moves):
     problem = DiscreteDP(rewards, csr_matrix(moves), DISCOUNT, state, np.tile(np.arange(ACTIONS), STATES))
-    time, solution = seconds(lambda _: problem.solve("modified_policy_iteration", epsilon=1e-6))
-    return time, solution.v
+    return in_turns(
+        lambda _: policy_iteration(state, rewards, moves, DISCOUNT)[1],
+        lambda _: problem.solve("modified_policy_iteration", epsilon=1e-6).v,
+    )
 
 
 def beside_mdp_solvers():
@@ -94,9 +96,9 @@ def beside_mdp_solvers():
     rows = []
     for name, shape in {"5, anywhere": (5, STATES), "30, anywhere": (30, STATES), "10, nearby": (10, 20)}.items():
         problem = decision_problem(*shape)
-        ours, (_, values) = seconds(lambda _, problem=problem: policy_iteration(*problem, DISCOUNT))
+        (ours, values), by_quantecon = by_us_and_quantecon(*problem)
         rows.append([name, duration(ours)])
-        for time, theirs in (by_mdpsolver(*problem[1:]), by_quantecon(*problem)):
+        for time, theirs in (by_mdpsolver(*problem[1:]), by_quantecon):
             assert np.ptp(theirs - values) < 1e-3
             rows[-1] += duration(time), f"{time / ours:.1f}"
     return table(["Next states of a cell", "Statewise", "mdpsolver", "Ratio", "quantecon", "Ratio"], rows)

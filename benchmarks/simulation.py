@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pricing_peers
 import statewise
-from timing import duration, seconds, table
+from timing import duration, in_turns, seconds, table
 
 TABLE_1 = Path(__file__).parent.parent / "examples" / "table1_as_run.cg"
 CONTINUOUS = """
@@ -42,7 +42,7 @@ def peak_memory(script):
 
 def sampling():
     """`simulate` runs from script text on all cores, and keeps its logs. Each peer is a NumPy program for that
-    one model, vectorised over episodes; the pricing one draws from precomputed tables. Times are medians of three."""
+    one model, vectorised over episodes; the pricing one draws from precomputed tables. Times are medians of five."""
     jobs = {
         "Pricing, 100,000 episodes of 500 weeks": (
             f"{pricing()}\nsimulate 100000 episodes seed 1",
@@ -60,8 +60,7 @@ def sampling():
     # Measured first, because a child process starts with its parent's peak.
     peaks, rows = {name: peak_memory(script) for name, (script, _) in jobs.items()}, []
     for name, (script, peer) in jobs.items():
-        ours, value = seconds(lambda _, script=script: statewise.run(script)[-1].value, 3)
-        theirs, mean = seconds(peer, 3)
+        (ours, value), (theirs, mean) = in_turns(lambda _, text=script: statewise.run(text)[-1].value, peer, repeats=5)
         assert np.isclose(value, mean, rtol=0.02)
         rows.append([name, duration(theirs), duration(ours), f"{theirs / ours:.1f}", peaks[name]])
     header = ["Job, keeping the logs", "NumPy, on one core", f"Ours, on {os.cpu_count()}", "Ratio", "Our peak memory"]

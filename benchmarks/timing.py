@@ -15,6 +15,12 @@ def seconds(job, repeats=5, prepare=lambda: None):
     return statistics.median(times), result
 
 
+def in_turns(*jobs, repeats=15):
+    """Like `seconds` for each job. They take turns, so that a slow spell of the machine falls on all alike."""
+    rounds = [[seconds(job, 1) for job in jobs] for _ in range(repeats)]
+    return [(statistics.median(time for time, _ in runs), runs[-1][1]) for runs in zip(*rounds, strict=True)]
+
+
 def duration(time):
     return f"{time:.2f} s" if time >= 1 else f"{1000 * time:.3g} ms"
 

@@ -49,7 +49,8 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
         if ahead * np.ptp(change) <= _TIE / 10 * np.abs(values).max() or (is_same and rounds > _PATIENCE):
             return chosen, values
         if not is_same:
-            previous, following, earned = chosen, discount * moves[chosen], rewards[chosen]
+            previous, following, earned = chosen, moves[chosen], rewards[chosen]
+            following.data *= discount
         rounds += 1
         if rounds > _PATIENCE:
             values = spsolve((identity(len(starts)) - following).tocsc(), earned)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, product
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,20 +10,21 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from .graph import Arrow
-from .kinds import START, STATES, Kind
+from .kinds import HEAD, START, TAIL, Kind
 from .walk import Walk
 
 Adjacency = Mapping[int, Sequence[int]]
+Rank = TypeVar("Rank", int, NDArray[np.int64])
 
 _ROOT = 0
-"""An extra node that leads to the sources. It has a spare slot for every vertex."""
+"""An extra node that leads to where a first edge can. It has a spare slot for every other node."""
 
 
 class SparseProduct:
     """Each row has a slot for every move. A closed move points back at its row, so conditioning rewrites a few rows.
 
-    Rows are in causal order. An open walk stays among the ancestors of its ends and its conditioned set, so a search
-    also cuts off all rows after the last of those.
+    Rows are in causal order: node `2 * rank` was reached by a tail, and the next one by a head. An open walk stays
+    among the ancestors of its ends and its conditioned set, so a search also cuts off all rows after the last of those.
     """
 
     def __init__(self, size: int, edges: Mapping[Arrow, Adjacency], kind: Kind) -> None:
@@ -31,21 +33,23 @@ class SparseProduct:
         self._vertex_at = np.array([-1, *_causal_order(size, edges["->"], pairs["->"][1])])
         rank = np.argsort(self._vertex_at)[1:]
         self.rank: list[int] = rank.tolist()
+        self._span = max(int(np.abs(rank[tails] - rank[heads]).max(initial=0)) for tails, heads in pairs.values())
+        """No edge joins ranks further apart than this."""
 
-        rows = [np.full(size, _ROOT)]
+        rows = [np.full(2 * size, _ROOT)]
         columns = ([rows[0]], [rows[0]])
-        for state, moves in enumerate(kind.moves):
-            for arrow, next_state in dict.fromkeys(chain(*moves)):
+        for state in (TAIL, HEAD):
+            for arrow, next_state in dict.fromkeys(chain(*kind.moves[state])):
                 tails, heads = pairs[arrow]
-                rows.append(rank[tails] * STATES + state)
-                for allowed, slots in zip(moves, columns, strict=True):
-                    slots.append(rank[heads] * STATES + next_state if (arrow, next_state) in allowed else rows[-1])
+                rows.append(_node(rank[tails], state))
+                for allowed, slots in zip(kind.moves[state], columns, strict=True):
+                    slots.append(_node(rank[heads], next_state) if (arrow, next_state) in allowed else rows[-1])
         # One more node, which nothing leads to, takes the slots of the rows that a search cuts off at the end.
-        row, nodes = np.concatenate(rows), (size + 1) * STATES + 1
+        row, nodes = np.concatenate(rows), 2 * (size + 1) + 1
         order = np.argsort(row, kind="stable")
         self._outside, self._inside = (np.concatenate(slots)[order].astype(np.int32) for slots in columns)
         self._starts = np.searchsorted(row[order], np.arange(nodes + 1)).astype(np.int32)
-        self._first_slot: list[int] = self._starts[::STATES].tolist()
+        self._first_slot: list[int] = self._starts[::2].tolist()
         self._matrix: csr_array[np.float64] = csr_array(
             (np.ones(len(row)), self._outside.copy(), self._starts.copy()), shape=(nodes, nodes)
         )
@@ -54,50 +58,64 @@ class SparseProduct:
         self, sources: Collection[int], targets: Collection[int], given: Collection[int]
     ) -> Walk[int] | None:
         """An open walk. SciPy cannot stop at a target, so the rows between the two ends are tried first."""
+        openings = {
+            _node(self.rank[neighbour], state): source
+            for source in sources
+            for arrow, state in self.kind.moves[START][False]
+            for neighbour in self.edges[arrow].get(source, ())
+        }
         ends = [self.rank[vertex] for vertex in chain(sources, targets)]
-        goals = [self.rank[vertex] * STATES + state for vertex, state in product(targets, self.kind.ends)]
+        goals = [_node(self.rank[vertex], state) for vertex, state in product(targets, self.kind.ends)]
         last = max([*ends, *(self.rank[vertex] for vertex in given)])
         for window in (range(min(ends), max(ends) + 1), range(1, last + 1)):
-            order, previous = self._search(sources, given, window)
+            order, previous = self._search(openings, given, window)
             if reached := [goal for goal in goals if previous[goal] >= 0]:
                 nodes, back = [int(order[np.isin(order, reached).argmax()])], previous.data
                 while (node := back[nodes[-1]]) != _ROOT:
                     nodes.append(node)
-                ranks, states = np.divmod(nodes[::-1], STATES)
-                return self._walk(self._vertex_at[ranks].tolist(), states.tolist(), given)
-            ranks = order[1:] // STATES
-            if not np.any((ranks < window.start) | ((ranks >= window.stop) & (ranks <= last))):
+                ranks, is_head = np.divmod(nodes[::-1], 2)
+                vertices = [openings[nodes[-1]], *self._vertex_at[ranks].tolist()]
+                return self._walk(vertices, [START, *np.where(is_head, HEAD, TAIL).tolist()], given)
+            first, final = order[1:].min(initial=2 * window.start) // 2, order.max() // 2
+            if first >= window.start and min(final, last) < window.stop:
                 break
         return None
 
     def _search(
-        self, sources: Collection[int], given: Collection[int], window: range
+        self, openings: Collection[int], given: Collection[int], window: range
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-        """Search with the rows outside the window emptied. The root borrows the slots just before it."""
+        """Search with the rows within an edge of the window emptied. The root borrows the slots just before it."""
         slots, starts, first_slot = self._matrix.indices, self._matrix.indptr, self._first_slot
         conditioned = [slice(first_slot[self.rank[v]], first_slot[self.rank[v] + 1]) for v in given]
-        from_root = slice(first_slot[window.start] - len(sources), first_slot[window.start])
-        before, after = slice(window.start * STATES), slice(window.stop * STATES, -1)
+        from_root = slice(first_slot[window.start] - len(openings), first_slot[window.start])
+        before = slice(2 * max(0, window.start - self._span), 2 * window.start)
+        after = slice(2 * window.stop, min(2 * (window.stop + self._span) + 1, len(starts) - 1))
         try:
             for rows in conditioned:
                 slots[rows] = self._inside[rows]
-            slots[from_root] = [self.rank[source] * STATES + START for source in sources]
+            slots[from_root] = list(openings)
             starts[before], starts[after] = from_root.stop, first_slot[window.stop]
-            starts[_ROOT] = from_root.start
+            starts[_ROOT : _ROOT + 2] = from_root.start, from_root.stop
             return breadth_first_order(self._matrix, _ROOT, return_predecessors=True)
         finally:
-            starts[before], starts[after] = self._starts[before], self._starts[after]
+            for rows in (before, after, slice(_ROOT, _ROOT + 2)):
+                starts[rows] = self._starts[rows]
             for rows in (*conditioned, from_root):
                 slots[rows] = self._outside[rows]
 
     def _walk(self, vertices: list[int], states: list[int], given: Collection[int]) -> Walk[int]:
-        arrows: list[Arrow] = []
-        for vertex, state, following, next_state in zip(vertices, states, vertices[1:], states[1:], strict=False):
-            for arrow, reached in self.kind.moves[state][vertex in given]:
-                if reached == next_state and following in self.edges[arrow].get(vertex, ()):
-                    arrows.append(arrow)
-                    break
+        """A tail is reached against an arrow, and a head along one if there is one that the walk may take."""
+        children, moves = self.edges["->"], self.kind.moves
+        may_descend = [[("->", HEAD) in each for each in own] for own in moves]
+        arrows: list[Arrow] = [
+            "<-" if reached == TAIL else "->" if may_descend[state][v in given] and w in children.get(v, ()) else "<->"
+            for v, state, w, reached in zip(vertices, states, vertices[1:], states[1:], strict=False)
+        ]
         return Walk(tuple(vertices), tuple(arrows))
+
+
+def _node(rank: Rank, state: int) -> Rank:
+    return 2 * rank + int(state == HEAD)
 
 
 def _pairs(adjacency: Adjacency) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
