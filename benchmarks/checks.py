@@ -111,16 +111,14 @@ def separations(size=100_000, count=8):
 
 
 def start_up():
-    """The median of nine runs, with the parser's table already cached."""
+    """The median of 15 runs, with the parser's table already cached."""
     commands = {
         "`cg -c` with the two-line script": [CG, "-c", "A[t] <-> B[t+1]\ncheck memoryless S[t]=<A[t-1]>"],
         '`python -c "import sympy"`': [sys.executable, "-c", "import sympy"],
     }
-    times = {
-        name: seconds(lambda _, c=c: subprocess.run(c, check=True, capture_output=True), 9)[0]
-        for name, c in commands.items()
-    }
-    return table(["Whole process", "Time"], [[name, duration(time)] for name, time in times.items()])
+    runs = in_turns(*(lambda _, c=c: subprocess.run(c, check=True, capture_output=True) for c in commands.values()))
+    rows = [[name, duration(time)] for name, (time, _) in zip(commands, runs, strict=True)]
+    return table(["Whole process", "Time"], rows)
 
 
 def loading():
