@@ -167,7 +167,7 @@ def _influence(cells: Cells, links: Links, future: Array, flow: Array, leaning: 
     weights, seen = links.tally.weights, links.seen
 
     def of_cell(values: Array) -> Array:
-        return np.append(values, 0)[links.cell]
+        return np.asarray(np.append(values, 0)[links.cell])
 
     def per_row(paid: Array) -> Array:
         # A row lies closer to a mean that it is part of than to the truth, by the factor that this undoes.

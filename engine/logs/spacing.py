@@ -42,7 +42,7 @@ class Spacing:
         # What lies between two episodes is overwritten with a real step, which is faster than leaving it out.
         steps, between, real = np.diff(times), rows.starts[1:] - 1, int(rows.starts[np.argmax(rows.counts > 1)])
         steps[between] = steps[real]
-        shortest, longest = steps.min(), steps.max()
+        shortest, longest = steps.min().item(), steps.max().item()
 
         def row_before(step: float) -> int:
             return real if steps[real] == step else int(np.argmax(steps == step))

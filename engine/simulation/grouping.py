@@ -38,7 +38,7 @@ def positions(wanted: Sequence[Array], among: Sequence[Array], sizes: tuple[int,
     ids, examples = grouped([np.concatenate(pair) for pair in zip(wanted, among, strict=True)], sum(sizes))
     found = np.full(len(examples), -1)
     found[ids[sizes[0] :]] = np.arange(sizes[1])
-    return found.take(ids[: sizes[0]])
+    return np.asarray(found.take(ids[: sizes[0]]))
 
 
 def spread(counts: Array) -> tuple[Array, Array]:

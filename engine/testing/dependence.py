@@ -102,7 +102,7 @@ def _total(matrix: Array) -> Array:
 
 def _z(scores: list[_Scores]) -> Array:
     total = sum(_total(each.products) for each in scores)
-    by_unit = sum(each.cases.tally @ each.inflated for each in scores)
+    by_unit = np.asarray(sum(each.cases.tally @ each.inflated for each in scores))
     floor = sum(_total(each.floors) for each in scores)
     gauges = zip_longest(*(map(_total, each.biases) for each in scores), fillvalue=np.zeros_like(total))
     doubt = sum(np.square(sum(gauge)) for gauge in gauges)

@@ -76,7 +76,7 @@ class SparseProduct:
                 ranks, is_head = np.divmod(nodes[::-1], 2)
                 vertices = [openings[nodes[-1]], *self._vertex_at[ranks].tolist()]
                 return self._walk(vertices, [START, *np.where(is_head, HEAD, TAIL).tolist()], given)
-            first, final = order[1:].min(initial=2 * window.start) // 2, order.max() // 2
+            first, final = int(order[1:].min(initial=2 * window.start)) // 2, int(order.max()) // 2
             if first >= window.start and min(final, last) < window.stop:
                 break
         return None
