@@ -126,3 +126,8 @@ def test_a_threshold_is_learned_as_one_split():
     script = "; simulate 8000 episodes seed 1; learn h using S = <L, W>; show policy h"
     (rule,) = statewise.run(model + script)[-1].rules
     assert rule.count("if(") <= 3
+
+
+def test_endless_logs_have_the_same_limit_on_decisions():
+    with pytest.raises(statewise.Error, match="at most 20,000 decisions"):
+        statewise.run("A[t] ~ bernoulli(0.5); Y[t] ~ A[t]; reward Y[t]; horizon 200000; learn h exactly")

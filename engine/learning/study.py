@@ -243,13 +243,13 @@ def studied(template: Template, logs: Logs | None, endings: Sequence[Ending] = (
     """The model at the horizon of the logs. Simulated logs bring the edges of whatever made them."""
     if template.model.reward is None:
         raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
-    if logs is None:
-        horizon_to_run(template)
-        return template
     model = template.model
     if (template.horizon or 0) > (most := MAX_HORIZON if model.stationary else MAX_TABLES):
         fix = "choose a shorter `horizon`" + ", or declare `stationary` if the steps are alike" * (not model.stationary)
         raise Error(f"an estimate can follow at most {most:,} decisions", help=fix)
+    if logs is None:
+        horizon_to_run(template)
+        return template
     if isinstance(logs, SimulatedLogs):
         origin = logs.schedule.template.model
         edges = [edge for edge in origin.edges if edge.is_implied]
