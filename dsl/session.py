@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
+from ..engine.logs.layout import Role
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
@@ -86,18 +87,10 @@ class Session:
         columns: Mapping[str, str] | None = None,
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
+        roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
+        roles += [("sampling", sampling), *(("text", name) for name in ([text] if isinstance(text, str) else text))]
         with self.workspace.transaction():
-            return load_table(
-                self.workspace,
-                table,
-                id=id,
-                time=time,
-                order=order,
-                weight=weight,
-                sampling=sampling,
-                text=text,
-                columns=columns,
-            )
+            return load_table(self.workspace, table, roles, columns or {})
 
     def policy(self, name: str) -> "Decider":
         """A policy as a function of one row and the decision's number: `session.policy("h")({"L": 0.3}, t=2)`."""

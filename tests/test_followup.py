@@ -18,7 +18,7 @@ def followed(model, header, *episodes):
     session = statewise.Session()
     session.run(model)
     workspace = session.workspace
-    load_table(workspace, pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))))
+    load_table(workspace, pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))), (), {})
     followup = Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
     (block,) = followup.blocks(workspace.declared.logs.names)
     return followup, block

@@ -1,17 +1,3 @@
 """Statements that return a result. Importing a module here registers its handlers with `execute`."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
-
-__all__ = [
-    "checks",
-    "exchange",
-    "formulas",
-    "graphs",
-    "help",
-    "learning",
-    "logs",
-    "search",
-    "simulation",
-    "sweeps",
-    "testing",
-]
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401

@@ -1,6 +1,6 @@
 """`load`, `terminal` and `censored`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -32,22 +32,11 @@ def _load_files(statement: syntax.Load, workspace: Workspace) -> results.Loaded:
 
 
 def load_table(
-    workspace: Workspace,
-    table: object,
-    *,
-    id: str | None = None,
-    time: str | None = None,
-    order: str | None = None,
-    weight: str | None = None,
-    sampling: str | None = None,
-    text: Sequence[str] = (),
-    columns: Mapping[str, str] | None = None,
+    workspace: Workspace, table: object, roles: Iterable[tuple[Role, str | None]], columns: Mapping[str, str]
 ) -> results.Loaded:
     """`load` from Python. `table` is a frame or a path, and `columns` maps variables such as `"A[2]"` to columns."""
-    roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
-    roles += [("sampling", sampling), *(("text", name) for name in ([text] if isinstance(text, str) else text))]
     hints = [Hint(role, Column(str(name))) for role, name in roles if name is not None]
-    hints += [Hint(_term(workspace, variable), Column(str(name))) for variable, name in (columns or {}).items()]
+    hints += [Hint(_term(workspace, variable), Column(str(name))) for variable, name in columns.items()]
 
     def frame(_: set[str]) -> "Table":
         from ..formats.tables.frames import Frame

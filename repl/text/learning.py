@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ...dsl.results import learning as results
-from .base import Paint, columns, lines
+from .base import Paint, columns, counted, lines
 from .simulation import figure
 
 _METHODS = {"tables": "by tables", "regression": "by cross-fitted regression", "mean": "as their mean"}
@@ -22,7 +22,7 @@ def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
 
 @lines.register
 def _learned(result: results.Learned, paint: Paint) -> Iterator[str]:
-    states = "" if result.states is None else f" for {result.states:,} state{'s' * (result.states != 1)}"
+    states = "" if result.states is None else f" for {counted(result.states, 'state')}"
     yield f"learned {result.policy}{states}, by {result.method} with discount {result.discount}"
     if result.episodes:
         logged = result.estimators["logged mean"].value

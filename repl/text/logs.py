@@ -5,15 +5,15 @@ from itertools import groupby
 from typing import Final
 
 from ...dsl.results.logs import GraphTest, Loaded, StateTest
-from .base import Paint, columns, lines
+from .base import Paint, columns, counted, lines
 
 _SHOWN: Final = 10
 
 
 @lines.register
 def _loaded(result: Loaded, paint: Paint) -> Iterator[str]:
-    episodes, steps = _counted(result.episodes, "episode"), _counted(result.steps, "step")
-    yield f"{episodes} of up to {steps}, from {_counted(result.rows, 'row')}"
+    episodes, steps = counted(result.episodes, "episode"), counted(result.steps, "step")
+    yield f"{episodes} of up to {steps}, from {counted(result.rows, 'row')}"
     read = [f"{role} {column}" for role, column in result.roles.items()]
     for _, steps_of_one in groupby(result.columns.items(), lambda pair: pair[0].rpartition("[")[0] or pair):
         matches = [name if name == column else f"{name} = {column}" for name, column in steps_of_one]
@@ -24,7 +24,7 @@ def _loaded(result: Loaded, paint: Paint) -> Iterator[str]:
 @lines.register
 def _tested(result: GraphTest, paint: Paint) -> Iterator[str]:
     rejected = [test for test in result.tests if test.rejected]
-    scope = f"{_counted(len(result.tests), 'test')} on {_counted(result.episodes, 'episode')}"
+    scope = f"{counted(len(result.tests), 'test')} on {counted(result.episodes, 'episode')}"
     if not result.tests:
         no_claims = "the state forgets nothing" if isinstance(result, StateTest) else "no independence is implied"
         reason = "the logs have too few comparable rows" if result.untested else no_claims
@@ -50,7 +50,3 @@ def _tested(result: GraphTest, paint: Paint) -> Iterator[str]:
 
 def _chance(p: float) -> str:
     return "< 1e-12" if p < 1e-12 else f"= {p:.2g}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
