@@ -1,4 +1,4 @@
-"""Where episodes stop and why, worked out by hand for each layout of rows."""
+"""Where episodes stop and why, with the answer written out for each layout of rows."""
 
 import io
 
