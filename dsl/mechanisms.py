@@ -63,6 +63,11 @@ def _stationary(_: syntax.Stationary, workspace: Workspace) -> None:
     workspace.declare(stationary=True)
 
 
+@execute.register
+def _start(statement: syntax.DeclareStart, workspace: Workspace) -> None:
+    workspace.declare(start=statement.start)
+
+
 def _redraw(workspace: Workspace, names: Collection[str], old: Iterable[Mechanism]) -> None:
     """Make the implied edges into these variables those of their present mechanisms, and not of the `old` ones."""
     model, graph = workspace.declared.model, workspace.edit_graph()

@@ -7,7 +7,7 @@ from typing import Final
 
 from ..engine.errors import Error
 from ..engine.learning.provenance import LearnedPolicy
-from ..engine.logs.endings import Ending
+from ..engine.model.endings import Ending
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Mechanism, Model, State
@@ -47,6 +47,8 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
         yield f"horizon {model.horizon}"
     if model.stationary:
         yield "stationary"
+    if model.start:
+        yield f"start {model.start}"
     for state in states:
         yield from (f"state {definition}" for definition in state_definitions(state))
 

@@ -7,9 +7,9 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.errors import Error, closest
-from ..engine.logs.endings import Ending
 from ..engine.logs.episodes import Logs
 from ..engine.model.builder import GraphBuilder
+from ..engine.model.endings import Ending
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Edge, Model, State
 from ..engine.model.template import Template

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.testing import dependence
-from statewise.engine.testing.dependence import holm
+from statewise.engine.independence import dependence
+from statewise.engine.independence.dependence import holm
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
 A[t] ~ bernoulli(logistic(L[t] - 1.5 + A[t-1]))

@@ -170,7 +170,7 @@ def _notes(workspace: Workspace, schedules: list["Schedule"], worths: list["Wort
 
 def _mismatches(workspace: Workspace, schedules: list["Schedule"]) -> list[str]:
     """A category that is asked for and never given is most likely a slip, but a scenario may also rule it out."""
-    from ...engine.simulation.categories import Vocabulary
+    from ...engine.expressions.vocabulary import Vocabulary
 
     policies = workspace.declared.policies.values()
     possible = Vocabulary.inferred([*workspace.model.mechanisms, *(rule for each in policies for rule in each.rules)])

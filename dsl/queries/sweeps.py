@@ -27,7 +27,7 @@ class _NoFiles(Files):
 
 @execute.register
 def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
-    from ...engine.simulation.chunks import map_chunks
+    from ...engine.chunks import map_chunks
     from ...engine.simulation.logs import SimulatedLogs
 
     known = workspace.declared.model.params

@@ -10,13 +10,13 @@ from ..workspace import Workspace, execute
 from .common import assumptions, heading
 
 if TYPE_CHECKING:
+    from ...engine.independence.claims import Claim
     from ...engine.learning.followup import Followup
-    from ...engine.testing.claims import Claim
 
 
 @execute.register
 def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.StateTest:
-    from ...engine.testing.claims import memoryless_claims
+    from ...engine.independence.claims import memoryless_claims
 
     problem = Problem(workspace.template, workspace.state(statement.state))
     followup = _followup(workspace)
@@ -31,7 +31,7 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
 
 @execute.register
 def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.GraphTest:
-    from ...engine.testing.claims import graph_claims
+    from ...engine.independence.claims import graph_claims
 
     followup = _followup(workspace)
     selectors = sorted({name for stop in followup.stops.values() for name in stop.names})
@@ -51,9 +51,9 @@ def _followup(workspace: Workspace) -> "Followup":
 
 def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:
     """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
-    from ...engine.testing.dependence import LEVEL
-    from ...engine.testing.sample import FEW_EPISODES
-    from ...engine.testing.trial import trial
+    from ...engine.independence.dependence import LEVEL
+    from ...engine.independence.sample import FEW_EPISODES
+    from ...engine.independence.trial import trial
 
     tested, sample = trial(followup, claims, workspace.progress)
     remarks = {

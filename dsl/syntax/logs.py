@@ -5,8 +5,8 @@ from typing import cast
 
 from lark import Token
 
-from ...engine.logs.endings import Ending
 from ...engine.logs.layout import Column, Hint, Role
+from ...engine.model.endings import Ending
 from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of

@@ -1,7 +1,7 @@
-"""`param`, mechanisms, `policy` and `stationary`."""
+"""`param`, mechanisms, `policy`, `stationary` and `start`."""
 
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, Literal
 
 from lark import Token
 
@@ -121,6 +121,26 @@ class Stationary(Statement):
 @rule
 def stationary() -> Stationary:
     return Stationary(here())
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareStart(Statement):
+    """start fresh, start running
+
+    Says whether step 1 is the true start of the process, or follows a long past that nobody logged. In a running
+    process no edge is dropped for reaching before step 1, and the first rows of the logs serve only as history.
+
+    Example:
+        A[t-1] -> A[t] -> Y[t]
+        start running
+    """
+
+    start: Literal["fresh", "running"]
+
+
+@rule
+def declare_start(word: Token) -> DeclareStart:
+    return DeclareStart(here(), "fresh" if word.type == "FRESH" else "running")
 
 
 def policy_name(name: Term) -> Term:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error
+from ..expressions.compiling import Formula, Frame, inputs_of, strict
+from ..expressions.vocabulary import Value, Vocabulary
 from ..model.expressions import Category, Table, Time, leaves, terms_in
 from ..model.mechanisms import Policy, rule_at, with_params
 from ..model.model import Mechanism
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
-from ..simulation.categories import Value, Vocabulary
-from ..simulation.evaluation import Formula, Frame, inputs_of, strict
 
 
 class Decider:

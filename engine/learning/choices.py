@@ -7,16 +7,16 @@ from math import prod
 
 import numpy as np
 
+from ..arrays import Array, positions
 from ..errors import Error
+from ..expressions.compiling import Formula, Frame, strict
+from ..expressions.draws import Law, NotFinite
+from ..expressions.laws import law
+from ..expressions.vocabulary import Value, Vocabulary
 from ..model.expressions import Expression, Table, Time, leaves, terms_in
 from ..model.mechanisms import Policy, with_params
 from ..model.model import Mechanism
 from ..model.terms import Term, quoted
-from ..simulation.categories import Value, Vocabulary
-from ..simulation.draws import Law, NotFinite
-from ..simulation.evaluation import Formula, Frame, strict
-from ..simulation.grouping import Array, positions
-from ..simulation.laws import law
 from ..simulation.schedule import RuleBook
 from .layout import Layout
 

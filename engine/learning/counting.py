@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from ..simulation.grouping import Array, grouped, positions
+from ..arrays import Array, grouped, positions
 from ..simulation.values import finite_totals
 from .choices import Choices
 from .decisions import Decisions, Reader, Seen, by_episode

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
+from ..expressions.compiling import evaluate, inputs_of
+from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Expression, Time, summands, terms_in
 from ..model.reward import Payment
 from ..model.terms import Term
-from ..simulation.categories import Vocabulary
-from ..simulation.evaluation import evaluate, inputs_of
-from ..simulation.grouping import Array
 from ..simulation.values import finite_totals
 from .followup import Followed, Followup, blank_error
 from .layout import Kind, Layout, Span

@@ -7,8 +7,8 @@ from typing import Final, Literal, NamedTuple
 
 import numpy as np
 
-from ..simulation.categories import Value
-from ..simulation.grouping import Array
+from ..arrays import Array
+from ..expressions.vocabulary import Value
 from .decisions import Decisions, Seen
 
 Method = Literal["tables", "regression", "mean"]

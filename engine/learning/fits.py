@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..simulation.grouping import Array
+from ..arrays import Array
 from .decisions import Seen
 from .regression import Design, encoded
 from .steps import Step, joined

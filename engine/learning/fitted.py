@@ -7,8 +7,8 @@ from typing import Any, Final
 
 import numpy as np
 
-from ..simulation.categories import Value
-from ..simulation.grouping import Array, grouped
+from ..arrays import Array, grouped
+from ..expressions.vocabulary import Value
 from ..simulation.values import finite_totals
 from .choices import Choices
 from .decisions import Seen

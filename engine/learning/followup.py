@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
-from ..logs.endings import Ending
 from ..logs.episodes import Episodes, Logs
 from ..logs.rows import moment
-from ..logs.stored import Array
+from ..model.endings import Ending
 from ..model.expressions import terms_in
 from ..model.reward import Payments, Reward
 from ..model.template import Template

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from ..simulation.grouping import Array, grouped
+from ..arrays import Array, grouped
 from .choices import Choices
 from .decisions import Seen
 from .findings import Gap

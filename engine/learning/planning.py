@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import block_array, csr_array, identity
 from scipy.sparse.linalg import spsolve
 
-from ..simulation.grouping import Array
+from ..arrays import Array
 from .decisions import Seen
 from .layout import Kind, Layout
 from .tabular import Cells, ratio

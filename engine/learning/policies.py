@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
+from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Category, Expression, Number, Table, substitute
 from ..model.mechanisms import Policy
 from ..model.model import Mechanism
 from ..model.terms import Term
-from ..simulation.categories import Vocabulary
-from ..simulation.grouping import Array
 from .layout import Kind, Layout
 from .tabular import Cells
 

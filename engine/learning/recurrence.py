@@ -5,9 +5,9 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
 from ..model.terms import Term, quoted
-from ..simulation.grouping import Array
 from .layout import Kind
 from .tabular import Cells
 

@@ -10,9 +10,9 @@ from typing import Any, Final
 import numpy as np
 from scipy.special import expit, ndtri
 
+from ..arrays import Array
 from ..errors import Error
 from ..extras import needs_extra
-from ..simulation.grouping import Array
 
 _MOST_LEVELS: Final = 100
 """Of a text variable. Rarer ones are not told apart."""

@@ -10,10 +10,10 @@ from typing import Final, Literal
 
 import numpy as np
 
+from ..arrays import Array
+from ..chunks import Chunk, Done, map_chunks
 from ..logs.episodes import Episodes
 from ..progress import Progress
-from ..simulation.chunks import Chunk, Done, map_chunks
-from ..simulation.grouping import Array
 from .followup import Followed, Followup
 from .layout import Layout
 

@@ -7,9 +7,9 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array, grouped
 from ..errors import Error
 from ..model.terms import Term
-from ..simulation.grouping import Array, grouped
 from .decisions import Block, Reader, Seen, early_columns
 from .findings import Mean, Stakes
 from .layout import Layout

@@ -5,15 +5,15 @@ from typing import Any, Final
 
 import numpy as np
 
-from ..logs.endings import Ending
+from ..arrays import Array
+from ..expressions.compiling import evaluate, inputs_of
+from ..expressions.vocabulary import Vocabulary
 from ..logs.episodes import Episodes
-from ..logs.stored import Array
+from ..model.endings import Ending
 from ..model.expressions import Time
 from ..model.terms import Term
 from ..model.timeline import Timeline
-from ..simulation.categories import Vocabulary
 from ..simulation.endings import Condition, options
-from ..simulation.evaluation import evaluate, inputs_of
 from ..walks.graph import ARROWS
 
 NEVER: Final = 2**40

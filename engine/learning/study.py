@@ -9,15 +9,15 @@ import numpy as np
 
 from ..criteria.process import Problem
 from ..errors import Error
+from ..expressions.vocabulary import Vocabulary
 from ..identification.policies import Plan
-from ..logs.endings import Ending
 from ..logs.episodes import Logs
+from ..model.endings import Ending
 from ..model.expressions import Expression
 from ..model.mechanisms import NULL, Policy, implied_edges
 from ..model.template import Template
 from ..model.terms import quoted
 from ..progress import Progress
-from ..simulation.categories import Vocabulary
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import MAX_HORIZON, RuleBook, Schedule, horizon_to_run
 from ..simulation.values import finite_totals, worth

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..simulation.grouping import Array, grouped, positions
+from ..arrays import Array, grouped, positions
 from .decisions import Seen, early_columns
 from .layout import Kind, Layout
 from .tallies import Kinds, Tallies, Tally

@@ -5,11 +5,11 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array, grouped
 from ..errors import Error
+from ..expressions.draws import NotFinite
 from ..progress import Progress
-from ..simulation.draws import NotFinite
 from ..simulation.exact import joints
-from ..simulation.grouping import Array, grouped
 from ..simulation.schedule import OVER, Schedule
 from .decisions import Seen
 from .layout import Kind, Layout

@@ -5,12 +5,12 @@ from typing import Any, Final
 
 import numpy as np
 
+from ..arrays import Array
+from ..expressions.vocabulary import Value, Vocabulary
 from ..extras import needs_extra
 from ..model.expressions import Category, Expression, Number, Operation
 from ..model.model import Mechanism
 from ..model.terms import Term
-from ..simulation.categories import Value, Vocabulary
-from ..simulation.grouping import Array
 from .decisions import Seen
 from .fits import Fit
 from .source import Source, dealt

@@ -9,7 +9,7 @@ from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import SHARP
 from ..criteria.process import Problem, Process
 from ..identification.policies import Plan, is_identified, state_covers
-from ..logs.endings import Ending
+from ..model.endings import Ending
 from ..model.expressions import Category, Number, Operation, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import Edge, State

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
 from .layout import Layout
 from .rows import Rows, Unordered
 from .spacing import Spacing
-from .stored import Array, Batch, StoredLogs
+from .stored import Batch, StoredLogs
 
 
 class Assembled(NamedTuple):
@@ -23,7 +24,7 @@ def assemble(layout: Layout, categories: Mapping[str, tuple[str, ...]], table: I
     header = layout.header
     titles: dict[str, dict[int | None, str]] = {name: {None: header[c]} for name, c in layout.baseline.items()}
     titles |= {name: {step: header[c] for step, c in steps.items()} for name, steps in layout.series.items()}
-    logs, count = StoredLogs(categories, titles, layout.is_survey), 0
+    logs, count = StoredLogs(categories, titles, layout.is_survey, layout.id is not None), 0
     spacing = None if layout.time is None else Spacing(header[layout.time], layout.allows_gaps, layout.id is not None)
     last_id: Any = None
     for rows in table:

@@ -24,6 +24,8 @@ class Episodes:
     """Beside blanks, the time of each cell as the table gave it."""
     titles: Mapping[str, Mapping[int | None, str]] = field(default_factory=dict)
     """The table's column for each step of a variable. Under None is the one for all other steps."""
+    clusters: "NDArray[Any] | None" = None
+    """The label of each episode's independent unit, as the table gave it. None makes each episode its own."""
 
 
 class Logs(Protocol):
@@ -41,6 +43,14 @@ class Logs(Protocol):
     @property
     def categories(self) -> Mapping[str, tuple[str, ...]]:
         """For a text variable, its sorted values. Its column holds positions in this tuple."""
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether weights say how much each episode matters. Otherwise they count identical episodes."""
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the ids name the episodes. Otherwise they only number them, and other logs may do so differently."""
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         """All episodes, with these columns, in blocks of bounded size and always in the same order."""

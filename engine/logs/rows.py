@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .stored import Array
+from ..arrays import Array
 
 
 class Unordered(Exception):

@@ -5,10 +5,10 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
 from ..model.terms import quoted
 from .rows import Rows, Unordered, time_text
-from .stored import Array
 
 # Months, and days across a change of the clocks, differ by less than this factor and still count as one step.
 _SAME_STEP: Final = 1.15

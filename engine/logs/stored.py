@@ -8,14 +8,12 @@ from threading import Lock
 from typing import Any, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Array
 from .episodes import Episodes
 
 IN_MEMORY_BYTES: Final = 2**28
 BLOCK_CELLS: Final = 2**20
-
-Array = NDArray[Any]
 
 
 class Batch(NamedTuple):
@@ -44,8 +42,10 @@ class StoredLogs:
         self,
         categories: Mapping[str, tuple[str, ...]],
         titles: Mapping[str, Mapping[int | None, str]],
-        is_survey: bool = False,
+        is_survey: bool,
+        has_ids: bool,
     ) -> None:
+        self.has_ids = has_ids
         self.categories, self.titles, self.names = categories, titles, tuple(titles)
         self.episodes = self.steps = 0
         self.weight = self.rows = 0.0

@@ -59,6 +59,8 @@ class Model:
     params: dict[str, Expression] = field(default_factory=dict, hash=False)
     mechanisms: tuple[Mechanism, ...] = ()
     stationary: bool = False
+    start: Literal["fresh", "running"] | None = None
+    """Whether step 1 is the true start, or follows a long unlogged past. Unless it is said, it is taken as fresh."""
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
+from ..expressions.compiling import Frame
 from ..walks.graph import depth_first, reachable
-from .evaluation import Frame
-from .grouping import Array
 from .schedule import LOST, OVER, Clock, Run, Slot, Task
 
 WIDTH: Final = 25_000

@@ -6,11 +6,11 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
+from ..expressions.compiling import evaluate, inputs_of
+from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Expression, Number, Operation, Time
-from .categories import Vocabulary
-from .evaluation import evaluate, inputs_of
-from .grouping import Array
 
 _MAX_FLIPS: Final = 2_000
 

@@ -1,6 +1,6 @@
 """When the condition of an ending is judged."""
 
-from ..logs.endings import Ending
+from ..model.endings import Ending
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.extent import Extent
 from ..model.mechanisms import with_params

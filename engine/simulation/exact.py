@@ -8,8 +8,8 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..progress import Progress
-from .grouping import Array
 from .passages import Passage, Passages, Support, needed
 from .schedule import OVER, Schedule, Slot, Stage
 

@@ -7,10 +7,10 @@ from typing import Any, Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..logs.episodes import Episodes
 from ..progress import Progress
 from .blocks import Block
-from .grouping import Array
 from .sampling import Sampler
 from .schedule import Schedule
 from .values import Summary, finite_totals
@@ -23,6 +23,9 @@ _CELLS: Final = 2_000_000
 
 class SimulatedLogs:
     """Logs that are not kept in memory are drawn again from the seed whenever they are read."""
+
+    is_survey = False
+    has_ids = True
 
     def __init__(
         self, schedule: Schedule, episodes: int, seed: int, with_latents: bool = False, executor: Executor | None = None

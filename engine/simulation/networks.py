@@ -7,6 +7,10 @@ from math import prod
 import numpy as np
 
 from ..errors import Error
+from ..expressions.compiling import Formula, Frame, inputs_of
+from ..expressions.draws import NotFinite
+from ..expressions.laws import law
+from ..expressions.vocabulary import Vocabulary
 from ..identification.distributions import Distribution, Network, Value, position
 from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
 from ..identification.factors import Array, Factor, checked_shape
@@ -16,10 +20,6 @@ from ..model.template import Template
 from ..model.terms import Vertex, quoted
 from ..model.timeline import Timeline
 from ..walks.search import Budget
-from .categories import Vocabulary
-from .draws import NotFinite
-from .evaluation import Formula, Frame, inputs_of
-from .laws import law
 from .schedule import Schedule, Slot
 
 Input = Vertex | float

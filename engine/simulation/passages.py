@@ -8,10 +8,10 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from .draws import Law, NotFinite
-from .evaluation import Frame
-from .grouping import Array, grouped
-from .laws import joined, law
+from ..arrays import Array, grouped
+from ..expressions.compiling import Frame
+from ..expressions.draws import Law, NotFinite
+from ..expressions.laws import joined, law
 from .schedule import OVER, Clock, Slot, Stage, Task, require_category
 
 MAX_WORK: Final = 100_000_000

@@ -8,12 +8,12 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
+from ..chunks import map_chunks
 from ..errors import Error
+from ..expressions.compiling import Frame, strict
 from ..progress import Progress
 from .blocks import WIDTH, Block, Drawing, Kernel
-from .chunks import map_chunks
-from .evaluation import Frame, strict
-from .grouping import Array
 from .schedule import LOST, OVER, Schedule, Task, require_category
 from .tables import tabulated
 

@@ -6,9 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Final, NamedTuple
 
+from ..arrays import Array
 from ..criteria.process import Problem
 from ..errors import Error, Place
-from ..logs.endings import Ending
+from ..expressions.compiling import Formula
+from ..expressions.vocabulary import Vocabulary
+from ..model.endings import Ending
 from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
 from ..model.mechanisms import Policy, closes_a_cycle, rule_at, with_params
@@ -18,11 +21,8 @@ from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term, quoted
 from ..model.unrolling import unroll
-from .categories import Vocabulary
 from .clocks import Clocks
 from .endings import Condition
-from .evaluation import Formula
-from .grouping import Array
 
 MAX_HORIZON: Final = 1_000_000
 

@@ -6,10 +6,10 @@ from typing import Any, Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
-from .draws import Law, NotFinite
-from .evaluation import Frame
-from .grouping import Array
+from ..expressions.compiling import Frame
+from ..expressions.draws import Law, NotFinite
 from .passages import task_law
 from .schedule import LOST, OVER, Schedule, Slot, Task
 

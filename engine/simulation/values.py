@@ -10,11 +10,11 @@ from zlib import crc32
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
+from ..expressions.compiling import strict
+from ..expressions.draws import NotFinite
 from ..progress import Progress
-from .draws import NotFinite
-from .evaluation import strict
-from .grouping import Array
 from .sampling import Sampler
 from .schedule import Schedule
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from .grouping import Array
+from ..arrays import Array
 from .schedule import LOST, OVER, Schedule, Slot, Stage
 
 

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ....engine.arrays import Array
 from ....engine.errors import Error
 from ....engine.logs.assembly import Assembled, assemble
 from ....engine.logs.layout import Hint, Layout, expected_names, match_columns
 from ....engine.logs.rows import Rows, Unordered, time_text
-from ....engine.logs.stored import Array
 from ....engine.model.template import Template
 from ....engine.progress import Progress
 from .cells import Cells, Reader

@@ -5,7 +5,7 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from .grouping import Array, spread
+from ..arrays import Array, spread
 
 MAX_OUTCOMES: Final = 4_000_000
 _SLACK: Final = 1e-12

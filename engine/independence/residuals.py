@@ -11,8 +11,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from ..logs.stored import Array
-from ..simulation.grouping import grouped
+from ..arrays import Array, grouped
 from .sample import Cases
 
 FEW_LEVELS: Final = 12

@@ -7,11 +7,11 @@ from typing import Final, NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 
+from ..arrays import Array, grouped
 from ..errors import Error
 from ..learning.followup import Followed, Followup, blank_error
-from ..logs.stored import Array, StoredLogs
+from ..logs.stored import StoredLogs
 from ..model.terms import Term
-from ..simulation.grouping import grouped
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30

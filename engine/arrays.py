@@ -1,4 +1,4 @@
-"""Numbers the distinct rows of some columns, without sorting where their values are small whole numbers."""
+"""Helpers for NumPy arrays."""
 
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
@@ -19,6 +19,7 @@ class Groups(NamedTuple):
 
 
 def grouped(columns: Sequence[Array], size: int) -> Groups:
+    """Numbers the distinct rows of some columns, without sorting where their values are small whole numbers."""
     room = min(max(_SMALL, 4 * size), 1 << 30)
     keys: Array = np.zeros(size, np.int32)
     span = 1

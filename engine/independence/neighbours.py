@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..arrays import Array
 from ..learning.regression import normal_scores
-from ..logs.stored import Array
 from .residuals import Factor, Residuals
 
 _NEIGHBOURS: Final = 8

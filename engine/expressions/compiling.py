@@ -8,12 +8,12 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from ..arrays import Array, positions
 from ..errors import Error
 from ..model.expressions import Category, Expression, Number, Operation, Table, Time, leaves, operations, refuse_draws
 from ..model.terms import Term
-from .categories import Vocabulary
 from .draws import DRAWS
-from .grouping import Array, positions
+from .vocabulary import Vocabulary
 
 strict: Final = partial(np.errstate, divide="raise", over="raise", invalid="raise", under="ignore")
 """Formulas run inside this, so that no NaN or infinity is ever made."""

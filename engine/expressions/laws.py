@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..arrays import Array, grouped
 from ..model.expressions import Expression, Operation, operations
+from .compiling import Formula, Frame, fold_steps, is_fold, selection_parts, strict
 from .draws import DRAWS, Law, NotFinite, listed
-from .evaluation import Formula, Frame, fold_steps, is_fold, selection_parts, strict
-from .grouping import Array, grouped
 
 
 def law(formula: Formula, frame: Frame) -> Law:

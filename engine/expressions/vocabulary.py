@@ -6,11 +6,11 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error
 from ..model.expressions import Category, Expression, Operation, Table, leaves, operations
 from ..model.model import Mechanism
 from ..model.terms import Term
-from .grouping import Array
 
 Value = int | float | str
 

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Final, NamedTuple
 
+from ..chunks import map_chunks
 from ..learning.followup import Followup
 from ..progress import Progress
-from ..simulation.chunks import map_chunks
 from .claims import Claim
 from .dependence import Evidence, evidence, holm
 from .sample import MAX_ROWS, Sample

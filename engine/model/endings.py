@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..model.expressions import Expression
+from .expressions import Expression
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
-from ..logs.stored import Array
+from ..arrays import Array
 from .claims import Claim
 from .neighbours import misfit
 from .residuals import FEW_LEVELS, Factor, Features, Residuals, condensed, residuals

@@ -1,0 +1,1 @@
+"""The one evaluator of what users write: rewards, mechanisms, conditions and the rules of policies."""
