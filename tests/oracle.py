@@ -41,6 +41,8 @@ class Spec:
     state: list = field(default_factory=list)
     overrides: dict = field(default_factory=dict)
     removed: list = field(default_factory=list)
+    past: int = 0
+    """Under `start running`, how many steps before step 1 to write out."""
 
     def script(self, horizon=None):
         lines = [f"{spell(a)} {arrow} {spell(b)}" for a, arrow, b in self.edges]
@@ -52,6 +54,7 @@ class Spec:
         ]
         lines += [f"reward {' * '.join(map(spell, self.reward))}"] if self.reward else []
         lines += [f"horizon {horizon}"] if horizon else []
+        lines += ["start running"] if self.past else []
         for step, members in ((("t", 0), self.state), *self.overrides.items()):
             lines.append(f"state S[{spell_step(step)}] = <{', '.join(map(spell, members))}>")
         return "\n".join(lines) + "\n"
@@ -112,12 +115,16 @@ class Graph:
 class Unrolled:
     def __init__(self, spec, horizon):
         self.spec, self.horizon = spec, horizon
-        steps = range(-15, horizon + 16)
+        steps = range(-15 - spec.past, horizon + 16)
+        ends = [end for edge in spec.edges for end in edge[::2] if end[1]]
+        self.periodic = {name for name, first, last in ends if "t" in (first[0], last[0])}
+
+        def at(end, t):
+            is_history = end[1] == ("", 1) and end[2][0] == "t"
+            return self.at((end[0], ("", -spec.past), end[2]) if is_history else end, t)
 
         def copies(edges):
-            pairs = (
-                (a, arrow, b) for x, arrow, y in edges for t in steps for a in self.at(x, t) for b in self.at(y, t)
-            )
+            pairs = ((a, arrow, b) for x, arrow, y in edges for t in steps for a in at(x, t) for b in at(y, t))
             return {
                 (a, arrow, b) if arrow == "->" else (min(a, b, key=str), arrow, max(a, b, key=str))
                 for a, arrow, b in pairs
@@ -142,16 +149,20 @@ class Unrolled:
         if first is None:
             return [(name, None)]
         low, high = ({"": 0, "t": t, "T": self.horizon}[anchor] + offset for anchor, offset in (first, last))
-        return [(name, step) for step in range(max(1, low), min(self.horizon + 1, high) + 1)]
+        return [
+            (name, step)
+            for step in range(max(1 - self.spec.past * (name in self.periodic), low), min(self.horizon + 1, high) + 1)
+        ]
 
     def select(self, terms, t):
         return {vertex for term in terms for vertex in self.at(term, t)} & self.vertices
 
     def first_known(self, vertex):
-        return max((step or 1) + (name in self.spec.actions) for name, step in self.graph.closure([vertex], "<-"))
+        causes = [(name, 1 if step is None else step) for name, step in self.graph.closure([vertex], "<-")]
+        return max(1, *(step + (name in self.spec.actions) for name, step in causes))
 
     def actions(self, t):
-        return {(name, t) for name in self.spec.actions} & self.vertices
+        return {(name, t) for name in self.spec.actions if t > 0} & self.vertices
 
     def state(self, t):
         overrides = {
@@ -161,7 +172,7 @@ class Unrolled:
         return self.select(overrides.get(t, self.spec.state), t) if 1 <= t <= self.horizon else set()
 
     def fresh(self, t):
-        return {v for v in self.observed if self.known[v] == t and v[0] not in self.spec.actions}
+        return {v for v in self.observed if self.known[v] == t} - self.actions(t - 1)
 
     def reward(self, k):
         """The vertices that the reward after decision k reads."""

@@ -68,11 +68,14 @@ def _check_separation(statement: syntax.CheckSeparation, workspace: Workspace) -
 @execute.register
 def _paths(statement: syntax.Paths, workspace: Workspace) -> results.Paths:
     template, kind = workspace.template, kinds.BY_NAME[statement.kind]
-    sides = Sides(template, statement.left, statement.right, statement.given).disjoint()
+    # An endless past may hold endless paths, so it is unrolled far enough to fill the list with one loop.
+    depth = statement.limit * template.past.depth if template.is_running else 0
+    sides = Sides(template, statement.left, statement.right, statement.given, depth).disjoint()
     moment = sides.moment(kind)
     found, more = paths(sides, kind, moment, statement.limit)
+    notes = [f"paths were followed back to step {sides.timeline(moment.horizon).first}"] if template.is_running else []
     return results.Paths(
-        **heading(statement),
+        **heading(statement, tuple(notes)),
         paths=tuple(tuple(path.words()) for path in found),
         more=more,
         horizon=None if template.is_static else moment.horizon,

@@ -31,6 +31,10 @@ def assumptions(template: Template) -> tuple[str, ...]:
     return tuple(notes)
 
 
+def unshown_past(template: Template) -> tuple[str, ...]:
+    return ("the process was running before step 1, and those steps are not shown",) if template.is_running else ()
+
+
 def state_statement(state: State) -> str:
     """One line that defines a state."""
     overrides = {step: members for step, members in state.overrides.items() if members or state.members}

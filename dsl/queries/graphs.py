@@ -8,7 +8,7 @@ from ..spelling import model_lines
 from ..syntax import Statement
 from ..syntax import graphs as syntax
 from ..workspace import Workspace, execute
-from .common import heading
+from .common import heading, unshown_past
 
 
 @execute.register
@@ -42,7 +42,7 @@ def _show_projection(statement: syntax.ShowProjection, workspace: Workspace) -> 
 
 def _result(statement: Statement, workspace: Workspace, graph: Unrolled) -> results.Graph:
     return results.Graph(
-        **heading(statement),
+        **heading(statement, unshown_past(workspace.template)),
         horizon=None if workspace.template.is_static else graph.horizon,
         vertices=graph.vertices,
         edges=graph.edges,

@@ -14,6 +14,7 @@ from ...engine.model.unrolling import unroll
 from ..formats.pictures import Emphasis, require_room
 from ..syntax.exchange import Draw
 from ..workspace import Workspace
+from .common import unshown_past
 
 MAX_WHOLE_HORIZON: Final = 8
 """A model with a longer horizon is drawn with a short one, since its steps only repeat."""
@@ -64,6 +65,7 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
         emphasis = _members(graph, view.state) if view.state else _members_of_latest(graph, workspace)
         notes += ["the last witness is not in the graph at this horizon"] * bool(witness)
     notes += ["no action is declared, so A is the action"] * template.assumes_action
+    notes += unshown_past(template)
     if not statement.horizon and template.horizon not in (None, graph.horizon) and not template.is_static:
         notes.append(f"the model's horizon is {template.horizon}; `horizon` after the file's name draws more steps")
     return Scene(graph, emphasis, tuple(notes))

@@ -36,6 +36,8 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
     )
 
     notes = [f"no such set can hold {template.vertex(vertex)}" for vertex in search.spoilers]
+    if template.is_running:
+        notes.append(f"a set may reach back to step {timeline.first_named}")
     more = interrupted = False
     if statement.aim == "minimal":
         sets, more, interrupted = _collect(search.minimal(), options.limit, workspace.progress)
@@ -100,7 +102,7 @@ def _vertices(timeline: Timeline, term: Term, t: int) -> list[int]:
     if term.index:
         template.variable(term)
         return list(timeline.select(term, t))
-    return list(timeline.select(template.everywhere(term)))
+    return list(timeline.copies(template.declared(term), range(timeline.first, timeline.horizon + 2)))
 
 
 def _labels(timeline: Timeline, vertices: list[int]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from ..errors import Error
 from ..model.extent import Extent
 from ..model.model import State
-from ..model.pairing import Pairing, pairing
+from ..model.pairing import Pairing, as_written
 from ..model.reward import Payments, Reward
 from ..model.template import Template, extent_of
 from ..model.terms import Index, Step, Term, quoted
@@ -33,8 +33,11 @@ class Problem:
         self.extent = template.extent | Extent(lag) | extent_of(indices | {Index(s, s) for s in state.overrides})
         if self.reward:
             self.extent |= self.reward.extent
-        self.at: Callable[[int], Process] = lru_cache(8)(lambda horizon: Process(self, unroll(template, horizon)))
+        self.at: Callable[[int], Process] = lru_cache(8)(self._unrolled)
         self._refuse_members_not_yet_known()
+
+    def _unrolled(self, horizon: int) -> "Process":
+        return Process(self, unroll(self.template, horizon, self.extent.lag + self.extent.tail))
 
     def _refuse_members_not_yet_known(self) -> None:
         extent = self.extent
@@ -68,7 +71,7 @@ class Process:
 
     def ceiling(self, t: int) -> int:
         """The first vertex after step t + 1. No ancestor of N_{t+1} is that late."""
-        return (t + 2) * self.timeline.width
+        return self.timeline.after(t + 1)
 
     def is_new(self, vertex: int, t: int) -> bool:
         """Whether a vertex lies in X_t."""
@@ -98,10 +101,11 @@ class Process:
 
     def holders(self, vertex: int, first: int, last: int) -> Iterator[int]:
         """The steps among `first..last` whose state holds this vertex."""
-        step, variable = divmod(vertex, self.timeline.width)
+        template = self.timeline.template
+        step = template.step_of(vertex)
         last = min(last, self.horizon)
-        for pairs in self._pairings.get(variable, ()):
-            steps = pairs.targets(step or 1, self.horizon)
+        for pairs in self._pairings.get(template.variable_of(vertex), ()):
+            steps = pairs.targets(1 if step is None else step, self.horizon)
             yield from (
                 t for t in range(max(first, steps.start), min(last + 1, steps.stop)) if t not in self._overrides
             )
@@ -114,7 +118,7 @@ class Process:
     def _pairings(self) -> dict[int, list[Pairing]]:
         pairings = defaultdict(list)
         for term in self.problem.state.members:
-            pairings[self.timeline.template.numbers[term.name]].append(pairing(term.index, _NOW))
+            pairings[self.timeline.template.numbers[term.name]].append(as_written(term.index, _NOW))
         return pairings
 
     @cached_property

@@ -38,7 +38,10 @@ class Moment(NamedTuple):
 class Sides:
     """Two sets of ends and a conditioned set. Their `t` is moved so that the latest end lies at step t."""
 
-    def __init__(self, template: Template, left: Sequence[Term], right: Sequence[Term], given: Sequence[Term]) -> None:
+    def __init__(
+        self, template: Template, left: Sequence[Term], right: Sequence[Term], given: Sequence[Term], depth: int = 0
+    ) -> None:
+        """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
         self.template, self.written = template, (left, right, given)
         terms = [*left, *right, *given]
         for term in terms:
@@ -49,7 +52,8 @@ class Sides:
         self.extent = template.extent | extent_of(term.index for term in terms if term.index)
         self.span = max(offsets) - min(offsets) if offsets else 0
         self.extent |= Extent(lag=self.span)
-        self.timeline = lru_cache(4)(lambda horizon: unroll(template, horizon))
+        lag = self.extent.lag + self.extent.tail + depth
+        self.timeline = lru_cache(4)(lambda horizon: unroll(template, horizon, lag))
         self._refuse_missing()
 
     def question(self, kind: Kind, horizon: int, t: int) -> tuple[Question, set[int]]:

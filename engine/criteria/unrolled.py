@@ -48,7 +48,8 @@ class Unrolled:
             raise Error(f'the variable "{twice}" reads the same as a step of another variable', help="rename it")
         self._edges: list[tuple[int, Arrow, int]] = []
         for edge in edges:
-            self._edges.append(edge)
+            if edge[2] in self.points:
+                self._edges.append(edge)
             if len(self._edges) > MAX_EDGES:
                 raise Error(f"this graph has more than {MAX_EDGES:,} edges", help="choose a shorter horizon")
 
@@ -132,7 +133,7 @@ def _rewards(timeline: Timeline) -> Callable[[int], bool]:
         terms = [term for term in terms_in(expression) if term.name in template.numbers]
         moving = {template.numbers[term.name] for term in terms if term.moves}
         fixed = {vertex for term in terms if not term.moves for vertex in timeline.select(term)}
-        return lambda vertex: vertex in fixed or vertex % timeline.width in moving
+        return lambda vertex: vertex in fixed or template.variable_of(vertex) in moving
     return lambda vertex: payments.is_read(vertex, 1, timeline.horizon)
 
 

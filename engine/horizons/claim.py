@@ -31,8 +31,11 @@ class Claim:
 
     @property
     def slides(self) -> bool:
-        """Whether an open walk stays open when steps are added at the start."""
-        return self.stepwise and not self.extent.head
+        """Whether an open walk stays open when steps are added at the start.
+
+        A running process has no room for them: steps of its past would become logged ones, which a question may hold.
+        """
+        return self.stepwise and not self.extent.head and not self.template.is_running
 
     @property
     def lasts(self) -> bool:

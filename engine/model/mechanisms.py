@@ -53,14 +53,14 @@ def rule_at(rules: Sequence[Mechanism], name: str, step: int, horizon: int) -> M
     return next(reversed(overrides or [rule for rule in own if not rule.step]), None)
 
 
-def reads(rule: Mechanism, params: Mapping[str, Expression]) -> list[Term]:
-    """The variables that a rule reads. In an override `t` is its step, and what lies before step 1 is left out."""
+def reads(rule: Mechanism, params: Mapping[str, Expression], is_running: bool = False) -> list[Term]:
+    """The variables that a rule reads. In an override `t` is its step, and a fresh start has none before step 1."""
     terms = []
     for term in dict.fromkeys(terms_in(with_params(rule.expression, params))):
         if rule.step and term.moves:
             step = Step(rule.step.anchor, rule.step.offset + term.offsets()[0])
             term = replace(term, index=Index(step, step))
-        if term.index is None or term.index.first.anchor or term.index.first.offset >= 1:
+        if is_running or term.index is None or term.index.first.anchor or term.index.first.offset >= 1:
             terms.append(term)
     return terms
 

@@ -34,11 +34,11 @@ class Pairing(NamedTuple):
     target_from_end: Interval = ANY
     lag: Interval = ANY
 
-    def targets(self, step: int, horizon: int) -> range:
+    def targets(self, step: int, horizon: int, first: int = 1) -> range:
         source, source_from_end, target, target_from_end, lag = self
         if not (source[0] <= step <= source[1] and source_from_end[0] <= step - horizon <= source_from_end[1]):
             return range(0)
-        first = max(1, target[0], horizon + target_from_end[0], step + lag[0])
+        first = max(first, target[0], horizon + target_from_end[0], step + lag[0])
         return range(first, min(horizon + 1, target[1], horizon + target_from_end[1], step + lag[1]) + 1)
 
     def flipped(self) -> "Pairing":
@@ -52,22 +52,22 @@ class Pairing(NamedTuple):
     def meet(self, other: "Pairing") -> "Pairing":
         return Pairing(*map(Interval.meet, self, other))
 
-    def minus(self, other: "Pairing") -> Iterator["Pairing"]:
-        if self.meet(other).is_empty():
+    def minus(self, other: "Pairing", first: int = 1) -> Iterator["Pairing"]:
+        if self.meet(other).is_empty(first):
             yield self
             return
         rest = list(self)
         for axis, cut in enumerate(other):
             for outside in (Interval(high=cut.low - 1), Interval(low=cut.high + 1)):
                 piece = Pairing._make([*rest[:axis], rest[axis].meet(outside), *rest[axis + 1 :]])
-                if not piece.is_empty():
+                if not piece.is_empty(first):
                     yield piece
             rest[axis] = rest[axis].meet(cut)
 
-    def is_empty(self) -> bool:
+    def is_empty(self, first: int = 1) -> bool:
         """Whether no horizon has such a pair: the bounds are differences, so this looks for a negative cycle."""
         zero, end, i, j = range(4)
-        steps = Pairing(Interval(low=1), Interval(high=1), Interval(low=1), Interval(high=1))
+        steps = Pairing(Interval(low=first), Interval(high=1), Interval(low=first), Interval(high=1))
         differences = [(zero, i), (end, i), (zero, j), (end, j), (i, j), (zero, end)]
         most = [[0 if a == b else FAR for b in range(4)] for a in range(4)]
         for (a, b), (low, high) in zip(differences, (*self.meet(steps), Interval(low=1)), strict=True):
@@ -90,6 +90,15 @@ def pairing(source: Index | None, target: Index | None) -> Pairing:
         if source.first.anchor == target.last.anchor == "t":
             high = target.last.offset - source.first.offset
     return Pairing(*_window(source), *_window(target), Interval(low, high))
+
+
+def as_written(source: Index | None, target: Index | None) -> Pairing:
+    """The pairing where there are steps before step 1, so that a range from step 1 leaves some out."""
+
+    def start(index: Index | None) -> Interval:
+        return Interval(low=index.first.offset) if index and not index.first.anchor else ANY
+
+    return pairing(source, target).meet(Pairing(source=start(source), target=start(target)))
 
 
 def _window(index: Index | None) -> tuple[Interval, Interval]:

@@ -112,7 +112,7 @@ class Payments:
         if self.reward is None:
             plain = timeline.is_observed(vertex) and not timeline.is_action(vertex)
             return plain and first < timeline.known(vertex) <= last + 1
-        step, variable = divmod(vertex, timeline.width)
+        step, variable = timeline.step(vertex), timeline.template.variable_of(vertex)
         return any(first <= step + lag <= last for lag in self._lags.get(variable, ())) or any(
             max(first, decisions.start) <= min(last, decisions[-1]) for decisions in self._fixed.get(vertex, ())
         )

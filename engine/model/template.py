@@ -1,4 +1,8 @@
-"""A model, indexed for unrolling. The vertex of variable number `v` at a step is `step * width + v`."""
+"""A model, indexed for unrolling.
+
+A vertex is `row * width + variable`. Row 0 holds the unindexed variables, and row k holds step k. The steps 0, -1, ...
+of a running process take the rows -1, -2, ..., so a vertex is negative exactly when it lies before step 1.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +15,8 @@ from .builder import check_use, unknown_variable
 from .extent import Extent
 from .model import Edge, Model
 from .pairing import Pairing, pairing
-from .terms import Index, Step, Term, Vertex, quoted
+from .past import Past
+from .terms import Index, Term, Vertex, quoted
 
 
 class Spread(NamedTuple):
@@ -23,7 +28,7 @@ class Spread(NamedTuple):
 
 
 class Template:
-    """Unindexed variables sit at step 0. Each action has a spare number for its second half in a d-SWIG."""
+    """Each action has a spare number for its second half in a d-SWIG."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -40,6 +45,8 @@ class Template:
             self.require_observed(action, "an action")
         self.width = max(1, len(self.names) + len(self.actions))
         self._read_edges()
+        self.is_running = model.start == "running" and bool(self.periodic)
+        """Whether there are vertices before step 1."""
         self.horizon = model.horizon or self._implied_horizon()
         """The horizon to judge. None is every horizon."""
 
@@ -50,15 +57,13 @@ class Template:
     def is_indexed(self, variable: int) -> bool:
         return variable in self.periodic or variable in self.numbered
 
+    def has_past(self, name: str) -> bool:
+        return self.is_running and self.numbers[name] in self.periodic
+
     def variable(self, term: Term) -> int:
         """The number of the variable that `term` names, or an error that says what is wrong with it."""
         check_use(term, self._first_use.get(term.name), self.names)
         return self.numbers[term.name]
-
-    def everywhere(self, term: Term) -> Term:
-        """The variable that a bare name stands for, at all its steps."""
-        is_indexed = self.is_indexed(self.declared(term))
-        return Term(term.name, Index(Step("", 1), Step("T", 1)) if is_indexed else None, term.place)
 
     def require_observed(self, term: Term, role: str) -> None:
         if self.numbers[term.name] in self.latents:
@@ -70,20 +75,42 @@ class Template:
 
     def number(self, vertex: Vertex) -> int:
         """The inverse of `vertex`. Both halves of a split action give the natural one."""
-        return (vertex.step or 0) * self.width + self.numbers[vertex.name]
+        return self.at(self.numbers[vertex.name], vertex.step)
+
+    def at(self, variable: int, step: int | None) -> int:
+        """The vertex of a variable at a step, which is None if it is unindexed."""
+        if step is None:
+            return variable
+        return (step if step > 0 else step - 1) * self.width + variable
+
+    def variable_of(self, vertex: int) -> int:
+        return vertex % self.width
+
+    def step_of(self, vertex: int) -> int | None:
+        """The step in a vertex's index, if it has one."""
+        row = vertex // self.width
+        return row + 1 if row < 0 else row or None
+
+    def shifted(self, vertex: int, by: int) -> int:
+        step = self.step_of(vertex)
+        return vertex if step is None else self.at(self.variable_of(vertex), step + by)
 
     def vertex(self, number: int) -> Vertex:
         if 0 <= number < len(self.names):
             return self._unindexed[number]
-        step, variable = divmod(number, self.width)
+        variable, step = self.variable_of(number), self.step_of(number)
         if variable < len(self.names):
-            return Vertex(self.names[variable], step or None)
-        return Vertex(self.names[self.actions[variable - len(self.names)]], step or None, set_by_policy=True)
+            return Vertex(self.names[variable], step)
+        return Vertex(self.names[self.actions[variable - len(self.names)]], step, set_by_policy=True)
 
     @cached_property
     def _unindexed(self) -> list[Vertex]:
         """Made once, since a witness in a large graph has thousands."""
         return list(map(Vertex, self.names))
+
+    @cached_property
+    def past(self) -> Past:
+        return Past(self.model, {self.names[variable] for variable in self.periodic})
 
     @cached_property
     def may_cycle(self) -> bool:
@@ -168,7 +195,8 @@ def extent_of(indices: Iterable[Index]) -> Extent:
     """What these indices make special by naming a step or `T`."""
     anchored = [index for index in indices if index.first.anchor != "t" or index.last.anchor != "t"]
     names_horizon = any(index.mentions("T") for index in anchored)
-    return Extent.of(pairing(index, None) for index in anchored) | Extent(0, 0, names_horizon, names_horizon)
+    past = max([0, *(1 - index.first.offset for index in anchored if not index.first.anchor)])
+    return Extent.of(pairing(index, None) for index in anchored) | Extent(past, 0, names_horizon, names_horizon)
 
 
 def _only_step(index: Index | None) -> int | None:

@@ -37,8 +37,8 @@ class Index(NamedTuple):
     first: Step
     last: Step
 
-    def at(self, t: int, horizon: int) -> range:
-        return range(max(1, self.first.at(t, horizon)), min(horizon + 1, self.last.at(t, horizon)) + 1)
+    def at(self, t: int, horizon: int, first: int = 1) -> range:
+        return range(max(first, self.first.at(t, horizon)), min(horizon + 1, self.last.at(t, horizon)) + 1)
 
     def mentions(self, anchor: Anchor) -> bool:
         return anchor in (self.first.anchor, self.last.anchor)
@@ -90,7 +90,7 @@ class Vertex(NamedTuple):
     """In a d-SWIG, the half of a split action that the policy sets."""
 
     def shifted(self, by: int) -> "Vertex":
-        return self._replace(step=self.step + by) if self.step else self
+        return self if self.step is None else self._replace(step=self.step + by)
 
     def __str__(self) -> str:
         label = self.name if self.step is None else f"{self.name}[{self.step}]"

@@ -1,23 +1,35 @@
 """A template unrolled to one horizon. Nothing is stored for each step, so the horizon can be any size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Final
 
 from ..errors import Error
 from ..walks.graph import Arrow, reachable
-from .pairing import ANY
+from .pairing import ANY, FAR
 from .template import Spread, Template
 from .terms import Term
 
 MAX_VERTICES: Final = 1_000_000
+PAST: Final = range(-FAR, 0)
+"""The vertices before step 1."""
 
 
 class Timeline:
-    """Actions exist at steps 1..T, and so does whatever follows them within a step. The rest exists at 1..T+1."""
+    """Actions exist at steps 1..T, and so does whatever follows them within a step. The rest exists at 1..T+1.
 
-    def __init__(self, template: Template, horizon: int) -> None:
+    Under `start running`, variables written with `t` also exist before step 1. All that is known before decision 1,
+    and an action there is no decision. Walks go back only to step `first`, which gives the answer of an endless past
+    to every question that names no step before `first_named`.
+    """
+
+    def __init__(self, template: Template, horizon: int, lag: int = 0) -> None:
+        """`lag` is how far before a decision the questions reach, if that is further than the edges do."""
         self.template, self.horizon, self.width = template, horizon, template.width
+        self.first = self.first_named = 1
+        if template.is_running:
+            self.first_named = 1 - max(lag, template.extent.lag + template.extent.tail)
+            self.first = self.first_named - template.past.depth
         self._last_row = (horizon + 1) * self.width
         self._steps = {
             variable: {step for index in indices for step in _checked(index.at(0, horizon))}
@@ -28,6 +40,8 @@ class Timeline:
 
     def __contains__(self, vertex: int) -> bool:
         step, variable = divmod(vertex, self.width)
+        if step < 0:
+            return variable in self.template.periodic and self.step(vertex) >= self.first
         if step == 0:
             return variable < len(self.template.names) and not self.template.is_indexed(variable)
         return self._is_written(variable, step) and (step <= self.horizon or variable not in self._cut_off)
@@ -36,6 +50,8 @@ class Timeline:
         template, width = self.template, self.width
         if template.is_static:
             return template.single[arrow].get(vertex, ())
+        if vertex < 0:
+            return list(self._through_the_past(vertex, arrow))
         step, variable = divmod(vertex, width)
         found = [
             other
@@ -47,11 +63,17 @@ class Timeline:
         for spread in template.spreads[arrow].get(variable, ()):
             copies = self.copies(spread.variable, spread.pairing.targets(step or 1, self.horizon))
             found += (other for other in _checked(copies) if other != vertex)
+        if template.is_running:
+            found += self._through_the_past(vertex, arrow)
         return found
 
     def copies(self, variable: int, steps: range) -> Sequence[int]:
-        """The vertices of a variable at those of these steps where it exists. `steps` lies within 1..T+1."""
+        """The vertices of a variable at those of these steps where it exists. `steps` ends by T+1."""
         width = self.width
+        if steps and steps.start < 1:
+            earlier = range(steps.start, min(1, steps.stop)) if variable in self.template.periodic else ()
+            past = [self.template.at(variable, step) for step in _checked(earlier)]
+            return [*past, *_checked(self.copies(variable, range(1, steps.stop)))]
         stop = min(steps.stop, self.horizon + 1) if variable in self._cut_off else steps.stop
         if variable in self.template.periodic:
             return range(steps.start * width + variable, stop * width + variable, width)
@@ -64,31 +86,42 @@ class Timeline:
     def select(self, term: Term, t: int = 0) -> Sequence[int]:
         """The vertices that `term` stands for at step `t`."""
         variable = self.template.numbers[term.name]
-        return _checked(self.copies(variable, term.index.at(t, self.horizon))) if term.index else [variable]
+        first = -FAR if self.template.is_running else 1
+        return _checked(self.copies(variable, term.index.at(t, self.horizon, first))) if term.index else [variable]
 
-    def vertices(self) -> list[int]:
-        everywhere = [self.copies(v, range(1, self.horizon + 2)) for v in range(len(self.template.names))]
+    def vertices(self, first: int = 1) -> list[int]:
+        """The unindexed ones, and those from this step on."""
+        everywhere = [self.copies(v, range(first, self.horizon + 2)) for v in range(len(self.template.names))]
         _checked(range(sum(map(len, everywhere))))
         return sorted(vertex for copies in everywhere for vertex in copies)
 
     def step(self, vertex: int) -> int:
         """The step that a vertex belongs to. An unindexed one belongs to that of its last ancestor, or to 0."""
-        return vertex // self.width or self.settled.get(vertex, 0)
+        row = vertex // self.width
+        return row + 1 if row < 0 else row or self.settled.get(vertex, 0)
+
+    def after(self, step: int) -> int:
+        """The first vertex after this step."""
+        return self.template.at(0, step + 1)
 
     def actions(self, step: int) -> list[int]:
         here = (a + step * self.width if self.template.is_indexed(a) else a for a in self.template.actions)
         return [vertex for vertex in here if vertex in self and self.step(vertex) == step > 0]
 
     def is_action(self, vertex: int) -> bool:
-        return vertex % self.width in self.template.actions
+        return vertex >= 0 and vertex % self.width in self.template.actions
 
     def is_observed(self, vertex: int) -> bool:
         return vertex % self.width not in self.template.latents
 
+    def is_logged(self, vertex: int) -> bool:
+        """Whether a formula or a set may hold it. The distant past is as good as latent."""
+        return self.is_observed(vertex) and (vertex >= 0 or self.step(vertex) >= self.first_named)
+
     def known(self, vertex: int) -> int:
         """The first decision before which a vertex is known: the k for which it lies in the paper's X_k or A_{k-1}."""
         step = self.step(vertex)
-        return step + (vertex % self.width in self.late(step)) if step else 1
+        return step + (vertex % self.width in self.late(step)) if step > 0 else 1
 
     def late(self, step: int) -> set[int]:
         """The actions of a step, and the variables that descend from them within it."""
@@ -138,6 +171,24 @@ class Timeline:
             if vertex not in settled:
                 settled.update(dict.fromkeys(reachable([vertex], unsettled_children), step))
         return settled
+
+    def _through_the_past(self, vertex: int, arrow: Arrow) -> Iterator[int]:
+        """The neighbours by the edges that have an end before step 1."""
+        template, step = self.template, self.template.step_of(vertex)
+        for name, pairs in template.past.links[arrow].get(template.names[template.variable_of(vertex)], ()):
+            variable = template.numbers[name]
+            steps = pairs.targets(1 if step is None else step, self.horizon, self.first)
+            if vertex >= 0:
+                steps = range(steps.start, min(1, steps.stop))
+            if not template.is_indexed(variable):
+                others: Sequence[int] = [variable] if steps and vertex < 0 else []
+            else:
+                others = _checked(self.copies(variable, steps))
+            for other in others:
+                # What waits for a step, such as an unindexed action, cannot have caused the past.
+                cause = {"->": vertex, "<-": other}.get(arrow)
+                if other != vertex and cause not in self.settled:
+                    yield other
 
     def _is_written(self, variable: int, step: int) -> bool:
         if variable in self.template.periodic:

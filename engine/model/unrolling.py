@@ -11,9 +11,9 @@ from .template import Template
 from .timeline import Timeline
 
 
-def unroll(template: Template, horizon: int) -> Timeline:
+def unroll(template: Template, horizon: int, lag: int = 0) -> Timeline:
     try:
-        return _checked_timeline(template, horizon)
+        return _checked_timeline(template, horizon, lag)
     except Error as error:
         fault = error
     if template.horizon is None:
@@ -23,8 +23,8 @@ def unroll(template: Template, horizon: int) -> Timeline:
     raise fault
 
 
-def _checked_timeline(template: Template, horizon: int) -> Timeline:
-    timeline = Timeline(template, horizon)
+def _checked_timeline(template: Template, horizon: int, lag: int = 0) -> Timeline:
+    timeline = Timeline(template, horizon, lag)
     if not template.is_static and (template.extent.head or template.extent.tail):
         if template.may_cycle:
             _refuse_cycles(timeline)

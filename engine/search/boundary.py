@@ -12,6 +12,7 @@ from typing import Final, Literal, NamedTuple
 from ..criteria import conditions
 from ..criteria.conditions import Condition
 from ..model.terms import Vertex
+from ..model.timeline import PAST
 from ..walks.graph import Arrow
 from ..walks.kinds import HEAD, START, STATES
 from ..walks.search import Budget
@@ -44,7 +45,8 @@ class Scene:
         if not (place := self._places.get(node)):
             vertex, timeline = node // STATES, self.process.timeline
             is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex)
-            unblocked = replace(self.question, avoid=())
+            # What lies before step 1 may never have been in the state, so walks through it force nothing.
+            unblocked = replace(self.question, avoid=PAST)
             place = self._places[node] = Place(
                 self.slots.need(vertex, self.t) if is_past else None,
                 is_past,

@@ -33,7 +33,8 @@ def obstacles(slots: Slots, dead_ends: Iterable[DeadEnd]) -> list[Obstacle]:
         if path:
             colliders = path.colliders()
             left_out = [v.name for v in path.vertices[1:-1] if v not in colliders and slots.need_of(v, t)]
-            gap = 0 if extent.head or extent.tail else min([t, *(v.step for v in path.vertices if v.step)]) - 1
+            earliest = min([t, *(v.step for v in path.vertices if v.step is not None)])
+            gap = 0 if extent.head or extent.tail else max(0, earliest - 1)
             path, t = path.map(methodcaller("shifted", -gap)), t - gap
         found.append(Obstacle(dead_end.cause, path, t, list(dict.fromkeys(left_out))))
         if not dead_end.blame:

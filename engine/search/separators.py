@@ -30,7 +30,7 @@ class Arrays:
             return np.searchsorted(self.vertices, ends[:, np.isin(ends[0], self.vertices)])
 
         self.graph = MixedGraph(len(vertices), pairs("<-"), pairs("<->"))
-        self.observed = ~np.isin(self.vertices % timeline.width, list(timeline.template.latents))
+        self.observed = np.array([timeline.is_logged(vertex) for vertex in vertices], dtype=bool)
 
     @classmethod
     def around(cls, timeline: Timeline, vertices: Collection[int]) -> "Arrays":
@@ -107,7 +107,7 @@ class Separators:
         chosen = self._listed(border)
         given = {*chosen, *left}
         causal = set(self.arrays.listed(self.arrays.observed & ~self.allowed)) - forbidden | right
-        ceiling = (max(map(timeline.step, right | left)) + timeline.template.extent.margin) * timeline.width
+        ceiling = timeline.after(max(map(timeline.step, right | left)) + timeline.template.extent.margin - 1)
         after = set(reachable(causal, lambda v: [w for w in timeline.neighbours(v, "->") if w < ceiling]))
 
         def could_help(vertex: int) -> bool:

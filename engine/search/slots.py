@@ -61,8 +61,8 @@ class Slots:
         """What puts this vertex in the state at step t. None if nothing can."""
         if (number := self._of_vertex.get(vertex)) is not None:
             depth = t - self.all[number].start + 1 if self.is_regime else 1
-        elif (number := self._of_variable.get(vertex % self.template.width)) is not None:
-            depth = t - vertex // self.template.width - self.all[number].start + 1
+        elif (number := self._of_variable.get(self.template.variable_of(vertex))) is not None:
+            depth = t - self.timeline.step(vertex) - self.all[number].start + 1
         else:
             return None
         return Need(number, depth) if depth > 0 else None
@@ -74,17 +74,17 @@ class Slots:
         """The vertex of this slot that joins the state at step t, after the first."""
         variable, vertex, start = self.all[number]
         if vertex is None:
-            return (t - start) * self.template.width + variable
+            return self.template.at(variable, t - start)
         return vertex if start == t else None
 
     def deepest(self, number: int, largest_lag: int) -> int:
         """The greatest depth at which no member lags by more than this."""
-        _, vertex, start = self.all[number]
+        variable, vertex, start = self.all[number]
         if vertex is None:
             return max(0, largest_lag - start + 1)
         if not self.is_regime:
             return 1
-        step = self.timeline.step(vertex) if vertex >= self.template.width else self.timeline.horizon
+        step = self.timeline.step(vertex) if self.template.is_indexed(variable) else self.timeline.horizon
         return max(0, min(self.timeline.horizon, step + largest_lag) - start + 1)
 
     def needs(self, state: State) -> set[Need]:
@@ -123,7 +123,7 @@ class Slots:
         for number, (own, vertex, start) in enumerate(self.all):
             if own != variable:
                 continue
-            step = (vertex or 0) // self.template.width
+            step = self.template.step_of(vertex or 0) or 0
             if term.index and term.index.last.anchor == "t":
                 lag = -term.index.last.offset
                 needs.append(Need(number, max(1, lag - start + 1 if vertex is None else step + lag - start + 1)))
@@ -143,7 +143,10 @@ class Slots:
         name = self.template.names[variable]
         if vertex is None:
             return Term.at(name, "t", 1 - start - need.depth)
-        return Term.at(name, "", vertex // self.template.width) if vertex >= self.template.width else Term(name)
+        if (step := self.template.step_of(vertex)) is None:
+            return Term(name)
+        # A script cannot number a step before 1.
+        return Term.at(name, "", step) if step > 0 else Term.at(name, "t", step - need.depth)
 
     def members(self, depths: Sequence[int]) -> tuple[Term, ...]:
         """All that is ever held, oldest first."""
@@ -161,9 +164,9 @@ class Slots:
 
     def _vertex_slots(self) -> Iterator[Slot]:
         timeline = self.timeline
-        for vertex in filter(timeline.is_observed, timeline.vertices()):
+        for vertex in filter(timeline.is_observed, timeline.vertices(timeline.first)):
             if timeline.known(vertex) <= timeline.horizon:
-                yield Slot(vertex % timeline.width, vertex, timeline.known(vertex))
+                yield Slot(self.template.variable_of(vertex), vertex, timeline.known(vertex))
 
     def _variable_slots(self) -> Iterator[Slot]:
         template, timeline = self.template, self.timeline
