@@ -106,7 +106,6 @@ BASE = "L[t] ~ choice(0, 2); U[t] ~ choice(0, 1); latent U; A[t] ~ U[t]; Y[t] ~ 
         ("horizon any", "horizon is `any`"),
         ("horizon 1000001", "at most 1,000,000 steps"),
         ("terminal U[t] == 1", "latent"),
-        ("terminal Y[t] == 1; reward Y[T]", "only at the horizon"),
         ("terminal 1 / L[t] > 2", "`terminal`, a division by zero"),
     ],
 )

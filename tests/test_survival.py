@@ -1,6 +1,7 @@
 """Formulas for episodes that end early, and for policies that leave most of a long horizon alone."""
 
 import pickle
+from itertools import product
 
 import pytest
 import statewise
@@ -54,3 +55,40 @@ def test_a_policy_that_sets_a_few_of_many_steps(rules):
     result, truth = session.run(f"{CHAIN} reward Y[T]; horizon 160; policy g: {rules}; identify g; value g")
     assert result.by != "id" and len(result.formula) < 500
     assert statewise.evaluate(result, session) == pytest.approx(truth.value)
+
+
+def final_outcome_by_hand(reward, horizon, discount):
+    """Y counts the steps that were treated, and each step ends the episode with a chance of 1/4 or, if treated, 1/2."""
+
+    def worth(k, y):
+        total = 0
+        for treated, dies in product((0, 1), repeat=2):
+            chance = (0.8 if treated else 0.2) * (0.25 + 0.25 * treated if dies else 0.75 - 0.25 * treated)
+            running, final = reward(y + treated, treated)
+            is_over = dies or k == horizon
+            total += chance * (running + (final if is_over else discount * worth(k + 1, y + treated)))
+        return total
+
+    return worth(1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "reward"),
+    [
+        ("Y[T]", lambda y, a: (0, y)),
+        ("10 - Y[T]^2", lambda y, a: (0, 10 - y**2)),
+        ("Y[T] * (1 - D[T]) - 0.1 * A[t] + 1 + Y[T] * D[T]", lambda y, a: (1 - 0.1 * a, y)),
+    ],
+)
+def test_a_final_outcome_is_read_from_the_last_row_lived(text, reward):
+    session = statewise.Session()
+    [formula] = session.run(f"""
+        A[t] ~ bernoulli(0.5); Y[t] ~ Y[t-1] + A[t]; D[t] ~ bernoulli(0.25 + 0.25 * A[t])
+        reward {text}; discount 0.9; terminal D[t] == 1; policy g: A[t] ~ bernoulli(0.8); identify g
+    """)
+    for horizon in (1, 2, 4):
+        truth = final_outcome_by_hand(reward, horizon, 0.9)
+        exact, sampled = session.run(f"horizon {horizon}; value g; simulate 20000 episodes under g seed 1")
+        assert (exact.value, statewise.evaluate(formula, session)) == pytest.approx((truth, truth))
+        assert sampled.value == pytest.approx(truth, rel=0.03)
+    assert session.run("horizon 3; verify g")[-1].identified_error < 1e-9

@@ -1,6 +1,5 @@
 """`identify`, `verify` and `covariance`. They import sympy when first run."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
@@ -113,7 +112,6 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     """What a query is about, and the notes on what that assumes."""
     from ...engine.identification.interventions import Intervention
     from ...engine.identification.policies import Plan
-    from ...engine.simulation.endings import Condition
 
     template = workspace.template
     if isinstance(subject, syntax.Effect):
@@ -131,7 +129,7 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
         if ending.kind == "censored":
             notes += ("P is the law that the logs would have if nobody were lost; `estimate` adjusts for censoring",)
         elif ending.condition:
-            terminal = partial(Condition, ending)
+            terminal = ending
         else:
             notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
     return Plan(template, named, terminal), notes

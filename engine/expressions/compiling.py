@@ -10,9 +10,21 @@ import numpy as np
 
 from ..arrays import Array, positions
 from ..errors import Error
-from ..model.expressions import Category, Expression, Number, Operation, Table, Time, leaves, operations, refuse_draws
+from ..model.expressions import (
+    Category,
+    Expression,
+    Function,
+    Number,
+    Operation,
+    Table,
+    Time,
+    leaves,
+    operations,
+    refuse_draws,
+)
 from ..model.terms import Term
-from .draws import DRAWS
+from .draws import DRAWS, Law
+from .functions import drawn_from, function_law
 from .vocabulary import Vocabulary
 
 strict: Final = partial(np.errstate, divide="raise", over="raise", invalid="raise", under="ignore")
@@ -21,6 +33,13 @@ strict: Final = partial(np.errstate, divide="raise", over="raise", invalid="rais
 
 def _test(compare: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: compare(*operands).astype(float)
+
+
+def _decimal(x: Any) -> Any:
+    """The number with few decimals that a rounding error has just missed, if there is one."""
+    with np.errstate(all="ignore"):
+        short = np.round(x, 9)
+        return np.where(np.abs(short - x) <= 1e-14 * np.maximum(np.abs(x), 1), short, x)[()]
 
 
 _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
@@ -40,6 +59,7 @@ _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "sqrt": np.sqrt,
     "floor": np.floor,
     "round": lambda x: np.floor(x + 0.5),
+    "decimal": _decimal,
 }
 _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "+": operator.add,
@@ -97,6 +117,8 @@ class Formula:
         if isinstance(expression, Term | Time):
             position = self.inputs.index(expression)
             return lambda frame: frame.columns[position]
+        if isinstance(expression, Function):
+            return lambda frame: drawn_from(self.called(expression, frame), frame.size, frame.random)
         if expression.operator in ("if", "mix"):
             return self._selection(expression)
         if expression.operator in _FOLDS:
@@ -109,6 +131,10 @@ class Formula:
             (only,) = operands
             return lambda frame: function(only(frame))
         return lambda frame: self.apply(expression, function, frame, *[operand(frame) for operand in operands])
+
+    def called(self, function: Function, frame: Frame) -> Law:
+        columns = [frame.full(self.compiled(operand)(frame)) for operand in function.operands]
+        return function_law(function, columns, self.vocabulary, self.label)
 
     def function(self, operation: Operation) -> Callable[..., Any]:
         if operation.operator == "logistic":

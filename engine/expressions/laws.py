@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Array, grouped
-from ..model.expressions import Expression, Operation, operations
+from ..model.expressions import Expression, Function, Operation, operations
 from .compiling import Formula, Frame, fold_steps, is_fold, selection_parts, strict
 from .draws import DRAWS, Law, NotFinite, listed
 
@@ -26,6 +26,8 @@ def joined(rows: Array, outcomes: Law, size: int) -> tuple[Array, Array]:
 
 
 def _law(formula: Formula, expression: Expression, frame: Frame) -> Law:
+    if isinstance(expression, Function):
+        return formula.called(expression, frame)
     if not any(part.operator in DRAWS or part.operator == "mix" for part in operations(expression)):
         return Law(np.arange(frame.size), frame.full(formula.compiled(expression)(frame)), np.ones(frame.size))
     assert isinstance(expression, Operation)

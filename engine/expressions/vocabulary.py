@@ -8,13 +8,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
-from ..model.expressions import Category, Expression, Operation, Table, leaves, operations
+from ..model.expressions import Category, Expression, Function, Operation, Table, leaves, operations
 from ..model.model import Mechanism
 from ..model.terms import Term
 
 Value = int | float | str
 
-_PASSED_ON: Final = {"if": slice(1, None), "choice": slice(None), "mix": slice(None), ":": slice(1, None)}
+PASSED_ON: Final = {"if": slice(1, None), "choice": slice(None), "mix": slice(None), ":": slice(1, None)}
 """The operands that an operation may give back unchanged."""
 
 
@@ -67,6 +67,13 @@ class Vocabulary:
         values = [self.value(name, code) for code in distinct.tolist()]
         return [values[position] for position in positions.tolist()]
 
+    def decoded(self, name: str, codes: Array) -> Array:
+        """A whole column of values. Text that is not there, as before step 1, is None."""
+        if name in self.categories:
+            return np.array([None, *self.words], object)[np.nan_to_num(codes).astype(np.intp)]
+        is_whole = bool((codes == np.floor(codes)).all()) and np.abs(codes).max(initial=0) < 1e15
+        return codes.astype(np.int64) if is_whole else codes
+
     def from_logs(self, name: str, column: Array) -> Array:
         """A logged column, in which text is a position among the variable's own categories."""
         return self._own_codes(name).take(column, mode="clip") if name in self.categories else column
@@ -95,12 +102,14 @@ class Vocabulary:
 
     def check(self, expression: Expression, is_text: bool, label: str) -> None:
         """Refuse an expression that confuses text and numbers."""
+        if isinstance(expression, Function):
+            return
         if isinstance(expression, Table):
             for position, key in enumerate(expression.operands):
                 self.check(key, isinstance(expression.rows[0][position], str), label)
         elif isinstance(expression, Operation):
             operands = expression.operands
-            if passed_on := _PASSED_ON.get(expression.operator):
+            if passed_on := PASSED_ON.get(expression.operator):
                 for position, operand in enumerate(operands):
                     self.check(operand, is_text and position >= (passed_on.start or 0), label)
                 return
@@ -125,12 +134,12 @@ def _words(expression: Expression, categories: Mapping[str, tuple[str, ...]]) ->
     match expression:
         case Category(text):
             return {text}
-        case Term(name):
+        case Term(name) | Function(action=name):
             return set(categories.get(name, ()))
         case Table("table") if isinstance(expression.rows[0][-1], str):
             return {str(row[-1]) for row in expression.rows}
-        case Operation(operator, operands) if operator in _PASSED_ON:
-            return set().union(*(_words(operand, categories) for operand in operands[_PASSED_ON[operator]]))
+        case Operation(operator, operands) if operator in PASSED_ON:
+            return set().union(*(_words(operand, categories) for operand in operands[PASSED_ON[operator]]))
     return set()
 
 

@@ -9,13 +9,14 @@ There N_t is only the new part of S_t. So the value needs no earlier reward in t
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Set
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import ClassVar, Final
 
 import sympy
 
 from ..criteria.process import Problem, Process
 from ..errors import Error
+from ..model.endings import Condition
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.terms import Step, Term
 from . import nodes
@@ -48,7 +49,7 @@ class Notation:
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.problem, self.plan = problem, plan
-        self._judge = plan.terminal and lru_cache(4)(plan.terminal)
+        self._judge = plan.terminal and lru_cache(4)(partial(Condition, plan.terminal))
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 

@@ -9,8 +9,10 @@ from ..criteria.checks import Checker
 from ..criteria.conditions import SHARP
 from ..criteria.process import Problem, Process
 from ..errors import Error
+from ..model.endings import Condition, Ending
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
+from ..model.order import Order
 from ..model.readers import state_of
 from ..model.template import Template
 from ..model.terms import Index, Step, Term
@@ -22,30 +24,31 @@ from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
 from .regimes import Choices, Regime, UnidentifiedEarning
 from .series import lift
-from .survival import Terminal, holding, watching
+from .survival import holding, watching
 
 
 class Plan:
     """What is to be identified: every policy that reads a state, or one named policy."""
 
-    def __init__(self, template: Template, subject: State | Policy, terminal: Terminal | None = None) -> None:
-        self.template, self.subject, self.terminal = template, subject, terminal
+    def __init__(self, template: Template, subject: State | Policy, terminal: Ending | None = None) -> None:
+        self.declared, self.subject, self.terminal = template, subject, terminal
         self.policy = subject if isinstance(subject, Policy) else None
         self.problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
         self.required: State | None = self.problem.state
         """What a formula's state must hold. None is the whole history."""
         if terminal:
             timeline = self.problem.at(template.horizon or 2 * self.problem.extent.margin).timeline
-            if self.problem.reward:
-                self.problem.reward.refuse_final_payments(timeline)
-            self.required = watching(self.problem.state, judge := terminal(timeline))
-            self.problem.extent |= judge.extent
+            self.problem = Problem(Order(timeline, [terminal]).paying_at_endings(), self.problem.state)
+            self.required = watching(self.problem.state, condition := Condition(terminal, timeline))
+            self.problem.extent |= condition.extent
+        self.template = self.problem.template
+        """As `declared`, but it pays a final outcome where an episode ends."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan, (self.template, self.subject, self.terminal)
+        return Plan, (self.declared, self.subject, self.terminal)
 
     def with_horizon(self, horizon: int) -> "Plan":
-        return Plan(Template(replace(self.template.model, horizon=horizon)), self.subject, self.terminal)
+        return Plan(Template(replace(self.declared.model, horizon=horizon)), self.subject, self.terminal)
 
     def with_habits(self) -> "Plan":
         """The plan of a state that also holds what the logged actions depend on."""
@@ -54,7 +57,7 @@ class Plan:
         parents = {parent for action in timeline.actions(k) for parent in timeline.neighbours(action, "<-")}
         known = [v for v in parents if timeline.is_observed(v) and timeline.known(v) <= k]
         state = holding(self.problem.state, lift(self.template, known, {"": 0, "t": k}))
-        return Plan(self.template, state, self.terminal)
+        return Plan(self.declared, state, self.terminal)
 
     @cached_property
     def sets_everything(self) -> bool:

@@ -14,6 +14,7 @@ import sympy
 
 from ..criteria.process import Process
 from ..criteria.separation import Moment
+from ..model.endings import Condition, Ending
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.mechanisms import with_params
 from ..model.template import Template
@@ -31,7 +32,6 @@ from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_
 from .interventions import Intervention
 from .ladder import identify
 from .policies import Plan
-from .survival import Terminal
 
 MODELS: Final = 20
 """At each horizon. Fewer are drawn of a graph that needs large tables."""
@@ -124,7 +124,7 @@ def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
 
 
 def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: bool) -> Trial:
-    model, extent, declared = plan.template.model, plan.problem.extent, plan.template.horizon
+    model, extent, declared = plan.declared.model, plan.problem.extent, plan.template.horizon
     if model.reward:
         reward = _polynomial(with_params(model.reward, model.params))
         plan = Plan(Template(replace(model, reward=reward)), plan.subject, plan.terminal)
@@ -166,10 +166,10 @@ class _World:
         }
         self.logs = Evaluator(model.network({}), self.budget, lambda action, _: self.policy[action])
 
-    def truth(self, terminal: Terminal | None) -> float:
+    def truth(self, terminal: Ending | None) -> float:
         acted, judge = (
             Evaluator(self.model.network(self.policy), self.budget),
-            terminal and terminal(self.process.timeline),
+            terminal and Condition(terminal, self.process.timeline),
         )
         goes_on, value = sympy.S.One, 0.0
         for k in range(1, self.process.horizon + 1):

@@ -17,7 +17,7 @@ from ..model.expressions import Expression, Table, Time, leaves, terms_in
 from ..model.mechanisms import Policy, with_params
 from ..model.model import Mechanism
 from ..model.terms import Term, quoted
-from ..simulation.schedule import RuleBook
+from ..policies.rules import RuleBook
 from .layout import Layout
 
 

@@ -9,12 +9,10 @@ from ..arrays import Array
 from ..expressions.compiling import evaluate, inputs_of
 from ..expressions.vocabulary import Vocabulary
 from ..logs.episodes import Episodes
-from ..model.endings import Ending
+from ..model.endings import Condition, Ending, options
 from ..model.expressions import Time
 from ..model.terms import Term
 from ..model.timeline import Timeline
-from ..simulation.endings import Condition, options
-from ..walks.graph import ARROWS
 
 NEVER: Final = 2**40
 
@@ -25,8 +23,16 @@ class Stop(Condition):
     def __init__(self, ending: Ending, timeline: Timeline, categories: Mapping[str, tuple[str, ...]]) -> None:
         super().__init__(ending, timeline)
         self._vocabulary = Vocabulary(categories, [self.condition])
-        self.is_detached = not any(timeline.neighbours(v, arrow) for v in self.reads(self.typical) for arrow in ARROWS)
-        """Whether the graph says nothing about it."""
+        self.typical = max(self.earliest, min(timeline.horizon, 2 * timeline.template.extent.margin) - 1, 1)
+        newest = max(self.reads(self.typical), key=timeline.known, default=None)
+        self.precedes_action = newest is not None and timeline.known(newest) == max(1, timeline.step(newest))
+        self.follows_observation = newest is not None and any(
+            timeline.is_observed(parent) and timeline.step(parent) == timeline.step(newest)
+            for parent in timeline.neighbours(newest, "<-")
+        )
+
+    def spares_outcome(self, reward_is_on_next_row: bool) -> bool:
+        return self.precedes_action and (not reward_is_on_next_row or self.follows_observation)
 
     def first(self, episodes: Episodes) -> tuple[Array, Array]:
         """For each episode, the first decision after which it holds, and the first after which a blank hides that."""

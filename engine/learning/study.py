@@ -17,9 +17,10 @@ from ..model.expressions import Expression
 from ..model.mechanisms import NULL, Policy, implied_edges
 from ..model.template import Template
 from ..model.terms import quoted
+from ..policies.rules import RuleBook
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
-from ..simulation.schedule import MAX_HORIZON, RuleBook, Schedule, horizon_to_run
+from ..simulation.schedule import MAX_HORIZON, Schedule, horizon_to_run
 from ..simulation.values import finite_totals, worth
 from . import tallies
 from .choices import Choices

@@ -1,8 +1,8 @@
 """Arithmetic and random draws on variables, as rewards, mechanisms and policies are written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Final
+from typing import Any, Final
 
 from ..errors import Error, Place, closest
 from .terms import Term
@@ -70,6 +70,17 @@ class Table(Operation):
     """
 
     rows: tuple[tuple[int | float | str, ...], ...] = field(default=(), hash=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function(Operation):
+    """A policy's rule in Python. The operands are the variables that it reads, and then `t`."""
+
+    call: Callable[[Any, int], Any]
+    """From a dataframe and the number of the decision, to actions or to a frame of their chances."""
+    titles: tuple[str, ...]
+    """The names of that dataframe's columns."""
+    action: str
 
 
 Expression = Number | Category | Time | Term | Operation
@@ -140,3 +151,11 @@ def summands(expression: Expression) -> list[Expression]:
         case Operation("-", (operand,)):
             return [Operation("-", (summand,), expression.place) for summand in summands(operand)]
     return [expression]
+
+
+def total(parts: Sequence[Expression]) -> Expression:
+    return parts[0] if len(parts) == 1 else Operation("+", tuple(parts))
+
+
+def negated(expression: Expression) -> Operation:
+    return Operation("-", (expression,))

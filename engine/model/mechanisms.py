@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
 from ..errors import Error
-from .expressions import Expression, Number, Operation, Time, substitute, terms_in
+from .expressions import Expression, Number, Operation, Time, negated, substitute, terms_in
 from .model import Edge, Mechanism, State
 from .pairing import Pairing, pairing
 from .terms import Index, Step, Term, quoted
@@ -30,13 +30,18 @@ def mechanism(target: Term, expression: Expression) -> Mechanism:
             if term.moves:
                 raise Error(f"`{target}` has no step, so `t` means nothing here", term.place, "name a step, or `T`")
     shift = -target.offsets()[0] if target.moves else 0
+    return Mechanism(target.shifted(shift), shifted(expression, shift))
+
+
+def shifted(expression: Expression, by: int) -> Expression:
+    """With `t + by` in place of `t`."""
 
     def moved(leaf: Expression) -> Expression:
         if isinstance(leaf, Time):
-            return Operation("+", (leaf, Number(shift) if shift > 0 else Operation("-", (Number(-shift),))))
-        return leaf.shifted(shift) if isinstance(leaf, Term) else leaf
+            return Operation("+", (leaf, Number(by) if by > 0 else negated(Number(-by))))
+        return leaf.shifted(by) if isinstance(leaf, Term) else leaf
 
-    return Mechanism(target.shifted(shift), substitute(expression, moved) if shift else expression)
+    return substitute(expression, moved) if by else expression
 
 
 def with_params(expression: Expression, params: Mapping[str, Expression]) -> Expression:

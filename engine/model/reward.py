@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ..errors import Error
-from .expressions import Expression, Operation, summands, terms_in
+from .expressions import Expression, summands, terms_in, total
 from .extent import Extent
 from .mechanisms import with_params
 from .template import Template, extent_of
@@ -36,7 +36,7 @@ class Reward:
             _require_vertex(timeline, term)
         parts = summands(expression)
         self.once = [
-            part for part in parts if not any(term.moves for term in terms_in(part)) and _decision(timeline, part) > 0
+            part for part in parts if not any(term.moves for term in terms_in(part)) and decision_of(timeline, part) > 0
         ]
         self.rest = [part for part in parts if part not in self.once]
         self.recurs = bool(offsets)
@@ -48,16 +48,6 @@ class Reward:
                 terms[0].place if terms else None,
                 "reward something that follows the action, or add the missing edge from the action",
             )
-
-    def refuse_final_payments(self, timeline: Timeline) -> None:
-        """For a model with a `terminal` condition."""
-        for term in (term for part in self.once for term in terms_in(part)):
-            if term.index.mentions("T") if term.index else timeline.step(timeline.select(term)[0]) > 1:
-                raise Error(
-                    f"the model gives `{term}` only at the horizon, and `terminal` may stop an episode before it",
-                    term.place,
-                    "pay at each step, and let the reward be 0 until the episode ends",
-                )
 
 
 class Payment(NamedTuple):
@@ -77,7 +67,7 @@ class Payments:
         if reward is None:
             return
         for part in reward.once:
-            if (decision := _decision(timeline, part)) > 0:
+            if (decision := decision_of(timeline, part)) > 0:
                 self._once[decision].append(part)
         if reward.recurs:
             self._index(reward.rest, range(1, timeline.horizon + 1), reward.shift)
@@ -92,7 +82,7 @@ class Payments:
         parts = (*self.reward.rest * self.reward.recurs, *self._once.get(decision, ()))
         if not parts or decision < 1:
             return None
-        return Payment(parts[0] if len(parts) == 1 else Operation("+", parts), decision + self.reward.shift)
+        return Payment(total(parts), decision + self.reward.shift)
 
     def reads(self, decision: int) -> set[int]:
         """The paper's R_{decision+1}."""
@@ -126,7 +116,7 @@ class Payments:
                     self._fixed[vertex].append(decisions)
 
 
-def _decision(timeline: Timeline, part: Expression) -> int:
+def decision_of(timeline: Timeline, part: Expression) -> int:
     """The decision after which a part with no `t` is known. 0 if it is known from the start, or is cut off."""
     terms = terms_in(part)
     cut_off = any(t.index and t.index.first.at(0, timeline.horizon) > 0 and not timeline.select(t) for t in terms)

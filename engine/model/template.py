@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import Error
-from ..walks.graph import ARROWS, FLIPPED, Arrow, depth_first
+from ..walks.graph import ARROWS, FLIPPED, Arrow, depth_first, reachable
 from .builder import check_use, unknown_variable
+from .expressions import terms_in
 from .extent import Extent
 from .model import Edge, Model
-from .pairing import Pairing, pairing
+from .pairing import SAME_STEP, Pairing, pairing
 from .terms import Index, Step, Term, Vertex, quoted
 
 
@@ -158,10 +159,21 @@ class Template:
         if not self.actions or not self.periodic.isdisjoint(self.actions):
             return None
         indices = [index for action in self.actions for index in self.numbered.get(action, ())]
-        if indices:
-            return None if any(index.mentions("T") for index in indices) else max(i.last.offset for i in indices)
-        # An unindexed action is one decision, but it must not cut short the variables that follow it.
-        return None if self.periodic else max(1, self.extent.head - 1)
+        if any(index.mentions("T") for index in indices) or (self.periodic and not indices):
+            return None
+        # The last decision must not cut short the variables that follow it.
+        return max(1, self.extent.head - 1, self._last_rewarded_step(), *(index.last.offset for index in indices))
+
+    def _last_rewarded_step(self) -> int:
+        """The least horizon at which the reward's numbered steps are known, where their variables recur."""
+        terms = terms_in(self.model.reward) if self.model.reward and self.periodic else []
+        named = [(term.name, term.index.last.offset) for term in terms if term.index and not term.index.last.anchor]
+        children = defaultdict(list)
+        for edge in self.model.edges if named else ():
+            if edge.arrow == "->" and any(not pairs.meet(SAME_STEP).is_empty() for pairs in edge.pairings):
+                children[edge.source.name].append(edge.target.name)
+        late = set(reachable((self.names[action] for action in self.actions), children.__getitem__))
+        return max((step if name in late else step - 1 for name, step in named), default=0)
 
 
 def extent_of(indices: Iterable[Index]) -> Extent:

@@ -91,14 +91,24 @@ class Timeline:
         return step + (vertex % self.width in self.late(step)) if step else 1
 
     def late(self, step: int) -> set[int]:
-        """The actions of a step, and the variables that descend from them within it."""
+        """The actions of a step, and the variables that descend from them within it.
+
+        A step without a decision keeps the order of the others: what follows every decision comes late there too.
+        """
         if step not in self._late:
             if step == 1 or self.template.extent.head or self.template.extent.tail or step > self.horizon:
-                followers = reachable(self.actions(step), self.children_within_step)
-                self._late[step] = {vertex % self.width for vertex in followers}
+                starts = self.actions(step) or [step * self.width + v for v in self._outcomes if step <= self.horizon]
+                self._late[step] = {vertex % self.width for vertex in reachable(starts, self.children_within_step)}
             else:
                 self._late[step] = self.late(1)
         return self._late[step]
+
+    @cached_property
+    def _outcomes(self) -> set[int]:
+        """Where decisions are taken at only some steps, the variables that follow each of them on its own row."""
+        template = self.template
+        steps = {step for action in template.actions for step in self._steps.get(action, [1]) if self.actions(step)}
+        return template.periodic.intersection(*map(self.late, steps)) if steps else set()
 
     def between_actions(self, step: int) -> tuple[int, int, int] | None:
         """Two actions of a step, and an observed variable that follows the first and comes before the second."""

@@ -1,24 +1,26 @@
 """Mechanisms and policies as conditional tables, for formulas to be evaluated on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from math import prod
 
 import numpy as np
 
 from ..errors import Error
-from ..expressions.compiling import Formula, Frame, inputs_of
+from ..expressions.compiling import Formula, Frame
 from ..expressions.draws import NotFinite
 from ..expressions.laws import law
 from ..expressions.vocabulary import Vocabulary
 from ..identification.distributions import Distribution, Network, Value, position
 from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
 from ..identification.factors import Array, Factor, checked_shape
-from ..model.expressions import Time
-from ..model.mechanisms import NULL, Policy, rule_at, with_params
+from ..model.expressions import terms_in
+from ..model.mechanisms import NULL, Policy
 from ..model.template import Template
-from ..model.terms import Vertex, quoted
+from ..model.terms import Term, Vertex
 from ..model.timeline import Timeline
+from ..policies.rules import Rules
 from ..walks.search import Budget
 from .schedule import Schedule, Slot
 
@@ -60,35 +62,62 @@ def network_of(template: Template, budget: Budget) -> Network:
 
 
 def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution) -> Choice:
-    template, label = timeline.template, f"the policy `{quoted(policy.name)}`"
+    template = timeline.template
+    rules = Rules(policy, template, timeline.horizon)
 
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
         t = timeline.step(template.number(action))
-        if not (rule := rule_at(policy.rules, action.name, t, timeline.horizon)):
-            raise Error(
-                f"{label} leaves `{action}` alone, and this formula sets it", help=f"run `identify {policy.name}`"
-            )
-        expression = with_params(rule.expression, template.model.params)
+        if (expression := rules.at(action.name, t)) is None:
+            message = f"{rules.label} leaves `{action}` alone, and this formula sets it"
+            raise Error(message, help=f"run `identify {policy.name}`")
         together = [*map(template.vertex, timeline.actions(t))]
-        texts = {v.name: words for v in (*state, *together) if (words := _words(distribution.domain(v)))}
-        vocabulary = Vocabulary(texts, [expression])
-        read = {leaf: timeline.select(leaf, t) for leaf in inputs_of(expression) if not isinstance(leaf, Time)}
-        for vertex in (template.vertex(number) for numbers in read.values() for number in numbers):
-            if vertex not in state and vertex not in together:
-                raise Error(f"{label} reads `{vertex}`, which the formula's state does not hold", help="add it there")
-        formula = Formula(expression, vocabulary, label, action.name in texts)
-        inputs: list[Input] = [
-            float(t) if isinstance(leaf, Time) else next(map(template.vertex, read[leaf]), 0.0)
-            for leaf in formula.inputs
-        ]
-        parents, columns = _columns(inputs, distribution.domain)
-        taken, chances = _table(formula, action.name, columns)
+        vertices = {term: template.vertex(v) for term in terms_in(expression) for v in timeline.select(term, t)}
+        parents = list(dict.fromkeys(vertices.values()))
+        for vertex in set(parents).difference(state, together):
+            message = f"{rules.label} reads `{vertex}`, which the formula's state does not hold"
+            raise Error(message, help="add it there")
+        names = {term.name for term in terms_in(expression)} | {action.name}
+        vocabulary = Vocabulary(_categories(names, timeline, t, distribution), [expression])
+        shape = checked_shape([len(distribution.domain(parent)) for parent in parents])
+        places = dict(zip(parents, np.indices(shape).reshape(len(shape), prod(shape)), strict=True))
+
+        def read(term: Term) -> Array:
+            if (vertex := vertices.get(term)) is None:
+                return np.zeros(())
+            return np.asarray(np.array([*map(vocabulary.code, distribution.domain(vertex))])[places[vertex]])
+
+        try:
+            rows, taken, chances = rules.chances(t, [action.name], read, prod(shape), vocabulary)
+        except NotFinite as cause:
+            raise _not_finite(cause) from None
+        if np.isnan(taken[action.name]).any():
+            raise Error(f"{rules.label} has no row for a state, and this formula sets `{action}` in all of them")
         logged = distribution.domain(action)
-        array = np.zeros((*chances.shape[:-1], len(logged)))
-        array[..., [position(logged, value, action) for value in taken]] = chances
-        return Factor((*parents, action), array)
+        options = [position(logged, value, action) for value in vocabulary.values(action.name, taken[action.name])]
+        array = np.zeros((prod(shape), len(logged)))
+        np.add.at(array, (rows, np.array(options)), chances)
+        return Factor((*parents, action), array.reshape(*shape, len(logged)))
 
     return choice
+
+
+def _categories(
+    names: Iterable[str], timeline: Timeline, t: int, distribution: Distribution
+) -> dict[str, tuple[str, ...]]:
+    """The words of each text variable, from its steps up to t. A lag may reach before step 1, where it has none."""
+    template, categories = timeline.template, {}
+    for name in names:
+        words: set[str] = set()
+        for vertex in timeline.copies(template.numbers[name], range(1, t + 1)):
+            with suppress(Error):  # The distribution need not have every step.
+                words.update(value for value in distribution.domain(template.vertex(vertex)) if isinstance(value, str))
+        if words:
+            categories[name] = tuple(sorted(words))
+    return categories
+
+
+def _not_finite(cause: NotFinite) -> Error:
+    return Error(f"a formula needs finitely many values, but {cause}", help="round it and cap it")
 
 
 _Columns = tuple[tuple[tuple[Value, ...], ...], tuple[int | tuple[float], ...]]
@@ -112,7 +141,7 @@ def _table(formula: Formula, name: str, columns: _Columns, possible: Array | Non
     try:
         outcomes = law(formula, Frame(cells, len(rows)))
     except NotFinite as cause:
-        raise Error(f"a formula needs finitely many values, but {cause}", help="round it and cap it") from None
+        raise _not_finite(cause) from None
     values, positions = np.unique(outcomes.values, return_inverse=True)
     array = np.zeros(checked_shape([*shape, len(values)]))
     array.reshape(-1, len(values))[rows[outcomes.rows], positions] = outcomes.chances
@@ -121,7 +150,3 @@ def _table(formula: Formula, name: str, columns: _Columns, possible: Array | Non
 
 def _vertex(slot: Slot, k: int) -> Vertex:
     return Vertex(slot.name, (slot.step or None) if slot.is_fixed else k + slot.step)
-
-
-def _words(values: Sequence[Value]) -> tuple[str, ...]:
-    return tuple(sorted(value for value in values if isinstance(value, str)))

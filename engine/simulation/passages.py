@@ -12,7 +12,8 @@ from ..arrays import Array, grouped
 from ..expressions.compiling import Frame
 from ..expressions.draws import Law, NotFinite
 from ..expressions.laws import joined, law
-from .schedule import OVER, Clock, Slot, Stage, Task, require_category
+from ..policies.rules import require_category
+from .schedule import OVER, Clock, Slot, Stage, Task
 
 MAX_WORK: Final = 100_000_000
 """Outcomes listed before an exact answer is given up. A draw counts as some thousands at least."""
@@ -127,7 +128,8 @@ def _narrowed(values: Array) -> Array:
 
 def task_law(task: Task, frame: Frame) -> Law:
     outcomes = law(task.formula, frame)
-    require_category(task, outcomes.values)
+    if task.target:
+        require_category(task.formula, task.target.name, outcomes.values)
     return outcomes
 
 

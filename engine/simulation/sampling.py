@@ -12,9 +12,10 @@ from ..arrays import Array
 from ..chunks import map_chunks
 from ..errors import Error
 from ..expressions.compiling import Frame, strict
+from ..policies.rules import require_category
 from ..progress import Progress
 from .blocks import WIDTH, Block, Drawing, Kernel
-from .schedule import LOST, OVER, Schedule, Task, require_category
+from .schedule import LOST, OVER, Schedule, Task
 from .tables import tabulated
 
 MAX_EPISODE_VALUES: Final = 50_000_000
@@ -82,5 +83,6 @@ def _kernel(task: Task) -> Kernel:
 
 
 def _categories(task: Task, frame: Frame) -> Array:
-    require_category(task, values := task.formula(frame))
+    assert task.target
+    require_category(task.formula, task.target.name, values := task.formula(frame))
     return values

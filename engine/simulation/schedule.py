@@ -1,28 +1,26 @@
 """What is drawn and paid at each decision. Stage k is decision k with all that is first known after it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Final, NamedTuple
 
-from ..arrays import Array
 from ..criteria.process import Problem
 from ..errors import Error, Place
 from ..expressions.compiling import Formula
 from ..expressions.vocabulary import Vocabulary
 from ..model.endings import Ending
-from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
+from ..model.expressions import Expression, Number, Operation, Time, terms_in
 from ..model.extent import Extent
-from ..model.mechanisms import Policy, closes_a_cycle, rule_at, with_params
-from ..model.model import Mechanism
+from ..model.mechanisms import Policy, closes_a_cycle, with_params
+from ..model.order import Order
 from ..model.readers import state_of
 from ..model.reward import Payments, Reward
 from ..model.template import Template
-from ..model.terms import Term, quoted
+from ..model.terms import Term
 from ..model.unrolling import unroll
+from ..policies.rules import RuleBook, Rules, or_else
 from .clocks import Clocks
-from .endings import Condition
 
 MAX_HORIZON: Final = 1_000_000
 
@@ -42,7 +40,6 @@ class Slot(NamedTuple):
 # Whether `terminal`, or `censored`, holds after a decision. No variable's name has a line end in it.
 OVER: Final = Slot("\nterminal", 0, True)
 LOST: Final = Slot("\ncensored", 0, True)
-_ENDINGS: Final = ((LOST, "censored"), (OVER, "terminal"))
 
 
 class Clock(NamedTuple):
@@ -96,26 +93,27 @@ class Schedule:
     def __init__(
         self, template: Template, policy: Policy, watch: Watch | None = None, endings: Iterable[Ending] = ()
     ) -> None:
-        model = template.model
-        self.template, self.policy, self.horizon = template, policy, horizon_to_run(template)
+        self.horizon = horizon_to_run(template)
         _refuse_bidirected(template)
-        self.timeline = unroll(template, self.horizon)
+        self.order = Order(unroll(template, self.horizon), endings)
+        self.template = template = self.order.paying_at_endings()
+        self.policy = policy
+        self.timeline = self.order.timeline
+        model = template.model
         reward = Reward(template, model.reward) if model.reward else None
         self.payments = Payments(self.timeline, reward)
         extent = template.extent | (reward.extent if reward else Extent()) | checked_extent(template, policy)
-        conditions = {ending.kind: Condition(ending, self.timeline) for ending in endings if ending.condition}
-        self.conditions = {slot: conditions[kind] for slot, kind in _ENDINGS if kind in conditions}
-        if reward and OVER in self.conditions:
-            reward.refuse_final_payments(self.timeline)
+        self.conditions = {OVER if each.kind == "terminal" else LOST: each for each in self.order.conditions}
         rules = [*model.mechanisms, *policy.rules]
         earnings = [with_params(model.reward, model.params)] if model.reward else []
         shifts = [0, 1, reward.shift if reward else 0]
-        for condition in conditions.values():
+        for condition in self.order.conditions:
             extent |= condition.extent
             earnings.append(condition.condition)
             shifts.append(condition.shift)
         self.vocabulary = Vocabulary.inferred(rules, earnings)
-        self.rules = RuleBook(model.mechanisms, self.horizon), RuleBook(policy.rules, self.horizon)
+        self._mechanisms = RuleBook(model.mechanisms, self.horizon)
+        self._rules = Rules(policy, template, self.horizon)
 
         self.expressions = expressions = [*(rule.expression for rule in rules), *earnings]
         terms = {term for expression in expressions for term in terms_in(expression)} | set(
@@ -161,16 +159,17 @@ class Schedule:
 
     def _draw(self, vertex: int, k: int) -> Task:
         name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
-        own, chosen = (rules.at(name, t) for rules in self.rules)
-        if not (rule := chosen or own):
+        own, chosen = self._mechanisms.at(name, t), self._rules.at(name, t)
+        if chosen is not None:
+            expression, label = chosen, self._rules.label
+        elif own:
+            expression, label = own.expression, f"the mechanism of `{own.target}`"
+        else:
             raise _no_mechanism(self.template, vertex)
-        label = f"the policy `{quoted(self.policy.name)}`" if chosen else f"the mechanism of `{rule.target}`"
         # By identity, because hashing an expression walks all of it.
-        if (key := (id(rule.expression), id(own))) not in self._rule_clocks:
-            expression = rule.expression
-            if own and isinstance(expression, Table):
-                expression = Operation("if", (replace(expression, operator="listed"), expression, own.expression))
-            self._rule_clocks[key] = self._clocks_in(expression, label + name)
+        if (key := (id(expression), id(own))) not in self._rule_clocks:
+            whole = or_else(expression, own.expression) if own else expression
+            self._rule_clocks[key] = self._clocks_in(whole, label + name)
         return self._task(self._slot(vertex, k), self._rule_clocks[key], label, t or 1, k)
 
     def _clocks_in(self, expression: Expression, owner: str = "") -> Clocks:
@@ -204,20 +203,6 @@ class Schedule:
     def _slot(self, vertex: int, k: int) -> Slot:
         name, step, _ = self.template.vertex(vertex)
         return Slot(name, step or 0, True) if not step or vertex in self._fixed else Slot(name, step - k, False)
-
-
-class RuleBook:
-    """`rule_at`, for policies with a rule for each of many steps."""
-
-    def __init__(self, rules: Iterable[Mechanism], horizon: int) -> None:
-        self.horizon = horizon
-        self._rules: dict[tuple[str, int | None], list[Mechanism]] = {}
-        for rule in rules:
-            self._rules.setdefault((rule.target.name, rule.step and rule.step.at(0, horizon)), []).append(rule)
-
-    def at(self, name: str, step: int) -> Mechanism | None:
-        candidates = [*self._rules.get((name, None), ()), *self._rules.get((name, step), ())]
-        return rule_at(candidates, name, step, self.horizon)
 
 
 def horizon_to_run(template: Template) -> int:
@@ -260,11 +245,3 @@ def _no_mechanism(template: Template, vertex: int) -> Error:
         end.place for edge in template.model.edges for end in (edge.source, edge.target) if end.name == name
     )
     return Error(f"`{term}` has no mechanism", next(mentions), f"give it one, such as `{term} ~ bernoulli(0.5)`")
-
-
-def require_category(task: Task, values: Array) -> None:
-    if task.target and task.target.name in task.formula.vocabulary.categories and not values.all():
-        raise Error(
-            f"{task.formula.label} copies a category from before step 1, where there is none",
-            help=f"say how it starts: `{quoted(task.target.name)}[1] ~ ...`",
-        )

@@ -20,20 +20,22 @@ class Visibility:
         self._lengths = {ending: np.full(horizon + 2, horizon + 1) for ending in (OVER, LOST)}
         self._hidden = {name: np.zeros(horizon + 2, bool) for name in names}
         """Whether censoring after each decision hides what that stage drew."""
+        self._ends_first = np.zeros(horizon + 2, bool)
+        """Whether an episode that is over after each decision can no longer be lost there."""
         for stage, steps in schedule.runs:
             self._add(stage, np.arange(steps.start, steps.stop))
         self.steps = horizon + any(drawn[-1] < self._never for drawn in self._drawn.values() if len(drawn) > 1)
 
     def lengths(self, stops: Mapping[Slot, Array], size: int) -> Array:
         lengths = np.full(size, self.steps)
-        for ending, decisions in stops.items():
+        for ending, decisions in self._settled(stops).items():
             lengths = np.minimum(lengths, self._lengths[ending][decisions])
         return lengths
 
     def blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
         """By row and episode. None if there are none."""
         drawn = self._drawn[name][: self.steps, None]
-        last = np.full(1, self._never - 1)
+        last, stops = np.full(1, self._never - 1), self._settled(stops)
         if OVER in stops:
             last = stops[OVER]
         if LOST in stops:
@@ -49,26 +51,28 @@ class Visibility:
         for slot in tasks:
             if slot and slot.name in self._drawn:
                 self._drawn[slot.name][rows(slot) - 1] = steps
-        paid = tasks[None].reads if None in tasks else set()
-        is_on_next_row = any(rows(slot)[0] > steps[0] for slot in paid)
-        for ending in tasks.keys() & {OVER, LOST}:
-            assert ending
-            shown = tasks[ending].reads
-            if ending == OVER or self._schedule.conditions[LOST].spares_outcome(is_on_next_row):
-                shown |= paid
-            else:
-                self._hide(stage, steps, shown, max((rows(slot)[0] - steps[0] for slot in shown), default=0))
-            self._lengths[ending][steps] = np.max([np.maximum(1, steps), *map(rows, shown)], axis=0)
+        if OVER in tasks:
+            shown = tasks[OVER].reads | (tasks[None].reads if None in tasks else set())
+            self._lengths[OVER][steps] = np.max([np.maximum(1, steps), *map(rows, shown)], axis=0)
+        if LOST in tasks:
+            self._lengths[LOST][steps] = np.max([np.maximum(1, steps), *map(rows, tasks[LOST].reads)], axis=0)
+            self._hide(steps)
 
-    def _hide(self, stage: Stage, steps: Array, shown: set[Slot], row: int) -> None:
-        """Censoring hides the rest of its row, but for the actions and what led to it. `row` counts from the stage."""
-        template, causes = self._schedule.template, set(shown)
-        actions = {template.names[action] for action in template.actions}
-        for task in reversed(stage.tasks):
-            if not (slot := task.target):
-                continue
-            if slot in causes or slot.name in actions:
-                causes |= task.reads
-            elif slot.name in self._hidden and steps[0]:
-                is_on_earlier_row = slot.step - steps[0] * slot.is_fixed < row and len(self._drawn[slot.name]) > 1
-                self._hidden[slot.name][steps] = not is_on_earlier_row
+    def _hide(self, steps: Array) -> None:
+        """Censoring hides all that the stage had not yet shown."""
+        order, k = self._schedule.order, int(steps[0])
+        loss = next(filter(None, order.losses(k)), None)
+        if not (loss and order.censored and k):
+            return
+        self._ends_first[steps] = loss.follows_ending
+        vertices = (*loss.logged, *order.censored.news(k), *order.timeline.actions(k))
+        shown = {self._schedule.template.vertex(vertex).name for vertex in vertices}
+        for name in self._hidden.keys() - shown:
+            self._hidden[name][steps] = True
+
+    def _settled(self, stops: Mapping[Slot, Array]) -> Mapping[Slot, Array]:
+        """Without the losses of episodes that were already over."""
+        if not (OVER in stops and LOST in stops):
+            return stops
+        is_moot = (stops[LOST] == stops[OVER]) & self._ends_first[stops[LOST]]
+        return {**stops, LOST: np.where(is_moot, self._schedule.horizon + 1, stops[LOST])}

@@ -1,0 +1,197 @@
+"""The order within a step: state, action, outcome, ending and loss.
+
+Stage k is decision k, if its step has one, with all that is first known after it. Stage 0 is what precedes the first
+decision. Simulation, formulas, the reading of logs and the tests on them all take the order from here.
+"""
+
+from collections.abc import Iterable, Set
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ..errors import Error
+from ..walks.graph import reachable
+from .endings import Condition, Ending
+from .expressions import Expression, Number, Operation, substitute, summands, terms_in, total
+from .mechanisms import shifted
+from .reward import Payment, Payments, Reward, decision_of
+from .template import Template
+from .terms import Term
+from .timeline import Timeline
+
+
+class Loss(NamedTuple):
+    """A point within a stage at which an episode can be lost from view."""
+
+    logged: frozenset[int]
+    """What the stage has shown by then, other than its actions and the mark of the loss itself."""
+    follows_ending: bool
+    """Whether it is known by then if the episode is over. One that is over cannot be lost."""
+
+
+class Losses(NamedTuple):
+    before_reward: Loss | None = None
+    after_reward: Loss | None = None
+
+
+class Order:
+    def __init__(self, timeline: Timeline, endings: Iterable[Ending] = ()) -> None:
+        self.timeline = timeline
+        self.endings = tuple(endings)
+        template = timeline.template
+        self.reward = Reward(template, template.model.reward) if template.model.reward else None
+        self._payments = Payments(timeline, self.reward)
+        conditions = {ending.kind: Condition(ending, timeline) for ending in self.endings if ending.condition}
+        self.terminal = conditions.get("terminal")
+        self.censored = conditions.get("censored")
+        self.at_end = next((ending.kind for ending in self.endings if not ending.condition), None)
+        """What became of an episode whose rows just stop."""
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for condition in (self.censored, self.terminal) if condition]
+
+    def payment(self, k: int) -> Payment | None:
+        """What decision k earns, apart from the final outcome."""
+        if not (self.reward and (payment := self._payments.after(k))):
+            return None
+        parts = [part for part in summands(payment.expression) if part not in self._final_parts]
+        return Payment(total(parts), payment.t) if parts else None
+
+    @cached_property
+    def final_outcome(self) -> list[Expression]:
+        """The terms that are paid when an episode is over, whenever that is. Their `t` is its last decision."""
+        return [_ending_at_t(self._discounted(part)) for part in self._final_parts]
+
+    def outcomes(self, k: int) -> set[int]:
+        """What the reward after decision k reads that is first known then."""
+        timeline = self.timeline
+        return {v for v in self._payments.reads(k) if timeline.known(v) == k + 1 and not timeline.is_action(v)}
+
+    def reward_row(self, k: int) -> int:
+        """The row of the logs that completes the reward after decision k: k or k + 1."""
+        rows = [self.timeline.step(vertex) for vertex in self.outcomes(k)]
+        # With no reward declared, any one outcome is something to go on.
+        return max(k, (max if self.reward else min)(rows, default=k))
+
+    def news(self, k: int) -> list[int]:
+        """The observed vertices of stage k, other than its actions."""
+        timeline = self.timeline
+        variables = filter(timeline.is_observed, range(len(timeline.template.names)))
+        steps = range(max(1, k), k + 2)
+        nearby = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
+        return [vertex for vertex in nearby if timeline.known(vertex) == k + 1 and not timeline.is_action(vertex)]
+
+    def losses(self, k: int) -> Losses:
+        if self.censored:
+            return self._marked_losses(k, self.censored.news(k))
+        return self.unmarked_losses(k) if self.at_end == "censored" else Losses()
+
+    def unmarked_losses(self, k: int) -> Losses:
+        """Rows can stop after a reward, and a last row can lack its reward."""
+        if not k:
+            return Losses()
+        own_row = {vertex for vertex in self.news(k) if self.timeline.step(vertex) == k}
+        outcomes = self.outcomes(k)
+        before = self._loss(k, own_row - self.followers(outcomes))
+        after = self._loss(k, own_row | outcomes)
+        if self._pays_unseen(after):
+            return Losses(before_reward=before)
+        return Losses(before if outcomes else None, after)
+
+    def followers(self, vertices: Iterable[int]) -> set[int]:
+        """These, and what descends from them within their steps."""
+        return set(reachable(vertices, self.timeline.children_within_step))
+
+    def paying_at_endings(self) -> Template:
+        """The model with a reward that pays the final outcome F where the `terminal` condition D holds:
+
+            r[t] + if(D[t], F[t], 0) + if(D[T], 0, F[T])
+
+        A variable that exists only at the horizon has no F[t], so it pays nothing to an episode that ends sooner.
+        """
+        template, reward, terminal = self.timeline.template, self.reward, self.terminal
+        if not (reward and terminal and self._final_parts):
+            return template
+        pairs = zip(self._final_parts, self.final_outcome, strict=True)
+        early = {part: moved for part, moved in pairs if all(map(self._is_there_early, terms_in(moved)))}
+        if not early or not any(term.moves for term in terms_in(terminal.condition)):
+            return template
+        for term in terms_in(terminal.condition):
+            if not term.moves and self.timeline.known(self.timeline.select(term)[0]) > 1:
+                message = f"`terminal` reads `{term}`, and with a final outcome it must be the same at every step"
+                raise Error(message, term.place, "write the condition with `[t]`")
+        has_ended = shifted(terminal.condition, terminal.shift)
+        final = total(list(early.values()))
+        parts = [
+            *(shifted(part, reward.shift) for part in (*reward.rest, *reward.once) if part not in early),
+            Operation("if", (has_ended, final, Number(0))),
+            _ending_at_horizon(Operation("if", (has_ended, Number(0), final))),
+        ]
+        return Template(replace(template.model, reward=total(parts)))
+
+    @cached_property
+    def _final_parts(self) -> list[Expression]:
+        reward, timeline = self.reward, self.timeline
+        if not (reward and (self.terminal or self.at_end == "terminal")):
+            return []
+
+        def waits_for_the_end(term: Term) -> bool:
+            if term.index:
+                return term.index.mentions("T")
+            return timeline.known(timeline.select(term)[0]) > timeline.horizon
+
+        parts = [part for part in reward.once if any(map(waits_for_the_end, terms_in(part)))]
+        return [*parts, *reward.rest] if parts and not reward.recurs else parts
+
+    def _discounted(self, part: Expression) -> Expression:
+        """A term that is known before the last decision keeps the discount of the decision that it follows."""
+        discount, decision = self.timeline.template.model.discount, decision_of(self.timeline, part)
+        lead = self.timeline.horizon - decision if decision else 0
+        return Operation("*", (Number(discount**-lead), part)) if lead and 0 < discount < 1 else part
+
+    def _is_there_early(self, term: Term) -> bool:
+        template = self.timeline.template
+        if term.moves:
+            return template.numbers[term.name] in template.periodic
+        return all(self.timeline.known(vertex) == 1 for vertex in self.timeline.select(term))
+
+    def _marked_losses(self, k: int, marks: Set[int]) -> Losses:
+        if not marks:
+            return Losses()
+        timeline, news = self.timeline, set(self.news(k))
+
+        def parents(vertex: int) -> list[int]:
+            return [parent for parent in timeline.neighbours(vertex, "<-") if timeline.known(parent) == k + 1]
+
+        row = max(map(timeline.step, marks))
+        earlier_rows = {vertex for vertex in news if timeline.step(vertex) < row}
+        loss = self._loss(k, (news.intersection(reachable(marks, parents)) | earlier_rows) - marks)
+        if k and self.outcomes(k) <= loss.logged and not self._pays_unseen(loss):
+            return Losses(after_reward=loss)
+        return Losses(before_reward=loss)
+
+    def _loss(self, k: int, logged: Set[int]) -> Loss:
+        return Loss(frozenset(logged), not self.terminal or self.terminal.news(k) <= logged)
+
+    def _pays_unseen(self, loss: Loss) -> bool:
+        """Whether an episode that is lost here might have been over, and been paid its final outcome."""
+        return bool(self._final_parts) and not loss.follows_ending
+
+
+def _ending_at_t(expression: Expression) -> Expression:
+    def moved(leaf: Expression) -> Expression:
+        if isinstance(leaf, Term) and leaf.index and leaf.index.mentions("T"):
+            return replace(Term.at(leaf.name, "t", leaf.index.first.offset), place=leaf.place)
+        return leaf
+
+    return substitute(expression, moved)
+
+
+def _ending_at_horizon(expression: Expression) -> Expression:
+    def moved(leaf: Expression) -> Expression:
+        if isinstance(leaf, Term) and leaf.moves:
+            return replace(Term.at(leaf.name, "T", leaf.offsets()[0]), place=leaf.place)
+        return leaf
+
+    return substitute(expression, moved)

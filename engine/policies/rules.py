@@ -1,0 +1,177 @@
+"""A policy's rules, decision by decision. A rule is an expression, a table or a Python function."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Error
+from ..expressions.compiling import Formula, Frame, strict
+from ..expressions.draws import Law
+from ..expressions.laws import law
+from ..expressions.vocabulary import PASSED_ON, Vocabulary
+from ..model.expressions import Expression, Operation, Table, Time, leaves, operations, terms_in
+from ..model.mechanisms import Policy, closes_a_cycle, rule_at, with_params
+from ..model.model import Mechanism
+from ..model.template import Template
+from ..model.terms import Term, quoted
+
+Read = Callable[[Term], Any]
+"""A variable's column of codes, or one code for all rows. An action of the same decision is what `null` would do."""
+
+
+class Choices(NamedTuple):
+    """In row `rows[i]` the policy sets each action to `actions[name][i]`, with probability `chances[i]`.
+
+    An action that is absent, or NaN, is left to `null`.
+    """
+
+    rows: Array
+    actions: dict[str, Array]
+    chances: Array
+
+
+class RuleBook:
+    """`rule_at`, for policies with a rule for each of many steps."""
+
+    def __init__(self, rules: Iterable[Mechanism], horizon: int) -> None:
+        self.horizon = horizon
+        self._rules: dict[tuple[str, int | None], list[Mechanism]] = {}
+        for rule in rules:
+            self._rules.setdefault((rule.target.name, rule.step and rule.step.at(0, horizon)), []).append(rule)
+
+    def at(self, name: str, step: int) -> Mechanism | None:
+        candidates = [*self._rules.get((name, None), ()), *self._rules.get((name, step), ())]
+        return rule_at(candidates, name, step, self.horizon)
+
+
+class Rules:
+    """A policy at one horizon: what it sets, its chances, and a draw, over whole columns."""
+
+    def __init__(self, policy: Policy, template: Template, horizon: int) -> None:
+        self.policy = policy
+        self.horizon = horizon
+        self.label = f"the policy `{quoted(policy.name)}`"
+        params = template.model.params
+        rules = (replace(rule, expression=_in_decimals(with_params(rule.expression, params))) for rule in policy.rules)
+        self._book = RuleBook(rules, horizon)
+        self._formulas: dict[tuple[int, str, Vocabulary], tuple[Formula, Formula | None]] = {}
+        self.reads_time = any(Time() in leaves(rule.expression) for rule in policy.rules)
+        self.numbered_steps = {rule.step.at(0, horizon) for rule in policy.rules if rule.step}
+
+    def at(self, action: str, k: int) -> Expression | None:
+        """None leaves the action to `null`."""
+        rule = self._book.at(action, k)
+        return rule.expression if rule else None
+
+    def chances(self, k: int, actions: Iterable[str], read: Read, size: int, vocabulary: Vocabulary) -> Choices:
+        """All that it may do with these actions at decision k. Raises `NotFinite` for a continuous draw."""
+        return self._choices(k, actions, read, size, vocabulary, None)
+
+    def draw(
+        self, k: int, actions: Iterable[str], read: Read, size: int, vocabulary: Vocabulary, random: np.random.Generator
+    ) -> dict[str, Array]:
+        return self._choices(k, actions, read, size, vocabulary, random).actions
+
+    def _choices(
+        self,
+        k: int,
+        actions: Iterable[str],
+        read: Read,
+        size: int,
+        vocabulary: Vocabulary,
+        random: np.random.Generator | None,
+    ) -> Choices:
+        choices = Choices(np.arange(size), {}, np.ones(size))
+
+        def column(leaf: Term | Time) -> Any:
+            if isinstance(leaf, Time):
+                return np.float64(k)
+            chosen = choices.actions.get(leaf.name) if self._is_now(leaf, k) else None
+            if chosen is not None and not np.isnan(chosen).any():
+                return chosen
+            given = np.asarray(read(leaf), float)
+            given = given[choices.rows] if given.ndim and choices.actions else given[()]
+            return given if chosen is None else np.where(np.isnan(chosen), given, chosen)
+
+        for action, rule in self._in_order(k, actions).items() if size else ():
+            formula, has_row = self._compiled(action, rule, vocabulary)
+            frame = Frame([column(leaf) for leaf in formula.inputs], len(choices.rows), random)
+            picked, values, shares = _outcomes(formula, has_row, frame)
+            require_category(formula, action, values)
+            earlier = {name: chosen[picked] for name, chosen in choices.actions.items()}
+            choices = Choices(choices.rows[picked], {**earlier, action: values}, choices.chances[picked] * shares)
+        return choices
+
+    def _in_order(self, k: int, actions: Iterable[str]) -> Mapping[str, Expression]:
+        """One joint action may read another, which is then chosen first."""
+        rules = {action: rule for action in actions if (rule := self.at(action, k)) is not None}
+        if len(rules) < 2:
+            return rules
+        reads = {
+            action: [term.name for term in terms_in(rule) if term.name in rules and self._is_now(term, k)]
+            for action, rule in rules.items()
+        }
+        try:
+            return {action: rules[action] for action in TopologicalSorter(reads).static_order()}
+        except CycleError as cycle:
+            raise closes_a_cycle(self.policy, cycle.args[1]) from None
+
+    def _is_now(self, term: Term, k: int) -> bool:
+        return term.index is None or term.index.first.at(k, self.horizon) == k
+
+    def _compiled(self, action: str, rule: Expression, vocabulary: Vocabulary) -> tuple[Formula, Formula | None]:
+        """The rule and, for a table, whether it has a row."""
+        # By identity, because hashing an expression walks all of it.
+        if (key := (id(rule), action, vocabulary)) not in self._formulas:
+            formula = Formula(rule, vocabulary, self.label, action in vocabulary.categories)
+            has_row = Formula(_has_row(rule), vocabulary, self.label) if isinstance(rule, Table) else None
+            self._formulas[key] = formula, has_row
+        return self._formulas[key]
+
+
+def or_else(rule: Expression, null: Expression) -> Expression:
+    """The rule as one expression, with what `null` does wherever a table has no row."""
+    return Operation("if", (_has_row(rule), rule, null)) if isinstance(rule, Table) else rule
+
+
+def require_category(formula: Formula, name: str, values: Array) -> None:
+    if name in formula.vocabulary.categories and not values.all():
+        raise Error(
+            f"{formula.label} copies a category from before step 1, where there is none",
+            help=f"say how it starts: `{quoted(name)}[1] ~ ...`",
+        )
+
+
+def _has_row(table: Table) -> Table:
+    return replace(table, operator="listed")
+
+
+def _outcomes(formula: Formula, has_row: Formula | None, frame: Frame) -> Law:
+    """The law of the action in each row, or with a generator one draw from it."""
+    if not has_row and not frame.random:
+        return law(formula, frame)
+    with strict():
+        if has_row:
+            values = np.full(frame.size, np.nan)
+            if len(listed := np.flatnonzero(has_row(frame))):
+                values[listed] = formula(frame.take(listed))
+        else:
+            values = formula(frame)
+    return Law(np.arange(frame.size), values, np.ones(frame.size))
+
+
+def _in_decimals(rule: Expression) -> Expression:
+    """A rule whose arithmetic gives the number that a person would: 2.49 - 0.5 is the price 1.99."""
+    if not isinstance(rule, Operation) or rule.operator == "..":
+        return rule
+    if passed_on := PASSED_ON.get(rule.operator):
+        first = passed_on.start or 0
+        return replace(rule, operands=(*rule.operands[:first], *map(_in_decimals, rule.operands[first:])))
+    is_worked_out = rule.operator in ("+", "*", "^", "-", "min", "max", "clip", "abs")
+    if is_worked_out and any(part.operator in ("+", "*", "^") for part in operations(rule)):
+        return Operation("decimal", (rule,), rule.place)
+    return rule
