@@ -59,9 +59,10 @@ def evaluate(
     ):
         raise Error("this formula is for episodes that last T steps, and the model ends them early", help="use `value`")
     with limited() as budget:
-        distribution = _distribution(on, horizon, weights, budget)
+        distribution = _distribution(on, horizon, weights, budget, nodes.earliest_step(expr))
         chosen = subject.policy if policy is None and isinstance(subject, Plan) else policy
-        choice = None if chosen is None else _choice(chosen, subject, on, horizon, distribution)
+        may_leave = policy is None and expr.has(nodes.PartialPolicy)
+        choice = None if chosen is None else _choice(chosen, subject, on, horizon, distribution, may_leave)
         steps = {nodes.T: horizon} if horizon else {}
         asked = _asked(result, expr, horizon)
         positions = _positions(fixed, asked, distribution)
@@ -83,13 +84,13 @@ def _horizon(result: Identification | None, on: Any, wanted: int | None) -> int 
     return horizon
 
 
-def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Budget) -> Distribution:
+def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Budget, first: int) -> Distribution:
     if isinstance(on, Table | Session) and weights is not None:
         raise Error("`weights` names a column, so it goes only with rows")
     if isinstance(on, Table):
         return Joint(on)
     if isinstance(on, Session):
-        return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget)
+        return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget, first)
     if isinstance(on, Mapping) or hasattr(on, "columns"):
         return Rows(on, weights)
     raise Error(f"cannot evaluate a formula on a {type(on).__name__}", help="pass a Table, a Session or columns")
@@ -101,6 +102,7 @@ def _choice(
     on: Any,
     horizon: int | None,
     distribution: Distribution,
+    may_leave: bool,
 ) -> Choice:
     if callable(policy):
         return _from_function(policy, distribution)
@@ -113,7 +115,7 @@ def _choice(
         raise Error(f"only a session knows the policy `{policy}`", help="identify that policy, or pass a function")
     if not (horizon := horizon or template.horizon):
         raise Error("this needs a number of decisions", help="give it with `horizon=`")
-    return choice_of(policy, unroll(template, horizon), distribution)
+    return choice_of(policy, unroll(template, horizon), distribution, may_leave)
 
 
 def _from_function(rule: Rule, distribution: Distribution) -> Choice:

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
 from ...engine.errors import Error, closest
-from ...engine.model.expressions import Table
 from ...engine.model.mechanisms import NULL, Policy
 from ...engine.model.model import State
 from ...engine.model.terms import quoted
@@ -30,6 +29,7 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
     template = workspace.template
     subject, notes = _subject(statement.subject, workspace)
     answer = ladder.identify(subject, statement.form) if isinstance(subject, Plan) else subject.identify()  # type: ignore[arg-type]
+    notes += _missing_rows(subject, not isinstance(answer, Refutation) and answer.fills_in)
     fields: dict[str, Any] = {"t": answer.t, "is_timed": not template.is_static}
     fields["effect"] = _effect_text(statement.subject)
     if answer.failed and not answer.failed.holds:
@@ -76,6 +76,7 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 
     subject, notes = _subject(statement.subject, workspace)
     found = verify(subject, workspace.progress)
+    notes += _missing_rows(subject, found.fills_in)
     if found.varying:
         notes += (f"the model is wide, so each random one lets {found.varying} variables vary and holds the rest at 1",)
     return results.Verification(
@@ -122,8 +123,6 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     named, notes = _state_or_policy(subject, workspace), assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
-    if isinstance(named, Policy) and any(isinstance(rule.expression, Table) for rule in named.rules):
-        notes += ("this takes the policy's table to have a row for each state that it reaches",)
     terminal = None
     for ending in workspace.declared.endings:
         if ending.kind == "censored":
@@ -133,6 +132,17 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
         else:
             notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
     return Plan(template, named, terminal), notes
+
+
+def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str, ...]:
+    from ...engine.identification.gaps import has_tables
+    from ...engine.identification.policies import Plan
+
+    if are_filled:
+        return ("where the policy's table has no row, g is the logged law of the action in that state",)
+    if isinstance(subject, Plan) and has_tables(subject.policy):
+        return ("this takes the policy's table to have a row for each state that it reaches",)
+    return ()
 
 
 def _state_or_policy(use: StateUse | syntax.PolicyUse, workspace: Workspace) -> State | Policy:

@@ -47,8 +47,9 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
     notes = assumptions(schedule.template)
     if any(condition.kind == "censored" for condition in schedule.conditions.values()):
         notes += ("the mean reward includes what censored episodes went on to earn unseen",)
+    past = [f"each episode's first {logs.history} of {logs.steps} rows came before step 1"] if logs.history else []
     return results.Simulation(
-        **heading(statement, (*(notes if is_paid else ()), *_mismatches(workspace, [schedule]))),
+        **heading(statement, (*(notes if is_paid else ()), *past, *_mismatches(workspace, [schedule]))),
         episodes=statement.episodes,
         horizon=schedule.horizon,
         seed=seed,

@@ -43,6 +43,11 @@ class Formula:
     failed: Finding | None = None
     """Why the state asked about is not enough."""
 
+    @property
+    def fills_in(self) -> bool:
+        """Whether it says what `null` does where a table has no row."""
+        return bool(self.expr.has(nodes.PartialPolicy))
+
     def covers(self, horizon: int) -> bool:
         return self.scope in (None, horizon) or (not self.complete and horizon < (self.scope or 0))
 

@@ -1,7 +1,7 @@
-"""A user's expression as sympy. It is built node by node: no text is ever evaluated."""
+"""A user's expression as sympy, and back. It is built node by node: no text is ever evaluated."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Final
 
 import sympy
@@ -35,6 +35,30 @@ def to_sympy(expression: Expression, variable: Callable[[Term], sympy.Expr], tim
                 fix = "look for a division by zero or a huge power; a variable before step 1 reads as 0"
                 raise Error("this has no finite real value", expression.place, fix) from None
             return result
+
+
+def from_sympy(formula: sympy.Basic, leaves: Mapping[sympy.Expr, Expression]) -> Expression:
+    """What `to_sympy` wrote, after sympy has rearranged it. `leaves` has an expression for each symbol."""
+
+    def converted(part: sympy.Basic) -> Expression:
+        if part in leaves:
+            return leaves[part]
+        if part in (sympy.true, sympy.false):
+            return Number(int(bool(part)))
+        if part.is_number:
+            return Number(float(part))
+        if isinstance(part, sympy.Mul | sympy.Pow):
+            # sympy holds x / 49 as (1/49) x, which rounds differently.
+            above, below = sympy.fraction(part, exact=True)
+            if below != 1:
+                return Operation("*", (converted(above), Operation("/", (converted(below),))))
+        if isinstance(part, sympy.re):
+            return converted(part.args[0])
+        if part.func not in _OPERATORS:
+            raise Error(f"cannot evaluate `{part.func.__name__}`, which the language does not have")
+        return Operation(_OPERATORS[part.func], tuple(map(converted, part.args)))
+
+    return converted(formula)
 
 
 def _truth(value: sympy.Expr) -> Any:
@@ -82,4 +106,26 @@ _OPERATIONS: Final[dict[str, Callable[..., sympy.Expr]]] = {
     "floor": sympy.floor,
     "round": lambda x: sympy.floor(x + sympy.S.Half),
     "logistic": lambda x: 1 / (1 + sympy.exp(-x)),
+}
+
+_OPERATORS: Final[dict[Any, str]] = {
+    sympy.Add: "+",
+    sympy.Mul: "*",
+    sympy.Pow: "^",
+    sympy.Eq: "==",
+    sympy.Ne: "!=",
+    sympy.Lt: "<",
+    sympy.Le: "<=",
+    sympy.Gt: ">",
+    sympy.Ge: ">=",
+    sympy.And: "and",
+    sympy.Or: "or",
+    sympy.Not: "not",
+    If: "if",
+    sympy.Min: "min",
+    sympy.Max: "max",
+    sympy.Abs: "abs",
+    sympy.exp: "exp",
+    sympy.log: "log",
+    sympy.floor: "floor",
 }

@@ -49,7 +49,7 @@ class Diagram:
         self.originals = depth_first(found, parents.__getitem__)[0][::-1]
         """Each vertex's number in the timeline."""
         self.numbers = numbers = {original: number for number, original in enumerate(self.originals)}
-        self.observed = frozenset(numbers[vertex] for vertex in found if timeline.is_observed(vertex))
+        self.observed = frozenset(numbers[vertex] for vertex in found if timeline.is_logged(vertex))
         self._edges: dict[Arrow, list[list[int]]] = {
             "<-": [[numbers[parent] for parent in parents[vertex]] for vertex in self.originals],
             "<->": [[numbers[v] for v in timeline.neighbours(u, "<->") if v in numbers] for u in self.originals],

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache
-from itertools import product
+from functools import cache, lru_cache, partial
 from math import prod
 from typing import Any, Final, NamedTuple
 
@@ -11,24 +10,30 @@ import numpy as np
 import sympy
 
 from ..errors import Error
-from ..model.terms import Vertex
+from ..expressions.compiling import Formula, Frame
+from ..expressions.vocabulary import Vocabulary
+from ..model.expressions import Expression, Number, Time
+from ..model.terms import Term, Vertex
 from ..walks.search import Budget, Exhausted
 from . import nodes
+from .arithmetic import from_sympy
 from .distributions import Distribution, Value, position
-from .factors import Array, Factor, added, constant, multiplied, summed_out
+from .factors import Array, Factor, added, checked_shape, constant, multiplied, summed_out
 from .printing import as_text
 from .recursions import Future, Recursion
 
 WORK: Final = 1_500_000
 """Small tables multiplied before an evaluation is given up: some half a minute."""
 MAX_HORIZON: Final = 100_000
-MAX_REWARD_CELLS: Final = 100_000
 CELLS_A_UNIT_KEPT: Final = 100
 """A table that is kept costs work by its size, so that the limit on work also bounds memory."""
 _FIRST_CODE: Final = 10**12
 
 Choice = Callable[[Vertex, Sequence[Vertex]], Factor]
-"""The law of an action, given the state. Its axes are the action, and some of the state and of the same decision."""
+"""The law of an action, given the state. Its axes are the action, and some of the state and of the same decision.
+
+Where it leaves the action to `null`, all its chances are 0.
+"""
 
 
 class Copy(NamedTuple):
@@ -146,16 +151,23 @@ class Evaluator:
             if isinstance(member, nodes.Setting):
                 for axis in _axes([member], scope):
                     fixed[axis] = position(self.distribution.domain(_vertex(axis)), _plain(member.args[1]), axis)
-        factors = self._choices(outcomes, given) if isinstance(law, nodes.Policy) else [self.law(outcomes, given)]
+        if isinstance(law, nodes.Policy):
+            factors = self._choices(outcomes, given, fills_in=isinstance(law, nodes.PartialPolicy))
+        else:
+            factors = [self.law(outcomes, given)]
         return [factor.at(fixed) for factor in factors]
 
-    def _choices(self, actions: list[Axis], state: list[Axis]) -> list[Factor]:
+    def _choices(self, actions: list[Axis], state: list[Axis], fills_in: bool) -> list[Factor]:
         if self.policy is None:
             raise Error("this formula holds a policy g", help="say which one with `policy=`")
         axes = {_vertex(axis): axis for axis in (*actions, *state)}
         drawn, factors = list(map(_vertex, actions)), []
-        for action in drawn:
-            read, array = self.policy(action, list(map(_vertex, state)))
+        held = list(map(_vertex, state))
+        for n, action in enumerate(drawn):
+            chosen = self.policy(action, held)
+            if fills_in:
+                chosen = filled(chosen, action, partial(self.law, [action], held + drawn[:n]), self.budget)
+            read, array = chosen
             drawn += (vertex for vertex in read if vertex not in axes and vertex not in drawn)  # type: ignore[misc]
             factors.append(Factor(tuple(axes.get(vertex, vertex) for vertex in read), array))  # type: ignore[call-overload]
         return summed_out(factors, drawn[len(actions) :], self.budget)
@@ -170,6 +182,15 @@ class Evaluator:
         return Factor(tuple(distinct), np.einsum(array, [*map(distinct.index, axes)], range(len(distinct)))).at(
             scope.fixed
         )
+
+
+def filled(chosen: Factor, action: Vertex, null: Callable[[], Factor], budget: Budget) -> Factor:
+    """A policy's chances of an action, with those of `null` wherever it has none."""
+    is_left = ~chosen.array.any(axis=chosen.axes.index(action))
+    if not is_left.any():
+        return chosen
+    left = Factor(tuple(axis for axis in chosen.axes if axis != action), np.asarray(is_left, float))
+    return added([chosen, multiplied([left, null()], budget)], budget)
 
 
 class _Argument(sympy.Symbol):  # type: ignore[misc]
@@ -193,9 +214,8 @@ def _indices(function: sympy.Expr) -> list[sympy.Symbol]:
 def _tabulated(
     function: sympy.Expr, steps: tuple[tuple[sympy.Symbol, int], ...], domains: tuple[tuple[Value, ...], ...]
 ) -> Array:
-    """sympy works out each cell. Categories are only ever compared, so any distinct numbers can stand for them."""
-    if prod(map(len, domains)) > MAX_REWARD_CELLS:
-        raise Error(f"one part of the reward may read at most {MAX_REWARD_CELLS:,} joint values", help="split it up")
+    """NaN where it has no value. Categories are only ever compared, so any distinct numbers can stand for them."""
+    shape = checked_shape([*map(len, domains)])
     labels = function.atoms(nodes.Label)
     words = sorted(
         {*(label.name for label in labels), *(v for values in domains for v in values if isinstance(v, str))}
@@ -203,26 +223,18 @@ def _tabulated(
     if words and not function.has(sympy.Eq, sympy.Ne):
         raise Error(f"the reward does arithmetic on a category, such as {words[0]!r}", help="compare it with `==`")
 
-    def number(value: Value) -> sympy.Expr:
-        """A fraction is a 64-bit float, so that it rounds as it does in a simulation."""
-        if isinstance(value, str):
-            return sympy.Integer(_FIRST_CODE + words.index(value))
-        return sympy.Integer(int(value)) if value == int(value) else sympy.Float(float(value))
+    def code(value: Value) -> float:
+        return _FIRST_CODE + words.index(value) if isinstance(value, str) else value
 
-    function = function.xreplace(
-        {label: number(label.name) for label in labels} | {symbol: number(step) for symbol, step in steps}
-    )
-    arguments = [_Argument(str(n)) for n in range(len(domains))]
-
-    def cell(values: tuple[sympy.Expr, ...]) -> float:
-        try:
-            result = float(function.xreplace(dict(zip(arguments, values, strict=True))))
-        except (TypeError, ValueError, ArithmeticError):
-            return np.nan
-        return result if np.isfinite(result) else np.nan
-
-    cells = product(*([*map(number, values)] for values in domains))
-    return np.array([*map(cell, cells)]).reshape([*map(len, domains)])
+    leaves: dict[sympy.Expr, Expression] = {symbol: Number(step) for symbol, step in steps}
+    leaves |= {label: Number(code(label.name)) for label in labels}
+    leaves |= {_Argument(str(n)): Term(str(n)) for n in range(len(domains))}
+    grids = np.meshgrid(*(np.array([*map(code, values)], float) for values in domains), indexing="ij")
+    columns: dict[Term | Time, Array] = {Term(str(n)): grid.ravel() for n, grid in enumerate(grids)}
+    formula = Formula(from_sympy(function, leaves), Vocabulary({}), "the reward")
+    with np.errstate(all="ignore"):
+        values = formula(Frame([columns[leaf] for leaf in formula.inputs], prod(shape)))
+    return np.where(np.isfinite(values), values, np.nan).reshape(shape)
 
 
 def _vertex(axis: Axis) -> Vertex:
@@ -268,7 +280,8 @@ def _axes(members: Iterable[sympy.Expr], scope: _Scope) -> list[Axis]:
         member = member.args[0] if isinstance(member, nodes.Setting) else member
         steps: Iterable[int | None] = [None]
         if not isinstance(member, nodes.Variable):
-            steps = range(max(1, _step(member.args[1], scope)), _step(member.args[-1], scope) + 1)
+            first, last = _step(member.args[1], scope), _step(member.args[-1], scope)
+            steps = range(first if member.has(nodes.Running) else max(1, first), last + 1)
             member = member.args[0].label
         name, primes = member.spelling
         axes += (Copy(Vertex(name, step), primes) if primes else Vertex(name, step) for step in steps)

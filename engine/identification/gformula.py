@@ -54,7 +54,12 @@ class Notation:
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
     def read(self, process: Process, t: int) -> Set[int]:
-        return self.plan.problem.at(process.horizon).state(t)
+        return (process if self.plan.fills_in else self.plan.problem.at(process.horizon)).state(t)
+
+    def policy(self, actions: list[sympy.Expr], read: list[sympy.Expr]) -> sympy.Expr:
+        if not (order := self.plan.fills_in):
+            return Policy(actions, read)
+        return nodes.PartialPolicy(sorted(actions, key=lambda a: order.index(a.atoms(nodes.Variable).pop().name)), read)
 
     def pays(self, process: Process, t: int) -> bool:
         return bool(process.payments.after(t) if self.problem.reward else process.payments.reads(t))
@@ -101,7 +106,8 @@ class Notation:
         def variable(term: Term) -> sympy.Expr:
             if term.index is None:
                 return nodes.at(term.name)
-            return nodes.between(term.name, *(self.index(step, t) for step in term.index))
+            first, last = (self.index(step, t) for step in term.index)
+            return nodes.between(term.name, first, last, has_past=self.problem.template.has_past(term.name))
 
         return [list(map(variable, terms)) for terms in groups]
 
@@ -220,7 +226,7 @@ class Value(_Formula):
 
     def factor(self, groups: Groups) -> sympy.Expr:
         actions, state, news, causes = groups
-        return Policy(actions, state) * Probability(news, causes[::-1])
+        return self.policy(actions, state) * Probability(news, causes[::-1])
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         mean = Marginal(sympy.Mul(reward, outcome, *factors), _outcomes([*factors, outcome]))
@@ -277,12 +283,12 @@ class WeightedValue(_Formula):
     def move(self, process: Process, t: int) -> Shape:
         known = process.state(t)
         if not self._is_markov:
-            known = known.union(filter(process.forgotten(t), process.timeline.vertices()))
+            known = known.union(filter(process.forgotten(t), process.timeline.vertices(process.timeline.first_named)))
         return Shape([process.actions(t), self.read(process, t), known])
 
     def factor(self, groups: Groups) -> sympy.Expr:
         actions, state, known = groups
-        return Policy(actions, state) / Probability(actions, known)
+        return self.policy(actions, state) / Probability(actions, known)
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         return number(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))

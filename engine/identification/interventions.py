@@ -151,7 +151,7 @@ class Intervention:
         if effect.adjustment is None or len(effect.adjustment) > SHORT * self.template.width:
             return None
         vertices = (self.template.vertex(effect.diagram.originals[vertex]) for vertex in sorted(effect.adjustment))
-        covariates = [Term.at(name, "t", step - moment.t) if step else Term(name) for name, step, _ in vertices]
+        covariates = [Term(name) if step is None else Term.at(name, "t", step - moment.t) for name, step, _ in vertices]
         if min((offset for term in covariates for offset in term.offsets()), default=0) <= 2 - moment.t:
             return None
         written = [*self.outcomes, *self.treated, *self.given]
@@ -202,12 +202,14 @@ class Intervention:
 
     def _symbols(self, terms: Sequence[Term]) -> list[sympy.Expr]:
         anchors = {"": sympy.S.Zero, "t": nodes.t, "T": sympy.sympify(self.template.horizon or nodes.T)}
-        return [
-            nodes.between(term.name, *(anchors[step.anchor] + step.offset for step in term.index))
-            if term.index
-            else nodes.at(term.name)
-            for term in terms
-        ]
+
+        def symbol(term: Term) -> sympy.Expr:
+            if term.index is None:
+                return nodes.at(term.name)
+            first, last = (anchors[step.anchor] + step.offset for step in term.index)
+            return nodes.between(term.name, first, last, has_past=self.template.has_past(term.name))
+
+        return list(map(symbol, terms))
 
     def _through_state(self) -> Formula | None:
         """To set a variable at every step is a policy that reads nothing, so a valid state gives one short formula."""

@@ -6,7 +6,9 @@ ID algorithm. The last is complete, so only it says no.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Final
 
 from ..criteria.checks import Checker, Finding
@@ -16,6 +18,7 @@ from ..errors import Error
 from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
+from .gaps import causal_order, has_tables, shows_null
 from .gformula import JointLaw, PartialValue, Value, WeightedValue
 from .policies import Plan, state_covers
 from .recursions import bellman_equations, theorem_7
@@ -26,6 +29,8 @@ _REACHED: Final = "wherever the policy takes that action in a state that it reac
 
 
 def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
+    if has_tables(plan.policy) and (filled := _filling_in(plan, form)):
+        return filled
     failed = None
     if plan.sets_everything:
         checker = Checker(plan.problem)
@@ -92,6 +97,20 @@ def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: C
     )
 
 
+def _filling_in(plan: Plan, form: Form) -> Formula | None:
+    """The formula of a policy whose tables may lack rows."""
+    if not (order := causal_order(plan)):
+        return None
+    checker = Checker(plan.problem)
+    valid = ((by, problem) for by, problem, finding in _states(plan, checker) if finding.holds and finding.complete)
+    for by, problem in chain(islice(valid, 1), _habitual_states(plan)):
+        if shows_null(plan, problem, order):
+            filling = copy(plan)
+            filling.fills_in = order
+            return _through_state(filling, by, problem, form, checker)
+    return None
+
+
 def _leaving_some(plan: Plan, budget: Budget) -> Formula | None:
     """The ID algorithm writes shorter formulas, but its work grows with the square of the horizon."""
     horizon, policy = plan.template.horizon, plan.policy
@@ -110,7 +129,7 @@ def _habitual_states(plan: Plan) -> Iterator[tuple[str, Problem]]:
     # A numbered cause of the actions may not be known yet at the first steps, and then no state can hold it.
     with suppress(Error):
         plan = plan.with_habits()
-    return plan.larger_states()
+    yield from plan.larger_states()
 
 
 def _by_tian(plan: Plan, budget: Budget) -> Formula:

@@ -57,6 +57,14 @@ class Primed(Variable):
         return name, int(primes)
 
 
+class Running(Variable):
+    """A variable of a running process, which has steps before step 1 too."""
+
+
+class PrimedRunning(Primed, Running):
+    pass
+
+
 class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
     """A category, such as `'high'`."""
 
@@ -68,13 +76,14 @@ class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
 
 
 @cacheit  # type: ignore[untyped-decorator]
-def at(name: str, step: Any = None, primes: int = 0) -> sympy.Expr:
-    variable = Primed(f"{name}'{primes}") if primes else Variable(name)
+def at(name: str, step: Any = None, primes: int = 0, has_past: bool = False) -> sympy.Expr:
+    plain, primed = (Running, PrimedRunning) if has_past else (Variable, Primed)
+    variable = primed(f"{name}'{primes}") if primes else plain(name)
     return variable if step is None else sympy.IndexedBase(variable)[step]
 
 
-def between(name: str, first: sympy.Expr, last: sympy.Expr, primes: int = 0) -> sympy.Expr:
-    start = at(name, first, primes)
+def between(name: str, first: sympy.Expr, last: sympy.Expr, primes: int = 0, has_past: bool = False) -> sympy.Expr:
+    start = at(name, first, primes, has_past)
     return start if first == last else Steps(start.base, first, last)
 
 
@@ -110,19 +119,30 @@ class Setting(Node):
 
 
 def variables(members: Iterable[sympy.Expr], expand: bool = False) -> sympy.Tuple:
-    """A list of variables, less those before step 1, which do not exist."""
+    """A list of variables, less those before a fresh start, which do not exist."""
     kept = []
     for member in members:
         if isinstance(member, Steps):
             base, first, last = member.args
-            first = max(first, sympy.S.One) if first.is_Integer else first
+            first = sympy.S.One if _is_before_start(base, first) else first
             if (span := last - first).is_Integer and (expand or span < 2):
                 kept += variables(base[first + n] for n in range(span + 1))
             else:
                 kept.append(Steps(base, first, last))
-        elif not (isinstance(member, sympy.Indexed) and member.indices[0].is_Integer and member.indices[0] < 1):
+        elif not (isinstance(member, sympy.Indexed) and _is_before_start(*member.args)):
             kept.append(member)
     return sympy.Tuple(*kept, sympify=False)
+
+
+def _is_before_start(base: sympy.IndexedBase, step: sympy.Expr) -> bool:
+    return bool(step.is_Integer and step < 1 and not base.has(Running))
+
+
+def earliest_step(formula: sympy.Expr) -> int:
+    """No variable in the formula has an earlier step."""
+    steps = [step for member in formula.atoms(sympy.Indexed, Steps) for step in member.args[1:]]
+    starts = [first for loop in formula.atoms(sympy.Sum, sympy.Product) for _, first, _ in loop.limits]
+    return sum(min([0, *(int(step.as_coeff_Add()[0]) for step in group)]) for group in (steps, starts))
 
 
 def substituted(members: Iterable[sympy.Expr], old: Any, new: Any) -> list[sympy.Expr]:
@@ -186,6 +206,10 @@ class Policy(Conditional):
     """The chance that the policy takes these actions in this state."""
 
     letter = tex_letter = "g"
+
+
+class PartialPolicy(Policy):
+    """Where it says nothing, an action has its logged law given the state and the actions listed before it."""
 
 
 class Marginal(Node):

@@ -36,12 +36,13 @@ class Name(NamedTuple):
     name: str
     primes: int
     is_indexed: bool
+    has_past: bool
 
     def write(self, steps: Iterator[sympy.Expr]) -> sympy.Expr:
         if not self.is_indexed:
             return nodes.at(self.name, None, self.primes)
         last, first = next(steps), next(steps)
-        return nodes.between(self.name, first, last, self.primes)
+        return nodes.between(self.name, first, last, self.primes, self.has_past)
 
 
 Names = tuple[Name, ...]

@@ -1,9 +1,10 @@
 """Whether the logs determine the value of a named policy, which may leave some decisions alone."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import Final
 
 from ..criteria.checks import Checker
 from ..criteria.conditions import SHARP
@@ -13,6 +14,7 @@ from ..model.endings import Condition, Ending
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
 from ..model.order import Order
+from ..model.pairing import FAR
 from ..model.readers import state_of
 from ..model.template import Template
 from ..model.terms import Index, Step, Term
@@ -43,6 +45,8 @@ class Plan:
             self.problem.extent |= condition.extent
         self.template = self.problem.template
         """As `declared`, but it pays a final outcome where an episode ends."""
+        self.fills_in: tuple[str, ...] = ()
+        """If the formula's state shows what `null` does where a table has no row: the actions, in causal order."""
 
     def __reduce__(self) -> tuple[object, ...]:
         return Plan, (self.declared, self.subject, self.terminal)
@@ -80,7 +84,8 @@ class Plan:
                 if self.policy is None:
                     choices[action] = actions, process.state(t)
                 elif rule := rule_at(self.policy.rules, self.template.vertex(action).name, t, horizon):
-                    read = (v for term in reads(rule, self.template.model.params) for v in timeline.select(term, t))
+                    terms = reads(rule, self.template.model.params, self.template.is_running)
+                    read = (vertex for term in terms for vertex in timeline.select(term, t))
                     choices[action] = frozenset([action]), frozenset(read)
         return choices
 
@@ -117,21 +122,20 @@ class Plan:
         return problem
 
     def _history(self) -> State:
-        """All that is known before each decision."""
+        """All that is known before each decision. Of a running process's past, that is as much as the longest lag."""
         template, extent = self.template, self.problem.extent
         long = 2 * extent.margin
         timeline = self.problem.at(min(template.horizon or long, long)).timeline
-        observed = list(filter(timeline.is_observed, timeline.vertices()))
+        first = 1 - extent.lag if template.is_running else 1
+        observed = list(filter(timeline.is_observed, timeline.vertices(first)))
         if extent.head and timeline.horizon == template.horizon:
             points = [(timeline.known(vertex), *template.vertex(vertex)[:2]) for vertex in observed]
-            terms = [(known, Term.at(name, "", step) if step else Term(name)) for known, name, step in points]
+            terms = [(known, Term(name) if step is None else Term.at(name, "", step)) for known, name, step in points]
             steps = range(1, timeline.horizon + 1)
             return State("history", (), {Step("", t): tuple(m for known, m in terms if known <= t) for t in steps})
-        late = {
-            vertex % template.width for vertex in observed if timeline.known(vertex) > max(1, vertex // template.width)
-        }
+        late = {template.variable_of(v) for v in observed if timeline.known(v) > max(1, template.step_of(v) or 1)}
         members = [
-            Term(name, Index(Step("", 1), Step("t", -(variable in late))))
+            Term(name, Index(Step("", first if template.has_past(name) else 1), Step("t", -(variable in late))))
             if template.is_indexed(variable)
             else Term(name)
             for variable, name in enumerate(template.names)
@@ -169,12 +173,13 @@ def state_covers(template: Template, policy: Policy, state: State, horizon: int)
     That needs each such law, and each transition, to depend neither on the forgotten past nor on who decides.
     """
     plan, process = Plan(template, policy), Problem(template, state).at(horizon)
-    graph, budget = _Switched(process, plan.choices(plan.problem.at(horizon))), Budget(WORK)
+    choices, budget = plan.choices(plan.problem.at(horizon)), Budget(WORK)
+    graph = Switched(process, choices.__contains__)
     try:
         for t in range(1, horizon + 1):
             actions, held = {*process.actions(t)}, process.state(t)
-            chosen = actions & graph.choices.keys()
-            if any(not graph.choices[action][1] <= held | actions for action in chosen):
+            chosen = actions & choices.keys()
+            if any(not choices[action][1] <= held | actions for action in chosen):
                 return False
             for sources, given in ((actions - chosen, held), (process.news(t + 1), held | actions)):
                 if shortest_walk(graph.question(t, sources, given), budget):
@@ -184,20 +189,20 @@ def state_covers(template: Template, policy: Policy, state: State, horizon: int)
     return True
 
 
-_SWITCH = -1
+_SWITCH: Final = -FAR
 
 
-class _Switched:
-    """Each action that a policy sets gains as parents what it reads, and a switch between logs and policy."""
+class Switched:
+    """Each action that a policy sets gains as a parent a switch between logs and policy.
 
-    def __init__(self, process: Process, choices: Choices) -> None:
-        self.process, self.timeline, self.choices = process, process.timeline, choices
-        self._readers: dict[int, list[int]] = {}
-        for action, (_, read) in choices.items():
-            for vertex in read:
-                self._readers.setdefault(vertex, []).append(action)
+    What the policy reads needs no edges: it is in the state or forgotten, so a walk stops before it could take one.
+    """
+
+    def __init__(self, process: Process, is_set: Callable[[int], bool]) -> None:
+        self.process, self.timeline, self.is_set = process, process.timeline, is_set
 
     def question(self, t: int, sources: Set[int], given: Set[int]) -> Question:
+        """Does the law of the sources depend on the forgotten past, or on who decides?"""
         forgotten, ceiling = self.process.forgotten(t), self.process.ceiling(t)
         return Question(self, CONNECTING, sources, lambda v: v == _SWITCH or forgotten(v), given, ceiling=ceiling)
 
@@ -205,7 +210,7 @@ class _Switched:
         return vertex == _SWITCH or vertex in self.timeline
 
     def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        if vertex == _SWITCH:
+            return ()
         own = self.timeline.neighbours(vertex, arrow)
-        if arrow == "<-" and vertex in self.choices:
-            return [_SWITCH, *own, *self.choices[vertex][1]]
-        return [*own, *self._readers.get(vertex, ())] if arrow == "->" else own
+        return [_SWITCH, *own] if arrow == "<-" and self.is_set(vertex) else own

@@ -10,7 +10,7 @@ from ..model.terms import Step
 from . import nodes
 from .arithmetic import number
 from .gformula import Groups, Notation, new_in_reward, new_in_state, refuse_large
-from .nodes import Marginal, Node, Policy, Probability, listed, variables
+from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import Plan
 from .screening import is_written_out, screened
 from .series import Series, Shape
@@ -96,7 +96,7 @@ def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
         gain = notation.reward(process, sample, t, [] if problem.reward else paid)
         if sample < process.horizon:
             gain += number(problem.template.model.discount) * Future(letter, t + 1, following)
-        body = Policy(actions, read) * Probability(news, given[::-1]) * gain
+        body = notation.policy(actions, read) * Probability(news, given[::-1]) * gain
         return Future(letter, t, state), notation.survival(process, sample, t) * Marginal(body, actions + news)
 
     def start(groups: Groups) -> sympy.Expr:
@@ -122,7 +122,7 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
     def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
         state, actions, read, news, following = groups
         later = Future(letter, t + 1, following) if sample < process.horizon else 1
-        return Future(letter, t, state), Policy(actions, read) * Probability(news, actions + state) * later
+        return Future(letter, t, state), notation.policy(actions, read) * Probability(news, actions + state) * later
 
     return _recursion(notation, shape, rule, lambda groups: Probability(groups[0]) * Future(letter, 1, groups[0]))
 

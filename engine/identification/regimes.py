@@ -100,7 +100,7 @@ class Regime:
         return parents
 
     def _ancestors(self, ends: Vertices) -> Vertices:
-        return frozenset(filter(self.timeline.is_observed, reachable(ends, self._parents)))
+        return frozenset(filter(self.timeline.is_logged, reachable(ends, self._parents)))
 
     def _refuse_cycles(self) -> None:
         if cycle := depth_first(self.choices, self._parents)[1]:

@@ -21,7 +21,7 @@ def is_written_out(problem: Problem) -> bool:
 
 def screened(problem: Problem, outcomes: Vertices) -> Vertices:
     """The part of S_t ∪ A_t that the law of `outcomes`, which follow decision t, depends on."""
-    width, margin = problem.template.width, problem.extent.margin
+    template, margin = problem.template, problem.extent.margin
 
     def whole(process: Process, t: int) -> Set[int]:
         return process.state(t).union(process.actions(t))
@@ -35,12 +35,12 @@ def screened(problem: Problem, outcomes: Vertices) -> Vertices:
     long = problem.at(4 * margin)
     sample = 2 * margin if outcomes(long, 2 * margin) else long.horizon
     needless = whole(long, sample) - nearest(long, sample)
-    if not needless or any(0 < vertex // width < sample - problem.extent.lag for vertex in whole(long, sample)):
+    steps = map(template.step_of, whole(long, sample))
+    if not needless or any(step is not None and step < sample - problem.extent.lag for step in steps):
         return whole
 
     def dropped(t: int) -> Set[int]:
-        moved = (vertex + (t - sample) * width for vertex in needless if vertex >= width)
-        return {*(vertex for vertex in moved if vertex >= width), *(vertex for vertex in needless if vertex < width)}
+        return {template.shifted(vertex, t - sample) for vertex in needless}
 
     def kept(process: Process, t: int) -> Set[int]:
         return whole(process, t) - dropped(t)

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from ..criteria.process import Problem, Process
 from ..errors import Error
+from ..model.pairing import FAR
 from ..model.template import Template
 from ..model.terms import Anchor, Index, Step, Term
 
@@ -29,7 +30,7 @@ class Series:
         extent = problem.extent
         self.long = problem.at(4 * extent.margin)
         if not extent.head:
-            # A long lag in the state sets no step apart, since what lies before step 1 is left out of every formula.
+            # A long lag in the state sets no step apart, since only a first factor tells what lies before step 1.
             extent = extent._replace(lag=0) | problem.template.extent | (problem.reward or problem.template).extent
         self.margin = extent.margin
         """No step further than this from both ends is special."""
@@ -70,8 +71,9 @@ class Series:
             raise Error(message, help="use shorter lags, or fewer numbered steps")
 
         def vertices(term: Term) -> Iterable[int]:
-            steps = term.index.at(t, process.horizon) if term.index else [0]
-            return (step * template.width + template.numbers[term.name] for step in steps)
+            first = -FAR if template.has_past(term.name) else 1
+            steps = term.index.at(t, process.horizon, first) if term.index else [None]
+            return (template.at(template.numbers[term.name], step) for step in steps)
 
         if step not in self._patterns:
             self._patterns[step] = self.terms(step), self._shape(self.long, self.sample(step)).detail
@@ -88,12 +90,12 @@ def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, in
         return Step(anchor, step - anchors[anchor])
 
     terms = []
-    by_variable = sorted(divmod(vertex, template.width)[::-1] for vertex in vertices)
+    by_variable = sorted((template.variable_of(vertex), template.step_of(vertex) or 0) for vertex in vertices)
     for (variable, _), run in groupby(enumerate(by_variable), key=lambda item: (item[1][0], item[1][1] - item[0])):
         steps, name = [step for _, (_, step) in run], template.names[variable]
         first, last = relative(steps[0]), relative(steps[-1])
-        if not steps[0]:
-            terms.append((0, Term(name)))
+        if not template.is_indexed(variable):
+            terms.append((-FAR, Term(name)))
         elif first.anchor != last.anchor or len(steps) >= _SHORTEST_RANGE:
             terms.append((steps[0], Term(name, Index(first, last))))
         else:

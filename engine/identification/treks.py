@@ -9,7 +9,7 @@ import sympy
 
 from ..errors import Error
 from ..horizons.decide import WORK
-from ..model.timeline import Timeline
+from ..model.timeline import PAST, Timeline
 from ..walks.graph import Arrow, reachable
 from ..walks.kinds import TREK
 from ..walks.search import Budget, Exhausted, Question
@@ -75,6 +75,11 @@ def covariance(timeline: Timeline, one: int, other: int) -> sympy.Expr:
 
     try:
         above_one, above_other = ancestors(one), ancestors(other)
+        if any(v in PAST and timeline.step(v) < timeline.first_named for v in above_one | above_other):
+            raise Error(
+                "these have causes in the distant past of a running process, so the sum of their treks may not end",
+                help="declare `start fresh`, or list the shortest connections with `paths`",
+            )
         # Only the ancestors of one end that share a trek with the other can lie on a trek between them.
         back = Question(_WithVariances(timeline, above_other, above_one), TREK, [other], lambda _: True)
         useful = row(back, BOOLEAN, int, budget)

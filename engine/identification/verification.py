@@ -6,7 +6,7 @@ The truth comes from the model itself, with the tables of what is set replaced. 
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Final
 
 import numpy as np
@@ -15,7 +15,7 @@ import sympy
 from ..criteria.process import Process
 from ..criteria.separation import Moment
 from ..model.endings import Condition, Ending
-from ..model.expressions import Expression, Operation, terms_in
+from ..model.expressions import Expression, Operation, Table, terms_in
 from ..model.mechanisms import with_params
 from ..model.template import Template
 from ..model.terms import Vertex
@@ -27,8 +27,9 @@ from . import nodes
 from .answers import Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
-from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, limited
+from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, filled, limited
 from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
+from .gaps import rule_for
 from .interventions import Intervention
 from .ladder import identify
 from .policies import Plan
@@ -43,7 +44,7 @@ _FREE_TREATMENTS: Final = 6
 _MOMENTS: Final = 4
 _VARYING: Final = 16
 """The vertices that vary in a model that is too wide for all of them to."""
-_LOGS, _POLICY, _HIDDEN = range(3)
+_LOGS, _POLICY, _HIDDEN, _GAPS = range(4)
 
 
 @dataclass
@@ -54,6 +55,8 @@ class Trial:
     naive_errors: list[float] = field(default_factory=list)
     varying: int | None = None
     """How many variables vary in each model, unless all do."""
+    fills_in: bool = False
+    """Whether the random tables lack rows."""
 
 
 def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
@@ -71,10 +74,10 @@ class _RandomModel:
 
     def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
         self.timeline, self.seed, self.budget, self.constants = timeline, seed, budget, constants
-        self._law = cache(self._own_law)
+        self.law = cache(self._own_law)
 
     def network(self, replaced: Mapping[Vertex, Factor]) -> Network:
-        return Network(lambda variable: replaced.get(variable) or self._law(variable), self._domain)
+        return Network(lambda variable: replaced.get(variable) or self.law(variable), self._domain)
 
     def vertices(self, numbers: Iterable[int]) -> list[Vertex]:
         return [*map(self.timeline.template.vertex, sorted(numbers))]
@@ -85,8 +88,13 @@ class _RandomModel:
         parents = [parent for parent in parents if self._domain(parent) != (1,)]
         shape = checked_shape([2] * len(parents))
         self.budget.spend(2 * 2 ** len(parents) // CELLS_A_UNIT_KEPT)
-        chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *stream]).beta(0.5, 0.5, shape)
+        chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *(n % 2**64 for n in stream)]).beta(0.5, 0.5, shape)
         return Factor((variable, *parents), np.stack([1 - chance, chance]))
+
+    def with_gaps(self, table: Factor, action: int) -> Factor:
+        """The law of an action as `draw` gives it, less about half of its rows."""
+        is_listed = np.random.default_rng([self.seed, _GAPS, action]).random(table.array.shape[1:]) < 0.5
+        return Factor(table.axes, table.array * is_listed)
 
     def _domain(self, variable: Hashable) -> tuple[int, ...]:
         return (1,) if isinstance(variable, Vertex) and variable.name in self.constants else (0, 1)
@@ -116,8 +124,8 @@ def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
     template, process = plan.template, plan.problem.at(horizon)
     timeline, random = process.timeline, np.random.default_rng(seed)
     paid = {vertex for k in range(1, horizon + 1) for vertex in process.payments.reads(k)}
-    causes = {vertex % template.width for vertex in reachable(paid, lambda v: timeline.neighbours(v, "<-"))}
-    needed = {vertex % template.width for vertex in paid} if plan.problem.reward else set()
+    causes = set(map(template.variable_of, reachable(paid, lambda v: timeline.neighbours(v, "<-"))))
+    needed = set(map(template.variable_of, paid)) if plan.problem.reward else set()
     others = [v for v in random.permutation(len(template.names)).tolist() if v not in template.actions]
     others.sort(key=lambda variable: (variable not in needed, variable not in causes))
     return {template.names[variable] for variable in others[varying - len(template.actions) :]}
@@ -136,6 +144,7 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
         faults = [answer.horizon if isinstance(answer, Refutation) else None, answer.failed and answer.failed.fails_at]
         horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
     trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
+    trial.fills_in = isinstance(answer, Formula) and answer.fills_in
     is_naive = isinstance(answer, Refutation) or (plan.policy is None and answer.failed is not None)
     if is_narrowed:
         trial.varying = max(len(plan.template.actions) + 1, _VARYING // (max(horizons) + 1))
@@ -146,7 +155,7 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
         for seed in _seeds(stage, len(horizons), budget, progress):
             constants = _constants(plan, horizon, trial.varying, seed) if trial.varying else ()
-            world = _World(plan, process, _RandomModel(process.timeline, seed, budget, constants))
+            world = _World(plan, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
             truth = world.truth(plan.terminal)
             if formula is not None:
                 trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
@@ -158,13 +167,21 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
 class _World:
     """A random model, and a random policy that reads what the plan's does."""
 
-    def __init__(self, plan: Plan, process: Process, model: _RandomModel) -> None:
+    def __init__(self, plan: Plan, process: Process, model: _RandomModel, has_gaps: bool) -> None:
         self.process, self.model, self.budget, self.vertex = process, model, model.budget, plan.template.vertex
         self.policy = {
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
             for action, (_, read) in plan.choices(process).items()
         }
-        self.logs = Evaluator(model.network({}), self.budget, lambda action, _: self.policy[action])
+        written = dict(self.policy)
+        for action in (a for t in range(1, process.horizon + 1) for a in process.actions(t)) if has_gaps else ():
+            vertex, rule = self.vertex(action), rule_for(plan, process, action)
+            if rule is None:
+                written[vertex] = Factor((vertex,), np.zeros(2))
+            elif isinstance(rule.expression, Table):
+                written[vertex] = model.with_gaps(written[vertex], action)
+                self.policy[vertex] = filled(written[vertex], vertex, partial(model.law, vertex), self.budget)
+        self.logs = Evaluator(model.network({}), self.budget, lambda action, _: written[action])
 
     def truth(self, terminal: Ending | None) -> float:
         acted, judge = (
@@ -207,7 +224,8 @@ class _World:
         return to_sympy(expression, lambda term: sympy.Add(*self._variables(select(term, t))), sympy.Integer(t))
 
     def _variables(self, numbers: Iterable[int]) -> list[sympy.Expr]:
-        return [nodes.at(vertex.name, vertex.step) for vertex in self.model.vertices(numbers)]
+        has_past = self.process.timeline.template.has_past
+        return [nodes.at(name, step, has_past=has_past(name)) for name, step, _ in self.model.vertices(numbers)]
 
 
 def _parity(*variables: sympy.Expr) -> sympy.Expr:

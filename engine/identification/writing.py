@@ -109,9 +109,12 @@ class _Writer:
 
     def _runs(self, vertices: Vertices, primes: Mapping[int, int]) -> Iterator[tuple[int, Name, tuple[int, ...]]]:
         template, originals = self.diagram.timeline.template, self.diagram.originals
-        width = template.width
-        points = sorted((originals[v] % width, primes.get(v, 0), originals[v] // width, v) for v in vertices)
+        points = sorted(
+            (template.variable_of(originals[v]), primes.get(v, 0), template.step_of(originals[v]) or 0, v)
+            for v in vertices
+        )
         for (variable, marks, _), members in groupby(enumerate(points), lambda p: (p[1][0], p[1][1], p[1][2] - p[0])):
             run = [point for _, point in members]
             (*_, first, _), (*_, last, latest) = run[0], run[-1]
-            yield latest, Name(template.names[variable], marks, bool(first)), (last, first) if first else ()
+            name, is_indexed = template.names[variable], template.is_indexed(variable)
+            yield latest, Name(name, marks, is_indexed, template.has_past(name)), (last, first) if is_indexed else ()

@@ -9,7 +9,7 @@ from .mechanisms import with_params
 from .reward import lateness
 from .template import extent_of
 from .terms import Term
-from .timeline import Timeline
+from .timeline import PAST, Timeline
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,19 @@ class Condition:
         """What it reads that is first known after this decision."""
         if decision < self.earliest:
             return set()
-        return {vertex for vertex in self.reads(decision) if self.timeline.known(vertex) == decision + 1}
+        return {
+            vertex
+            for vertex in self.reads(decision)
+            if vertex not in PAST and self.timeline.known(vertex) == decision + 1
+        }
 
     def after(self, decision: int) -> Expression | None:
-        """The part that can be judged after this decision. An older variable reads as 0 before step 1."""
+        """The part that can be judged after this decision. Nothing ends before step 1, though older steps are read."""
         t = decision + self.shift
 
         def is_there(term: Term) -> bool:
-            is_early = term.moves and t + term.offsets()[0] < 1 and self.is_older(term)
-            return is_early or bool(self.timeline.select(term, t))
+            is_early = term.moves and t + term.offsets()[0] < 1
+            return self.is_older(term) if is_early else bool(self.timeline.select(term, t))
 
         ready = tuple(option for option in options(self.condition) if all(map(is_there, terms_in(option))))
         if decision < self.earliest or not ready:

@@ -70,14 +70,16 @@ def reads(rule: Mechanism, params: Mapping[str, Expression], is_running: bool = 
     return terms
 
 
-def state_read_by(policy: Policy, params: Mapping[str, Expression], actions: Collection[str] = ()) -> State:
+def state_read_by(
+    policy: Policy, params: Mapping[str, Expression], actions: Collection[str] = (), is_running: bool = False
+) -> State:
     """The least state that holds all that a policy reads, but for these `actions` where they are chosen together."""
     by_step: dict[Step | None, dict[str, Mechanism]] = {None: {}}
     for rule in policy.rules:
         by_step.setdefault(rule.step, {})[rule.target.name] = rule
 
     def members(step: Step | None) -> tuple[Term, ...]:
-        read = {name: reads(rule, params) for name, rule in (by_step[None] | by_step[step]).items()}
+        read = {name: reads(rule, params, is_running) for name, rule in (by_step[None] | by_step[step]).items()}
         now = {Term.at(name, *at) for name in actions for at in (step, Step("t", 0)) if at} | set(map(Term, actions))
         fellows = {name: [term.name for term in terms if term in now] for name, terms in read.items()}
         try:

@@ -17,4 +17,5 @@ def state_of(template: Template, policy: Policy) -> State:
         for term in terms_in(with_params(rule.expression, template.model.params)):
             template.variable(term)
             template.require_observed(term, "read by a policy")
-    return state_read_by(policy, template.model.params, [template.names[action] for action in template.actions])
+    actions = [template.names[action] for action in template.actions]
+    return state_read_by(policy, template.model.params, actions, template.is_running)

@@ -32,14 +32,16 @@ class Drawing:
     """Fills in a block. With few episodes, whatever does not feed back is drawn for many steps at once."""
 
     def __init__(
-        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: np.random.Generator
+        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: np.random.Generator, past: int = 0
     ) -> None:
+        """The indexed columns begin with `past` rows for the steps before step 1."""
+        self.past = past
         self.block, self.kernels, self.discount, self.random = block, kernels, float(discount), random
         self.size = len(block.totals)
         self._live: Array | None = None
         """The episodes that are not over. None is all of them."""
 
-    def fill(self, runs: Iterable[Run], is_abandoned: Callable[[], bool]) -> None:
+    def fill(self, runs: Iterable[Run], is_abandoned: Callable[[], bool] = lambda: False) -> None:
         for stage, steps in runs:
             height = 1 if self.block.stops else min(len(steps), max(1, WIDTH // self.size))
             groups = _feedback_loops(stage.tasks) if height > 1 else [([task], False) for task in stage.tasks]
@@ -116,9 +118,10 @@ class Drawing:
         """A row for each step of the window, or one for all. A row that the episodes share is one number."""
         if isinstance(source, Slot):
             column = self.block.columns[source.name]
+            row = self.past + source.step - 1
             if source.is_fixed:
-                return column[max(0, source.step - 1) :][:1]
-            return column[window.start + source.step - 1 : window.stop + source.step - 1]
+                return column[row : row + 1] if len(column) > 1 else column
+            return column[window.start + row : window.stop + row]
         return np.arange(window.start, window.stop, dtype=float) + source.step if source else np.zeros(1)
 
 

@@ -10,12 +10,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..progress import Progress
-from .passages import Passage, Passages, Support, needed
+from .limits import Limit, limiting_law
+from .passages import NEGLIGIBLE, SETTLED, Passage, Passages, Support, entering, has_settled
+from .prelude import Prelude
 from .schedule import OVER, Schedule, Slot, Stage
 
-_SETTLED: Final = 1e-13
-"""A law has settled when no chance in it changes by more than this fraction in a step."""
-_NEGLIGIBLE: Final = 1e-100
 _STEADY: Final = 1e-12
 """A drift is steady when it changes by no more than this fraction in a period."""
 
@@ -55,8 +54,9 @@ class _Tally(NamedTuple):
 
 def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
     """The mean and standard deviation of the discounted total. Raises `NotFinite`."""
-    tally = _Tally(np.ones(1), np.zeros(1), 0.0, 0.0)
-    for _, steps, _, passages in _stretches(schedule, Passages(), progress, in_rounds=True):
+    support, chances = _start(schedule)
+    tally = _Tally(chances, np.zeros(support.size), 0.0, 0.0)
+    for _, steps, _, passages in _stretches(schedule, support, Passages(), progress, in_rounds=True):
         tally = _across(schedule, passages, tally, steps)
     return tally.mean, max(0.0, tally.variance) ** 0.5
 
@@ -68,9 +68,9 @@ def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, step
     while len(steps) - done > 2 * period:
         before, tally = tally, _after(schedule, passages, tally, steps[done : done + period])
         done += period
-        if not _has_settled(before.chances, tally.chances):
+        if not has_settled(before.chances, tally.chances):
             # Brent's way to find a longer period: compare with a mark that is moved ever more rarely.
-            if has_returned := _has_settled(mark, tally.chances):
+            if has_returned := has_settled(mark, tally.chances):
                 period = done - marked
             if has_returned or done >= 2 * marked:
                 mark, marked = tally.chances, done
@@ -79,11 +79,11 @@ def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, step
         repeats, gain = (len(steps) - done) // period, tally.mean - before.mean
         rest = steps[done + repeats * period :]
         if discount < 1:
-            if discount ** steps[done - 1] < _SETTLED**2:
+            if discount ** steps[done - 1] < SETTLED**2:
                 return _after(schedule, passages, tally, rest)
             # Once the excess shrinks as the weight does, each period is the last one at a smaller scale.
             ratio = discount**period
-            if np.abs(tally.excess - ratio * before.excess).sum() > _SETTLED * (np.abs(tally.excess).sum() + abs(gain)):
+            if np.abs(tally.excess - ratio * before.excess).sum() > SETTLED * (np.abs(tally.excess).sum() + abs(gain)):
                 continue
             mean = tally.mean + gain * _geometric(ratio, repeats)
             variance = tally.variance + (tally.variance - before.variance) * _geometric(ratio**2, repeats)
@@ -92,7 +92,7 @@ def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, step
         # Where some rows earn more for ever, as with a baseline variable, the excess drifts and each period adds more.
         earlier, drift = drift, tally.excess - before.excess
         growth, size = 0.0, np.abs(drift).sum()
-        if size <= _SETTLED * (np.abs(tally.excess).sum() + abs(gain)) + _NEGLIGIBLE:
+        if size <= SETTLED * (np.abs(tally.excess).sum() + abs(gain)) + NEGLIGIBLE:
             drift = 0 * drift
         elif earlier is not None and np.abs(drift - earlier).sum() <= _STEADY * size:
             starts = (_Tally(tally.chances, excess, 0.0, 0.0) for excess in (drift, 0 * drift))
@@ -137,19 +137,20 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
 
     An episode that is over shows nothing more. Censoring is left out.
     """
-    passages, chances = Passages(), np.ones(1)
-    for stage, steps, start, (passage,) in _stretches(schedule, passages, progress, in_rounds=False):
+    passages = Passages()
+    support, chances = _start(schedule)
+    for stage, steps, start, (passage,) in _stretches(schedule, support, passages, progress, in_rounds=False):
         edges = [steps[0], *starts[bisect_right(starts, steps[0]) : bisect_right(starts, steps[-1])], steps.stop]
-        has_settled = False
+        is_steady = False
         for first, stop in pairwise(edges):
             visits = np.zeros(start.size)
             for k in range(first, stop):
-                if has_settled:
+                if is_steady:
                     visits += (stop - k) * chances
                     break
                 visits += chances
                 before, chances = chances, _carried(passage, chances)[0]
-                has_settled = k < steps[-1] and _has_settled(before, chances)
+                is_steady = k < steps[-1] and has_settled(before, chances)
             if first:
                 shown = frozenset((*stage.watched, *[OVER] * stage.can_end))
                 view = passages.through(stage, first, start, shown, moves_on=False)
@@ -169,13 +170,18 @@ def _carried(passage: Passage, weights: Array) -> tuple[Array, Array]:
     return weights, np.zeros(len(weights)) if earnings is None else earnings
 
 
-def _has_settled(before: Array, after: Array) -> bool:
-    return bool((np.abs(after - before) <= _SETTLED * after + _NEGLIGIBLE).all())
+def _start(schedule: Schedule) -> Limit:
+    """The law of what stage 0 takes over."""
+    if not schedule.template.is_running:
+        return Limit(Support({}, 1), np.ones(1))
+    stage, _, kept = _lives(schedule)[0]
+    return limiting_law(Prelude(schedule), entering(stage, kept))
 
 
-def _stretches(schedule: Schedule, passages: Passages, progress: Progress, in_rounds: bool) -> Iterator[Stretch]:
+def _stretches(
+    schedule: Schedule, support: Support, passages: Passages, progress: Progress, in_rounds: bool
+) -> Iterator[Stretch]:
     """Without `in_rounds`, each has one passage."""
-    support = Support({}, 1)
     for stage, steps, kept in _lives(schedule):
         mark, since, patience = support, 0, 1
         while steps and support.size:
@@ -196,10 +202,7 @@ def _lives(schedule: Schedule) -> list[tuple[Stage, range, frozenset[Slot]]]:
     kept: frozenset[Slot] = frozenset()
     for stage, steps in reversed(schedule.runs):
         while steps:
-            wanted = kept.union(stage.watched)
-            tasks = needed(stage, wanted)
-            entering = wanted.union(*(task.reads for task in tasks)) - {task.target for task in tasks}
-            earlier = frozenset(slot.moved(-1) for slot in entering)
+            earlier = frozenset(slot.moved(-1) for slot in entering(stage, kept.union(stage.watched)))
             shared = len(steps) if earlier == kept else 1
             lives.append((stage, steps[-shared:], kept))
             kept, steps = earlier, steps[:-shared]

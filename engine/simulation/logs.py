@@ -12,7 +12,7 @@ from ..logs.episodes import Episodes
 from ..progress import Progress
 from .blocks import Block
 from .sampling import Sampler
-from .schedule import Schedule
+from .schedule import Schedule, Slot
 from .values import Summary, finite_totals
 from .visibility import Visibility
 
@@ -35,7 +35,9 @@ class SimulatedLogs:
         self.names = [name for name, v in template.numbers.items() if with_latents or v not in template.latents]
         self._sampler, self._kept = Sampler(schedule), list[Block]()
         self._visibility = Visibility(schedule, self.names)
-        self.steps = self._visibility.steps
+        self.history = self._sampler.history
+        """How many first rows of each episode came before its step 1."""
+        self.steps = self.history + self._visibility.steps
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_executor": None}
@@ -82,10 +84,19 @@ class SimulatedLogs:
             for name in names:
                 rows = slice(None) if self._sampler.heights[name] > 1 else 0
                 columns[name] = self._decoded(name, block.columns[name][: self.steps, start : start + size])[rows]
-                if (mask := self._visibility.blanks(name, stops, size)) is not None:
+                if (mask := self._blanks(name, stops, size)) is not None:
                     blanks[name] = mask[rows]
             ids = first + start + 1 + np.arange(size)
-            yield Episodes(columns, self._visibility.lengths(stops, size), ids, blanks=blanks)
+            yield Episodes(columns, self.history + self._visibility.lengths(stops, size), ids, blanks=blanks)
+
+    def _blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
+        template, mask = self.schedule.template, self._visibility.blanks(name, stops, size)
+        is_numbered = template.numbers[name] in template.numbered
+        if not self.history or self._sampler.heights[name] == 1 or (mask is None and not is_numbered):
+            return mask
+        blanks = np.full((self.steps, size), is_numbered)
+        blanks[self.history :] = False if mask is None else mask
+        return blanks
 
     def _decoded(self, name: str, column: Array) -> Any:
         vocabulary = self.schedule.vocabulary

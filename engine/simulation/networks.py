@@ -1,9 +1,10 @@
 """Mechanisms and policies as conditional tables, for formulas to be evaluated on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from math import prod
+from typing import Final
 
 import numpy as np
 
@@ -22,17 +23,42 @@ from ..model.terms import Term, Vertex
 from ..model.timeline import Timeline
 from ..policies.rules import Rules
 from ..walks.search import Budget
-from .schedule import Schedule, Slot
+from .limits import limiting_law
+from .prelude import Prelude
+from .schedule import Run, Schedule, Slot
+
+_MEMORY: Final = "memory"
 
 Input = Vertex | float
 """A vertex, or a fixed number: the value of `t`, or the 0 that stands for a vertex before step 1."""
 
 
-def network_of(template: Template, budget: Budget) -> Network:
-    """The law of the logs, exactly."""
+def network_of(template: Template, budget: Budget, first: int = 1) -> Network:
+    """The law of the logs, exactly. Those of a running process are wanted from the step `first` on."""
     schedule = Schedule(template, NULL)
-    laws: dict[Vertex, Factor] = {}
+    runs = schedule.runs
+    laws: dict[Hashable, Factor] = {}
     domains: dict[Vertex, Sequence[Value]] = {}
+
+    def vertex_of(slot: Slot, k: int) -> Vertex:
+        is_indexed = template.is_indexed(template.numbers[slot.name])
+        return Vertex(slot.name, (slot.step if slot.is_fixed else k + slot.step) if is_indexed else None)
+
+    if template.is_running:
+        prelude = Prelude(schedule)
+        start = min(-prelude.depth, first - 1)
+        runs = [Run(prelude.step, range(start, 0)), *runs]
+        try:
+            support, chances = limiting_law(prelude, prelude.memory)
+        except NotFinite as cause:
+            raise _not_finite(cause) from None
+        # One hidden cause holds the joint value of all that the process remembers.
+        laws[_MEMORY] = Factor((_MEMORY,), chances)
+        for slot, column in support.columns.items():
+            vertex = vertex_of(slot, start)
+            codes, positions = np.unique(column, return_inverse=True)
+            domains[vertex] = schedule.vocabulary.values(slot.name, codes)
+            laws[vertex] = Factor((_MEMORY, vertex), np.eye(len(codes))[positions])
 
     def domain(vertex: Vertex) -> Sequence[Value]:
         if vertex not in domains:
@@ -40,13 +66,13 @@ def network_of(template: Template, budget: Budget) -> Network:
         return domains[vertex]
 
     network, table_of = Network(laws.__getitem__, domain), cache(_table)
-    for stage, steps in schedule.runs:
+    for stage, steps in runs:
         for k, task in ((k, task) for k in steps for task in stage.tasks):
             if task.target is None:
                 continue
             budget.spend(20)
-            target = _vertex(task.target, k)
-            inputs = [_vertex(s, k) if isinstance(s, Slot) else float(k + s.step if s else 0) for s in task.inputs]
+            target = vertex_of(task.target, k)
+            inputs = [vertex_of(s, k) if isinstance(s, Slot) else float(k + s.step if s else 0) for s in task.inputs]
             parents, columns = _columns(inputs, domain)
             try:
                 domains[target], array = table_of(task.formula, target.name, columns)
@@ -61,13 +87,16 @@ def network_of(template: Template, budget: Budget) -> Network:
     return network
 
 
-def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution) -> Choice:
+def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, may_leave: bool = False) -> Choice:
+    """With `may_leave`, what the policy leaves to `null` has no chances. Otherwise that is an error."""
     template = timeline.template
     rules = Rules(policy, template, timeline.horizon)
 
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
         t = timeline.step(template.number(action))
         if (expression := rules.at(action.name, t)) is None:
+            if may_leave:
+                return Factor((action,), np.zeros(len(distribution.domain(action))))
             message = f"{rules.label} leaves `{action}` alone, and this formula sets it"
             raise Error(message, help=f"run `identify {policy.name}`")
         together = [*map(template.vertex, timeline.actions(t))]
@@ -77,7 +106,7 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution) ->
             message = f"{rules.label} reads `{vertex}`, which the formula's state does not hold"
             raise Error(message, help="add it there")
         names = {term.name for term in terms_in(expression)} | {action.name}
-        vocabulary = Vocabulary(_categories(names, timeline, t, distribution), [expression])
+        vocabulary = Vocabulary(_categories(names, timeline, t, distribution, parents), [expression])
         shape = checked_shape([len(distribution.domain(parent)) for parent in parents])
         places = dict(zip(parents, np.indices(shape).reshape(len(shape), prod(shape)), strict=True))
 
@@ -90,27 +119,33 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution) ->
             rows, taken, chances = rules.chances(t, [action.name], read, prod(shape), vocabulary)
         except NotFinite as cause:
             raise _not_finite(cause) from None
-        if np.isnan(taken[action.name]).any():
-            raise Error(f"{rules.label} has no row for a state, and this formula sets `{action}` in all of them")
+        is_set = ~np.isnan(taken[action.name])
+        if not (may_leave or is_set.all()):
+            raise Error(
+                f"{rules.label} has no row for a state, and this formula does not say what `null` does there",
+                help=f"add the missing rows, or log what `{action.name}` depends on and run `identify {policy.name}`",
+            )
         logged = distribution.domain(action)
-        options = [position(logged, value, action) for value in vocabulary.values(action.name, taken[action.name])]
+        values = vocabulary.values(action.name, taken[action.name][is_set])
+        options = [position(logged, value, action) for value in values]
         array = np.zeros((prod(shape), len(logged)))
-        np.add.at(array, (rows, np.array(options)), chances)
+        np.add.at(array, (rows[is_set], np.array(options, int)), chances[is_set])
         return Factor((*parents, action), array.reshape(*shape, len(logged)))
 
     return choice
 
 
 def _categories(
-    names: Iterable[str], timeline: Timeline, t: int, distribution: Distribution
+    names: Iterable[str], timeline: Timeline, t: int, distribution: Distribution, parents: Sequence[Vertex]
 ) -> dict[str, tuple[str, ...]]:
-    """The words of each text variable, from its steps up to t. A lag may reach before step 1, where it has none."""
+    """The words of each text variable, from its steps up to t + 1. A lag may reach before step 1, where it has none."""
     template, categories = timeline.template, {}
     for name in names:
         words: set[str] = set()
-        for vertex in timeline.copies(template.numbers[name], range(1, t + 1)):
+        copies = map(template.vertex, timeline.copies(template.numbers[name], range(1, t + 2)))
+        for vertex in (*copies, *(parent for parent in parents if parent.name == name)):
             with suppress(Error):  # The distribution need not have every step.
-                words.update(value for value in distribution.domain(template.vertex(vertex)) if isinstance(value, str))
+                words.update(value for value in distribution.domain(vertex) if isinstance(value, str))
         if words:
             categories[name] = tuple(sorted(words))
     return categories
@@ -146,7 +181,3 @@ def _table(formula: Formula, name: str, columns: _Columns, possible: Array | Non
     array = np.zeros(checked_shape([*shape, len(values)]))
     array.reshape(-1, len(values))[rows[outcomes.rows], positions] = outcomes.chances
     return formula.vocabulary.values(name, values), array
-
-
-def _vertex(slot: Slot, k: int) -> Vertex:
-    return Vertex(slot.name, (slot.step or None) if slot.is_fixed else k + slot.step)

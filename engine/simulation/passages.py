@@ -20,6 +20,9 @@ MAX_WORK: Final = 100_000_000
 MAX_BYTES: Final = 600_000_000
 """Held for the joint values within one stage."""
 _CACHED_OUTCOMES: Final = 5_000_000
+SETTLED: Final = 1e-13
+"""A law has settled when no chance in it changes by more than this fraction in a step."""
+NEGLIGIBLE: Final = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +144,16 @@ def needed(stage: Stage, kept: Collection[Slot]) -> list[Task]:
             wanted |= task.reads
             tasks.append(task)
     return tasks[::-1]
+
+
+def entering(stage: Stage, kept: frozenset[Slot]) -> frozenset[Slot]:
+    """What a stage needs of the earlier ones."""
+    tasks = needed(stage, kept)
+    return kept.union(*(task.reads for task in tasks)).difference(task.target for task in tasks)
+
+
+def has_settled(before: Array, after: Array) -> bool:
+    return bool((np.abs(after - before) <= SETTLED * after + NEGLIGIBLE).all())
 
 
 def _in_thrifty_order(tasks: Sequence[Task], kept: frozenset[Slot]) -> Iterator[tuple[Task, frozenset[Slot]]]:

@@ -15,6 +15,8 @@ from ..expressions.compiling import Frame, strict
 from ..policies.rules import require_category
 from ..progress import Progress
 from .blocks import WIDTH, Block, Drawing, Kernel
+from .burn_in import BurnIn
+from .prelude import Prelude
 from .schedule import LOST, OVER, Schedule, Task
 from .tables import tabulated
 
@@ -28,15 +30,23 @@ class Sampler:
     def __init__(self, schedule: Schedule) -> None:
         template = schedule.template
         self.horizon, self.discount, self.runs = schedule.horizon, template.model.discount, schedule.runs
-        self.heights = {name: self.horizon + 1 if template.is_indexed(v) else 1 for name, v in template.numbers.items()}
+        prelude = Prelude(schedule) if template.is_running else None
+        self.history = prelude.history if prelude else 0
+        """How many rows of a block's indexed columns lie before step 1."""
+        self._past = prelude.depth if prelude else 0
+        rows = self._past + self.horizon + 1
+        self.heights = {name: rows if template.is_indexed(v) else 1 for name, v in template.numbers.items()}
         if (values := sum(self.heights.values())) > MAX_EPISODE_VALUES:
             message = f"one episode would hold {values:,} values, and the limit is {MAX_EPISODE_VALUES:,}"
             raise Error(message, help="choose a shorter `horizon`")
-        tasks = dict.fromkeys(task for stage, _ in self.runs for task in stage.tasks)
+        stages = [prelude.opening(prelude.memory), prelude.step] if prelude else []
+        stages += (run.stage for run in self.runs)
+        tasks = dict.fromkeys(task for stage in stages for task in stage.tasks)
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
-        self.domains, lookups = tabulated(schedule) or ({}, {})
+        self.domains, lookups = tabulated(template.names, tasks) or ({}, {})
         """With domains, columns hold positions in them."""
         self._kernels: dict[Task, Kernel] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
+        self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)
         self.dtype = np.dtype(np.uint8 if self.domains else float)
         self._block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
 
@@ -73,8 +83,12 @@ class Sampler:
             {ending: np.full(size, self.horizon + 1) for ending in self._endings if ending},
         )
         with strict():
-            Drawing(block, self._kernels, self.discount, random).fill(self.runs, (abandoned or Event()).is_set)
-        return block._replace(columns={name: block.columns[name] for name in names})
+            for name, rows in self._burn_in.draw(size, random).items() if self._burn_in else ():
+                block.columns[name][: len(rows)] = rows
+            drawing = Drawing(block, self._kernels, self.discount, random, self._past)
+            drawing.fill(self.runs, (abandoned or Event()).is_set)
+        logged = self.history + self.horizon + 1
+        return block._replace(columns={name: block.columns[name][-logged:] for name in names})
 
 
 def _kernel(task: Task) -> Kernel:

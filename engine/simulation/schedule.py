@@ -20,6 +20,7 @@ from ..model.template import Template
 from ..model.terms import Term
 from ..model.unrolling import unroll
 from ..policies.rules import RuleBook, Rules, or_else
+from ..walks.graph import reachable
 from .clocks import Clocks
 
 MAX_HORIZON: Final = 1_000_000
@@ -120,6 +121,8 @@ class Schedule:
             watch.terms if watch else ()
         )
         self._fixed = {v for term in terms if term.index and not term.moves for v in self.timeline.select(term)}
+        self.baseline = set(filter(self._is_baseline, range(len(template.names)))) if template.is_running else set()
+        """What a running process drew before all its steps."""
         self._clocks: dict[tuple[Expression, str], Clocks] = {}
         self._rule_clocks: dict[tuple[int, int], Clocks] = {}
         self._formulas: dict[tuple[object, ...], Formula] = {}
@@ -137,10 +140,18 @@ class Schedule:
                 first = self.runs.pop().steps.start
             self.runs.append(Run(stage, range(first, stop)))
 
+    def _is_baseline(self, variable: int) -> bool:
+        template, timeline = self.template, self.timeline
+        if template.is_indexed(variable) or variable in timeline.settled:
+            return False
+        ancestors = reachable([variable], lambda vertex: timeline.neighbours(vertex, "<-"))
+        return all(template.step_of(vertex) is None for vertex in ancestors)
+
     def _stage(self, k: int) -> Stage:
-        timeline, width = self.timeline, self.timeline.width
-        candidates = dict.fromkeys((*range(width), *range(k * width, (k + 2) * width)))
-        drawn = [self._draw(v, k) for v in candidates if v in timeline and timeline.known(v) == k + 1]
+        timeline, steps = self.timeline, range(max(1, k), k + 2)
+        variables = (variable for variable in range(len(self.template.names)) if variable not in self.baseline)
+        candidates = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
+        drawn = [self._draw(v, k) for v in candidates if timeline.known(v) == k + 1]
         # By name, so that the order in which mechanisms were written does not change what a seed gives.
         tasks = {task.target: task for task in sorted(drawn, key=lambda task: task.target or ())}
         parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
@@ -165,7 +176,7 @@ class Schedule:
         elif own:
             expression, label = own.expression, f"the mechanism of `{own.target}`"
         else:
-            raise _no_mechanism(self.template, vertex)
+            raise no_mechanism(self.template, vertex)
         # By identity, because hashing an expression walks all of it.
         if (key := (id(expression), id(own))) not in self._rule_clocks:
             whole = or_else(expression, own.expression) if own else expression
@@ -202,7 +213,7 @@ class Schedule:
 
     def _slot(self, vertex: int, k: int) -> Slot:
         name, step, _ = self.template.vertex(vertex)
-        return Slot(name, step or 0, True) if not step or vertex in self._fixed else Slot(name, step - k, False)
+        return Slot(name, step or 0, True) if step is None or vertex in self._fixed else Slot(name, step - k, False)
 
 
 def horizon_to_run(template: Template) -> int:
@@ -237,10 +248,10 @@ def _refuse_bidirected(template: Template) -> None:
             )
 
 
-def _no_mechanism(template: Template, vertex: int) -> Error:
+def no_mechanism(template: Template, vertex: int) -> Error:
     name, step, _ = template.vertex(vertex)
     has_some = any(rule.target.name == name for rule in template.model.mechanisms)
-    term = Term(name) if not step else Term.at(name, "", step) if has_some else Term.at(name, "t")
+    term = Term(name) if step is None else Term.at(name, "", step) if has_some and step > 0 else Term.at(name, "t")
     mentions: Iterator[Place | None] = (
         end.place for edge in template.model.edges for end in (edge.source, edge.target) if end.name == name
     )

@@ -1,6 +1,6 @@
 """Where every variable has few values, each mechanism becomes a table, and a draw is one look-up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, Final
 
@@ -11,7 +11,7 @@ from ..errors import Error
 from ..expressions.compiling import Frame
 from ..expressions.draws import Law, NotFinite
 from .passages import task_law
-from .schedule import LOST, OVER, Schedule, Slot, Task
+from .schedule import LOST, OVER, Clock, Slot, Task
 
 _MAX_VALUES: Final = 255
 _UNDECIDED: Final = 255
@@ -83,12 +83,11 @@ class Lookup:
         return rows.astype(kind)
 
 
-def tabulated(schedule: Schedule) -> tuple[Domains, dict[Task, Lookup]] | None:
+def tabulated(names: Iterable[str], tasks: Collection[Task]) -> tuple[Domains, dict[Task, Lookup]] | None:
     """None if the domains are not small, or if a mechanism fails on values that may never occur together."""
-    tasks = list(dict.fromkeys(task for stage, _ in schedule.runs for task in stage.tasks))
-    if len(tasks) > _MAX_TASKS or any(stage.is_timed for stage, _ in schedule.runs):
+    if len(tasks) > _MAX_TASKS or any(isinstance(source, Clock) for task in tasks for source in task.inputs):
         return None
-    domains: dict[str, Array] = {name: np.empty(0) for name in schedule.template.names}
+    domains: dict[str, Array] = {name: np.empty(0) for name in names}
     domains |= dict.fromkeys((OVER.name, LOST.name), np.arange(2.0))
     laws: dict[Task, tuple[Sequence[int], Law]] = {}
     try:

@@ -1,0 +1,94 @@
+"""Draws the steps before step 1: from the limiting law where that is finite, and otherwise after a long run."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from math import ceil
+from typing import Final
+
+import numpy as np
+
+from ..arrays import Array
+from ..expressions.compiling import strict
+from ..expressions.draws import NotFinite
+from .blocks import Block, Drawing, Kernel
+from .limits import Limit, limiting_law
+from .prelude import Prelude, never_settles
+from .schedule import Run, Task
+
+_PILOT_EPISODES: Final = 4_000
+_SHORTEST_PILOT: Final = 1_024
+_LONGEST_PILOT: Final = 16_384
+_ALIKE: Final = 0.055
+"""Two pilot samples of one law are further apart than this, by Kolmogorov and Smirnov, once in 100,000 times."""
+_SAFETY: Final = 8
+"""The distance from the limit falls geometrically, so this many times the steps leave none that a sample could show."""
+
+
+class BurnIn:
+    """Picklable, so that blocks can be drawn elsewhere. With domains, columns hold positions in them."""
+
+    def __init__(self, prelude: Prelude, kernels: Mapping[Task, Kernel], domains: Mapping[str, Array]) -> None:
+        self.periodic, self.baseline = prelude.periodic, prelude.baseline
+        self.lag, self.depth = prelude.lag, prelude.depth
+        self._first, self._step = prelude.opening(prelude.memory), prelude.step
+        self._kernels, self._domains = kernels, domains
+        self._limit: Limit | None = None
+        with suppress(NotFinite):
+            self._limit = limiting_law(prelude, prelude.memory)
+        self.steps = self.depth if self._limit or not self.lag else _SAFETY * self._settling_time()
+
+    def draw(self, size: int, random: np.random.Generator) -> dict[str, Array]:
+        """The baseline variables, and the last `depth` steps of the others."""
+        drawing = self._started(size, random)
+        for _ in range(ceil(self.steps / self.depth)):
+            self._advance(drawing)
+        return {name: column[-self.depth :] for name, column in drawing.block.columns.items()}
+
+    def _started(self, size: int, random: np.random.Generator) -> Drawing:
+        heights = dict.fromkeys(self.periodic, self.lag + self.depth) | dict.fromkeys(self.baseline, 1)
+        dtype = np.uint8 if self._domains else float
+        columns = {name: np.zeros((height, size), dtype) for name, height in heights.items()}
+        drawing = Drawing(Block(columns, np.zeros(size), None, {}), self._kernels, 1, random, self.lag + self.depth)
+        if not self._limit:
+            drawing.fill([Run(self._first, range(1))])
+            return drawing
+        support, chances = self._limit
+        rows = random.choice(support.size, size, p=chances)
+        for (name, step, _), values in support.columns.items():
+            cells = np.searchsorted(self._domains[name], values) if self._domains else values
+            columns[name][step - 1] = cells[rows]
+        return drawing
+
+    def _advance(self, drawing: Drawing) -> None:
+        """By `depth` steps, in the same rows."""
+        for name in self.periodic:
+            column = drawing.block.columns[name]
+            column[: self.lag] = column[self.depth :]
+        drawing.fill([Run(self._step, range(-self.depth, 0))])
+
+    def _settling_time(self) -> int:
+        """The steps after which a pilot's variables have the laws that they have much later."""
+        drawing, steps = self._started(_PILOT_EPISODES, np.random.default_rng(0)), 0
+        samples: dict[int, dict[str, Array]] = {}
+        columns = drawing.block.columns
+        while steps < _LONGEST_PILOT:
+            with strict():
+                for _ in range(steps // self.depth + 1):
+                    self._advance(drawing)
+                    steps += self.depth
+            latest = samples[steps] = {name: np.sort(columns[name][-1]) for name in self.periodic}
+            if steps >= _SHORTEST_PILOT:
+                unlike = [(n, name) for n in samples for name in latest if _differ(samples[n][name], latest[name])]
+                # A cycle may bring the same law back at each of those steps, but not at the one before.
+                unlike += ((steps, name) for name in latest if _differ(np.sort(columns[name][-2]), latest[name]))
+                unsettled, moving = max(unlike, default=(0, ""))
+                if _SAFETY * (settled := min((n for n in samples if n > unsettled), default=steps)) <= steps:
+                    return max(settled, _SAFETY)
+        raise never_settles(f"the law of `{moving}` is still changing after {unsettled:,} steps")
+
+
+def _differ(one: Array, other: Array) -> bool:
+    """Whether two sorted samples of one size show different laws."""
+    points = np.concatenate([one, other])
+    gaps = np.searchsorted(one, points, "right") - np.searchsorted(other, points, "right")
+    return bool(np.abs(gaps).max() > _ALIKE * len(one))
