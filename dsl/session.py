@@ -83,12 +83,14 @@ class Session:
         order: str | None = None,
         weight: str | None = None,
         sampling: str | None = None,
+        cluster: str | None = None,
         text: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
         roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
-        roles += [("sampling", sampling), *(("text", name) for name in ([text] if isinstance(text, str) else text))]
+        roles += [("sampling", sampling), ("cluster", cluster)]
+        roles += [("text", name) for name in ([text] if isinstance(text, str) else text)]
         with self.workspace.transaction():
             return load_table(self.workspace, table, roles, columns or {})
 

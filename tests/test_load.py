@@ -1,6 +1,7 @@
 """`load` gives back the episodes that were written, however they were saved, or says why it cannot."""
 
 import gzip
+import io
 import random
 from datetime import date, timedelta
 
@@ -151,6 +152,8 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         (CLEAN.encode("utf-16"), "", "not UTF-8"),
         (b"PK\x03\x04", "", "workbook"),
         (b"PAR1 and no more", "", "cannot read"),
+        (CLEAN, "cluster L", "`L` changes within episode 1 at time 1"),
+        (CLEAN + "2,1,,low,0,1\n", "cluster Sex", "`Sex` is blank in a row in episode 2"),
         (CLEAN, "id ids", "did you mean `id`"),
         (CLEAN, "id id, time id", "clashes"),
         (CLEAN, "W = L", "W"),
@@ -242,6 +245,22 @@ def test_counts():
     found, result = load(text, "weight N, A[1] = A0, A[2] = A1", "A[1], A[2] -> Y[3]")
     assert found == {1: {"A": [0, 1, None], "Y": [None, None, 5]}, 3: {"A": [1, 0, None], "Y": [None, None, 7]}}
     assert (result.episodes, result.rows) == (42, 3)
+
+
+@pytest.mark.parametrize(("column", "labels"), [("Sex", ["f", "m"]), ("id", [1, 2]), ("site", [7, 7])])
+def test_clusters(column, labels):
+    frame = pd.read_csv(io.StringIO(CLEAN)).assign(site=7)
+    frame.to_csv("logs.csv")
+    for table in (frame, "logs.csv"):
+        session = statewise.Session()
+        session.run(MODEL)
+        assert session.load(table, cluster=column).roles["cluster"] == column
+        assert episodes_of(session) == EPISODES
+        assert [label for block in session.workspace.declared.logs.blocks([]) for label in block.clusters] == labels
+
+
+def test_whole_weights_are_said_to_be_counts():
+    assert "`sampling N`" in load("N,A1\n3,0\n", "weight N")[1].notes[-1]
 
 
 def test_names_and_paths_are_only_text(tmp_path):

@@ -99,7 +99,7 @@ def _load(
         weight = quoted(layout.header[layout.weight])
         if logs.is_survey:
             notes.append(f"{weight} holds sampling weights, so estimates count the effective number of episodes")
-        elif layout.id is not None:
+        else:
             notes.append(
                 f"each episode stands for {weight} identical ones; for survey weights, write `sampling {weight}`"
             )
@@ -118,7 +118,7 @@ def _load(
 
 
 def _roles(layout: Layout) -> dict[str, str]:
-    roles = {"id": layout.id, "time": layout.time, "weight": layout.weight}
+    roles = {"id": layout.id, "time": layout.time, "weight": layout.weight, "cluster": layout.cluster}
     return {role: layout.header[column] for role, column in roles.items() if column is not None}
 
 

@@ -15,7 +15,7 @@ class Loaded(Result):
     columns: dict[str, str]
     """The column that was read for each variable."""
     roles: dict[str, str]
-    """The columns that were read as `id`, `time` and `weight`."""
+    """The columns that were read as `id`, `time`, `weight` and `cluster`."""
 
 
 @dataclass(frozen=True, kw_only=True)

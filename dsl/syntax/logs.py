@@ -22,6 +22,7 @@ class Load(Statement):
     name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
     one, each row is an episode. `order COLUMN` is `time` with gaps allowed, and `text COLUMN` reads categories
     exactly as they are written. A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
+    `cluster COLUMN` names the independent units, such as sites, where one holds several episodes.
 
     Example:
         dose[t] ~ choice(0, 5); score[t] ~ normal(dose[t], 1)

@@ -54,7 +54,8 @@ def _batch(layout: Layout, rows: Rows) -> Batch:
     else:
         lengths, series = rows.counts, {name: _down(rows, columns) for name, columns in layout.series.items()}
     baseline = {name: _constant(layout, rows, column) for name, column in layout.baseline.items()}
-    return _trimmed(Batch(rows.ids, lengths, _weights(layout, rows), rows.times, baseline, series))
+    clusters = _clusters(layout, rows)
+    return _trimmed(Batch(rows.ids, lengths, _weights(layout, rows), clusters, rows.times, baseline, series))
 
 
 def _across(rows: Rows, columns: Mapping[int | None, int], steps: int) -> Array:
@@ -102,6 +103,18 @@ def _weights(layout: Layout, rows: Rows) -> Array | None:
     return _constant(layout, rows, layout.weight).astype(float)
 
 
+def _clusters(layout: Layout, rows: Rows) -> Array | None:
+    if layout.cluster is None or rows.clusters is None:
+        return None
+    labels = rows.clusters[rows.starts]
+    if (changes := rows.clusters != np.repeat(labels, rows.counts)).any():
+        where = rows.where(int(changes.argmax()))
+        raise Error(
+            f"column `{layout.header[layout.cluster]}` changes within {where}", help="an episode has one cluster"
+        )
+    return np.asarray(labels)
+
+
 def _trimmed(batch: Batch) -> Batch:
     """Without the blank steps that follow an episode's end, and without episodes of no weight."""
     lengths = batch.lengths
@@ -119,6 +132,7 @@ def _trimmed(batch: Batch) -> Batch:
         batch.ids[episodes],
         lengths[episodes],
         None if batch.weights is None else batch.weights[episodes],
+        None if batch.clusters is None else batch.clusters[episodes],
         None if batch.times is None else batch.times[rows],
         {name: cells[episodes] for name, cells in batch.baseline.items()},
         {name: cells[rows] for name, cells in batch.series.items()},

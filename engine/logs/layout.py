@@ -11,7 +11,7 @@ from ..errors import Error, Place, closest
 from ..model.template import Template
 from ..model.terms import Step, Term, quoted
 
-Role = Literal["id", "time", "order", "weight", "sampling", "text"]
+Role = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
 
 _USUAL: Final[dict[Role, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
 _KINDS_OF: Final[dict[Role, Role]] = {"order": "time", "sampling": "weight"}
@@ -41,6 +41,7 @@ class Layout:
     weight: int | None
     is_survey: bool
     """Whether the weights are sampling weights even if they are whole numbers."""
+    cluster: int | None
     verbatim: frozenset[int]
     baseline: dict[str, int]
     """The unindexed variables."""
@@ -56,7 +57,7 @@ class Layout:
 
     @property
     def used(self) -> list[int]:
-        roles = {column for column in (self.id, self.time, self.weight) if column is not None}
+        roles = {column for column in (self.id, self.time, self.weight, self.cluster) if column is not None}
         return sorted(roles.union(*map(self.columns_of, self.names)))
 
 
@@ -81,6 +82,7 @@ class _Matcher:
         for position, name in enumerate(self.header):
             self._alike[folded(name)].append(position)
         self.roles: dict[Role, int] = {}
+        self.cluster: int | None = None
         self.verbatim: set[int] = set()
         self.written: dict[str, dict[Step | None, int]] = defaultdict(dict)
         for hint in hints:
@@ -113,6 +115,7 @@ class _Matcher:
             self.allows_gaps,
             self.roles.get("weight"),
             self.is_survey,
+            self.cluster,
             frozenset(self.verbatim),
             {name: steps[None] for name, steps in found.items() if name not in indexed},
             self._long(indexed) if "time" in self.roles else self._wide(self._from_one(indexed)),
@@ -131,6 +134,10 @@ class _Matcher:
             raise Error(f"there is no column `{quoted(name)}`", place, fix)
         if holds == "text":
             self.verbatim.add(column)
+        elif holds == "cluster":  # Its column may have another role too.
+            if self.cluster is not None:
+                raise Error(f"`cluster {quoted(name)}` clashes with an earlier option", place, "keep one of them")
+            self.cluster = column
         elif isinstance(holds, str):
             role = _KINDS_OF.get(holds, holds)
             if role in self.roles or column in self.roles.values():

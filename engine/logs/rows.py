@@ -21,6 +21,7 @@ class Rows:
     times: Array | None
     cells: dict[int, Array]
     """By the column's position. Categories are codes, and a blank is NaN."""
+    clusters: Array | None
 
     @cached_property
     def starts(self) -> Array:

@@ -22,6 +22,7 @@ class Batch(NamedTuple):
     ids: Array
     lengths: Array
     weights: Array | None
+    clusters: Array | None
     times: Array | None
     baseline: dict[str, Array]
     series: dict[str, Array]
@@ -82,7 +83,9 @@ class StoredLogs:
             columns[name] = self._spool.put((cells, None if blanks is None else np.packbits(blanks)))
         times = self._spool.put(_narrow(batch.times)) if has_blanks and batch.times is not None else None
         self._batches.append(
-            _Shelved(self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights)), times, columns)
+            _Shelved(
+                self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights, batch.clusters)), times, columns
+            )
         )
 
     @property
@@ -97,7 +100,7 @@ class StoredLogs:
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
-            ids, lengths, weights = self._spool.get(shelved.episodes)
+            ids, lengths, weights, clusters = self._spool.get(shelved.episodes)
             lengths = lengths.astype(np.int64)
             stored = {name: self._spool.get(shelved.columns[name]) for name in names}
             packed = {name: bits for name, (_, bits) in stored.items() if bits is not None}
@@ -118,6 +121,7 @@ class StoredLogs:
                     masks,
                     None if times is None else part.dense(times),
                     self.titles,
+                    None if clusters is None else part.of_episodes(clusters),
                 )
 
 

@@ -41,7 +41,7 @@ class Delimited:
         self.header = self.files[0].header
 
     def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
-        columns, texts = layout.used, {layout.id, *layout.verbatim}
+        columns, texts = layout.used, {layout.id, layout.cluster, *layout.verbatim}
         texts.update(*(own for own in map(layout.columns_of, layout.names) if layout.verbatim.intersection(own)))
         candidates = [f"c{column}" for column in columns if column not in texts]
         try:

@@ -70,6 +70,7 @@ class _Stream:
         self._keys = {} if layout.id is None else {"episode": cells.ids(layout.id)}
         if layout.time is not None:
             self._keys["moment"] = cells.times(layout.time)
+        self._labels = {} if layout.cluster is None else {"unit": cells.ids(layout.cluster)}
         self._readers = {} if layout.weight is None else {layout.weight: Reader(cells.weights(layout.weight))}
         self.categories: dict[str, tuple[str, ...]] = {}
         self._codes: dict[int, tuple[pa.Array, Array]] = {}
@@ -80,7 +81,7 @@ class _Stream:
             self._encode(name, {column: r.categories for column, r in readers.items() if r.categories is not None})
 
     def rows(self, sort: bool) -> Iterator[Rows]:
-        selected = self._keys | {f"v{column}": reader.sql for column, reader in self._readers.items()}
+        selected = self._keys | self._labels | {f"v{column}": reader.sql for column, reader in self._readers.items()}
         query = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in selected.items())} FROM raw"
         order = f" ORDER BY {', '.join(self._keys)}" if sort else ""
         total, done = self._total, 0
@@ -129,13 +130,15 @@ class _Stream:
             else:
                 cells[column] = values.to_numpy()
         times = table["moment"].to_numpy() if "moment" in self._keys else None
-        return Rows(ids, counts, times, cells)
+        clusters = table["unit"].to_numpy() if self._labels else None
+        return Rows(ids, counts, times, cells, clusters)
 
     def _refuse_blank_keys(self, batch: pa.RecordBatch) -> None:
         layout = self.layout
         for key, column, other, place in (
             ("episode", layout.id, "moment", "at time"),
             ("moment", layout.time, "episode", "in episode"),
+            ("unit", layout.cluster, "episode", "in episode"),
         ):
             if column is not None and batch[key].null_count:
                 row = batch.filter(batch[key].is_null()).slice(0, 1)
