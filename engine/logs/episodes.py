@@ -26,6 +26,10 @@ class Episodes:
     """The table's column for each step of a variable. Under None is the one for all other steps."""
     clusters: "NDArray[Any] | None" = None
     """The label of each episode's independent unit, as the table gave it. None makes each episode its own."""
+    entries: "NDArray[Any] | None" = None
+    """The step of each episode's first logged row. Cells before it are blank, and `lengths` counts from step 1."""
+    carried: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
+    """For a column whose blanks took the last value seen, a mask of those cells. They are not in `blanks`."""
 
 
 class Logs(Protocol):
