@@ -147,7 +147,8 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
     trial.fills_in = isinstance(answer, Formula) and answer.fills_in
     is_naive = isinstance(answer, Refutation) or (plan.policy is None and answer.failed is not None)
     if is_narrowed:
-        trial.varying = max(len(plan.template.actions) + 1, _VARYING // (max(horizons) + 1))
+        steps = max(horizons) + 2 - plan.problem.at(max(horizons)).timeline.first_named
+        trial.varying = max(len(plan.template.actions) + 1, _VARYING // steps)
     for stage, horizon in enumerate(reversed(trial.horizons)):
         process, own = plan.problem.at(horizon), answer
         if isinstance(answer, Formula) and not answer.covers(horizon):

@@ -112,6 +112,9 @@ class Boundary:
         self.is_short = slots.is_regime or (template.horizon or SHORT_HORIZON + 1) <= SHORT_HORIZON
         # A walk that goes back further than this has met some variable twice in the same way, and so can go on.
         self.far = 2 * len(template.names) * max(1, extent.lag) + extent.margin + SHORT_HORIZON * self.is_short
+        if template.is_running and self.is_short and not slots.is_regime:
+            # No state can hold all of the past, and each depth there takes a check of its own.
+            self.far = template.past.depth + extent.reach
         horizon = template.horizon if self.is_short and template.horizon else 2 * self.far + extent.margin
         horizon = min(horizon, template.horizon or horizon)
         if self.is_short and extent.head:
