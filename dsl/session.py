@@ -1,20 +1,21 @@
 """Runs scripts."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
-from ..engine.logs.layout import Role
+from ..engine.logs.options import LoadOptions, Role
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
 from .parser import parse_source
-from .queries.logs import load_table
+from .queries.logs import hints, load_table, row_condition
 from .results import Result
 from .results.logs import Loaded
 from .source import Source
@@ -86,13 +87,32 @@ class Session:
         cluster: str | None = None,
         text: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
+        split: str | None = None,
+        from_: str | None = None,
+        origin: float | date | str | None = None,
+        carry: Sequence[str] = (),
+        format: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
         roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
         roles += [("sampling", sampling), ("cluster", cluster)]
-        roles += [("text", name) for name in ([text] if isinstance(text, str) else text)]
+        roles += [("text", name) for name in _listed(text)]
+        options = LoadOptions(
+            hints=tuple(hints(self.workspace, roles, columns or {})),
+            carry=tuple(map(Term, _listed(carry))),
+            split=row_condition(split),
+            from_=row_condition(from_),
+            origin=None if origin is None else str(origin),
+            format=format,
+            decimal=decimal,
+            encoding=encoding,
+            sheet=sheet,
+        )
         with self.workspace.transaction():
-            return load_table(self.workspace, table, roles, columns or {})
+            return load_table(self.workspace, table, options)
 
     def policy(self, name: str) -> "Decider":
         """A policy as a function of one row and the decision's number: `session.policy("h")({"L": 0.3}, t=2)`."""
@@ -145,6 +165,10 @@ class Session:
             limits = f"{MAX_INCLUDES:,} files, nested {MAX_INCLUDE_DEPTH} deep"
             raise Error(f"a script may include at most {limits}", help="merge some of them")
         return self._run(source, (*including, path.resolve()))
+
+
+def _listed(names: Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def run(text: str, *, files: bool = True) -> list[Result]:

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import statewise
-from statewise.dsl.formats.tables import columns, delimited, reading
-from statewise.engine.logs import stored
+from statewise.dsl.formats.tables import delimited, fields, sorting, table
+from statewise.engine.logs import spool, stored
 
 MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
 CLEAN = "id,t,Sex,L,A,Y\n1,0,f,low,2,0.5\n1,1,f,high,7,1.25\n2,0,m,high,0,-3\n"
@@ -137,7 +137,8 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         ("id;t;A;Y\n1;1;0;1,5\n1;2;0;2.5\n", "", "one decimal mark"),
         ("id,t,A,Y\n1,1,0,5%\n", "", "not a plain number"),
         ("id,t,A\n1,01/02/2024,0\n1,02/02/2024,0\n", "", "day or month"),
-        ("id,t,A\n1,01/02/24,0\n", "", "not a number or a clear date"),
+        ("id,t,A\n1,01/02/24,0\n", "", "day or month"),
+        ("id,t,A\n1,soon,0\n", "", "not a number or a clear date"),
         ("id,t,A\n1,2024-01-31,0\n1,2024-02-29,0\n1,2024-03-31,0\n1,2024-05-31,0\n", "", "2024-03-31 to 2024-05-31"),
         ("id,t,A,A\n1,1,0,1\n", "", "any of the columns 3"),
         ("patient,t,A\n1,1,0\n2,1,0\n", "", "tells the episodes apart"),
@@ -170,11 +171,12 @@ def test_options_that_settle_doubts():
     assert load(text, "order day, text L")[0] == {1: {"A": [0, 1, 1], "L": ["NA", "3", "na"]}}
 
 
-def test_uneven_dates_are_taken_in_order():
+def test_uneven_dates_are_taken_in_order_only_when_asked():
     days = [date(2024, 1, 1) + timedelta(day) for day in (40, 0, 3, 17)]
-    found, result = load("id,t,A\n" + "".join(f"1,{day},{a}\n" for a, day in enumerate(days)))
-    assert found == {1: {"A": [1, 2, 3, 0]}}
-    assert "uneven" in result.notes[0]
+    text = "id,t,A\n" + "".join(f"1,{day},{a}\n" for a, day in enumerate(days))
+    assert load(text, "order t")[0] == {1: {"A": [1, 2, 3, 0]}}
+    with pytest.raises(statewise.Error, match="`order t`"):
+        load(text)
 
 
 def test_wide_rows_with_blanks_after_the_end():
@@ -208,7 +210,7 @@ def test_a_heading_with_a_line_break():
 )
 def test_a_late_cell_that_is_not_plain(monkeypatch, room, last, a, y):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
-    monkeypatch.setattr(delimited, "IN_MEMORY_BYTES", room)
+    monkeypatch.setattr(fields, "IN_MEMORY_BYTES", room)
     found, _ = load("id;t;A;Y\n" + "".join(f"1;{t};0;1.250\n" for t in range(200)) + f"1;200;{last}\n")
     assert found == {1: {"A": [0] * 200 + [a], "Y": [1250 if a == 0.5 else 1.25] * 200 + [y]}}
 
@@ -251,10 +253,10 @@ def test_counts():
 def test_clusters(column, labels):
     frame = pd.read_csv(io.StringIO(CLEAN)).assign(site=7)
     frame.to_csv("logs.csv")
-    for table in (frame, "logs.csv"):
+    for source in (frame, "logs.csv"):
         session = statewise.Session()
         session.run(MODEL)
-        assert session.load(table, cluster=column).roles["cluster"] == column
+        assert session.load(source, cluster=column).roles["cluster"] == column
         assert episodes_of(session) == EPISODES
         assert [label for block in session.workspace.declared.logs.blocks([]) for label in block.clusters] == labels
 
@@ -317,10 +319,11 @@ def test_no_files():
 @pytest.mark.parametrize("seed", range(12))
 def test_random_logs_survive_small_batches_and_any_order(seed, monkeypatch):
     rng = random.Random(seed)
-    monkeypatch.setattr(reading, "BATCH_CELLS", rng.choice([6, 40, 200]))
-    monkeypatch.setattr(columns, "_GLANCE", rng.choice([50, 5000]))
+    monkeypatch.setattr(table, "CHUNK_CELLS", rng.choice([6, 40, 200]))
+    monkeypatch.setattr(fields, "IN_MEMORY_BYTES", rng.choice([500, 2**28]))
+    monkeypatch.setattr(sorting, "IN_MEMORY_BYTES", rng.choice([500, 2**28]))
     monkeypatch.setattr(stored, "BLOCK_CELLS", 12)
-    monkeypatch.setattr(stored, "IN_MEMORY_BYTES", 500)
+    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 500)
     expected, rows = {}, []
     for number in range(10, 40):
         episode, steps, sex = f"p{number}" if seed % 3 else number, rng.randint(1, 9), rng.choice([0, 300])

@@ -1,14 +1,17 @@
 """`load`, `terminal` and `censored`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from ...engine.errors import Error
 from ...engine.extras import needs_extra
-from ...engine.logs.layout import Column, Hint, Layout, Role
+from ...engine.logs.layout import Layout, expected_names
+from ...engine.logs.options import Column, Hint, LoadOptions, Role
+from ...engine.model.expressions import Expression
+from ...engine.model.template import Template
 from ...engine.model.terms import Term, Vertex, quoted
 from ..results import logs as results
 from ..source import Span
@@ -17,34 +20,51 @@ from ..syntax.terms import single
 from ..workspace import Workspace, execute
 
 if TYPE_CHECKING:
-    from ..formats.tables.sources import Table
+    from ...engine.logs.assembly import Assembled
+    from ..formats.tables.table import Table
+
+_REASONS: Final = {
+    "origin": "before the origin",
+    "from": "before `from` holds",
+    "weight": "of weight 0",
+    "blank": "blank after an episode's end",
+}
 
 
 @execute.register
 def _load_files(statement: syntax.Load, workspace: Workspace) -> results.Loaded:
-    return _load(
-        workspace,
-        _files(workspace, statement.path, statement.span),
-        statement.hints,
-        statement.span.text,
-        statement.line,
-    )
+    source = _files(workspace, statement.path, statement.options, statement.span)
+    return _load(workspace, source, statement.options, statement.span.text, statement.line)
 
 
-def load_table(
-    workspace: Workspace, table: object, roles: Iterable[tuple[Role, str | None]], columns: Mapping[str, str]
-) -> results.Loaded:
-    """`load` from Python. `table` is a frame or a path, and `columns` maps variables such as `"A[2]"` to columns."""
-    hints = [Hint(role, Column(str(name))) for role, name in roles if name is not None]
-    hints += [Hint(_term(workspace, variable), Column(str(name))) for variable, name in columns.items()]
+def load_table(workspace: Workspace, table: object, options: LoadOptions) -> results.Loaded:
+    """`load` from Python. `table` is a frame or a path."""
 
-    def frame(_: set[str]) -> "Table":
+    def frame() -> "Table":
         from ..formats.tables.frames import Frame
 
         return Frame(table)
 
-    source = _files(workspace, Path(table)) if isinstance(table, str | PathLike) else frame
-    return _load(workspace, source, hints)
+    source = _files(workspace, Path(table), options) if isinstance(table, str | PathLike) else frame
+    return _load(workspace, source, options)
+
+
+def hints(workspace: Workspace, roles: Iterable[tuple[Role, str | None]], columns: Mapping[str, str]) -> Iterator[Hint]:
+    """`columns` maps variables such as `"A[2]"` to columns."""
+    yield from (Hint(role, Column(str(name))) for role, name in roles if name is not None)
+    yield from (Hint(_term(workspace, variable), Column(str(name))) for variable, name in columns.items())
+
+
+def row_condition(text: str | None) -> Expression | None:
+    from ..parser import parse_source
+    from ..source import Source
+
+    if text is None:
+        return None
+    match parse_source(Source(f'load "table" from ({text})', "<condition>")).statements:
+        case (syntax.Load(_, _, options),) if options == LoadOptions(from_=options.from_):
+            return options.from_
+    raise Error(f"{text!r} is not one condition", help='write, say, `"done == 1"`')
 
 
 def _term(workspace: Workspace, text: str) -> Term:
@@ -60,23 +80,21 @@ def _term(workspace: Workspace, text: str) -> Term:
     raise Error(f"{text!r} is not one variable", help='write, say, `columns={"A[2]": "dose2"}`')
 
 
-def _files(workspace: Workspace, text: str | Path, statement: Span | None = None) -> Callable[[set[str]], "Table"]:
+def _files(
+    workspace: Workspace, text: str | Path, options: LoadOptions, statement: Span | None = None
+) -> Callable[[], "Table"]:
     pattern, folder = workspace.files.path(text, statement), workspace.files.path("", statement)
 
-    def files(expected: set[str]) -> "Table":
+    def files() -> "Table":
         from ..formats.tables.sources import open_files
 
-        return open_files(pattern, folder, expected)
+        return open_files(pattern, folder, expected_names(workspace.template, options), options)
 
     return files
 
 
 def _load(
-    workspace: Workspace,
-    source: Callable[[set[str]], "Table"],
-    hints: Sequence[Hint],
-    query: str = "load",
-    line: int = 0,
+    workspace: Workspace, source: Callable[[], "Table"], options: LoadOptions, query: str = "load", line: int = 0
 ) -> results.Loaded:
     template = workspace.template
     if len(template.names) == len(template.latents):
@@ -84,37 +102,42 @@ def _load(
     with needs_extra("logs"):
         from ..formats.tables.reading import read_logs
 
-        layout, (logs, rows, notes) = read_logs(source, template, hints, workspace.progress)
+        layout, assembled = read_logs(source, template, options, workspace.progress)
+    logs = assembled.logs
     workspace.declared = replace(workspace.declared, logs=logs)
-    observed = (name for number, name in enumerate(template.names) if number not in template.latents)
-    if missing := [quoted(name) for name in observed if name not in logs.names]:
-        notes.append(f"no column holds {', '.join(missing)}")
-    if not template.is_static and (layout.time is None or layout.id is None):
-        notes.append(
-            "there is no `time` column, so each row is one episode"
-            if layout.time is None
-            else "there is no `id` column, so all rows are one episode"
-        )
-    if layout.weight is not None:
-        weight = quoted(layout.header[layout.weight])
-        if logs.is_survey:
-            notes.append(f"{weight} holds sampling weights, so estimates count the effective number of episodes")
-        else:
-            notes.append(
-                f"each episode stands for {weight} identical ones; for survey weights, write `sampling {weight}`"
-            )
     return results.Loaded(
         query=query,
         line=line,
-        notes=tuple(notes),
+        notes=(*assembled.notes, *_notes(template, layout, assembled)),
         episodes=logs.episodes if logs.is_survey else int(logs.weight),
-        rows=rows,
+        rows=assembled.rows,
+        left_out={str(reason): rows for reason, rows in assembled.left_out.items()},
         steps=logs.steps,
         columns={
             str(Vertex(name, step)): title for name, titles in logs.titles.items() for step, title in titles.items()
         },
         roles=_roles(layout),
     )
+
+
+def _notes(template: Template, layout: Layout, assembled: "Assembled") -> Iterator[str]:
+    if assembled.left_out:
+        reasons = ", ".join(f"{rows:,} {_REASONS[reason]}" for reason, rows in assembled.left_out.items())
+        episodes = f"; episodes left out whole: {assembled.episodes_left_out:,}" if assembled.episodes_left_out else ""
+        yield f"rows left out: {reasons}{episodes}"
+    observed = (name for number, name in enumerate(template.names) if number not in template.latents)
+    if missing := [quoted(name) for name in observed if name not in assembled.logs.titles]:
+        yield f"no column holds {', '.join(missing)}"
+    if not template.is_static and not layout.is_long:
+        yield "there is no `time` column, so each row is one episode"
+    elif not template.is_static and layout.id is None and not layout.options.split:
+        yield "there is no `id` column, so all rows are one episode; `split done == 1` would end one at each such row"
+    if layout.weight is not None:
+        weight = quoted(layout.header[layout.weight])
+        if assembled.logs.is_survey:
+            yield f"{weight} holds sampling weights, so estimates count the effective number of episodes"
+        else:
+            yield f"each episode stands for {weight} identical ones; for survey weights, write `sampling {weight}`"
 
 
 def _roles(layout: Layout) -> dict[str, str]:

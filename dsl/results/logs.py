@@ -10,6 +10,9 @@ class Loaded(Result):
     episodes: int
     """With weights that are counts, their sum."""
     rows: int
+    """All that were read."""
+    left_out: dict[str, int]
+    """The rows that are in no episode, by reason: `origin`, `from`, `weight` (it is 0) and `blank` (after the end)."""
     steps: int
     """The length of the longest episode."""
     columns: dict[str, str]

@@ -1,13 +1,14 @@
 """`load`, `terminal`, `censored` and `test`."""
 
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 from lark import Token
 
-from ...engine.logs.layout import Column, Hint, Role
+from ...engine.errors import Error
+from ...engine.logs.options import Column, Hint, LoadOptions, Role
 from ...engine.model.endings import Ending
-from ...engine.model.expressions import Expression, refuse_draws
+from ...engine.model.expressions import Expression, Time, refuse_draws, substitute
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
@@ -18,11 +19,15 @@ from .terms import name_of, single, unquoted
 class Load(Statement):
     """load "logs.csv" id COLUMN, time COLUMN, weight COLUMN, L = COLUMN, A[2] = COLUMN
 
-    Reads logs from CSV, TSV or Parquet files; the path may hold `*`. Columns are matched to the model's variables by
+    Reads logs from CSV, Parquet, workbooks and more; the path may hold `*`. Columns are matched to variables by
     name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
     one, each row is an episode. `order COLUMN` is `time` with gaps allowed, and `text COLUMN` reads categories
     exactly as they are written. A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
     `cluster COLUMN` names the independent units, such as sites, where one holds several episodes.
+
+    `split done == 1` ends an episode at each such row, and `from eligible == 1` starts it at its first such row.
+    `origin 1` is the time of step 1 for all, so that episodes may enter late. `carry L` fills a blank with the last
+    value seen. `format '%d.%m'`, `decimal ','`, `encoding 'cp1252'` and `sheet 'visits'` say how the file was saved.
 
     Example:
         dose[t] ~ choice(0, 5); score[t] ~ normal(dose[t], 1)
@@ -32,12 +37,48 @@ class Load(Statement):
     """
 
     path: str
-    hints: tuple[Hint, ...]
+    options: LoadOptions
+
+
+class _Setting(NamedTuple):
+    keyword: Token
+    value: Expression | str
 
 
 @rule
-def load(path: Token, *hints: Hint) -> Load:
-    return Load(here(), unquoted(path), hints)
+def load(path: Token, *options: Hint | Term | _Setting) -> Load:
+    settings: dict[str, Any] = {}
+    for keyword, value in (option for option in options if isinstance(option, _Setting)):
+        field = keyword.lower().replace("from", "from_")
+        if field in settings:
+            raise Error(f"`{keyword}` is given twice", span_of(keyword), "keep one of them")
+        settings[field] = value
+    hints = tuple(option for option in options if isinstance(option, Hint))
+    carried = tuple(option for option in options if isinstance(option, Term))
+    return Load(here(), unquoted(path), LoadOptions(hints, carried, **settings))
+
+
+@rule
+def carry(variable: Term) -> Term:
+    return variable
+
+
+@rule
+def row_condition(keyword: Token, condition: Expression) -> _Setting:
+    """A bare `t` is the table's column of that name, since steps are not yet counted."""
+    refuse_draws(condition, f"`{keyword}`")
+    column = Term("t", place=span_of(keyword))
+    return _Setting(keyword, substitute(condition, lambda leaf: column if isinstance(leaf, Time) else leaf))
+
+
+@rule
+def origin(keyword: Token, *time: Token) -> _Setting:
+    return _Setting(keyword, "".join(time).replace("_", "") if time[-1].type == "NUMBER" else unquoted(time[0]))
+
+
+@rule
+def spelling(keyword: Token, text: Token) -> _Setting:
+    return _Setting(keyword, unquoted(text))
 
 
 @rule

@@ -3,38 +3,34 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final, Literal, NamedTuple
+from functools import cached_property
+from itertools import pairwise
+from typing import Final
 
 from ..errors import Error, Place, closest
+from ..model.expressions import terms_in
 from ..model.template import Template
 from ..model.terms import Step, Term, quoted
+from .options import Hint, LoadOptions, Role
 
-Role = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
+MAX_STEPS_WITHOUT_COLUMN: Final = 1_000
 
 _USUAL: Final[dict[Role, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
 _KINDS_OF: Final[dict[Role, Role]] = {"order": "time", "sampling": "weight"}
 _STEP_SUFFIX: Final = re.compile(r"(?:[_. ]t?)?(\d{1,5})|\[(\d{1,5})\]")
-
-
-class Column(NamedTuple):
-    name: str
-    place: Place | None = None
-
-
-class Hint(NamedTuple):
-    """What the user says of one column: its role, or the variable that it holds."""
-
-    holds: Role | Term
-    column: Column
+_YEARS: Final = range(1800, 2200)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns are given by their position in `header`. With no `time`, each row is a whole episode."""
+    """Columns are given by their position in `header`."""
 
     header: Sequence[str]
+    options: LoadOptions
+    is_long: bool
+    """Whether each row is a step. Otherwise it is a whole episode."""
     id: int | None
     time: int | None
     allows_gaps: bool
@@ -47,37 +43,86 @@ class Layout:
     """The unindexed variables."""
     series: dict[str, dict[int | None, int]]
     """For each indexed variable, the column of each step. Under None is the column that has a row for every step."""
+    flags: dict[str, int]
+    """The columns that `split` and `from` read, other than variables."""
 
     def columns_of(self, name: str) -> list[int]:
-        return [self.baseline[name]] if name in self.baseline else list(self.series[name].values())
+        if name in self.series:
+            return list(self.series[name].values())
+        return [self.baseline[name] if name in self.baseline else self.flags[name]]
 
     @property
     def names(self) -> list[str]:
-        return [*self.baseline, *self.series]
+        return [*self.baseline, *self.series, *self.flags]
 
     @property
-    def used(self) -> list[int]:
-        roles = {column for column in (self.id, self.time, self.weight, self.cluster) if column is not None}
-        return sorted(roles.union(*map(self.columns_of, self.names)))
+    def has_ids(self) -> bool:
+        return self.id is not None and not self.options.split
+
+    @property
+    def carried(self) -> set[str]:
+        return {term.name for term in self.options.carry}
+
+    @property
+    def titles(self) -> dict[str, dict[int | None, str]]:
+        columns: dict[str, dict[int | None, int]] = {name: {None: column} for name, column in self.baseline.items()}
+        return {name: {k: self.header[c] for k, c in steps.items()} for name, steps in (columns | self.series).items()}
+
+    @cached_property
+    def steps_in_a_row(self) -> int:
+        steps = (step or 1 for columns in self.series.values() for step in columns)
+        return 1 if self.is_long else max(steps, default=1)
 
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def expected_names(template: Template, hints: Iterable[Hint]) -> set[str]:
+def expected_names(template: Template, options: LoadOptions) -> set[str]:
     """The names, folded, by which a header can be told from the lines around it."""
     usual = (name for names in _USUAL.values() for name in names)
-    return {*map(folded, template.names), *(folded(hint.column.name) for hint in hints), *usual}
+    return {*map(folded, template.names), *(folded(hint.column.name) for hint in options.hints), *usual}
 
 
-def match_columns(header: Sequence[str], template: Template, hints: Sequence[Hint]) -> Layout:
-    return _Matcher(header, template, hints).layout()
+def match_columns(header: Sequence[str], template: Template, options: LoadOptions) -> Layout:
+    layout = _Matcher(header, template, options).layout()
+    _check_options(layout, template)
+    return layout
+
+
+def _check_options(layout: Layout, template: Template) -> None:
+    options = layout.options
+    for term in options.carry:
+        if term.name not in template.numbers:
+            template.variable(term)
+        if term.name not in layout.series or any(term.offsets()) or (term.index and not term.moves):
+            fix = "write the name of a logged variable that changes over time"
+            raise Error(f"`{term}` cannot be carried forward", term.place, fix)
+    if options.origin and (layout.time is None or layout.allows_gaps):
+        raise Error("`origin` needs times that rise by one amount", help="name their column with `time COLUMN`")
+    if options.format and layout.time is None:
+        raise Error("`format` says how times are spelt, and there are none", help="name their column: `time COLUMN`")
+    if layout.is_long and (options.origin or options.from_ or options.split):
+        for name in (name for name, steps in layout.series.items() if steps.keys() != {None}):
+            fix = f"write `{quoted(name)} = COLUMN`"
+            raise Error(f"with `origin`, `from` or `split`, `{quoted(name)}` takes one column for all steps", help=fix)
+    logged = {step for steps in layout.series.values() for step in steps}
+    if layout.steps_in_a_row - len(logged) > MAX_STEPS_WITHOUT_COLUMN:
+        last = next(
+            titles[layout.steps_in_a_row] for titles in layout.titles.values() if layout.steps_in_a_row in titles
+        )
+        raise Error(
+            f"column `{last}` would hold step {layout.steps_in_a_row:,}, "
+            f"and more than {MAX_STEPS_WITHOUT_COLUMN:,} steps before it have no column",
+            help="say which column holds each step: `A[1] = COLUMN, A[2] = COLUMN`",
+        )
 
 
 class _Matcher:
-    def __init__(self, header: Sequence[str], template: Template, hints: Sequence[Hint]) -> None:
-        self.header, self.template = [unicodedata.normalize("NFC", name).strip() for name in header], template
+    def __init__(self, header: Sequence[str], template: Template, options: LoadOptions) -> None:
+        self.header = [unicodedata.normalize("NFC", name).strip() for name in header]
+        self.template = template
+        self.options = options
         self._alike: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(self.header):
             self._alike[folded(name)].append(position)
@@ -85,10 +130,8 @@ class _Matcher:
         self.cluster: int | None = None
         self.verbatim: set[int] = set()
         self.written: dict[str, dict[Step | None, int]] = defaultdict(dict)
-        for hint in hints:
+        for hint in options.hints:
             self._take(hint)
-        self.allows_gaps = any(hint.holds == "order" for hint in hints)
-        self.is_survey = any(hint.holds == "sampling" for hint in hints)
         self._taken = {*self.roles.values(), *(c for steps in self.written.values() for c in steps.values())}
         self._taken |= {position for position, name in enumerate(self.header) if name in template.numbers}
 
@@ -109,17 +152,40 @@ class _Matcher:
                 raise Error(f"no column holds `{quoted(name)}`", help=fix)
         indexed = {name: steps for name, steps in found.items() if template.is_indexed(template.numbers[name])}
         return Layout(
-            self.header,
-            self.roles.get("id"),
-            self.roles.get("time"),
-            self.allows_gaps,
-            self.roles.get("weight"),
-            self.is_survey,
-            self.cluster,
-            frozenset(self.verbatim),
-            {name: steps[None] for name, steps in found.items() if name not in indexed},
-            self._long(indexed) if "time" in self.roles else self._wide(self._from_one(indexed)),
+            header=self.header,
+            options=self.options,
+            is_long=self._is_long,
+            id=self.roles.get("id"),
+            time=self.roles.get("time"),
+            allows_gaps=any(hint.holds == "order" for hint in self.options.hints),
+            weight=self.roles.get("weight"),
+            is_survey=any(hint.holds == "sampling" for hint in self.options.hints),
+            cluster=self.cluster,
+            verbatim=frozenset(self.verbatim),
+            baseline={name: steps[None] for name, steps in found.items() if name not in indexed},
+            series=self._long(indexed) if self._is_long else self._wide(self._from_one(self._from_years(indexed))),
+            flags={term.name: self._named(term.name, term.place) for term in self._read() if term.name not in found},
         )
+
+    @property
+    def _is_long(self) -> bool:
+        return "time" in self.roles or self.options.split is not None
+
+    def _read(self) -> Iterator[Term]:
+        """What `split` and `from` read."""
+        for condition in (self.options.split, self.options.from_):
+            for term in terms_in(condition) if condition else ():
+                if term.index and (not term.moves or any(term.offsets())):
+                    raise Error("this condition reads one row at a time", term.place, f"write `{quoted(term.name)}`")
+                yield term
+
+    def _named(self, name: str, place: Place | None) -> int:
+        column = self._find(name, place, among_all=True)
+        if column is None:
+            guess = closest(name, self.header)
+            fix = f"did you mean `{quoted(guess)}`?" if guess else self._listing()
+            raise Error(f"there is no column `{quoted(name)}`", place, fix)
+        return column
 
     def _has_actions_side_by_side(self) -> bool:
         names = [self.template.names[action] for action in self.template.actions if self.template.is_indexed(action)]
@@ -127,11 +193,7 @@ class _Matcher:
 
     def _take(self, hint: Hint) -> None:
         holds, (name, place) = hint
-        column = self._find(name, place, among_all=True)
-        if column is None:
-            guess = closest(name, self.header)
-            fix = f"did you mean `{quoted(guess)}`?" if guess else self._listing()
-            raise Error(f"there is no column `{quoted(name)}`", place, fix)
+        column = self._named(name, place)
         if holds == "text":
             self.verbatim.add(column)
         elif holds == "cluster":  # Its column may have another role too.
@@ -165,7 +227,7 @@ class _Matcher:
 
     def _columns(self, name: str) -> dict[Step | None, int]:
         written = self.written.get(name, {})
-        is_wide = "time" not in self.roles and self.template.is_indexed(self.template.numbers[name])
+        is_wide = not self._is_long and self.template.is_indexed(self.template.numbers[name])
         if None in written or (is_wide and written):
             return written
         if is_wide and (numbered := dict(self._numbered(name))):
@@ -191,6 +253,23 @@ class _Matcher:
             f"it is not clear which step of `{quoted(name)}` column `{self.header[column]}` holds",
             help=f"steps start at 1; say each one: `{quoted(name)}[1] = COLUMN, ...`",
         )
+
+    def _from_years(self, indexed: dict[str, dict[Step | None, int]]) -> dict[str, dict[Step | None, int]]:
+        """Columns may be named by evenly spaced years. The first year of any variable is then step 1."""
+        dated = {
+            name: {step.offset: column for step, column in steps.items() if step}
+            for name, steps in indexed.items()
+            if name not in self.written and all(step and step.offset in _YEARS for step in steps)
+        }
+        columns = {year: (name, column) for name, steps in dated.items() for year, column in steps.items()}
+        years = sorted(columns)
+        for before, year in pairwise(years):
+            if year - before != years[1] - years[0]:
+                raise self._unclear(*columns[year])
+        return indexed | {
+            name: {Step("", years.index(year) + 1): column for year, column in steps.items()}
+            for name, steps in dated.items()
+        }
 
     def _from_one(self, indexed: dict[str, dict[Step | None, int]]) -> dict[str, dict[Step | None, int]]:
         """Columns may count from 0, if those of every variable do and the graph gives no step a number of its own."""

@@ -1,12 +1,15 @@
 """A table's rows, a few whole episodes at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from ..arrays import Array
+
+MAX_STEPS: Final = 1_000_000
 
 
 class Unordered(Exception):
@@ -22,6 +25,8 @@ class Rows:
     cells: dict[int, Array]
     """By the column's position. Categories are codes, and a blank is NaN."""
     clusters: Array | None
+    time_names: Sequence[str] = ()
+    """Where the times are positions in an ordered category, its labels."""
 
     @cached_property
     def starts(self) -> Array:
@@ -30,8 +35,13 @@ class Rows:
     def episode_of(self, row: int) -> Any:
         return self.ids[np.searchsorted(self.starts, row, side="right") - 1]
 
+    def time_of(self, row: int) -> str | None:
+        if self.times is None:
+            return None
+        return self.time_names[int(self.times[row])] if self.time_names else time_text(self.times[row])
+
     def where(self, row: int) -> str:
-        return moment(self.episode_of(row), None if self.times is None else self.times[row])
+        return moment(self.episode_of(row), self.time_of(row))
 
 
 def moment(episode: Any, time: Any) -> str:

@@ -1,86 +1,150 @@
-"""Finds repeated and missing times."""
+"""Finds repeated and missing times, and the step at which a time falls."""
 
-from collections import Counter
-from typing import Final
+from collections.abc import Callable
+from typing import Any, Final
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
 from ..model.terms import quoted
-from .rows import Rows, Unordered, time_text
+from .layout import Layout
+from .rows import MAX_STEPS, Rows, Unordered, time_text
 
-# Months, and days across a change of the clocks, differ by less than this factor and still count as one step.
+# Days across a change of the clocks, and rounded fractions, differ by less than this factor and count as one step.
 _SAME_STEP: Final = 1.15
-_SKIPPED_STEP: Final = 1.75
-_BINS_PER_DOUBLING: Final = 64
+_SAME_MONTHLY_STEP: Final = 1.5
 _USUAL_START: Final = 0.9
 
 
-class Spacing:
-    """Whole numbers must rise by one amount. Dates and fractions must too, if at least half of their steps do."""
+class _Scale:
+    """A way to count time, and the steps between an episode's rows when they are counted so."""
 
-    def __init__(self, column: str, allows_gaps: bool, has_ids: bool) -> None:
-        self.column, self.allows_gaps, self.has_ids = column, allows_gaps, has_ids
-        self._shortest, self._longest, self._gap = np.inf, 0.0, ""
-        self._sizes: Counter[int] = Counter()
-        self._are_whole = self._are_numbers = True
-        self._earliest, self._episodes, self._on_time = np.inf, 0, 0
-        self._latest, self._late = -np.inf, ""
+    def __init__(self, count: Callable[[Array], Array]) -> None:
+        self.count = count
+        self.shortest = np.inf
+        self.longest = -np.inf
+        self.gap = ""
+
+    def add(self, rows: Rows, times: Array) -> int:
+        """Returns the row before the shortest step. Some episode must have two rows."""
+        steps = np.diff(self.count(times))
+        # What lies between two episodes is overwritten with a real step, which is faster than leaving it out.
+        real = int(rows.starts[np.argmax(rows.counts > 1)])
+        steps[rows.starts[1:] - 1] = steps[real]
+        before_shortest, before_longest = (
+            real if steps[row] == steps[real] else int(row) for row in (steps.argmin(), steps.argmax())
+        )
+        self.shortest = min(self.shortest, steps[before_shortest].item())
+        if steps[before_longest] > self.longest:
+            self.longest = steps[before_longest].item()
+            start, end = rows.time_of(before_longest), rows.time_of(before_longest + 1)
+            self.gap = f"episode {rows.episode_of(before_longest)} goes from time {start} to {end}"
+        return before_shortest
+
+
+class Spacing:
+    """Times must rise by one amount: as numbers, in elapsed time, or in days, business days or months."""
+
+    def __init__(self, layout: Layout) -> None:
+        assert layout.time is not None
+        self._layout = layout
+        self._column = layout.header[layout.time]
+        self._elapsed = _Scale(_elapsed)
+        self._days = _Scale(_days)
+        self._business_days = _Scale(_business_days)
+        self._months = _Scale(_months)
+        self._are_dates = self._has_fractions = self._has_weekends = False
+        self._episodes = self._on_time = 0
+        self._earliest = np.inf
+        self._latest = -np.inf
+        self._late = ""
 
     def add(self, rows: Rows) -> None:
-        assert rows.times is not None
-        self._are_numbers = rows.times.dtype.kind != "M"
-        times = rows.times if self._are_numbers else rows.times.view(np.int64)
-        if times.dtype.kind == "f" and (infinite := np.isinf(times)).any():
-            where = f"episode {rows.episode_of(int(infinite.argmax()))}"
-            raise Error(f"column `{self.column}` is infinite in {where}", help="correct that time")
-        self._are_whole &= self._are_numbers and (times.dtype.kind != "f" or bool((times % 1 == 0).all()))
-        self._add_starts(rows, times[rows.starts])
+        times = rows.times
+        assert times is not None
+        self._are_dates = times.dtype.kind == "M"
+        if times.dtype.kind == "f":
+            if (infinite := np.isinf(times)).any():
+                where = f"episode {rows.episode_of(int(infinite.argmax()))}"
+                raise Error(f"column `{self._column}` is infinite in {where}", help="correct that time")
+            self._has_fractions |= bool((times % 1).any())
+        if self._are_dates:
+            self._has_weekends = self._has_weekends or not np.is_busday(times.astype("M8[D]")).all()
+        else:
+            self._add_starts(rows, times[rows.starts])
         if len(times) == len(rows.ids):
             return
-        # What lies between two episodes is overwritten with a real step, which is faster than leaving it out.
-        steps, between, real = np.diff(times), rows.starts[1:] - 1, int(rows.starts[np.argmax(rows.counts > 1)])
-        steps[between] = steps[real]
-        shortest, longest = steps.min().item(), steps.max().item()
-
-        def row_before(step: float) -> int:
-            return real if steps[real] == step else int(np.argmax(steps == step))
-
-        if shortest < 0:
+        row = self._elapsed.add(rows, times)
+        if self._elapsed.shortest < 0:
             raise Unordered
-        if shortest == 0 and not self.has_ids:
-            fix = "say which column tells the episodes apart: `id COLUMN`"
-            raise Error(f"there are two rows for time {time_text(rows.times[row_before(0)])}", help=fix)
-        if shortest == 0:
-            raise Error(f"there are two rows for {rows.where(row_before(0))}", help="keep one row for each time")
-        self._shortest = min(self._shortest, shortest)
-        if longest > self._longest:
-            row = row_before(longest)
-            start, end = map(time_text, rows.times[row : row + 2])
-            self._longest, self._gap = longest, f"episode {rows.episode_of(row)} goes from time {start} to {end}"
-        if shortest == longest:
-            self._sizes[int(_bin(shortest))] += len(times) - len(rows.ids)
-        else:
-            bins, counts = np.unique(_bin(np.delete(steps, between)), return_counts=True)
-            self._sizes.update(dict(zip(bins.tolist(), counts.tolist(), strict=True)))
+        if self._elapsed.shortest == 0:
+            if self._layout.id is None:
+                fix = "say which column tells the episodes apart, `id COLUMN`, or where each ends, `split done == 1`"
+                raise Error(f"there are two rows for time {rows.time_of(row)}", help=fix)
+            raise Error(f"there are two rows for {rows.where(row)}", help="keep one row for each time")
+        if self._are_dates and not self._layout.allows_gaps:
+            self._days.add(rows, times)
+            if not self._has_weekends:
+                self._business_days.add(rows, times)
+            if self._months.shortest > 0:
+                self._months.add(rows, times)
 
     def finish(self) -> list[str]:
         """Refuses a gap, and returns notes on what was assumed."""
-        if self.allows_gaps or not self._sizes:
+        if self._layout.allows_gaps or not self._elapsed.gap:
             return []
-        fix = f"add the missing rows; or, if each row is one step whenever it falls, use `order {quoted(self.column)}`"
-        regular = sum(count for size, count in self._sizes.items() if size <= _bin(self._shortest * _SAME_STEP))
-        if not self._are_whole and 2 * regular < self._sizes.total():
-            return [f"the times in `{self.column}` are uneven, so each row counts as one step, and no gap can be seen"]
-        if self._longest > self._shortest * (1 if self._are_whole else _SKIPPED_STEP):
-            raise Error(f"column `{self.column}` has a gap: {self._gap}", help=fix)
-        if not self._are_numbers or self._on_time == self._episodes:
+        fix = f"add the missing rows; or, if each row is one step whenever it falls, use `order {quoted(self._column)}`"
+        if not (scales := self._even_scales()):
+            gap = self._business_days.gap if self._are_dates and not self._has_weekends else self._elapsed.gap
+            if not self._are_dates:
+                fix += ". If these numbers are dates, say how they are spelt, as in `format '%Y%m'`"
+            raise Error(f"column `{self._column}` has a gap: {gap}", help=fix)
+        if scales == [self._business_days]:
+            return [f"the times in `{self._column}` are business days, so a weekend is no gap"]
+        options = self._layout.options
+        if self._on_time == self._episodes or options.origin or options.split or options.from_:
             return []
+        usual = time_text(self._earliest)
         if self._on_time >= _USUAL_START * self._episodes:
-            usual = time_text(self._earliest)
-            raise Error(f"column `{self.column}` has a gap: {self._late}, and most start at {usual}", help=fix)
-        return ["episodes start at different times, and the first row of each is its step 1"]
+            fix += f". If episodes enter late, write `origin {usual}`"
+            raise Error(f"column `{self._column}` has a gap: {self._late}, and most start at {usual}", help=fix)
+        return [f"episodes start at different times, and the first row of each is its step 1, with no `origin {usual}`"]
+
+    def first_steps(self, rows: Rows, origin: Any) -> Array:
+        """The step of each episode's first row, if step 1 is at the time `origin`. All rows must have been added."""
+        assert rows.times is not None
+        starts = rows.times[rows.starts]
+        odd = starts != origin
+        if not odd.any():
+            return np.ones(len(starts), np.int64)
+        for scale in self._even_scales():
+            size = (scale.shortest + scale.longest) / 2 if scale.gap else 1
+            steps = (scale.count(starts) - scale.count(np.array([origin]))) / size
+            slack = _SAME_STEP - 1 if self._has_fractions or scale.shortest < scale.longest else 0
+            odd = (abs(steps - steps.round()) > slack) | (abs(steps) >= MAX_STEPS)
+            if not odd.any():
+                return np.asarray(steps.round().astype(np.int64) + 1)
+        raise Error(
+            f"cannot count the steps from the origin, {time_text(origin)}, to {rows.where(rows.starts[odd.argmax()])}",
+            help=f"each episode must start a whole number of steps from the origin, and fewer than {MAX_STEPS:,}",
+        )
+
+    def _even_scales(self) -> list[_Scale]:
+        """The ways of counting in which no step is missing, the most exact first."""
+        elapsed = self._elapsed
+        are_whole = not self._are_dates and not self._has_fractions
+        if not elapsed.gap:
+            return [elapsed] if are_whole else []
+        spread = elapsed.longest / elapsed.shortest
+        is_even = [
+            (elapsed, spread == 1),
+            (self._days, self._days.shortest == self._days.longest == 1),
+            (self._business_days, self._business_days.shortest == self._business_days.longest == 1),
+            (self._months, 0 < self._months.shortest == self._months.longest and spread < _SAME_MONTHLY_STEP),
+            (elapsed, not are_whole and spread < _SAME_STEP),
+        ]
+        return [scale for scale, fits in is_even if fits and not (scale is self._business_days and self._has_weekends)]
 
     def _add_starts(self, rows: Rows, starts: Array) -> None:
         if starts.min() < self._earliest:
@@ -89,8 +153,20 @@ class Spacing:
         self._on_time += int(np.count_nonzero(starts == self._earliest))
         if starts[last := starts.argmax()] > self._latest:
             self._latest = starts[last]
-            self._late = f"episode {rows.ids[last]} starts at time {time_text(starts[last])}"
+            self._late = f"episode {rows.ids[last]} starts at time {rows.time_of(rows.starts[last])}"
 
 
-def _bin(steps: Array | float) -> Array:
-    return np.asarray(np.log2(steps, dtype=np.float64) * _BINS_PER_DOUBLING).astype(np.int64)
+def _elapsed(times: Array) -> Array:
+    return times.astype("M8[us]", copy=False).view(np.int64) if times.dtype.kind == "M" else times
+
+
+def _days(times: Array) -> Array:
+    return times.astype("M8[D]").view(np.int64)
+
+
+def _business_days(times: Array) -> Array:
+    return np.asarray(np.busday_count(np.datetime64(0, "D"), times.astype("M8[D]")))
+
+
+def _months(times: Array) -> Array:
+    return times.astype("M8[M]").view(np.int64)

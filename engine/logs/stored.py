@@ -1,31 +1,52 @@
 """Loaded logs. They are a private copy, so a file that changes afterwards changes no answer."""
 
-import pickle
-import weakref
 from collections.abc import Collection, Iterator, Mapping
-from tempfile import SpooledTemporaryFile
-from threading import Lock
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, spread
 from .episodes import Episodes
+from .spool import Spool
 
-IN_MEMORY_BYTES: Final = 2**28
 BLOCK_CELLS: Final = 2**20
+
+_WHOLE_TYPES: Final = [np.iinfo(kind) for kind in ("int8", "int16", "int32", "int64")]
 
 
 class Batch(NamedTuple):
-    """Whole episodes. `series` and `times` run through one episode after another, and a blank is NaN."""
+    """Whole episodes. `times`, `series` and `carried` run through one episode after another, and a blank is NaN."""
 
     ids: Array
     lengths: Array
+    """The number of logged steps, which start at the episode's entry."""
     weights: Array | None
     clusters: Array | None
+    entries: Array | None
     times: Array | None
     baseline: dict[str, Array]
     series: dict[str, Array]
+    carried: dict[str, Array]
+
+    def cut(self, firsts: Array, ends: Array) -> "Batch":
+        """With the slice `first:end` of each episode, and without those for which it is empty."""
+        lengths = np.maximum(ends - firsts, 0)
+        if np.array_equal(lengths, self.lengths):
+            return self
+        owners, steps = spread(self.lengths)
+        rows = (firsts[owners] <= steps) & (steps < ends[owners])
+        episodes = lengths > 0
+        return Batch(
+            self.ids[episodes],
+            lengths[episodes],
+            None if self.weights is None else self.weights[episodes],
+            None if self.clusters is None else self.clusters[episodes],
+            None if self.entries is None else self.entries[episodes],
+            None if self.times is None else self.times[rows],
+            {name: cells[episodes] for name, cells in self.baseline.items()},
+            {name: cells[rows] for name, cells in self.series.items()},
+            {name: cells[rows] for name, cells in self.carried.items()},
+        )
 
 
 class _Shelved(NamedTuple):
@@ -47,7 +68,9 @@ class StoredLogs:
         has_ids: bool,
     ) -> None:
         self.has_ids = has_ids
-        self.categories, self.titles, self.names = categories, titles, tuple(titles)
+        self.categories = categories
+        self.titles = titles
+        self.names = tuple(titles)
         self.episodes = self.steps = 0
         self.weight = self.rows = 0.0
         """How many episodes, and how many rows, they stand for."""
@@ -57,7 +80,7 @@ class StoredLogs:
         self._types: dict[str, np.dtype[Any]] = {}
         self._unindexed: set[str] = set()
         self._batches: list[_Shelved] = []
-        self._spool = _Spool()
+        self._spool = Spool()
 
     def add(self, batch: Batch) -> None:
         if not len(batch.ids):
@@ -69,24 +92,23 @@ class StoredLogs:
             self.is_survey |= bool((batch.weights % 1).any())
             self._heaviest = max(self._heaviest, float(batch.weights.max()))
             self._squares += float(batch.weights @ batch.weights)
-        self.steps = max(self.steps, int(batch.lengths.max()))
+        last_steps = batch.lengths if batch.entries is None else batch.entries - 1 + batch.lengths
+        self.steps = max(self.steps, int(last_steps.max()))
         self._unindexed.update(batch.baseline)
-        columns, has_blanks = {}, False
+        columns = {}
+        has_blanks = False
         for name, cells in (batch.baseline | batch.series).items():
-            blanks = np.isnan(cells) if cells.dtype.kind == "f" else None
-            if blanks is not None and blanks.any():
-                cells, has_blanks = np.where(blanks, 0, cells), True
-            else:
-                blanks = None
+            blanks = _packed(np.isnan(cells)) if cells.dtype.kind == "f" else None
+            if blanks is not None:
+                cells = np.nan_to_num(cells)
+                has_blanks = True
             cells = _narrow(cells)
             self._types[name] = np.promote_types(self._types.get(name, cells.dtype), cells.dtype)
-            columns[name] = self._spool.put((cells, None if blanks is None else np.packbits(blanks)))
+            carried = _packed(batch.carried[name]) if name in batch.carried else None
+            columns[name] = self._spool.put((cells, blanks, carried))
         times = self._spool.put(_narrow(batch.times)) if has_blanks and batch.times is not None else None
-        self._batches.append(
-            _Shelved(
-                self._spool.put((batch.ids, _narrow(batch.lengths), batch.weights, batch.clusters)), times, columns
-            )
-        )
+        episodes = self._spool.put((batch.ids, _narrow(last_steps), batch.weights, batch.clusters, batch.entries))
+        self._batches.append(_Shelved(episodes, times, columns))
 
     @property
     def heaviest(self) -> float:
@@ -100,53 +122,32 @@ class StoredLogs:
 
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
-            ids, lengths, weights, clusters = self._spool.get(shelved.episodes)
-            lengths = lengths.astype(np.int64)
+            ids, lengths, weights, clusters, entries = self._spool.get(shelved.episodes)
             stored = {name: self._spool.get(shelved.columns[name]) for name in names}
-            packed = {name: bits for name, (_, bits) in stored.items() if bits is not None}
-            blanks = {name: np.unpackbits(bits).view(bool) for name, bits in packed.items()}
+            blanks = {name: _unpacked(bits) for name, (_, bits, _) in stored.items() if bits is not None}
+            carried = {name: _unpacked(bits) for name, (_, _, bits) in stored.items() if bits is not None}
             times = self._spool.get(shelved.times) if blanks and shelved.times is not None else None
-            for part in _parts(lengths):
+            for part in _Part(0, 0, lengths.astype(np.int64), entries).halved():
                 columns, masks = {}, {}
-                for name, (cells, _) in stored.items():
+                for name, (cells, _, _) in stored.items():
                     shaped = part.of_episodes if name in self._unindexed else part.dense
                     columns[name] = shaped(cells).astype(self._types[name], "C")
                     if name in blanks:
                         masks[name] = np.ascontiguousarray(shaped(blanks[name]))
+                    if name not in self._unindexed and (unseen := part.before_entry()) is not None:
+                        masks[name] = unseen | masks.get(name, False)
                 yield Episodes(
-                    columns,
-                    part.lengths,
-                    part.of_episodes(ids),
-                    None if weights is None else part.of_episodes(weights) * self._scale,
-                    masks,
-                    None if times is None else part.dense(times),
-                    self.titles,
-                    None if clusters is None else part.of_episodes(clusters),
+                    columns=columns,
+                    lengths=part.lengths,
+                    ids=part.of_episodes(ids),
+                    weights=None if weights is None else part.of_episodes(weights) * self._scale,
+                    blanks=masks,
+                    times=None if times is None else part.dense(times),
+                    titles=self.titles,
+                    clusters=None if clusters is None else part.of_episodes(clusters),
+                    entries=part.entries,
+                    carried={name: np.ascontiguousarray(part.dense(mask)) for name, mask in carried.items()},
                 )
-
-
-class _Spool:
-    """Values, each found by its offset. It can be sent to a cluster."""
-
-    def __init__(self, contents: bytes = b"") -> None:
-        self._file, self._lock = SpooledTemporaryFile(IN_MEMORY_BYTES), Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._file.write(contents)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        with self._lock:
-            self._file.seek(0)
-            return _Spool, (self._file.read(),)
-
-    def put(self, value: object) -> int:
-        offset = self._file.tell()
-        pickle.dump(value, self._file, protocol=5)
-        return offset
-
-    def get(self, offset: int) -> Any:
-        with self._lock:
-            self._file.seek(offset)
-            return pickle.load(self._file)
 
 
 class _Part(NamedTuple):
@@ -155,36 +156,59 @@ class _Part(NamedTuple):
     first_episode: int
     first_row: int
     lengths: Array
+    """Counted from step 1."""
+    entries: Array | None
+
+    @property
+    def rows(self) -> int:
+        return int((self.lengths if self.entries is None else self.lengths - self.entries + 1).sum())
+
+    def halved(self) -> Iterator["_Part"]:
+        """Halves the episodes until padding them to their longest takes little room."""
+        if len(self.lengths) == 1 or len(self.lengths) * self.lengths.max() <= BLOCK_CELLS:
+            yield self
+            return
+        half = len(self.lengths) // 2
+        early, late = (None, None) if self.entries is None else np.split(self.entries, [half])
+        first = _Part(self.first_episode, self.first_row, self.lengths[:half], early)
+        yield from first.halved()
+        yield from _Part(self.first_episode + half, self.first_row + first.rows, self.lengths[half:], late).halved()
 
     def of_episodes(self, values: Array) -> Array:
         return values[self.first_episode : self.first_episode + len(self.lengths)]
 
+    def before_entry(self) -> Array | None:
+        if self.entries is None or self.entries.max() == 1:
+            return None
+        return np.asarray(np.arange(1, self.lengths.max() + 1)[:, None] < self.entries)
+
     def dense(self, cells: Array) -> Array:
-        count, steps, rows = len(self.lengths), self.lengths.max(), self.lengths.sum()
-        cells = cells[self.first_row : self.first_row + rows]
-        if rows == count * steps:
+        count, steps = len(self.lengths), self.lengths.max()
+        cells = cells[self.first_row : self.first_row + self.rows]
+        if len(cells) == count * steps:
             return cells.reshape(count, steps).T
+        logged = np.arange(steps) < self.lengths[:, None]
+        if (unseen := self.before_entry()) is not None:
+            logged &= ~unseen.T
         padded = np.zeros((count, steps), cells.dtype)
-        padded[np.arange(steps) < self.lengths[:, None]] = cells
+        padded[logged] = cells
         return padded.T
 
 
-def _parts(lengths: Array, first_episode: int = 0, first_row: int = 0) -> Iterator[_Part]:
-    """Halves the episodes until padding them to their longest takes little room."""
-    if len(lengths) == 1 or len(lengths) * lengths.max() <= BLOCK_CELLS:
-        yield _Part(first_episode, first_row, lengths)
-    else:
-        half = len(lengths) // 2
-        yield from _parts(lengths[:half], first_episode, first_row)
-        yield from _parts(lengths[half:], first_episode + half, first_row + lengths[:half].sum())
+def _packed(mask: Array) -> Array | None:
+    return np.packbits(mask) if mask.any() else None
+
+
+def _unpacked(bits: Array) -> Array:
+    return np.unpackbits(bits).view(bool)
 
 
 def _narrow(cells: Array) -> Array:
-    if cells.dtype.kind == "M":
+    if cells.dtype.kind == "M" or cells[-1] % 1:
         return cells
-    low, high = cells.min(), cells.max()
-    for kind in (np.int8, np.int16, np.int32, np.int64):
-        if np.iinfo(kind).min <= low and high < np.iinfo(kind).max:
-            whole = cells.astype(kind)
+    low, high = cells.min().item(), cells.max().item()
+    for kind in _WHOLE_TYPES:
+        if kind.min <= low and high < kind.max:
+            whole = cells.astype(kind.dtype)
             return whole if cells.dtype.kind != "f" or np.array_equal(whole, cells) else cells
     return cells.astype(np.float64)

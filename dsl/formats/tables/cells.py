@@ -1,124 +1,139 @@
-"""What a column's cells mean: numbers, categories, dates or episode names. Each is judged on all of its rows."""
+"""A run of cells, as numbers or as text, whatever type its source gave it."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from typing import Final, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any, Final, TypeVar
 
-from duckdb import DuckDBPyConnection
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ....engine.errors import Error
-from ....engine.logs.layout import Layout
-from ....engine.model.lookalikes import looks
-from .columns import WHOLE_TYPES, RawColumn
-from .numerals import Numerals, is_number, is_word
+from ....engine.spreadsheets import BLANKS
 
-MAX_CATEGORIES: Final = 100_000
+Value = TypeVar("Value")
 
-_DAYS: Final = ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y.%m.%d", "%Y-%m")
-_NAMED_MONTHS: Final = ("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y")
-_CLOCKS: Final = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-
-
-class Reader(NamedTuple):
-    """SQL that gives a column's values. For text, also the category that each spelling stands for."""
-
-    sql: str
-    categories: dict[str, str] | None = None
+PADDING: Final = " \t\r\n\xa0"
+_GLANCE: Final = 32
+_BLANKS: Final = pa.array(
+    ["".join(letters) for word in BLANKS for letters in product(*({c, c.upper()} for c in word))], pa.string()
+)
 
 
 class Cells:
-    def __init__(self, database: DuckDBPyConnection, layout: Layout, spells_blanks: bool) -> None:
-        raw = database.table("raw")
-        kinds = {int(name[1:]): kind.id for name, kind in zip(raw.columns, raw.types, strict=True)}
-        self.rows, self._spells_blanks = len(raw), spells_blanks
-        self._columns = {k: RawColumn(database, layout, k, kind, self.rows) for k, kind in kinds.items()}
-        self._numerals = Numerals([column for position, column in self._columns.items() if position != layout.id])
+    def __init__(self, arrays: Sequence[pa.Array]) -> None:
+        """The arrays follow one another."""
+        if len(kinds := {array.type for array in arrays}) > 1 or (arrays[1:] and pa.types.is_dictionary(*kinds)):
+            parts = [Cells([array]) for array in arrays]
+            are_numbers = all(map(is_numeric, kinds))
+            arrays = [part.numbers.cast(pa.float64(), safe=False) if are_numbers else part.text for part in parts]
+        self.array = _unwrapped(pa.concat_arrays(arrays) if arrays[1:] else arrays[0])
+        self._readings: dict[Callable[[Cells], Any], Any] = {}
 
-    def ids(self, position: int) -> str:
-        column = self._columns[position]
-        unlike_a_number = f"try_cast({column.sql} AS BIGINT)::VARCHAR IS DISTINCT FROM {column.sql}::VARCHAR"
-        if column.kind in WHOLE_TYPES or not column.has(unlike_a_number):
-            return f"{column.sql}::BIGINT"
-        text = column.sql if column.kind == "varchar" else column.text
-        if column.kind == "varchar" and column.has(f"NOT regexp_full_match({text}, '[!-~]+')"):
-            text = f"nullif(nfc_normalize({column.trimmed}), '')"
-        if not column.has(rf"NOT regexp_full_match({text}, '(0|-?[1-9]\d{{0,17}})(\.0+)?')"):
-            return f"split_part({text}, '.', 1)::BIGINT"
-        is_summary = f"lower({text}) IN ('total', 'totals', 'grand total', 'sum', 'mean')"
-        if not column.is_verbatim and (total := column.example(is_summary)):
-            raise column.fault(f"{total}, which looks like a summary", f"delete that row, or {column.as_text}")
+    def read(self, reader: Callable[["Cells"], Value]) -> Value:
+        """What a reader makes of them. Judging a column and converting it then do the work once."""
+        if reader not in self._readings:
+            self._readings[reader] = reader(self)
+        return self._readings[reader]  # type: ignore[no-any-return]
+
+    @property
+    def numbers(self) -> pa.Array:
+        """Cells of a numeric type, as int64 or float64. A duration is in seconds."""
+        array, kind = self.array, self.array.type
+        if pa.types.is_duration(kind):
+            per_second = np.timedelta64(1, "s") // np.timedelta64(1, kind.unit)
+            return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), float(per_second))
+        if kind == pa.float32() or pa.types.is_decimal(kind):
+            # By way of their digits, so that 0.1 stays equal to a script's 0.1.
+            return array.cast(pa.string()).cast(pa.float64())
+        return array.cast(pa.int64() if is_whole(kind) else pa.float64(), safe=False)
+
+    @cached_property
+    def text(self) -> pa.StringArray:
+        """Without padding. An empty cell is null."""
+        array = self.array
+        if pa.types.is_floating(array.type):
+            array = pc.if_else(pc.is_nan(array), None, array)
+        if isinstance(array.type, pa.FixedSizeBinaryType):
+            array = pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
+        text = array.cast(pa.string())
+        if holds(text, b" ", b"\t", b"\r", b"\n", b"\xa0"):
+            text = pc.utf8_trim(text, PADDING)
+        if np.count_nonzero(np.diff(_offsets(text))) < len(text) - text.null_count:
+            text = pc.if_else(pc.equal(text, ""), None, text)
         return text
 
-    def times(self, position: int) -> str:
-        column = self._columns[position]
-        if column.kind == "date" or column.kind.startswith("timestamp"):
-            return f"{column.sql}::TIMESTAMP"
-        if column.kind == "interval":
-            return f"epoch({column.sql})"
-        if numbers := self._numerals.sql(column):
-            return f"{column.sql}::BIGINT" if column.kind in WHOLE_TYPES else f"nullif({numbers}, 'nan')"
-        text = column.simplified(column.text)
-        iso = rf"CASE WHEN regexp_matches({text}, '^\d{{4}}[-/]') THEN try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP END"
-        readings = [iso, *(_date(text, day) for day in (*_DAYS, *_NAMED_MONTHS))]
-        fits = (sql for sql in readings if not column.has(f"{text} IS NOT NULL AND {sql} IS NULL"))
-        if (first := next(fits, None)) is None:
-            odd = column.example(f"{is_word(column)} AND coalesce({', '.join(readings)}) IS NULL")
-            fault = f"{odd}, which is not a number or a clear date" if odd else "times that are spelt in several ways"
-            raise column.fault(fault, "write all times as numbers, or all like 2024-01-31")
-        for other in () if first is iso else fits:
-            if odd := column.example(f"{first} <> {other}"):
-                raise column.fault(f"{odd}, where day or month may come first", "write dates like 2024-01-31")
-        return first
+    @cached_property
+    def filled(self) -> pa.StringArray:
+        """The text, with null for a word such as NA too."""
+        blank = pc.is_in(self.text, _BLANKS)
+        return pc.if_else(blank, None, self.text) if blank.true_count else self.text
 
-    def weights(self, position: int) -> str:
-        if numbers := self._numerals.sql(self._columns[position]):
-            return numbers
-        raise _not_all_numbers(self._columns[position], "correct that cell")
+    @cached_property
+    def glance(self) -> list[str]:
+        """The first few filled cells. They rule out most readings at no cost."""
+        return [cell for cell in self.text[:_GLANCE].to_pylist() if cell and not is_blank(cell)]
 
-    def values(self, positions: Sequence[int]) -> list[Reader]:
-        """The columns of one variable."""
-        columns = [self._columns[position] for position in positions]
-        is_verbatim = any(column.is_verbatim for column in columns)
-        if not is_verbatim:
-            numbers = [self._numerals.sql(column) for column in columns]
-            if all(numbers):
-                return [Reader(sql) for sql in numbers if sql]
-            if any(column.has(is_number(column)) for column in columns):
-                odd = columns[numbers.index(None)]
-                fix = f"correct that cell or leave it blank; or, if these are categories, {odd.as_text}"
-                raise _not_all_numbers(odd, fix)
-        readers = [_categories(column, is_verbatim, self._spells_blanks) for column in columns]
-        spellings: dict[str, str] = {}
-        for column, reader in () if is_verbatim else zip(columns, readers, strict=True):
-            for category in sorted((reader.categories or {}).values()):
-                if (twin := spellings.setdefault(looks(category).casefold(), category)) != category:
-                    fix = f"spell it in one way; or, if they do differ, {column.as_text}"
-                    raise column.fault(f"both {twin!r} and {category!r}", fix)
-        return readers
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        return self.text.dictionary_encode()
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Each distinct text."""
+        return list(self._encoded.dictionary.to_pylist())
+
+    def spread(self, values: pa.Array) -> pa.Array:
+        """For each cell, the value of its spelling."""
+        return values.take(self._encoded.indices)
 
 
-def _categories(column: RawColumn, is_verbatim: bool, spells_blanks: bool) -> Reader:
-    keeps_words = is_verbatim or (not spells_blanks and column.kind in ("varchar", "enum"))
-    spelt, meant = f"{column.sql}::VARCHAR", f"nullif({column.trimmed}, '')" if keeps_words else column.text
-    query = f"SELECT DISTINCT {spelt}, {meant} AS v FROM {column.source} WHERE v IS NOT NULL LIMIT {MAX_CATEGORIES + 1}"
-    found = column.database.execute(query).fetchall()
-    if len(found) > MAX_CATEGORIES:
-        raise column.fault(f"more than {MAX_CATEGORIES:,} categories", "group them, or use numbers")
-    if found and not is_verbatim and all(re.fullmatch(r"[-+]?\d[\d.,]*\s?%", value) for _, value in found):
-        fix = f"save plain numbers, such as 0.12 for 12%; or, if these are categories, {column.as_text}"
-        raise column.fault(f"{column.example(is_word(column))}, which is not a plain number", fix)
-    return Reader(spelt, {spelling: unicodedata.normalize("NFC", value) for spelling, value in found})
+def is_blank(spelling: str) -> bool:
+    return spelling.lower() in BLANKS
 
 
-def _not_all_numbers(column: RawColumn, fix: str) -> Error:
-    if word := column.example(is_word(column)):
-        return column.fault(f"numbers, and also {word}", fix)
-    comma, point = (column.example(f"contains({column.text}, '{mark}')") for mark in ",.")
-    return column.fault(f"both {comma} and {point}", "use one decimal mark")
+def value_type(kind: pa.DataType) -> pa.DataType:
+    if isinstance(kind, pa.BaseExtensionType):
+        return value_type(kind.storage_type)
+    return value_type(kind.value_type) if pa.types.is_dictionary(kind) else kind
 
 
-def _date(text: str, day: str) -> str:
-    """Years need all four digits: 01/02/03 could be read in three ways."""
-    formats = ", ".join(f"'{day}{clock}'" for clock in _CLOCKS)
-    return rf"CASE WHEN regexp_matches({text}, '\d{{4}}') THEN try_strptime({text}, [{formats}]) END"
+def is_whole(kind: pa.DataType) -> bool:
+    kind = value_type(kind)
+    return kind in (pa.bool_(), pa.null()) or (pa.types.is_integer(kind) and kind != pa.uint64())
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    tests = (is_whole, pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_duration)
+    return any(test(value_type(kind)) for test in tests)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return value_type(kind) in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+
+
+def holds(text: pa.StringArray, *characters: bytes) -> bool:
+    """Whether any cell may have one of these bytes. This is many times faster than asking of each cell."""
+    content = content_of(text)
+    return any(character in content for character in characters)
+
+
+def content_of(text: pa.StringArray) -> bytes:
+    offsets, data = _offsets(text), text.buffers()[2]
+    return data[offsets[0] : offsets[-1]].to_pybytes() if data else b""
+
+
+def _offsets(text: pa.StringArray) -> Any:
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset) if len(text) else [0]
+
+
+def _unwrapped(array: pa.Array) -> pa.Array:
+    """Only text stays a dictionary, since its order may matter."""
+    if isinstance(array, pa.ExtensionArray):
+        return _unwrapped(array.storage)
+    if isinstance(array, pa.DictionaryArray):
+        if is_text(array.type):
+            labels = array.dictionary.cast(pa.string())
+            return pa.DictionaryArray.from_arrays(array.indices, labels, ordered=array.type.ordered, safe=False)
+        return _unwrapped(array.dictionary_decode())
+    return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array

@@ -1,162 +1,232 @@
-"""CSV and its kin.
+"""CSV and its kin, split into cells by Arrow."""
 
-The header is the line that names the model's variables. It is not left to a sniffer: duckdb's takes good rows for
-titles or comments, and drops them without a word.
-"""
-
-import csv
 import io
-import string
+import lzma
+import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import IO, Final, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from duckdb import DuckDBPyConnection
-from pyarrow import csv as arrow_csv
+from pyarrow import csv
 
 from ....engine.errors import Error
-from ....engine.logs.layout import Layout, folded
-from ..headers import possible_headers
-from .plain import NotPlain, holds, with_numbers
+from ....engine.spreadsheets import unguarded
+from ..headers import MAX_TITLE_LINES, SEPARATORS
+from .cells import holds
+from .table import Table, known_names
 
-IN_MEMORY_BYTES: Final = 2**28
 _BLOCK_BYTES: Final = 2**22
+MAX_ROW_BYTES: Final = 2**28
+_GLANCE: Final = 2**18
+"""The characters of a line in which headings are looked for."""
+_HEADING: Final = re.compile(f'[^"{SEPARATORS}]+')
 
 
-class _File(NamedTuple):
-    path: Path
+class _Row(NamedTuple):
     separator: str
-    header: list[str]
-    header_line: int
+    cells: list[str]
+    start: int
+    end: int
+    """It lies on the lines `start:end`."""
 
 
-class Delimited:
+class Delimited(Table):
     spells_blanks = True
 
-    def __init__(self, paths: Sequence[Path], expected: Collection[str]) -> None:
-        self.files = [_find_header(path, expected) for path in paths]
-        self.header = self.files[0].header
+    def __init__(self, path: Path, expected: Collection[str], encoding: str | None) -> None:
+        self._path = path
+        self._encoding = encoding or "utf-8"
+        top = list(islice(self._lines(), MAX_TITLE_LINES + 2))
+        if not any(line.strip() for line in top):
+            raise Error(f"{path} is empty")
+        self._heading = _find_header(top, expected)
+        self.separator = self._heading.separator
+        self.header = [unguarded(" ".join(cell.splitlines()).strip().strip('"')) for cell in self._heading.cells]
+        self._titles = sum(not self._is_empty(line) for line in top[: self._heading.start])
+        self._first = next((k for k in range(self._heading.end, len(top)) if not self._is_empty(top[k])), None)
+        self._width = len(self.header)
+        if self._first is not None:
+            # Either the header or all the rows may end in separators that the other lacks.
+            cells = _row_at(top, self._first, self.separator).cells
+            shared = min(len(cells), self._width)
+            if cells and not any(cell.strip() for cell in cells[shared:] + self.header[shared:]):
+                self._width = len(cells)
+        self._line_breaks = 0
 
-    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
-        columns, texts = layout.used, {layout.id, layout.cluster, *layout.verbatim}
-        texts.update(*(own for own in map(layout.columns_of, layout.names) if layout.verbatim.intersection(own)))
-        candidates = [f"c{column}" for column in columns if column not in texts]
-        try:
-            _store(database, with_numbers(self._texts(columns), candidates))
-        except NotPlain:
-            _store(database, self._texts(columns))
+    def types(self, column: int) -> set[pa.DataType]:
+        return {pa.string()}
 
-    def _texts(self, columns: Sequence[int]) -> Iterator[pa.RecordBatch]:
-        names = [f"c{column}" for column in columns]
-        for file in self.files:
-            own = [self._position(file, column) for column in columns]
-            yield from (batch.select(own).rename_columns(names) for batch in _batches(file))
+    def is_complete(self, column: int) -> bool:
+        return column < self._width
 
-    def _position(self, file: _File, column: int) -> int:
-        if file.header == self.header:
-            return column
-        name = self.header[column]
-        found = [position for position, title in enumerate(file.header) if folded(title) == folded(name)]
-        if len(found) != 1:
-            raise Error(
-                f"{file.path} has {len(found) or 'no'} columns named `{name}`", help="give all files one header"
+    def notes(self) -> list[str]:
+        skipped = {"lines above the header": self._titles, "line breaks inside quoted cells": self._line_breaks}
+        return [f"{what} in {self._path.name}: {count:,}" for what, count in skipped.items() if count]
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        self._line_breaks = 0
+        for batch in self._batches():
+            self._check_quotes(batch)
+            batch = _without_empty_rows(batch)
+            for surplus in batch.columns[len(self.header) :]:
+                if pc.any(_filled(surplus)).as_py():
+                    raise self._ragged(None)
+            if not all(_is_utf8(batch[column]) for column in columns):
+                raise self._undecodable()
+            yield [batch[column] for column in columns]
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        """Every column as text. A row must fit in a block, and small blocks are faster."""
+        if self._first is None and all(map(self._is_empty, islice(self._lines(), self._heading.end, None))):
+            return
+        names = [str(position) for position in range(self._width)]
+        ragged: list[csv.InvalidRow] = []
+
+        def skip_if_empty(row: csv.InvalidRow) -> str:
+            if self._is_empty(row.text):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        parsing = csv.ParseOptions(delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_if_empty)
+        as_text = csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
+        )
+        given = 0
+        for block in (_BLOCK_BYTES, MAX_ROW_BYTES):
+            reading = csv.ReadOptions(
+                column_names=names, skip_rows=self._heading.end, block_size=block, encoding=self._encoding
             )
-        return found[0]
+            try:
+                with self._open() as stream, csv.open_csv(stream, reading, parsing, as_text) as reader:
+                    seen = 0
+                    for batch in reader:
+                        seen += len(batch)
+                        if seen > given:
+                            yield batch.slice(max(0, len(batch) - (seen - given)))
+                            given = seen
+                return
+            except UnicodeError:
+                raise self._undecodable() from None
+            except pa.ArrowInvalid:
+                if ragged:
+                    raise self._ragged(ragged[0]) from None
+                if block == MAX_ROW_BYTES:
+                    raise
+
+    def _check_quotes(self, batch: pa.RecordBatch) -> None:
+        """A stray quote makes one cell of the rows below it, up to the next quote or the end of the file."""
+        for position, column in enumerate(batch.columns):
+            if not holds(column, b"\n", b"\r"):
+                continue
+            cells = column.view(pa.binary())
+            for cell in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist():
+                lines = [line.decode(errors="replace") for line in cell.splitlines()]
+                counts = [line.count(self._heading.separator) for line in lines[:1] + list(filter(None, lines[1:]))]
+                self._line_breaks += len(lines) - 1
+                # Read as plain text, its first line would end a row, and its second would be or start another.
+                to_end = self._width - 1 - position
+                if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
+                    raise self._stray_quote(f'"{lines[0]}')
+
+    def _ragged(self, row: csv.InvalidRow | None) -> Error:
+        fix = "mend or delete that line; a cell that holds the separator needs double quotes"
+        if row is None or row.actual_columns == len(self.header):
+            return Error(f"line {(self._first or 0) + 1} of {self._path} and others differ in their cells", help=fix)
+        first, *others = row.text.splitlines()
+        if others and first.count('"') % 2:
+            return self._stray_quote(first)
+        return Error(
+            f"line {self._line_with(first, whole=True)} of {self._path} has {row.actual_columns} "
+            f"cell{'s' * (row.actual_columns != 1)}, and the header has {len(self.header)}: {first[:80]!r}",
+            help=fix,
+        )
+
+    def _stray_quote(self, line_end: str) -> Error:
+        return Error(
+            f"a double quote on line {self._line_with(line_end)} of {self._path} takes in the rows below it",
+            help="close or delete that quote",
+        )
+
+    def _line_with(self, ending: str, whole: bool = False) -> int | str:
+        for number, line in islice(enumerate(self._lines(), 1), self._heading.end, None):
+            if line.rstrip() == ending.rstrip() or (not whole and line.rstrip().endswith(ending.rstrip())):
+                return number
+        return "?"
+
+    def _is_empty(self, line: str) -> bool:
+        return not line.replace(self._heading.separator, "").strip()
+
+    def _open(self) -> IO[bytes]:
+        return lzma.open(self._path) if self._path.suffix.lower() == ".xz" else pa.input_stream(self._path)
+
+    def _lines(self) -> Iterator[str]:
+        try:
+            with self._open() as stream, io.TextIOWrapper(stream, self._encoding, newline="") as text:
+                yield text.readline().removeprefix("\ufeff")
+                yield from text
+        except UnicodeError:
+            raise self._undecodable() from None
+        except LookupError:
+            raise Error(f"there is no text encoding {self._encoding!r}", help="write, say, `'cp1252'`") from None
+
+    def _undecodable(self) -> Error:
+        fix = "say which encoding it has, such as `encoding 'cp1252'` or `encoding 'utf-16'` from Windows"
+        return Error(f"cannot read {self._path}: it is not {self._encoding.upper()} text", help=fix)
 
 
-def _store(database: DuckDBPyConnection, batches: Iterator[pa.RecordBatch]) -> None:
-    """As `raw`. A large table is copied into the database, which is slow but can spill to disk."""
-    held, size = list[pa.RecordBatch](), 0
-    while size <= IN_MEMORY_BYTES and (batch := next(batches, None)) is not None:
-        held.append(batch)
-        size += batch.get_total_buffer_size()
-    if not held:
-        raise Error("the logs have no rows")
-    if size <= IN_MEMORY_BYTES:
-        database.register("raw", pa.Table.from_batches(held))
-        return
-    database.execute("DROP TABLE IF EXISTS raw")
-    database.from_arrow(pa.Table.from_batches(held)).create("raw")
-    held.clear()
-    for batch in batches:
-        database.from_arrow(pa.table(batch)).insert_into("raw")
+def _find_header(lines: Sequence[str], expected: Collection[str]) -> _Row:
+    def fit(row: _Row) -> tuple[int, int]:
+        known = known_names((cell.strip(' "') for cell in row.cells), expected)
+        return known, 0 if known else len(row.cells)
+
+    mentions = [known_names(_HEADING.findall(line, 0, _GLANCE), expected) for line in lines[: MAX_TITLE_LINES + 1]]
+    best = mentions.index(max(mentions))
+    # A heading with a line break starts on an earlier line. With no known name, any line may be the header.
+    starts = [k for k in range(best) if '"' in lines[k]] + [best] if any(mentions) else range(len(mentions))
+    rows = (
+        _row_at(lines, start, separator)
+        for start in starts
+        for separator in [each for each in SEPARATORS if each in "".join(lines[start : best + 1])] or ","
+    )
+    return max(rows, key=fit)
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _row_at(lines: Sequence[str], start: int, separator: str) -> _Row:
+    """The row that starts on a line. It has no cells if Arrow cannot read it."""
+    quotes = accumulate(line.count('"') for line in lines[start:])
+    count = next((count for count, total in enumerate(quotes, 1) if total % 2 == 0), 1)
+    text = "".join(lines[start : start + count]).encode() + b"\n"
+    reading = csv.ReadOptions(use_threads=False, block_size=len(text) + 1)
+    parsing = csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=lambda _: "skip")
     try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="") as text:
-            yield from text
-    except UnicodeDecodeError:
-        raise Error(f"cannot read {path}: it is not UTF-8 text", help="save it with the encoding UTF-8") from None
-
-
-def _find_header(path: Path, expected: Collection[str]) -> _File:
-    def fit(file: _File) -> tuple[int, int]:
-        names = set(map(folded, file.header))
-        known = sum(name in expected or name.rstrip(string.digits + "[]_. ") in expected for name in names)
-        return known, 0 if known else len(file.header)
-
-    candidates = [_File(path, each.separator, each.cells, each.lines.stop) for each in possible_headers(_lines(path))]
-    if not candidates:
-        raise Error(f"{path} is empty")
-    return max(candidates, key=fit)
-
-
-def _batches(file: _File) -> Iterator[pa.RecordBatch]:
-    """Every column as text, without the rows that hold nothing."""
-    names = [str(position) for position in range(len(file.header))]
-    spans_lines = False
-    try:
-        with arrow_csv.open_csv(
-            file.path,
-            arrow_csv.ReadOptions(column_names=names, skip_rows=file.header_line, block_size=_BLOCK_BYTES),
-            arrow_csv.ParseOptions(
-                delimiter=file.separator,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: "error" if row.text.replace(file.separator, "").strip() else "skip",
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
-            ),
-        ) as reader:
-            for batch in reader:
-                spans_lines = spans_lines or any(holds(column, b"\n", b"\r") for column in batch.columns)
-                yield _without_empty_rows(batch)
+        cells = csv.read_csv(pa.BufferReader(text), reading, parsing).column_names
     except pa.ArrowInvalid:
-        if _check_lines(file):
-            raise
-    # Arrow lets a quote that is never closed swallow the rows below it.
-    if spans_lines:
-        _check_lines(file)
+        cells = []
+    return _Row(separator, cells, start, start + 1 + len(re.findall(r"\r\n?|\n", " ".join(cells))))
+
+
+def _is_utf8(column: pa.StringArray) -> bool:
+    try:
+        column.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _filled(column: pa.StringArray) -> pa.BooleanArray:
+    return pc.not_equal(pc.ascii_trim_whitespace(column), "").fill_null(False)
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
+    if not batch[0].null_count and not holds(batch[0], b" ", b"\t"):
+        return batch
     filled = pa.scalar(False)
     for column in batch.columns:
-        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
+        filled = pc.or_(filled, _filled(column))
         if pc.all(filled).as_py():
             return batch
     return batch.filter(filled)
-
-
-def _check_lines(file: _File) -> bool:
-    """Names the first line that is malformed. Returns whether there are any rows."""
-    reader = csv.reader(islice(_lines(file.path), file.header_line, None), delimiter=file.separator, strict=True)
-    line, has_rows = file.header_line + 1, False
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                if len(cells) != len(file.header):
-                    raise Error(
-                        f"line {line} of {file.path} has {len(cells)} cell{'s' * (len(cells) != 1)}, "
-                        f"and the header has {len(file.header)}: {file.separator.join(cells)[:80]!r}",
-                        help="mend or delete that line; a cell that holds the separator needs double quotes",
-                    )
-                has_rows = True
-            line = file.header_line + reader.line_num + 1
-    except csv.Error:
-        raise Error(f"a double quote on line {line} of {file.path} is not closed properly") from None
-    return has_rows

@@ -1,60 +1,85 @@
 """Data frames: pandas, polars, Arrow, and any other that narwhals knows."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import narwhals
+import numpy as np
 import pandas
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from ....engine.errors import Error
-from ....engine.logs.layout import Layout
+from .table import Table, chunk_rows
 
 
-class Frame:
-    spells_blanks = False
+class Frame(Table):
+    """Only the columns that are asked for are converted."""
 
     def __init__(self, native: Any) -> None:
         if isinstance(native, pa.RecordBatch | pa.RecordBatchReader):
             native = pa.table(native)
+        self._arrays: dict[int, pa.Array | pa.ChunkedArray] = {}
         if isinstance(native, pandas.DataFrame):
-            native = _flat(native)
-        try:
-            self.frame = narwhals.from_native(native)
-            self.header = self.frame.collect_schema().names()
-        except (TypeError, AttributeError):
-            fix = "pass a pandas, polars or Arrow frame, or a path"
-            raise Error(f"cannot load logs from a {type(native).__name__}", help=fix) from None
-        except narwhals.exceptions.DuplicateError:
-            raise Error("two columns of the frame have the same name", help="rename one of them") from None
-
-    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
-        columns = layout.used
-        chosen = self.frame.select(narwhals.nth(*columns))
-        chosen = chosen.collect() if isinstance(chosen, narwhals.LazyFrame) else chosen
-        if isinstance(native := chosen.to_native(), pandas.DataFrame):
-            arrays = [_arrow(series) for _, series in native.items()]
+            self.header, self._series = _flat(native)
+            self._frame = None
+            self.rows = len(native)
         else:
-            arrays = chosen.to_arrow().columns
-        widened = (array.cast(pa.float32()) if pa.types.is_float16(array.type) else array for array in arrays)
-        database.register("raw", pa.table({f"c{c}": array for c, array in zip(columns, widened, strict=True)}))
+            self._frame = _wrapped(native)
+            self.header = self._frame.collect_schema().names()
+
+    def types(self, column: int) -> set[pa.DataType]:
+        self._convert([column])
+        return {self._arrays[column].type}
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        self._convert(columns)
+        size = chunk_rows(len(columns))
+        for start in range(0, len(self._arrays[columns[0]]), size):
+            parts = (self._arrays[column].slice(start, size) for column in columns)
+            yield [part.combine_chunks() if isinstance(part, pa.ChunkedArray) else part for part in parts]
+
+    def _convert(self, columns: Sequence[int]) -> None:
+        new = [column for column in columns if column not in self._arrays]
+        if self._frame is None:
+            self._arrays |= {column: _arrow(self._series[column]) for column in new}
+        elif new:
+            chosen = self._frame.select([self.header[column] for column in new]).lazy().collect()
+            self._arrays |= zip(new, chosen.to_arrow().columns, strict=True)
 
 
-def _flat(frame: pandas.DataFrame) -> pandas.DataFrame:
+def _wrapped(native: Any) -> Any:
+    import narwhals
+
+    try:
+        return narwhals.from_native(native)
+    except (TypeError, AttributeError):
+        fix = "pass a pandas, polars or Arrow frame, or a path"
+        raise Error(f"cannot load logs from a {type(native).__name__}", help=fix) from None
+    except narwhals.exceptions.DuplicateError:
+        raise Error("two columns of the frame have the same name", help="rename one of them") from None
+
+
+def _flat(frame: pandas.DataFrame) -> tuple[list[str], list[Any]]:
     """Named index levels become columns, and a pivot table's column ("L", 2) becomes L_2."""
     names = ["_".join(map(str, name)).strip("_") if isinstance(name, tuple) else str(name) for name in frame.columns]
     levels = [name for name in frame.index.names if name is not None and str(name) not in names]
-    frame = frame.set_axis(names, axis="columns")
-    return frame.reset_index(levels).rename(columns=str) if levels else frame
+    series = [frame.index.get_level_values(name) for name in levels] + [column for _, column in frame.items()]
+    return [*map(str, levels), *names], series
 
 
-def _arrow(series: pandas.Series) -> pa.Array:
+def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
     """What Arrow has no plain type for, such as mixed objects or the bins of `cut`, is read as it prints."""
+    kind = series.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "biuf":
+        return pa.array(series.to_numpy())
+    if isinstance(kind, pandas.PeriodDtype):
+        return pa.array(series.array.to_timestamp())
     try:
-        if not isinstance(getattr(series.dtype, "categories", series).dtype, pandas.IntervalDtype):
+        if not isinstance(getattr(kind, "categories", series).dtype, pandas.IntervalDtype):
             return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         pass
-    return pa.array(
-        [None if blank else str(cell) for cell, blank in zip(series, series.isna(), strict=True)], pa.string()
-    )
+    if isinstance(kind, pandas.CategoricalDtype):
+        codes, labels = series.array.codes, [str(label) for label in kind.categories]
+        return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0, ordered=bool(kind.ordered))
+    cells = [None if blank else str(cell) for cell, blank in zip(series, series.isna(), strict=True)]
+    return pa.array(cells, pa.string())

@@ -1,100 +1,154 @@
 """Numbers as spreadsheets show them: 1234.5, 1,234.50, 1.234,5, 1 234,5, (7), $5 or TRUE."""
 
-from collections.abc import Sequence
-from functools import cache, cached_property
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Final
 
-from .columns import WHOLE_TYPES, RawColumn
+import pyarrow as pa
+import pyarrow.compute as pc
 
-_FRACTIONAL_TYPES: Final = {"double", "decimal", "hugeint", "ubigint", "uhugeint"}
-_NESTED_TYPES: Final = {"list", "array", "struct", "map", "union", "blob"}
+from ....engine.errors import Error
+from .cells import Cells, holds, is_blank, is_numeric, is_text, is_whole
+from .fields import Field, Reader, Scan
+
 _OTHER_MARK: Final = {".": ",", ",": "."}
-_LOOKALIKES: Final = "\u2212" + "".join(chr(0xFEE0 + ord(c)) for c in "0123456789.,+-"), "-0123456789.,+-"
+_LOOKALIKES: Final = str.maketrans("\u2212\uff0e\uff0c\uff0b\uff0d", "-.,+-")
+_WORDS: Final = {"true": 1.0, "false": 0.0}
+_CURRENCY: Final = re.compile(r"\s?([$\xa2-\xa5\u058f\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe0-\uffe6])\s?")
+_NEGATIVE: Final = re.compile(r"^\((.*)\)$|^([\d.,]+)-$")
+_GAPS: Final = {mark: re.compile(rf"[{other}\s'\u2019]") for mark, other in _OTHER_MARK.items()}
+_FORMS: Final = {
+    mark: re.compile(
+        rf"[+-]?(inf(inity)?|((\d+|[1-9]\d{{0,2}}({gap.pattern}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?)"
+    )
+    for mark, gap in _GAPS.items()
+}
+
+
+def number(spelling: str, mark: str) -> float | None:
+    """`mark` is the decimal mark."""
+    bare = _NEGATIVE.sub(r"-\1\2", _CURRENCY.sub("", spelling.lower().translate(_LOOKALIKES), count=1))
+    if not _FORMS[mark].fullmatch(bare):
+        return _WORDS.get(bare)
+    return float(_GAPS[mark].sub("", bare).replace(",", "."))
+
+
+def is_number(spelling: str) -> bool:
+    return any((value := number(spelling, mark)) is not None and math.isfinite(value) for mark in ".,")
+
+
+def whole_numbers(cells: Cells) -> pa.Int64Array | None:
+    """The cells, if each is plain digits."""
+    if is_numeric(cells.array.type):
+        return cells.numbers if is_whole(cells.array.type) else None
+    if not all(cell.lstrip("-").isdecimal() for cell in cells.glance) or holds(cells.text, b"x", b"X"):
+        return None  # Arrow would read 0x10 as sixteen.
+    return _cast(cells, pa.int64(), lambda text: text)
+
+
+def _numbers(mark: str, cells: Cells) -> pa.Array | None:
+    if is_numeric(cells.array.type):
+        return cells.numbers
+    if not is_text(cells.array.type) or any(number(cell, mark) is None for cell in cells.glance):
+        return None
+    if (plain := cells.read(whole_numbers)) is not None:
+        return plain
+    if not holds(cells.text, _OTHER_MARK[mark].encode()):
+        with_points = partial(pc.replace_substring, pattern=",", replacement=".") if mark == "," else lambda text: text
+        if (plain := _cast(cells, pa.float64(), with_points)) is not None:
+            return plain
+    values = []
+    for spelling in cells.spellings:
+        if (value := number(spelling, mark)) is None and not is_blank(spelling):
+            return None
+        values.append(value)
+    return cells.spread(pa.array(values, pa.float64()))
+
+
+def _cast(cells: Cells, kind: pa.DataType, prepared: Callable[[pa.Array], pa.Array]) -> pa.Array | None:
+    may_have_blank_words = holds(cells.text, b"n", b"N")
+    with suppress(pa.ArrowInvalid):
+        return prepared(cells.filled if may_have_blank_words else cells.text).cast(kind)
+    with suppress(pa.ArrowInvalid):
+        return prepared(cells.filled).cast(kind) if cells.filled.null_count > cells.text.null_count else None
+    return None
+
+
+_WITH_MARK: Final = {mark: partial(_numbers, mark) for mark in ".,"}
 
 
 class Numerals:
     """A column that shows its decimal mark has that one. 1,250 does not, so it goes by the table's other columns."""
 
-    def __init__(self, columns: Sequence[RawColumn]) -> None:
-        self._texts = [column for column in columns if column.kind == "varchar" and not column.is_verbatim]
-        self._marks, self._is_plain = cache(_possible_marks), cache(_is_plain)
+    def __init__(self, scan: Scan, fields: Sequence[Field]) -> None:
+        """`fields` are those that may hold numbers."""
+        self._scan = scan
+        self._fields = [field for field in fields if not field.is_verbatim]
+        self._declared = scan.layout.options.decimal
+        if self._declared not in (None, *_OTHER_MARK):
+            raise Error(f"{self._declared!r} is not a decimal mark", help="write `decimal '.'` or `decimal ','`")
 
-    def sql(self, column: RawColumn) -> str | None:
-        """The column as numbers, if every cell is one."""
-        if column.kind in WHOLE_TYPES:
-            return column.sql + "::TINYINT" * (column.kind == "boolean")
-        if column.kind in _FRACTIONAL_TYPES:
-            return f"{column.sql}::DOUBLE"
-        if column.kind == "float":
-            return f"{column.sql}::VARCHAR::DOUBLE"  # so that 0.1 stays equal to a script's 0.1
-        if column.kind in _NESTED_TYPES:
-            raise column.fault(f"values of type {column.kind}", "a cell must be one number or one category")
-        if self._is_plain(column) and not self._may_have_decimal_commas:
-            return _plain(column)
-        if not (marks := self._marks(column)):
+    def reader(self, field: Field) -> Reader | None:
+        """For a field whose every cell is a number."""
+        if field.is_numeric:
+            kind = pa.int64() if all(map(is_whole, field.types)) else pa.float64()
+            return lambda cells: cells.numbers.cast(kind, safe=False)
+        if field.fits(whole_numbers):
+            return lambda cells: cells.read(whole_numbers)
+        if not (marks := [mark for mark in self._declared or ".," if field.fits(_WITH_MARK[mark])]):
             return None
-        dressed = f"{_unusual(column)} AND regexp_matches({column.text}, '\\p{{Sc}}')"
-        symbols = f"SELECT DISTINCT regexp_extract({column.text}, '\\p{{Sc}}') FROM {column.source} WHERE {dressed}"
-        if column.database.execute(f"{symbols} LIMIT 2").fetchall()[1:]:
-            raise column.fault("amounts in several currencies", f"convert them; or, for categories, {column.as_text}")
-        return _number(column, marks[0] if len(marks) == 1 else self._settled(column))
+        if any(holds(cells.text, b"\xc2", b"\xe2") for cells in field):  # Each symbol but $ has one of these bytes.
+            symbols = {symbol for word in field.words() for symbol in _CURRENCY.findall(word)}
+            if len(symbols) > 1:
+                raise field.fault("amounts in several currencies", f"convert them; or, for categories, {field.as_text}")
+        is_doubtful = len(marks) > 1 and any(holds(cells.text, b".", b",") for cells in field)
+        numbers = _WITH_MARK[self._settled(field) if is_doubtful else marks[0]]
+        return lambda cells: cells.read(numbers).cast(pa.float64(), safe=False)  # type: ignore[union-attr]
 
-    @cached_property
-    def _may_have_decimal_commas(self) -> bool:
-        return any(self._marks(column) == "," for column in self._texts if not self._is_plain(column))
+    def not_all_numbers(self, field: Field, fix: str) -> Error:
+        marks = self._declared or ".,"
+        if word := field.first(lambda word: all(number(word, mark) is None for mark in marks)):
+            return field.fault("numbers, and also {}", fix, word)
+        if not (comma := field.first(lambda word: number(word, ".") is None)):
+            return field.fault("cells that are not numbers", fix)
+        point = field.first(lambda word: number(word, ",") is None)
+        return field.fault(f"both {{}} and {point!r}", "use one decimal mark", comma)
 
-    def _settled(self, column: RawColumn) -> str:
-        shown = {marks for marks in map(self._marks, self._texts) if len(marks) == 1}
-        if len(shown) == 1:
-            return shown.pop()
-        doubtful = f"contains({column.sql}::VARCHAR, ',')" + f" OR contains({column.sql}::VARCHAR, '.')" * bool(shown)
-        if odd := column.example(doubtful):
-            fix = "save numbers with decimal points, and no mark for thousands"
-            raise column.fault(f"{odd}, where the mark may stand for decimals or thousands", fix)
+    def _settled(self, field: Field) -> str:
+        shown = self._shown_by_fields or self._shown_by_others
+        # Where commas separate cells, a quoted "1,2" in a column that we know nothing of may well be a list.
+        is_weak = self._scan.table.separator == "," and not self._shown_by_fields and shown == {","}
+        if len(shown) == 1 and not is_weak:
+            return next(iter(shown))
+        doubtful = field.first(lambda word: "," in word or (shown and "." in word))
+        if not doubtful and self._scan.table.separator != "," and field.first(str.isdecimal):
+            # What writes 980 with no decimals would not write 1.25 as 1.250.
+            doubtful = field.first(lambda word: "." in word and word.endswith("0"))
+        if doubtful:
+            fix = "say which mark stands for decimals: `decimal '.'` or `decimal ','`"
+            raise field.fault("{}, where the mark may stand for decimals or thousands", fix, doubtful)
         return "."
 
+    @cached_property
+    def _shown_by_fields(self) -> set[str]:
+        texts = (field for field in self._fields if not field.is_numeric)
+        possible = ([mark for mark in ".," if field.fits(_WITH_MARK[mark])] for field in texts)
+        return {marks[0] for marks in possible if len(marks) == 1}
 
-def is_word(column: RawColumn) -> str:
-    """SQL: whether a cell is filled, and is no number."""
-    return f"{column.text} IS NOT NULL AND NOT {is_number(column)}"
-
-
-def is_number(column: RawColumn) -> str:
-    return f"coalesce(isfinite({_number(column, '.')}), isfinite({_number(column, ',')}), false)"
-
-
-def _possible_marks(column: RawColumn) -> str:
-    """The decimal marks with which every cell is a number."""
-    # Both conditions start with a test that is cheap, and that few cells of most columns pass.
-    suspects = {".": _unusual(column), ",": f"({_unusual(column)} OR contains({column.sql}::VARCHAR, '.'))"}
-    unread = "CASE WHEN {} THEN {} IS NOT NULL AND {} IS NULL END"
-    return "".join(m for m in ".," if not column.has(unread.format(suspects[m], column.text, _number(column, m))))
-
-
-def _unusual(column: RawColumn) -> str:
-    return f"({column.sql} IS NOT NULL AND {_plain(column)} IS NULL)"
-
-
-def _is_plain(column: RawColumn) -> bool:
-    return not column.has(f"CASE WHEN {_unusual(column)} THEN {column.text} IS NOT NULL END")
-
-
-def _plain(column: RawColumn, mark: str = ".") -> str:
-    """duckdb would read the code 1_2 as twelve."""
-    cell = f"{column.sql}::VARCHAR"
-    if mark == ",":
-        cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-    return f"CASE WHEN NOT contains({column.sql}::VARCHAR, '_') THEN try_cast({cell} AS DOUBLE) END"
-
-
-def _number(column: RawColumn, mark: str) -> str:
-    bare = f"translate(lower({column.text}), '{_LOOKALIKES[0]}', '{_LOOKALIKES[1]}')"
-    bare = rf"regexp_replace(regexp_replace({bare}, '\pZ?\p{{Sc}}\pZ?', ''), '^\((.*)\)$|^([\d.,]+)-$', '-\1\2')"
-    gap = rf"[{_OTHER_MARK[mark]}\pZ''\x{{2019}}]"
-    form = rf"[+-]?(\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+)([{mark}]\d+)?(e[+-]?\d+)?"
-    dressed = (
-        f"CASE WHEN {column.text} IS NULL THEN NULL WHEN regexp_full_match({bare}, '{form}') "
-        f"THEN try_cast(replace(regexp_replace({bare}, '{gap}', '', 'g'), ',', '.') AS DOUBLE) "
-        f"ELSE CASE lower({column.text}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
-    )
-    return f"CASE WHEN {column.sql} IS NOT NULL THEN coalesce({_plain(column, mark)}, {dressed}) END"
+    @cached_property
+    def _shown_by_others(self) -> set[str]:
+        """By the columns that hold no variable."""
+        table, layout = self._scan.table, self._scan.layout
+        used = {layout.id, layout.cluster, *layout.verbatim, *(c for field in self._fields for c in field.columns)}
+        if layout.options.format:
+            used.add(layout.time)
+        others = (column for column in range(len(table.header)) if column not in used and table.is_complete(column))
+        possible = {column: [".", ","] for column in others if all(map(is_text, table.types(column)))}
+        for chunk in table.chunks(list(possible)) if possible else ():
+            for column, array in zip(possible, chunk, strict=True):
+                cells = Cells([array])
+                possible[column] = [mark for mark in possible[column] if _numbers(mark, cells) is not None]
+        return {marks[0] for marks in possible.values() if len(marks) == 1}

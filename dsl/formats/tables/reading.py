@@ -1,13 +1,10 @@
-"""Streams a table into episodes. Rows that come in order are read once; others are sorted, on disk if need be."""
+"""Streams a table into episodes. Rows that come in order are not sorted."""
 
-import csv
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from tempfile import TemporaryDirectory
-from typing import Final
+import lzma
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,134 +12,201 @@ import pyarrow.compute as pc
 from ....engine.arrays import Array
 from ....engine.errors import Error
 from ....engine.logs.assembly import Assembled, assemble
-from ....engine.logs.layout import Hint, Layout, expected_names, match_columns
-from ....engine.logs.rows import Rows, Unordered, time_text
+from ....engine.logs.conditions import RowCondition
+from ....engine.logs.layout import Layout, match_columns
+from ....engine.logs.options import LoadOptions
+from ....engine.logs.rows import MAX_STEPS, Rows, Unordered, time_text
 from ....engine.model.template import Template
 from ....engine.progress import Progress
-from .cells import Cells, Reader
-from .sources import Table
-
-BATCH_CELLS: Final = 2**21
-MAX_STEPS: Final = 1_000_000
-_SETTINGS: Final = {
-    "autoinstall_known_extensions": "false",
-    "autoload_known_extensions": "false",
-    "python_enable_replacements": "false",
-    "memory_limit": "600MB",
-    "threads": str(min(4, os.cpu_count() or 1)),  # Each one needs its share of that memory.
-}
+from .fields import Columns, Field, Reader, Scan
+from .meanings import judge_ids, judge_labels, judge_values, judge_weights
+from .numerals import Numerals
+from .sorting import sorted_by
+from .table import Table, chunk_rows
+from .times import judge_times, origin_of
 
 
 def read_logs(
-    open_table: Callable[[set[str]], Table], template: Template, hints: Sequence[Hint], progress: Progress
+    open_table: Callable[[], Table], template: Template, options: LoadOptions, progress: Progress
 ) -> tuple[Layout, Assembled]:
-    """`open_table` is given the names that the header is expected to hold."""
-    with _database() as database:
-        table = open_table(expected_names(template, hints))
-        layout = match_columns(table.header, template, hints)
+    try:
+        table = open_table()
+        layout = match_columns(table.header, template, options)
         progress("reading the logs", None)
-        table.show(database, layout)
-        stream = _Stream(database, layout, Cells(database, layout, table.spells_blanks), progress)
+        converted = _Converted(table, layout)
         try:
-            return layout, assemble(layout, stream.categories, stream.rows(sort=False))
+            return layout, _assembled(_Stream(converted, progress, sort=False))
         except Unordered:
             progress("sorting the logs", None)
-        return layout, assemble(layout, stream.categories, stream.rows(sort=True))
-
-
-@contextmanager
-def _database() -> Iterator[duckdb.DuckDBPyConnection]:
-    try:
-        with (
-            TemporaryDirectory(prefix="statewise-") as scratch,
-            closing(duckdb.connect(config={**_SETTINGS, "temp_directory": scratch})) as database,
-        ):
-            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield database
-    except (duckdb.Error, pa.ArrowException, csv.Error, OSError) as error:
+        return layout, _assembled(_Stream(converted, progress, sort=True))
+    except (pa.ArrowException, lzma.LZMAError, OSError, EOFError) as error:
         raise Error(f"cannot read the logs: {str(error).splitlines()[0]}") from None
 
 
-class _Stream:
-    def __init__(self, database: duckdb.DuckDBPyConnection, layout: Layout, cells: Cells, progress: Progress) -> None:
-        self.database, self.layout, self.progress = database, layout, progress
-        self._total = cells.rows
-        self._keys = {} if layout.id is None else {"episode": cells.ids(layout.id)}
+def _assembled(stream: "_Stream") -> Assembled:
+    with closing(stream):
+        assembled = assemble(stream.layout, stream)
+    return assembled._replace(notes=stream.notes() + assembled.notes)
+
+
+class _Converted:
+    """The table as numbers and labels. Its columns are `episode`, `moment` and `unit`, and `v3` for position 3."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.layout = layout
+        roles = {"episode": layout.id, "moment": layout.time, "unit": layout.cluster}
+        self.roles = {name: column for name, column in roles.items() if column is not None}
+        variables = {name: tuple(layout.columns_of(name)) for name in layout.names}
+        weights = [] if layout.weight is None else [(layout.weight,)]
+        self.scan = Scan(table, layout, [*((c,) for c in self.roles.values()), *weights, *variables.values()])
+        if not self.scan.rows:
+            raise Error("the logs have no rows")
+        fields = {columns: Field(self.scan, columns) for columns in self.scan.groups}
+        numerals = Numerals(self.scan, [fields[columns] for columns in (*weights, *variables.values())])
+        self._readers: list[tuple[Columns, Reader, list[str]]] = []
+        if layout.id is not None:
+            self._readers.append(((layout.id,), judge_ids(fields[layout.id,]), ["episode"]))
+        self.times = None
         if layout.time is not None:
-            self._keys["moment"] = cells.times(layout.time)
-        self._labels = {} if layout.cluster is None else {"unit": cells.ids(layout.cluster)}
-        self._readers = {} if layout.weight is None else {layout.weight: Reader(cells.weights(layout.weight))}
+            self.times = judge_times(fields[layout.time,], numerals)
+            self._readers.append(((layout.time,), self.times.read, ["moment"]))
+        if layout.cluster is not None:
+            self._readers.append(((layout.cluster,), judge_labels(fields[layout.cluster,]), ["unit"]))
         self.categories: dict[str, tuple[str, ...]] = {}
-        self._codes: dict[int, tuple[pa.Array, Array]] = {}
-        for name in layout.names:
-            columns = layout.columns_of(name)
-            readers = dict(zip(columns, cells.values(columns), strict=True))
-            self._readers |= readers
-            self._encode(name, {column: r.categories for column, r in readers.items() if r.categories is not None})
+        values: dict[Columns, Reader] = {columns: judge_weights(fields[columns], numerals) for columns in weights}
+        for name, columns in variables.items():
+            read, categories = judge_values(fields[columns], numerals)
+            if categories is not None and columns in weights:
+                raise fields[columns].fault("both weights and categories", "give each a column of its own")
+            if categories is not None:
+                self.categories[name] = categories
+            values[columns] = read
+        self._readers += [(columns, read, [f"v{column}" for column in columns]) for columns, read in values.items()]
+        self.positions = sorted({column for columns in values for column in columns})
 
-    def rows(self, sort: bool) -> Iterator[Rows]:
-        selected = self._keys | self._labels | {f"v{column}": reader.sql for column, reader in self._readers.items()}
-        query = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in selected.items())} FROM raw"
-        order = f" ORDER BY {', '.join(self._keys)}" if sort else ""
-        total, done = self._total, 0
-        with self.database.sql(query + order).to_arrow_reader(max(1, BATCH_CELLS // len(selected))) as reader:
-            # The last episode of a batch may go on in the next, so it waits.
-            waiting = reader.schema.empty_table()
-            for batch in reader:
-                self._refuse_blank_keys(batch)
-                table = pa.concat_tables([waiting, pa.table(batch)]).combine_chunks()
-                ids, ends = self._episodes(table, done)
-                if (counts := np.diff(ends, prepend=0)).max() > MAX_STEPS:
-                    fix = "check that `id` names the right column, or cut the episode into shorter ones"
-                    raise Error(f"episode {ids[counts.argmax()]} has over {MAX_STEPS:,} rows, the limit", help=fix)
-                count = len(ends) - (done + len(table) < total)
-                whole = int(ends[count - 1]) if count else 0
-                if whole:
-                    yield self._converted(table.slice(0, whole), ids[:count], counts[:count])
-                waiting, done = table.slice(whole), done + whole
-                self.progress("reading the logs", done / total)
+    def __iter__(self) -> Iterator[pa.Table]:
+        for chunk in self.scan.chunks([columns for columns, _, _ in self._readers]):
+            arrays: dict[str, pa.Array] = {}
+            for (_, read, names), cells in zip(self._readers, chunk, strict=True):
+                values = read(cells)
+                rows = len(values) // len(names)
+                arrays |= {name: values.slice(k * rows, rows) for k, name in enumerate(names)}
+            self._refuse_blank_roles(arrays)
+            yield pa.table(arrays)
 
-    def _encode(self, name: str, spellings: dict[int, dict[str, str]]) -> None:
-        if spellings:
-            self.categories[name] = tuple(sorted({c for spelt in spellings.values() for c in spelt.values()}))
-            code = {category: position for position, category in enumerate(self.categories[name])}
-            for column, spelt in spellings.items():
-                codes = np.array([*(code[category] for category in spelt.values()), np.nan])
-                self._codes[column] = pa.array(list(spelt), pa.string()), codes
-
-    def _episodes(self, table: pa.Table, rows_before: int) -> tuple[Array, Array]:
-        """The id of each run of rows, and the row at which it ends."""
-        if "episode" in self._keys:
-            runs = pc.run_end_encode(table["episode"].chunk(0), run_end_type=pa.int64())
-            return runs.values.to_numpy(zero_copy_only=False), runs.run_ends.to_numpy()
-        if "moment" in self._keys:
-            return np.array([1]), np.array([len(table)])
-        ends = np.arange(1, len(table) + 1)
-        return rows_before + ends, ends
-
-    def _converted(self, table: pa.Table, ids: Array, counts: Array) -> Rows:
-        cells = {}
-        for column in self._readers:
-            values = table[f"v{column}"]
-            if column in self._codes:
-                spellings, codes = self._codes[column]
-                cells[column] = codes[pc.index_in(values, spellings).fill_null(-1).to_numpy()]
-            else:
-                cells[column] = values.to_numpy()
-        times = table["moment"].to_numpy() if "moment" in self._keys else None
-        clusters = table["unit"].to_numpy() if self._labels else None
-        return Rows(ids, counts, times, cells, clusters)
-
-    def _refuse_blank_keys(self, batch: pa.RecordBatch) -> None:
-        layout = self.layout
-        for key, column, other, place in (
-            ("episode", layout.id, "moment", "at time"),
-            ("moment", layout.time, "episode", "in episode"),
-            ("unit", layout.cluster, "episode", "in episode"),
-        ):
-            if column is not None and batch[key].null_count:
-                row = batch.filter(batch[key].is_null()).slice(0, 1)
-                is_known = other in self._keys and not row[other].null_count
-                where = f" {place} {time_text(row[other].to_numpy(zero_copy_only=False)[0])}" if is_known else ""
+    def _refuse_blank_roles(self, arrays: dict[str, pa.Array]) -> None:
+        for role, column in self.roles.items():
+            array = arrays[role]
+            if not array.null_count and not pa.types.is_floating(array.type):
+                continue
+            if (row := pc.index(array.is_null(nan_is_null=True), True).as_py()) >= 0:
+                other, place = ("moment", "at time") if role == "episode" else ("episode", "in episode")
+                is_known = other in arrays and arrays[other][row].is_valid
+                where = f" {place} {time_text(_numpy(arrays[other].slice(row, 1))[0])}" if is_known else ""
                 fix = "fill it in, or delete the row if it is no part of an episode"
-                raise Error(f"column `{layout.header[column]}` is blank in a row{where}", help=fix)
+                raise Error(f"column `{self.layout.header[column]}` is blank in a row{where}", help=fix)
+
+
+class _Stream:
+    """The rows, a few whole episodes at a time."""
+
+    def __init__(self, converted: _Converted, progress: Progress, sort: bool) -> None:
+        self.layout = layout = converted.layout
+        self.categories = converted.categories
+        self.origin: Any = converted.times and origin_of(converted.times, layout.options.origin)
+        self._converted = converted
+        self._progress = progress
+        self._sort = sort
+        self._rows_each = chunk_rows(len(converted.roles) + len(layout.names) * layout.steps_in_a_row)
+        self._split: RowCondition | None = None
+        self._is_unfinished = False
+        self._passes: list[Generator[Rows]] = []
+
+    def __iter__(self) -> Iterator[Rows]:
+        self._passes.append(self._episodes())
+        return self._passes[-1]
+
+    def close(self) -> None:
+        """Removes what sorting has spilled. An error that is kept would otherwise keep that too."""
+        for each in self._passes:
+            each.close()
+
+    def notes(self) -> list[str]:
+        notes = self._converted.scan.table.notes() + (self._split.notes() if self._split else [])
+        return [*notes, "the last episode has no row where `split` holds"] if self._is_unfinished else notes
+
+    def _episodes(self) -> Generator[Rows]:
+        split = self.layout.options.split
+        self._split = RowCondition("split", split, self.categories) if split else None
+        total = self._converted.scan.rows
+        rows_done = episodes_done = 0
+        waiting: list[pa.Table] = []
+        with closing(self._tables()) as tables:
+            for table in tables:
+                waiting.append(table)
+                rows = sum(map(len, waiting))
+                is_last = rows_done + rows == total
+                if not is_last and 2 * rows < self._rows_each:
+                    continue
+                table = pa.concat_tables(waiting).combine_chunks()
+                ids, ends = self._runs(table, episodes_done)
+                if (counts := np.diff(ends, prepend=0)).max() > MAX_STEPS:
+                    fix = "check that `id` names the right column, or cut the episode into shorter ones with `split`"
+                    raise Error(f"episode {ids[counts.argmax()]} has over {MAX_STEPS:,} rows, the limit", help=fix)
+                count = len(ends) if is_last else len(ends) - 1  # The last episode may go on in the next table.
+                whole = int(counts[:count].sum())
+                if whole:
+                    yield self._rows(table.slice(0, whole), ids[:count], counts[:count])
+                waiting = [table.slice(whole)]
+                rows_done += whole
+                episodes_done += count
+                self._progress("reading the logs", rows_done / total)
+        if rows_done != total:
+            raise Error("the file changed while it was read", help="load it again")
+
+    def _tables(self) -> Generator[pa.Table]:
+        if self._sort:
+            keys = [key for key in ("episode", "moment") if key in self._converted.roles]
+            yield from sorted_by(keys, iter(self._converted), self._rows_each)
+            return
+        for table in self._converted:
+            yield from (table.slice(start, self._rows_each) for start in range(0, len(table), self._rows_each))
+
+    def _runs(self, table: pa.Table, episodes_before: int) -> tuple[Array, Array]:
+        """The id of each run of rows, and the row at which it ends."""
+        ends = np.array([len(table)]) if self.layout.is_long else np.arange(1, len(table) + 1)
+        if self.layout.id is not None:
+            runs = pc.run_end_encode(table["episode"].chunk(0), run_end_type=pa.int64())
+            if pc.less(runs.values[1:], runs.values[:-1]).true_count:
+                raise Unordered
+            ends = runs.run_ends.to_numpy()
+            if not self._split:
+                return runs.values.to_numpy(zero_copy_only=False), ends
+        if self._split:
+            cells = {name: _numpy(table[f"v{self.layout.columns_of(name)[0]}"].chunk(0)) for name in self._split.names}
+            is_end = self._split.holds(cells, len(table))
+            self._is_unfinished = not is_end[-1]
+            is_end[ends - 1] = True
+            ends = np.flatnonzero(is_end) + 1
+        return episodes_before + np.arange(1, len(ends) + 1), ends
+
+    def _rows(self, table: pa.Table, ids: Array, counts: Array) -> Rows:
+        (batch,) = table.to_batches()
+        arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
+        times = self._converted.times
+        return Rows(
+            ids=ids,
+            counts=counts,
+            times=_numpy(arrays["moment"]) if times else None,
+            cells={column: _numpy(arrays[f"v{column}"]) for column in self._converted.positions},
+            clusters=_numpy(arrays["unit"]) if "unit" in arrays else None,
+            time_names=times.names if times else (),
+        )
+
+
+def _numpy(array: pa.Array) -> Array:
+    """With NaN for null."""
+    if array.type == pa.string():  # One Python object for each label, not for each row.
+        encoded = array.dictionary_encode()
+        return np.asarray(encoded.dictionary.to_numpy(zero_copy_only=False)[encoded.indices.to_numpy()])
+    return np.asarray(array.to_numpy(zero_copy_only=False))

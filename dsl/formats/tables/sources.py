@@ -1,66 +1,138 @@
-"""Files of rows. Each source shows the chosen columns to duckdb as `raw`, named by position: c0, c1, ..."""
+"""The files that a path names, as one table."""
 
 import glob
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Final, Protocol
+from typing import Final, NamedTuple
+from urllib.parse import unquote
 
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
 
 from ....engine.errors import Error
-from ....engine.logs.layout import Layout
+from ....engine.logs.layout import folded
+from ....engine.logs.options import LoadOptions
+from . import documents
 from .delimited import Delimited
+from .table import Table
 
-_SIGNATURES: Final = {b"PAR1": "Parquet", b"PK\x03\x04": "a workbook or an archive", b"\xd0\xcf\x11\xe0": "a workbook"}
+_COMPRESSIONS: Final = {".gz", ".bz2", ".xz", ".zst", ".lz4"}
+_ARCHIVES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NO_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
 
 
-class Table(Protocol):
-    spells_blanks: bool
-    """Whether a word such as NA stands for a blank among categories too. Typed formats have nulls for that."""
+def open_files(pattern: Path, folder: Path, expected: Collection[str], options: LoadOptions) -> Table:
+    """`pattern` is a file, a folder of files, or a glob whose part below `folder` has wildcards."""
+    if pattern.is_file():
+        return _open(pattern, expected, options)
+    if pattern.is_dir():
+        root = pattern
+        # Writers of partitioned tables keep their own records under such names.
+        paths = [p for p in root.rglob("*") if not any(re.match(r"\.|_[^=]*$", s) for s in p.relative_to(root).parts)]
+    else:
+        relative = pattern.relative_to(folder) if pattern.is_relative_to(folder) else pattern
+        root = folder / next((parent for parent in relative.parents if not glob.has_magic(str(parent))), "")
+        paths = [folder / name for name in glob.glob(str(relative), root_dir=folder, recursive=True)]  # noqa: PTH207
+    if not (paths := sorted((path for path in paths if path.is_file()), key=_naturally)):
+        fault = f"{pattern} holds no files" if pattern.is_dir() else f"there is no file {pattern}"
+        raise Error(fault, help="paths are relative to the script")
+    return _Joined([_Part(path, _open(path, expected, options), _partition(path, root)) for path in paths])
+
+
+def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
+    extension = (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+    if extension in documents.WORKBOOKS:
+        return documents.Sheet(path, expected, options.sheet)
+    if options.sheet:
+        raise Error(f"{path} is not a workbook, and has no sheets", help="delete the option `sheet`")
+    if extension in documents.READERS:
+        return documents.open_document(path, extension, options.encoding)
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == b"PAR1":
+        from .parquet import Parquet
+
+        return Parquet(path)
+    if signature in _ARCHIVES:
+        raise Error(f"{path} is a workbook or an archive", help="give it a workbook's extension, or unpack it")
+    return Delimited(path, expected, options.encoding)
+
+
+def _naturally(path: Path) -> list[str | int]:
+    """So that part-2 comes before part-10."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]
+
+
+def _partition(path: Path, root: Path) -> dict[str, str | None]:
+    """The columns that folders such as `year=2024` stand for."""
+    pairs = (name.split("=", 1) for name in path.parent.parts[len(root.parts) :] if "=" in name)
+    return {unquote(name): None if value == _NO_PARTITION else unquote(value) for name, value in pairs}
+
+
+class _Part(NamedTuple):
+    path: Path
+    table: Table
+    partition: dict[str, str | None]
 
     @property
-    def header(self) -> Sequence[str]: ...
-
-    def show(self, database: DuckDBPyConnection, layout: Layout) -> None: ...
-
-
-def open_files(pattern: Path, folder: Path, expected: Collection[str]) -> Table:
-    """`pattern` is a file, or a glob whose part below `folder` has wildcards."""
-    paths = [pattern]
-    if not pattern.exists():
-        relative = pattern.relative_to(folder) if pattern.is_relative_to(folder) else pattern
-        paths = [folder / name for name in sorted(glob.glob(str(relative), root_dir=folder, recursive=True))]  # noqa: PTH207
-    if pattern.is_dir():
-        raise Error(f"{pattern} is a folder", help=f'name its files, as in "{pattern.name}/*.parquet"')
-    if not (paths := [path for path in paths if path.is_file()]):
-        raise Error(f"there is no file {pattern}", help="paths are relative to the script")
-    kinds = {_kind(path): path for path in paths}
-    for kind in kinds.keys() - {"Parquet", "text"}:
-        raise Error(f"{kinds[kind]} is {kind}", help="save the table as CSV or Parquet")
-    if len(kinds) > 1:
-        raise Error(f"{kinds['Parquet']} is Parquet, and {kinds['text']} is not", help="narrow the pattern")
-    return Parquet(paths) if "Parquet" in kinds else Delimited(paths, expected)
+    def header(self) -> list[str]:
+        return [*self.table.header, *(name for name in self.partition if name not in self.table.header)]
 
 
-def _kind(path: Path) -> str:
-    with path.open("rb") as file:
-        return _SIGNATURES.get(file.read(4), "text")
+class _Joined(Table):
+    """One file after another. Their columns are matched by name, and each keeps its own type."""
 
+    def __init__(self, parts: Sequence[_Part]) -> None:
+        self._parts = parts
+        first = parts[0]
+        for part in parts:
+            if type(part.table) is not type(first.table):
+                raise Error(f"{first.path} and {part.path} differ in format", help="narrow the pattern, as in `*.csv`")
+        self.separator = first.table.separator
+        self.spells_blanks = first.table.spells_blanks
+        counts = [part.table.rows for part in parts if part.table.rows is not None]
+        self.rows = sum(counts) if len(counts) == len(parts) else None
+        self._headers = [part.header for part in parts]
+        known = set(map(folded, first.header))
+        later = {folded(name): name for header in self._headers for name in header if folded(name) not in known}
+        self.header = [*first.header, *later.values()]
 
-class Parquet:
-    spells_blanks = False
+    def types(self, column: int) -> set[pa.DataType]:
+        kinds = set()
+        for number, part in enumerate(self._parts):
+            own = self._position(number, column)
+            kinds |= part.table.types(own) if own < len(part.table.header) else {pa.string()}
+        return kinds
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        from pyarrow.parquet import read_schema
+    def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
+        for number, (_, table, partition) in enumerate(self._parts):
+            own = [self._position(number, column) for column in columns]
+            stored = [position for position in own if position < len(table.header)]
+            for chunk in table.chunks(stored or [0]):
+                arrays = dict(zip(stored, chunk, strict=False))
+                for position in set(own).difference(stored):
+                    value = partition[self._headers[number][position]]
+                    arrays[position] = pa.repeat(pa.scalar(value, pa.string()), len(chunk[0]))
+                yield [arrays[position] for position in own]
 
-        self.paths = [path.absolute() for path in paths]
-        with pa.OSFile(str(self.paths[0])) as file:
-            self.header = read_schema(file).names
+    def is_complete(self, column: int) -> bool:
+        found = (self._matches(number, column) for number in range(len(self._parts)))
+        return all(
+            len(own) == 1 and part.table.is_complete(own[0]) for part, own in zip(self._parts, found, strict=True)
+        )
 
-    def show(self, database: DuckDBPyConnection, layout: Layout) -> None:
-        # Left to itself, duckdb would expand the paths again, take columns from the names of folders,
-        # and round later files to the first one's types.
-        paths = [glob.escape(str(path)) for path in self.paths]
-        database.read_parquet(paths, hive_partitioning=False, union_by_name=True).create_view("files")
-        database.execute(f"CREATE VIEW raw AS SELECT {', '.join(f'#{c + 1} AS c{c}' for c in layout.used)} FROM files")
+    def notes(self) -> list[str]:
+        return [note for part in self._parts for note in part.table.notes()]
+
+    def _matches(self, number: int, column: int) -> list[int]:
+        header, name = self._headers[number], self.header[column]
+        if header[: column + 1] == self.header[: column + 1]:
+            return [column]
+        alike = [position for position, title in enumerate(header) if folded(title) == folded(name)]
+        return [position for position in alike if header[position] == name] or alike
+
+    def _position(self, number: int, column: int) -> int:
+        if len(found := self._matches(number, column)) != 1:
+            fault = f"{self._parts[number].path} has {len(found) or 'no'} columns named `{self.header[column]}`"
+            raise Error(fault, help="give all files one header")
+        return found[0]

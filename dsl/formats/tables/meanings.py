@@ -1,0 +1,133 @@
+"""What a field's cells mean: labels, numbers or categories. Each field is judged on all of its rows."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from typing import Final, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ....engine.model.lookalikes import looks
+from ....engine.spreadsheets import unguarded
+from .cells import Cells, content_of, is_blank, is_numeric, is_text, is_whole
+from .fields import Field, Reader
+from .numerals import Numerals, is_number, number, whole_numbers
+
+MAX_CATEGORIES: Final = 100_000
+
+_WHOLE: Final = r"^(0|-?[1-9]\d{0,17})(\.0+)?$"
+_SUMMARIES: Final = pa.array(
+    [case(word) for word in ("total", "totals", "grand total", "sum", "mean") for case in (str, str.upper, str.title)]
+    + ["Grand total"]
+)
+
+
+class Values(NamedTuple):
+    read: Reader
+    categories: tuple[str, ...] | None = None
+    """For text, what the values are positions in."""
+
+
+def judge_ids(field: Field) -> Reader:
+    read = judge_labels(field)
+    for cells in () if field.is_verbatim or field.is_numeric else field:
+        labels = read(cells)
+        if labels.type == pa.string() and len(totals := labels.filter(pc.is_in(labels, _SUMMARIES))):
+            fix = f"delete that row, or {field.as_text}"
+            raise field.fault("{}, which looks like a summary", fix, totals[0].as_py())
+    return read
+
+
+def judge_labels(field: Field) -> Reader:
+    """Labels are numbers only where that keeps them all apart: 007 is not 7."""
+    if all(map(is_whole, field.types)):
+        return lambda cells: cells.numbers
+    if field.fits(_whole_labels):
+        return lambda cells: cells.read(_whole_labels)
+    if all(map(pa.types.is_floating, field.types)):
+        return lambda cells: cells.numbers
+    return lambda cells: cells.read(_labels if field.keeps_blank_words else _filled_labels)
+
+
+def _whole_labels(cells: Cells) -> pa.Array | None:
+    if is_numeric(cells.array.type):
+        with suppress(pa.ArrowInvalid):
+            array = cells.array
+            return (pc.if_else(pc.is_nan(array), None, array) if pa.types.is_floating(array.type) else array).cast(
+                "int64"
+            )
+        return None
+    if (whole := cells.read(whole_numbers)) is not None:
+        zeros = cells.text.filter(pc.starts_with(cells.text, "0"))
+        return None if pc.any(pc.not_equal(zeros, "0")).as_py() else whole
+    if all(re.match(_WHOLE, cell) for cell in cells.glance):
+        digits = pc.extract_regex(cells.filled, r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$")
+        if digits.null_count == cells.filled.null_count:
+            return pc.struct_field(digits, [0]).cast(pa.int64())
+    return None
+
+
+def _labels(cells: Cells) -> pa.Array:
+    return _composed(cells.text)
+
+
+def _filled_labels(cells: Cells) -> pa.Array:
+    return _composed(cells.filled)
+
+
+def _composed(text: pa.StringArray) -> pa.StringArray:
+    if content_of(text).isascii():
+        return text
+    encoded = text.dictionary_encode()
+    labels = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
+    return pa.array(labels, pa.string()).take(encoded.indices)
+
+
+def judge_weights(field: Field, numerals: Numerals) -> Reader:
+    if numbers := numerals.reader(field):
+        return numbers
+    raise numerals.not_all_numbers(field, "correct that cell")
+
+
+def judge_values(field: Field, numerals: Numerals) -> Values:
+    is_categorical = any(pa.types.is_dictionary(kind) and is_text(kind) for kind in field.types)
+    if field.is_verbatim or is_categorical or _has_typed_codes(field):
+        return _categories(field)
+    if numbers := numerals.reader(field):
+        return Values(numbers)
+    if field.first(is_number):
+        fix = f"correct that cell or leave it blank; or, if these are categories, {field.as_text}"
+        raise numerals.not_all_numbers(field, fix)
+    if all(re.fullmatch(r"[-+]?\d[\d.,]*\s?%", word) for word in field.words()):
+        fix = f"save plain numbers, such as 0.12 for 12%; or, if these are categories, {field.as_text}"
+        raise field.fault("{}, which is not a plain number", fix, field.first(bool))
+    return _categories(field)
+
+
+def _has_typed_codes(field: Field) -> bool:
+    """Whether it was stored as text, and would lose something as numbers: a leading 0, or 1.1 as against 1.10."""
+    if field.scan.table.separator or not all(map(is_text, field.types)):
+        return False
+    spellings = field.distinct(MAX_CATEGORIES) or set()
+    values = [value for word in spellings if (value := number(word, ".")) is not None and re.search(r"\d", word)]
+    return len(set(values)) < len(values) or any(re.fullmatch(r"0\d+", word) for word in spellings)
+
+
+def _categories(field: Field) -> Values:
+    if (spellings := field.distinct(MAX_CATEGORIES)) is None:
+        raise field.fault(f"more than {MAX_CATEGORIES:,} categories", "group them, or use numbers")
+    meant = {
+        spelling: unicodedata.normalize("NFC", unguarded(spelling) if field.scan.table.separator else spelling)
+        for spelling in spellings
+        if field.keeps_blank_words or not is_blank(spelling)
+    }
+    categories = tuple(sorted(set(meant.values())))
+    alike: dict[str, str] = {}
+    for category in () if field.is_verbatim else categories:
+        if (twin := alike.setdefault(looks(category).casefold(), category)) != category:
+            fix = f"spell it in one way; or, if they do differ, {field.as_text}"
+            raise field.fault(f"both {twin!r} and {category!r}", fix)
+    positions = {category: position for position, category in enumerate(categories)}
+    codes = {spelling: positions[category] for spelling, category in meant.items()}
+    return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), categories)

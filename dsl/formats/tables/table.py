@@ -1,0 +1,49 @@
+"""What every format gives: a header, and columns in chunks."""
+
+import string
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Final
+
+import pyarrow as pa
+
+from ....engine.logs.layout import folded
+
+CHUNK_CELLS: Final = 2**21
+
+
+class Table(ABC):
+    """Columns are called by their position in `header`."""
+
+    header: Sequence[str]
+    rows: int | None = None
+    """Known only if single columns can be read cheaply, again and again."""
+    separator: str | None = None
+    """Set for delimited text, whose cells have no types."""
+    spells_blanks = False
+    """Whether a word such as NA stands for a blank among categories too. Most typed formats have nulls for that."""
+
+    @abstractmethod
+    def types(self, column: int) -> set[pa.DataType]:
+        """Files may differ in a column's type. Its chunks then do too."""
+
+    @abstractmethod
+    def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]: ...
+
+    def is_complete(self, column: int) -> bool:
+        """Whether every file has the column."""
+        return True
+
+    def notes(self) -> list[str]:
+        """What was skipped or assumed in the chunks that were read."""
+        return []
+
+
+def chunk_rows(columns: int) -> int:
+    return max(1, CHUNK_CELLS // max(1, columns))
+
+
+def known_names(cells: Iterable[str], expected: Collection[str]) -> int:
+    """The header is the line with most of these. It is not left to a sniffer, which takes good rows for titles."""
+    names = set(map(folded, cells))
+    return sum(name in expected or name.rstrip(string.digits + "[]_. ") in expected for name in names)

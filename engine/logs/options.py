@@ -1,0 +1,38 @@
+"""What `load` is told about a table."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..errors import Place
+from ..model.expressions import Expression
+from ..model.terms import Term
+
+Role = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
+
+
+class Column(NamedTuple):
+    name: str
+    place: Place | None = None
+
+
+class Hint(NamedTuple):
+    """What the user says of one column: its role, or the variable that it holds."""
+
+    holds: Role | Term
+    column: Column
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    hints: tuple[Hint, ...] = ()
+    carry: tuple[Term, ...] = ()
+    split: Expression | None = None
+    """An episode ends at each row where this holds."""
+    from_: Expression | None = None
+    """An episode starts at its first row where this holds."""
+    origin: str | None = None
+    """The time of step 1, spelt like a cell."""
+    format: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
