@@ -100,7 +100,7 @@ class StoredLogs:
         for name, cells in (batch.baseline | batch.series).items():
             blanks = _packed(np.isnan(cells)) if cells.dtype.kind == "f" else None
             if blanks is not None:
-                cells = np.nan_to_num(cells)
+                cells = np.where(np.isnan(cells), 0, cells)
                 has_blanks = True
             cells = _narrow(cells)
             self._types[name] = np.promote_types(self._types.get(name, cells.dtype), cells.dtype)

@@ -15,7 +15,7 @@ from pyarrow import csv
 from ....engine.errors import Error
 from ....engine.spreadsheets import unguarded
 from ..headers import MAX_TITLE_LINES, SEPARATORS
-from .cells import holds
+from .cells import content_of, holds
 from .table import Table, known_names
 
 _BLOCK_BYTES: Final = 2**22
@@ -211,8 +211,8 @@ def _row_at(lines: Sequence[str], start: int, separator: str) -> _Row:
 
 def _is_utf8(column: pa.StringArray) -> bool:
     try:
-        column.validate(full=True)
-    except pa.ArrowInvalid:
+        content_of(column).decode()
+    except UnicodeDecodeError:
         return False
     return True
 
