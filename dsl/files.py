@@ -1,6 +1,8 @@
 """The one way in which statements reach the file system."""
 
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,14 +30,42 @@ def replacing(path: Path) -> Iterator[Path]:
     """A scratch path with the same suffix. It takes the place of `path` only if the block succeeds."""
     target = Path(os.path.realpath(path))  # A link keeps pointing at the file.
     scratch = target.parent / f".{os.urandom(4).hex()}{path.suffix}"
+    with unwinding_on_signals():
+        try:
+            scratch.touch(exist_ok=False)
+            with suppress(FileNotFoundError):
+                scratch.chmod(target.stat().st_mode)
+            yield scratch
+            scratch.replace(target)
+        except OSError as error:
+            raise Error(f"cannot write {path}: {error.strerror or error}") from None
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP still end the process, but only once the block has removed its temporary files.
+
+    A signal that the host program handles or ignores is left alone.
+    """
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A second one must not cut the cleaning short.
+            raise SystemExit(128 + number)
+
+    endings = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [number for number in endings if in_main_thread and signal.getsignal(number) == signal.SIG_DFL]
     try:
-        scratch.touch(exist_ok=False)
-        with suppress(FileNotFoundError):
-            scratch.chmod(target.stat().st_mode)
-        yield scratch
-        scratch.replace(target)
-    except OSError as error:
-        raise Error(f"cannot write {path}: {error.strerror or error}") from None
+        for number in taken:
+            signal.signal(number, unwind)
+        yield
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])

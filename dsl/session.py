@@ -1,6 +1,7 @@
 """Runs scripts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
+from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
 from .queries.logs import hints, load_table, row_condition
 from .results import Result
@@ -31,10 +33,13 @@ if TYPE_CHECKING:
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
+MAX_TIME_LIMIT: Final = 1_000_000
 
 
 class Session:
     """Keeps its model from call to call. With `files=False` it refuses whatever would read or write a file.
+
+    With `time_limit`, a call that takes more than so many seconds raises an `Error`, and its last statement is undone.
 
     >>> session = Session()
     >>> session.run("A[t] <-> B[t+1]")
@@ -50,7 +55,13 @@ class Session:
         progress: Progress | None = None,
         executor: "Executor | None" = None,
         regressor: Any = None,
+        time_limit: float | None = None,
     ) -> None:
+        if time_limit is not None and not 0 < time_limit <= MAX_TIME_LIMIT:
+            raise Error(
+                f"a time limit must be above 0, and at most {MAX_TIME_LIMIT:,} seconds", help="for none, pass None"
+            )
+        self.time_limit = time_limit
         self.workspace = Workspace(Files(files), progress)
         self.workspace.executor, self.workspace.regressor = executor, regressor
         self._includes = 0
@@ -65,15 +76,23 @@ class Session:
     def stream(self, source: Source) -> Iterator[Result]:
         """Like `run`, but gives each result as soon as it is known."""
         self._includes = 0
-        return self._run(source, (source.path.resolve(),) if source.path else ())
+        guard = Guard(self.time_limit)
+        with closing(self._run(source, (source.path.resolve(),) if source.path else ())) as results:
+            while True:
+                with guard.running():  # The clock stops while the caller has a result.
+                    result = next(results, None)
+                if result is None:
+                    return
+                yield result
 
     def unroll(self, horizon: int | None = None) -> Unrolled:
         """The graph at a horizon: by default the model's own, or else a short one."""
         if horizon is not None and horizon < 1:
             raise Error("a horizon must be 1 or more")
-        template = self.workspace.template
-        timeline = unroll(template, horizon or horizon_to_show(template))
-        return Unrolled.whole(timeline).placed(self.workspace.declared.positions)
+        with Guard(self.time_limit).running():
+            template = self.workspace.template
+            timeline = unroll(template, horizon or horizon_to_show(template))
+            return Unrolled.whole(timeline).placed(self.workspace.declared.positions)
 
     def load(
         self,
@@ -111,7 +130,7 @@ class Session:
             encoding=encoding,
             sheet=sheet,
         )
-        with self.workspace.transaction():
+        with Guard(self.time_limit).running(), self.workspace.transaction():
             return load_table(self.workspace, table, options)
 
     def policy(self, name: str) -> "Decider":
@@ -127,7 +146,7 @@ class Session:
         with self.workspace.transaction(edges=True):
             networkx_graphs.load(graph, self.workspace)
 
-    def _run(self, source: Source, including: tuple[Path, ...]) -> Iterator[Result]:
+    def _run(self, source: Source, including: tuple[Path, ...]) -> Generator[Result]:
         workspace = self.workspace
         statements = parse_source(source).statements
         try:
@@ -146,6 +165,8 @@ class Session:
                 except Error as error:
                     error.place = error.place or statement.span
                     raise
+                except FAULTS as fault:
+                    raise as_error(fault, statement.span) from None
                 if result:
                     if hasattr(result, "witness"):
                         workspace.last_judged = Judged(statement, result, workspace.template, workspace.declared.states)

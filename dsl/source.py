@@ -10,6 +10,7 @@ from ..engine.errors import Error
 
 MAX_CHARACTERS: Final = 30_000_000
 _EXCERPT_WIDTH: Final = 100
+_SURROGATE: Final = re.compile(r"[\ud800-\udfff]")
 
 
 class Source:
@@ -21,6 +22,9 @@ class Source:
         if len(text) > MAX_CHARACTERS:
             message = f"a script may have at most {MAX_CHARACTERS:,} characters"
             raise Error(message, Span(self, 0, 0), "write repeated edges once, with `[t]`")
+        if not self.text.isascii() and (half := _SURROGATE.search(self.text)):
+            message = f"U+{ord(half[0]):04X} is a lone surrogate, which is no character"
+            raise Error(message, Span(self, *half.span()), "delete it, and check that the text was read as UTF-8")
 
     @classmethod
     def read(cls, path: Path) -> "Source":

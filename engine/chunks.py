@@ -3,12 +3,14 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from typing import TypeVar
+from typing import Final, TypeVar
 
 Chunk = TypeVar("Chunk")
 Done = TypeVar("Done")
+
+_WAKE_SECONDS: Final = 0.1
 
 
 def map_chunks(
@@ -26,14 +28,20 @@ def map_chunks(
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pending: deque[Future[Done]] = deque()
+
+    def next_result() -> Done:
+        while not executor and not pending[0].done():  # A session's time limit cannot reach a thread that is asleep.
+            wait([pending[0]], _WAKE_SECONDS)
+        return pending.popleft().result()
+
     with nullcontext(executor) if executor else ThreadPoolExecutor(cores) as pool:
         try:
             for chunk in chunks:
                 pending.append(pool.submit(task, chunk))
                 if len(pending) >= (ahead or getattr(executor, "workers", cores) + 1):
-                    yield pending.popleft().result()
+                    yield next_result()
             while pending:
-                yield pending.popleft().result()
+                yield next_result()
         finally:
             for future in pending:
                 future.cancel()

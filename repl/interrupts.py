@@ -5,20 +5,21 @@ import threading
 from _thread import interrupt_main
 from collections.abc import Iterator
 from contextlib import contextmanager
-from traceback import walk_stack
 from types import FrameType
 from typing import Final
+
+from ..dsl.guards import is_importing
 
 _RETRY_SECONDS: Final = 0.01
 
 
 @contextmanager
 def sparing_imports() -> Iterator[None]:
-    """Ctrl-C waits for a running import to end. Libraries load on first use, and half a numpy never loads again."""
+    """Ctrl-C waits for a running import to end."""
     retries: list[threading.Timer] = []
 
     def interrupt(_: int, frame: FrameType | None) -> None:
-        if not any(caller.f_code.co_name == "_find_and_load" for caller, _ in walk_stack(frame)):
+        if not is_importing(frame):
             raise KeyboardInterrupt
         retries.append(retry := threading.Timer(_RETRY_SECONDS, interrupt_main))
         retry.start()

@@ -145,8 +145,9 @@ class _Reader:
             value, top = call("poisson", call("exp", value)), 10.0
             if fields.get("limit"):
                 limit = _Fields(self, fields["limit"], ("value", "variables", "variable"))
-                top = limit.number("value")
-                value = call("min", value, call("+", top, call("-", _joined("*", self._factors(limit), 1))))
+                if limit.number("value", 0) > 0:  # The simulator takes any other value for no limit.
+                    top = limit.number("value")
+                    value = call("min", value, call("+", top, call("-", _joined("*", self._factors(limit), 1))))
             domain = call("choice", call("..", 0, int(top)))
         else:
             values: list[Expression] = [Number(self.number(item)) for item in self._list(fields["sample_domain"])]

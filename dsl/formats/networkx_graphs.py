@@ -1,5 +1,6 @@
 """Reads networkx graphs. `Unrolled.to_networkx` writes them."""
 
+import math
 from typing import Any
 
 import networkx as nx
@@ -46,6 +47,8 @@ def _read_node(sketch: Sketch, name: str, attributes: dict[str, Any]) -> str:
         try:
             x, y = map(float, attributes["pos"])
         except (TypeError, ValueError):
-            raise Error(f"the `pos` of `{label}` is not a pair of numbers", help="write `pos=(x, y)`") from None
+            x = y = math.nan
+        if not math.isfinite(x + y):
+            raise Error(f"the `pos` of `{label}` is not a pair of numbers", help="write `pos=(x, y)`")
         sketch.positions[label] = x, -y  # In networkx y runs upwards.
     return label

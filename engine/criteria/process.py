@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from ..errors import Error
 from ..model.extent import Extent
@@ -11,7 +12,7 @@ from ..model.pairing import Pairing, as_written
 from ..model.reward import Payments, Reward
 from ..model.template import Template, extent_of
 from ..model.terms import Index, Step, Term, quoted
-from ..model.timeline import Timeline
+from ..model.timeline import MAX_VERTICES, Timeline
 from ..model.unrolling import unroll
 
 _NOW = Index(Step("t", 0), Step("t", 0))
@@ -112,7 +113,12 @@ class Process:
         yield from (t for t in self._overridden.get(vertex, ()) if first <= t <= last)
 
     def _state(self, t: int) -> frozenset[int]:
-        return frozenset([vertex for term in self.members(t) for vertex in self.timeline.select(term, t)])
+        members = [self.timeline.select(term, t) for term in self.members(t)]
+        if sum(map(len, members)) > MAX_VERTICES:
+            raise Error(
+                f"this state can hold more than {MAX_VERTICES:,} vertices, the limit", help="shorten its ranges"
+            )
+        return frozenset(chain.from_iterable(members))
 
     @cached_property
     def _pairings(self) -> dict[int, list[Pairing]]:

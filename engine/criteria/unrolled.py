@@ -69,7 +69,7 @@ class Unrolled:
 
     @classmethod
     def projection(cls, timeline: Timeline) -> "Unrolled":
-        observed = set(filter(timeline.is_observed, timeline.vertices()))
+        observed = set(filter(timeline.is_observed, timeline.with_few_edges(timeline.vertices(), MAX_EDGES)))
         try:
             return cls(timeline, observed, projected_edges(timeline, observed, Budget(WORK)))
         except Exhausted:

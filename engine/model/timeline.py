@@ -108,6 +108,19 @@ class Timeline:
         here = (a + step * self.width if self.template.is_indexed(a) else a for a in self.template.actions)
         return [vertex for vertex in here if vertex in self and self.step(vertex) == step > 0]
 
+    def with_few_edges(self, vertices: Iterable[int], most: int) -> list[int]:
+        """The vertices, unless over `most` edges point at them. Ranges make edges grow as the horizon squared."""
+        found = []
+        edges = 0
+        for vertex in vertices:
+            found.append(vertex)
+            edges += len(self.neighbours(vertex, "<-")) + sum(
+                other < vertex for other in self.neighbours(vertex, "<->")
+            )
+            if edges > most:
+                raise Error(f"this needs more than {most:,} unrolled edges, the limit", help="choose a shorter horizon")
+        return found
+
     def is_action(self, vertex: int) -> bool:
         return vertex >= 0 and vertex % self.width in self.template.actions
 

@@ -15,6 +15,8 @@ from ..walks.kinds import CONNECTING
 from ..walks.search import Question, shortest_walk
 from .moral import Cuts, Mask, MixedGraph, Pairs
 
+MAX_EDGES: Final = 5_000_000
+
 _static: Final["WeakKeyDictionary[Template, Arrays]"] = WeakKeyDictionary()
 
 
@@ -22,6 +24,7 @@ class Arrays:
     """Some vertices of a timeline, closed under parents, numbered from 0."""
 
     def __init__(self, timeline: Timeline, vertices: list[int]) -> None:
+        vertices = timeline.with_few_edges(vertices, MAX_EDGES)
         self.vertices = np.array(vertices, dtype=np.int64)
 
         def pairs(arrow: Arrow) -> Pairs:
@@ -40,7 +43,8 @@ class Arrays:
             if template not in _static:
                 _static[template] = cls(timeline, timeline.vertices())
             return _static[template]
-        ancestors = list(islice(reachable(vertices, lambda v: timeline.neighbours(v, "<-")), MAX_VERTICES + 1))
+        found = reachable(vertices, lambda v: timeline.neighbours(v, "<-"))
+        ancestors = timeline.with_few_edges(islice(found, MAX_VERTICES + 1), MAX_EDGES)
         if len(ancestors) > MAX_VERTICES:
             raise Error(f"these have more than {MAX_VERTICES:,} ancestors", help="ask about earlier steps")
         return cls(timeline, sorted(ancestors))

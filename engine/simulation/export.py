@@ -1,6 +1,6 @@
 """Episodes as long rows, one for each episode and step: in Arrow tables, Parquet and CSV."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Final
@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import Error
 from ..extras import needs_extra
 from ..logs.episodes import Episodes, Logs
+from ..spreadsheets import guarded, guarded_name
 
 with needs_extra("logs"):
     import pyarrow as pa
@@ -18,8 +19,8 @@ with needs_extra("logs"):
 MAX_FRAME_CELLS: Final = 150_000_000
 
 
-def long_rows(episodes: Episodes, logs: Logs) -> Any:
-    """An Arrow table. A cell is empty where its variable does not exist."""
+def long_rows(episodes: Episodes, logs: Logs, as_text: Callable[[Any, Sequence[str]], Any]) -> Any:
+    """An Arrow table. A cell is empty where its variable does not exist. `as_text` takes codes and their categories."""
     size, steps = len(episodes.ids), logs.steps
     table = {
         _unused("id", logs.names): np.repeat(episodes.ids, steps),
@@ -29,7 +30,7 @@ def long_rows(episodes: Episodes, logs: Logs) -> Any:
         blanks = np.broadcast_to(episodes.blanks[name], (steps, size)).T.ravel() if name in episodes.blanks else None
         values = np.broadcast_to(column, (steps, size)).T.ravel()
         cells = pa.array(values.astype(np.int64) if values.dtype.kind in "iu" else values, mask=blanks)
-        table[name] = pa.array(logs.categories[name]).take(cells) if name in logs.categories else cells
+        table[name] = as_text(cells, logs.categories[name]) if name in logs.categories else cells
     if (episodes.lengths == steps).all():
         return pa.table(table)
     return pa.table(table).filter((np.arange(steps) < episodes.lengths[:, None]).ravel())
@@ -47,7 +48,7 @@ def dataframe(logs: Logs, count: int) -> Any:
                 f"a dataframe would hold about {expected:,} cells, and the limit is {MAX_FRAME_CELLS:,}",
                 help='simulate fewer episodes, or stream them with `to "logs.parquet"` and read the part that you need',
             )
-        tables.append(long_rows(episodes, logs))
+        tables.append(long_rows(episodes, logs, _plain))
     return pa.concat_tables(tables).to_pandas()
 
 
@@ -58,13 +59,29 @@ def writing(path: Path, logs: Logs) -> Iterator[Callable[[Episodes], None]]:
 
     def write(episodes: Episodes) -> None:
         nonlocal writer
-        table = long_rows(episodes, logs)
-        kind = parquet.ParquetWriter if path.suffix.lower() == ".parquet" else csv.CSVWriter
+        if path.suffix.lower() == ".parquet":
+            kind, table = parquet.ParquetWriter, long_rows(episodes, logs, _categorical)
+        else:
+            kind, table = csv.CSVWriter, long_rows(episodes, logs, _guarded)
+            table = table.rename_columns(list(map(guarded_name, table.column_names)))
         writer = writer or stack.enter_context(kind(file, table.schema))
         writer.write_table(table)
 
     with path.open("wb") as file, ExitStack() as stack:
         yield write
+
+
+def _plain(codes: Any, categories: Sequence[str]) -> Any:
+    return pa.array(categories).take(codes)
+
+
+def _guarded(codes: Any, categories: Sequence[str]) -> Any:
+    return _plain(codes, list(map(guarded, categories)))
+
+
+def _categorical(codes: Any, categories: Sequence[str]) -> Any:
+    """This type tells a reader that '1' is a category."""
+    return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), pa.array(categories))
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

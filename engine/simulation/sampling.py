@@ -21,6 +21,7 @@ from .schedule import LOST, OVER, Schedule, Task
 from .tables import tabulated
 
 MAX_EPISODE_VALUES: Final = 50_000_000
+MAX_VALUES: Final = 10**12
 _BLOCK_BYTES: Final = 100_000_000
 
 
@@ -60,6 +61,9 @@ class Sampler:
         traced: bool = False,
     ) -> Iterator[Block]:
         """The episodes, with the columns of `names`."""
+        if (values := episodes * sum(self.heights.values())) > MAX_VALUES:
+            message = f"these episodes would hold {values:,} values, and the limit is {MAX_VALUES:,}"
+            raise Error(message, help="choose fewer episodes, or a shorter `horizon`")
         size = self._block_size
         chunks = ((number, min(size, episodes - first)) for number, first in enumerate(range(0, episodes, size)))
         # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.

@@ -9,4 +9,6 @@ __all__ = ["RESERVED", "read", "write"]
 
 
 def read(source: Source) -> Sketch:
-    return braces.read(source) if braces.OPENING.search(source.text) else legacy.read(source)
+    text = source.text
+    is_model_code = braces.OPENING.search(text) or braces.STATEMENT.search(text, legacy.start(source) or 0)
+    return braces.read(source) if is_model_code else legacy.read(source)

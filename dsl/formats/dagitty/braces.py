@@ -1,4 +1,4 @@
-"""Reads `dag { ... }`."""
+"""Reads `dag { ... }`, or what would stand between its braces."""
 
 import re
 from functools import cache
@@ -17,6 +17,7 @@ from . import marks
 MAX_DEPTH: Final = 100
 
 OPENING: Final = re.compile(r'\b(dag|pdag|mag|pag|digraph|graph)(?:[ \t]+(?:[\w.]+|"[^"\n]*"))?\s*\{', re.IGNORECASE)
+STATEMENT: Final = re.compile(r"->|<-|\s--\s|\[(?:exposure|outcome|latent|pos)")
 _QUOTED: Final = r'"(?:\\["\n]|[^"\n])*+"'
 _BRACE_OR_TEXT: Final = re.compile(rf"[{{}}]|{_QUOTED}|(?:#|//).*")
 _PLAIN_EDGE: Final = re.compile(rf"([\w.]+|{_QUOTED}) *(<->|->|<-) *([\w.]+|{_QUOTED})")
@@ -25,10 +26,11 @@ _STRAY: Final = re.compile(r"\}|->|<-|\[(?:exposure|outcome|latent)")
 
 def read(source: Source) -> Sketch:
     """The one graph of a file. People keep a title or a link above it, or the R call around it."""
-    body = _body(source)
+    opening = OPENING.search(source.text)
+    body = _body(source, opening) if opening else _whole(source)
     try:
         # Blanks in place of the title keep each token at its position in the file.
-        tree = _parser().parse(" " * body.start + body.text)
+        tree = _parser().parse(" " * body.start + body.text, "group" if opening else "bare")
     except UnexpectedInput as failure:
         start = failure.pos_in_stream or body.start
         place = Span(source, start, start + len(str(getattr(failure, "token", " ")).partition("\n")[0]))
@@ -43,12 +45,19 @@ def read(source: Source) -> Sketch:
 
 @cache
 def _parser() -> Lark:
-    return Lark((GRAMMARS / "formats" / "dagitty.lark").read_text(encoding="utf-8"), parser="lalr", start="group")
+    return Lark(
+        (GRAMMARS / "formats" / "dagitty.lark").read_text(encoding="utf-8"), parser="lalr", start=["group", "bare"]
+    )
 
 
-def _body(source: Source) -> Span:
-    opening = OPENING.search(source.text)
-    assert opening
+def _whole(source: Source) -> Span:
+    end = 0
+    while found := _BRACE_OR_TEXT.search(source.text, end):
+        end = _closing(source, found.start()) if found[0] == "{" else found.end()
+    return Span(source, 0, len(source.text))
+
+
+def _body(source: Source, opening: re.Match[str]) -> Span:
     if (kind := opening[1].upper()) in ("MAG", "PAG"):
         raise Error(
             f"this is a {kind}, whose arrows and circle edges stand for many causal graphs",

@@ -1,7 +1,8 @@
-"""Reads dagitty's old format: lines of `name flags @x,y`, a blank line, and lines of `parent child ...`."""
+"""Reads dagitty's old format: lines of `name flags @x,y`, a blank line, and lines of `parent child ...` or a matrix."""
 
 import re
 from collections import defaultdict
+from itertools import product
 from typing import Final
 from urllib.parse import unquote
 
@@ -15,21 +16,43 @@ _LINE: Final = re.compile(r"\S(?:.*\S)?")
 _WORD: Final = re.compile(r"\S+")
 
 
+def start(source: Source) -> int | None:
+    """Where the first vertex with flags is. A title may stand above it."""
+    entries = (_VERTEX.fullmatch(source.text, *line.span()) for line in _LINE.finditer(source.text))
+    return next((entry.start() for entry in entries if entry and entry[2]), None)
+
+
 def read(source: Source) -> Sketch:
-    lines = [Span(source, *match.span()) for match in _LINE.finditer(source.text)]
-    entries = [_VERTEX.fullmatch(line.text) for line in lines]
-    first = next((n for n, entry in enumerate(entries) if entry and entry[2]), None)
-    if first is None:
+    if (first := start(source)) is None:
         fix = "a dagitty graph looks like `dag { X -> Y }`; name an edge list `.csv`, and `include` a script"
         raise Error(f"there is no graph in {source.name}", help=fix)
-    last = first + 1
+    lines = [Span(source, *match.span()) for match in _LINE.finditer(source.text, first)]
+    last = 1
     while last < len(lines) and lines[last].line == lines[last - 1].line + 1:
         last += 1
     sketch = Sketch()
-    for line in lines[first:last]:
+    for line in lines[:last]:
         _read_vertex(sketch, line)
-    _read_edges(sketch, lines[last:])
+    cells = [word for line in lines[last:] for word in line.text.split()]
+    is_list = set(cells) <= sketch.vertices.keys() and len(cells) != len(sketch.vertices) ** 2
+    if set(cells) <= {"0", "1"} and not is_list:
+        _read_matrix(sketch, lines[last:])
+    else:
+        _read_edges(sketch, lines[last:])
     return sketch
+
+
+def _read_matrix(sketch: Sketch, lines: list[Span]) -> None:
+    """Rows are parents and columns are children, both in the order of the vertices."""
+    cells = [(word, line) for line in lines for word in line.text.split()]
+    if not cells:
+        return
+    if len(cells) != (size := len(sketch.vertices)) ** 2:
+        message = f"this adjacency matrix has {len(cells):,} entries, and there are {size:,} vertices"
+        raise Error(message, lines[0], "give it a row and a column for each vertex")
+    for (parent, child), (cell, line) in zip(product(sketch.vertices, repeat=2), cells, strict=True):
+        if cell == "1":
+            sketch.edge(parent, "->", child, line)
 
 
 def _read_vertex(sketch: Sketch, line: Span) -> None:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ....engine.arrays import Array, grouped
 from ....engine.errors import Error
+from ...files import unwinding_on_signals
 
 IN_MEMORY_BYTES: Final = 2**28
 _SETTINGS: Final = {
@@ -62,6 +63,7 @@ def _on_disk(keys: Sequence[str], tables: Iterator[pa.Table], schema: pa.Schema,
 
     try:
         with (
+            unwinding_on_signals(),
             TemporaryDirectory(prefix="statewise-") as scratch,
             closing(duckdb.connect(config={**_SETTINGS, "temp_directory": scratch})) as database,
         ):

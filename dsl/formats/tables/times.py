@@ -119,7 +119,9 @@ def _usual(field: Field) -> Times:
     for _, other in () if form == ISO else readings:
         for cells in field:
             if (row := pc.index(pc.not_equal(times.read(cells), other.read(cells)), True).as_py()) >= 0:
-                raise field.fault("{}, in which day or month may be read in two ways", _SAY_FORMAT, cells.text[row].as_py())
+                raise field.fault(
+                    "{}, in which day or month may be read in two ways", _SAY_FORMAT, cells.text[row].as_py()
+                )
     return times
 
 
