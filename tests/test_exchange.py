@@ -43,6 +43,10 @@ def refusal(text, name="g.dagitty"):
     ("text", "edges"),
     [
         ("dag { a -> b <- c <-> d }", {"a -> b", "c -> b", "c <-> d"}),
+        ('bb="0,0,1,1"\na [exposure,pos="1,1"]\na -> { b c }\nb <-> c', {"a -> b", "a -> c", "b <-> c"}),
+        ("a -> b", {"a -> b"}),
+        ("a E @0,0\nb O @1,0\nc 1 @1,1\n\n0 1 0\n0 0 0\n1  1  0\n", {"a -> b", "c -> a", "c -> b"}),
+        ("Effect of a -> b\n\na E\nb O\n\na b\n", {"a -> b"}),
         ("dag{a->{b->c}}", {"a -> b", "a -> c", "b -> c"}),
         ("dag { {a b} -> {c; d} }", {"a -> c", "a -> d", "b -> c", "b -> d"}),
         ("dag { a -> b c -> d }", {"a -> b", "c -> d"}),

@@ -90,3 +90,8 @@ def test_mistakes_name_their_line(kernel, message, imported):
     with pytest.raises(statewise.Error, match=message) as caught:
         imported(f"{A}Y:\n  kernel: {kernel}\n")
     assert caught.value.line == 4
+
+
+def test_a_limit_of_zero_is_no_limit(imported):
+    session = imported(A + "Y:\n  kernel: {type: poisson, limit: {value: 0}, terms: [{intercept: 1}]}")
+    assert (mean_at(session, 3), mean_at(session, 8)) == pytest.approx((5, exp(1)), rel=0.02)

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import statewise
+from loading import MODEL, episodes_of, load, load_frame
 from statewise.dsl.formats.tables import delimited, fields, sorting, table
 from statewise.engine.logs import spool, stored
 
-MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
 CLEAN = "id,t,Sex,L,A,Y\n1,0,f,low,2,0.5\n1,1,f,high,7,1.25\n2,0,m,high,0,-3\n"
 EPISODES = {
     1: {"Sex": "f", "L": ["low", "high"], "A": [2, 7], "Y": [0.5, 1.25]},
@@ -28,34 +28,6 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def episodes_of(session):
-    """The loaded logs as plain data, with None for a blank."""
-    logs, found = session.workspace.declared.logs, {}
-    for block in logs.blocks(logs.names):
-        for i, episode in enumerate(block.ids.tolist()):
-            found[episode] = {}
-            for name, column in block.columns.items():
-                cells = np.array(logs.categories[name], object)[column] if name in logs.categories else column
-                cells = np.where(block.blanks.get(name, False), None, cells)
-                found[episode][name] = cells[i] if cells.ndim == 1 else cells[: block.lengths[i], i].tolist()
-    return found
-
-
-def load(text, options="", model=MODEL, name="logs.csv"):
-    with open(name, "wb") as file:  # noqa: PTH123
-        file.write(text if isinstance(text, bytes) else text.encode())
-    session = statewise.Session()
-    (result,) = session.run(f'{model}\nload "{name}" {options}')
-    return episodes_of(session), result
-
-
-def load_frame(frame, model=MODEL, **options):
-    session = statewise.Session()
-    session.run(model)
-    session.load(frame, **options)
-    return episodes_of(session)
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -66,6 +38,8 @@ def load_frame(frame, model=MODEL, **options):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\r\n", 2),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",\n", 1),
+        CLEAN.replace("\n", ",,\n").replace("Y,,", "Y"),
         CLEAN.replace("\n2", "\n\n  \n,,,,,\n2"),
         CLEAN.replace("\n1,", "\n1.0,", 1),
         CLEAN.replace("id,t,Sex,L,A,Y", "ID,Time,SEX,l,a,y"),
@@ -99,6 +73,25 @@ def test_spellings_of_one_table(text):
 def test_numbers_as_spreadsheets_show_them(other, cells, numbers):
     text = "id;t;A;Y\n" + "".join(f"1;{t};{other};{cell}\n" for t, cell in enumerate(cells))
     assert load(text)[0][1]["Y"] == numbers
+
+
+@pytest.mark.parametrize(
+    ("other", "options", "number"), [("71,5", "", 1250), ("71.5", "", 1.25), ("x", "decimal ','", 1250)]
+)
+def test_the_whole_file_shows_the_decimal_mark(other, options, number):
+    text = f"id;t;A;Y;kg\n1;1;0;980;{other}\n1;2;0;1.250;{other}\n"
+    assert load(text, options)[0][1]["Y"] == [980, number]
+
+
+def test_a_long_cell_in_an_unused_column(monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 1000)
+    text = "id,t,A,note\n" + "".join(f"1,{t},{t},{'x' * (300_000 if t == 400 else 1)}\n" for t in range(500))
+    assert load(text)[0] == {1: {"A": list(range(500))}}
+
+
+def test_titles_and_line_breaks_are_counted():
+    notes = load('Export\n\nid,t,A,note\n1,1,0,"a\nb"\n')[1].notes
+    assert notes[:2] == ("lines above the header in logs.csv: 1", "line breaks inside quoted cells in logs.csv: 1")
 
 
 def test_categories_that_resemble_numbers():
@@ -149,6 +142,24 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         ("A0,A1,y\n1,0,0\n", "Y[1] = y", "which step of `A` column `A0`"),
         ("id,t,A,N\n1,1,0,-1\n", "weight N", "`N` is negative in episode 1"),
         ("id,t,A\n", "", "no rows"),
+        ("id,t,A,N\n1,1,0,1e-300\n", "weight N", "add up to 1e-300"),
+        ("id,t,A,N\n1,1,0,1e300\n", "weight N", "`N` is over"),
+        ("id,t,A\n1,1,0,\n1,2,0\n", "", "line 2 .* has 4 cells"),
+        ("id,t,A\n1,1,0,\n1,2,0,5\n", "", "line 3 .* has 4 cells"),
+        ('id,t,A,note\n1,1,0,"5 pin\n1,2,0,x\n1,3,0,7 pin"\n', "", "quote on line 2"),
+        ('id,note,t,A\n1,a,1,0\n1,"b,2,0\n1,"c",3,0\n', "", "quote on line 3"),
+        ('note,id,t,A\n"a,1,1,0\nb",1,2,0\n', "", "quote on line 2"),
+        ('id,note,t,A\n1,"a,1,0\n1,b,2,0\n', "", "quote on line 2"),
+        ("id;t;A;Y\n1;1;0;980\n1;2;0;1.250\n", "", "decimal '.'"),
+        ('id,t,A,Y,tags\n1,1,0,1.125,"1,2"\n', "", "decimal '.'"),
+        ("id;t;A;Y\n1;1;0;2.5\n", "decimal ','", "also '2.5'"),
+        (CLEAN, "decimal ';'", "not a decimal mark"),
+        (CLEAN, "encoding 'morse'", "no text encoding"),
+        (CLEAN, "encoding 'utf-8', encoding 'cp1252'", "given twice"),
+        (CLEAN, "sheet 'visits'", "not a workbook"),
+        (CLEAN.encode() + b"2,1,m,low,0,1\n" * 9000 + b"2,2,m,\xe9,0,1\n", "", "encoding 'cp1252'"),
+        ("A1,A99999\n0,1\n", "", "`A99999` would hold step 99,999"),
+        ("A2010,A2011,A2013\n0,1,1\n", "", "which step of `A` column `A2013`"),
         ("", "", "is empty"),
         (CLEAN.encode("utf-16"), "", "not UTF-8"),
         (b"PK\x03\x04", "", "workbook"),
@@ -160,6 +171,7 @@ def test_a_row_that_looks_like_a_comment_is_kept():
         (CLEAN, "W = L", "W"),
         (CLEAN, "Y[t+1] = Y", "shifted"),
     ],
+    ids=lambda value: str(value[-40:]),
 )
 def test_refusals(text, options, message):
     with pytest.raises(statewise.Error, match=message):

@@ -99,7 +99,8 @@ class Cuts:
             cut = None if wall is None else self.border(self.right, wall)
             if cut is not None and not (kept & ~cut).any():
                 yield cut
-                parts.append(_splits(absorbed, kept, cut))
+                # What touches the right side can never fall on the left's, and on dense graphs that is nearly all.
+                parts.append(_splits(absorbed, kept | (cut & self._reach(self.right, self.candidates)), cut))
 
     def border(self, side: Mask, wall: Mask) -> Mask | None:
         """The part of the wall that one side touches. None if the wall does not keep the sides apart."""

@@ -54,7 +54,7 @@ class Cells:
         array = self.array
         if pa.types.is_floating(array.type):
             array = pc.if_else(pc.is_nan(array), None, array)
-        if isinstance(array.type, pa.FixedSizeBinaryType):
+        if pa.types.is_fixed_size_binary(array.type):  # Such as a UUID.
             array = pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
         text = array.cast(pa.string())
         if holds(text, b" ", b"\t", b"\r", b"\n", b"\xa0"):

@@ -30,7 +30,9 @@ _NAMED: Final = (
 _PERIODS: Final = ("%G W%V", "%GW%V", "%G W%V %u", "%Y Q%q", "%YQ%q", "Q%q %Y")
 USUAL: Final = (ISO, *_NUMBERED, *_NAMED, *(name.replace("%b", "%B") for name in _NAMED), *_PERIODS, "%Y%m%d")
 
-_CLOCK: Final = re.compile(r"[ T:,]+(\d{1,2})(:\d\d)(:\d\d(?:\.\d+)?)?\s*(?:([ap])\.?m\.?)?$", re.IGNORECASE)
+_CLOCK: Final = re.compile(
+    r"[ T:,]+([01]?\d|2[0-4])(:[0-5]\d)(:[0-5]\d(?:\.\d+)?)?\s*(?:([ap])\.?m\.?)?$", re.IGNORECASE
+)
 
 
 def usual_dates(spellings: Sequence[str], form: str) -> Array:

@@ -1,12 +1,11 @@
 """CSV and its kin, split into cells by Arrow."""
 
 import io
-import lzma
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
-from typing import IO, Final, NamedTuple
+from typing import Final, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +15,7 @@ from ....engine.errors import Error
 from ....engine.spreadsheets import unguarded
 from ..headers import MAX_TITLE_LINES, SEPARATORS
 from .cells import content_of, holds
-from .table import Table, known_names
+from .table import Table, decompressed, known_names
 
 _BLOCK_BYTES: Final = 2**22
 MAX_ROW_BYTES: Final = 2**28
@@ -72,8 +71,9 @@ class Delimited(Table):
             self._check_quotes(batch)
             batch = _without_empty_rows(batch)
             for surplus in batch.columns[len(self.header) :]:
-                if pc.any(_filled(surplus)).as_py():
-                    raise self._ragged(None)
+                if len(cells := surplus.filter(_filled(surplus))):
+                    line = self._line_with(f"{self.separator}{cells[0].as_py()}")
+                    raise self._ragged(line, self._width, cells[0].as_py())
             if not all(_is_utf8(batch[column]) for column in columns):
                 raise self._undecodable()
             yield [batch[column] for column in columns]
@@ -101,7 +101,7 @@ class Delimited(Table):
                 column_names=names, skip_rows=self._heading.end, block_size=block, encoding=self._encoding
             )
             try:
-                with self._open() as stream, csv.open_csv(stream, reading, parsing, as_text) as reader:
+                with decompressed(self._path) as stream, csv.open_csv(stream, reading, parsing, as_text) as reader:
                     seen = 0
                     for batch in reader:
                         seen += len(batch)
@@ -113,7 +113,7 @@ class Delimited(Table):
                 raise self._undecodable() from None
             except pa.ArrowInvalid:
                 if ragged:
-                    raise self._ragged(ragged[0]) from None
+                    raise self._invalid(ragged[0]) from None
                 if block == MAX_ROW_BYTES:
                     raise
 
@@ -132,17 +132,20 @@ class Delimited(Table):
                 if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
                     raise self._stray_quote(f'"{lines[0]}')
 
-    def _ragged(self, row: csv.InvalidRow | None) -> Error:
-        fix = "mend or delete that line; a cell that holds the separator needs double quotes"
-        if row is None or row.actual_columns == len(self.header):
-            return Error(f"line {(self._first or 0) + 1} of {self._path} and others differ in their cells", help=fix)
-        first, *others = row.text.splitlines()
-        if others and first.count('"') % 2:
-            return self._stray_quote(first)
+    def _invalid(self, row: csv.InvalidRow) -> Error:
+        if row.actual_columns == len(self.header):  # It is the first row that is odd.
+            first = self._first or 0
+            return self._ragged(first + 1, self._width, next(islice(self._lines(), first, None)).rstrip())
+        line, *others = row.text.splitlines()
+        if others and line.count('"') % 2:
+            return self._stray_quote(line)
+        return self._ragged(self._line_with(line, whole=True), row.actual_columns, line)
+
+    def _ragged(self, line: int | str, cells: int, text: str) -> Error:
         return Error(
-            f"line {self._line_with(first, whole=True)} of {self._path} has {row.actual_columns} "
-            f"cell{'s' * (row.actual_columns != 1)}, and the header has {len(self.header)}: {first[:80]!r}",
-            help=fix,
+            f"line {line} of {self._path} has {cells} cell{'s' * (cells != 1)}, "
+            f"and the header has {len(self.header)}: {text[:80]!r}",
+            help="mend or delete that line; a cell that holds the separator needs double quotes",
         )
 
     def _stray_quote(self, line_end: str) -> Error:
@@ -160,12 +163,9 @@ class Delimited(Table):
     def _is_empty(self, line: str) -> bool:
         return not line.replace(self._heading.separator, "").strip()
 
-    def _open(self) -> IO[bytes]:
-        return lzma.open(self._path) if self._path.suffix.lower() == ".xz" else pa.input_stream(self._path)
-
     def _lines(self) -> Iterator[str]:
         try:
-            with self._open() as stream, io.TextIOWrapper(stream, self._encoding, newline="") as text:
+            with decompressed(self._path) as stream, io.TextIOWrapper(stream, self._encoding, newline="") as text:
                 yield text.readline().removeprefix("\ufeff")
                 yield from text
         except UnicodeError:

@@ -1,8 +1,9 @@
 """Formats that a library reads whole: workbooks, statistical packages' files, Feather and JSON."""
 
+import io
+import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
@@ -12,9 +13,10 @@ import pyarrow as pa
 from ....engine.errors import Error
 from ..headers import MAX_TITLE_LINES
 from .frames import Frame
-from .table import known_names
+from .table import decompressed, known_names
 
 WORKBOOKS: Final = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_CALAMINE: Final = {"load_merged_cells": False}
 
 
 def _feather(path: Path) -> pa.Table:
@@ -22,10 +24,23 @@ def _feather(path: Path) -> pa.Table:
         return pa.ipc.open_file(stream).read_all()
 
 
-def _json(path: Path, encoding: str | None, lines: bool) -> pandas.DataFrame:
-    return pandas.read_json(
-        path, lines=lines, encoding=encoding or "utf-8-sig", dtype=False, convert_dates=False, precise_float=True
-    )
+def _json(path: Path, encoding: str | None) -> pandas.DataFrame:
+    with decompressed(path) as stream:
+        return pandas.DataFrame(json.loads(stream.read().decode(encoding or "utf-8-sig")), dtype=object)
+
+
+def _json_lines(path: Path, encoding: str | None) -> pandas.DataFrame:
+    """Not by pandas' reader, which guesses dates from the names of columns, and rounds long ids beside a null."""
+    records = []
+    with decompressed(path) as stream, io.TextIOWrapper(stream, encoding or "utf-8-sig") as text:
+        for number, line in enumerate(text, 1):
+            try:
+                records += [json.loads(line)] if line.strip() else []
+            except json.JSONDecodeError as error:
+                raise Error(
+                    f"cannot read line {number} of {path}: {error.msg}", help="write one object a line"
+                ) from None
+    return pandas.DataFrame(records, dtype=object)
 
 
 def _sas(path: Path, encoding: str | None) -> pandas.DataFrame:
@@ -38,9 +53,9 @@ def _sas(path: Path, encoding: str | None) -> pandas.DataFrame:
 
 READERS: Final[dict[str, Callable[[Path, str | None], Any]]] = {
     **dict.fromkeys((".feather", ".arrow", ".ipc"), lambda path, _: _feather(path)),
-    **dict.fromkeys((".jsonl", ".ndjson"), partial(_json, lines=True)),
+    **dict.fromkeys((".jsonl", ".ndjson"), _json_lines),
     **dict.fromkeys((".sav", ".zsav"), lambda path, _: pandas.read_spss(path)),
-    ".json": partial(_json, lines=False),
+    ".json": _json,
     ".dta": lambda path, _: pandas.read_stata(path),
     **dict.fromkeys((".sas7bdat", ".xpt"), _sas),
 }
@@ -57,11 +72,11 @@ class Sheet(Frame):
     spells_blanks = True
 
     def __init__(self, path: Path, expected: Collection[str], name: str | None) -> None:
-        with _reading(path), pandas.ExcelFile(path, engine="calamine") as book:
+        with _reading(path), pandas.ExcelFile(path, engine="calamine", engine_kwargs=_CALAMINE) as book:
             if name is not None and name not in book.sheet_names:
                 raise Error(f"{path} has no sheet {name!r}", help=f"its sheets are {_listed(book.sheet_names)}")
-            sheets = book.parse(
-                [name] if name else None, header=None, dtype=object, keep_default_na=False, na_values=""
+            sheets = pandas.read_excel(
+                book, [name] if name else None, header=None, dtype=object, keep_default_na=False, na_values=""
             )
         fits = {name: _fits(sheet, expected) for name, sheet in sheets.items() if not sheet.empty}
         if not fits:

@@ -87,18 +87,13 @@ class Field:
     def first(self, test: Callable[[str], object]) -> str | None:
         return next(filter(test, self.words()), None)
 
-    def distinct(self, most: int) -> set[str] | None:
-        """All its spellings, unless there are more than `most`."""
-        found = set[str]()
-        for cells in self:
-            found.update(cells.spellings)
-            if len(found) > most:
-                return None
-        return found
+    @property
+    def title(self) -> str:
+        return self.scan.layout.header[self.columns[0]]
 
     @property
     def as_text(self) -> str:
-        return f"add `text {quoted(self.scan.layout.header[self.columns[0]])}`"
+        return f"add `text {quoted(self.title)}`"
 
     def fault(self, holds: str, fix: str, cell: str | None = None) -> Error:
         """`{}` in `holds` stands for the cell, and where it is."""

@@ -30,6 +30,11 @@ class Frame(Table):
         self._convert([column])
         return {self._arrays[column].type}
 
+    def is_typed(self, column: int) -> bool:
+        if self._frame is not None:
+            return True
+        return not pandas.api.types.infer_dtype(self._series[column]).startswith("mixed")
+
     def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         self._convert(columns)
         size = chunk_rows(len(columns))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Final, NamedTuple
 
@@ -16,7 +17,7 @@ from .numerals import Numerals, is_number, number, whole_numbers
 
 MAX_CATEGORIES: Final = 100_000
 
-_WHOLE: Final = r"^(0|-?[1-9]\d{0,17})(\.0+)?$"
+_WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
 _SUMMARIES: Final = pa.array(
     [case(word) for word in ("total", "totals", "grand total", "sum", "mean") for case in (str, str.upper, str.title)]
     + ["Grand total"]
@@ -27,6 +28,7 @@ class Values(NamedTuple):
     read: Reader
     categories: tuple[str, ...] | None = None
     """For text, what the values are positions in."""
+    note: str | None = None
 
 
 def judge_ids(field: Field) -> Reader:
@@ -62,7 +64,7 @@ def _whole_labels(cells: Cells) -> pa.Array | None:
         zeros = cells.text.filter(pc.starts_with(cells.text, "0"))
         return None if pc.any(pc.not_equal(zeros, "0")).as_py() else whole
     if all(re.match(_WHOLE, cell) for cell in cells.glance):
-        digits = pc.extract_regex(cells.filled, r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$")
+        digits = pc.extract_regex(cells.filled, _WHOLE)
         if digits.null_count == cells.filled.null_count:
             return pc.struct_field(digits, [0]).cast(pa.int64())
     return None
@@ -92,8 +94,11 @@ def judge_weights(field: Field, numerals: Numerals) -> Reader:
 
 def judge_values(field: Field, numerals: Numerals) -> Values:
     is_categorical = any(pa.types.is_dictionary(kind) and is_text(kind) for kind in field.types)
-    if field.is_verbatim or is_categorical or _has_typed_codes(field):
+    if field.is_verbatim:
         return _categories(field)
+    if is_categorical or _has_typed_codes(field):
+        note = f"column `{field.title}` is stored as text, so its cells are categories, even those that spell numbers"
+        return _categories(field)._replace(note=note if field.first(is_number) else None)
     if numbers := numerals.reader(field):
         return Values(numbers)
     if field.first(is_number):
@@ -107,15 +112,25 @@ def judge_values(field: Field, numerals: Numerals) -> Values:
 
 def _has_typed_codes(field: Field) -> bool:
     """Whether it was stored as text, and would lose something as numbers: a leading 0, or 1.1 as against 1.10."""
-    if field.scan.table.separator or not all(map(is_text, field.types)):
+    if not any(map(is_text, field.types)) or not all(map(field.scan.table.is_typed, field.columns)):
         return False
-    spellings = field.distinct(MAX_CATEGORIES) or set()
+    spellings = _distinct(cells for cells in field if is_text(cells.array.type)) or set()
     values = [value for word in spellings if (value := number(word, ".")) is not None and re.search(r"\d", word)]
     return len(set(values)) < len(values) or any(re.fullmatch(r"0\d+", word) for word in spellings)
 
 
+def _distinct(chunks: Iterable[Cells]) -> set[str] | None:
+    """All the spellings, unless they are too many to be categories."""
+    found = set[str]()
+    for cells in chunks:
+        found.update(cells.spellings)
+        if len(found) > MAX_CATEGORIES:
+            return None
+    return found
+
+
 def _categories(field: Field) -> Values:
-    if (spellings := field.distinct(MAX_CATEGORIES)) is None:
+    if (spellings := _distinct(field)) is None:
         raise field.fault(f"more than {MAX_CATEGORIES:,} categories", "group them, or use numbers")
     meant = {
         spelling: unicodedata.normalize("NFC", unguarded(spelling) if field.scan.table.separator else spelling)

@@ -72,10 +72,13 @@ class _Converted:
             self._readers.append(((layout.time,), self.times.read, ["moment"]))
         if layout.cluster is not None:
             self._readers.append(((layout.cluster,), judge_labels(fields[layout.cluster,]), ["unit"]))
+        self.notes = table.notes()
         self.categories: dict[str, tuple[str, ...]] = {}
         values: dict[Columns, Reader] = {columns: judge_weights(fields[columns], numerals) for columns in weights}
         for name, columns in variables.items():
-            read, categories = judge_values(fields[columns], numerals)
+            read, categories, note = judge_values(fields[columns], numerals)
+            if note:
+                self.notes.append(note)
             if categories is not None and columns in weights:
                 raise fields[columns].fault("both weights and categories", "give each a column of its own")
             if categories is not None:
@@ -132,7 +135,7 @@ class _Stream:
             each.close()
 
     def notes(self) -> list[str]:
-        notes = self._converted.scan.table.notes() + (self._split.notes() if self._split else [])
+        notes = self._converted.notes + (self._split.notes() if self._split else [])
         return [*notes, "the last episode has no row where `split` holds"] if self._is_unfinished else notes
 
     def _episodes(self) -> Generator[Rows]:

@@ -14,9 +14,8 @@ from ....engine.logs.layout import folded
 from ....engine.logs.options import LoadOptions
 from . import documents
 from .delimited import Delimited
-from .table import Table
+from .table import COMPRESSIONS, Table
 
-_COMPRESSIONS: Final = {".gz", ".bz2", ".xz", ".zst", ".lz4"}
 _ARCHIVES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NO_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
 
@@ -40,7 +39,7 @@ def open_files(pattern: Path, folder: Path, expected: Collection[str], options: 
 
 
 def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
-    extension = (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+    extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
     if extension in documents.WORKBOOKS:
         return documents.Sheet(path, expected, options.sheet)
     if options.sheet:
@@ -114,6 +113,10 @@ class _Joined(Table):
                     value = partition[self._headers[number][position]]
                     arrays[position] = pa.repeat(pa.scalar(value, pa.string()), len(chunk[0]))
                 yield [arrays[position] for position in own]
+
+    def is_typed(self, column: int) -> bool:
+        own = ((part.table, self._position(number, column)) for number, part in enumerate(self._parts))
+        return all(position >= len(table.header) or table.is_typed(position) for table, position in own)
 
     def is_complete(self, column: int) -> bool:
         found = (self._matches(number, column) for number in range(len(self._parts)))

@@ -1,15 +1,18 @@
 """What every format gives: a header, and columns in chunks."""
 
+import lzma
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Final
+from pathlib import Path
+from typing import IO, Final
 
 import pyarrow as pa
 
 from ....engine.logs.layout import folded
 
 CHUNK_CELLS: Final = 2**21
+COMPRESSIONS: Final = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
 
 
 class Table(ABC):
@@ -30,6 +33,10 @@ class Table(ABC):
     @abstractmethod
     def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]: ...
 
+    def is_typed(self, column: int) -> bool:
+        """Whether the column is text only if it was stored as text."""
+        return self.separator is None
+
     def is_complete(self, column: int) -> bool:
         """Whether every file has the column."""
         return True
@@ -37,6 +44,11 @@ class Table(ABC):
     def notes(self) -> list[str]:
         """What was skipped or assumed in the chunks that were read."""
         return []
+
+
+def decompressed(path: Path) -> IO[bytes]:
+    compression = COMPRESSIONS.get(path.suffix.lower())
+    return lzma.open(path) if compression == "xz" else pa.input_stream(path, compression)
 
 
 def chunk_rows(columns: int) -> int:
