@@ -92,6 +92,7 @@ VISITS = ["screening", "baseline", "week 2", "week 10"]
     "times",
     [
         pd.Categorical(VISITS, VISITS, ordered=True),
+        pd.Categorical([11, 12, 1, 2], [11, 12, 1, 2], ordered=True),
         pd.period_range("2023Q3", periods=4, freq="Q"),
         pd.bdate_range("2024-01-04", periods=4, tz="Asia/Tokyo"),
         pd.date_range("2024-10-27", periods=4, freq="h", tz="Europe/Berlin"),
@@ -99,12 +100,12 @@ VISITS = ["screening", "baseline", "week 2", "week 10"]
         pd.date_range("2024-01-30", periods=4).date,
         [20240130, 20240131, 20240201, 20240202],
     ],
-    ids=["ordered", "periods", "local days", "clocks change", "durations", "dates", "compact"],
+    ids=["ordered", "fiscal", "periods", "local days", "clocks change", "durations", "dates", "compact"],
 )
 def test_typed_times(times):
     frame = pd.DataFrame({"id": 1, "t": times, "A": range(4)})
-    frame[::-1].to_parquet("logs.parquet")
-    assert load_frame(frame[::-1]) == load_frame("logs.parquet") == IN_ORDER
+    frame[::-1].to_feather("logs.feather")
+    assert load_frame(frame[::-1]) == load_frame("logs.feather") == IN_ORDER
     with pytest.raises(statewise.Error, match="gap"):
         load_frame(frame.drop(index=1))
 

@@ -77,6 +77,8 @@ class Spacing:
             return
         row = self._elapsed.add(rows, times)
         if self._elapsed.shortest < 0:
+            if times.dtype.kind == "i" and int(times.max()) - int(times.min()) > np.iinfo(np.int64).max:
+                raise Error(f"the times in `{self._column}` are too far apart to subtract", help="correct the odd one")
             raise Unordered
         if self._elapsed.shortest == 0:
             if self._layout.id is None:

@@ -27,7 +27,8 @@ class Cells:
             parts = [Cells([array]) for array in arrays]
             are_numbers = all(map(is_numeric, kinds))
             arrays = [part.numbers.cast(pa.float64(), safe=False) if are_numbers else part.text for part in parts]
-        self.array = _unwrapped(pa.concat_arrays(arrays) if arrays[1:] else arrays[0])
+        self.stored = pa.concat_arrays(arrays) if arrays[1:] else arrays[0]
+        self.array = _unwrapped(self.stored)
         self._readings: dict[Callable[[Cells], Any], Any] = {}
 
     def read(self, reader: Callable[["Cells"], Value]) -> Value:
@@ -57,6 +58,8 @@ class Cells:
         if pa.types.is_fixed_size_binary(array.type):  # Such as a UUID.
             array = pa.array([cell and cell.hex() for cell in array.to_pylist()], pa.string())
         text = array.cast(pa.string())
+        if pa.types.is_temporal(array.type):
+            text = pc.replace_substring_regex(text, r"\.0+$", "")
         if holds(text, b" ", b"\t", b"\r", b"\n", b"\xa0"):
             text = pc.utf8_trim(text, PADDING)
         if np.count_nonzero(np.diff(_offsets(text))) < len(text) - text.null_count:
@@ -128,12 +131,9 @@ def _offsets(text: pa.StringArray) -> Any:
 
 
 def _unwrapped(array: pa.Array) -> pa.Array:
-    """Only text stays a dictionary, since its order may matter."""
     if isinstance(array, pa.ExtensionArray):
         return _unwrapped(array.storage)
     if isinstance(array, pa.DictionaryArray):
-        if is_text(array.type):
-            labels = array.dictionary.cast(pa.string())
-            return pa.DictionaryArray.from_arrays(array.indices, labels, ordered=array.type.ordered, safe=False)
-        return _unwrapped(array.dictionary_decode())
+        labels = array.dictionary.cast(pa.string()) if is_text(array.type) else _unwrapped(array.dictionary)
+        return labels.take(array.indices)
     return array.cast(pa.float32()) if pa.types.is_float16(array.type) else array

@@ -21,6 +21,7 @@ _BLOCK_BYTES: Final = 2**22
 MAX_ROW_BYTES: Final = 2**28
 _GLANCE: Final = 2**18
 """The characters of a line in which headings are looked for."""
+_LINE_END: Final = re.compile(r"\r\n?|\n")
 _HEADING: Final = re.compile(f'[^"{SEPARATORS}]+')
 
 
@@ -136,7 +137,7 @@ class Delimited(Table):
         if row.actual_columns == len(self.header):  # It is the first row that is odd.
             first = self._first or 0
             return self._ragged(first + 1, self._width, next(islice(self._lines(), first, None)).rstrip())
-        line, *others = row.text.splitlines()
+        line, *others = _LINE_END.split(row.text)
         if others and line.count('"') % 2:
             return self._stray_quote(line)
         return self._ragged(self._line_with(line, whole=True), row.actual_columns, line)
@@ -206,7 +207,7 @@ def _row_at(lines: Sequence[str], start: int, separator: str) -> _Row:
         cells = csv.read_csv(pa.BufferReader(text), reading, parsing).column_names
     except pa.ArrowInvalid:
         cells = []
-    return _Row(separator, cells, start, start + 1 + len(re.findall(r"\r\n?|\n", " ".join(cells))))
+    return _Row(separator, cells, start, start + 1 + len(_LINE_END.findall(" ".join(cells))))
 
 
 def _is_utf8(column: pa.StringArray) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,6 @@ from .frames import Frame
 from .table import decompressed, known_names
 
 WORKBOOKS: Final = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_CALAMINE: Final = {"load_merged_cells": False}
 
 
 def _feather(path: Path) -> pa.Table:
@@ -72,7 +72,7 @@ class Sheet(Frame):
     spells_blanks = True
 
     def __init__(self, path: Path, expected: Collection[str], name: str | None) -> None:
-        with _reading(path), pandas.ExcelFile(path, engine="calamine", engine_kwargs=_CALAMINE) as book:
+        with _reading(path), pandas.ExcelFile(path, engine="calamine") as book:
             if name is not None and name not in book.sheet_names:
                 raise Error(f"{path} has no sheet {name!r}", help=f"its sheets are {_listed(book.sheet_names)}")
             sheets = pandas.read_excel(
@@ -109,7 +109,8 @@ def _listed(names: Collection[str]) -> str:
 def _reading(path: Path) -> Iterator[None]:
     """These libraries have no common exception for a damaged file."""
     try:
-        yield
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About how they call each other.
+            yield
     except (Error, MemoryError):
         raise
     except ImportError as error:

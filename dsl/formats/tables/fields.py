@@ -38,7 +38,7 @@ class Scan:
         for chunk in self._read(self.groups):
             self.rows += len(chunk[0].array) // len(self.groups[0])
             size += sum(cells.array.nbytes for cells in chunk)
-            kept = chunk if size <= IN_MEMORY_BYTES else [self._spool.put(cells.array) for cells in chunk]
+            kept = chunk if size <= IN_MEMORY_BYTES else [self._spool.put(cells.stored) for cells in chunk]
             self._chunks.append(dict(zip(self.groups, kept, strict=True)))
 
     def chunks(self, groups: Sequence[Columns]) -> Iterator[list[Cells]]:

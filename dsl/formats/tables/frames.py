@@ -75,7 +75,7 @@ def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
     """What Arrow has no plain type for, such as mixed objects or the bins of `cut`, is read as it prints."""
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind.kind in "biuf":
-        return pa.array(series.to_numpy())
+        return pa.array(series.to_numpy(kind.newbyteorder("=")))
     if isinstance(kind, pandas.PeriodDtype):
         return pa.array(series.array.to_timestamp())
     try:

@@ -145,4 +145,4 @@ def _categories(field: Field) -> Values:
             raise field.fault(f"both {twin!r} and {category!r}", fix)
     positions = {category: position for position, category in enumerate(categories)}
     codes = {spelling: positions[category] for spelling, category in meant.items()}
-    return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), categories)
+    return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), categories or None)

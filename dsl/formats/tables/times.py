@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ....engine.arrays import Array
 from ....engine.errors import Error
-from .cells import Cells, is_blank, is_text, value_type
+from .cells import Cells, is_blank, value_type
 from .dates import ISO, USUAL, formatted_dates, usual_dates
 from .fields import Field, Reader
 from .numerals import Numerals, is_number, number
@@ -40,8 +40,8 @@ def judge_times(field: Field, numerals: Numerals) -> Times:
         return Times(_local if _are_local_days(field, kinds) else _universal, _any_date)
     if options.format:
         return _formatted(field, options.format)
-    if all(pa.types.is_dictionary(kind) and kind.ordered and is_text(kind) for kind in field.types):
-        return _ordered(field)
+    if all(pa.types.is_dictionary(kind) and kind.ordered for kind in field.types) and (places := _ordered(field)):
+        return places
     if not field.is_numeric and not options.decimal:
         _refuse_dates_with_points(field)
     if numbers := numerals.reader(field):
@@ -66,13 +66,16 @@ def _are_local_days(field: Field, kinds: set[pa.DataType]) -> bool:
     return all(pc.all(pc.equal(pc.floor_temporal(times, unit="day"), times)).as_py() for times in map(_local, field))
 
 
-def _ordered(field: Field) -> Times:
-    orders = {tuple(cells.array.dictionary.to_pylist()) for cells in field}
+def _ordered(field: Field) -> Times | None:
+    """None for numbers in their own order, which say more than their places do."""
+    orders = {tuple(Cells([cells.stored.dictionary]).text.to_pylist()) for cells in field}
     names = max(orders, key=len)
+    if field.is_numeric and list(names) == sorted(names, key=float):
+        return None
     if any([name for name in names if name in order] != list(order) for order in orders):
         raise field.fault("categories that the files order differently", "give all files the same categories")
     places = {name: place for place, name in enumerate(names)}
-    return Times(lambda cells: pc.index_in(cells.array.cast(pa.string()), pa.array(names)), places.get, names)
+    return Times(lambda cells: pc.index_in(cells.text, pa.array(names, pa.string())), places.get, names)
 
 
 def _refuse_dates_with_points(field: Field) -> None:
