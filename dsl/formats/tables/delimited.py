@@ -131,7 +131,7 @@ class Delimited(Table):
                 # Read as plain text, its first line would end a row, and its second would be or start another.
                 to_end = self._width - 1 - position
                 if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
-                    raise self._stray_quote(f'"{lines[0]}')
+                    raise self._stray_quote('"' + lines[0].replace('"', '""'))
 
     def _invalid(self, row: csv.InvalidRow) -> Error:
         if row.actual_columns == len(self.header):  # It is the first row that is odd.
