@@ -30,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A scratch path with the same suffix. It takes the place of `path` only if the block succeeds."""
     target = Path(os.path.realpath(path))  # A link keeps pointing at the file.
     scratch = target.parent / f".{os.urandom(4).hex()}{path.suffix}"
-    with unwinding_on_signals():
+    with _unwinding_on_signals():
         try:
             scratch.touch(exist_ok=False)
             with suppress(FileNotFoundError):
@@ -45,7 +45,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def unwinding_on_signals() -> Iterator[None]:
+def _unwinding_on_signals() -> Iterator[None]:
     """SIGTERM and SIGHUP still end the process, but only once the block has removed its temporary files.
 
     A signal that the host program handles or ignores is left alone.

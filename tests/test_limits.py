@@ -79,26 +79,21 @@ def test_a_time_limit_is_positive(seconds):
 
 
 SIGNALLED = """
-import os, signal, sys, tempfile, pandas, statewise
-from statewise.dsl.formats.tables import sorting
+import os, signal, sys, statewise
 
 def progress(*_):
     if os.listdir():
         signal.raise_signal(int(sys.argv[1]))
 
 signal.signal(int(sys.argv[1]), signal.SIG_DFL)
-tempfile.tempdir = os.getcwd()
-sorting.IN_MEMORY_BYTES = 0
-session = statewise.Session(progress=progress)
-session.run(sys.argv[2])
-session.load(pandas.DataFrame({"id": [2, 1, 3], "t": 1, "A": 0}))
+statewise.Session(progress=progress).run(sys.argv[2])
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(("name", "script"), [("SIGTERM", ENDLESS + ' to "logs.csv"'), ("SIGHUP", "")])
-def test_a_signal_leaves_no_files(name, script, tmp_path):
-    number = signal.Signals[name]
-    ended = subprocess.run([sys.executable, "-c", SIGNALLED, str(number.value), PROCESS + script], cwd=tmp_path)
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_no_files(name, tmp_path):
+    number, script = signal.Signals[name], f'{PROCESS}{ENDLESS} to "logs.csv"'
+    ended = subprocess.run([sys.executable, "-c", SIGNALLED, str(number.value), script], cwd=tmp_path)
     assert ended.returncode == -number
     assert not list(tmp_path.iterdir())

@@ -323,6 +323,17 @@ def test_a_later_change_to_the_file_or_a_failed_load_changes_nothing(tmp_path):
     assert episodes_of(session) == EPISODES
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_sorting_on_disk_is_stable(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(sorting, "IN_MEMORY_BYTES", rng.choice([0, 2000]))
+    labels = rng.choice([[7], range(-3, 3), range(10**12, 10**13), ["b", "a", "é"]])
+    rows = [{"id": rng.choice(labels), "t": rng.randint(1, 3) / 2, "row": row} for row in range(600)]
+    tables = [pa.Table.from_pylist(rows[start : start + 50]) for start in range(0, 600, 50)]
+    found = pa.concat_tables(sorting.sorted_by(["id", "t"], tables)).to_pylist()
+    assert found == sorted(rows, key=lambda row: (row["id"], row["t"]))
+
+
 def test_no_files():
     with pytest.raises(statewise.Error, match="may not use files"):
         statewise.run(f'{MODEL}; load "logs.csv"', files=False)

@@ -16,6 +16,7 @@ from .cells import Cells, is_blank, is_numeric, value_type
 from .table import Table
 
 IN_MEMORY_BYTES: Final = 2**28
+MAX_CATEGORIES: Final = 100_000
 
 Columns = tuple[int, ...]
 Reader = Callable[[Cells], pa.Array]
@@ -80,9 +81,14 @@ class Field:
     def fits(self, reader: Callable[[Cells], pa.Array | None]) -> bool:
         return all(cells.read(reader) is not None for cells in self)
 
+    @cached_property
+    def spellings(self) -> list[str] | None:
+        return distinct_spellings(self)
+
     def words(self) -> Iterator[str]:
-        """The spellings of its filled cells, with some repeats."""
-        return (spelling for cells in self for spelling in cells.spellings if not is_blank(spelling))
+        """The spellings of its filled cells. If they are many, some come more than once."""
+        spellings = self.spellings or (spelling for cells in self for spelling in cells.spellings)
+        return (spelling for spelling in spellings if not is_blank(spelling))
 
     def first(self, test: Callable[[str], object]) -> str | None:
         return next(filter(test, self.words()), None)
@@ -119,3 +125,13 @@ class Field:
                 ], f" in {moment(episode, time) if episode else f'row {rows_before + row + 1}'}"
             rows_before += rows
         return self.columns[0], ""
+
+
+def distinct_spellings(chunks: Iterable[Cells]) -> list[str] | None:
+    """In the order in which they come, unless they are too many to be categories."""
+    found: dict[str, None] = {}
+    for cells in chunks:
+        found |= dict.fromkeys(cells.spellings)
+        if len(found) > MAX_CATEGORIES:
+            return None
+    return list(found)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Final, NamedTuple
 
@@ -12,10 +11,8 @@ import pyarrow.compute as pc
 from ....engine.model.lookalikes import looks
 from ....engine.spreadsheets import unguarded
 from .cells import Cells, content_of, is_blank, is_numeric, is_text, is_whole
-from .fields import Field, Reader
+from .fields import MAX_CATEGORIES, Field, Reader, distinct_spellings
 from .numerals import Numerals, is_number, number, whole_numbers
-
-MAX_CATEGORIES: Final = 100_000
 
 _WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
 _SUMMARIES: Final = pa.array(
@@ -114,23 +111,15 @@ def _has_typed_codes(field: Field) -> bool:
     """Whether it was stored as text, and would lose something as numbers: a leading 0, or 1.1 as against 1.10."""
     if not any(map(is_text, field.types)) or not all(map(field.scan.table.is_typed, field.columns)):
         return False
-    spellings = _distinct(cells for cells in field if is_text(cells.array.type)) or set()
+    if not field.first(is_number):
+        return False
+    spellings = distinct_spellings(cells for cells in field if is_text(cells.array.type)) or []
     values = [value for word in spellings if (value := number(word, ".")) is not None and re.search(r"\d", word)]
     return len(set(values)) < len(values) or any(re.fullmatch(r"0\d+", word) for word in spellings)
 
 
-def _distinct(chunks: Iterable[Cells]) -> set[str] | None:
-    """All the spellings, unless they are too many to be categories."""
-    found = set[str]()
-    for cells in chunks:
-        found.update(cells.spellings)
-        if len(found) > MAX_CATEGORIES:
-            return None
-    return found
-
-
 def _categories(field: Field) -> Values:
-    if (spellings := _distinct(field)) is None:
+    if (spellings := field.spellings) is None:
         raise field.fault(f"more than {MAX_CATEGORIES:,} categories", "group them, or use numbers")
     meant = {
         spelling: unicodedata.normalize("NFC", unguarded(spelling) if field.scan.table.separator else spelling)

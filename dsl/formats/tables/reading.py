@@ -1,8 +1,7 @@
 """Streams a table into episodes. Rows that come in order are not sorted."""
 
 import lzma
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,8 +43,7 @@ def read_logs(
 
 
 def _assembled(stream: "_Stream") -> Assembled:
-    with closing(stream):
-        assembled = assemble(stream.layout, stream)
+    assembled = assemble(stream.layout, stream)
     return assembled._replace(notes=stream.notes() + assembled.notes)
 
 
@@ -123,56 +121,42 @@ class _Stream:
         self._rows_each = chunk_rows(len(converted.roles) + len(layout.names) * layout.steps_in_a_row)
         self._split: RowCondition | None = None
         self._is_unfinished = False
-        self._passes: list[Generator[Rows]] = []
-
-    def __iter__(self) -> Iterator[Rows]:
-        self._passes.append(self._episodes())
-        return self._passes[-1]
-
-    def close(self) -> None:
-        """Removes what sorting has spilled. An error that is kept would otherwise keep that too."""
-        for each in self._passes:
-            each.close()
 
     def notes(self) -> list[str]:
         notes = self._converted.notes + (self._split.notes() if self._split else [])
         return [*notes, "the last episode has no row where `split` holds"] if self._is_unfinished else notes
 
-    def _episodes(self) -> Generator[Rows]:
+    def __iter__(self) -> Iterator[Rows]:
         split = self.layout.options.split
         self._split = RowCondition("split", split, self.categories) if split else None
         total = self._converted.scan.rows
         rows_done = episodes_done = 0
         waiting: list[pa.Table] = []
-        with closing(self._tables()) as tables:
-            for table in tables:
-                waiting.append(table)
-                rows = sum(map(len, waiting))
-                is_last = rows_done + rows == total
-                if not is_last and 2 * rows < self._rows_each:
-                    continue
-                table = pa.concat_tables(waiting).combine_chunks()
-                ids, ends = self._runs(table, episodes_done)
-                if (counts := np.diff(ends, prepend=0)).max() > MAX_STEPS:
-                    fix = "check that `id` names the right column, or cut the episode into shorter ones with `split`"
-                    raise Error(f"episode {ids[counts.argmax()]} has over {MAX_STEPS:,} rows, the limit", help=fix)
-                count = len(ends) if is_last else len(ends) - 1  # The last episode may go on in the next table.
-                whole = int(counts[:count].sum())
-                if whole:
-                    yield self._rows(table.slice(0, whole), ids[:count], counts[:count])
-                waiting = [table.slice(whole)]
-                rows_done += whole
-                episodes_done += count
-                self._progress("reading the logs", rows_done / total)
+        for table in self._tables():
+            waiting.append(table)
+            rows = sum(map(len, waiting))
+            is_last = rows_done + rows == total
+            if not is_last and 2 * rows < self._rows_each:
+                continue
+            table = pa.concat_tables(waiting).combine_chunks()
+            ids, ends = self._runs(table, episodes_done)
+            if (counts := np.diff(ends, prepend=0)).max() > MAX_STEPS:
+                fix = "check that `id` names the right column, or cut the episode into shorter ones with `split`"
+                raise Error(f"episode {ids[counts.argmax()]} has over {MAX_STEPS:,} rows, the limit", help=fix)
+            count = len(ends) if is_last else len(ends) - 1  # The last episode may go on in the next table.
+            whole = int(counts[:count].sum())
+            if whole:
+                yield self._rows(table.slice(0, whole), ids[:count], counts[:count])
+            waiting = [table.slice(whole)]
+            rows_done += whole
+            episodes_done += count
+            self._progress("reading the logs", rows_done / total)
         if rows_done != total:
             raise Error("the file changed while it was read", help="load it again")
 
-    def _tables(self) -> Generator[pa.Table]:
-        if self._sort:
-            keys = [key for key in ("episode", "moment") if key in self._converted.roles]
-            yield from sorted_by(keys, iter(self._converted), self._rows_each)
-            return
-        for table in self._converted:
+    def _tables(self) -> Iterator[pa.Table]:
+        keys = [key for key in ("episode", "moment") if key in self._converted.roles]
+        for table in sorted_by(keys, self._converted) if self._sort else self._converted:
             yield from (table.slice(start, self._rows_each) for start in range(0, len(table), self._rows_each))
 
     def _runs(self, table: pa.Table, episodes_before: int) -> tuple[Array, Array]:

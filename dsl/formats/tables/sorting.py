@@ -1,10 +1,7 @@
-"""Sorts rows: in memory, or by DuckDB on disk. Rows with equal keys keep their order."""
+"""Sorts rows, by an external merge sort if memory should not hold them all. Rows with equal keys keep their order."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from itertools import chain
-from tempfile import TemporaryDirectory
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 import numpy as np
@@ -12,37 +9,73 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....engine.arrays import Array, grouped
-from ....engine.errors import Error
-from ...files import unwinding_on_signals
+from ....engine.logs.spool import Spool
 
-IN_MEMORY_BYTES: Final = 2**28
-_SETTINGS: Final = {
-    "autoinstall_known_extensions": "false",
-    "autoload_known_extensions": "false",
-    "python_enable_replacements": "false",
-    "memory_limit": "600MB",
-    "threads": str(min(4, os.cpu_count() or 1)),  # Each one needs its share of that memory.
-}
+IN_MEMORY_BYTES: Final = 2**27
+_PIECES: Final = 32
+"""The merge holds up to two pieces of each run."""
 
 
-def sorted_by(keys: Sequence[str], tables: Iterator[pa.Table], rows_each: int) -> Iterator[pa.Table]:
-    held = []
+def sorted_by(keys: Sequence[str], tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    spool = Spool()
+    runs: list[_Run] = []
+    held: list[pa.Table] = []
     size = 0
     for table in tables:
+        if size > IN_MEMORY_BYTES:
+            runs.append(_Run(_sorted(keys[:1], held), spool))
+            held, size = [], 0
         held.append(table)
         size += table.nbytes
-        if size > IN_MEMORY_BYTES:
-            yield from _on_disk(keys, chain(_drained(held), tables), table.schema, rows_each)
-            return
-    whole = pa.concat_tables(_drained(held)).combine_chunks()
-    order = _order([_ranks(whole[key].chunk(0)) for key in keys])
-    for start in range(0, len(order), rows_each):
-        yield whole.take(order[start : start + rows_each])
+    if not runs:
+        yield _sorted(keys, held)
+        return
+    runs.append(_Run(_sorted(keys[:1], held), spool))
+    del held
+    yield from _merged(keys, runs)
 
 
-def _drained(tables: list[pa.Table]) -> Iterator[pa.Table]:
-    while tables:
-        yield tables.pop(0)
+class _Run:
+    """Rows in the order of their first key. Those not yet in `head` wait in the spool."""
+
+    def __init__(self, table: pa.Table, spool: Spool) -> None:
+        self._spool = spool
+        self.piece_rows = len(table) // _PIECES + 1
+        # Pickling a slice would write the whole table.
+        pieces = (table.take(rows) for rows in np.array_split(np.arange(len(table)), min(_PIECES, len(table))))
+        self.waiting = deque(map(spool.put, pieces))
+        self.head = table.schema.empty_table()
+
+    def read_piece(self) -> None:
+        self.head = pa.concat_tables([self.head, self._spool.get(self.waiting.popleft())])
+
+    def take_below(self, key: str, bound: pa.Scalar) -> pa.Table:
+        count = pc.sum(pc.less(self.head[key], bound), min_count=0).as_py()
+        below, self.head = self.head.slice(0, count), self.head.slice(count)
+        return below
+
+
+def _merged(keys: Sequence[str], runs: Sequence[_Run]) -> Iterator[pa.Table]:
+    while unread := [run for run in runs if run.waiting]:
+        for run in [run for run in unread if len(run.head) < run.piece_rows] or unread:
+            run.read_piece()
+        # No row that still waits can come before the least of the last keys read.
+        bound = min((run.head[keys[0]][-1] for run in unread), key=lambda key: key.as_py())
+        parts = [run.take_below(keys[0], bound) for run in runs]
+        if any(map(len, parts)):
+            yield _sorted(keys, parts)
+    yield _sorted(keys, [run.head for run in runs])
+
+
+def _sorted(keys: Sequence[str], tables: Sequence[pa.Table]) -> pa.Table:
+    """Several times faster than Arrow's own sort, since each key becomes a small whole number."""
+    table = pa.concat_tables(tables).combine_chunks()
+    rows = len(table)
+    ranks = [_ranks(table[key].chunk(0)) for key in keys]
+    places = grouped([np.ravel_multi_index(ranks, [int(rank.max()) + 1 for rank in ranks])], rows)
+    if len(places.examples) == rows:
+        return table.take(places.examples)
+    return table.take(np.sort(places.ids * rows + np.arange(rows)) % rows)
 
 
 def _ranks(key: pa.Array) -> Array:
@@ -50,29 +83,3 @@ def _ranks(key: pa.Array) -> Array:
         return grouped([key.to_numpy()], len(key)).ids
     encoded = key.dictionary_encode()
     return np.asarray(pc.rank(encoded.dictionary).to_numpy().astype(np.int64)[encoded.indices.to_numpy()])
-
-
-def _order(ranks: Sequence[Array]) -> Array:
-    joint = np.ravel_multi_index(ranks, [int(rank.max()) + 1 for rank in ranks])
-    groups = grouped([joint], len(joint))
-    return groups.examples if len(groups.examples) == len(joint) else np.argsort(joint, kind="stable")
-
-
-def _on_disk(keys: Sequence[str], tables: Iterator[pa.Table], schema: pa.Schema, rows_each: int) -> Iterator[pa.Table]:
-    import duckdb
-
-    try:
-        with (
-            unwinding_on_signals(),
-            TemporaryDirectory(prefix="statewise-") as scratch,
-            closing(duckdb.connect(config={**_SETTINGS, "temp_directory": scratch})) as database,
-        ):
-            database.execute("SET enable_progress_bar = false")
-            database.from_arrow(schema.empty_table()).create("logs")
-            for table in tables:
-                database.from_arrow(table).insert_into("logs")
-            query = database.sql(f"SELECT * FROM logs ORDER BY {', '.join(keys)}, rowid")
-            with query.to_arrow_reader(rows_each) as reader:
-                yield from map(pa.table, reader)
-    except duckdb.Error as error:
-        raise Error(f"cannot sort the logs: {str(error).splitlines()[0]}") from None
