@@ -7,6 +7,7 @@ from typing import Final
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ....engine.chunks import map_chunks
 from ....engine.errors import Error
 from ....engine.logs.layout import Layout
 from ....engine.logs.rows import moment
@@ -25,7 +26,10 @@ Reader = Callable[[Cells], pa.Array]
 class Scan:
     """Goes through the cells as often as need be. A large text file is parsed just once, into a temporary file."""
 
-    def __init__(self, table: Table, layout: Layout, groups: Iterable[Columns]) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, groups: Iterable[Columns], prepare: Callable[[Cells], None]
+    ) -> None:
+        """`prepare` is called on text that is held, on other cores, while more is parsed."""
         self.table = table
         self.layout = layout
         self.groups = list(dict.fromkeys(groups))
@@ -36,7 +40,14 @@ class Scan:
             return
         self._chunks = []
         self.rows = size = 0
-        for chunk in self._read(self.groups):
+
+        def prepared(chunk: list[Cells]) -> list[Cells]:
+            for cells in chunk if size <= IN_MEMORY_BYTES else ():
+                prepare(cells)
+            return chunk
+
+        chunks = self._read(self.groups)
+        for chunk in map_chunks(prepared, chunks) if table.separator else chunks:
             self.rows += len(chunk[0].array) // len(self.groups[0])
             size += sum(cells.array.nbytes for cells in chunk)
             kept = chunk if size <= IN_MEMORY_BYTES else [self._spool.put(cells.stored) for cells in chunk]

@@ -80,6 +80,11 @@ def _cast(cells: Cells, kind: pa.DataType, prepared: Callable[[pa.Array], pa.Arr
 _WITH_MARK: Final = {mark: partial(_numbers, mark) for mark in ".,"}
 
 
+def try_numbers(cells: Cells) -> None:
+    """Does ahead of time the work that judging most columns will need."""
+    cells.read(_WITH_MARK["."])
+
+
 class Numerals:
     """A column that shows its decimal mark has that one. 1,250 does not, so it goes by the table's other columns."""
 

@@ -19,7 +19,7 @@ from ....engine.model.template import Template
 from ....engine.progress import Progress
 from .fields import Columns, Field, Reader, Scan
 from .meanings import judge_ids, judge_labels, judge_values, judge_weights
-from .numerals import Numerals
+from .numerals import Numerals, try_numbers
 from .sorting import sorted_by
 from .table import Table, chunk_rows
 from .times import judge_times, origin_of
@@ -56,7 +56,8 @@ class _Converted:
         self.roles = {name: column for name, column in roles.items() if column is not None}
         variables = {name: tuple(layout.columns_of(name)) for name in layout.names}
         weights = [] if layout.weight is None else [(layout.weight,)]
-        self.scan = Scan(table, layout, [*((c,) for c in self.roles.values()), *weights, *variables.values()])
+        groups = [*((column,) for column in self.roles.values()), *weights, *variables.values()]
+        self.scan = Scan(table, layout, groups, try_numbers)
         if not self.scan.rows:
             raise Error("the logs have no rows")
         fields = {columns: Field(self.scan, columns) for columns in self.scan.groups}

@@ -25,14 +25,23 @@ def sorted_by(keys: Sequence[str], tables: Iterable[pa.Table]) -> Iterator[pa.Ta
         if size > IN_MEMORY_BYTES:
             runs.append(_Run(_sorted(keys[:1], held), spool))
             held, size = [], 0
-        held.append(table)
+        schema = table.schema
+        held.append(pa.table(list(map(_narrowed, table.columns)), schema.names))
         size += table.nbytes
     if not runs:
-        yield _sorted(keys, held)
+        yield _sorted(keys, held).cast(schema)
         return
     runs.append(_Run(_sorted(keys[:1], held), spool))
     del held
-    yield from _merged(keys, runs)
+    yield from (table.cast(schema) for table in _merged(keys, runs))
+
+
+def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most of the time goes into moving bytes."""
+    if column.type != pa.int64() or column.null_count == len(column):
+        return column
+    low, high = (end.as_py() for end in pc.min_max(column).values())
+    return column.cast(pa.from_numpy_dtype(np.min_scalar_type(min(low, -1 - high))), safe=False)
 
 
 class _Run:
@@ -69,7 +78,7 @@ def _merged(keys: Sequence[str], runs: Sequence[_Run]) -> Iterator[pa.Table]:
 
 def _sorted(keys: Sequence[str], tables: Sequence[pa.Table]) -> pa.Table:
     """Several times faster than Arrow's own sort, since each key becomes a small whole number."""
-    table = pa.concat_tables(tables).combine_chunks()
+    table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
     rows = len(table)
     ranks = [_ranks(table[key].chunk(0)) for key in keys]
     places = grouped([np.ravel_multi_index(ranks, [int(rank.max()) + 1 for rank in ranks])], rows)
