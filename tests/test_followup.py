@@ -5,7 +5,6 @@ import io
 import pandas as pd
 import pytest
 import statewise
-from statewise.dsl.queries.logs import load_table
 from statewise.engine.learning.followup import Followup
 
 SAME_ROW = "L[t] -> A[t] -> Y[t], L[t+1]; reward Y[t]\n"
@@ -18,7 +17,7 @@ def followed(model, header, *episodes):
     session = statewise.Session()
     session.run(model)
     workspace = session.workspace
-    load_table(workspace, pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))), (), {})
+    session.load(pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))))
     followup = Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
     (block,) = followup.blocks(workspace.declared.logs.names)
     return followup, block

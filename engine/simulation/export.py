@@ -1,6 +1,6 @@
 """Episodes as long rows, one for each episode and step: in Arrow tables, Parquet and CSV."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Final
@@ -17,10 +17,12 @@ with needs_extra("logs"):
     from pyarrow import csv, parquet
 
 MAX_FRAME_CELLS: Final = 150_000_000
+CATEGORICAL: Final = {b"statewise": b"categories"}
+"""The metadata of a Parquet column whose text is categories, even where it spells numbers."""
 
 
-def long_rows(episodes: Episodes, logs: Logs, as_text: Callable[[Any, Sequence[str]], Any]) -> Any:
-    """An Arrow table. A cell is empty where its variable does not exist. `as_text` takes codes and their categories."""
+def long_rows(episodes: Episodes, logs: Logs, spell: Callable[[str], str] = str) -> Any:
+    """An Arrow table. A cell is empty where its variable does not exist."""
     size, steps = len(episodes.ids), logs.steps
     table = {
         _unused("id", logs.names): np.repeat(episodes.ids, steps),
@@ -30,7 +32,7 @@ def long_rows(episodes: Episodes, logs: Logs, as_text: Callable[[Any, Sequence[s
         blanks = np.broadcast_to(episodes.blanks[name], (steps, size)).T.ravel() if name in episodes.blanks else None
         values = np.broadcast_to(column, (steps, size)).T.ravel()
         cells = pa.array(values.astype(np.int64) if values.dtype.kind in "iu" else values, mask=blanks)
-        table[name] = as_text(cells, logs.categories[name]) if name in logs.categories else cells
+        table[name] = pa.array(map(spell, logs.categories[name])).take(cells) if name in logs.categories else cells
     if (episodes.lengths == steps).all():
         return pa.table(table)
     return pa.table(table).filter((np.arange(steps) < episodes.lengths[:, None]).ravel())
@@ -48,7 +50,7 @@ def dataframe(logs: Logs, count: int) -> Any:
                 f"a dataframe would hold about {expected:,} cells, and the limit is {MAX_FRAME_CELLS:,}",
                 help='simulate fewer episodes, or stream them with `to "logs.parquet"` and read the part that you need',
             )
-        tables.append(long_rows(episodes, logs, _plain))
+        tables.append(long_rows(episodes, logs))
     return pa.concat_tables(tables).to_pandas()
 
 
@@ -60,9 +62,9 @@ def writing(path: Path, logs: Logs) -> Iterator[Callable[[Episodes], None]]:
     def write(episodes: Episodes) -> None:
         nonlocal writer
         if path.suffix.lower() == ".parquet":
-            kind, table = parquet.ParquetWriter, long_rows(episodes, logs, _categorical)
+            kind, table = parquet.ParquetWriter, _with_categories_marked(long_rows(episodes, logs), logs)
         else:
-            kind, table = csv.CSVWriter, long_rows(episodes, logs, _guarded)
+            kind, table = csv.CSVWriter, long_rows(episodes, logs, guarded)
             table = table.rename_columns(list(map(guarded_name, table.column_names)))
         writer = writer or stack.enter_context(kind(file, table.schema))
         writer.write_table(table)
@@ -71,17 +73,9 @@ def writing(path: Path, logs: Logs) -> Iterator[Callable[[Episodes], None]]:
         yield write
 
 
-def _plain(codes: Any, categories: Sequence[str]) -> Any:
-    return pa.array(categories).take(codes)
-
-
-def _guarded(codes: Any, categories: Sequence[str]) -> Any:
-    return _plain(codes, list(map(guarded, categories)))
-
-
-def _categorical(codes: Any, categories: Sequence[str]) -> Any:
-    """This type tells a reader that '1' is a category."""
-    return pa.DictionaryArray.from_arrays(codes.cast(pa.int32()), pa.array(categories))
+def _with_categories_marked(table: Any, logs: Logs) -> Any:
+    fields = (field.with_metadata(CATEGORICAL) if field.name in logs.categories else field for field in table.schema)
+    return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
 
 def _unused(name: str, taken: Collection[str]) -> str:

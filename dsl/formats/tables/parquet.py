@@ -7,6 +7,7 @@ from typing import Final
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from ....engine.simulation.export import CATEGORICAL
 from .table import Table, chunk_rows
 
 _BUFFER_BYTES: Final = 2**16
@@ -22,7 +23,12 @@ class Parquet(Table):
         self.header = self._schema.names
 
     def types(self, column: int) -> set[pa.DataType]:
-        return {self._schema.field(column).type}
+        field = self._schema.field(column)
+        return {
+            pa.dictionary(pa.int32(), field.type)
+            if CATEGORICAL.items() <= (field.metadata or {}).items()
+            else field.type
+        }
 
     def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         names = [self.header[column] for column in columns]
