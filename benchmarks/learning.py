@@ -13,7 +13,7 @@ import numpy as np
 import statewise
 from quantecon.markov import DiscreteDP
 from scipy.sparse import csr_array, csr_matrix
-from statewise.engine.learning.planning import policy_iteration
+from statewise.engine.planning.policy_iteration import policy_iteration
 from timing import duration, in_turns, seconds, table
 
 HERE = Path(__file__).parent

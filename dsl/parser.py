@@ -1,6 +1,7 @@
 """Text to a syntax tree."""
 
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from os.path import getmtime
@@ -12,10 +13,13 @@ from lark import Lark, UnexpectedInput
 from platformdirs import user_cache_path
 
 from ..engine.errors import Error
+from ..engine.model.terms import Term
 from . import syntax
 from .reading import LineJoiner, Reading, reads
 from .source import Source
 from .syntax.base import BUILDERS
+from .syntax.declarations import Variables
+from .syntax.terms import single
 
 GRAMMARS: Final = Path(__file__).parent.parent / "grammars"
 _TABLES_KEPT: Final = 7
@@ -52,6 +56,16 @@ def parse(text: str) -> syntax.Script:
 
 def parse_source(source: Source) -> syntax.Script:
     return _parse(Reading(source))
+
+
+def parse_term(text: str, names: Collection[str]) -> Term:
+    """A variable as Python code names it: `"A[t-1]"`, or one of the model's `names` with no need of quotes."""
+    if text in names:
+        return Term(text)
+    match parse_source(Source(f"variable {text}", "<variable>")).statements:
+        case (Variables(_, (term,)),):
+            return single(term, "name each step on its own")
+    raise Error(f"{text!r} is not one variable", help='write, say, `"A[2]"` or `"A[t-1]"`')
 
 
 def is_unfinished(text: str) -> bool:

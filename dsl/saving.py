@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from ..engine.errors import Error
-from ..engine.model.terms import Term
+from ..engine.model.terms import Term, quoted
 from . import spelling
 from .source import MAX_CHARACTERS
 from .workspace import Workspace
@@ -18,7 +18,7 @@ def script(workspace: Workspace) -> str:
         HEADER,
         *spelling.model_lines(workspace.model, declared.states.values()),
         *map(spelling.ending_text, declared.endings),
-        *map(spelling.policy_text, declared.policies.values()),
+        *(spelling.policy_text(policy) for policy in declared.policies.values() if not policy.has_functions),
         *_positions(workspace),
     ]
     text = "".join(f"{line}\n" for line in lines)
@@ -32,7 +32,10 @@ def script(workspace: Workspace) -> str:
 
 def left_out(workspace: Workspace) -> tuple[str, ...]:
     """What a script cannot hold."""
-    return ("the logs are not saved",) if workspace.declared.logs else ()
+    notes = ["the logs are not saved"] if workspace.declared.logs else []
+    for name in (name for name, policy in workspace.declared.policies.items() if policy.has_functions):
+        notes.append(f"the policy `{quoted(name)}` is a Python function, which a script cannot hold: define it again")
+    return tuple(notes)
 
 
 def _positions(workspace: Workspace) -> Iterator[str]:

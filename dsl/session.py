@@ -1,6 +1,6 @@
 """Runs scripts."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
+from ..engine.estimation.learners import Learners
 from ..engine.logs.options import LoadOptions, Role
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
@@ -17,6 +18,7 @@ from . import declarations, mechanisms, queries  # noqa: F401  (importing them r
 from .files import Files
 from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
+from .python_policies import define_function, scorer
 from .queries.logs import hints, load_table, row_condition
 from .results import Result
 from .results.logs import Loaded
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
     import networkx as nx
 
-    from ..engine.learning.acting import Decider
+    from ..engine.policies.scoring import Scorer
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -55,6 +57,7 @@ class Session:
         progress: Progress | None = None,
         executor: "Executor | None" = None,
         regressor: Any = None,
+        classifier: Any = None,
         time_limit: float | None = None,
     ) -> None:
         if time_limit is not None and not 0 < time_limit <= MAX_TIME_LIMIT:
@@ -63,7 +66,8 @@ class Session:
             )
         self.time_limit = time_limit
         self.workspace = Workspace(Files(files), progress)
-        self.workspace.executor, self.workspace.regressor = executor, regressor
+        self.workspace.executor = executor
+        self.workspace.learners = Learners(regressor, classifier)
         self._includes = 0
 
     def run(self, text: str) -> list[Result]:
@@ -133,11 +137,19 @@ class Session:
         with Guard(self.time_limit).running(), self.workspace.transaction():
             return load_table(self.workspace, table, options)
 
-    def policy(self, name: str) -> "Decider":
-        """A policy as a function of one row and the decision's number: `session.policy("h")({"L": 0.3}, t=2)`."""
-        from ..engine.learning.acting import Decider
+    def policy(self, name: str) -> "Scorer":
+        """A policy as a function of a row or a dataframe, and the decision's number: `policy("h")(frame, t=2)`."""
+        return scorer(self.workspace, mechanisms.named_policy(self.workspace, Term(name)))
 
-        return Decider(mechanisms.named_policy(self.workspace, Term(name)), self.workspace.template)
+    def define_policy(
+        self, name: str, function: Callable[[Any, int], Any], reads: Sequence[str] = (), action: str | None = None
+    ) -> None:
+        """Makes a policy of `function(frame, t)`, which gives an action for each row, or a frame of their chances.
+
+        The frame is a pandas one, with a column for each of `reads`, such as `"L"` and `"A[t-1]"`. Where several
+        actions are chosen jointly, `action` says which it sets, and further calls may set the others.
+        """
+        define_function(self.workspace, name, function, [reads] if isinstance(reads, str) else reads, action)
 
     def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
         """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""

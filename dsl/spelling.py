@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from ..engine.errors import Error
-from ..engine.learning.provenance import LearnedPolicy
 from ..engine.model.endings import Ending
-from ..engine.model.expressions import FUNCTIONS, Category, Expression, Number, Operation, Table, Time
+from ..engine.model.expressions import FUNCTIONS, Category, Expression, Function, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Mechanism, Model, State
 from ..engine.model.terms import Term, quoted
@@ -45,6 +44,8 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
         yield f"discount {model.discount}"
     if model.horizon:
         yield f"horizon {model.horizon}"
+    if model.allowed:
+        yield f"allow {expression_text(model.allowed)}"
     if model.stationary:
         yield "stationary"
     if model.start:
@@ -74,8 +75,8 @@ def ending_text(ending: Ending) -> str:
 
 def policy_text(policy: Policy) -> str:
     text = f"policy {quoted(policy.name)}: " + ",\n    ".join(map(mechanism_text, policy.rules))
-    if isinstance(policy, LearnedPolicy):
-        text += f'\nlearned {quoted(policy.name)} from "' + policy.fingerprint.replace('"', '""') + '"'
+    if policy.provenance is not None:
+        text += f'\nlearned {quoted(policy.name)} from "' + policy.provenance.replace('"', '""') + '"'
     return text
 
 
@@ -97,6 +98,8 @@ def expression_text(expression: Expression, tightness: int = 0) -> str:
             return (
                 f'"{name}"' if (name == "t" and not index) or (name.lower() == "not" and not index) else str(expression)
             )
+        case Function(titles=titles):
+            return f"a Python function of {', '.join(titles) or 'nothing'}"
         case Table(_, keys):
             rows = (f"\n    | {', '.join(map(_cell, row[:-1]))}: {_cell(row[-1])}" for row in expression.rows)
             return f"table({', '.join(map(str, keys))}{''.join(rows)})"

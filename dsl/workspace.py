@@ -7,6 +7,7 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.errors import Error, closest
+from ..engine.estimation.learners import Learners
 from ..engine.logs.episodes import Logs
 from ..engine.model.builder import GraphBuilder
 from ..engine.model.endings import Ending
@@ -65,8 +66,7 @@ class Workspace:
         self.files = files
         self.executor: Executor | None = None
         """Where work in chunks runs. None is the local cores."""
-        self.regressor: Any = None
-        """A scikit-learn estimator for fitted estimates. None is the default one."""
+        self.learners = Learners()
         self.progress: Progress = progress or (lambda *_: None)
         self.reset()
 

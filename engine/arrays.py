@@ -23,7 +23,8 @@ def grouped(columns: Sequence[Array], size: int) -> Groups:
     room = min(max(_SMALL, 4 * size), 1 << 30)
     keys: Array = np.zeros(size, np.int32)
     span = 1
-    for column in columns if size else ():
+    # A column with no stride repeats one value.
+    for column in (column for column in columns if size and column.strides != (0,)):
         codes, count = _codes(column, room)
         if span * count > room:
             keys, examples = _renumbered(keys, span, room)
@@ -70,3 +71,23 @@ def _renumbered(keys: Array, span: int, room: int) -> Groups:
     examples = rows[present]
     rows[present] = np.arange(len(present))
     return Groups(rows.take(keys), examples)
+
+
+def ratio(top: Any, bottom: Any) -> Array:
+    """0 where there is nothing to divide by."""
+    return np.asarray(np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0))
+
+
+def normal_scores(counts: Array) -> Array:
+    """For sorted values with these counts, the standard normal values of the same ranks."""
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri((np.cumsum(counts) - counts / 2) / counts.sum()))
+
+
+def scrambled(numbers: Array) -> Array:
+    """A 64-bit hash of each whole number, by the finaliser of Steele, Lea and Flood's SplitMix."""
+    bits = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))

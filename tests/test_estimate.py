@@ -11,7 +11,7 @@ import statewise
 import studies
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
-from statewise.engine.learning import counting
+from statewise.engine.estimation import sample
 from statewise.engine.logs import stored
 from worlds import World
 
@@ -287,7 +287,7 @@ def test_blocks_and_executors_change_nothing(model, monkeypatch):
     model, frame = getattr(studies, model), simulated(getattr(studies, model), 500)
     whole = on(frame, model)
     monkeypatch.setattr(stored, "BLOCK_CELLS", 400)
-    monkeypatch.setattr(counting, "KEPT_BYTES", 0)
+    monkeypatch.setattr(sample, "KEPT_BYTES", 0)
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         session = statewise.Session(executor=executor)
         session.run(model)

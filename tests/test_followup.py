@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.learning.followup import Followup
+from statewise.engine.logs.followup import Followup
 
 SAME_ROW = "L[t] -> A[t] -> Y[t], L[t+1]; reward Y[t]\n"
 NEXT_ROW = "L[t] -> A[t] -> Y[t+1], L[t+1]; reward Y[t]\n"

@@ -9,7 +9,7 @@ import statewise
 import studies
 from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestRegressor
-from statewise.engine.learning.planning import policy_iteration
+from statewise.engine.planning.policy_iteration import policy_iteration
 from test_estimate import ROWS, is_near, on, table
 
 WORDS = """

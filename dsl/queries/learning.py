@@ -1,75 +1,68 @@
-"""`estimate`, `learn` and `show policy`."""
+"""`estimate`, `learn`, `allow` and `show policy`. They import NumPy when first run."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from ...engine.criteria.process import Problem
 from ...engine.errors import Error
-from ...engine.learning.provenance import LearnedPolicy
-from ...engine.model.expressions import Expression, Table, terms_in
-from ...engine.model.mechanisms import NULL, Policy, with_params
+from ...engine.model.expressions import Expression, Operation, Table, terms_in
+from ...engine.model.mechanisms import with_params
 from ...engine.model.template import Template
 from .. import spelling
 from ..mechanisms import define_policy, named_policy
+from ..python_policies import scorer
 from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
 
 if TYPE_CHECKING:
-    from ...engine.learning.findings import Findings
-    from ...engine.learning.study import ExactStudy, LoggedStudy
-
-
-class _Prepared(NamedTuple):
-    study: "ExactStudy | LoggedStudy"
-    notes: tuple[str, ...]
-    fields: dict[str, Any]
-    """The others of `results.FromState`."""
+    from ...engine.estimation.study import Options, Study
 
 
 @execute.register
 def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estimate:
-    policy = named_policy(workspace, statement.policy)
-    study, notes, fields = _prepare(statement, workspace, policy)
-    findings = study.estimate(policy, statement.options.limit)
-    fields["biased"] |= findings.is_flattered
-    return results.Estimate(
-        **heading(statement, (*notes, *findings.notes)),
-        **fields,
-        **_figures(findings, statement.options.limit),
-        method=findings.method,
-    )
+    from ...engine.estimation.analysis import estimate
+    from .findings import estimate_result
+    from .refusals import explaining_refusals
+
+    names = dict.fromkeys(filter(None, (*statement.policies, statement.baseline)))
+    policies = [named_policy(workspace, name) for name in names]
+    study, options = _study(statement, workspace)
+    asked = statement.options
+    for_each = list(map(study.template.at_this_step, asked.for_each))
+    with explaining_refusals():
+        report = estimate(study, policies, options, asked.where, for_each, asked.over_time)
+    return estimate_result(statement, report, assumptions(study.template))
 
 
 @execute.register
 def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
-    from ...engine.learning.acting import Decider
+    from ...engine.planning.learning import PolicyClass, learn
+    from .findings import learned_result
+    from .refusals import explaining_refusals
 
-    (study, notes, fields), options = _prepare(statement, workspace, None), statement.options
-    discount = study.layout.template.model.discount if options.discount is None else options.discount
-    lesson = study.learn(statement.name.name, discount, options.limit)
-    policy = lesson.policy
-    if not options.exactly:
-        too_few = "there are too few episodes to hold any out, so the policy's value is unknown"
-        notes += tuple(lesson.held_out.notes) if lesson.held_out else (too_few,)
-    define_policy(workspace, policy)
-    return results.Learned(
-        **heading(statement, notes),
-        **fields,
-        **(_figures(lesson.held_out, options.limit) if lesson.held_out else {}),
-        policy=policy.name,
-        method=lesson.method,
-        discount=discount,
-        states=lesson.states,
-        trained_on=_count(lesson.episodes),
-        decide=Decider(policy, study.layout.template),
-    )
+    study, options = _study(statement, workspace)
+    asked = statement.options
+    discount = study.template.model.discount if asked.discount is None else asked.discount
+    reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
+    with explaining_refusals():
+        found = learn(study, statement.name.name, options, discount, PolicyClass(reads, asked.depth))
+    define_policy(workspace, found.policy)
+    return learned_result(statement, found, discount, scorer(workspace, found.policy), assumptions(study.template))
 
 
 @execute.register
 def _learned_from(statement: syntax.LearnedFrom, workspace: Workspace) -> None:
-    policy = named_policy(workspace, statement.policy)
-    define_policy(workspace, LearnedPolicy(policy.name, policy.rules, statement.fingerprint))
+    define_policy(workspace, replace(named_policy(workspace, statement.policy), provenance=statement.fingerprint))
+
+
+@execute.register
+def _allow(statement: syntax.Allow, workspace: Workspace) -> None:
+    earlier, condition = workspace.declared.model.allowed, statement.condition
+    if earlier and condition:
+        parts = earlier.operands if isinstance(earlier, Operation) and earlier.operator == "and" else (earlier,)
+        condition = earlier if condition in (earlier, *parts) else Operation("and", (*parts, condition))
+    workspace.declare(allowed=condition)
 
 
 @execute.register
@@ -98,44 +91,19 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
     )
 
 
-def _prepare(statement: syntax.Estimate | syntax.Learn, workspace: Workspace, policy: Policy | None) -> _Prepared:
-    from ...engine.learning.admission import Refused, admit
-    from ...engine.learning.followup import Followup
-    from ...engine.learning.layout import Layout
-    from ...engine.learning.source import Source
-    from ...engine.learning.study import ExactStudy, LoggedStudy, is_stale, studied
-    from ...engine.learning.validity import Grounds
-    from ...engine.simulation.schedule import checked_extent
-    from .refusals import refusal
+def _study(statement: syntax.Estimate | syntax.Learn, workspace: Workspace) -> "tuple[Study, Options]":
+    from ...engine.estimation.study import Options, Study
 
-    options, endings = statement.options, workspace.declared.endings
-    logs = None if options.exactly else workspace.declared.logs
-    if logs is None and not options.exactly:
+    asked, declared = statement.options, workspace.declared
+    if declared.logs is None and not asked.exactly:
         raise Error("there are no logs", help="`simulate` or `load` some, or add `exactly` to use the mechanisms")
-    template = studied(workspace.template, logs, endings)
-    checked_extent(template, policy or NULL)
-    followup = Followup(template, logs, endings) if logs else None
-    grounds = Grounds(template, followup, endings, policy)
-    given = workspace.state(statement.state) if statement.state else None
-    if isinstance(admitted := admit(grounds, given, options.anyway), Refused):
-        raise refusal(admitted, grounds, given is not None)
-    state, problem, notes = admitted.state, Problem(template, admitted.state), assumptions(template)
-    notes += ("the state was enlarged, to show what `null` would do",) * admitted.is_enlarged
-    study: ExactStudy | LoggedStudy
-    if followup:
-        source = Source(Layout(problem, followup.horizon), followup, workspace.progress, workspace.executor)
-        propensity = options.propensity and _checked_propensity(options.propensity, template)
-        serves_null = followup.may_censor and not Grounds(template, followup, endings, NULL).flaw(state)
-        follows_state = grounds.follows_state(state)
-        study = LoggedStudy(source, options.method, workspace.regressor, propensity, follows_state, serves_null)
-        if is_stale(followup.logs, workspace.template):
-            notes += ("the mechanisms have changed since these logs were simulated",)
-        if followup.at_end == "censored":
-            notes += ("`censored at end` is taken to depend only on the state and the action; no graph can check that",)
-    else:
-        study = ExactStudy(problem, endings, workspace.progress)
-    fields = {"state": tuple(spelling.state_definitions(state)), "horizon": study.layout.horizon}
-    return _Prepared(study, notes, fields | {"exact": options.exactly, "biased": admitted.is_biased})
+    logs = None if asked.exactly else declared.logs
+    study = Study(
+        workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor
+    )
+    state = workspace.state(statement.state) if statement.state else None
+    propensity = asked.propensity and _checked_propensity(asked.propensity, study.template)
+    return study, Options(state, asked.anyway, asked.method, propensity, asked.limit)
 
 
 def _checked_propensity(expression: Expression, template: Template) -> Expression:
@@ -149,21 +117,3 @@ def _checked_propensity(expression: Expression, template: Template) -> Expressio
             raise
         template.require_observed(term, "a propensity")
     return expression
-
-
-def _figures(findings: "Findings", limit: int) -> dict[str, Any]:
-    weights, episodes = findings.weights, findings.episodes
-    return {
-        **findings.headline._asdict(),
-        "estimators": {name: results.Figure(**figure._asdict()) for name, figure in findings.estimators.items()},
-        "unsupported": findings.unsupported,
-        "cells": tuple(results.Cell(**gap._asdict()) for gap in findings.gaps[:limit]),
-        "more": len(findings.gaps) > limit,
-        "episodes": _count(episodes),
-        "effective_episodes": weights.effective if weights else episodes,
-        "largest_weights": tuple(weights.largest(episodes)) if weights and episodes else (),
-    }
-
-
-def _count(episodes: float | None) -> int | float | None:
-    return int(episodes) if episodes is not None and episodes.is_integer() else episodes

@@ -12,11 +12,11 @@ from ...engine.logs.layout import Layout, expected_names
 from ...engine.logs.options import Column, Hint, LoadOptions, Role
 from ...engine.model.expressions import Expression
 from ...engine.model.template import Template
-from ...engine.model.terms import Term, Vertex, quoted
+from ...engine.model.terms import Vertex, quoted
+from ..parser import parse_source, parse_term
 from ..results import logs as results
-from ..source import Span
+from ..source import Source, Span
 from ..syntax import logs as syntax
-from ..syntax.terms import single
 from ..workspace import Workspace, execute
 
 if TYPE_CHECKING:
@@ -52,32 +52,17 @@ def load_table(workspace: Workspace, table: object, options: LoadOptions) -> res
 def hints(workspace: Workspace, roles: Iterable[tuple[Role, str | None]], columns: Mapping[str, str]) -> Iterator[Hint]:
     """`columns` maps variables such as `"A[2]"` to columns."""
     yield from (Hint(role, Column(str(name))) for role, name in roles if name is not None)
-    yield from (Hint(_term(workspace, variable), Column(str(name))) for variable, name in columns.items())
+    names = workspace.template.names
+    yield from (Hint(parse_term(variable, names), Column(str(name))) for variable, name in columns.items())
 
 
 def row_condition(text: str | None) -> Expression | None:
-    from ..parser import parse_source
-    from ..source import Source
-
     if text is None:
         return None
     match parse_source(Source(f'load "table" from ({text})', "<condition>")).statements:
         case (syntax.Load(_, _, options),) if options == LoadOptions(from_=options.from_):
             return options.from_
     raise Error(f"{text!r} is not one condition", help='write, say, `"done == 1"`')
-
-
-def _term(workspace: Workspace, text: str) -> Term:
-    from ..parser import parse_source
-    from ..source import Source
-    from ..syntax.declarations import Variables
-
-    if text in workspace.template.numbers:
-        return Term(text)
-    match parse_source(Source(f"variable {text}", "<columns>")).statements:
-        case (Variables(_, (term,)),):
-            return single(term, "a column holds one step or all of them")
-    raise Error(f"{text!r} is not one variable", help='write, say, `columns={"A[2]": "dose2"}`')
 
 
 def _files(

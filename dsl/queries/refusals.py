@@ -1,43 +1,65 @@
 """Why `estimate` and `learn` refuse a state."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ...engine.errors import Error
+from ...engine.estimation.state_selection import NoValidState
+from ...engine.estimation.validity import Informative, Invalid, Uncovered
 from ...engine.identification.policies import is_identified
-from ...engine.learning.admission import Refused
-from ...engine.learning.validity import Flaw, Grounds, Informative, Invalid, Uncovered
+from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from .common import outcome, state_statement
 
 
-def refusal(refused: Refused, grounds: Grounds, was_given: bool) -> Error:
-    state, flaw, better = refused.state, refused.flaw, refused.better
+@contextmanager
+def explaining_refusals() -> Iterator[None]:
+    try:
+        yield
+    except NoValidState as refusal:
+        raise _explained(refusal) from None
+
+
+def _explained(refusal: NoValidState) -> Error:
+    state, flaw, template = refusal.state, refusal.flaw, refusal.requirements.template
     if isinstance(flaw, Uncovered):
-        return _left_alone(grounds)
+        return _left_alone(template, flaw)
+    absent = [name for name in sorted(refusal.requirements.hidden) if template.numbers[name] not in template.latents]
+    lacking = f"; the logs have no column for {', '.join(map(quoted, absent))}" if absent else ""
     if not (state and flaw):
-        return Error("no valid state was found, so the value is not shown to be identified", help="see `find state`")
-    if was_given:
-        fix = f"`{state_statement(better)}` works" if better else "no state that works was found"
-        return Error(
-            f"the state `{quoted(state.name)}` {_fault(flaw)}", help=f"{fix}; or add `anyway` to study the bias"
-        )
-    message = f"no state was found that identifies the value: `{state_statement(state)}` {_fault(flaw)}"
-    return Error(message, help="log the variables on that path; or name a state and add `anyway` to study the bias")
+        message = f"no valid state was found, so the value is not shown to be identified{lacking}"
+        return Error(message, help="see `find state`")
+    if refusal.was_given:
+        fix = f"`{state_statement(refusal.better)}` works" if refusal.better else "no state that works was found"
+        message = f"the state `{quoted(state.name)}` {_fault(flaw)}"
+        return Error(message, help=f"{fix}; or add `anyway` to study the bias")
+    message = f"no state was found that identifies the value: `{state_statement(state)}` {_fault(flaw)}{lacking}"
+    return Error(message, help="log what would block that path; or name a state and add `anyway` to study the bias")
 
 
-def _fault(flaw: Flaw) -> str:
+def _fault(flaw: Invalid | Informative) -> str:
     if isinstance(flaw, Informative):
-        return f"leaves `censored` linked to what it hides (open path: {' '.join(flaw.path)})"
-    assert isinstance(flaw, Invalid)
+        path = flaw.failure.path
+        if not path.arrows:
+            return (
+                f"needs {path.vertices[0]}, which `censored` reads: those who are lost have nobody to stand in for them"
+            )
+        return f"leaves `censored` linked to what it hides (open path: {path})"
     verdict = outcome(flaw.finding, flaw.template)
-    path = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
-    among = " among the episodes that `terminal` has not yet ended" * flaw.among_survivors
-    return f"fails `check sharp`{among}: {verdict['reason']}{path}"
+    witness = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
+    among = {"terminal": " among the episodes that `terminal` has not yet ended", "where": " within the subgroup"}
+    return f"fails `check sharp`{among.get(flaw.among or '', '')}: {verdict['reason']}{witness}"
 
 
-def _left_alone(grounds: Grounds) -> Error:
-    assert grounds.policy
-    name = quoted(grounds.policy.name)
+def _left_alone(template: Template, flaw: Uncovered) -> Error:
+    name = quoted(flaw.policy.name)
+    if not flaw.policy.rules:
+        return Error(
+            "no state was found that shows what `null` does, so its value cannot be carried across pooled steps",
+            help="log what the actions depend on; or estimate it without `stationary`",
+        )
     verdict = "the logs do not identify its value"
-    if is_identified(grounds.template, grounds.policy):
+    if is_identified(template, flaw.policy):
         verdict = "although its value is identified, no state was found that gives it by the g-formula"
     return Error(
         f"the policy `{name}` leaves some decisions to `null`, and {verdict}",

@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any, Final
 
 from ...engine.errors import Error, closest
+from ...engine.estimation.learners import Learners
 from ...engine.model.expressions import Number
 from ...engine.model.terms import quoted
 from ..files import Files
@@ -45,7 +46,7 @@ def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
     snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=present))
     # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.
     abandoned = None if workspace.executor else Event()
-    task = partial(_point, snapshot, workspace.regressor, statement.body, abandoned)
+    task = partial(_point, snapshot, workspace.learners, statement.body, abandoned)
     points, has_failed = [], False
     workspace.progress("sweeping", 0)
     for point, failed in map_chunks(task, grid, workspace.executor, on_exit=abandoned.set if abandoned else None):
@@ -68,7 +69,7 @@ def _reads_present_logs(body: tuple[Statement, ...]) -> bool:
 
 def _point(
     snapshot: Snapshot,
-    regressor: Any,
+    learners: Learners,
     body: tuple[Statement, ...],
     abandoned: Event | None,
     params: dict[str, int | float],
@@ -81,7 +82,7 @@ def _point(
 
     workspace = Workspace(_NoFiles(False), progress)
     workspace.restore(snapshot)
-    workspace.regressor = regressor
+    workspace.learners = learners
     workspace.declare(params=snapshot.declared.model.params | {name: Number(value) for name, value in params.items()})
     found = []
     for statement in body:

@@ -1,9 +1,11 @@
 """`test`. It imports NumPy when first run."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
+from ...engine.model.template import Template
 from ..results import logs as results
 from ..syntax import logs as syntax
 from ..workspace import Workspace, execute
@@ -11,16 +13,17 @@ from .common import assumptions, heading
 
 if TYPE_CHECKING:
     from ...engine.independence.claims import Claim
-    from ...engine.learning.followup import Followup
+    from ...engine.logs.followup import Followup
 
 
 @execute.register
 def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.StateTest:
     from ...engine.independence.claims import memoryless_claims
 
-    problem = Problem(workspace.template, workspace.state(statement.state))
+    state = workspace.state(statement.state)
+    Problem(workspace.template, state)
     followup = _followup(workspace)
-    claims, last = memoryless_claims(problem, followup.horizon)
+    claims, last = memoryless_claims(Problem(followup.template, state), followup.horizon)
     notes = list(assumptions(workspace.template))
     if last < followup.horizon:
         notes.append(f"this state grows with t, so only steps 1 to {last} were tested")
@@ -34,19 +37,23 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
     from ...engine.independence.claims import graph_claims
 
     followup = _followup(workspace)
-    selectors = sorted({name for stop in followup.stops.values() for name in stop.names})
-    claims = graph_claims(workspace.template, followup.horizon, followup.logs.names, selectors, workspace.progress)
+    selectors = sorted({name for condition in followup.order.conditions for name in condition.names})
+    claims = graph_claims(followup.template, followup.horizon, followup.logs.names, selectors, workspace.progress)
     notes: list[str] = []
     fields = _tested(workspace, followup, claims, notes)
     return results.GraphTest(**heading(statement, tuple(notes)), **fields)
 
 
 def _followup(workspace: Workspace) -> "Followup":
-    from ...engine.learning.followup import Followup
+    from ...engine.logs.followup import Followup, logged_decisions
 
-    if workspace.declared.logs is None:
+    template, logs = workspace.template, workspace.declared.logs
+    if logs is None:
         raise Error("there are no logs to test on", help='`load "logs.csv"`, or `simulate 1000 episodes`')
-    return Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
+    # A test reads every row of a running process, and leaves out only the claims that reach before the first.
+    horizon = None if template.is_running else template.model.horizon
+    horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
+    return Followup(Template(replace(template.model, horizon=horizon)), logs, workspace.declared.endings)
 
 
 def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:
@@ -55,6 +62,8 @@ def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], n
     from ...engine.independence.sample import FEW_EPISODES
     from ...engine.independence.trial import trial
 
+    if workspace.template.is_running:
+        claims = [claim.after_the_start() for claim in claims]
     tested, sample = trial(followup, claims, workspace.progress)
     remarks = {
         f"the logs are large, so {len(sample.owners):,} of their rows were drawn for the test": sample.is_part,
@@ -68,7 +77,7 @@ def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], n
             not each.evidence.is_exact for each in tested
         ),
         "some episodes stop for a reason that is not in the graph, which can itself make variables dependent": (
-            sample.stops_early and followup.at_end and bool(tested) and tested[0].p <= LEVEL
+            sample.stops_early and followup.order.at_end and bool(tested) and tested[0].p <= LEVEL
         ),
     }
     notes += (remark for remark, applies in remarks.items() if applies)

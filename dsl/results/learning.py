@@ -2,15 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from .base import PYTHON_ONLY, Record, Result
+
+if TYPE_CHECKING:
+    from ...engine.arrays import Array
 
 
 @dataclass(frozen=True, kw_only=True)
 class Figure(Record):
-    value: float | None
-    interval: tuple[float, float] | None
+    value: float | None = None
+    """None if too much of it rests on cells that the logs never show."""
+    se: float | None = None
+    interval: tuple[float, float] | None = None
+    """At 95%, and wide enough for whatever those cells could pay."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint(Figure):
+    """What is earned up to and including a decision."""
+
+    step: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +38,12 @@ class Cell(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FromState(Result):
-    value: float | None = None
-    """None if the doubt about unsupported cells exceeds the sampling error."""
-    interval: tuple[float, float] | None = None
-    """At 95%, and wide enough for whatever unsupported cells could pay."""
+class Finding(Figure):
+    """A policy's value or, with a `baseline`, its value less the baseline's."""
+
+    ratio: float | None = None
+    ratio_interval: tuple[float, float] | None = None
+    curve: tuple[CurvePoint, ...] | None = None
     estimators: dict[str, Figure] = field(default_factory=dict)
     unsupported: float | None = None
     """The chance that the policy reaches a state and action which the logs never show."""
@@ -39,7 +53,22 @@ class FromState(Result):
     """How many the value comes from."""
     effective_episodes: float | None = None
     largest_weights: tuple[float, ...] = ()
-    """Of importance sampling, on the scale where their mean is 1."""
+    """On the scale where their mean is 1."""
+    heaviest: tuple[int | float | str, ...] = ()
+    """The ids of the episodes that have them."""
+    influence: "Array | None" = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
+    """For each independent unit. `se` is their standard deviation over the square root of their number."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Finding):
+    policy: str
+    group: dict[str, int | float | str] = field(default_factory=dict)
+    """The subgroup's values of the variables of `for each`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FromState(Finding, Result):
     state: tuple[str, ...]
     """The definitions of the state that was used."""
     horizon: int
@@ -50,7 +79,17 @@ class FromState(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate(FromState):
-    method: Literal["tables", "regression", "mean"]
+    """If it has just one row, that row's keys are its own too."""
+
+    method: Literal["tables", "regression", "mean", "formula"]
+    baseline: str | None = None
+    rows: tuple[Row, ...] = ()
+    """For each subgroup, one for each policy."""
+    arms: tuple[Row, ...] = ()
+    """With a baseline: each policy's own value, and the baseline's last."""
+    path: str | None = None
+    svg: str | None = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
+    """The figure, whatever the file's format."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +103,7 @@ class Learned(FromState):
     """How many states it has an action for, over all its tables. None for a fitted policy."""
     trained_on: int | float | None
     decide: Callable[..., Any] = field(metadata=PYTHON_ONLY, compare=False)
-    """The policy as a function: `decide({"L": 0.3}, t=2)`."""
+    """The policy as a function of a row or a dataframe: `decide({"L": 0.3}, t=2)`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
-"""`estimate`, `learn` and `show policy`."""
+"""`estimate`, `learn`, `allow` and `show policy`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from lark import Token
 
@@ -12,7 +13,9 @@ from ..source import Span
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .mechanisms import bare, policy_name
-from .terms import Signed, limit, unquoted
+from .terms import Signed, Terms, limit, single, unquoted
+
+MAX_DEPTH: Final = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +24,18 @@ class Options:
     anyway: bool = False
     method: Literal["tables", "regression"] | None = None
     propensity: Expression | None = None
-    discount: int | float | None = None
     limit: int = 20
+    over_time: bool = False
+    where: Expression | None = None
+    for_each: Terms = ()
+    path: str | None = None
+    discount: int | float | None = None
+    reading: Terms | None = None
+    depth: int | None = None
+
+
+_ONLY_FOR_ESTIMATES: Final = ("over_time", "where", "for_each", "path")
+_ONLY_FOR_LEARNING: Final = ("discount", "reading", "depth")
 
 
 class _Option(NamedTuple):
@@ -31,12 +44,44 @@ class _Option(NamedTuple):
     place: Span
 
 
+def _named(word: Token, value: Any) -> _Option:
+    return _Option("_".join(word.lower().split()), value, span_of(word))
+
+
 @rule
-def study_option(word: Token, propensity: Expression | None = None) -> _Option:
-    name, *method = word.lower().split()
-    if propensity is not None:
-        refuse_draws(propensity, "a propensity")
-    return _Option("method", method[0], span_of(word)) if method else _Option(name, propensity or True, span_of(word))
+def flag_option(word: Token) -> _Option:
+    return _named(word, True)
+
+
+@rule
+def method_option(words: Token) -> _Option:
+    return _Option("method", words.lower().split()[1], span_of(words))
+
+
+@rule
+def using_option(word: Token, state: StateUse) -> _Option:
+    return _Option("state", state, span_of(word))
+
+
+@rule
+def expression_option(word: Token, expression: Expression) -> _Option:
+    refuse_draws(expression, f"`{word.lower()}`")
+    return _named(word, expression)
+
+
+@rule
+def for_each_option(words: Token, terms: Terms) -> _Option:
+    return _named(words, tuple(single(term, "a subgroup is set by one step") for term in terms))
+
+
+@rule
+def reading_option(word: Token, *members: Term) -> _Option:
+    return _named(word, members)
+
+
+@rule
+def path_option(word: Token, path: Token) -> _Option:
+    return _Option("path", unquoted(path), span_of(word))
 
 
 @rule
@@ -47,29 +92,46 @@ def discount_option(discount: Signed) -> _Option:
 
 
 @rule
+def depth_option(word: Token, depth: Signed) -> _Option:
+    return _named(word, depth.whole("a rule's depth", MAX_DEPTH))
+
+
+@rule
 def limit_option(word: Token, count: Signed) -> _Option:
     return _Option("limit", limit(word, count), count.span)
 
 
 @rule
-def study_options(*options: _Option) -> Options:
+def study_options(*options: _Option) -> tuple[_Option, ...]:
+    return options
+
+
+def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str) -> tuple[StateUse | None, Options]:
     chosen: dict[str, Any] = {}
     for name, value, place in options:
+        if name == "discount" and name in unwanted:
+            raise Error("an estimate uses the model's discount", place, f"write `discount {value}` before it")
+        if name in unwanted:
+            raise Error(f"`{place.text}` is an option of `{owner}`", place, "leave it out")
         if chosen.setdefault(name, value) != value:
-            raise Error(f"give one {name}", place, "delete the other")
+            raise Error(f"give one {name.replace('_', ' ')}", place, "delete the other")
     for name, _, place in options:
-        if "exactly" in chosen and name in ("method", "propensity"):
-            raise Error(f"a {name} is for logs, and `exactly` uses the mechanisms", place, "leave one of them out")
-    return Options(**chosen)
+        if "exactly" in chosen and name in ("method", "propensity", "where", "for_each"):
+            raise Error(
+                f"`{place.text}` is for logs, and `exactly` uses the mechanisms", place, "leave one of them out"
+            )
+    return chosen.pop("state", None), Options(**chosen)
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate(Statement):
-    """estimate g [using S] [by tables | by regression] [propensity P[t]] [limit 20] [exactly] [anyway]
+    """estimate g, h [vs null] [using S] [over time] [where CONDITION] [for each V] [to "risk.pdf"]
 
-    Gives a policy's value from the logs alone, with a 95% interval, and names the cells that the logs lack.
-    `propensity` is the logged chance of the action that was taken. `exactly` uses the endless logs that the mechanisms
-    would give. A state that fails `check sharp` is refused, unless `anyway` asks to see its bias.
+    Gives each policy's value from the logs alone, with a 95% interval, and names the cells that the logs lack. With
+    `vs` it gives paired differences and ratios. `to` writes a figure, or a table as CSV or LaTeX.
+    `propensity P[t]` is the logged chance of the action that was taken, and `by tables` or `by regression` sets the
+    method. `exactly` uses the endless logs that the mechanisms would give. A state that fails `check sharp` is
+    refused, unless `anyway` asks to see its bias. `limit 20` is how many cells to name.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -78,27 +140,30 @@ class Estimate(Statement):
         reward Y[t]; horizon 3
         policy always: A[t] ~ 1
         simulate 1000 episodes seed 1
-        estimate always using S[t] = <L[t]>
+        estimate always vs null using S[t] = <L[t]>
     """
 
-    policy: Term
+    policies: Terms
+    baseline: Term | None
     state: StateUse | None
     options: Options
 
 
 @rule
-def estimate(policy: Term, state: StateUse | None, options: Options) -> Estimate:
-    if options.discount is not None:
-        raise Error("an estimate uses the model's discount", here(), f"write `discount {options.discount}` before it")
-    return Estimate(here(), bare(policy, "a policy"), state, options)
+def estimate(policies: Terms, baseline: Term | None, options: tuple[_Option, ...]) -> Estimate:
+    names = tuple(dict.fromkeys(bare(policy, "a policy") for policy in policies))
+    return Estimate(
+        here(), names, baseline and bare(baseline, "a policy"), *_chosen(options, _ONLY_FOR_LEARNING, "learn")
+    )
 
 
 @dataclass(frozen=True, slots=True)
 class Learn(Statement):
-    """learn h [using S] [discount 0.95] [by tables | by regression] [exactly] [anyway]
+    """learn h [using S] [reading <V>] [depth 2] [discount 0.95] [by tables | by regression] [exactly] [anyway]
 
     Defines the policy that is best on the logs, among those that read the state, and estimates its value from a quarter
     of the episodes that it holds out. The policy is a table, or a decision tree where states are continuous.
+    With `reading` it reads only those variables, and with `depth` it is a tree that asks at most so many questions.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -115,16 +180,39 @@ class Learn(Statement):
 
 
 @rule
-def learn(name: Term, state: StateUse | None, options: Options) -> Learn:
-    return Learn(here(), policy_name(name), state, options)
+def learn(name: Term, options: tuple[_Option, ...]) -> Learn:
+    return Learn(here(), policy_name(name), *_chosen(options, _ONLY_FOR_ESTIMATES, "estimate"))
+
+
+@dataclass(frozen=True, slots=True)
+class Allow(Statement):
+    """allow CONDITION
+
+    Says which actions are possible. `learn` keeps to them, and a policy that takes another is an error.
+    Conditions add up, and `allow any` takes them all away.
+
+    Example:
+        stock[t] -> A[t]
+        allow A[t] <= stock[t]
+    """
+
+    condition: Expression | None
+
+
+@rule
+def allow(condition: Expression | Token) -> Allow:
+    if isinstance(condition, Token):
+        return Allow(here(), None)
+    refuse_draws(condition, "`allow`")
+    return Allow(here(), condition)
 
 
 @dataclass(frozen=True, slots=True)
 class LearnedFrom(Statement):
     """learned h from "FINGERPRINT"
 
-    `save` writes this after a learned policy. On the logs with that fingerprint, `estimate h` then uses only the
-    episodes that were held out.
+    `save` writes this after a learned policy. On logs that hold its training episodes, `estimate h` then uses only
+    those that were held out.
 
     Example:
         L[t] -> A[t]

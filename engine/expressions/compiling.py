@@ -1,7 +1,8 @@
 """Evaluates an expression on many rows at once. A branch is evaluated only on the rows that take it."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, Final, NamedTuple
@@ -31,11 +32,20 @@ strict: Final = partial(np.errstate, divide="raise", over="raise", invalid="rais
 """Formulas run inside this, so that no NaN or infinity is ever made."""
 
 
+@contextmanager
+def finite_totals() -> Iterator[None]:
+    try:
+        with strict():
+            yield
+    except (FloatingPointError, OverflowError):
+        raise Error("the total reward is too large to compute with", help="cap it, or use larger units") from None
+
+
 def _test(compare: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *operands: compare(*operands).astype(float)
 
 
-def _decimal(x: Any) -> Any:
+def decimal(x: Any) -> Any:
     """The number with few decimals that a rounding error has just missed, if there is one."""
     with np.errstate(all="ignore"):
         short = np.round(x, 9)
@@ -59,7 +69,7 @@ _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "sqrt": np.sqrt,
     "floor": np.floor,
     "round": lambda x: np.floor(x + 0.5),
-    "decimal": _decimal,
+    "decimal": decimal,
 }
 _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "+": operator.add,

@@ -81,8 +81,9 @@ class Vocabulary:
     def to_logs(self, name: str, codes: Array) -> Array:
         return np.searchsorted(self._own_codes(name), codes) if name in self.categories else codes
 
-    def gives_text(self, expression: Expression) -> bool:
-        return bool(_words(expression, self.categories))
+    def words_of(self, expression: Expression) -> set[str]:
+        """Those that it can give."""
+        return _words(expression, self.categories)
 
     def never_met(self, expression: Expression) -> Iterator[tuple[str, str]]:
         """Each text variable that is matched against a word that it cannot take, with that word."""

@@ -38,6 +38,11 @@ class Claim(NamedTuple):
     def fullest(self) -> Terms:
         return max(self.given, key=len)
 
+    def after_the_start(self) -> "Claim":
+        """Without the first steps, at which some of the conditions lie in the unlogged past of a running process."""
+        most = len(self.fullest)
+        return self._replace(given={given: steps for given, steps in self.given.items() if len(given) == most})
+
 
 def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]:
     """What is forgotten is independent of what comes next, given S_t and A_t. Also, the last t that is covered.

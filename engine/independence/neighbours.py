@@ -5,8 +5,7 @@ from typing import Final
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..arrays import Array
-from ..learning.regression import normal_scores
+from ..arrays import Array, normal_scores
 from .residuals import Factor, Residuals
 
 _NEIGHBOURS: Final = 8

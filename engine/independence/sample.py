@@ -9,7 +9,8 @@ from scipy.sparse import coo_array
 
 from ..arrays import Array, grouped
 from ..errors import Error
-from ..learning.followup import Followed, Followup, blank_error
+from ..logs.followup import Followed, Followup
+from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
 from ..model.terms import Term
 
@@ -43,7 +44,7 @@ class Sample:
     """Past `most_rows`, episodes are drawn at random. A cell is NaN where its episode was no longer followed."""
 
     def __init__(self, followup: Followup, names: Collection[str], most_rows: int = MAX_ROWS) -> None:
-        logs, timeline = followup.logs, followup.timeline
+        logs, timeline = followup.logs, followup.order.timeline
         self.horizon, self.texts = followup.horizon, set(logs.categories)
         episodes, rows = (logs.weight, logs.rows) if isinstance(logs, StoredLogs) else (logs.episodes, np.inf)
         self.heaviest = logs.heaviest if isinstance(logs, StoredLogs) and logs.is_survey else None
@@ -56,13 +57,14 @@ class Sample:
         self.is_counted = self.stops_early = False
         self._unindexed = {name for name in names if not timeline.template.is_indexed(timeline.template.numbers[name])}
         after = {name: self._decisions_before(followup, name) for name in names}
+        actions = {timeline.template.names[action] for action in timeline.template.actions}
         random, parts, lengths = np.random.default_rng(0), defaultdict(list), []
         for block in followup.blocks(names):
             chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
             lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))
             self.stops_early |= bool((block.seen < followup.logged_horizon).any())
             for name in names:
-                cells = self._cells(block, name, after[name], chosen)
+                cells = self._cells(block, name, after[name], chosen, name in actions)
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
@@ -113,23 +115,23 @@ class Sample:
 
     def _decisions_before(self, followup: Followup, name: str) -> Array:
         """For each step, how many decisions come before the variable is known. Infinite where it does not exist."""
-        timeline = followup.timeline
+        timeline = followup.order.timeline
         after = np.full(1 if name in self._unindexed else self.steps, np.inf)
         for vertex in timeline.copies(timeline.template.numbers[name], range(1, self.steps + 1)):
-            after[max(vertex // timeline.width, 1) - 1] = timeline.known(vertex) - 1
+            after[(timeline.template.step_of(vertex) or 1) - 1] = timeline.known(vertex) - 1
         return after
 
-    def _cells(self, block: Followed, name: str, after: Array, chosen: Array) -> Array:
-        episodes, template = block.episodes, block.template
+    def _cells(self, block: Followed, name: str, after: Array, chosen: Array, is_action: bool) -> Array:
+        episodes = block.episodes
         column = np.atleast_2d(episodes.columns[name])[: self.steps]
         after = after[: len(column), None]
-        reached = after <= (block.taken if template.numbers[name] in template.actions else block.seen)
+        reached = after <= (block.taken if is_action else np.maximum(block.seen, 0))
         if name in episodes.blanks:
             steps = np.arange(1, len(column) + 1)[:, None]
-            is_row = steps <= episodes.lengths
+            is_row = (steps <= episodes.lengths) & (episodes.entries is None or steps >= episodes.entries)
             blanks = np.atleast_2d(episodes.blanks[name])[: self.steps]
             # The state after the last decision may be missing, and so may a step that no episode logs.
-            is_due = (after < block.seen) | ((after <= block.paid) & (after >= steps))
+            is_due = (after < block.seen) | ((after <= block.seen - block.is_over) & (after >= steps))
             is_logged = (is_row & ~blanks & is_due).any(axis=1, keepdims=True)
             if (missing := blanks & is_row & is_due & is_logged).any():
                 step, episode = map(int, np.argwhere(missing)[0])

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from ..chunks import map_chunks
-from ..learning.followup import Followup
+from ..logs.followup import Followup
 from ..progress import Progress
 from .claims import Claim
 from .dependence import Evidence, evidence, holm

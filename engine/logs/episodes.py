@@ -1,7 +1,7 @@
 """Logs as blocks of whole episodes, whether they were simulated or loaded."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -31,10 +31,33 @@ class Episodes:
     carried: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
     """For a column whose blanks took the last value seen, a mask of those cells. They are not in `blanks`."""
 
+    def take(self, kept: "NDArray[Any]") -> "Episodes":
+        """The episodes at these positions."""
+
+        def some(cells: "NDArray[Any] | None") -> Any:
+            return None if cells is None else cells.take(kept, axis=-1)
+
+        return replace(
+            self,
+            columns={name: some(cells) for name, cells in self.columns.items()},
+            lengths=some(self.lengths),
+            ids=some(self.ids),
+            weights=some(self.weights),
+            blanks={name: some(cells) for name, cells in self.blanks.items()},
+            times=some(self.times),
+            clusters=some(self.clusters),
+            entries=some(self.entries),
+            carried={name: some(cells) for name, cells in self.carried.items()},
+        )
+
 
 class Logs(Protocol):
     @property
     def episodes(self) -> int: ...
+
+    @property
+    def weight(self) -> float:
+        """How many episodes they stand for. Under sampling weights, each stands for one."""
 
     @property
     def steps(self) -> int:

@@ -159,3 +159,9 @@ def total(parts: Sequence[Expression]) -> Expression:
 
 def negated(expression: Expression) -> Operation:
     return Operation("-", (expression,))
+
+
+def literal(value: int | float | str) -> Expression:
+    if isinstance(value, str):
+        return Category(value)
+    return negated(Number(-value)) if value < 0 else Number(value)

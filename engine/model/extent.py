@@ -37,3 +37,8 @@ class Extent(NamedTuple):
     def margin(self) -> int:
         """The steps on one side of a decision that leave a plain stretch between it and the special ones."""
         return self.head + self.tail + 3 * self.reach + 1
+
+    def special_steps(self, horizon: int) -> set[int]:
+        """The decisions that may differ from the one before."""
+        head, tail = self.head + self.reach + 1, self.tail + self.reach
+        return {*range(1, min(head, horizon) + 1), *range(max(1, horizon - tail), horizon + 1)}

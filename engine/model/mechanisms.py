@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
 from ..errors import Error
-from .expressions import Expression, Number, Operation, Time, negated, substitute, terms_in
+from .expressions import Expression, Function, Number, Operation, Table, Time, negated, substitute, terms_in
 from .model import Edge, Mechanism, State
 from .pairing import Pairing, pairing
 from .terms import Index, Step, Term, quoted
@@ -18,6 +18,16 @@ class Policy:
 
     name: str
     rules: tuple[Mechanism, ...]
+    provenance: str | None = None
+    """For a learned policy, a digest of its training episodes, which must never judge it."""
+
+    @property
+    def has_tables(self) -> bool:
+        return any(isinstance(rule.expression, Table) for rule in self.rules)
+
+    @property
+    def has_functions(self) -> bool:
+        return any(isinstance(rule.expression, Function) for rule in self.rules)
 
 
 NULL: Final = Policy("null", ())

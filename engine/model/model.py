@@ -1,5 +1,6 @@
 """A model as its author declared it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -58,6 +59,8 @@ class Model:
     horizon: int | None = None
     params: dict[str, Expression] = field(default_factory=dict, hash=False)
     mechanisms: tuple[Mechanism, ...] = ()
+    allowed: Expression | None = None
+    """Which actions are possible."""
     stationary: bool = False
     start: Literal["fresh", "running"] | None = None
     """Whether step 1 is the true start, or follows a long unlogged past. Unless it is said, it is taken as fresh."""
@@ -70,3 +73,27 @@ class State:
     name: str
     members: tuple[Term, ...] = ()
     overrides: dict[Step, tuple[Term, ...]] = field(default_factory=dict, hash=False)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [*self.members, *(term for terms in self.overrides.values() for term in terms)]
+
+    @property
+    def grows(self) -> bool:
+        """Whether it holds a range that lengthens with t, such as `L[1..t]`."""
+        return any(term.index and term.index.first.anchor != term.index.last.anchor for term in self.terms)
+
+    def joined(self, other: "State") -> "State":
+        """A state that holds both, at every step."""
+
+        def both(mine: tuple[Term, ...], theirs: tuple[Term, ...]) -> tuple[Term, ...]:
+            return tuple(dict.fromkeys((*mine, *theirs)))
+
+        overrides = {
+            step: both(self.overrides.get(step, self.members), other.overrides.get(step, other.members))
+            for step in (*self.overrides, *other.overrides)
+        }
+        return State(self.name, both(self.members, other.members), overrides)
+
+    def holding(self, terms: Iterable[Term]) -> "State":
+        return self.joined(State("", tuple(terms)))

@@ -27,6 +27,8 @@ class Loss(NamedTuple):
     """What the stage has shown by then, other than its actions and the mark of the loss itself."""
     follows_ending: bool
     """Whether it is known by then if the episode is over. One that is over cannot be lost."""
+    unordered: frozenset[int] = frozenset()
+    """What the graph puts neither before it nor after it. Logs may or may not show these."""
 
 
 class Losses(NamedTuple):
@@ -61,7 +63,7 @@ class Order:
     @cached_property
     def final_outcome(self) -> list[Expression]:
         """The terms that are paid when an episode is over, whenever that is. Their `t` is its last decision."""
-        return [_ending_at_t(self._discounted(part)) for part in self._final_parts]
+        return [self.ending_at_t(self._discounted(part)) for part in self._final_parts]
 
     def outcomes(self, k: int) -> set[int]:
         """What the reward after decision k reads that is first known then."""
@@ -102,6 +104,17 @@ class Order:
     def followers(self, vertices: Iterable[int]) -> set[int]:
         """These, and what descends from them within their steps."""
         return set(reachable(vertices, self.timeline.children_within_step))
+
+    @staticmethod
+    def ending_at_t(expression: Expression) -> Expression:
+        """With `t` in place of `T`."""
+
+        def moved(leaf: Expression) -> Expression:
+            if isinstance(leaf, Term) and leaf.index and leaf.index.mentions("T"):
+                return replace(Term.at(leaf.name, "t", leaf.index.first.offset), place=leaf.place)
+            return leaf
+
+        return substitute(expression, moved)
 
     def paying_at_endings(self) -> Template:
         """The model with a reward that pays the final outcome F where the `terminal` condition D holds:
@@ -167,25 +180,17 @@ class Order:
         row = max(map(timeline.step, marks))
         earlier_rows = {vertex for vertex in news if timeline.step(vertex) < row}
         loss = self._loss(k, (news.intersection(reachable(marks, parents)) | earlier_rows) - marks)
+        loss = loss._replace(unordered=frozenset(news - loss.logged - self.followers({*marks, *self.outcomes(k)})))
         if k and self.outcomes(k) <= loss.logged and not self._pays_unseen(loss):
             return Losses(after_reward=loss)
         return Losses(before_reward=loss)
 
     def _loss(self, k: int, logged: Set[int]) -> Loss:
-        return Loss(frozenset(logged), not self.terminal or self.terminal.news(k) <= logged)
+        return Loss(frozenset(logged), bool(self.terminal and self.terminal.news(k) <= logged))
 
     def _pays_unseen(self, loss: Loss) -> bool:
         """Whether an episode that is lost here might have been over, and been paid its final outcome."""
         return bool(self._final_parts) and not loss.follows_ending
-
-
-def _ending_at_t(expression: Expression) -> Expression:
-    def moved(leaf: Expression) -> Expression:
-        if isinstance(leaf, Term) and leaf.index and leaf.index.mentions("T"):
-            return replace(Term.at(leaf.name, "t", leaf.index.first.offset), place=leaf.place)
-        return leaf
-
-    return substitute(expression, moved)
 
 
 def _ending_at_horizon(expression: Expression) -> Expression:

@@ -1,8 +1,8 @@
 """What a policy may set and read."""
 
 from ..errors import Error
-from .expressions import terms_in
-from .mechanisms import Policy, state_read_by, with_params
+from .expressions import Expression, terms_in
+from .mechanisms import Policy, shifted, state_read_by, with_params
 from .model import State
 from .template import Template
 from .terms import quoted
@@ -19,3 +19,26 @@ def state_of(template: Template, policy: Policy) -> State:
             template.require_observed(term, "read by a policy")
     actions = [template.names[action] for action in template.actions]
     return state_read_by(policy, template.model.params, actions, template.is_running)
+
+
+def allowed_at_decision(template: Template) -> Expression | None:
+    """What `allow` asks, with `t` for the decision."""
+    if template.model.allowed is None:
+        return None
+    condition = with_params(template.model.allowed, template.model.params)
+    actions = [term for term in terms_in(condition) if template.variable(term) in template.actions]
+    if not actions:
+        place = next((term.place for term in terms_in(condition)), None)
+        raise Error("`allow` reads no action", place, "say which actions are possible, as in `allow A[t] <= stock[t]`")
+    return shifted(condition, -max((offset for term in actions for offset in term.offsets()), default=0))
+
+
+def allowed_state(template: Template) -> State:
+    """What `allow` reads, less the actions of the decision itself."""
+    condition = allowed_at_decision(template)
+    members = []
+    for term in dict.fromkeys(terms_in(condition)) if condition else ():
+        template.require_observed(term, "read by `allow`")
+        if template.variable(term) not in template.actions or (term.moves and term.offsets()[0] < 0):
+            members.append(term)
+    return State("S", tuple(members))

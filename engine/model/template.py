@@ -6,6 +6,7 @@ of a running process take the rows -1, -2, ..., so a vertex is negative exactly 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,6 +66,12 @@ class Template:
         """The number of the variable that `term` names, or an error that says what is wrong with it."""
         check_use(term, self._first_use.get(term.name), self.names)
         return self.numbers[term.name]
+
+    def at_this_step(self, term: Term) -> Term:
+        """Where a bare name may stand for a variable that has steps, it is the current one."""
+        if term.index is None and self.is_indexed(self.declared(term)):
+            return replace(Term.at(term.name, "t"), place=term.place)
+        return term
 
     def require_observed(self, term: Term, role: str) -> None:
         if self.numbers[term.name] in self.latents:
@@ -189,9 +196,9 @@ class Template:
         if any(index.mentions("T") for index in indices) or (self.periodic and not indices):
             return None
         # The last decision must not cut short the variables that follow it.
-        return max(1, self.extent.head - 1, self._last_rewarded_step(), *(index.last.offset for index in indices))
+        return max(1, self.extent.head - 1, self.last_rewarded_step(), *(index.last.offset for index in indices))
 
-    def _last_rewarded_step(self) -> int:
+    def last_rewarded_step(self) -> int:
         """The least horizon at which the reward's numbered steps are known, where their variables recur."""
         terms = terms_in(self.model.reward) if self.model.reward and self.periodic else []
         named = [(term.name, term.index.last.offset) for term in terms if term.index and not term.index.last.anchor]

@@ -8,12 +8,13 @@ from typing import Any, Final
 import numpy as np
 
 from ..arrays import Array
+from ..expressions.compiling import finite_totals
 from ..logs.episodes import Episodes
 from ..progress import Progress
 from .blocks import Block
 from .sampling import Sampler
 from .schedule import Schedule, Slot
-from .values import Summary, finite_totals
+from .values import Summary
 from .visibility import Visibility
 
 KEPT_BYTES: Final = 600_000_000
@@ -47,6 +48,10 @@ class SimulatedLogs:
         logs = copy(self)
         logs._executor = None
         return logs
+
+    @property
+    def weight(self) -> float:
+        return self.episodes
 
     @property
     def categories(self) -> Mapping[str, tuple[str, ...]]:

@@ -129,7 +129,7 @@ class Schedule:
         self._watch = watch
         self._last_t = self.horizon + max(shifts)
 
-        breaks = {0, *special_steps(extent, self.horizon), *(watch.breaks if watch else ())}
+        breaks = {0, *extent.special_steps(self.horizon), *(watch.breaks if watch else ())}
         for expression in dict.fromkeys(expressions):
             flips = self._clocks_in(expression).flips()
             breaks.update(t - offset for t in flips for offset in shifts)
@@ -225,12 +225,6 @@ def horizon_to_run(template: Template) -> int:
     if horizon > MAX_HORIZON:
         raise Error(f"a model can be run for at most {MAX_HORIZON:,} steps", help="choose a shorter `horizon`")
     return horizon
-
-
-def special_steps(extent: Extent, horizon: int) -> set[int]:
-    """The decisions that may differ from the one before."""
-    head, tail = extent.head + extent.reach + 1, extent.tail + extent.reach
-    return {*range(1, min(head, horizon) + 1), *range(max(1, horizon - tail), horizon + 1)}
 
 
 def checked_extent(template: Template, policy: Policy) -> Extent:

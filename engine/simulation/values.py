@@ -1,8 +1,6 @@
 """The true value of a policy: exact where the model is finite, and by Monte Carlo where it is not."""
 
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isfinite
 from typing import Final, NamedTuple
@@ -11,8 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from ..arrays import Array
-from ..errors import Error
-from ..expressions.compiling import strict
+from ..expressions.compiling import finite_totals
 from ..expressions.draws import NotFinite
 from ..progress import Progress
 from .sampling import Sampler
@@ -90,15 +87,6 @@ def course(schedule: Schedule, episodes: int, progress: Progress, executor: Exec
             sums += block.course
         means, squares = sums.T / episodes
         return Course(means, np.sqrt(np.maximum(0, squares - means**2) / (episodes - 1)))
-
-
-@contextmanager
-def finite_totals() -> Iterator[None]:
-    try:
-        with strict():
-            yield
-    except (FloatingPointError, OverflowError):
-        raise Error("the total reward is too large to compute with", help="cap it, or use larger units") from None
 
 
 def _seed(schedule: Schedule) -> int:

@@ -1,23 +1,85 @@
 """Estimates and policies as text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...dsl.results import learning as results
 from .base import Paint, columns, counted, lines
 from .simulation import figure
 
-_METHODS = {"tables": "by tables", "regression": "by cross-fitted regression", "mean": "as their mean"}
+_METHODS = {
+    "tables": "by tables",
+    "regression": "by cross-fitted regression",
+    "mean": "as their mean",
+    "formula": "by the identifying formula",
+}
 
 
 @lines.register
 def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
-    yield f"{_headline(result, paint)}, at horizon {result.horizon}"
-    if result.method != "mean" and not result.exact:
-        rows = [[name, _number(own.value), _range(own.interval)] for name, own in result.estimators.items()]
-        yield from columns(["estimator", "value", "95% interval"], rows, paint, left=1)
-    yield from _positivity(result, paint)
+    if len(result.rows) > 1 or result.rows[0].group:
+        yield from _rows(result, paint)
+    elif result.baseline:
+        yield f"difference {_headline(result, paint)}, at horizon {result.horizon}"
+        if result.ratio is not None:
+            yield f"ratio {figure(result.ratio)}" + (
+                f", 95% interval {_range(result.ratio_interval)}" if result.ratio_interval else ""
+            )
+        yield from _table("policy", [(arm.policy, arm) for arm in result.arms], paint)
+    else:
+        yield f"{_headline(result, paint)}, at horizon {result.horizon}"
+        if result.method != "mean" and len(result.estimators) > 1:
+            yield from _table("estimator", list(result.estimators.items()), paint)
+    yield from _curves(result, paint)
+    arms = result.arms or result.rows
+    for arm in arms:
+        if len(arms) == 1:
+            yield from _positivity(arm, paint)
+        elif arm.unsupported or (arm.largest_weights and len(arms) == 2):
+            first, *rest = _positivity(arm, paint)
+            yield from (f"{_label(arm)}: {first}", *rest)
     source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
     yield from _grounds(source, result, paint)
+    if result.path:
+        yield paint(f"written to {result.path}", "quiet")
+
+
+def _rows(result: results.Estimate, paint: Paint) -> Iterator[str]:
+    groups = list(result.rows[0].group)
+    header = [*groups, "policy", "value", "95% interval"]
+    contrasts = {(row.policy, *row.group.values()): row for row in result.rows}
+    table = []
+    for arm in result.arms or result.rows:
+        table.append([*map(str, arm.group.values()), arm.policy, _number(arm.value), _range(arm.interval)])
+        if result.baseline and (row := contrasts.get((arm.policy, *arm.group.values()))):
+            table[-1] += _number(row.value), _range(row.interval), _number(row.ratio), _range(row.ratio_interval)
+    if result.baseline:
+        header += f"vs {result.baseline}", "95% interval", "ratio", "95% interval"
+    yield f"at horizon {result.horizon}"
+    yield from columns(header, [[*row, *[""] * (len(header) - len(row))] for row in table], paint, left=len(groups) + 1)
+
+
+def _table(title: str, figures: Sequence[tuple[str, results.Figure]], paint: Paint) -> Iterator[str]:
+    rows = [[name, _number(own.value), _range(own.interval)] for name, own in figures]
+    return columns([title, "value", "95% interval"], rows, paint, left=1)
+
+
+def _curves(result: results.Estimate, paint: Paint) -> Iterator[str]:
+    curves = [row.curve for row in result.rows if row.curve]
+    if curves:
+        against = f" vs {result.baseline}" if result.baseline else ""
+        header = [title for row in result.rows for title in (_label(row) + against, "95% interval")]
+        rows = [
+            [
+                str(points[0].step),
+                *(text for point in points for text in (_number(point.value), _range(point.interval))),
+            ]
+            for points in zip(*curves, strict=True)
+        ]
+        yield from columns(["up to step", *header], rows, paint)
+
+
+def _label(row: results.Row) -> str:
+    return f"{row.policy}, {_values(row.group)}" if row.group else row.policy
 
 
 @lines.register
@@ -51,10 +113,12 @@ def _headline(result: results.FromState, paint: Paint) -> str:
     return f"{painted}, 95% interval {_range(result.interval)}" if result.interval else painted
 
 
-def _positivity(result: results.FromState, paint: Paint) -> Iterator[str]:
+def _positivity(result: results.Finding, paint: Paint) -> Iterator[str]:
     if result.largest_weights:
         weights = ", ".join(f"{weight:,.0f}" if weight >= 100 else f"{weight:.3g}" for weight in result.largest_weights)
-        yield f"effective sample size {result.effective_episodes:,.0f}; largest weights {weights}"
+        owners = list(map(str, dict.fromkeys(result.heaviest)))
+        where = f"in episode{'s' if owners[1:] else ''} {', '.join(owners)}"
+        yield f"effective sample size {result.effective_episodes:,.0f}; largest weights {weights}, {where}"
     elif result.effective_episodes == 0:
         yield "effective sample size 0: no episode follows the policy to its end"
     if result.unsupported:
@@ -67,7 +131,7 @@ def _positivity(result: results.FromState, paint: Paint) -> Iterator[str]:
 
 
 def _grounds(source: str, result: results.FromState, paint: Paint) -> Iterator[str]:
-    is_used = not (isinstance(result, results.Estimate) and result.method == "mean")
+    is_used = not (isinstance(result, results.Estimate) and result.method in ("mean", "formula"))
     yield paint(f"from {source}" + f", using {'; '.join(result.state)}" * is_used, "quiet")
     if result.biased:
         yield f"{paint('biased', 'bad')}: nothing guarantees this answer"

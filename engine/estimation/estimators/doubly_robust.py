@@ -1,0 +1,48 @@
+"""The doubly robust, or one-step, estimator (Robins, Rotnitzky and Zhao 1994; Kallus and Uehara 2020): the headline.
+
+    V(g) = mean of V_1(S_1) + Σ_k w_k (R + V_{k+1}(S') - Q_k(S, A))
+
+It is right if, at each node, either Q or w is. Its influence values are the terms of that mean.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import ratio
+from ..estimate import Estimate, Sides
+from ..sample import Sample
+from ..sequential import Recursion
+from . import Estimator
+
+
+def doubly_robust(sample: Sample, recursion: Recursion) -> list[Estimate]:
+    """One for each column of the recursion."""
+    values = np.clip(recursion.plug_in + recursion.correction, *recursion.limits)
+    effective = _effective_units(sample, recursion)
+    return [
+        replace(
+            estimate,
+            unshown_variance=Sides(*[float(recursion.unshown_variance[n])] * 2),
+            unsupported=min(1.0, float(recursion.unsupported[n])),
+            doubt=Sides(*recursion.doubt[:, n].tolist()),
+            limits=(float(recursion.limits[0][n]), float(recursion.limits[1][n])),
+        ).allowing_for_rare_events(effective)
+        for n, estimate in enumerate(sample.estimates(values, recursion.scores))
+    ]
+
+
+def _effective_units(sample: Sample, recursion: Recursion) -> float:
+    """Kish's number, at the stage whose rewards rest on the fewest."""
+    sizes = [np.inf]
+    for number, score in recursion.scores.items():
+        tally = sample.tallies[number]
+        shares = np.abs(score.slope[:, -1]) * tally.weights
+        if (
+            tally.rows.rewards.any() or sample.stages[number].payment or sample.stages[number].is_last
+        ) and shares.any():
+            sizes.append(shares.sum() / ratio(shares**2, tally.counts).sum())
+    return float(min(sizes))
+
+
+ESTIMATOR = Estimator("doubly robust", 3, lambda evidence: evidence.curve[-1])

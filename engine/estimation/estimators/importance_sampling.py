@@ -1,0 +1,80 @@
+"""Self-normalised importance sampling of whole episodes, or inverse probability weighting (Hájek 1971; Precup 2000).
+
+    V(g) = Σ w G / Σ w,    w = Π_k g(A_k | S_k) / P(A_k and staying in view | S_k)
+
+G is an episode's discounted total.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from ...arrays import Array
+from ...logs.transitions import Seen
+from ..estimate import Estimate
+from ..sample import Block
+from ..thresholds import FEWEST_EFFECTIVE
+from ..weights import WeightSummary
+from . import Estimator, Evidence
+
+_Ratios = Mapping[int, Sequence[tuple[range, Array]]]
+"""For each tally and run of decisions, the logarithm of each row's factor in w."""
+
+
+def importance_sampling(evidence: Evidence) -> Estimate | None:
+    if not evidence.knows_behaviour:
+        evidence.notes.append(
+            "importance sampling is left out: the logs' choices depend on a past that the state forgets"
+        )
+    if not (evidence.knows_behaviour and evidence.has_whole_episodes and (ratios := _log_ratios(evidence))):
+        return None
+    sample, weights, centre = evidence.sample, WeightSummary(), evidence.curve[-1].value
+    measure = partial(_weighted, ratios, evidence.recursion.discount, sample.reader.horizon, centre)
+    mean_weight, mean_gain = sample.means(measure, lambda pieces, values: weights.add(pieces, values[:, 0]))
+    evidence.weights = weights
+    # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
+    if not weights.effective or mean_weight.value < min(0.8, 1 / (1 + 4 / weights.effective**0.5)):
+        return None
+    gain = mean_gain / mean_weight
+    if weights.effective < FEWEST_EFFECTIVE:
+        return Estimate(centre + gain.value)
+    return Estimate(centre + gain.value, gain.influence, gain.counts)
+
+
+def _log_ratios(evidence: Evidence) -> _Ratios | None:
+    horizon = evidence.sample.reader.horizon
+    products: dict[tuple[int, range], Array] = {}
+    for visit in evidence.recursion.visits:
+        node, seen = visit.node, visit.node.tally.rows.seen
+        assert visit.ratios is not None
+        if (
+            node.role == "decision"
+            and node.tally.weights[seen >= Seen.REWARD].sum() > node.tally.weights[node.rows].sum() + 1e-6
+        ):
+            return None  # The regression did without the last step.
+        first, last = visit.steps[0], visit.steps[-1]
+        # After the last decision nothing is lost.
+        runs = [(range(first, min(last + 1, horizon)), Seen.END), (range(horizon, last + 1), Seen.REWARD)]
+        for steps, enough in (run for run in runs if run[0]):
+            product = products.setdefault((node.number, steps), (seen >= enough).astype(float))
+            product[node.rows] *= np.maximum(visit.ratios, 0)
+    ratios = defaultdict(list)
+    for (number, steps), product in products.items():
+        ratios[number].append((steps, np.log(product, out=np.full(len(product), -np.inf), where=product > 0)))
+    return ratios
+
+
+def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: Block) -> Array:
+    logs = np.zeros(len(block.pieces))
+    for part in block.parts:
+        for steps, factors in ratios.get(part.number, ()):
+            grid, rows = part.grid.during(steps)
+            if grid.steps and factors.any():
+                logs += grid.by_episode(part.spread(factors, rows))
+    weights = np.exp(np.minimum(logs, 100))
+    return np.column_stack([weights, weights * (block.earnings(discount, [horizon])[:, 0] - centre)])
+
+
+ESTIMATOR = Estimator("importance sampling", 2, importance_sampling)

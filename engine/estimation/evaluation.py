@@ -1,0 +1,180 @@
+"""Runs every estimator for one policy, on models that are already set up."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Error
+from ..model.mechanisms import NULL, Policy
+from .allowed import forbidden
+from .design import Design
+from .estimate import Estimate
+from .estimators import Evidence, estimators
+from .estimators.doubly_robust import ESTIMATOR as HEADLINE
+from .estimators.doubly_robust import doubly_robust
+from .models import Models
+from .report import Evaluation
+from .sample import Block, Sample, Score, require_room
+from .sequential import Recursion
+from .targets import Targets
+from .thresholds import MAX_CURVE_STEPS
+from .validity import Adjustment
+from .violations import positivity_violations
+from .weights import WeightSummary
+
+
+class Evaluator:
+    """`is_mean_of_logs` says that nobody is lost, so that the value of `null` needs no model."""
+
+    def __init__(self, design: Design, models: Models, over_time: bool, is_mean_of_logs: bool) -> None:
+        self.design = design
+        self.models = models
+        self.is_mean_of_logs = is_mean_of_logs
+        self.notes: list[str] = []
+        horizon = design.stages.horizon
+        self.steps: Sequence[int] = range(1, horizon + 1) if over_time else [horizon]
+        if len(self.steps) > MAX_CURVE_STEPS:
+            raise Error(f"a curve can have at most {MAX_CURVE_STEPS:,} steps", help="choose a shorter `horizon`")
+        if over_time:
+            require_room(len(self.steps) * sum(map(len, models.nodes.tallies)) // 2)
+        self._known: dict[str, Targets] = {}
+
+    def needs_larger_state(self) -> bool:
+        """Whether a table that was written by hand lacks rows, and the state does not show what `null` does there."""
+        question = self.design.question
+        tables = (policy for policy in question.policies or () if policy.has_tables and not policy.provenance)
+        if question.fills_tables or self.design.is_biased:
+            return False
+        return any(self._targets(policy).lacks_rows and not self._targets(policy).sees_null for policy in tables)
+
+    def evaluate(self, policy: Policy) -> Evaluation:
+        sample, limit = self.models.sample, self.design.question.options.limit
+        if sample and not policy.rules and self.is_mean_of_logs:
+            curve = self._mean(sample, self.steps)
+            return Evaluation(curve, {estimator.name: curve[-1] for estimator in estimators()})
+        targets = self._targets(policy)
+        recursion = Recursion(targets, self.models.of, self.models.ranges, self.steps, self.design.study.progress)
+        self._require_allowed(targets, recursion)
+        violations = positivity_violations(recursion.visits, targets.vocabulary, limit + 1)
+        if not sample:
+            pairs = zip(recursion.plug_in.tolist(), recursion.unsupported.tolist(), strict=True)
+            curve = [Estimate(value, unsupported=min(1.0, lost) if lost > 1e-12 else 0.0) for value, lost in pairs]
+            return Evaluation(curve, {"g-formula": curve[-1]}, violations)
+        curve = doubly_robust(sample, recursion)
+        evidence = Evidence(sample, recursion, curve, self._has_whole_episodes, self._knows_behaviour)
+        found = {estimator.name: estimator.estimate(evidence) for estimator in estimators()}
+        if not curve[-1].is_determined:
+            # The others know nothing of the cells that the logs lack.
+            found = {name: each if each is curve[-1] else None for name, each in found.items()}
+        self.notes += (*evidence.notes, *_disagreements(found))
+        weights = evidence.weights if sample.merges and evidence.weights else _headline_weights(sample, recursion)
+        return Evaluation(curve, found, violations, weights)
+
+    def logged_value(self) -> Estimate | None:
+        """The value of `null`, to set beside a policy's. None if the state cannot give it."""
+        design, sample, last = self.design, self.models.sample, self.steps[-1:]
+        assert sample
+        if self.is_mean_of_logs:
+            return self._mean(sample, last)[-1]
+        own = replace(design.requirements, policies=(NULL,)).adjustment(design.adjustment.state)
+        if not isinstance(own, Adjustment) or not all(
+            map(frozenset.issubset, own.interims, design.adjustment.interims)
+        ):
+            return None
+        if any(ending.kind == "censored" for ending in design.study.endings):
+            self.notes.append("the logged mean is adjusted for censoring")
+        recursion = Recursion(self._targets(NULL), self.models.quick, self.models.ranges, last, design.study.progress)
+        return doubly_robust(sample, recursion)[-1]
+
+    def _targets(self, policy: Policy) -> Targets:
+        design = self.design
+        if policy.name not in self._known:
+            targets = Targets(policy, design.stages, self.models.nodes, design.vocabulary)
+            if targets.lacks_rows and not (design.is_biased or design.adjustment.needs_trajectories):
+                filling = replace(design.requirements, policies=(policy,), fills_tables=True)
+                own = filling.adjustment(design.adjustment.state)
+                targets.sees_null = isinstance(own, Adjustment) and own.interims == design.adjustment.interims
+            self._known[policy.name] = targets
+        return self._known[policy.name]
+
+    def _mean(self, sample: Sample, steps: Sequence[int]) -> list[Estimate]:
+        stages, discount = self.design.stages, float(self.design.template.model.discount)
+        limits = np.zeros(len(steps)), np.zeros(len(steps))
+        for span in reversed(stages.spans[1:]):
+            own = self.models.ranges[sample.stages.index(span.stage)]
+            limits = own.across(limits, span.steps, discount, np.array(steps))
+        means = sample.means(partial(_earnings, discount, steps))
+        return [
+            replace(mean, limits=(low, high)).allowing_for_rare_events(sample.episodes)
+            for mean, low, high in zip(means, *(each.tolist() for each in limits), strict=True)
+        ]
+
+    def _require_allowed(self, targets: Targets, recursion: Recursion) -> None:
+        for visit in recursion.visits if self.design.template.model.allowed else ():
+            if visit.node.role == "decision":
+                target = visit.target.only(
+                    ~visit.target.is_natural & (np.asarray(visit.occupancy)[visit.target.point] != 0)
+                )
+                k, points, actions = visit.steps[0], visit.node.points, visit.node.options.actions
+                is_forbidden = forbidden(
+                    targets.stages,
+                    k,
+                    points,
+                    target.point,
+                    dict(zip(actions, target.actions, strict=True)),
+                    targets.vocabulary,
+                )
+                if is_forbidden.any():
+                    row, value = int(is_forbidden.argmax()), targets.vocabulary.value
+                    cells = [(term, own[row]) for term, own in zip(actions, target.actions, strict=True)]
+                    cells += (
+                        (term, own[target.point[row]]) for term, own in zip(points.terms, points.columns, strict=True)
+                    )
+                    shown = ", ".join(f"{term} = {value(term.name, code)!r}" for term, code in cells)
+                    fix = "let the policy choose another action there"
+                    raise Error(f"{targets.rules.label} breaks `allow` at decision {k}, with {shown}", help=fix)
+
+    @cached_property
+    def _has_whole_episodes(self) -> bool:
+        sample, design = self.models.sample, self.design
+        assert sample
+        assert design.study.logs
+        followup = sample.cohort.followup
+        is_late = any(block.entries is not None for block in design.study.logs.blocks(()))
+        is_short = followup.logged_horizon < followup.horizon and design.stages.pools
+        return not (design.starts_anywhere or sample.cohort.stretch or is_late or is_short)
+
+    @cached_property
+    def _knows_behaviour(self) -> bool:
+        requirements = self.design.requirements
+        return requirements.unlogged_steps == frozenset() or requirements.follows_state(self.design.adjustment.state)
+
+
+def _earnings(discount: float, steps: Sequence[int], block: Block) -> Array:
+    return block.earnings(discount, steps)
+
+
+def _headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
+    """Each episode's weight is that of its rewards in the headline, added up."""
+    scores = {
+        number: Score(np.abs(own.slope[:, -1:]), np.zeros((len(own.slope), 1)))
+        for number, own in recursion.scores.items()
+        if number
+    }
+    summary = WeightSummary()
+    for pieces, weights in sample.sums(scores) if scores else ():
+        summary.add(pieces, weights[:, 0])
+    return summary
+
+
+def _disagreements(found: dict[str, Estimate | None]) -> Iterator[str]:
+    headline = found[HEADLINE.name]
+    for name, other in found.items():
+        if headline and headline.interval and other:
+            (low, high), (least, most) = headline.interval, other.interval or (other.value, other.value)
+            slack = 1e-9 * abs(headline.value) + (0 if other.interval else (high - low) / 2)
+            if most < low - slack or least > high + slack:
+                yield f"the estimators disagree: {name} is far from the headline, so one of the models fits badly"

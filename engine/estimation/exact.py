@@ -1,0 +1,79 @@
+"""The transitions that endless logs would show, from the mechanisms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Error
+from ..expressions.draws import NotFinite
+from ..logs.stages import Stage, Stages
+from ..logs.transitions import Seen, Transitions
+from ..model.mechanisms import NULL
+from ..model.template import Template
+from ..model.terms import Term
+from ..progress import Progress
+from ..simulation.exact import joints
+from ..simulation.schedule import OVER, Schedule, Watch
+from .tallies import RunningTally, Tally, TooManyTransitions, merged
+from .thresholds import MAX_TRANSITIONS
+
+
+def exact_tallies(template: Template, stages: Stages, progress: Progress) -> dict[Stage, Tally]:
+    """Nobody is lost from them, and each row stands for endlessly many."""
+    timeline, starts = stages.process.timeline, [span.steps.start for span in stages.spans[1:]]
+
+    def vertices(k: int) -> Sequence[int]:
+        return [vertex for terms in _columns(stages, k) for term in terms for vertex in timeline.select(term, k)]
+
+    starts = sorted({*starts, min(2, stages.horizon), stages.horizon})
+    watch = Watch(vertices, {k + after for k in starts for after in (-1, 0)}, stages.process.problem.state.terms)
+    schedule = Schedule(template, NULL, watch, stages.order.endings)
+    running = {span.stage: RunningTally() for span in stages.spans}
+    for span in stages.spans:
+        # All episodes may be over before some decision.
+        nothing = np.zeros(0)
+        columns = [nothing] * sum(map(len, _columns(stages, span.steps.start)))
+        running[span.stage].add(_tally(stages, span.steps.start, columns, nothing != 0, nothing, nothing))
+    opening: list[Array] = [np.zeros(1)] * len(stages[1].decision.members)
+    chances = np.ones(1)
+    try:
+        for k, columns, weights, earnings in joints(schedule, starts, progress):
+            is_over = columns.pop() != 0 if OVER in schedule.conditions else np.zeros(len(weights), bool)
+            running[stages[k]].add(_tally(stages, k, columns, is_over, weights, earnings))
+            if k == 1:
+                opening = [np.append(column, 0) for column in columns[: len(opening)]]
+                chances = np.append(weights, 1 - weights.sum() if weights.sum() < 1 - 1e-12 else 0)
+            if sum(map(len, running.values())) > 2 * MAX_TRANSITIONS:
+                raise TooManyTransitions
+    except NotFinite as obstacle:
+        raise not_finite(str(obstacle)) from None
+    is_over = np.arange(len(chances)) == len(chances) - 1
+    running[stages[0]].add(_tally(stages, 0, opening, is_over, chances, np.zeros(len(chances))))
+    return {stage: tally.whole() for stage, tally in running.items()}
+
+
+def not_finite(obstacle: str) -> Error:
+    fix = "`simulate` some episodes, and leave out `exactly`; or, if the model is finite, use a smaller state"
+    return Error(f"`exactly` must list every outcome, but {obstacle}", help=fix)
+
+
+def _columns(stages: Stages, k: int) -> tuple[Sequence[Term], ...]:
+    """The state, the actions and the next state, as decision k sees them."""
+    stage = stages[k]
+    reached = stage.following.members if stage.following and k < stages.horizon else ()
+    return stage.decision.members, stage.decision.actions, [term.shifted(1) for term in reached]
+
+
+def _tally(stages: Stages, k: int, columns: list[Array], is_over: Array, weights: Array, earnings: Array) -> Tally:
+    stage, kept = stages[k], np.flatnonzero(weights > 0)
+    columns, seen = [column[kept] for column in columns], np.where(is_over[kept], Seen.END, Seen.NEXT)
+    members, known = len(stage.decision.members), len(stage.decision.members) + len(stage.decision.actions)
+    reached = [np.where(seen == Seen.NEXT, column, 0) for column in columns[known:]]
+    if stage.following and k == stages.horizon:
+        # The last decision shares its table with the others, and shows only its reward.
+        follows_ending = bool(stage.after_reward and stage.after_reward.follows_ending)
+        seen = np.where(is_over[kept] & follows_ending, Seen.END, Seen.REWARD)
+        reached = [np.zeros(len(kept))] * len(stage.following.members)
+    rows = Transitions(columns[:members], columns[members:known], [], [], reached, seen, earnings[kept] / weights[kept])
+    return merged(rows, weights[kept], np.full(len(kept), 1e18))[0]

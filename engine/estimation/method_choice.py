@@ -1,0 +1,144 @@
+"""Whether states recur often enough for tables, and actions often enough for any estimate."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Final
+
+import numpy as np
+
+from ..arrays import Array, grouped, ratio
+from ..errors import Error
+from ..logs.episodes import Logs
+from ..model.terms import quoted
+from . import thresholds
+from .nodes import Node, Nodes
+from .sample import Sample
+from .thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
+
+_GLANCE: Final = 20_000
+_MANY_FRACTIONS: Final = 2_000
+_ROUGH: Final = 3
+"""How many times further than by chance the means of neighbouring values must zigzag, for them to be codes."""
+
+
+def continuous_among(logs: Logs, names: Collection[str]) -> str | None:
+    """A variable whose first values are fractions that hardly ever repeat."""
+    episodes = next(logs.blocks(sorted(names)))
+    for name, cells in episodes.columns.items():
+        if cells.dtype.kind == "f":
+            is_logged = (
+                np.arange(len(cells))[:, None] < episodes.lengths if cells.ndim == 2 else np.ones(len(cells), bool)
+            )
+            values = cells[is_logged & ~episodes.blanks.get(name, np.False_)][:_GLANCE]
+            is_counted = episodes.weights is not None and not logs.is_survey
+            repeats = float(np.mean(episodes.weights)) if is_counted and episodes.weights is not None else 1.0
+            if _is_continuous(values, len(values) * repeats):
+                return name
+    return None
+
+
+def require_recurring_actions(nodes: Nodes, is_regression: bool) -> None:
+    decisions = [node for node in _first_nodes(nodes) if node.options.actions]
+    for options in dict.fromkeys(node.options for node in decisions):
+        count = sum(node.counts.sum() for node in decisions if node.options is options)
+        for action, column in zip(options.actions, options.columns, strict=True):
+            if _is_continuous(column, count):
+                raise Error(
+                    f"the action `{quoted(action.name)}` is continuous: the logs hardly ever repeat a value of it, "
+                    "so they do not show what another policy's choices would do",
+                    help="group it into a few levels in the logs, and make those the action",
+                )
+        if is_regression and options.size > (most := thresholds.MAX_REGRESSION_ACTIONS):
+            raise Error(
+                f"regression can tell at most {most} actions apart, and the logs have {options.size:,}",
+                help="group them into fewer levels in the logs, and make those the action",
+            )
+
+
+def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
+    """Whether many decisions are in states that the logs rarely show, or in rare cells of a measurement."""
+    rare_states = rare_cells = total = 0.0
+    for number in range(len(nodes.stages)):
+        for node in nodes.of(number):
+            state = node.points.state[node.point]
+            states = np.bincount(state, node.counts)
+            has_fractions = any(map(_has_fractions, node.points.columns))
+            if len(states) > FEW_STATES or (has_fractions and len(states) > max(8, states.sum() / 2)):
+                rare_states += states[states < RARE_STATE].sum()
+            if any(_measurements(node, texts)):
+                cells = np.bincount(grouped([state, node.option], len(state)).ids, node.counts)
+                rare_cells += cells[cells < thresholds.RARE_CELL].sum()
+            total += states.sum() if node.role == "decision" and number else 0
+    return rare_states > thresholds.RARE_STATE_SHARE * total or rare_cells > thresholds.RARE_CELL_SHARE * total
+
+
+def are_tables_full(nodes: Nodes) -> bool:
+    """Whether each state shows the outcome of each action, and more than once."""
+    for node in (node for number in range(len(nodes.stages)) for node in nodes.of(number)):
+        wanted = np.count_nonzero(node.mass) * (node.options.size if node.role == "decision" else 1)
+        counts = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
+        if np.count_nonzero(counts > 1) < wanted:
+            return False
+    return True
+
+
+def has_measurement(nodes: Nodes, texts: Collection[str]) -> bool:
+    return any(any(_measurements(node, texts)) for number in range(len(nodes.stages)) for node in nodes.of(number))
+
+
+def explained_by(sample: Sample, nodes: Nodes, names: Collection[str]) -> float:
+    """Roughly, the share of the variance of the episodes' totals that these variables of the state explain."""
+    totals = sum(
+        np.bincount(tally.origins.episodes, tally.rows.rewards, sample.tallies[0].origins.episodes.max() + 1)
+        for tally in sample.tallies
+        if tally.origins and sample.tallies[0].origins
+    )
+    shares: dict[str, float] = {}
+    for node in _first_nodes(nodes):
+        assert node.tally.origins
+        outcomes = np.asarray(totals)[node.tally.origins.episodes[node.rows]]
+        outcomes = outcomes - np.average(outcomes, weights=node.counts) if len(outcomes) else outcomes
+        for term, column in zip(node.points.terms, node.points.columns, strict=True):
+            if term.name in names and (spread := node.counts @ outcomes**2):
+                levels, level = np.unique(column[node.point], return_inverse=True)
+                bins = level if len(levels) * 10 < len(level) else level * 8 // len(levels)
+                sums, counts = np.bincount(bins, node.counts * outcomes), np.bincount(bins, node.counts)
+                share = ratio(sums**2, counts).sum() / spread - (len(counts) - 1) / counts.sum()
+                shares[term.name] = max(shares.get(term.name, 0.0), share)
+    return sum(shares.values())
+
+
+def _first_nodes(nodes: Nodes) -> Iterable[Node]:
+    return (nodes.of(number)[0] for number in range(len(nodes.stages)))
+
+
+def _measurements(node: Node, texts: Collection[str]) -> Iterator[bool]:
+    """For each number with many values, whether neighbouring ones behave alike, as ages do and codes do not."""
+    for term, column in zip(node.points.terms, node.points.columns, strict=True):
+        if term.name not in texts and len(levels := np.unique(column)) > MANY_LEVELS and len(node.rows):
+            level = np.searchsorted(levels, column[node.point])
+            within = node.tally.squares / node.weights.sum()
+            yield not (
+                _zigzags(level, node.rewards, node.counts, within) or _zigzags(level, node.option, node.counts, 0)
+            )
+
+
+def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
+    sizes = np.bincount(level, counts)
+    means = ratio(np.bincount(level, counts * values), sizes)
+    noise = within + counts @ (values - means[level]) ** 2 / counts.sum()
+    means, sizes = means[sizes > 0], sizes[sizes > 0]
+    if len(means) < 3 or not noise:
+        return False
+    variances = noise * (1 / sizes[:-2] + 4 / sizes[1:-1] + 1 / sizes[2:])
+    # The median square of a standard normal is 0.455.
+    return bool(np.median(np.diff(means, 2) ** 2 / variances) > _ROUGH * 0.455)
+
+
+def _is_continuous(values: Array, count: float) -> bool:
+    return _has_fractions(values) and len(np.unique(values)) > min(
+        _MANY_FRACTIONS, max(MANY_LEVELS, count / RARE_STATE)
+    )
+
+
+def _has_fractions(column: Array) -> bool:
+    return column.dtype.kind == "f" and bool((column != np.floor(column)).any())

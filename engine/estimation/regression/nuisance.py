@@ -1,0 +1,214 @@
+"""A node's outcome regression and its weights.
+
+Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*, a function that was fitted to what
+the ridge missed. The extras are jumps, and cross-fitted boosted trees.
+
+The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise
+
+    Σ w² + |policy's mean of the terms - weighted mean of the terms|² / λ
+
+and balance each extra exactly. No chance is inverted, so no weight explodes.
+"""
+
+import os
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+
+from ...arrays import Array, ratio
+from ..learners import Learners
+from ..nodes import Node
+from ..targets import Target
+from .basis import choose_basis
+from .boosting import Boosting
+from .external import chances_of_being_seen, regressed
+from .features import Features
+from .jumps import likeliest_jumps
+from .ridge import Ridge
+from .support import Support
+
+_JUMP: Final = 5
+"""The z-score at which a jump is believed. It was placed where it looks largest, so this is high."""
+_MOST_JUMPS: Final = 3
+_UNDERSMOOTHING: Final = float(os.environ.get("US", 10))
+_MOST_BALANCE_PENALTY: Final = float(os.environ.get("MB", 30))
+"""Weights are shrunk less than the outcome is, so that they can make up for what it smooths away."""
+
+
+class Extra(NamedTuple):
+    table: Array
+    """By point and option."""
+    novel: Array
+    """The part of it that the ridge and the earlier extras do not give."""
+    size: float
+
+
+class Regression:
+    def __init__(self, node: Node, features: Features, learners: Learners) -> None:
+        self.node = node
+        self.features = features
+        self.learners = learners
+        self.boosts = True
+        self.tilt: Array | float = 1.0
+        if learners.classifier is not None:
+            self.tilt = self._inverse_chances(learners.classifier)
+        weights = node.weights * self.tilt
+        self.scale = float(ratio(node.counts.sum(), weights.sum()))
+        self.weights = weights * self.scale
+        """They add up to the number of transitions."""
+        self._support = Support(features, node)
+        self._ridge: Ridge | None = None
+        self._fits = 0
+
+    def without_trees(self) -> "Regression":
+        quick = copy(self)
+        quick.boosts = False
+        return quick
+
+    def supports(self, point: Array, option: Array) -> Array:
+        supported = np.zeros(len(point), bool)
+        for each in np.unique(option[option >= 0]).tolist():
+            supported[option == each] = self._support.of(each)[point[option == each]]
+        return supported
+
+    def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "RegressionFit":
+        node = self.node
+        wanted = np.zeros((node.points.size, node.options.size), bool)
+        wanted[node.point, node.option] = wanted[target.point, target.option] = True
+        table, stack = self._stacked(outcomes, wanted)
+        chosen = target.chance[:, None] * np.clip(table[target.point, target.option], *limits)
+        values = np.column_stack([np.bincount(target.point, column, node.points.size) for column in chosen.T])
+        return RegressionFit(self, stack, target, values, np.clip(table[node.point, node.option], *limits))
+
+    def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
+        table, _ = self._stacked(outcomes, np.ones((self.node.points.size, self.node.options.size), bool))
+        # Clipping would make actions tie wherever both are near a limit, so only whole states are moved.
+        best = table[:, :, 0].max(axis=1, keepdims=True)
+        return np.asarray(table[:, :, 0] + (np.clip(best, *limits) - best))
+
+    @cached_property
+    def _boosting(self) -> Boosting:
+        return Boosting(self.features, self.node, self.weights)
+
+    def _inverse_chances(self, classifier: Any) -> Array:
+        node, logged = self.node, self.node.tally.rows.propensities
+        inverse = 1 / chances_of_being_seen(classifier, self.features, node, given_action=node.role == "loss")
+        return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
+
+    def _stacked(self, outcomes: Array, wanted: Array) -> tuple[Array, "Stack | None"]:
+        """Q, by point, option and column. The last column decides the terms, the penalty and the extras."""
+        node = self.node
+        if not len(node.rows):
+            return np.zeros((*wanted.shape, outcomes.shape[1])), None
+        centre = self.weights @ outcomes / self.weights.sum()
+        spread = float(np.abs(outcomes[:, -1] - centre[-1]).max()) or 1.0
+        outcomes = (outcomes - centre) / spread
+        # Pooled steps share their terms, which are chosen again each time that the steps ahead have doubled.
+        if self._ridge is None or (self._fits & (self._fits - 1) == 0 and len(self.features.numbers) > 5):
+            self._ridge = Ridge(choose_basis(self.features, node, outcomes[:, -1]), node, self.weights)
+        self._fits += 1
+        stack = Stack(self._ridge, outcomes)
+        if self.learners.regressor is not None and self.features.all:
+            own = regressed(
+                self.learners.regressor, self.features, node, self.weights, centre[-1] + spread * outcomes[:, -1]
+            )
+            stack.add((own - centre[-1]) / spread)
+            stack.table[:, :, -1] = (own - centre[-1]) / spread
+        else:
+            self._add_jumps(stack)
+            if self.boosts and (trees := self._boosting.predictions(stack.residuals(), wanted)) is not None:
+                stack.add(trees, least_score=1)
+        table, stack.table = centre + spread * stack.table, np.zeros(0)
+        return table, stack
+
+    def _add_jumps(self, stack: "Stack") -> None:
+        for _ in range(_MOST_JUMPS):
+            jumps = list(map(stack.extra, likeliest_jumps(stack.ridge.basis.curved, self.node, stack.residuals())))
+            scores = [abs(stack.score(jump)) for jump in jumps]
+            if not jumps or max(scores) < _JUMP:
+                return
+            stack.add(jumps[int(np.argmax(scores))].table)
+
+
+class Stack:
+    """The ridge fit of some outcomes, to which extras are added one at a time."""
+
+    def __init__(self, ridge: Ridge, outcomes: Array) -> None:
+        self.ridge = ridge
+        self.outcomes = outcomes
+        self.rows = ridge.node.point, ridge.node.option
+        moments = ridge.row_moments(outcomes)
+        self.penalty = ridge.best_penalty(outcomes[:, -1], moments[:, -1])
+        self.table = ridge.solve(moments, self.penalty)
+        self.extras: list[Extra] = []
+
+    def residuals(self) -> Array:
+        return np.asarray(self.outcomes[:, -1] - self.table[(*self.rows, -1)])
+
+    def extra(self, table: Array) -> Extra:
+        ridge = self.ridge
+        novel = table - ridge.solve(ridge.row_moments(table[self.rows][:, None]), self.penalty)[:, :, 0]
+        for earlier in self.extras:
+            novel -= earlier.novel * (ridge.weights @ (earlier.novel * table)[self.rows] / earlier.size)
+        return Extra(table, novel, float(ridge.weights @ (novel * table)[self.rows]))
+
+    def score(self, extra: Extra) -> float:
+        """The z-score of its coefficient."""
+        terms = self.ridge.weights * extra.novel[self.rows] * self.residuals()
+        return float(ratio(terms.sum(), np.sqrt((terms**2 / self.ridge.node.counts).sum())))
+
+    def add(self, table: Array, least_score: float = -np.inf) -> None:
+        extra, weights = self.extra(table), self.ridge.weights
+        if extra.size > 1e-9 * (weights @ table[self.rows] ** 2) and self.score(extra) >= least_score:
+            self.table += extra.novel[:, :, None] * ((weights * extra.novel[self.rows]) @ self.outcomes / extra.size)
+            self.extras.append(extra)
+
+
+@dataclass
+class RegressionFit:
+    regression: Regression
+    stack: Stack | None
+    target: Target
+    values: Array
+    fitted: Array
+
+    @property
+    def inflation(self) -> Array:
+        if self.stack is None:
+            return np.zeros(0)
+        return np.asarray((1 - self.stack.ridge.leverages(self._penalty)) ** -0.5)
+
+    def residuals(self, outcomes: Array) -> Array:
+        return np.asarray(outcomes - self.fitted)
+
+    def weights(self, arriving: Array) -> Array:
+        if (stack := self.stack) is None:
+            return np.zeros(0)
+        ridge, target = stack.ridge, self.target
+        weights = ridge.solve(self._moments(arriving), self._penalty)[(*stack.rows, 0)]
+        for table, novel, size in stack.extras:
+            wanted = (arriving[target.point] * target.chance) @ table[target.point, target.option]
+            weights += novel[stack.rows] * ((wanted - ridge.weights @ (weights * table[stack.rows])) / size)
+        return np.asarray(weights * self.regression.tilt * self.regression.scale)
+
+    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
+        """What the weights leave out of balance, times the doubt about the coefficients: σ² d'(G + λΛ)⁻¹ d."""
+        if (stack := self.stack) is None:
+            return 0.0
+        sizes = stack.ridge.sizes
+        imbalance = self._moments(arriving)[:, 0] * self._penalty / (sizes + self._penalty)
+        noise = np.average(self.residuals(outcomes) ** 2, axis=0, weights=stack.ridge.weights)
+        return np.asarray(noise * (imbalance**2 / (sizes + stack.penalty)).sum())
+
+    @property
+    def _penalty(self) -> float:
+        assert self.stack
+        return min(self.stack.penalty / _UNDERSMOOTHING, _MOST_BALANCE_PENALTY)
+
+    def _moments(self, arriving: Array) -> Array:
+        assert self.stack
+        target = self.target
+        return self.stack.ridge.moments(target.point, target.option, (arriving[target.point] * target.chance)[:, None])

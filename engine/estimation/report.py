@@ -1,0 +1,45 @@
+"""What an estimate finds."""
+
+from dataclasses import dataclass, field
+from typing import Final, Literal
+
+from ..expressions.vocabulary import Value
+from ..model.model import State
+from .estimate import Estimate
+from .violations import PositivityViolation
+from .weights import WeightSummary
+
+Method = Literal["tables", "regression", "mean", "formula"]
+
+LOGGED: Final = "logged mean"
+"""The value of `null`, which stands among the estimators for comparison."""
+
+
+@dataclass
+class Evaluation:
+    """One policy's value among some episodes."""
+
+    curve: list[Estimate]
+    """Of what is earned up to each step that was asked for. The last is the headline."""
+    estimators: dict[str, Estimate | None]
+    violations: list[PositivityViolation] = field(default_factory=list)
+    """The likeliest first. There is one more than was asked for, if there are more."""
+    weights: WeightSummary | None = None
+
+
+@dataclass
+class Analysis:
+    """Some policies' values, all from the same episodes."""
+
+    evaluations: dict[str, Evaluation]
+    method: Method
+    state: State
+    horizon: int
+    episodes: float | None
+    """None for endless logs."""
+    notes: list[str]
+    is_biased: bool = False
+
+
+EstimateReport = dict[tuple[Value, ...], Analysis]
+"""For each subgroup, by its values of the variables of `for each`."""

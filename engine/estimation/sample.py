@@ -1,0 +1,267 @@
+"""A cohort's transitions, with the way back from each of them to its episode."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Final, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..arrays import Array, positions
+from ..chunks import map_chunks
+from ..errors import Error
+from ..expressions.compiling import finite_totals
+from ..logs.transitions import Grid, Reader
+from .cohort import Batch, Cohort
+from .estimate import Estimate
+from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
+from .thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
+from .units import Pieces, assign_folds, influence_by_unit
+
+KEPT_BYTES: Final = 500_000_000
+"""Counted blocks are kept for the second pass up to this size. Past it they are read again."""
+
+Done = TypeVar("Done")
+
+
+class Score(NamedTuple):
+    """What one transition adds to some estimates: `level`, and `slope` for each unit of reward above its row's mean.
+
+    Both have a row for each row of a tally, and a column for each estimate.
+    """
+
+    level: Array
+    slope: Array
+
+
+class Part(NamedTuple):
+    """A block's transitions at the steps of one span."""
+
+    number: int
+    """That of its stage's tally."""
+    grid: Grid
+    tally: Tally
+    rows: Array | slice
+    """Each transition's row of `tally`."""
+    rewards: Array | None
+    """None if each transition pays what its row does."""
+    lookup: Array | slice | None = None
+    """The place of each row of `tally` in the sample's."""
+
+    def spread(self, values: Array, transitions: slice = slice(None)) -> Array:
+        """From a value for each row of the sample's tally, to one for each of these transitions."""
+        own = values[self.lookup]
+        return own[transitions] if isinstance(self.rows, slice) else own.take(self.rows[transitions])
+
+    def paid(self) -> Array:
+        return self.tally.rows.rewards[self.rows] if self.rewards is None else self.rewards
+
+
+@dataclass(frozen=True)
+class Block:
+    pieces: Pieces
+    parts: list[Part]
+    notes: set[str]
+    ignored: int
+
+    def scores(self, scores: Mapping[int, Score], rewards: Mapping[int, Array]) -> Array:
+        """Their sums by piece. `rewards` are those of the sample's tallies."""
+        sums = np.zeros((len(self.pieces), next(iter(scores.values())).level.shape[1]))
+        for part in (part for part in self.parts if part.number in scores and len(part.tally)):
+            level, slope = scores[part.number]
+            for column in np.flatnonzero(level.any(axis=0) | slope.any(axis=0)):
+                intercept = level[:, column] - slope[:, column] * rewards[part.number]
+                if part.rewards is None:
+                    each = (intercept[part.lookup] + slope[part.lookup, column] * part.tally.rows.rewards)[part.rows]
+                else:
+                    each = part.spread(intercept) + part.spread(slope[:, column]) * part.rewards
+                sums[:, column] += self.pieces.sums(part.grid, each)
+        return sums
+
+    def earnings(self, discount: float, steps: Sequence[int]) -> Array:
+        """Each episode's discounted reward up to each of these decisions."""
+        gains = np.zeros((len(steps), len(self.pieces)))
+        for part in (part for part in self.parts if part.grid.steps.start):
+            paid = part.paid() if discount == 1 else part.paid() * discount ** (part.grid.places()[0] - 1.0)
+            for number, (before, last) in enumerate(zip((0, *steps), steps, strict=False)):
+                if before + 1 < part.grid.steps.stop and part.grid.steps.start <= last:
+                    grid, rows = part.grid.during(range(before + 1, last + 1))
+                    gains[number] += self.pieces.sums(grid, paid[rows])
+        return np.asarray(gains.cumsum(axis=0).T)
+
+
+class Sample:
+    """With `merges`, the logs are streamed and memory grows only with the number of distinct transitions."""
+
+    def __init__(self, cohort: Cohort, reader: Reader, merges: bool, is_revisited: bool = True) -> None:
+        self.cohort = cohort
+        self.reader = reader
+        self.merges = merges
+        self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
+        self.notes: set[str] = set()
+        self.ignored_rows = 0
+        self.episodes = 0.0
+        """Their total weight."""
+        self._blocks: list[Block] | None = [] if is_revisited or not merges else None
+        self.tallies: list[Tally] = self._counted() if merges else self._listed()
+        """One for each of `stages`."""
+
+    def map(self, task: Callable[[Block], Done]) -> Iterator[Done]:
+        if self._blocks is not None and len(self._blocks) == 1:
+            return map(task, self._located_blocks)
+        if self._blocks is not None:
+            return map_chunks(task, self._located_blocks, self.cohort.executor)
+        batches = self.cohort.batches(self.reader.names, "working out the interval")
+        return map_chunks(partial(_read_again, self._read, self.tallies, task), batches, self.cohort.executor)
+
+    def sums(self, scores: Mapping[int, Score]) -> Iterator[tuple[Pieces, Array]]:
+        """Block by block, the sum of the scores of each piece."""
+        rewards = {number: self.tallies[number].rows.rewards for number in scores}
+        return self.map(partial(_with_pieces, partial(_scored, scores, rewards)))
+
+    def estimates(self, values: Array, scores: Mapping[int, Score]) -> list[Estimate]:
+        """One for each value, with the influence that its column of the scores gives."""
+        influence, counts = self._by_unit(self.sums(scores))
+        return [Estimate(float(value), column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def means(
+        self, measure: Callable[[Block], Array], watch: Callable[[Pieces, Array], None] = lambda *_: None
+    ) -> list[Estimate]:
+        """The mean over episodes of each column that `measure` gives. `watch` is shown them too."""
+        sums, origin = [], None
+
+        def measured() -> Iterator[tuple[Pieces, Array]]:
+            nonlocal origin
+            for pieces, values in self.map(partial(_with_pieces, measure)):
+                watch(pieces, values)
+                # Taken about the first block's mean, so that a large common part does not cancel.
+                if origin is None:
+                    origin = np.average(values, 0, pieces.weights)
+                values = values - origin
+                sums.append(values.sum(axis=0) if pieces.weights is None else pieces.weights @ values)
+                yield pieces, np.column_stack([values, np.ones(len(values))])
+
+        influence, counts = self._by_unit(measured())
+        shifts = np.sum(sums, axis=0) / self.episodes
+        assert origin is not None
+        return [
+            Estimate(float(start + shift), (column - shift * influence[:, -1]) / self.episodes, counts)
+            for start, shift, column in zip(origin, shifts, influence.T, strict=False)
+        ]
+
+    def _by_unit(self, blocks: Iterator[tuple[Pieces, Array]]) -> tuple[Array, Array | None]:
+        logs = self.cohort.followup.logs
+        return influence_by_unit(blocks, logs.episodes, logs.is_survey)
+
+    @cached_property
+    def _read(self) -> Callable[[Batch], Block]:
+        numbers = {stage: number for number, stage in enumerate(self.stages)}
+        spans = [numbers[span.stage] for span in self.reader.spans]
+        return partial(_block, self.reader, spans, self.merges, self.cohort.followup.logs.is_survey)
+
+    @cached_property
+    def _located_blocks(self) -> list[Block]:
+        assert self._blocks is not None
+        return [_located(block, self.tallies) for block in self._blocks] if self.merges else self._blocks
+
+    def _blocks_read(self) -> Iterator[Block]:
+        batches = self.cohort.batches(self.reader.names, "reading", splits_counts=not self.merges)
+        for block in map_chunks(self._read, batches, self.cohort.executor):
+            weights = block.pieces.weights
+            if block.pieces.stretch and weights is not None:
+                weights = weights.reshape(-1, block.parts[0].grid.episodes).max(axis=0)
+            self.episodes += len(block.pieces) if weights is None else float(weights.sum())
+            self.notes |= block.notes
+            self.ignored_rows += block.ignored
+            yield block
+
+    def _counted(self) -> list[Tally]:
+        running, size = [RunningTally() for _ in self.stages], 0
+        for block in self._blocks_read():
+            for part in block.parts:
+                running[part.number].add(part.tally)
+                arrays = (*keys(part.tally.rows), part.tally.weights, part.rows, part.rewards, part.grid.present)
+                size += sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+            if (
+                sum(map(len, running)) > MAX_TRANSITIONS
+                and sum(len(each.whole()) for each in running) > MAX_TRANSITIONS
+            ):
+                raise TooManyTransitions
+            size += block.pieces.ids.nbytes
+            if self._blocks is not None:
+                self._blocks = [*self._blocks, block] if size <= KEPT_BYTES else None
+        return [each.whole() for each in running]
+
+    def _listed(self) -> list[Tally]:
+        blocks, numbers = [], 0
+        for block in self._blocks_read():
+            blocks.append(block)
+            numbers += sum(len(part.tally) * (len(part.tally.rows.states) + 8) for part in block.parts)
+            require_room(numbers)
+        pieces = [block.pieces for block in blocks]
+        used = sum(len(each) if each.weights is None else np.count_nonzero(each.weights) for each in pieces)
+        if max(used, self.episodes) < FEWEST_FOR_REGRESSION:
+            raise Error(f"regression needs at least {FEWEST_FOR_REGRESSION} episodes, and has {used}", help="log more")
+        folds, first = assign_folds(pieces), 0
+        parts: dict[int, list[Tally]] = defaultdict(list)
+        for block in blocks:
+            for position, part in enumerate(block.parts):
+                steps, episodes = part.grid.places()
+                part.tally.origins = Origins(steps, first + episodes, folds[first + block.pieces.owners(part.grid)])
+                start = sum(map(len, parts[part.number]))
+                block.parts[position] = part._replace(lookup=slice(start, start + len(part.tally)))
+                parts[part.number].append(part.tally)
+            first += len(block.pieces)
+        self._blocks = blocks
+        return [stacked(parts[number]) for number in range(len(self.stages))]
+
+
+def require_room(numbers: int) -> None:
+    if numbers > MAX_NUMBERS:
+        raise Error(
+            f"this holds the logs in memory, and would take more than {MAX_NUMBERS:,} numbers",
+            help="load a sample of the episodes; or group the state into levels, and tables will stream them all",
+        )
+
+
+def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: Batch) -> Block:
+    reading, pieces, parts = reader(batch.followed), batch.pieces, []
+    for number, (grid, rows) in zip(numbers, reading.spans, strict=True):
+        weights = None if pieces.weights is None else pieces.weights[pieces.owners(grid)]
+        counts = (weights > 0).astype(float) if is_survey and weights is not None else weights
+        if merges:
+            with finite_totals():
+                tally, ids = merged(replace(rows, carried={}), weights, counts)
+            rewards = rows.rewards if tally.reward_range[0] <= tally.reward_range[1] else None
+            parts.append(Part(number, grid, tally, ids.astype(np.min_scalar_type(len(tally))), rewards))
+        else:
+            weights = np.ones(len(rows)) if weights is None else weights
+            tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
+            parts.append(Part(number, grid, tally, slice(None), None))
+    return Block(pieces, parts, reading.notes, reading.ignored)
+
+
+def _located(block: Block, tallies: Sequence[Tally]) -> Block:
+    def located(part: Part) -> Part:
+        whole = tallies[part.number]
+        if whole is part.tally:
+            return part._replace(lookup=slice(None))
+        return part._replace(lookup=positions(keys(part.tally.rows), keys(whole.rows), (len(part.tally), len(whole))))
+
+    return replace(block, parts=list(map(located, block.parts)))
+
+
+def _read_again(
+    read: Callable[[Batch], Block], tallies: Sequence[Tally], task: Callable[[Block], Done], batch: Batch
+) -> Done:
+    return task(_located(read(batch), tallies))
+
+
+def _with_pieces(measure: Callable[[Block], Array], block: Block) -> tuple[Pieces, Array]:
+    with finite_totals():
+        return block.pieces, measure(block)
+
+
+def _scored(scores: Mapping[int, Score], rewards: Mapping[int, Array], block: Block) -> Array:
+    return block.scores(scores, rewards)

@@ -1,0 +1,232 @@
+"""The one loop behind every estimator: backwards for the values, and then forwards for the weights.
+
+At each node, with R the reward paid there and V' the value at the next node:
+
+    Q(s, a) = E[R + V' | s, a]        V(s) = Σ_a g(a | s) Q(s, a)
+
+The weight w(s, a) is the chance that the policy reaches (s, a) over the chance that the logs do and show its outcome.
+The efficient influence function is the sum over nodes of w (R + V' - Q). See Bang and Robins (2005), and for weights
+that depend on the state alone Kallus and Uehara (2020).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import ceil, log
+from typing import Final, NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Array, ratio
+from ..progress import Progress
+from .nodes import Node
+from .rewards import RewardRange
+from .sample import Score
+from .targets import Target, Targets
+
+Limits = tuple[Array, Array]
+
+_KEPT_NUMBERS: Final = 20_000_000
+"""Fits are kept for the forward pass up to this size. Past it, the backward pass is run again in stretches."""
+
+
+class Fit(Protocol):
+    """A node's models at one decision. Outcomes and values have a column for each estimate."""
+
+    @property
+    def values(self) -> Array:
+        """V, at each point."""
+
+    @property
+    def inflation(self) -> Array:
+        """For each row, how much larger its residual would be if it had not been fitted to."""
+
+    def residuals(self, outcomes: Array) -> Array: ...
+
+    def weights(self, arriving: Array) -> Array:
+        """For each row, the chance that one unit of its weight stands for, given the chance of each point."""
+
+    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float: ...
+
+
+class Nuisance(Protocol):
+    """What fits a node: a table, or regressions."""
+
+    def supports(self, point: Array, option: Array) -> Array:
+        """Whether the logs show the outcome of each option at its point."""
+
+    def fit(self, outcomes: Array, target: Target, limits: Limits) -> Fit: ...
+
+    def action_values(self, outcomes: Array, limits: Limits) -> Array:
+        """Q, by point and option, for one column of outcomes."""
+
+
+@dataclass(eq=False)
+class Visit:
+    """A node under the policy, for as many decisions as it stays the same."""
+
+    node: Node
+    target: Target
+    is_supported: Array
+    supported: Target
+    missing: Array | None
+    """For each point, the chance of an option without support. None if there is none."""
+    steps: list[int] = field(default_factory=list)
+    occupancy: Array | float = 0.0
+    """The chance of each point, summed over those decisions."""
+    ratios: Array | None = None
+    """For each row, the policy's chance of it over the logs' chance."""
+
+    @classmethod
+    def of(cls, node: Node, target: Target, nuisance: Nuisance) -> "Visit":
+        is_supported = nuisance.supports(target.point, target.option)
+        if is_supported.all():
+            return cls(node, target, is_supported, target, None)
+        missing = np.bincount(target.point, target.chance * ~is_supported, node.points.size)
+        return cls(node, target, is_supported, target.only(is_supported), missing)
+
+    @cached_property
+    def precedes_reward(self) -> bool:
+        return self.node.role != "loss" or bool(self.node.pays.any())
+
+    def limits(self, later: Limits, whole: Limits) -> Limits:
+        """Those of its values, given those of the later stages, and of the same with this one."""
+        if self.precedes_reward:
+            return whole
+        return later if (self.node.following >= 0).all() else (np.minimum(later[0], 0), np.maximum(later[1], 0))
+
+    def filled(self, values: Array, limits: Limits) -> tuple[Array, Array]:
+        """An option without support is given the mean value of those with it. The interval allows for any other."""
+        if self.missing is None:
+            return values, limits[0]
+        supported = self.node.mass @ (1 - self.missing)
+        filler = self.node.mass @ values / supported if supported > 1e-9 else (limits[0] + limits[1]) / 2
+        filler = np.clip(filler, *limits)
+        return values + self.missing[:, None] * filler, filler
+
+
+class _Fitted(NamedTuple):
+    visit: Visit
+    fit: Fit
+    later: Array
+    """The values at the next node."""
+    filler: Array
+    """What an option without support is taken to be worth."""
+    limits: Limits
+
+
+class Recursion:
+    """The value of a policy up to each of the decisions `steps`, with what estimators and diagnostics are made of."""
+
+    def __init__(
+        self,
+        targets: Targets,
+        nuisance: Callable[[Node], Nuisance],
+        ranges: Sequence[RewardRange],
+        steps: Sequence[int],
+        progress: Progress,
+    ) -> None:
+        self._targets = targets
+        self._nuisance = nuisance
+        self._ranges = ranges
+        self._steps = np.array(steps)
+        self._progress = progress
+        self.discount = float(targets.stages.order.timeline.template.model.discount)
+        self._visits: dict[Target, Visit] = {}
+        self.correction = np.zeros(len(steps))
+        """The sum of the weighted residuals."""
+        self.scores: dict[int, Score] = {}
+        self.unshown_variance = np.zeros(len(steps))
+        self.unsupported = np.zeros(len(steps))
+        self.doubt = np.zeros((2, len(steps)))
+        self.visits: list[Visit] = []
+        """Those that the policy makes, in order."""
+
+        stretches = self._stretches()
+        ends = [(np.zeros((0, len(steps))), (np.zeros(len(steps)), np.zeros(len(steps))))]
+        for stretch in reversed(stretches):
+            kept, end = self._backwards(stretch, *ends[-1])
+            ends.append(end)
+        values, self.limits = ends.pop()
+        opening = kept[0][1][0].visit.node
+        arriving = ratio(opening.mass, opening.mass.sum())
+        self.plug_in = arriving @ values
+        for stretch in stretches:
+            end = ends.pop()
+            for k, fits in kept if stretch is stretches[0] else self._backwards(stretch, *end)[0]:
+                for fitted in fits:
+                    arriving = self._forwards(k, fitted, arriving)
+
+    def _stretches(self) -> list[range]:
+        horizon = self._targets.stages.horizon
+        if self.discount < 1:
+            # Later rewards are too small to change a 64-bit number.
+            horizon = min(horizon, ceil(log(1e-18 * (1 - self.discount)) / log(self.discount or 1e-300)) + 1)
+        size = max(node.points.size for k in {1, horizon} for node, _ in self._targets.at(k))
+        height = max(ceil(horizon**0.5), _KEPT_NUMBERS // (4 * (size + 100) * len(self._steps)))
+        return [range(k, min(k + height + 1, horizon + 1)) for k in range(0, horizon + 1, height + 1)]
+
+    def _scale(self, k: int) -> Array:
+        """How much the reward of decision k counts in each estimate."""
+        return np.asarray(self.discount ** max(k - 1, 0) * (k <= self._steps))
+
+    def _backwards(
+        self, stretch: range, values: Array, limits: Limits
+    ) -> tuple[list[tuple[int, list[_Fitted]]], tuple[Array, Limits]]:
+        kept = []
+        for k in reversed(stretch):
+            self._progress("working back from the horizon", 1 - k / self._targets.stages.horizon)
+            scale, visits, fits = self._scale(k), self._visits_at(k), []
+            after, limits = limits, self._ranges[visits[0].node.number].before(limits, scale)
+            for visit in reversed(visits):
+                # Nothing follows the last reward, so a loss after it hides nothing.
+                if visit.precedes_reward or len(values):
+                    later, own = values, visit.limits(after, limits)
+                    fit = self._nuisance(visit.node).fit(outcomes_at(visit.node, scale, later), visit.supported, own)
+                    values, filler = visit.filled(fit.values, own)
+                    fits.append(_Fitted(visit, fit, later, filler, own))
+            kept.append((k, fits[::-1]))
+        return kept[::-1], (values, limits)
+
+    def _forwards(self, k: int, fitted: _Fitted, arriving: Array) -> Array:
+        """Takes the chance of each point of a node to that of each point of the next."""
+        visit, fit, later, filler, (low, high) = fitted
+        node, scale = visit.node, self._scale(k)
+        if not visit.steps:
+            self.visits.append(visit)
+            visit.ratios = fit.weights(node.mass) * (node.tilt if node.role == "decision" else 1)
+        visit.steps.append(k)
+        visit.occupancy = visit.occupancy + arriving
+        if visit.missing is not None:
+            lost = max(0.0, float(arriving @ visit.missing))
+            self.unsupported += lost * (k <= self._steps)
+            self.doubt += lost * (filler - low), lost * (high - filler)
+
+        outcomes, weights = outcomes_at(node, scale, later), fit.weights(arriving)
+        residuals, flow = fit.residuals(outcomes), weights * node.weights
+        self.correction += flow @ residuals
+        self.unshown_variance += fit.unshown_variance(arriving, weights, outcomes)
+        if node.number not in self.scores:
+            self.scores[node.number] = Score(*np.zeros((2, len(node.tally), len(scale))))
+        level, slope = self.scores[node.number]
+        rows = slice(None) if len(node.rows) == len(node.tally) else node.rows
+        influence = (weights * node.tilt * fit.inflation)[:, None]
+        level[rows] += influence * residuals
+        slope[rows] += influence * node.pays[:, None] * scale
+        return np.bincount(node.following + 1, flow, len(later) + 1)[1 : len(later) + 1]
+
+    def _visits_at(self, k: int) -> list[Visit]:
+        targets = self._targets.at(k)
+        for node, target in targets:
+            if target not in self._visits:
+                self._visits[target] = Visit.of(node, target, self._nuisance(node))
+        return [self._visits[target] for _, target in targets]
+
+
+def outcomes_at(node: Node, scale: Array, later: Array) -> Array:
+    """R + V', for each row. `later` is empty after the last decision."""
+    rewards = node.rewards[:, None] * scale
+    if not len(later):
+        return rewards
+    # `OVER` is the last row.
+    return np.asarray(rewards + np.vstack([later, np.zeros(len(scale))]).take(node.following, axis=0))

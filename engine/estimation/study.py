@@ -1,0 +1,100 @@
+"""What a question about logs is put to, and the options of that question."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from ..errors import Error
+from ..logs.episodes import Logs
+from ..logs.followup import logged_decisions
+from ..model.endings import Ending
+from ..model.expressions import Expression, terms_in
+from ..model.mechanisms import implied_edges, with_params
+from ..model.model import State
+from ..model.template import Template
+from ..progress import Progress
+from ..simulation.logs import SimulatedLogs
+from ..simulation.schedule import MAX_HORIZON, horizon_to_run
+from .learners import Learners
+from .thresholds import MAX_TABLES
+
+
+@dataclass(frozen=True)
+class Options:
+    state: State | None = None
+    anyway: bool = False
+    method: Literal["tables", "regression"] | None = None
+    """None lets the logs decide."""
+    propensity: Expression | None = None
+    limit: int = 20
+    """How many positivity violations to name."""
+
+
+@dataclass(frozen=True)
+class Study:
+    declared: Template
+    declared_endings: tuple[Ending, ...]
+    logs: Logs | None
+    """None is the endless logs that the mechanisms would give."""
+    learners: Learners
+    progress: Progress
+    executor: Executor | None
+
+    @property
+    def endings(self) -> tuple[Ending, ...]:
+        """Endless logs lose nobody, and no episode of theirs just stops."""
+        if self.logs:
+            return self.declared_endings
+        return tuple(ending for ending in self.declared_endings if ending.kind == "terminal" and ending.condition)
+
+    @cached_property
+    def template(self) -> Template:
+        """The model at the horizon of the question. Simulated logs bring the edges of whatever made them."""
+        model, logs = self.declared.model, self.logs
+        if model.reward is None:
+            raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
+        if isinstance(logs, SimulatedLogs):
+            origin, policy = logs.schedule.template.model, logs.schedule.policy
+            edges = [edge for edge in origin.edges if edge.is_implied]
+            for name in dict.fromkeys(rule.target.name for rule in policy.rules):
+                rules = [rule for rule in policy.rules if rule.target.name == name]
+                edges += (edge for edge in implied_edges(rules, origin.params) if edge.pairings)
+            hidden = (term for term in origin.latents if term.name not in logs.names)
+            model = replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
+        horizon = self._horizon()
+        if horizon > (most := MAX_HORIZON if model.stationary else MAX_TABLES):
+            other = "" if model.stationary else ", or declare `stationary` if the steps are alike"
+            raise Error(f"an estimate can follow at most {most:,} decisions", help=f"choose a shorter `horizon`{other}")
+        return Template(replace(model, horizon=horizon))
+
+    @cached_property
+    def horizon_follows_logs(self) -> bool:
+        """Whether nothing but the length of the logs says how many decisions there are."""
+        declared = self.declared
+        if declared.model.horizon or not self.logs or isinstance(self.logs, SimulatedLogs):
+            return False
+        assert declared.model.reward
+        terms = terms_in(with_params(declared.model.reward, declared.model.params))
+        indices = [term.index for term in terms if term.index]
+        if any(index.mentions("t") or index.mentions("T") for index in indices):
+            return True
+        return not declared.horizon and (not indices or len(indices) < len(terms))
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the logs were simulated from other mechanisms than the model now has."""
+        if not isinstance(self.logs, SimulatedLogs):
+            return False
+        origin, model = self.logs.schedule.template.model, self.declared.model
+        return (origin.mechanisms, origin.params) != (model.mechanisms, model.params)
+
+    def _horizon(self) -> int:
+        declared, logs = self.declared, self.logs
+        if logs is None:
+            return horizon_to_run(declared)
+        if isinstance(logs, SimulatedLogs):
+            return declared.model.horizon or logs.schedule.horizon
+        if self.horizon_follows_logs:
+            return max(logged_decisions(declared, logs), declared.horizon or 1)
+        return declared.horizon or max(1, declared.last_rewarded_step(), declared.extent.head - 1)

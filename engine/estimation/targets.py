@@ -1,0 +1,131 @@
+"""What the policy that is being valued does at a node's points."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Error
+from ..expressions.draws import NotFinite
+from ..expressions.vocabulary import Vocabulary
+from ..logs.stages import Stages
+from ..model.expressions import Table
+from ..model.mechanisms import Policy
+from ..model.terms import Term
+from ..policies.rules import Choices, Read, Rules
+from .nodes import Node, Nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """At point `point[i]` the policy takes option `option[i]` with probability `chance[i]`. The points are in order."""
+
+    point: Array
+    option: Array
+    """-1 for one that the logs never take."""
+    chance: Array
+    is_natural: Array
+    """Whether it does so by leaving the action to `null`."""
+    actions: Sequence[Array]
+    """The value of each action, or NaN where it is left to a `null` that is not known."""
+
+    @classmethod
+    def as_logged(cls, node: Node) -> "Target":
+        size, natural = node.points.size, node.points.natural
+        option = np.full(size, -1) if natural is None else natural
+        option = option if node.options.actions else np.zeros(size, int)
+        actions = [np.append(column, np.nan)[option] for column in node.options.columns]
+        return cls(np.arange(size), option, np.ones(size), np.ones(size, bool), actions)
+
+    def only(self, kept: Array) -> "Target":
+        actions = [column[kept] for column in self.actions]
+        return Target(self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept], actions)
+
+
+class Targets:
+    """A policy at each decision."""
+
+    def __init__(self, policy: Policy, stages: Stages, nodes: Nodes, vocabulary: Vocabulary) -> None:
+        self.stages = stages
+        self.vocabulary = vocabulary.extended(rule.expression for rule in policy.rules)
+        self.rules = Rules(policy, stages.order.timeline.template, stages.horizon)
+        self._nodes = nodes
+        self.sees_null = True
+        """Whether the state shows what `null` would do where a table has no row."""
+        numbers = {stage: number for number, stage in enumerate(nodes.stages)}
+        self._numbers = {span.steps.start: numbers[span.stage] for span in stages.spans}
+        self._spans = list(self._numbers)
+        changes = {k + after for k in self.rules.numbered_steps for after in (0, 1)}
+        every = range(stages.horizon + 1) if self.rules.reads_time else ()
+        self._starts = sorted(k for k in {*self._spans, *changes, *every} if 0 <= k <= stages.horizon)
+        self._known: dict[int, list[tuple[Node, Target]]] = {}
+        self._as_logged: dict[Node, Target] = {}
+
+    def at(self, k: int) -> list[tuple[Node, Target]]:
+        """The nodes of stage k, in order. The list is the same one for a run of decisions that are alike."""
+        start = self._starts[bisect_right(self._starts, k) - 1]
+        if start not in self._known:
+            self._known[start] = self._targets(start)
+        return self._known[start]
+
+    @cached_property
+    def lacks_rows(self) -> bool:
+        """Whether a table has no row for some logged state."""
+        if not self.rules.policy.has_tables:
+            return False
+        return any(self._lacks_row(k, self._nodes.of(self._number(k))[0]) for k in self._starts)
+
+    def _lacks_row(self, k: int, node: Node) -> bool:
+        tables = [term.name for term in node.options.actions if isinstance(self.rules.at(term.name, k), Table)]
+        chosen = self._choices(k, node).actions if tables else {}
+        return any(np.isnan(chosen.get(name, 0)).any() for name in tables)
+
+    def _number(self, k: int) -> int:
+        return self._numbers[self._spans[bisect_right(self._spans, k) - 1]]
+
+    def _targets(self, k: int) -> list[tuple[Node, Target]]:
+        nodes = self._nodes.of(self._number(k))
+        rules = [self.rules.at(action.name, k) for action in nodes[0].options.actions]
+        is_listed = any(isinstance(rule, Table) for rule in rules)
+        if any(rule is None for rule in rules) or (is_listed and self.sees_null and self.lacks_rows):
+            nodes = self._nodes.with_natural_action(self._number(k))
+        return [
+            (node, self._target(k, node) if node.role == "decision" and any(rules) else self._logged(node))
+            for node in nodes
+        ]
+
+    def _logged(self, node: Node) -> Target:
+        if node not in self._as_logged:
+            self._as_logged[node] = Target.as_logged(node)
+        return self._as_logged[node]
+
+    def _target(self, k: int, node: Node) -> Target:
+        rows, chosen, chances = self._choices(k, node)
+        set_to = [chosen.get(action.name, np.full(len(rows), np.nan)) for action in node.options.actions]
+        actions = []
+        for action, own, natural in zip(node.options.actions, set_to, self._logged(node).actions, strict=True):
+            is_left = self.sees_null or self.rules.at(action.name, k) is None
+            actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
+        is_natural = np.asarray(np.isnan(set_to).all(axis=0))
+        return Target(rows, node.options.find(actions, len(rows)), chances, is_natural, actions)
+
+    def _choices(self, k: int, node: Node) -> Choices:
+        points, actions = node.points, node.options.actions
+        natural = map(np.nan_to_num, self._logged(node).actions)
+        columns = dict(zip((*points.terms, *actions), (*points.columns, *natural), strict=True))
+        try:
+            names = [action.name for action in actions]
+            return self.rules.chances(k, names, reader(self.stages, k, columns), points.size, self.vocabulary)
+        except NotFinite as obstacle:
+            fix = "let it choose among some of the logged actions"
+            raise Error(f"an estimate needs a few actions that recur, but {obstacle}", help=fix) from None
+
+
+def reader(stages: Stages, k: int, columns: Mapping[Term, Array]) -> Read:
+    """Gives the column of a variable as decision k sees it, however its step is written."""
+    timeline = stages.process.timeline
+    held = {vertex: column for term, column in columns.items() for vertex in timeline.select(term, k)}
+    return lambda term: next((held[vertex] for vertex in timeline.select(term, k)), 0.0)

@@ -1,0 +1,57 @@
+"""Every threshold that decides whether a user gets an answer, and by which method."""
+
+from typing import Final
+
+# Sizes past which a question is refused.
+MAX_TABLES: Final = 20_000
+"""Decisions. Without `stationary`, each has a table of its own."""
+MAX_GROWING: Final = 500
+"""Decisions, for a state that keeps the whole past."""
+MAX_TRANSITIONS: Final = 20_000_000
+MAX_REGRESSION_STEPS: Final = 2_000
+MAX_REGRESSION_ACTIONS: Final = 100
+MAX_NUMBERS: Final = 100_000_000
+"""Held in memory at once, for a regression or a curve."""
+MAX_CURVE_STEPS: Final = 1_000
+MAX_SUBGROUPS: Final = 100
+FEWEST_FOR_REGRESSION: Final = 5
+"""Independent units."""
+
+# Tables or regression.
+MANY_LEVELS: Final = 12
+"""A number with more distinct values than this may be a measurement."""
+FEW_STATES: Final = 30
+"""So few states make a table however thin the logs are."""
+RARE_STATE: Final = 5
+RARE_STATE_SHARE: Final = 0.2
+"""Tables are thin if this share of the decisions lies in states that are seen fewer than `RARE_STATE` times."""
+RARE_CELL: Final = 20
+RARE_CELL_SHARE: Final = 0.02
+"""The same for cells, where a measurement lets a regression read between them."""
+WORTH_A_REGRESSION: Final = 0.03
+"""The share of the variance that predictors must explain, if only they stand in the way of tables."""
+
+# Support.
+SMALLEST_GAP: Final = 30
+"""Rows. Under regression, a smaller stretch of a measurement in which an action is never taken is bridged."""
+WIDE_GAP: Final = 300
+"""Rows. An action with a chance of 2% would show among so many."""
+EXPECTED_IN_GAP: Final = 12
+"""How often the action must have been expected there, at its lowest rate elsewhere, for its absence to be a gap."""
+EXPECTED_IN_CATEGORY: Final = 5
+"""The same for one category, at the action's overall rate."""
+MOST_UNSUPPORTED: Final = 0.05
+"""Past this chance, there is no value if the unsupported cells could move it by more than a standard error."""
+MOST_DOUBT: Final = 0.1
+"""Nor is there one if they could move it across this share of all that an episode can pay."""
+
+# Independent units.
+FEW_EPISODES: Final = 8
+"""With fewer, stretches of a stationary series take their place."""
+SHORTEST_STRETCH: Final = 20
+FEWEST_TO_HOLD_OUT: Final = 20
+HELD_OUT: Final = 0.25
+SHOWS_RANGE: Final = 30
+"""So many units show enough of the range of the rewards for an interval to be kept within it."""
+FEWEST_EFFECTIVE: Final = 10
+"""With fewer effective episodes, importance weights say too little about their own spread to give an interval."""

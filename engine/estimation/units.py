@@ -1,0 +1,94 @@
+"""The independent units of intervals and folds: episodes, clusters, or stretches of a long series."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from ..arrays import Array
+from ..logs.transitions import Grid
+
+FOLDS: Final = 3
+_MOST_VALUES: Final = 2**24
+"""Influence values that are kept for one estimate or curve. Past that, units are pooled at random."""
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The episodes of a block or, with a `stretch`, their runs of so many decisions.
+
+    Stretches come one after another, each for all episodes. The first is empty: it holds the opening of a fresh start.
+    """
+
+    ids: Array
+    weights: Array | None
+    clusters: Array | None = None
+    stretch: int | None = None
+    folds: Array | None = None
+    """Where a row of counts was shared out among the folds."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def owners(self, grid: Grid) -> Array:
+        """Each row's piece."""
+        steps, episodes = grid.places()
+        if not self.stretch or grid.steps == range(1):
+            return episodes
+        decisions = steps if grid.steps.start else steps + 1
+        return np.asarray(episodes + grid.episodes * -(-decisions // self.stretch))
+
+    def sums(self, grid: Grid, values: Array) -> Array:
+        return np.bincount(self.owners(grid), values, len(self)) if self.stretch else grid.by_episode(values)
+
+
+def influence_by_unit(
+    blocks: Iterable[tuple[Pieces, Array]], episodes: int, is_survey: bool
+) -> tuple[Array, Array | None]:
+    """From the influence of one copy of each piece, in columns: that of each unit, and how many it stands for.
+
+    A count repeats a piece, and a sampling weight magnifies it. A cluster is the sum of all that it holds.
+    """
+    parts, counts, labels, pooled = [], [], [], None
+    for number, (pieces, influence) in enumerate(blocks):
+        weights = np.ones(len(pieces)) if pieces.weights is None else pieces.weights
+        if pieces.clusters is not None:
+            own, cluster = np.unique(pieces.clusters[weights > 0], return_inverse=True)
+            parts.append(_sums(cluster, (weights[:, None] * influence)[weights > 0], len(own)))
+            labels.append(own)
+        elif episodes * influence.shape[1] > _MOST_VALUES:
+            # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
+            random, groups = np.random.default_rng(number), _MOST_VALUES // 16 // influence.shape[1]
+            scale = (weights if is_survey else np.sqrt(weights)) * random.choice((-1, 1), len(weights))
+            sums = _sums(random.integers(groups, size=len(weights)), scale[:, None] * influence, groups)
+            pooled = sums if pooled is None else pooled + sums
+        elif pieces.weights is None:
+            parts.append(influence)
+        else:
+            parts.append((weights[:, None] * influence if is_survey else influence)[weights > 0])
+            counts += [] if is_survey else [weights[weights > 0]]
+    if pooled is not None:
+        return pooled, None
+    if labels:
+        own, cluster = np.unique(np.concatenate(labels), return_inverse=True)
+        return _sums(cluster, np.concatenate(parts), len(own)), None
+    return np.concatenate(parts), np.concatenate(counts) if counts else None
+
+
+def assign_folds(blocks: Sequence[Pieces]) -> Array:
+    """A fold for each piece. The pieces of a cluster share one, and the folds have equally many units."""
+    if blocks[0].folds is not None:
+        return np.concatenate([pieces.folds for pieces in blocks if pieces.folds is not None])
+    clusters = [pieces.clusters for pieces in blocks if pieces.clusters is not None]
+    units = (
+        np.unique(np.concatenate(clusters), return_inverse=True)[1] if clusters else np.arange(sum(map(len, blocks)))
+    )
+    is_used = np.concatenate([np.ones(len(p), bool) if p.weights is None else p.weights > 0 for p in blocks])
+    folds, used = np.zeros(units.max() + 1, int), np.unique(units[is_used])
+    folds[used] = np.random.default_rng(0).permutation(len(used)) % FOLDS
+    return np.asarray(folds[units])
+
+
+def _sums(groups: Array, values: Array, size: int) -> Array:
+    return np.column_stack([np.bincount(groups, column, size) for column in values.T])

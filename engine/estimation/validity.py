@@ -1,0 +1,202 @@
+"""What an estimate needs of the graph: `check sharp` among the episodes under way, and more for each design."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from ..criteria.checks import Checker, Finding
+from ..criteria.conditions import CRITERIA, SHARP
+from ..criteria.process import Problem, Process
+from ..criteria.swig import Swig
+from ..horizons.claim import Failure
+from ..identification.gaps import causal_order, shows_null
+from ..identification.policies import Plan, state_covers
+from ..logs.stages import Interims
+from ..model.endings import Ending
+from ..model.expressions import Expression, Number, Time, leaves
+from ..model.mechanisms import NULL, Policy
+from ..model.model import State
+from ..model.template import Template
+from ..walks.graph import reachable
+from ..walks.kinds import CONNECTING
+from ..walks.search import Question, shortest_walk
+from .censoring import Censoring
+from .selection import Selection
+
+
+class Adjustment(NamedTuple):
+    """A state, and how it may be used."""
+
+    state: State
+    interims: Interims = Interims()
+    pools: bool = False
+    """Whether the steps may share their rows."""
+    needs_trajectories: bool = False
+    """Whether the value rests on products of logged propensities, and not on the state."""
+
+
+@dataclass(frozen=True)
+class Invalid:
+    """The state fails `check sharp` on `template`."""
+
+    finding: Finding
+    template: Template
+    among: str | None = None
+    """The statement that selects the episodes among which it fails, if it holds among all."""
+
+
+@dataclass(frozen=True)
+class Informative:
+    """Being censored says something about what is then not seen, whatever logged variables are adjusted for."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Uncovered:
+    """The state does not show what `null` would do once this policy has changed other decisions."""
+
+    policy: Policy
+
+
+Flaw = Invalid | Informative | Uncovered
+
+
+@dataclass(frozen=True)
+class Requirements:
+    template: Template
+    """At a declared horizon."""
+    endings: tuple[Ending, ...]
+    policies: tuple[Policy, ...] | None
+    """Those whose value the state must give. None is whichever one a learner will choose."""
+    hidden: frozenset[str] = frozenset()
+    """Observed variables that the logs do not have."""
+    subgroup: Expression | None = None
+    unlogged_steps: frozenset[int] | None = None
+    """With logged propensities, the decisions at which some are blank."""
+    fills_tables: bool = False
+    """Whether a table that lacks a row must be followed into what `null` does."""
+
+    @property
+    def horizon(self) -> int:
+        assert self.template.horizon
+        return self.template.horizon
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(self.template, self.endings, self.subgroup)
+
+    @cached_property
+    def partial_policies(self) -> list[Policy]:
+        """Those that leave something to `null`, itself among them."""
+
+        def leaves_some(policy: Policy) -> bool:
+            return not (policy.rules and Plan(self.template, policy).sets_everything) or (
+                self.fills_tables and policy.has_tables
+            )
+
+        return list(filter(leaves_some, self.policies or ()))
+
+    def adjustment(self, state: State) -> Adjustment | Flaw:
+        problem = Problem(self.selection.template, self.selection.held_with(state))
+        pools = self.may_pool and self._selection_is_forgettable(state)
+        # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
+        is_causal = pools or self.policies != (NULL,)
+        needs_trajectories = False
+        if not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
+            if self.unlogged_steps is None or not self._has_known_chances(problem):
+                return self._invalid(state, finding)
+            needs_trajectories = not self._is_transient(problem)
+        for policy in self.partial_policies if not needs_trajectories else ():
+            if (policy.rules or pools) and not self._covers(state, policy):
+                return Uncovered(policy)
+        interims = Censoring(self.selection, problem, self.hidden, bool(self.partial_policies)).interims()
+        if isinstance(interims, Failure):
+            return Informative(self.selection.in_own_words(interims))
+        return Adjustment(state, interims, pools and not needs_trajectories, needs_trajectories)
+
+    @property
+    def may_pool(self) -> bool:
+        model = self.template.model
+        expressions = (model.reward or Number(0), *(ending.condition or Number(0) for ending in self.endings))
+        return model.stationary and not any(Time() in leaves(expression) for expression in expressions)
+
+    def follows_state(self, state: State) -> bool:
+        """Whether the logged actions depend on earlier states and actions only through this state.
+
+        Only then is a product of P(action | state) the chance of an episode's actions.
+        """
+        return Checker(Problem(self.template, state)).condition(_habit).holds
+
+    def _covers(self, state: State, policy: Policy) -> bool:
+        """Whether the logged law of the actions, given the state, is also what `null` does under this policy."""
+        template, held = self.selection.template, self.selection.held_with(state)
+        plan, problem = Plan(template, policy), Problem(template, held)
+        if self.fills_tables and policy.has_tables:
+            # One joint action that is left to `null` may follow another that is set. Only whole rows avoid that.
+            keys = {
+                (rule.step, frozenset(row[:-1] for row in getattr(rule.expression, "rows", ())))
+                for rule in policy.rules
+            }
+            if len(keys) > len({rule.step for rule in policy.rules}) and _has_chained_actions(problem):
+                return False
+        elif policy.rules and template.actions[1:]:
+            return state_covers(template, policy, held, self.horizon)
+        problem.extent |= plan.problem.extent
+        order = causal_order(plan)
+        return order is not None and shows_null(plan, problem, order)
+
+    def _selection_is_forgettable(self, state: State) -> bool:
+        """With a hidden frailty the survivors change from step to step, so a valid state is not enough to pool."""
+        if not self.selection.has_history:
+            return True
+        problem = Problem(self.selection.template, self.selection.held_with(state, only_latest=True))
+        return Checker(problem).criterion("sharp memoryless").holds
+
+    def _invalid(self, state: State, finding: Finding) -> Invalid:
+        if self.selection.cause and not (plain := Checker(Problem(self.template, state)).criteria(SHARP)).holds:
+            return Invalid(plain, self.template)
+        assert finding.failure
+        finding = replace(finding, failure=self.selection.in_own_words(finding.failure))
+        return Invalid(finding, self.selection.template, self.selection.cause)
+
+    def _has_known_chances(self, problem: Problem) -> bool:
+        """Whether each decision has logged propensities, or else reads only the state, so that they can be fitted."""
+        if not Checker(problem).criterion("nested").holds:
+            return False
+        process, margin, steps = problem.at(self.horizon), problem.extent.margin, sorted(self.unlogged_steps or ())
+        questions = (each(process, t) for t in {*steps[:margin], *steps[-margin:]} for each in CRITERIA["randomized"])
+        return not any(map(shortest_walk, questions))
+
+    def _is_transient(self, problem: Problem) -> bool:
+        """If so, each decision's own propensity is enough, and no product of them is needed."""
+        return not self.partial_policies and Checker(problem).condition(_transient).holds
+
+
+def _has_chained_actions(problem: Problem) -> bool:
+    timeline = problem.at(problem.template.horizon or 1).timeline
+    steps = problem.extent.special_steps(timeline.horizon)
+    followers = (
+        reachable(timeline.children_within_step(a), timeline.children_within_step)
+        for k in steps
+        for a in timeline.actions(k)
+    )
+    return any(timeline.is_action(vertex) for each in followers for vertex in each)
+
+
+def _habit(process: Process, t: int) -> Question:
+    state, ceiling = process.state(t), process.ceiling(t)
+    return Question(process.timeline, CONNECTING, process.actions(t), process.forgotten(t), state, ceiling=ceiling)
+
+
+def _transient(process: Process, t: int) -> Question:
+    """With every action split, S_t and A_t separate N_{t+1} from H_t and from the earlier natural actions."""
+    swig, timeline, forgotten = Swig(process, 1), process.timeline, process.forgotten(t)
+    given = set(map(swig.acted, process.state(t).union(process.actions(t))))
+
+    def is_earlier(vertex: int) -> bool:
+        natural = swig.natural(vertex)
+        is_action = timeline.is_action(natural) and timeline.step(natural) < t
+        return vertex not in given and (is_action or forgotten(natural))
+
+    return Question(swig, CONNECTING, process.news(t + 1), is_earlier, given, ceiling=process.ceiling(t))

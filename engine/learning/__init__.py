@@ -1,1 +1,0 @@
-"""Estimating the value of a policy, and learning a better one."""

@@ -1,0 +1,56 @@
+"""Finds where the condition of an ending first holds in each episode."""
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..model.endings import Condition
+from ..model.expressions import Expression, terms_in
+from ..model.terms import Term
+from .sheet import Blank, Sheet
+
+NEVER: Final = 2**40
+
+
+class Stop(NamedTuple):
+    """For each episode, a stage or `NEVER`."""
+
+    holds: Array
+    """The first at which it holds."""
+    is_blank: Array
+    """The first at which a blank hides whether it does."""
+
+
+def first_stop(sheet: Sheet, condition: Condition, option: Expression) -> Stop:
+    """`option` is the condition, or one side of an `or` in it."""
+    stages = range(condition.earliest, min(sheet.horizon, int(sheet.last_steps.max())) + 1)
+    times = range(stages.start + condition.shift, stages.stop + condition.shift)
+    exists = np.ones((len(stages), sheet.size), bool)
+    blank = np.zeros_like(exists)
+    for term in dict.fromkeys(terms_in(option)):
+        exists &= sheet.has_row(term, times) & _is_in_graph(sheet, condition, term, times)[:, None]
+        blank |= sheet.is_missing(term, times)
+    if sheet.episodes.entries is not None:
+        exists &= np.array(stages)[:, None] + sheet.history >= sheet.episodes.entries
+    holds = sheet.evaluate(option, times, exists & ~blank, f"`{condition.kind}`") != 0
+    numbers = np.array(stages, int)[:, None]
+    return Stop(*(np.where(mask, numbers, NEVER).min(axis=0, initial=NEVER) for mask in (holds, exists & blank)))
+
+
+def blank_in(sheet: Sheet, condition: Condition, stage: int, episode: int) -> Blank:
+    t = stage + condition.shift
+    terms = terms_in(condition.condition)
+    return sheet.blank(next(term for term in terms if sheet.is_missing(term, range(t, t + 1))[0, episode]), t, episode)
+
+
+def _is_in_graph(sheet: Sheet, condition: Condition, term: Term, times: range) -> Array:
+    """An older variable may lie before step 1. The newest must not, or there is nothing to judge yet."""
+    timeline = condition.timeline
+    if not term.moves:
+        return np.full(len(times), bool(timeline.select(term)))
+    steps = np.array(times, int) + term.offsets()[0]
+    if timeline.template.numbers[term.name] in timeline.template.periodic:
+        return np.asarray((steps > 0) | condition.is_older(term))
+    is_there = np.array([bool(timeline.select(term, t)) for t in times], bool)
+    return np.asarray(is_there | ((steps < 1) & condition.is_older(term)))

@@ -1,0 +1,1 @@
+"""Learning a policy from logs. `learning` is the way in."""

@@ -1,0 +1,136 @@
+"""A rule as a small decision tree, which is an expression like any that a script can write."""
+
+from collections.abc import Collection
+from typing import Any, Final
+
+import numpy as np
+
+from ..arrays import Array
+from ..estimation.models import Models
+from ..extras import needs_extra
+from ..model.expressions import Expression, Operation, literal, substitute, terms_in
+from ..model.readers import allowed_at_decision
+from ..model.terms import Term
+from .fitted_q import Menu, Rule
+
+_LEAVES: Final = 48
+_DEPTH: Final = 12
+_LEAF_COST: Final = 5e-4
+"""The share of all that is at stake which a leaf must gain. Less is within the noise of the fit."""
+_MOST_POINTS: Final = 50_000
+
+
+class PolicyTree:
+    """Classifies points by their best action, weighted by what is at stake there (Zhang and others 2012), and then
+    prunes by value. `readable` are the positions of the members that it may read.
+    """
+
+    def __init__(self, models: Models, menu: Menu, readable: Collection[int], depth: int | None) -> None:
+        self._models = models
+        self._menu = menu
+        self._readable = {menu.node.points.terms[position] for position in readable}
+        features = [feature for feature in models.features(menu.node.points).all if feature.position in readable]
+        self._columns = [(f, level) for f in features for level in (f.commonest.tolist() if f.is_text else [None])]
+        # Ranks split as values do, and lose nothing to the library's single precision.
+        inputs = np.zeros((menu.node.points.size, max(1, len(self._columns))), np.float32, order="F")
+        for n, (feature, level) in enumerate(self._columns):
+            inputs[:, n] = feature.level if level is None else feature.level == level
+        worth = menu.penalised()
+        is_open = menu.is_supported & menu.is_allowed
+        stakes = worth.max(axis=1) - np.where(is_open, worth, worth.max(axis=1, keepdims=True)).min(axis=1)
+        self._cost = _LEAF_COST * float(menu.weights @ stakes)
+        stakes = stakes + (stakes.mean() or 1) * (1e-3 + ~is_open.all(axis=1))
+        grown = [self._pruned(model, inputs, worth) for model in _grown(inputs, worth, menu.weights, stakes, depth)]
+        _, self._tree, self._totals, self._options, leaves = max(grown, key=lambda each: each[0])
+        self._leaves = leaves
+
+    def rule(self) -> Rule:
+        menu, order = self._menu, np.argsort(-self._totals, axis=1, kind="stable")
+        chosen = self._options[self._leaves]
+        is_barred = ~menu.is_allowed[np.arange(len(chosen)), chosen]
+        fallbacks = order[self._leaves[is_barred]]
+        first_allowed = np.take_along_axis(menu.is_allowed[is_barred], fallbacks, 1).argmax(axis=1)
+        chosen[is_barred] = fallbacks[np.arange(len(fallbacks)), first_allowed]
+        return Rule(chosen, [self._branch(0, action, order) for action in range(len(menu.node.options.actions))])
+
+    def _pruned(self, model: Any, inputs: Array, worth: Array) -> tuple[float, Any, Array, Array, Array]:
+        """Each node's option. Where a split gains less than its leaves cost, they all take the same one."""
+        tree, leaves, weights = model.tree_, model.apply(inputs, check_input=False), self._menu.weights
+        totals = np.transpose([np.bincount(leaves, weights * column, tree.node_count) for column in worth.T])
+        options, best = totals.argmax(axis=1), totals.max(axis=1)
+        below = {node: [node] for node in range(len(totals))}
+        lows, highs = tree.children_left, tree.children_right
+        # A node is numbered before its children.
+        for node in np.flatnonzero(lows >= 0)[::-1].tolist():
+            low, high = lows[node], highs[node]
+            totals[node], below[node] = totals[low] + totals[high], below[low] + below[high]
+            best[node] = best[low] + best[high] - self._cost
+            if totals[node].max() >= best[node]:
+                best[node], options[below[node]] = totals[node].max(), totals[node].argmax()
+        return float(best[0]), tree, totals, options, leaves
+
+    def _branch(self, node: int, action: int, order: Array) -> Expression:
+        tree = self._tree
+        if tree.children_left[node] < 0:
+            others = [option for option in order[node].tolist() if option != self._options[node]]
+            return self._leaf([int(self._options[node]), *others], action)
+        low, high = (self._branch(side[node], action, order) for side in (tree.children_left, tree.children_right))
+        if low == high:
+            return low
+        feature, level = self._columns[tree.feature[node]]
+        member = self._menu.node.points.terms[feature.position]
+        if level is not None:
+            word = self._models.design.vocabulary.value(member.name, feature.levels[level])
+            return Operation("if", (Operation("==", (member, literal(word))), high, low)) if word else low
+        below = int(tree.threshold[node])
+        cut = _round_between(*feature.levels[below : below + 2])
+        return Operation("if", (Operation("<=", (member, literal(cut))), low, high))
+
+    def _leaf(self, options: list[int], action: int) -> Expression:
+        """The first of these options that is allowed. A tree only nears `allow`'s edge, so the rule asks it too."""
+        design, logged = self._models.design, self._menu.node.options
+        values = {
+            term: literal(design.vocabulary.value(term.name, column[options[0]]))
+            for term, column in zip(logged.actions, logged.columns, strict=True)
+        }
+        own, condition = values[logged.actions[action]], allowed_at_decision(design.template)
+        if condition is None or not options[1:] or self._menu.is_allowed[:, options[0]].all():
+            return own
+        timeline, k = design.stages.process.timeline, self._menu.k
+        settings = {vertex: value for term, value in values.items() for vertex in timeline.select(term, k)}
+        readable = {vertex for term in self._readable for vertex in timeline.select(term, k)}
+
+        def settled(leaf: Expression) -> Expression:
+            vertices = timeline.select(leaf, k) if isinstance(leaf, Term) else ()
+            return settings.get(vertices[0], leaf) if vertices else leaf
+
+        guard = substitute(condition, settled)
+        if not all(readable.issuperset(timeline.select(term, k)) for term in terms_in(guard)):
+            return own
+        return Operation("if", (guard, own, self._leaf(options[1 : _DEPTH + 1], action)))
+
+
+def _grown(inputs: Array, worth: Array, weights: Array, stakes: Array, depth: int | None) -> list[Any]:
+    with needs_extra("logs"):
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    rows = np.flatnonzero(weights)
+    rows = rows[:: 1 + len(rows) // _MOST_POINTS]
+    inputs = np.asfortranarray(inputs[rows])
+    shape = {"max_leaf_nodes": _LEAVES, "max_depth": depth or _DEPTH, "random_state": 0}
+    models = [DecisionTreeClassifier(**shape).fit(inputs, worth[rows].argmax(axis=1), (weights * stakes)[rows])]
+    if depth:
+        # With few splits to spend, one that follows the size of the gains may do better.
+        gains = np.maximum(worth - worth.max(axis=1, keepdims=True), -stakes.max())[rows]
+        models.append(
+            DecisionTreeRegressor(**shape).fit(inputs, gains - gains.mean(axis=1, keepdims=True), weights[rows])
+        )
+    return models
+
+
+def _round_between(below: float, above: float) -> float:
+    """A number with few digits that lies between these."""
+    middle = float(below + above) / 2
+    return next(
+        (short for digits in range(1, 17) if below < (short := float(f"{middle:.{digits}g}")) < above), float(below)
+    )

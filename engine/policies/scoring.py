@@ -1,0 +1,179 @@
+"""A policy as a Python function, of one row or of a whole dataframe."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Error
+from ..expressions.vocabulary import Value, Vocabulary
+from ..extras import needs_extra
+from ..model.expressions import Category, Expression, Function, Table, operations, terms_in
+from ..model.mechanisms import Policy
+from ..model.template import Template
+from ..model.terms import Term, Vertex, quoted
+from .rules import Rules
+
+
+class _Column(NamedTuple):
+    values: Array
+    """Numbers, or for text their positions in `words`."""
+    words: list[str] | None = None
+
+
+class Scorer:
+    """Call it with a row, such as `h({"L": 0.3, "A[t-1]": 1}, t=2)`, or with a pandas, polars or Arrow frame.
+
+    A bare name is the current step. A row gives its action, and a frame an array of them; joint actions come as a dict.
+    A decision that the policy leaves to `null` is None, or in an array of numbers NaN.
+    """
+
+    def __init__(
+        self, policy: Policy, template: Template, horizon: int | None, categories: Mapping[str, tuple[str, ...]]
+    ) -> None:
+        """`categories` are the known words of the text variables."""
+        self.name = policy.name
+        self._horizon = horizon
+        self._rules = Rules(policy, template, horizon or 0)
+        self._has_past = template.is_running
+        self._actions = [template.names[action] for action in template.actions]
+        self._categories = {name: words for name, words in categories.items() if name in self._actions}
+
+    def __repr__(self) -> str:
+        return f"<policy {quoted(self.name)}>"
+
+    def __call__(self, rows: Any, t: int | None = None) -> Any:
+        k, is_row = self._decision(t), isinstance(rows, Mapping)
+        source = _Row(rows) if is_row else _Frame(rows)
+        rules = {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
+        columns: dict[Term, _Column] = {}
+        for term in dict.fromkeys(term for rule in rules.values() for term in terms_in(rule)):
+            if title := next((title for title in self._titles(term, k, t) if title in source.titles), None):
+                columns[term] = source.column(title)
+        vocabulary = self._vocabulary(rules, columns)
+
+        def read(term: Term) -> Any:
+            if t and not self._has_past and term.index and term.index.first.at(k, self._rules.horizon) < 1:
+                return 0.0
+            if term not in columns:
+                raise Error(f"{self._rules.label} reads `{term.plain()}`, which the {source.noun} does not have")
+            values, words = columns[term]
+            return values if words is None else np.array([vocabulary.code(word) for word in words])[values]
+
+        drawn = self._rules.draw(k, rules, read, source.size, vocabulary, np.random.default_rng())
+        chosen = {action: drawn.get(action, np.full(source.size, np.nan)) for action in self._actions}
+        answers = {
+            action: _one(vocabulary, action, codes[0]) if is_row else vocabulary.decoded(action, codes)
+            for action, codes in chosen.items()
+        }
+        return answers if len(answers) > 1 else next(iter(answers.values()), None)
+
+    def _decision(self, t: int | None) -> int:
+        rules = self._rules
+        if t is None:
+            steps = {rule.step and rule.step.at(0, rules.horizon) for rule in rules.policy.rules}
+            if len(steps) > 1 or rules.reads_time:
+                raise Error(f"{rules.label} depends on the step", help="say which, as in `t=1`")
+            return next(iter(steps), None) or 0
+        if not isinstance(t, int | np.integer) or t < 1:
+            raise Error("decisions are numbered from 1", help="the first is `t=1`")
+        if self._horizon and t > self._horizon:
+            raise Error(f"there is no decision {t}: {rules.label} is for a horizon of {self._horizon}")
+        return int(t)
+
+    def _titles(self, term: Term, k: int, t: int | None) -> Iterator[str]:
+        yield term.plain()
+        if term.index:
+            step = term.index.first.at(k, self._rules.horizon)
+            yield from [str(Vertex(term.name, step))] if t else ()
+            yield from [term.name] if step == k else ()
+
+    def _vocabulary(self, rules: Mapping[str, Expression], columns: Mapping[Term, _Column]) -> Vocabulary:
+        """A variable is text if its column is. Without a column, as before step 1, the rules must say."""
+        words = {name: set(own) for name, own in self._categories.items()}
+        for term, column in columns.items():
+            if column.words is not None:
+                words.setdefault(term.name, set()).update(column.words)
+        given = {term.name for term in columns}
+        for name, word in (pair for rule in rules.values() for pair in _compared_words(rule)):
+            if name not in given:
+                words.setdefault(name, set()).add(word)
+        categories = {name: tuple(sorted(own)) for name, own in words.items()}
+        for action, rule in (*rules.items(), *rules.items()):
+            if not isinstance(rule, Function) and (own := Vocabulary(categories).words_of(rule)):
+                categories[action] = tuple(sorted(own.union(categories.get(action, ()))))
+        return Vocabulary(categories, rules.values())
+
+
+class _Row:
+    noun = "row"
+    size = 1
+
+    def __init__(self, row: Mapping[str, Any]) -> None:
+        self.titles = row
+
+    def column(self, title: str) -> _Column:
+        cell = self.titles[title]
+        if isinstance(cell, str):
+            return _Column(np.zeros(1, int), [cell])
+        if not (isinstance(cell, int | float | np.number | np.bool_) and np.isfinite(cell)):
+            raise Error(f"`{title}` is {cell!r} in the row", help="give a number or a category")
+        return _Column(np.array([cell], float))
+
+
+class _Frame:
+    noun = "frame"
+
+    def __init__(self, frame: Any) -> None:
+        with needs_extra("logs"):
+            import narwhals
+
+        try:
+            self._frame = narwhals.from_native(frame, eager_only=True)
+        except TypeError:
+            fix = "pass a dict for one row, or a pandas, polars or Arrow frame"
+            raise Error(f"a policy cannot read a {type(frame).__name__}", help=fix) from None
+        self.titles = self._frame.columns
+        self.size = len(self._frame)
+
+    def column(self, title: str) -> _Column:
+        series = self._frame[title]
+        if series.dtype.is_numeric() or series.dtype.is_boolean():
+            column = _Column(np.asarray(series.to_numpy(), float) if not series.null_count() else np.zeros(0))
+            is_blank = series.is_null().to_numpy() if series.null_count() else ~np.isfinite(column.values)
+        else:
+            import pyarrow as pa
+
+            text = pa.chunked_array([series.to_arrow()]).combine_chunks()
+            text = text.dictionary_decode() if pa.types.is_dictionary(text.type) else text
+            if not (
+                pa.types.is_string(text.type)
+                or pa.types.is_large_string(text.type)
+                or pa.types.is_string_view(text.type)
+            ):
+                column = _Column(np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False)))
+            else:
+                coded = text.cast(pa.large_string()).dictionary_encode()
+                column = _Column(coded.indices.fill_null(0).to_numpy(), coded.dictionary.to_pylist())
+            is_blank = text.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        if is_blank.any():
+            raise Error(
+                f"`{title}` is blank in row {is_blank.argmax()} of the frame", help="give a number or a category"
+            )
+        return column
+
+
+def _one(vocabulary: Vocabulary, action: str, code: float) -> Value | None:
+    return None if np.isnan(code) else vocabulary.value(action, code)
+
+
+def _compared_words(rule: Expression) -> Iterator[tuple[str, str]]:
+    for part in operations(rule):
+        if isinstance(part, Table):
+            pairs = zip(terms_in(part), part.rows[0], strict=False)
+            yield from ((term.name, cell) for term, cell in pairs if isinstance(cell, str))
+        elif part.operator in ("==", "!="):
+            for one, other in (part.operands, part.operands[::-1]):
+                if isinstance(one, Term) and isinstance(other, Category):
+                    yield one.name, other.text
