@@ -2,34 +2,41 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 import statewise
+from statewise.engine.estimation.learners import Learners
+from statewise.engine.estimation.study import Study
 from statewise.engine.logs.followup import Followup
 
 SAME_ROW = "L[t] -> A[t] -> Y[t], L[t+1]; reward Y[t]\n"
 NEXT_ROW = "L[t] -> A[t] -> Y[t+1], L[t+1]; reward Y[t]\n"
 
 
-def followed(model, header, *episodes):
+def loaded(model, header, *episodes):
     """Episodes are written as rows with spaces between them."""
     rows = [f"{i},{t},{row}" for i, episode in enumerate(episodes, 1) for t, row in enumerate(episode.split())]
     session = statewise.Session()
     session.run(model)
-    workspace = session.workspace
     session.load(pd.read_csv(io.StringIO("\n".join([f"id,t,{header}", *rows]))))
-    followup = Followup(workspace.template, workspace.declared.logs, workspace.declared.endings)
-    (block,) = followup.blocks(workspace.declared.logs.names)
+    return session
+
+
+def followed(*arguments):
+    workspace = loaded(*arguments).workspace
+    logs, endings = workspace.declared.logs, workspace.declared.endings
+    followup = Followup(
+        Study(workspace.template, endings, logs, Learners(), lambda *_: None, None).template, logs, endings
+    )
+    (block,) = followup.blocks(logs.names)
     return followup, block
 
 
 def stops(*arguments):
-    _, block = followed(*arguments)
-    kinds = [
-        "terminal" if over else "censored" if lost else ""
-        for over, lost in zip(block.terminal, block.censored, strict=True)
-    ]
-    return list(zip(block.seen.tolist(), block.taken.tolist(), kinds, strict=True))
+    followup, block = followed(*arguments)
+    kinds = np.select([block.is_over, block.seen < followup.horizon], ["terminal", "censored"], "")
+    return list(zip(block.seen.tolist(), block.taken.tolist(), kinds.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -67,13 +74,12 @@ def test_rows_after_an_ending_are_ignored():
     assert stops(SAME_ROW + "terminal L[t] == 'dead'", *logs) == expected
 
 
-@pytest.mark.parametrize("edge", ["A[t] -> C[t]", "L[t] -> C[t]"])
-def test_censoring_hides_the_outcome_on_its_row(edge):
-    model = f"{SAME_ROW} {edge}; terminal Y[t] == 1; censored C[t] == 1"
+def test_censoring_hides_the_outcome_on_its_row():
+    model = f"{SAME_ROW} A[t] -> C[t]; terminal Y[t] == 1; censored C[t] == 1"
     logs = "L,A,C,Y", "0,1,0,0 0,1,0,0", "0,1,0,0 0,1,1,", "0,1,1,", "0,1,0,1"
     assert stops(model, *logs) == [(2, 2, ""), (1, 2, "censored"), (0, 1, "censored"), (1, 1, "terminal")]
-    followup, _ = followed(model, *logs)
-    assert [str(followup.template.vertex(v)) for v in followup.ending_reads("censored", 2)] == ["C[2]"]
+    before_the_action = stops(model.replace("A[t] -> C[t]", "L[t] -> C[t]"), *logs)
+    assert before_the_action[1:3] == [(1, 1, "censored"), (-1, 0, "censored")]
 
 
 def test_censoring_on_the_next_row():
@@ -84,18 +90,17 @@ def test_censoring_on_the_next_row():
 
 def test_a_competing_event_leaves_the_last_reward_unpaid():
     model = SAME_ROW + "A[t] -> D[t] -> Y[t]; terminal Y[t] == 1 or D[t] == 1"
-    _, block = followed(model, "L,A,D,Y", "0,1,0,0 0,1,1,", "0,1,0,1", "0,1,0,0 0,1,0,0 0,1,0,0")
-    assert (block.seen.tolist(), block.paid.tolist()) == ([2, 1, 3], [1, 1, 3])
+    logs = "L,A,D,Y", "0,1,0,0 0,1,1,", "0,1,0,1", "0,1,0,0 0,1,0,0 0,1,0,0"
+    assert stops(model, *logs) == [(2, 2, "terminal"), (1, 1, "terminal"), (3, 3, "")]
+    assert loaded(model, *logs).run("estimate null")[-1].value == pytest.approx(1 / 3)
 
 
 def test_blanks_that_matter():
     with pytest.raises(statewise.Error, match="`C` is blank in episode 1 at time 1"):
         stops(SAME_ROW + "A[t] -> C[t]; censored C[t] == 1", "L,A,C,Y", "0,1,0,0 0,1,,0 0,1,0,0")
-    followup, block = followed(SAME_ROW + "terminal at end", "L,A,Y", "0,1,0 ,1,0", "0,1,0")
-    second = 2 * followup.template.width + followup.template.numbers["L"]
+    session = loaded(SAME_ROW + "terminal at end; policy g: A[t] ~ L[t] == 0", "L,A,Y", "0,1,0 ,1,0", "0,1,0")
     with pytest.raises(statewise.Error, match="`L` is blank in episode 1 at time 1"):
-        block.values(second, block.seen >= 2)
-    assert block.values_at("A", block.seen, block.seen > 0).tolist() == [1, 1]
+        session.run("estimate g")
 
 
 def test_a_horizon_past_the_logs():

@@ -96,7 +96,7 @@ def test_calling_a_table():
         ({"L": 0}, None, "step"),
         ({}, 1, r"L\[t\]"),
         ({"L": np.nan}, 1, "nan"),
-        ({"L": "0"}, 1, "look"),
+        ({"L": "0"}, 1, "text where a number"),
     ]:
         with pytest.raises(statewise.Error, match=complaint):
             learned.decide(row, t)

@@ -46,6 +46,7 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
 
 def _followup(workspace: Workspace) -> "Followup":
     from ...engine.logs.followup import Followup, logged_decisions
+    from ...engine.logs.stops import as_logged
 
     template, logs = workspace.template, workspace.declared.logs
     if logs is None:
@@ -53,7 +54,9 @@ def _followup(workspace: Workspace) -> "Followup":
     # A test reads every row of a running process, and leaves out only the claims that reach before the first.
     horizon = None if template.is_running else template.model.horizon
     horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
-    return Followup(Template(replace(template.model, horizon=horizon)), logs, workspace.declared.endings)
+    return Followup(
+        Template(replace(template.model, horizon=horizon)), logs, as_logged(workspace.declared.endings, logs)
+    )
 
 
 def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:

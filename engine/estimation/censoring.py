@@ -44,19 +44,21 @@ class Censoring:
             return Interims()
         assert self.template.horizon
         order = self._order(self.template.horizon)
-        steps = sorted({0, *self.problem.extent.special_steps(self.template.horizon)})
-        if order.censored:
-            names = self._enough(order, [(k, loss) for k in steps for loss in order.losses(k) if loss], None)
-            return names if isinstance(names, Failure) else Interims(names, names)
+        steps = sorted(self.problem.extent.special_steps(self.template.horizon))
         found = []
-        for side in range(2):
-            names = self._enough(order, [(k, loss) for k in steps if (loss := order.losses(k)[side])], side)
-            if isinstance(names, Failure):
+        for stages, side in [([0], None), (steps, None)] if order.censored else [([0], None), (steps, 0), (steps, 1)]:
+            if isinstance(names := self._enough(order, stages, side), Failure):
                 return names
             found.append(names)
-        return Interims(*found)
+        return Interims(found[0], found[1], found[-1])
 
-    def _enough(self, order: Order, losses: Sequence[tuple[int, Loss]], side: int | None) -> frozenset[str] | Failure:
+    def _enough(self, order: Order, stages: Sequence[int], side: int | None) -> frozenset[str] | Failure:
+        """`side` picks the loss before the reward, or the one after it."""
+        losses = [(k, loss) for k in stages for n, loss in enumerate(order.losses(k)) if loss and side in (None, n)]
+        is_opening = stages == [0]
+        if is_opening and not losses:
+            return frozenset()
+
         def names(vertices: Iterator[int]) -> frozenset[str]:
             own = (self.template.vertex(vertex).name for vertex in vertices)
             return frozenset(name for name in own if name not in self.hidden and not self.selection.is_added(name))
@@ -64,7 +66,7 @@ class Censoring:
         def failure(interim: Collection[str]) -> Failure | None:
             asks = [partial(self._hidden_question, interim, side)]
             asks += [partial(self._interim_question, interim)] if order.censored else []
-            return next(filter(None, map(self._failure, asks)), None)
+            return next(filter(None, (self._failure(ask, is_opening) for ask in asks)), None)
 
         # An episode that is known to be over cannot be lost, whether or not the graph says so.
         endings = (
@@ -87,9 +89,13 @@ class Censoring:
             return interim
         return failures[-1]
 
-    def _failure(self, ask: Callable[[int, int], Question]) -> Failure | None:
-        """Stage k is asked about as step k + 1, since the first is stage 0."""
-        claim = Claim(self.template, self.problem.extent, lambda horizon, t: ask(horizon, t - 1), overhang=1)
+    def _failure(self, ask: Callable[[int, int], Question], is_opening: bool) -> Failure | None:
+        """At stage 0, or else at the later ones. Stage k is asked about as step k + 1."""
+
+        def question(horizon: int, t: int) -> Question:
+            return ask(horizon, t - 1) if (t == 1) == is_opening else self._nothing(horizon, t - 1)
+
+        claim = Claim(self.template, self.problem.extent, question, overhang=1)
         failure = decide(claim).failure
         return failure and Failure(failure.horizon, failure.step, failure.path.reversed(), failure.given)
 
@@ -106,7 +112,7 @@ class Censoring:
         losses = order.losses(k)
         loss = next(filter(None, losses), None) if side is None else losses[side]
         if not loss:
-            return self._question(horizon, k, set(), set(), lambda _: False)
+            return self._nothing(horizon, k)
         needed = self._needed(horizon, k)
         if loss is losses.after_reward:
             needed -= process.payments.reads(k) - process.state(k + 1)
@@ -118,6 +124,9 @@ class Censoring:
             return vertex in loss.logged - shown and name not in self.hidden and not self.selection.is_added(name)
 
         return self._question(horizon, k, needed, shown, self._is_mark(order, k) if order.censored else is_unadjusted)
+
+    def _nothing(self, horizon: int, k: int) -> Question:
+        return self._question(horizon, k, set(), set(), lambda _: False)
 
     def _needed(self, horizon: int, k: int) -> set[int]:
         process = self.problem.at(horizon)

@@ -70,8 +70,11 @@ class Design:
 
     @property
     def starts_anywhere(self) -> bool:
-        """Whether the policy takes over from any row of the logs."""
-        return self.template.is_running and self.stages.recurs and not self.is_mean
+        """Whether the policy takes over from any row. Where episodes can end, later rows show only those that last."""
+        logs, endings = self.study.logs, self.study.endings
+        if logs and logs.weight < thresholds.FEW_EPISODES:
+            endings = tuple(ending for ending in endings if ending.kind == "terminal")
+        return self.template.is_running and self.stages.recurs and not (self.is_mean or endings)
 
     def exact_models(self) -> Models:
         tallies = exact_tallies(self.template, self.stages, self.study.progress)

@@ -38,6 +38,7 @@ class Frontier:
             if edge.arrow == "->" and edge.pairings and template.numbers[edge.target.name] not in self._set:
                 parents[template.numbers[edge.target.name]].add(template.numbers[edge.source.name])
         ends = {term.name for term in (*problem.state.terms, *terms_in(template.model.reward or Number(0)))}
+        ends -= template.model.params.keys()
         ends.update(*(condition.names for condition in self.order.conditions))
         self._relevant = set(
             reachable({*map(template.numbers.__getitem__, ends), *template.actions}, parents.__getitem__)

@@ -8,6 +8,7 @@ from typing import Literal
 from ..errors import Error
 from ..logs.episodes import Logs
 from ..logs.followup import logged_decisions
+from ..logs.stops import as_logged
 from ..model.endings import Ending
 from ..model.expressions import Expression, terms_in
 from ..model.mechanisms import implied_edges, with_params
@@ -41,11 +42,11 @@ class Study:
     progress: Progress
     executor: Executor | None
 
-    @property
+    @cached_property
     def endings(self) -> tuple[Ending, ...]:
         """Endless logs lose nobody, and no episode of theirs just stops."""
         if self.logs:
-            return self.declared_endings
+            return as_logged(self.declared_endings, self.logs)
         return tuple(ending for ending in self.declared_endings if ending.kind == "terminal" and ending.condition)
 
     @cached_property

@@ -150,7 +150,7 @@ class Followup:
         lacks = np.zeros(sheet.size, bool)
         for run in self._runs[1:]:
             run = range(run.start, min(run.stop, int(seen.max()) + 1))
-            for name, step, _ in map(self.template.vertex, self.order.outcomes(run.start) if run else ()):
+            for name, step, _ in map(self.template.vertex, self.order.may_be_blank(run.start) if run else ()):
                 if name in sheet.episodes.blanks:
                     term = Term.at(name, "t", step - run.start) if step else Term(name)
                     lacks |= (sheet.is_missing(term, run) & (np.array(run)[:, None] == seen)).any(axis=0)

@@ -55,6 +55,7 @@ class Span(NamedTuple):
 class Interims(NamedTuple):
     """The variables to adjust each kind of loss for, wherever they were logged before it."""
 
+    opening: frozenset[str] = frozenset()
     before_reward: frozenset[str] = frozenset()
     after_reward: frozenset[str] = frozenset()
 
@@ -142,11 +143,12 @@ class Stages:
     def _stage(self, k: int) -> Stage:
         order, timeline = self.order, self.order.timeline
         losses = order.losses(k)
+        before_reward = self._interims.before_reward if k else self._interims.opening
         stage = Stage(
             self._decision(k),
             self._decision(k + 1) if k < self.horizon else None,
             is_last=k == self.horizon and bool(order.final_outcome),
-            before_reward=self._interim(losses.before_reward, self._interims.before_reward, k) or Interim(),
+            before_reward=self._interim(losses.before_reward, before_reward, k) or Interim(),
             # Even with no censoring, the logs stop somewhere.
             after_reward=self._interim(losses.after_reward, self._interims.after_reward, k)
             or self._interim(order.unmarked_losses(k).after_reward, (), k),

@@ -19,6 +19,8 @@ class Ending:
     kind: Literal["terminal", "censored"]
     condition: Expression | None
     """None is `at end`: whatever stops before the horizon."""
+    hides_terminal: bool = False
+    """Whether a last row may leave blank what `terminal` reads. That episode was lost before it could end."""
 
 
 class Condition:

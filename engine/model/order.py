@@ -82,7 +82,12 @@ class Order:
         variables = filter(timeline.is_observed, range(len(timeline.template.names)))
         steps = range(max(1, k), k + 2)
         nearby = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
-        return [vertex for vertex in nearby if timeline.known(vertex) == k + 1 and not timeline.is_action(vertex)]
+        news = [vertex for vertex in nearby if timeline.known(vertex) == k + 1 and not timeline.is_action(vertex)]
+        if k < timeline.horizon:
+            return news
+        # What comes late on each row belongs, on the row past the horizon, to a stage that is never reached.
+        unreached = {(k + 1) * timeline.width + variable for variable in timeline.late(k)} - self.outcomes(k)
+        return [vertex for vertex in news if vertex not in unreached]
 
     def losses(self, k: int) -> Losses:
         if self.censored:
@@ -94,12 +99,18 @@ class Order:
         if not k:
             return Losses()
         own_row = {vertex for vertex in self.news(k) if self.timeline.step(vertex) == k}
-        outcomes = self.outcomes(k)
+        outcomes = self.may_be_blank(k)
         before = self._loss(k, own_row - self.followers(outcomes))
         after = self._loss(k, own_row | outcomes)
         if self._pays_unseen(after):
             return Losses(before_reward=before)
         return Losses(before if outcomes else None, after)
+
+    def may_be_blank(self, k: int) -> set[int]:
+        """What the last row lacks, if an episode that just stops was lost before the reward of decision k."""
+        if not (self.terminal and any(ending.hides_terminal for ending in self.endings)):
+            return self.outcomes(k)
+        return self.outcomes(k) | {vertex for vertex in self.terminal.news(k) if self.timeline.step(vertex) == k}
 
     def followers(self, vertices: Iterable[int]) -> set[int]:
         """These, and what descends from them within their steps."""

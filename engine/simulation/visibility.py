@@ -24,6 +24,9 @@ class Visibility:
         """Whether an episode that is over after each decision can no longer be lost there."""
         for stage, steps in schedule.runs:
             self._add(stage, np.arange(steps.start, steps.stop))
+        for drawn in self._drawn.values():
+            if template.is_running and len(drawn) == 1 and drawn[0] == self._never:
+                drawn[0] = 0  # Before the start.
         self.steps = horizon + any(drawn[-1] < self._never for drawn in self._drawn.values() if len(drawn) > 1)
 
     def lengths(self, stops: Mapping[Slot, Array], size: int) -> Array:

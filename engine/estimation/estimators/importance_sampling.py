@@ -44,16 +44,21 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
 
 
 def _log_ratios(evidence: Evidence) -> _Ratios | None:
-    horizon = evidence.sample.reader.horizon
+    sample, horizon = evidence.sample, evidence.sample.reader.horizon
     products: dict[tuple[int, range], Array] = {}
     for visit in evidence.recursion.visits:
-        node, seen = visit.node, visit.node.tally.rows.seen
+        node, stage, seen = visit.node, sample.stages[visit.node.number], visit.node.tally.rows.seen
         assert visit.ratios is not None
-        if (
-            node.role == "decision"
-            and node.tally.weights[seen >= Seen.REWARD].sum() > node.tally.weights[node.rows].sum() + 1e-6
+        if node.role == "decision" and len(node.rows) < np.count_nonzero(
+            (seen >= Seen.REWARD) & (node.tally.weights > 0)
         ):
             return None  # The regression did without the last step.
+        if not visit.precedes_reward and stage.following == stage.decision:
+            # Pooled steps take the end of the logs for a loss, which it is not for a whole episode.
+            order = sample.cohort.followup.order
+            if order.at_end == "censored" or (order.censored and order.losses(visit.steps[0]).after_reward):
+                return None
+            continue
         first, last = visit.steps[0], visit.steps[-1]
         # After the last decision nothing is lost.
         runs = [(range(first, min(last + 1, horizon)), Seen.END), (range(horizon, last + 1), Seen.REWARD)]
