@@ -191,7 +191,8 @@ class Order:
         row = max(map(timeline.step, marks))
         earlier_rows = {vertex for vertex in news if timeline.step(vertex) < row}
         loss = self._loss(k, (news.intersection(reachable(marks, parents)) | earlier_rows) - marks)
-        loss = loss._replace(unordered=frozenset(news - loss.logged - self.followers({*marks, *self.outcomes(k)})))
+        own_row = {vertex for vertex in news if timeline.step(vertex) == row}
+        loss = loss._replace(unordered=frozenset(own_row - loss.logged - self.followers({*marks, *self.outcomes(k)})))
         if k and self.outcomes(k) <= loss.logged and not self._pays_unseen(loss):
             return Losses(after_reward=loss)
         return Losses(before_reward=loss)
