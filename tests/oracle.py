@@ -244,6 +244,8 @@ class Unrolled:
         if criterion == "randomized":
             allowed = {"->": self.vertices, "<-": state | actions, "<->": actions}
             return all(other in allowed[arrow] for action in actions for arrow, other in self.graph.around[action])
+        if criterion == "sufficient" and any(self.known[v] <= t for v in self.reward(t) - state):
+            return False
         graph, *sets = self.questions(criterion, t)
         return not (any(graph.open_paths(*sets)) if by_paths else graph.connected(*sets))
 

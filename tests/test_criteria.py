@@ -25,7 +25,7 @@ def check(spec, criterion, horizon=None):
 
 
 def assert_witness_is_open(result, criterion, spec):
-    if criterion == "nested":
+    if criterion == "nested" or (criterion == "sufficient" and result.reason.startswith("the reward")):
         assert result.witness is None
         return
     model = Unrolled(spec, result.fails_at)
@@ -79,6 +79,17 @@ def test_a_long_horizon_is_judged_like_a_short_one_in_the_same_phase(seed):
     spec, horizon = latent_chains(seed), 40 + seed
     result = check(spec, "immediate", horizon + 60 * 10**7)  # Every period here divides 60.
     assert result.holds == Unrolled(spec, horizon).holds("immediate")
+
+
+def test_a_state_is_not_sufficient_if_reading_the_cost_does_better():
+    results = statewise.run("""
+        Cost[t] ~ choice(0, 2); A[t] ~ bernoulli(0.5); B[t+1] ~ A[t]
+        reward (A[t] - Cost[t]) * B[t+1]; horizon 1
+        policy never: A[t] ~ 0; policy always: A[t] ~ 1; policy cheap: A[t] ~ Cost[t] == 0
+        value never; value always; value cheap
+        check sufficient S[t] = <>; check sufficient S[t] = <Cost[t]>""")
+    assert [result.value for result in results[:3]] == pytest.approx([0, 0, 0.5], abs=0.02)
+    assert [result.holds for result in results[3:]] == [False, True]
 
 
 def test_periods_9_and_11_first_meet_far_back():

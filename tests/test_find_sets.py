@@ -59,17 +59,17 @@ def test_sets_agree_with_trying_every_subset(seed):
     assert len(optimal) == bool(valid) and all(sorted(members) in labelled(valid) for members in optimal)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_an_optimal_set_has_the_least_variance_in_a_linear_model(seed):
-    rng, session, graph, vertices = static_case(seed, size=7, directed=0.4, bidirected=0.08)
-    exposure, _, outcome = rng.choice(sorted(edge for edge in graph.edges if edge[1] == "->"))
+def linear_variance(rng, graph, vertices, exposure, outcome):
+    """The asymptotic variance of the adjusted coefficient in a random linear model, as a function of the set."""
     at = {vertex: n for n, vertex in enumerate(vertices)}
-    beta, omega = np.zeros((len(at),) * 2), 2 * np.eye(len(at))
+    beta, omega = np.zeros((len(at),) * 2), 0.1 * np.eye(len(at))
     for a, arrow, b in sorted(graph.edges):
         if arrow == "->":
-            beta[at[a], at[b]] = rng.uniform(0.3, 1)
+            beta[at[a], at[b]] = rng.uniform(-2, 2)
         else:
-            omega[at[a], at[b]] = omega[at[b], at[a]] = rng.uniform(0.2, 0.5)
+            loadings = np.zeros(len(at))
+            loadings[[at[a], at[b]]] = rng.uniform(-2, 2), rng.uniform(-2, 2)
+            omega += np.outer(loadings, loadings)
     total = np.linalg.inv(np.eye(len(at)) - beta)
     covariance = total.T @ omega @ total
 
@@ -77,15 +77,43 @@ def test_an_optimal_set_has_the_least_variance_in_a_linear_model(seed):
         chosen = [at[vertex], *map(at.get, given)]
         return 1 / np.linalg.inv(covariance[np.ix_(chosen, chosen)])[0, 0]
 
-    def variance(given):
-        return residual(outcome, [exposure, *given]) / residual(exposure, given)
+    return lambda given: residual(outcome, [exposure, *given]) / residual(exposure, given)
 
+
+@pytest.mark.parametrize("seed", range(120))
+def test_an_optimal_set_has_the_least_variance_in_linear_models(seed):
+    rng, session, graph, vertices = static_case(seed, size=7, directed=0.35, bidirected=0.1 * (seed % 3))
+    exposure, _, outcome = rng.choice(sorted(edge for edge in graph.edges if edge[1] == "->"))
+    others = [vertex for vertex in vertices if vertex not in (exposure, outcome)]
+    latents = others[: seed % 2]
+    session.run(f"latent {names(latents)}" if latents else "")
     result = session.run(f"find optimal adjustment {label(exposure)} -> {label(outcome)}")[-1]
-    rivals = set(vertices if not result.notes else graph.closure([exposure, outcome], "<-")) - {exposure, outcome}
-    variances = [variance(given) for given in subsets(rivals) if adjusts(graph, [exposure], [outcome], given)]
-    assert [variance([(name, None) for name in members]) for members in result.sets] == pytest.approx(
-        sorted(variances)[:1]
-    )
+    valid = [given for given in subsets(others[len(latents) :]) if adjusts(graph, [exposure], [outcome], given)]
+    assert len(result.sets) == bool(valid)
+    assert result.proved or seed % 6
+    for members in result.sets:
+        chosen = frozenset((name, None) for name in members)
+        assert chosen in valid
+        for _ in range(3 if result.proved else 0):
+            variance = linear_variance(rng, graph, vertices, exposure, outcome)
+            assert variance(chosen) == pytest.approx(min(map(variance, valid)))
+
+
+@pytest.mark.parametrize(
+    ("edges", "members", "proved"),
+    [
+        ("Z <-> Y", {"Z"}, True),
+        ("U -> Z, Y; W -> Z; latent U", {"W", "Z"}, True),
+        ("X <-> Z <-> Y", set(), True),
+        # Z and W each help alone, and together they open a back door.
+        ("X <-> W <-> Z <-> Y", {"Z"}, True),
+        # W tells of X, and through Z of Y, so whether it helps depends on the coefficients.
+        ("X <-> W -> Z <-> Y", set(), False),
+    ],
+)
+def test_o_sets(edges, members, proved):
+    result = statewise.run(f"X -> Y; {edges}; find optimal adjustment X -> Y")[-1]
+    assert (set(*result.sets), result.proved) == (members, proved)
 
 
 @pytest.mark.parametrize("seed", range(25))

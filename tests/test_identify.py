@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 import statewise
@@ -164,3 +165,9 @@ def test_verify_holds_most_of_a_wide_model_still():
     names = ", ".join(f"X{n}[t]" for n in range(30))
     [result] = statewise.run(f"{names} -> A[t] -> Y[t]; X7[t] -> Y[t]; action A; reward Y[t]; verify S[t] = <>")
     assert result.error > 0.01 and result.identified_error < 1e-9 and "holds the rest at 1" in result.notes[0]
+
+
+def test_the_example_of_figure_4_gives_the_papers_verdicts():
+    results = statewise.run((Path(__file__).parent.parent / "examples" / "figures.cg").read_text())
+    verdicts = {result.query: result.identified for result in results if result.query.startswith("identify")}
+    assert (verdicts["identify first"], verdicts["identify second"]) == (False, True)

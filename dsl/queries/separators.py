@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 
 @execute.register
 def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets:
+    from ...engine.search.optimal import optimal_adjustment
     from ...engine.search.separators import Request, Separators
 
     template, options = workspace.template, statement.options
@@ -31,27 +32,31 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
     question, right = sides.question(CONNECTING, *moment)
     timeline, t = sides.timeline(moment.horizon), moment.t + sides.shift
     forbidden = {vertex for term in options.forbidden for vertex in _vertices(timeline, term, t)}
-    search = Separators(
-        Request(timeline, set(question.sources), right, set(question.given), forbidden), statement.adjusting
-    )
+    request = Request(timeline, set(question.sources), right, set(question.given), forbidden)
+    search = Separators(request, statement.adjusting)
 
     notes = [f"no such set can hold {template.vertex(vertex)}" for vertex in search.spoilers]
     if template.is_running:
         notes.append(f"a set may reach back to step {timeline.first_named}")
+    sets: list[list[int]] = []
     more = interrupted = False
+    proved = None
     if statement.aim == "minimal":
         sets, more, interrupted = _collect(search.minimal(), options.limit, workspace.progress)
-    else:
-        found = search.smallest() if statement.aim == "smallest" else search.optimal()
-        sets = [found[0]] if found else []
-        if found and not found[1]:
-            more = statement.aim == "smallest"
-            notes += ["this is best among sets of ancestors; hidden causes may let another variable help"] * (not more)
+    elif statement.aim == "smallest" and (smallest := search.smallest()):
+        sets = [smallest[0]]
+        more = not smallest[1]
+    elif statement.aim == "optimal" and (optimal := optimal_adjustment(request)):
+        sets = [optimal.members]
+        proved = optimal.is_proved
+        if not proved:
+            notes.append("this O-set is not proved optimal: the best set can depend on how strong hidden causes are")
     return results.Sets(
         **heading(statement, tuple(notes)),
         sets=tuple(_labels(timeline, members) for members in sorted(sets, key=len)),
         more=more,
         interrupted=interrupted,
+        proved=proved,
         kind=f"{statement.aim} {'adjustment set' if statement.adjusting else 'separator'}",
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,

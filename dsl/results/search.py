@@ -41,6 +41,8 @@ class Sets(Result):
     sets: tuple[Members, ...]
     more: bool
     interrupted: bool
+    proved: bool | None
+    """For `find optimal`, whether the graph alone shows that no set has a smaller variance."""
     kind: str
     """Such as `"minimal separator"`."""
     horizon: int | None

@@ -101,7 +101,7 @@ CRITERIA: Final[dict[str, tuple[Condition, ...]]] = {
     "nested": (carried_over, reward_in_view),
     "memoryless": (memoryless,),
     "sharp memoryless": (sharp_memoryless,),
-    "sufficient": (sufficient,),
+    "sufficient": (sufficient, reward_in_view),
     "backdoor": (backdoor,),
     "unconfounded": (unconfounded,),
     "immediate": (immediate,),

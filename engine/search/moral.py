@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from ..walks.graph import Arrow
+
 Mask = NDArray[np.bool_]
 Pairs = NDArray[np.int64]
 """Edges, as two rows."""
@@ -25,6 +27,10 @@ class Digraph:
         matrix: csr_array[np.float64] = csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=(size, size))
         self._starts, self._heads = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
         self._degrees, self._ones = np.diff(self._starts), np.ones(matrix.nnz + size)
+
+    def successors(self, node: int) -> list[int]:
+        heads: list[int] = self._heads[self._starts[node] : self._starts[node + 1]].tolist()
+        return heads
 
     def reached(self, sources: Mask, dead_ends: Mask | None = None) -> Mask:
         """The sources and all that they lead to. A dead end is reached, and leads nowhere."""
@@ -46,6 +52,12 @@ class MixedGraph:
     def __init__(self, size: int, directed: Pairs, bidirected: Pairs) -> None:
         self.size, self.directed, self.bidirected = size, directed, bidirected
 
+    def __contains__(self, vertex: int) -> bool:
+        return 0 <= vertex < self.size
+
+    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        return {"->": self.down, "<-": self.up, "<->": self._spouses}[arrow].successors(vertex)
+
     def mask(self, vertices: Sequence[int]) -> Mask:
         mask = np.zeros(self.size, dtype=bool)
         mask[list(vertices)] = True
@@ -58,6 +70,10 @@ class MixedGraph:
     @cached_property
     def down(self) -> Digraph:
         return Digraph(self.size, self.directed)
+
+    @cached_property
+    def _spouses(self) -> Digraph:
+        return Digraph(self.size, np.hstack([self.bidirected, self.bidirected[::-1]]))
 
     @cached_property
     def moral_edges(self) -> Pairs:
@@ -74,13 +90,17 @@ class MixedGraph:
 class Cuts:
     """The sets of `allowed` vertices that, together with `required`, separate `left` from `right`.
 
-    Only ancestors of those three are ever needed, and among them m-separation is plain separation.
+    Only ancestors of those three are ever needed, and among them m-separation is plain separation. That stays
+    true of sets that hold `others`, if their ancestors are added.
     """
 
-    def __init__(self, graph: MixedGraph, left: Mask, right: Mask, allowed: Mask, required: Mask) -> None:
+    def __init__(
+        self, graph: MixedGraph, left: Mask, right: Mask, allowed: Mask, required: Mask, others: Mask | None = None
+    ) -> None:
         self.graph, self.left, self.right, self.required = graph, left, right, required
-        ancestors = graph.up.reached(left | right | required)
-        self.candidates = allowed & ancestors & ~(left | right | required)
+        named = left | right | required
+        ancestors = graph.up.reached(named if others is None else named | others)
+        self.candidates = allowed & ancestors & ~named
         self._outside = ~ancestors
 
     def minimal(self) -> Iterator[Mask]:

@@ -11,8 +11,6 @@ from ..errors import Error
 from ..model.template import Template
 from ..model.timeline import MAX_VERTICES, Timeline
 from ..walks.graph import Arrow, reachable
-from ..walks.kinds import CONNECTING
-from ..walks.search import Question, shortest_walk
 from .moral import Cuts, Mask, MixedGraph, Pairs
 
 MAX_EDGES: Final = 5_000_000
@@ -74,9 +72,9 @@ class Separators:
     no descendant of a vertex on a proper causal path, and separates the two once the first edges of those paths go.
     """
 
-    def __init__(self, request: Request, adjusting: bool) -> None:
-        self.request = request
-        self.arrays = arrays = Arrays.around(request.timeline, request.left | request.right | request.required)
+    def __init__(self, request: Request, adjusting: bool, arrays: Arrays | None = None) -> None:
+        arrays = arrays or Arrays.around(request.timeline, request.left | request.right | request.required)
+        self.arrays = arrays
         left, right, required = map(arrays.mask, (request.left, request.right, request.required))
         graph, self.allowed = arrays.graph, arrays.observed & ~arrays.mask(request.forbidden)
         if adjusting:
@@ -88,36 +86,15 @@ class Separators:
             )
         self.spoilers = arrays.listed(required & ~self.allowed)
         """Required vertices that no such set can hold."""
-        self._cuts = Cuts(graph, left, right, self.allowed, required)
+        self.cuts = Cuts(graph, left, right, self.allowed, required)
 
     def minimal(self) -> Iterator[list[int]]:
-        return iter(()) if self.spoilers else map(self._listed, self._cuts.minimal())
+        return iter(()) if self.spoilers else map(self._listed, self.cuts.minimal())
 
     def smallest(self) -> tuple[list[int], bool] | None:
         """One of least size, and whether it is the only one."""
-        found = None if self.spoilers else self._cuts.smallest()
+        found = None if self.spoilers else self.cuts.smallest()
         return found and (self._listed(found[0]), found[1])
 
-    def optimal(self) -> tuple[list[int], bool] | None:
-        """The adjustment set that screens the outcomes off from all their other allowed ancestors.
-
-        No set of ancestors gives a smaller asymptotic variance. The flag says that no set at all does, because this
-        one screens off everything else that could be adjusted for. With hidden causes that can fail.
-        """
-        cuts, (timeline, left, right, _, forbidden) = self._cuts, self.request
-        border = None if self.spoilers else cuts.border(cuts.right, cuts.candidates)
-        if border is None:
-            return None
-        chosen = self._listed(border)
-        given = {*chosen, *left}
-        causal = set(self.arrays.listed(self.arrays.observed & ~self.allowed)) - forbidden | right
-        ceiling = timeline.after(max(map(timeline.step, right | left)) + timeline.template.extent.margin - 1)
-        after = set(reachable(causal, lambda v: [w for w in timeline.neighbours(v, "->") if w < ceiling]))
-
-        def could_help(vertex: int) -> bool:
-            return timeline.is_observed(vertex) and not (vertex in given or vertex in after or vertex in forbidden)
-
-        return chosen, not shortest_walk(Question(timeline, CONNECTING, right, could_help, given, ceiling=ceiling))
-
     def _listed(self, cut: Mask) -> list[int]:
-        return self.arrays.listed(cut | self._cuts.required)
+        return self.arrays.listed(cut | self.cuts.required)

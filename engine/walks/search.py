@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from dataclasses import dataclass
 from math import inf
 
-from .graph import Arrow, Graph
+from .graph import Arrow, Graph, reachable
 from .kinds import START, STATES, Kind
 from .walk import Walk
 
@@ -82,6 +82,11 @@ def shortest_walk(question: Question, budget: Budget | None = None) -> Walk[int]
                 queue.append(successor)
         budget.spend(work)
     return None
+
+
+def reached_nodes(question: Question) -> Iterator[int]:
+    """The nodes at which some open walk from a source ends, nearest first."""
+    return reachable(question.starts(), lambda node: (successor for successor, _ in question.successors(node)))
 
 
 def retrace(trail: Trail, node: int) -> Walk[int]:

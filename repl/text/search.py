@@ -48,6 +48,8 @@ def _sets(result: results.Sets, paint: Paint) -> Iterator[str]:
     elif not result.interrupted:
         yield paint(f"no {result.kind.partition(' ')[2]} exists", "bad") + moment(result.horizon, result.t)
     yield from indented(f"{{{', '.join(members)}}}" if members else "{}, the empty set" for members in result.sets)
+    if result.proved:
+        yield "No adjustment set gives a smaller variance, in any linear model of this graph."
     if result.more and result.kind.startswith("smallest"):
         yield "There are others of the same size."
     else:
