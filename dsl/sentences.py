@@ -6,6 +6,7 @@ from ..engine.horizons.claim import Failure
 from ..engine.model.template import Template
 from ..engine.model.terms import Vertex
 from ..engine.search.obstacles import Obstacle
+from ..engine.search.slots import Slots
 
 
 def spoken(vertex: Vertex) -> str:
@@ -29,6 +30,15 @@ def why_it_fails(condition: Condition, failure: Failure, template: Template) -> 
     if condition in conditions.ABOUT_MEMORY:
         return f"the state at step {t} leaves out {first}, but {link(failure, template)}"
     return f"decision {t} is confounded: {link(failure, template)}"
+
+
+def states_searched(slots: Slots) -> str:
+    if slots.is_regime:
+        return "nested states"
+    if head := slots.problem.extent.head:
+        steps = "step 1" if head == 1 else f"steps 1 to {head}"
+        return f"those that are the same at every step, even with members from {steps}"
+    return "those that are the same at every step"
 
 
 def why_no_state(obstacle: Obstacle, template: Template) -> str:

@@ -97,3 +97,32 @@ def latent_chains(seed):
         edges += [(term("K", ("", 1)), "->", term(name, ("", rng.randint(1, 3)))) for name in "UH"]
     reward = rng.choice([now("Y"), term("Y", ("T", 1))])
     return Spec(edges, ["A"], ["U", "H", "K"], [reward])
+
+
+def numbered_spec(seed):
+    """A small decision problem in which step 1 or 2, or a baseline variable, matters for good."""
+    rng = random.Random(seed)
+    spec = random_spec(seed, covariates=("L", "U"), max_lag=1)
+    while len(spec.actions) > 1:
+        spec = random_spec(rng.random(), covariates=("L", "U"), max_lag=1)
+    names = sorted({end[0] for edge in spec.edges for end in edge[::2]})
+    late = {"A"} | {b[0] for a, arrow, b in spec.edges if (a, arrow) == (now("A"), "->")}
+    last = {name: term(name, ("T", int(name not in late))) for name in names}
+    spec.state = []
+    for _ in range(rng.randint(1, 2)):
+        a, b = rng.choice(names), rng.choice(names)
+        first, second = (term(a, ("", step)) for step in (1, 2))
+        spec.edges += rng.choice(
+            [
+                [(first, "->", term(b, ("", 2), ("t", 0)))],
+                [(first, "->", term(name, ("", 2), ("t", 0))) for name in ("A", "Y")],
+                [(first, "->", last["Y"])] * (a != "Y" and "Y" not in late),
+                [(rng.choice([first, second]), "<->", now(b))],
+                [(first, "->", term(b, ("", 2)))],
+                [(term("Z"), "->", first), (term("Z"), "->", now(b))],
+                [(first, "<->", last[b])],
+            ]
+        )
+    if "L" in names and "L" not in late and rng.random() < 0.3:
+        spec.reward = [rng.choice([now("Y"), last["Y"]]), term("L", ("", 1))]
+    return spec

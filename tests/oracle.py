@@ -169,7 +169,8 @@ class Unrolled:
             {"": 0, "T": self.horizon}[anchor] + offset: terms
             for (anchor, offset), terms in self.spec.overrides.items()
         }
-        return self.select(overrides.get(t, self.spec.state), t) if 1 <= t <= self.horizon else set()
+        members = self.select(overrides.get(t, self.spec.state), t) if 1 <= t <= self.horizon else set()
+        return {vertex for vertex in members if self.known[vertex] <= t}
 
     def fresh(self, t):
         return {v for v in self.observed if self.known[v] == t} - self.actions(t - 1)

@@ -1,12 +1,13 @@
 """The search for states against trying every nested state."""
 
 import random
+import re
 from dataclasses import replace
 from itertools import product
 
 import pytest
 import statewise
-from generators import latent_chains, now, random_spec
+from generators import latent_chains, now, numbered_spec, random_spec
 from oracle import Spec, Unrolled, spell, term
 
 GOALS = {
@@ -28,9 +29,13 @@ def last(text):
     return statewise.run(text)[-1]
 
 
-def nested_states(spec, largest_lag):
-    """Every nested state that is the same at each step."""
-    model, memories = Unrolled(spec, 8), []
+def has_numbered_member(state):
+    return any(re.search(r"\[\d+]", member) for member in state)
+
+
+def nested_states(spec, largest_lag, pins=()):
+    """Every nested state that is the same at each step, with or without each of these numbered members."""
+    model, memories = Unrolled(spec, 8), [[[], [pin]] for pin in pins]
     for name in sorted({name for name, _ in model.observed}):
         if (name, None) in model.observed:
             memories.append([[], [term(name)]] if model.known[name, None] == 1 else [[]])
@@ -49,15 +54,19 @@ def minimal(states, passes):
     return found
 
 
-def exhaustive(spec, goal, largest_lag, horizon=None):
+def exhaustive(spec, goal, largest_lag, horizon=None, pins=()):
     session = statewise.Session()
     session.run(spec.script(horizon))
+    # Most states fail at a short horizon, where it is quick to see.
+    short = statewise.Session()
+    short.run(spec.script(3))
 
     def passes(state):
-        session.run(f"state S[t] = <{', '.join(state)}>")
-        return all(session.run(f"check {criterion} S")[-1].holds for criterion in GOALS[goal])
+        definition = f"S[t] = <{', '.join(state)}>"
+        judges = [short, session] if pins and not horizon else [session]
+        return all(judge.run(f"check {name} {definition}")[-1].holds for judge in judges for name in GOALS[goal][::-1])
 
-    return minimal((frozenset(map(spell, state)) for state in nested_states(spec, largest_lag)), passes)
+    return minimal((frozenset(map(spell, state)) for state in nested_states(spec, largest_lag, pins)), passes)
 
 
 def assert_same_states(result, expected):
@@ -71,14 +80,78 @@ def test_states_agree_with_exhaustive_search(seed):
     spec = replace(random_spec(seed, oddities=0.15 * (seed % 2), covariates=("L", "U")), state=[], overrides={})
     goal, horizon = list(GOALS)[seed % 3], [None, None, None, 2, 4][seed % 5]
     script = spec.script(horizon)
-    assert_same_states(last(f"{script}find {goal} state depth 1 limit 500"), exhaustive(spec, goal, 1, horizon))
+    result = last(f"{script}find {goal} state depth 1 limit 500")
+    by_lags = [state for state in result.states if not has_numbered_member(state)]
+    assert_same_states(replace(result, states=by_lags), exhaustive(spec, goal, 1, horizon))
 
     unbounded = last(f"{script}find {goal} state limit 500")
     depth = 3 if seed % 2 == 0 and len(spec.actions) == 1 else 2
     deeper = [f"t-{lag}]" for lag in range(depth + 1, 99)]
     shallow = [state for state in unbounded.states if not any(lag in member for member in state for lag in deeper)]
+    shallow = [state for state in shallow if not has_numbered_member(state)]
     assert_same_states(replace(unbounded, states=shallow), exhaustive(spec, goal, depth, horizon))
     assert unbounded.impossible == (not unbounded.states)
+
+
+def pins_of(spec):
+    """The members that could come from steps 1 and 2, those that the model itself names first."""
+    ends = [*(end for edge in spec.edges for end in edge[::2]), *(spec.reward or ())]
+    numbers = [step[1] for _, first, last in ends if first for step in (first, last) if step[0] == ""]
+    observed = sorted({name for name, first, _ in ends if first and name not in spec.latents})
+    pins = [term(name, ("", step)) for step in range(1, max(numbers, default=0) + 1) for name in observed]
+    return sorted(pins, key=lambda pin: pin not in ends)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_numbered_members_agree_with_exhaustive_search(seed):
+    spec, goal, horizon = numbered_spec(seed), list(GOALS)[seed % 3], [None, None, None, 4][seed % 4]
+    pins = pins_of(spec)
+    query = f"{spec.script(horizon)}find {goal} state limit 500"
+    query += f" without {', '.join(map(spell, pins[2:]))}" if pins[2:] else ""
+    expected = exhaustive(spec, goal, 1, horizon, pins[:2])
+    assert_same_states(last(f"{query} depth 1"), expected)
+
+    unbounded = last(query)
+    assert unbounded.complete and unbounded.impossible == (not unbounded.states)
+    assert set(expected) <= set(map(frozenset, unbounded.states))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_numbered_member_is_held_once_it_is_known(seed):
+    rng, spec = random.Random(seed), numbered_spec(seed)
+    spec.state = rng.choice(list(nested_states(spec, 1, pins_of(spec))))
+    model = Unrolled(spec, 4)
+    for criterion in {name for names in GOALS.values() for name in names}:
+        assert last(f"{spec.script(4)}check {criterion} S").holds == model.holds(criterion), criterion
+
+
+BASELINE = "L[t] -> A[t] -> L[t+1]; L[t] -> L[t+1]; "
+
+
+def test_change_from_baseline():
+    session = statewise.Session()
+    assert session.run(BASELINE + "reward L[T+1] - L[1]; find state")[-1].states == (("L[1]", "L[t]"),)
+    assert session.run("why L[1]")[-1].needed
+    assert session.run("check S[t] = <L[t]>")[-1].repair.add == ("L[1]",)
+    assert session.run("identify S")[-1].state == "state valid[t] = <L[1], L[t]>"
+    assert session.run("verify S")[-1].identified_error < 1e-9
+    none = session.run("find state without L[1]")[-1]
+    assert none.impossible and "members from step 1" in none.among
+
+
+def test_a_question_may_number_steps_that_the_model_does_not():
+    script = BASELINE + "reward L[t]; "
+    assert last(script + "find state with A[2]").states == (("A[2]", "L[t]"),)
+    assert last(script + "check S[t] = <L[2]>").repair.statement == "state S[t] = <L[2], L[t]>"
+    for subject in ("S[t] = <L[2]>", "S[t] = <A[1..2]>", "g"):
+        result = last(f"{script}policy g: A[t] ~ L[1]; verify {subject}")
+        assert (result.by, result.identified_error < 1e-9) == ("larger state", True)
+
+
+@pytest.mark.parametrize("query", ["policy g: A[t] ~ L[2]; identify g", "horizon 2; check S[t] = <A[2]>"])
+def test_what_cannot_wait_until_it_is_known(query):
+    with pytest.raises(statewise.Error, match="not yet known"):
+        last(BASELINE + query)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -21,7 +21,7 @@ from .common import assumptions, heading, outcome, state_statement
 @execute.register
 def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.States:
     template, options = workspace.template, statement.options
-    slots = Slots(template)
+    slots = Slots(template).for_state(State("", options.required))
     for term in options.forbidden:
         template.declared(term) if term.index is None else template.variable(term)
     wish = Wish(statement.goal, options.depth, slots.holding(options.required), options.forbidden)
@@ -57,6 +57,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
     template, history = slots.template, obstacles.whole_history(slots, wish)
     return {
         "impossible": True,
+        "among": sentences.states_searched(slots),
         "obstacles": tuple(
             results.Obstacle(
                 cause=obstacle.cause,

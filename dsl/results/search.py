@@ -27,6 +27,8 @@ class States(Result):
     interrupted: bool
     depth: int | None
     impossible: bool = False
+    among: str | None = None
+    """The class of states that `impossible` speaks of."""
     deeper: str | None = None
     """If none lies within `depth`, one that lies beyond."""
     obstacles: tuple[Obstacle, ...] = ()

@@ -1,7 +1,9 @@
 """A model with a chosen state, in the paper's notation: S_t, A_t, N_t and H_t."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain
 
@@ -46,7 +48,9 @@ class Problem:
         process = self.at(min(self.template.horizon or typical, typical) if extent.head or extent.tail else typical)
         timeline = process.timeline
         for t in range(1, timeline.horizon + 1) if extent.head or extent.tail else [extent.margin]:
-            for term in process.members(t):
+            # By the last decision, no member is still waiting.
+            is_last = t == timeline.horizon and not process.is_overridden(t)
+            for term in self.state.members if is_last else process.members(t):
                 for vertex in timeline.select(term, t)[-1:]:
                     if timeline.known(vertex) > t:
                         raise _not_yet_known(timeline, term, vertex, t)
@@ -63,8 +67,27 @@ class Process:
         self.state: Callable[[int], frozenset[int]] = lru_cache(8)(self._state)
         """S_t."""
 
+    def is_overridden(self, t: int) -> bool:
+        return t in self._overrides
+
     def members(self, t: int) -> tuple[Term, ...]:
-        return self._overrides.get(t, self.problem.state.members) if 1 <= t <= self.horizon else ()
+        if not 1 <= t <= self.horizon:
+            return ()
+        if self.is_overridden(t):
+            return self._overrides[t]
+        state = self.problem.state
+        return tuple(self._known_parts(state.members, t)) if state.waits else state.members
+
+    def _known_parts(self, terms: Iterable[Term], t: int) -> Iterator[Term]:
+        """A fixed member is held from the step at which it is known."""
+        timeline = self.timeline
+        for term in terms:
+            vertices = timeline.select(term) if term.is_fixed else ()
+            known = bisect_right(vertices, t, key=timeline.known)
+            if known == len(vertices):
+                yield term
+            elif known and term.index:
+                yield replace(term, index=Index(term.index.first, Step("", timeline.step(vertices[known - 1]))))
 
     def news(self, t: int) -> set[int]:
         """N_t: what is new at step t among the state and the reward."""
@@ -104,6 +127,7 @@ class Process:
         """The steps among `first..last` whose state holds this vertex."""
         template = self.timeline.template
         step = template.step_of(vertex)
+        first = max(first, self.timeline.known(vertex))
         last = min(last, self.horizon)
         for pairs in self._pairings.get(template.variable_of(vertex), ()):
             steps = pairs.targets(1 if step is None else step, self.horizon)

@@ -34,6 +34,11 @@ class Extent(NamedTuple):
         return self.lag + 2
 
     @property
+    def effort(self) -> int:
+        """How many times the usual work to allow a side question. With both ends special, a proof takes far more."""
+        return 10 if self.head and self.tail else 1
+
+    @property
     def margin(self) -> int:
         """The steps on one side of a decision that leave a plain stretch between it and the special ones."""
         return self.head + self.tail + 3 * self.reach + 1

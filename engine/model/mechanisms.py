@@ -98,7 +98,7 @@ def state_read_by(
             raise closes_a_cycle(policy, cycle.args[1]) from None
         return tuple(dict.fromkeys(term for terms in read.values() for term in terms if term not in now))
 
-    return State(policy.name, members(None), {step: members(step) for step in by_step if step})
+    return State(policy.name, members(None), {step: members(step) for step in by_step if step}, waits=False)
 
 
 def closes_a_cycle(policy: Policy, names: Sequence[str]) -> Error:

@@ -73,6 +73,8 @@ class State:
     name: str
     members: tuple[Term, ...] = ()
     overrides: dict[Step, tuple[Term, ...]] = field(default_factory=dict, hash=False)
+    waits: bool = field(default=True, compare=False)
+    """Whether a member such as `L[2]` joins once it is known. What a policy's rule reads cannot wait."""
 
     @property
     def terms(self) -> list[Term]:

@@ -66,6 +66,11 @@ class Term:
     def moves(self) -> bool:
         return self.index is not None and self.index.mentions("t")
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it names the same vertices at every step and horizon."""
+        return not any(step.anchor for step in self.index or ())
+
     def offsets(self) -> list[int]:
         """How far the ends of the index lie from `t`."""
         return [step.offset for step in self.index or () if step.anchor == "t"]

@@ -2,7 +2,8 @@
 
 Every past copy of a kept variable, and every past action, is either in the state or forgotten. So the state must hold
 each one that an open walk reaches from the next news, given all the others: their Markov boundary. That search grows
-one decision at a time here. A walk that meets a variable which is still undecided waits there.
+one decision at a time here. A walk that meets a variable which is still undecided waits there, and so does one that
+meets an undecided pin.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,8 +28,10 @@ Cause = Literal["confounding", "endless memory", "not allowed", "too deep"]
 class DeadEnd(Exception):
     """No state agrees with the decisions on the slots in `blame`, a bit mask."""
 
-    def __init__(self, cause: Cause, blame: int, path: Walk[Vertex] | None = None, step: int = 0) -> None:
-        self.cause, self.blame, self.path, self.step = cause, blame, path, step
+    def __init__(
+        self, cause: Cause, blame: int, path: Walk[Vertex] | None = None, step: int = 0, horizon: int = 0
+    ) -> None:
+        self.cause, self.blame, self.path, self.step, self.horizon = cause, blame, path, step, horizon
 
 
 class Scene:
@@ -49,6 +52,7 @@ class Scene:
             unblocked = replace(self.question, avoid=PAST)
             place = self._places[node] = Place(
                 self.slots.need(vertex, self.t) if is_past else None,
+                self.slots.pins.get(vertex) if is_past else None,
                 is_past,
                 vertex in self.actions,
                 [] if vertex in self.question.avoid else list(unblocked.successors(node)),
@@ -59,6 +63,7 @@ class Scene:
 
 class Place(NamedTuple):
     need: Need | None
+    pin: int | None
     is_past: bool
     is_decision: bool
     moves_if_free: list[tuple[int, Arrow]]
@@ -129,8 +134,13 @@ class Boundary:
         links = [Link(scene, node, "->", None) for scene in self.scenes for node in scene.question.starts()]
         needs = [Need(*need) for need in enumerate(low) if need[1]]
         for scene in self.scenes:
-            reads = scene.process.payments.reads(scene.t)
-            needs += (need for vertex in reads if (need := scene.place(vertex * STATES).need))
+            for vertex in scene.process.payments.reads(scene.t):
+                need, pin, *_ = scene.place(vertex * STATES)
+                # Over a short horizon, either would do. Over a long one, no lag reaches a pin's step.
+                if pin is not None and not self.is_short:
+                    needs.append(Need(pin, 1))
+                elif need and pin is None:
+                    needs.append(need)
         for need in needs:
             if need.depth > partial.high[need.slot]:
                 raise DeadEnd("not allowed", 0)
@@ -152,9 +162,11 @@ class Boundary:
         queue = [(slot, link.scene, link.node) for slot, links in reversed(partial.waiting.items()) for link in links]
         seen, low, is_action = set(), partial.low, self.slots.is_action
         for slot, scene, node in queue:
-            need, _, _, moves, moves_if_held = scene.place(node)
-            if need and (low[need.slot] or is_action[need.slot]):
-                if need.depth > low[need.slot]:
+            need, pin, is_past, _, moves, moves_if_held = scene.place(node)
+            if pin is not None and low[pin]:
+                moves = moves_if_held
+            elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+                if not need or need.depth > low[need.slot]:
                     self.budget.spend(len(queue))
                     return Need(slot, 1)
                 moves = moves_if_held
@@ -173,16 +185,11 @@ class Boundary:
         """Raise a depth, and give the walks that can now go on."""
         slot = need.slot
         links: list[Link] = []
-        if not partial.low[slot] and not self.slots.is_action[slot]:
+        if not partial.low[slot]:
             links += partial.waiting.pop(slot, ())
             for scene in self.scenes:
                 process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
-                if (
-                    news
-                    and scene.t < process.horizon
-                    and news in process.timeline
-                    and process.is_new(news, scene.t + 1)
-                ):
+                if scene.t < process.horizon and news in process.timeline and process.is_new(news, scene.t + 1):
                     links.append(Link(scene, news * STATES + START, "->", None))
         partial.low[slot] = max(partial.low[slot], need.depth)
         return links
@@ -191,10 +198,15 @@ class Boundary:
         low, high, seen, is_action = partial.low, partial.high, partial.seen, self.slots.is_action
         for link in links:
             scene = link.scene
-            need, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
+            need, pin, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
             if is_decision and link.node % STATES == HEAD:
                 self._refuse_back_door(link)
-            if is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+            if pin is not None and low[pin]:
+                moves = moves_if_held
+            elif pin is not None and high[pin]:
+                partial.waiting[pin] = (*partial.waiting.get(pin, ()), link)
+                continue
+            elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
                 if not need or need.depth > low[need.slot]:
                     links += self._deepen(partial, self._affordable(link, need, high))
                 moves = moves_if_held
@@ -246,10 +258,13 @@ class Boundary:
         trail, scene = link.trail(), link.scene
         blame = EVERY_SLOT if self.screens_everything else sum({1 << slot for slot in self._slots_on(trail)})
         walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
-        return DeadEnd(cause, blame, walk.reversed().path().map(self.slots.template.vertex), scene.t)
+        path = walk.reversed().path().map(self.slots.template.vertex)
+        return DeadEnd(cause, blame, path, scene.t, scene.process.horizon)
 
     def _slots_on(self, trail: list[Link]) -> Iterator[int]:
         scene = trail[0].scene
         for link in trail:
             if need := self.slots.need(link.node // STATES, scene.t + (link is trail[0])):
                 yield need.slot
+            if (pin := self.slots.pins.get(link.node // STATES)) is not None:
+                yield pin

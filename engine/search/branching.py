@@ -40,10 +40,8 @@ def repairs(slots: Slots, finding: Finding) -> list[Need]:
     forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())  # type: ignore[arg-type]
     colliders = set(path.colliders())
     for vertex in (*forgotten, *(vertex for vertex in path.vertices[1:-1] if vertex not in colliders)):
-        if (need := slots.need_of(vertex, finding.failure.step)) and (
-            need.slot not in least or need < least[need.slot]
-        ):
-            least[need.slot] = need
+        for need in slots.needs_for(vertex, finding.failure.step, finding.failure.horizon):
+            least[need.slot] = min(need, least.get(need.slot, need))
     return list(least.values())
 
 
@@ -135,16 +133,17 @@ class Branching:
         if is_confounding and not failure.path.colliders() and not any(v.set_by_policy for v in failure.path.vertices):
             # Such a path needs nothing of the state, unless the state is what makes its far end news.
             process = self.slots.problem.at(failure.horizon)
-            vertex = self.slots.template.number(failure.path.vertices[-1])
-            known = process.timeline.known(vertex)
-            need = None if process.payments.is_read(vertex, known - 1, known - 1) else self.slots.need(vertex, known)
-            premises = [need] if need else []
+            end = failure.path.vertices[-1]
+            known = process.timeline.known(vertex := self.slots.template.number(end))
+            is_reward = process.payments.is_read(vertex, known - 1, known - 1)
+            needs = [] if is_reward else self.slots.needs_for(end, known, failure.horizon)
+            premises = [need for need in needs if depths[need.slot] >= need.depth][:1]
             blame = sum({1 << slot for slot, _ in (*premises, *wanted)})
             blame = EVERY_SLOT if premises and self.boundary.screens_everything else blame
         else:
             premises, blame = [Need(*need) for need in enumerate(depths) if need[1]], EVERY_SLOT
         cause: Cause = "confounding" if is_confounding else "not allowed"
-        return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step))
+        return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step, failure.horizon))
 
     def _note(self, dead_end: DeadEnd) -> None:
         def complexity(end: DeadEnd) -> tuple[int, int]:

@@ -32,7 +32,8 @@ def obstacles(slots: Slots, dead_ends: Iterable[DeadEnd]) -> list[Obstacle]:
         path, t, left_out = dead_end.path, dead_end.step, []
         if path:
             colliders = path.colliders()
-            left_out = [v.name for v in path.vertices[1:-1] if v not in colliders and slots.need_of(v, t)]
+            blockers = (v for v in path.vertices[1:-1] if v not in colliders)
+            left_out = [v.name for v in blockers if slots.needs_for(v, t, dead_end.horizon)]
             earliest = min([t, *(v.step for v in path.vertices if v.step is not None)])
             gap = 0 if extent.head or extent.tail else max(0, earliest - 1)
             path, t = path.map(methodcaller("shifted", -gap)), t - gap
@@ -45,12 +46,17 @@ def obstacles(slots: Slots, dead_ends: Iterable[DeadEnd]) -> list[Obstacle]:
 def whole_history(slots: Slots, wish: Wish) -> State | None:
     """The state that forgets nothing it is allowed to see, if that is valid."""
     forbidden = {slot for term in wish.forbidden for slot, _ in slots.named(term)}
+    # A variable's whole history would hold its pins.
+    partly = {slots.all[slot].variable for slot in forbidden if slots.is_pin(slot)}
+    forbidden |= {n for n, slot in enumerate(slots.all) if slot.variable in partly}
     depths = [slots.deepest(n, slots.timeline.horizon) * (n not in forbidden) for n in range(len(slots))]
     if slots.is_regime:
         history = slots.state(depths)
     else:
-        newest = map(slots.term, met([min(1, depth) for depth in depths]))
-        since_start = (Term(v.name, Index(Step("", 1), v.index.last)) if v.index and v.moves else v for v in newest)
+        newest = list(map(slots.term, met([min(1, depth) for depth in depths])))
+        moving = {term.name for term in newest if term.moves}
+        kept = (term for term in newest if term.moves or term.name not in moving)
+        since_start = (Term(v.name, Index(Step("", 1), v.index.last)) if v.index and v.moves else v for v in kept)
         history = State("S", tuple(since_start))
     finding = Checker(Problem(slots.template, history)).criteria(GOALS[wish.goal])
     return history if finding.holds and finding.complete else None

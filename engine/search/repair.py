@@ -29,7 +29,7 @@ class Repair:
 def smallest_repair(template: Template, state: State, criteria: Sequence[str]) -> Repair | None:
     """Best first over the edits that each witness suggests. The result is nested. None if none is found soon."""
     try:
-        return _search(Slots(template), state, criteria)
+        return _search(Slots(template).for_state(state), state, criteria)
     except (Error, Exhausted):
         return None  # The state grows, or the work ran out. A hint must not spoil the verdict.
 
@@ -48,7 +48,7 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
     seen = {filled, trimmed}
     frontier = list(map(edits, seen))
     heapify(frontier)
-    budget = Budget(WORK)
+    budget = Budget(WORK * slots.problem.extent.effort)
     while frontier:
         budget.spend(1000 + 20 * len(slots))
         depths = heappop(frontier)[2]
@@ -73,9 +73,9 @@ def _changes(slots: Slots, finding: Finding, depths: Depths) -> Iterator[Need]:
         yield from repairs(slots, finding)
         colliders = failure.path.colliders()
         openers = colliders if set(colliders) <= set(failure.given) else failure.given
-        for need in (slots.need_of(vertex, failure.step) for vertex in openers):
-            if need and need.depth <= depths[need.slot]:
-                yield Need(need.slot, need.depth - 1)
+        for vertex in openers:
+            for need in slots.needs_for(vertex, failure.step, failure.horizon):
+                if need.depth <= depths[need.slot]:
+                    yield Need(need.slot, need.depth - 1)
         for vertex in (failure.path.vertices[0], failure.path.vertices[-1]):
-            if need := slots.need_of(vertex, failure.horizon + 2):
-                yield Need(need.slot, 0)
+            yield from (Need(need.slot, 0) for need in slots.needs_for(vertex, failure.horizon + 2, failure.horizon))

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from ..criteria.process import Problem
 from ..errors import Error
+from ..model.extent import Extent
 from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Step, Term, Vertex
@@ -35,13 +36,21 @@ def met(depths: Sequence[int]) -> list[Need]:
     return [Need(slot, level) for slot, depth in enumerate(depths) for level in range(1, depth + 1)]
 
 
+def _pinned(state: State) -> set[Term]:
+    """The fixed members that no bounded lag reaches."""
+    at_the_end = (term for step, terms in state.overrides.items() if step.anchor for term in terms)
+    return {term for term in (*state.members, *at_the_end) if term.is_fixed}
+
+
 class Slots:
-    """In a regime, whose actions have numbered steps, each vertex is a slot. Otherwise each variable is one, and the
-    state is the same at every step.
+    """In a regime, whose actions have numbered steps, each vertex is a slot. Otherwise the state is the same at every
+    step. Each variable is then a slot, and so is each vertex up to the last numbered step: a pin, such as `L[1]`, which
+    is held from when it is known to the end. `numbered` is the last step that the question numbers.
     """
 
-    def __init__(self, template: Template) -> None:
+    def __init__(self, template: Template, numbered: int = 0) -> None:
         self.template, self.problem = template, Problem(template, State(""))
+        self.problem.extent |= Extent(head=numbered)
         self.is_regime = bool(template.horizon) and template.periodic.isdisjoint(template.actions)
         typical = 2 * self.problem.extent.margin
         horizon = template.horizon if self.is_regime and template.horizon else min(template.horizon or typical, typical)
@@ -49,6 +58,15 @@ class Slots:
         self.all = list(self._vertex_slots() if self.is_regime else self._variable_slots())
         self._of_variable = {slot.variable: n for n, slot in enumerate(self.all) if slot.vertex is None}
         self._of_vertex = {slot.vertex: n for n, slot in enumerate(self.all) if slot.vertex is not None}
+        pins = list(self._pin_slots())
+        self.pins = {vertex: n for n, (_, vertex, _) in enumerate(pins, len(self.all))}
+        """For each vertex that has one, the number of its pin."""
+        self.all += pins
+
+    def for_state(self, state: State) -> "Slots":
+        """These slots, with pins as far as this state needs them."""
+        numbered = max((term.index.last.offset for term in _pinned(state) if term.index), default=0)
+        return self if self.is_regime or numbered <= self.problem.extent.head else Slots(self.template, numbered)
 
     def __len__(self) -> int:
         return len(self.all)
@@ -57,8 +75,11 @@ class Slots:
     def is_action(self) -> list[bool]:
         return [slot.variable in self.template.actions for slot in self.all]
 
+    def is_pin(self, number: int) -> bool:
+        return number >= len(self.all) - len(self.pins)
+
     def need(self, vertex: int, t: int) -> Need | None:
-        """What puts this vertex in the state at step t. None if nothing can."""
+        """What puts this vertex in the state at step t, other than its pin. None if nothing can."""
         if (number := self._of_vertex.get(vertex)) is not None:
             depth = t - self.all[number].start + 1 if self.is_regime else 1
         elif (number := self._of_variable.get(self.template.variable_of(vertex))) is not None:
@@ -67,15 +88,20 @@ class Slots:
             return None
         return Need(number, depth) if depth > 0 else None
 
-    def need_of(self, vertex: Vertex, t: int) -> Need | None:
-        return None if vertex.set_by_policy else self.need(self.template.number(vertex), t)
+    def needs_for(self, vertex: Vertex, t: int, horizon: int) -> list[Need]:
+        """Each way to put this vertex in the state at step t."""
+        number = self.template.number(vertex)
+        if vertex.set_by_policy or self.problem.at(horizon).timeline.known(number) > t:
+            return []
+        needs = [need] if (need := self.need(number, t)) else []
+        return [*needs, Need(self.pins[number], 1)] if number in self.pins else needs
 
-    def arrival(self, number: int, t: int) -> int | None:
-        """The vertex of this slot that joins the state at step t, after the first."""
+    def arrival(self, number: int, t: int) -> int:
+        """The vertex of this slot that joins the state at step t, if it is new then."""
         variable, vertex, start = self.all[number]
         if vertex is None:
             return self.template.at(variable, t - start)
-        return vertex if start == t else None
+        return vertex
 
     def deepest(self, number: int, largest_lag: int) -> int:
         """The greatest depth at which no member lags by more than this."""
@@ -93,11 +119,13 @@ class Slots:
         horizon, typical = self.template.horizon, 2 * problem.extent.margin
         is_whole = horizon and (self.is_regime or horizon <= max(typical, SHORT_HORIZON))
         process = problem.at(horizon if is_whole and horizon else typical)
-        needs = set()
+        needs, pinned = set(), _pinned(state)
         for t in range(1, process.horizon + 1) if is_whole or state.overrides else [process.horizon]:
             for term in process.members(t):
                 for vertex in process.timeline.select(term, t):
                     need = self.need(vertex, t)
+                    if vertex in self.pins and (not need or term in pinned):
+                        need = Need(self.pins[vertex], 1)
                     if not need or (not is_whole and need.depth > problem.extent.margin):
                         message = f"a state that is the same at every step, with finite memory, cannot hold `{term}`"
                         raise Error(message, term.place, "name steps relative to `t`, or declare a short `horizon`")
@@ -110,10 +138,11 @@ class Slots:
             self.template.variable(term) if term.index else self.template.declared(term)
             self.template.require_observed(term, "in a state")
         on_arrival = [term for term in terms if term.index is None or (self.is_regime and not term.moves)]
+        needs = set()
         for term in on_arrival:
-            if not self.named(term):
+            if not (named := self.named(term)):
                 raise Error(f"`{term}` is not known before any decision", term.place, "leave it out")
-        needs = {need for term in on_arrival for need in self.named(term)}
+            needs.update([need for need in named if not self.is_pin(need.slot)] or named)
         return self.state(self.depths(needs | self.needs(State("", tuple(t for t in terms if t not in on_arrival)))))
 
     def named(self, term: Term) -> list[Need]:
@@ -124,12 +153,13 @@ class Slots:
             if own != variable:
                 continue
             step = self.template.step_of(vertex or 0) or 0
-            if term.index and term.index.last.anchor == "t":
+            if term.index and term.index.last.anchor == "t" and not self.is_pin(number):
                 lag = -term.index.last.offset
                 needs.append(Need(number, max(1, lag - start + 1 if vertex is None else step + lag - start + 1)))
-            elif term.index is None or vertex is None or step in term.index.at(1, self.timeline.horizon):
+            elif term.index is None or term.moves or vertex is None or step in term.index.at(1, self.timeline.horizon):
                 needs.append(Need(number, 1))
-        return needs
+        pins = [need for need in needs if self.is_pin(need.slot)]
+        return pins if pins and term.index and term.is_fixed else needs
 
     def depths(self, needs: set[Need]) -> Depths:
         depths = [0] * len(self)
@@ -178,3 +208,15 @@ class Slots:
                 yield Slot(variable, copies[0], 1)
             elif template.is_indexed(variable):
                 yield Slot(variable, None, int(variable in late))
+
+    def _pin_slots(self) -> Iterator[Slot]:
+        """With one decision, a pin would only repeat a lag."""
+        timeline = self.timeline
+        if self.is_regime or timeline.horizon == 1:
+            return
+        steps = range(1, min(max(1, self.problem.extent.head), timeline.horizon) + 1)
+        for variable in filter(timeline.is_observed, range(len(self.template.names))):
+            if self.problem.extent.head or not self.template.is_indexed(variable):
+                for vertex in timeline.copies(variable, steps):
+                    if vertex not in self._of_vertex and timeline.known(vertex) <= timeline.horizon:
+                        yield Slot(variable, vertex, timeline.known(vertex))

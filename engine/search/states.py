@@ -50,11 +50,16 @@ def find_states(
     slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
 ) -> Found:
     """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
+    slots = slots.for_state(wish.required)
     budget = Budget(work)
     search = Branching(slots, wish.goal, budget)
     low, high = _bounds(slots, wish, search.boundary.far)
     minimal: list[Depths] = []
     visits = 0
+
+    def size(depths: Depths) -> tuple[int, int]:
+        """Of two states with as many members, the one with fewer pins comes first."""
+        return sum(depths), sum(depths[pin] for pin in slots.pins.values())
 
     def is_hopeless(depths: list[int]) -> bool:
         nonlocal visits
@@ -74,7 +79,7 @@ def find_states(
             budget.left = work
             minimal.append(next(search.states(low, depths, frugal=True)))
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
-            minimal.sort(key=sum)
+            minimal.sort(key=size)
             if len(minimal) == limit:
                 budget.left = min(budget.left, polish * limit)
             if progress:
@@ -86,7 +91,7 @@ def find_states(
         if not progress:
             raise
         is_interrupted = True
-    states = [slots.state(depths) for depths in sorted(minimal, key=sum)[:limit]]
+    states = [slots.state(depths) for depths in sorted(minimal, key=size)[:limit]]
     return Found(states, len(minimal) > limit or not is_complete, is_complete, is_interrupted, search.dead_ends)
 
 

@@ -28,7 +28,7 @@ def _states(result: results.States, paint: Paint) -> Iterator[str]:
 
 
 def _why_none(result: results.States, paint: Paint) -> Iterator[str]:
-    yield paint("no finite state can exist", "bad")
+    yield paint("no finite state can exist", "bad") + f" among {result.among}"
     for obstacle in result.obstacles:
         yield from indented([obstacle.reason, *open_path(obstacle.witness, ())])
     yield (
