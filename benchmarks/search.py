@@ -3,7 +3,10 @@
 import random
 import sys
 from dataclasses import replace
+from functools import partial
+from operator import methodcaller
 from statistics import geometric_mean
+from time import process_time
 
 import cifly_peer
 from checks import loaded
@@ -45,6 +48,30 @@ def states():
     return table(header, rows)
 
 
+def threats():
+    """`find threats S` for every horizon, with each threat's path, surviving state and trace in the logs, beside
+    ciflypy checking the state once at T = 2,000. The geometric mean over five random templates, in CPU time.
+    """
+    rows = []
+    for width in (6, 20):
+        ours, theirs, tried, found = [], [], [], []
+        for seed in SEEDS:
+            model = template(width, seed)
+            check = cifly_peer.state_checker(model, 2000)
+            theirs.append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
+            job, prepare = methodcaller("run", "find threats S"), partial(loaded, model.script())
+            time, (result,) = seconds(job, 1, prepare, clock=process_time)
+            assert not result.more and all(threat.outlook != "unknown" for threat in result.threats)
+            ours.append(time)
+            tried.append(result.tried)
+            found.append(result.count)
+        check, search = geometric_mean(theirs), geometric_mean(ours)
+        counts = (round(geometric_mean(each)) for each in (tried, found))
+        rows.append([width, *counts, duration(check), duration(search), f"{search / check:.1f}"])
+    header = ["Variables a step", "Edges tried", "Threats", "ciflypy checks once", "We find all", "In ciflypy's checks"]
+    return table(header, rows)
+
+
 def separators(size=100_000):
     """`find separator ... limit 1` for eight random pairs in a static graph of 100,000 vertices, once indexed."""
     graph, rng = deep_graph(size, 0), random.Random(0)
@@ -62,7 +89,7 @@ def separators(size=100_000):
     return table(["ciflypy", "Ours", "Ratio", "Our first query, which indexes"], [row])
 
 
-SECTIONS = {"finding states": states, "a minimal separator": separators}
+SECTIONS = {"finding states": states, "finding threats": threats, "a minimal separator": separators}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or SECTIONS:

@@ -4,14 +4,14 @@ import statistics
 import time
 
 
-def seconds(job, repeats=5, prepare=lambda: None):
+def seconds(job, repeats=5, prepare=lambda: None, clock=time.perf_counter):
     """The median time of `job(prepare())`, and its last result. Preparing is not timed."""
     times = []
     for _ in range(repeats):
         argument = prepare()
-        start = time.perf_counter()
+        start = clock()
         result = job(argument)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times), result
 
 

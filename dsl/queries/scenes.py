@@ -1,6 +1,7 @@
 """What `draw` shows: which graph, how far it is unrolled, and what stands out in it."""
 
 from contextlib import suppress
+from itertools import product
 from typing import Final, NamedTuple
 
 from ...engine.criteria.process import Problem
@@ -13,6 +14,7 @@ from ...engine.model.terms import Vertex
 from ...engine.model.unrolling import unroll
 from ..formats.pictures import Emphasis, require_room
 from ..syntax.exchange import Draw
+from ..syntax.search import FindThreats
 from ..workspace import Workspace
 from .common import unshown_past
 
@@ -48,6 +50,8 @@ class _Witness(NamedTuple):
 
 
 def scene(statement: Draw, workspace: Workspace) -> Scene:
+    if statement.threats:
+        return _threatened(statement.threats, statement.horizon, workspace)
     template = workspace.template
     state = workspace.state(statement.state) if statement.state else None
     view = _View(state, statement.start, statement.is_projection)
@@ -69,6 +73,25 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
     if not statement.horizon and template.horizon not in (None, graph.horizon) and not template.is_static:
         notes.append(f"the model's horizon is {template.horizon}; `horizon` after the file's name draws more steps")
     return Scene(graph, emphasis, tuple(notes))
+
+
+def _threatened(query: FindThreats, horizon: int | None, workspace: Workspace) -> Scene:
+    """The graph with the last copy of each edge that would break a state."""
+    from ...engine.search.threats.survey import breaches
+
+    template, state = workspace.template, workspace.state(query.state)
+    edges = list(breaches(template, state, query.depth, workspace.progress).findings)
+    graph = _View().at(template, horizon or _usual_horizon(template, query.depth + 1))
+    timeline, shown = graph.timeline, []
+    for edge in edges[: query.limit]:
+        ends = (
+            product(timeline.select(edge.source, t), timeline.select(edge.target, t))
+            for t in range(timeline.horizon + 2)
+        )
+        copies = [pair for pairs in ends for pair in pairs if set(pair) <= graph.points.keys()]
+        shown += ((str(graph.points[u]), edge.arrow, str(graph.points[v])) for u, v in copies[-1:])
+    note = f"{len(shown)} of the {len(edges)} edges that would break the state are in orange, each at its last step"
+    return Scene(graph, _members(graph, state)._replace(threats=shown), (note, *unshown_past(template)))
 
 
 def _usual_horizon(template: Template, at_least: int) -> int:

@@ -14,7 +14,7 @@ from .. import sentences
 from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
-from . import separators  # noqa: F401  (it registers the other kinds of `find`)
+from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
 from .common import assumptions, heading, outcome, state_statement
 
 

@@ -67,6 +67,38 @@ class Independencies(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Threat(Record):
+    edge: str
+    """Ready to paste."""
+    witness: tuple[str, ...]
+    witness_horizon: int
+    given: Members
+    reason: str
+    outlook: str
+    """What survives: `"larger state"`, `"another state"`, `"whole history"`, `"no state"` or `"unknown"`."""
+    survivor: str | None
+    add: Members
+    """What a larger state holds in addition."""
+    testable: bool
+    breaks: Independence | None
+    """An independence that the graph implies for the logs, and that the edge would break."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threats(Result):
+    edges: tuple[tuple[str, str, str, int], ...]
+    """Each as its source, arrow, target and lag."""
+    threats: tuple[Threat, ...]
+    count: int
+    more: bool
+    tried: int
+    undecided: Members
+    depth: int | None
+    compared_at: int | None
+    """The horizon at which the independencies were compared."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Why(Result):
     member: str
     needed: bool

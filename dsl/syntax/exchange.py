@@ -8,6 +8,7 @@ from ...engine.model.terms import Term
 from .base import Statement, here, rule
 from .declarations import StateUse
 from .graphs import first_decision
+from .search import FindThreats, Words, find_threats
 from .terms import Signed, name_of, single, unquoted
 
 
@@ -67,7 +68,7 @@ class Draw(Statement):
     """draw "out.svg", draw "out.pdf" state S horizon 4, draw "out.tex" swig S from 2, draw "out.png" projection
 
     Draws the graph, a d-SWIG or the latent projection, as .svg, .png, .pdf, .dot, .tex or .tikz.
-    If the last check failed, its witness stands out.
+    If the last check failed, its witness stands out. `draw "out.svg" threats S` adds the edges that would break S.
 
     Example:
         L[t] -> A[t] -> L[t+1]
@@ -82,6 +83,7 @@ class Draw(Statement):
     start: int | None = None
     """For a d-SWIG, the first decision that the policy takes."""
     is_projection: bool = False
+    threats: FindThreats | None = None
 
 
 @rule
@@ -97,3 +99,8 @@ def draw_swig(path: Token, state: StateUse, start: Signed | None, horizon: int |
 @rule
 def draw_projection(path: Token, horizon: int | None) -> Draw:
     return Draw(here(), unquoted(path), horizon, is_projection=True)
+
+
+@rule
+def draw_threats(path: Token, state: StateUse, words: Words, horizon: int | None) -> Draw:
+    return Draw(here(), unquoted(path), horizon, threats=find_threats(state, words))

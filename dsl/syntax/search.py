@@ -140,6 +140,30 @@ def find_independencies(words: Words) -> FindIndependencies:
 
 
 @dataclass(frozen=True, slots=True)
+class FindThreats(Statement):
+    """find threats S; then depth 2, limit 1000
+
+    Lists each single missing edge that would make `check sharp S` fail, with its path, a state that survives it, and
+    whether logs could reveal it. `depth` is the edge's largest lag.
+
+    Example:
+        L[t] -> A[t] -> L[t+1]
+        reward L[t]
+        find threats S[t] = <L[t]>
+    """
+
+    state: StateUse
+    depth: int
+    limit: int
+
+
+@rule
+def find_threats(state: StateUse, words: Words) -> FindThreats:
+    options = _options(words, ("depth", "limit"), 1_000)
+    return FindThreats(here(), state, 1 if options.depth is None else options.depth, options.limit)
+
+
+@dataclass(frozen=True, slots=True)
 class Why(Statement):
     """why A[t-1], why A[t-1] in S, why A[t-1] in sharp S
 

@@ -30,12 +30,18 @@ class Checker:
         return all_of(map(self.criterion, names))
 
     def _decide(self, condition: Condition) -> Finding:
-        problem = self.problem
-        verdict = decide(Claim(problem.template, problem.extent, lambda T, t: condition(problem.at(T), t)), self.within)
-        failure = verdict.failure
-        if failure and condition in ABOUT_MEMORY:
-            failure = replace(failure, path=failure.path.reversed())
-        return Finding(verdict.scope, verdict.complete, verdict.fails_at, failure, condition if failure else None)
+        return finding_of(condition, decide(claim_of(self.problem, condition), self.within))
+
+
+def claim_of(problem: Problem, condition: Condition) -> Claim:
+    return Claim(problem.template, problem.extent, lambda T, t: condition(problem.at(T), t))
+
+
+def finding_of(condition: Condition, verdict: Verdict) -> Finding:
+    failure = verdict.failure
+    if failure and condition in ABOUT_MEMORY:
+        failure = replace(failure, path=failure.path.reversed())
+    return Finding(verdict.scope, verdict.complete, verdict.fails_at, failure, condition if failure else None)
 
 
 def all_of(findings: Iterable[Finding]) -> Finding:

@@ -1,10 +1,21 @@
 """Found states and sets as text."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Final
 
 from ...dsl.results import search as results
-from .base import Paint, indented, lines, moment
+from ...dsl.source import cells
+from .base import Paint, counted, indented, lines, moment
 from .checks import open_path
+
+_OUTLOOKS: Final = {
+    "no state": "No finite state survives, nor does the whole history",
+    "whole history": "Only the whole history survives",
+    "unknown": "The search for a state that survives reached its limit of work",
+    "another state": "A state survives only if it drops a member",
+    "larger state": "A larger state survives",
+}
 
 
 @lines.register
@@ -60,11 +71,37 @@ def _sets(result: results.Sets, paint: Paint) -> Iterator[str]:
 def _independencies(result: results.Independencies, paint: Paint) -> Iterator[str]:
     count = len(result.independencies)
     yield f"{count or 'no'} testable independenc{'y' if count == 1 else 'ies'}{moment(result.horizon, None)}"
-    yield from indented(
-        f"{each.left} _||_ {each.right}" + f" | {', '.join(each.given)}" * bool(each.given)
-        for each in result.independencies
-    )
+    yield from indented(map(_independence, result.independencies))
     yield from _cut_short(count, result.more, result.interrupted)
+
+
+def _independence(claim: results.Independence) -> str:
+    return f"{claim.left} _||_ {claim.right}" + (f" | {', '.join(claim.given)}" if claim.given else "")
+
+
+@lines.register
+def _threats(result: results.Threats, paint: Paint) -> Iterator[str]:
+    tried = counted(result.tried, "missing edge") + ("" if result.depth is None else f" up to lag {result.depth}")
+    yield paint(f"{result.count or 'none'} of {tried} would break the state", "bad" if result.count else "good")
+    groups = defaultdict(list)
+    for threat in sorted(result.threats, key=lambda threat: (list(_OUTLOOKS).index(threat.outlook), len(threat.add))):
+        groups[threat.outlook, threat.survivor].append(threat)
+    for (outlook, survivor), threats in groups.items():
+        title = f"Adding {', '.join(threats[0].add)} is enough" if threats[0].add else _OUTLOOKS[outlook]
+        yield f"{title} ({counted(len(threats), 'edge')})" + (f": {survivor}" if survivor else "")
+        width = max(cells(threat.edge) for threat in threats)
+        for is_testable, label in ((False, "no test could reveal"), (True, "logs could reveal")):
+            rows = [_threat(threat, width) for threat in threats if threat.testable == is_testable]
+            yield from indented([paint(label, "quiet"), *indented(rows)] if rows else [])
+    if result.undecided:
+        yield f"No proof was found either way for {', '.join(result.undecided)}."
+    if result.more:
+        yield f"There are more: add `limit {result.count}`."
+
+
+def _threat(threat: results.Threat, width: int) -> str:
+    row = f"{threat.edge}{' ' * (width - cells(threat.edge))}  opens {' '.join(threat.witness)}"
+    return f"{row}, breaks {_independence(threat.breaks)}" if threat.breaks else row
 
 
 def _cut_short(count: int, more: bool, interrupted: bool) -> Iterator[str]:

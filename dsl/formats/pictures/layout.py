@@ -6,6 +6,7 @@ from typing import Final, Literal, NamedTuple
 
 from ....engine.criteria.unrolled import Role, Unrolled
 from ....engine.errors import Error
+from ....engine.walks.graph import Arrow
 from .labels import SMALL_SIZE, Label, text_width
 from .placing import place
 from .shapes import SHAPES, Caption, Link, Node, Picture, Shape, bezier, size_for
@@ -23,16 +24,18 @@ class Emphasis(NamedTuple):
     shaded: Collection[str] = ()
     caption: str = ""
     """What the shaded vertices are."""
+    threats: Collection[tuple[str, Arrow, str]] = ()
+    """Edges that the graph lacks."""
 
 
 def lay_out(graph: Unrolled, emphasis: Emphasis) -> Picture:
     from .routing import route  # It needs numpy, which `export` can do without.
 
     require_room(len(graph.points), "vertices")
-    require_room(len(graph.edges), "edges")
+    require_room(len(graph.edges) + len(emphasis.threats), "edges")
     by_label = _nodes(graph, emphasis)
     place(graph, by_label)
-    nodes, families = list(by_label.values()), _families(graph, emphasis.witness)
+    nodes, families = list(by_label.values()), _families(graph, emphasis)
     route(nodes, families)
     links = sorted((link for family in families for link in family), key=lambda link: link.on_witness)
     picture = Picture(_crop(nodes, links), nodes, links, [], [])
@@ -65,11 +68,11 @@ def _nodes(graph: Unrolled, emphasis: Emphasis) -> dict[str, Node]:
     return nodes
 
 
-def _families(graph: Unrolled, witness: tuple[str, ...]) -> list[list[Link]]:
+def _families(graph: Unrolled, emphasis: Emphasis) -> list[list[Link]]:
     """The links, with the copies of each edge together."""
     vertices = list(graph.points.values())
     numbers = {label: number for number, label in enumerate(graph.vertices)}
-    marked = set(graph.edges_of(witness))
+    marked = set(graph.edges_of(emphasis.witness))
     families: dict[Hashable, list[Link]] = defaultdict(list)
     for edge in graph.edges:
         source, arrow, target = numbers[edge[0]], edge[1], numbers[edge[2]]
@@ -78,7 +81,8 @@ def _families(graph: Unrolled, witness: tuple[str, ...]) -> list[list[Link]]:
         if one.step and other.step:
             other, one = other._replace(step=other.step - one.step), one._replace(step=0)
         families[one, arrow, other].append(link)
-    return list(families.values())
+    threats = (Link(numbers[u], numbers[v], arrow == "<->", is_threat=True) for u, arrow, v in emphasis.threats)
+    return [*families.values(), *([link] for link in threats)]
 
 
 def _crop(nodes: list[Node], links: list[Link]) -> complex:

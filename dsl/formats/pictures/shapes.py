@@ -108,6 +108,7 @@ class Link:
     is_bidirected: bool
     on_witness: bool = False
     is_read_by_policy: bool = False
+    is_threat: bool = False
     curve: tuple[complex, complex, complex, complex] = (0j, 0j, 0j, 0j)
     """A cubic curve, from outline to outline."""
 
@@ -124,7 +125,8 @@ class Link:
 
     def strokes(self) -> list[Stroke]:
         start, first, second, end = self.curve
-        colour, width = (WITNESS, THICK) if self.on_witness else (POLICY if self.is_read_by_policy else INK, THIN)
+        colour = WITNESS if self.on_witness or self.is_threat else POLICY if self.is_read_by_policy else INK
+        width = THICK if self.on_witness else THIN
         shaft = self.shaft()
         strokes = [Stroke([shaft[:1], shaft[3:] if self.is_straight else shaft[1:]], colour, width, self.is_bidirected)]
         for tip, control in ((end, second), (start, first))[: 1 + self.is_bidirected]:

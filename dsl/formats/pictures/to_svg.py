@@ -24,7 +24,8 @@ def text(picture: Picture) -> str:
             "<->" if link.is_bidirected else "->",
             picture.nodes[link.target].title,
         )
-        lines.append(_group("edge" + " witness" * link.on_witness, " ".join(ends), *map(_path, link.strokes())))
+        classes = "edge witness" if link.on_witness else "edge threat" if link.is_threat else "edge"
+        lines.append(_group(classes, " ".join(ends), *map(_path, link.strokes())))
     for node in picture.nodes:
         classes = f"vertex {node.role}" + " state" * node.in_state + " witness" * node.on_witness
         lines.append(_group(classes, node.title, _path(node.stroke()), *_label(node)))

@@ -83,6 +83,7 @@ def _node(node: Node, name: str) -> str:
 
 def _link(link: Link) -> str:
     options = ["policy"] * link.is_read_by_policy + ["witness"] * link.on_witness
+    options += ["draw=cgWitness"] if link.is_threat else []
     options += ["<->", "broken"] if link.is_bidirected else ["->"]
     way = "--" if link.is_straight else f".. controls {_point(link.curve[1])} and {_point(link.curve[2])} .."
     return rf"\draw[{', '.join(options)}] (v{link.source}) {way} (v{link.target});"
