@@ -102,9 +102,10 @@ def pins_of(spec):
     return sorted(pins, key=lambda pin: pin not in ends)
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_numbered_members_agree_with_exhaustive_search(seed):
-    spec, goal, horizon = numbered_spec(seed), list(GOALS)[seed % 3], [None, None, None, 4][seed % 4]
+@pytest.mark.parametrize(("seed", "past"), [*product(range(20), [0]), *product(range(20, 28), [1])])
+def test_numbered_members_agree_with_exhaustive_search(seed, past):
+    spec = replace(numbered_spec(seed), past=past)
+    goal, horizon = list(GOALS)[seed % 3], [None, None, None, 4][seed % 4]
     pins = pins_of(spec)
     query = f"{spec.script(horizon)}find {goal} state limit 500"
     query += f" without {', '.join(map(spell, pins[2:]))}" if pins[2:] else ""

@@ -8,7 +8,7 @@ import statewise
 from generators import latent_chains, random_spec
 from oracle import Unrolled
 from test_criteria import CRITERIA, assert_witness_is_open, check
-from test_find_state import GOALS, assert_same_states, exhaustive, last
+from test_find_state import GOALS, assert_same_states, exhaustive, has_numbered_member, last
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -54,6 +54,7 @@ def test_states_agree_with_exhaustive_search(seed):
     spec = replace(spec, state=[], overrides={}, past=1)
     goal, horizon = list(GOALS)[seed % 3], [None, 1, 2, 4][seed % 4]
     found = last(f"{spec.script(horizon)}find {goal} state depth 1 limit 500")
+    found = replace(found, states=[state for state in found.states if not has_numbered_member(state)])
     assert_same_states(found, exhaustive(spec, goal, 1, horizon))
 
 
