@@ -12,6 +12,7 @@ from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.terms import Vertex
 from ...engine.model.unrolling import unroll
+from ...engine.walks.graph import Arrow
 from ..formats.pictures import Emphasis, require_room
 from ..syntax.exchange import Draw
 from ..syntax.search import FindThreats
@@ -82,7 +83,8 @@ def _threatened(query: FindThreats, horizon: int | None, workspace: Workspace) -
     template, state = workspace.template, workspace.state(query.state)
     edges = list(breaches(template, state, query.depth, workspace.progress).findings)
     graph = _View().at(template, horizon or _usual_horizon(template, query.depth + 1))
-    timeline, shown = graph.timeline, []
+    timeline = graph.timeline
+    shown: list[tuple[str, Arrow, str]] = []
     for edge in edges[: query.limit]:
         ends = (
             product(timeline.select(edge.source, t), timeline.select(edge.target, t))

@@ -46,7 +46,7 @@ def _threat(threat: "Threat", state: State, template: Template) -> results.Threa
         edge=str(edge),
         **{key: failure[key] for key in ("witness", "witness_horizon", "given", "reason")},
         outlook=outlook,
-        survivor=survivor and state_statement(replace(survivor, name=state.name)),
+        survivor=state_statement(replace(survivor, name=state.name)) if survivor else None,
         add=tuple(term.plain() for term in added),
         testable=breaks is not None,
         breaks=breaks

@@ -70,8 +70,8 @@ class _OSet:
         A set that tells more holds a rival from outside O, and holds or descends from the colliders in O that link the
         rival to Y. So it is enough that no rival is linked through the members that a valid set can hold beside it.
         """
-        rivals = np.flatnonzero(self._connected(self.cuts.right, self.members) & self.allowed & ~self.members)
-        extras = np.flatnonzero(self.members & ~self.core)
+        rivals = _listed(self._connected(self.cuts.right, self.members) & self.allowed & ~self.members)
+        extras = _listed(self.members & ~self.core)
         if len(rivals) * (1 + len(extras)) > _TRIALS:
             return False
         for rival in filter(self._can_hold, rivals):
@@ -90,6 +90,11 @@ class _OSet:
         return cuts.border(cuts.right, cuts.candidates)
 
     def _connected(self, sources: Mask, given: Mask) -> Mask:
-        starts, conditioned = (set(np.flatnonzero(mask).tolist()) for mask in (sources, given))
+        starts, conditioned = (set(_listed(mask)) for mask in (sources, given))
         reached = reached_nodes(Question(self.graph, CONNECTING, starts, lambda _: False, conditioned))
         return self.graph.mask([node // STATES for node in reached])
+
+
+def _listed(mask: Mask) -> list[int]:
+    positions: list[int] = np.flatnonzero(mask).tolist()
+    return positions

@@ -38,7 +38,8 @@ class Amended:
 
     def amend(self, edge: MissingEdge | None) -> None:
         """Put this edge in place of the last."""
-        self._added = added = defaultdict(list)
+        added: dict[tuple[int, Arrow], list[int]] = defaultdict(list)
+        self._added = added
         if edge:
             sources, targets = self._ends(edge.source, edge.arrow == "->"), self._ends(edge.target, False)
             for source, target in dict.fromkeys(zip(sources, targets, strict=True)):

@@ -94,4 +94,4 @@ class Remedies:
     @cached_property
     def _history(self) -> Exposure | None:
         history = whole_history(self._slots, Wish("sharp"))
-        return history and Exposure(self.template, history, self.depth)
+        return Exposure(self.template, history, self.depth) if history else None
