@@ -87,8 +87,17 @@ class ExactModel:
                     for t in range(self.evaluate(rule["last"], **steps), self.evaluate(rule["first"], **steps) - 1, -1):
                         future = self.evaluate(rule["body"], **steps | {"t": t, "future": future})
                 return value("start", future=future)
+            case "where":
+                futures = {}
+                for key, direction in (("backward", -1), ("forward", 1)):
+                    spans = ((r, *(self.evaluate(r[end], **steps) for end in ("first", "last"))) for r in tree[key])
+                    rules = [(t, rule) for rule, first, last in spans for t in range(first, last + 1)]
+                    for t, rule in sorted(rules, key=lambda pair: direction * pair[0]):
+                        name = rule["future"]["name"], self.evaluate(rule["future"]["step"], **steps | {"t": t})
+                        futures[name] = self.evaluate(rule["body"], **steps | {"t": t, "futures": futures})
+                return value("body", futures=futures)
             case "future":
-                return steps["future"]
+                return steps["futures"][tree["name"], value("step")] if "futures" in steps else steps["future"]
         operator = {"+": np.add, "*": np.multiply, "^": np.float_power, "==": np.equal}[tree["operator"]]
         return reduce(operator, (self.evaluate(operand, **steps) for operand in tree["operands"]))
 

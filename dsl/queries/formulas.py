@@ -46,11 +46,15 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
             scope=template.horizon or "all",
             hedge=hedge,
         )
-    if answer.form != statement.form:
-        needs = "a valid state and a policy that sets every action" + ", with no `terminal`" * (
-            statement.form == "recursion"
-        )
-        notes += (f"`as {statement.form}` needs {needs}, so this is the sum",)
+    notes += _other_form(statement.form, answer.form)
+    if answer.is_efficient is False:
+        notes += ("the state forgets rewards that tell of what comes later, so this is not proved efficient",)
+    if statement.explain and isinstance(subject, Plan):
+        from ...engine.identification.derivations import derivation
+        from .derivations import derivation_latex, derivation_steps
+
+        lines = derivation(subject, answer)
+        fields |= {"derivation": derivation_steps(lines), "derivation_latex": derivation_latex(lines)}
     return results.Identification(
         **heading(statement, notes),
         **fields,
@@ -66,6 +70,7 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
         spare=answer.spare,
         state=state_statement(answer.state) if answer.state else None,
         joint=answer.is_joint,
+        efficient=answer.is_efficient,
         subject=subject,
     )
 
@@ -75,8 +80,8 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
     from ...engine.identification.verification import verify
 
     subject, notes = _subject(statement.subject, workspace)
-    found = verify(subject, workspace.progress)
-    notes += _missing_rows(subject, found.fills_in)
+    found = verify(subject, workspace.progress, statement.form)  # type: ignore[arg-type]
+    notes += _missing_rows(subject, found.fills_in) + (_other_form(statement.form, found.form) if found.errors else ())
     if found.varying:
         notes += (f"the model is wide, so each random one lets {found.varying} variables vary and holds the rest at 1",)
     return results.Verification(
@@ -85,6 +90,7 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
         naive=bool(found.naive_errors),
         identified=bool(found.errors),
         by=found.by,
+        form=found.form,
         identified_error=max(found.errors, default=None),
         models=len(found.naive_errors or found.errors),
         horizons=() if workspace.template.is_static else found.horizons,
@@ -132,6 +138,13 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
         else:
             notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
     return Plan(template, named, terminal), notes
+
+
+def _other_form(wanted: str, given: str) -> tuple[str, ...]:
+    if wanted == given:
+        return ()
+    ending = ", with no `terminal`" if wanted in ("recursion", "influence") else ""
+    return (f"`as {wanted}` needs a valid state and a policy that sets every action{ending}, so this is the sum",)
 
 
 def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str, ...]:

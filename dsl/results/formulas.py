@@ -35,6 +35,21 @@ class Hedge(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DerivationStep(Record):
+    steps: str | None
+    """The decisions that it is for, such as `t = 1..T-1`."""
+    formula: str
+    """An equality. One that starts with `=` goes on from the last."""
+    latex: str
+    reason: str
+    separation: str | None
+    along: str | None
+    """The paths that the separation speaks of, unless it is all of them."""
+    left: "sympy.Expr | None" = field(metadata=PYTHON_ONLY, repr=False)
+    right: "sympy.Expr" = field(metadata=PYTHON_ONLY, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Identification(Result):
     identified: bool
     by: str
@@ -56,6 +71,10 @@ class Identification(Result):
     joint: bool = False
     joint_formula: str | None = None
     joint_latex: str | None = None
+    efficient: bool | None = None
+    """For an influence function, whether it is proved efficient."""
+    derivation: tuple[DerivationStep, ...] = ()
+    derivation_latex: str | None = None
     hedge: Hedge | None = None
     reason: str | None = None
     """Why the state is not enough by itself."""
@@ -91,4 +110,5 @@ class Verification(Result):
     """The largest gap for the formula that `identify` gives."""
     models: int
     horizons: tuple[int, ...]
+    form: str
     effect: str | None = None

@@ -63,18 +63,20 @@ class Identify(Statement):
 
     Gives a formula in the law of the logs, or a hedge that proves there is none: for the value of any policy that
     reads a state, for the value of one policy, or for an effect. After a state or a policy, `as bellman`,
-    `as recursion` (Theorem 7) or `as weights` asks for that form.
+    `as recursion` (Theorem 7), `as weights` or `as influence` asks for that form, and `explain` for the derivation.
 
     Example:
         A[t-1], B[t] -> A[t] -> B[t+1]
         reward A[t-1] * B[t]
         identify S[t] = <A[t-1]>
         identify S as bellman
+        identify S explain
         identify P(B[3] | do(A[2]))
     """
 
     subject: Subject
     form: str = "sum"
+    explain: bool = False
 
     @property
     def state(self) -> StateUse | None:
@@ -82,10 +84,21 @@ class Identify(Statement):
 
 
 @rule
-def identify(subject: Subject, form: Token | None) -> Identify:
+def identify(subject: Subject, form: Token | None, explain: Token | None) -> Identify:
+    if explain and isinstance(subject, Effect):
+        raise Error("a derivation is for the value of a policy", span_of(explain), "leave out `explain`")
+    return Identify(here(), subject, _form(subject, form), explain is not None)
+
+
+@rule
+def identify_explained(subject: Subject, explain: Token, form: Token) -> Identify:
+    return identify(subject, form, explain)
+
+
+def _form(subject: Subject, form: Token | None) -> str:
     if form and form.lower() != "sum" and isinstance(subject, Effect):
         raise Error("this form is for the value of a policy", span_of(form), f"leave out `as {form}`")
-    return Identify(here(), subject, form.lower() if form else "sum")
+    return form.lower() if form else "sum"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +107,7 @@ class Verify(Statement):
 
     Draws random models that fit the graph, hidden causes included, and compares the formula with the exact truth.
     For a state that fails, or an effect that has no formula, it shows how far off the naive formula can be.
+    `as bellman`, `as weights` or `as influence` checks that form.
 
     Example:
         A[t-1], B[t] -> A[t] -> B[t+1]
@@ -104,11 +118,14 @@ class Verify(Statement):
     """
 
     subject: Subject
+    form: str = "sum"
 
 
 @rule
-def verify(subject: Subject) -> Verify:
-    return Verify(here(), subject)
+def verify(subject: Subject, form: Token | None) -> Verify:
+    if form and form.lower() == "recursion":
+        raise Error("`verify` checks a value, and this form is a joint law", span_of(form), "write `as bellman`")
+    return Verify(here(), subject, _form(subject, form))
 
 
 @dataclass(frozen=True, slots=True)

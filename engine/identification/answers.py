@@ -17,7 +17,7 @@ from .diagram import WORK
 from .printing import as_text
 from .tian import Hedge
 
-Form = Literal["sum", "bellman", "recursion", "weights"]
+Form = Literal["sum", "bellman", "recursion", "weights", "influence"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ class Formula:
     form: Form = "sum"
     joint: sympy.Expr | None = None
     is_joint: bool = False
+    is_efficient: bool | None = None
+    """For an influence function, whether the state screens off earlier rewards, which its efficiency rests on."""
     state: State | None = None
     """The state that it goes through, if that is not the one asked about."""
     spare: tuple[str, ...] = ()

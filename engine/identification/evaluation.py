@@ -19,6 +19,7 @@ from . import nodes
 from .arithmetic import from_sympy
 from .distributions import Distribution, Value, position
 from .factors import Array, Factor, added, checked_shape, constant, multiplied, summed_out
+from .influence import Where
 from .printing import as_text
 from .recursions import Future, Recursion
 
@@ -68,7 +69,7 @@ class Evaluator:
         self.distribution, self.budget, self.policy = distribution, budget, policy
         self._known: dict[tuple[tuple[Vertex, ...], int], Array] = {}
         self._tabulate = cache(_tabulated)
-        self._future = constant(1)
+        self._futures: dict[tuple[sympy.Symbol, int], Factor] = {}
 
     def value(
         self,
@@ -82,6 +83,12 @@ class Evaluator:
         averaged: list[Any] = [*{axis: 0 for factor in factors for axis in factor.axes if str(axis) in spare}]
         factors += (self.law([vertex], []) for vertex in averaged)
         return multiplied(summed_out(factors, averaged, self.budget), self.budget)
+
+    def solve(self, system: Where, steps: Mapping[sympy.Symbol, int]) -> None:
+        """Tabulate what the rules define, so that formulas may read it."""
+        for step, future, body in system.definitions(lambda bound: _step(bound, _Scope(steps, {}))):
+            scope = _Scope({**steps, nodes.t: step}, {})
+            self._futures[future.letter, _step(future.step, scope)] = self._whole(body, scope)
 
     def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
         """A variable with only one value needs no axis."""
@@ -132,11 +139,16 @@ class Evaluator:
                 axes: list[Any] = list(dict.fromkeys(axis for factor in factors for axis in factor.axes))
                 return [constant(float(multiplied([*factors, self.law(axes, [])], self.budget).array.sum()))]
             case Recursion():
-                for step, body in formula.bodies(lambda bound: _step(bound, scope)):
-                    self._future = self._whole(body, scope._replace(steps={**scope.steps, nodes.t: step}))
+                # Each step reads only the next, so one table is kept.
+                for step, future, body in formula.definitions(lambda bound: _step(bound, scope)):
+                    table = self._whole(body, scope._replace(steps={**scope.steps, nodes.t: step}))
+                    self._futures = {(future.letter, step): table}
+                return self._factors(formula.start, scope)
+            case Where():
+                self.solve(formula, scope.steps)
                 return self._factors(formula.start, scope)
             case Future():
-                return [self._future]
+                return [self._futures[formula.letter, _step(formula.step, scope)].at(scope.fixed)]
             case sympy.Pow() if formula.base.has(nodes.Conditional):
                 base = self._whole(formula.base, scope)
                 if formula.exp < 0 and (base.array == 0).any():
@@ -265,10 +277,10 @@ def _scopes(limits: Sequence[sympy.Tuple], scope: _Scope) -> Iterator[_Scope]:
 
 
 def _case(formula: sympy.Piecewise, scope: _Scope) -> sympy.Expr:
-    horizon = _step(nodes.T, scope)
     for body, condition in formula.args:
-        if condition.subs(nodes.T, horizon):
+        if condition.subs({symbol: _step(symbol, scope) for symbol in condition.free_symbols}):
             return body
+    horizon = _step(nodes.T, scope)
     raise Error(
         f"this formula does not cover horizon {horizon}", help=f"declare `horizon {horizon}` and identify again"
     )

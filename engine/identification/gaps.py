@@ -33,7 +33,11 @@ def causal_order(plan: Plan) -> tuple[str, ...] | None:
     template, long = plan.template, 2 * plan.problem.extent.margin
     process = plan.problem.at(min(template.horizon or long, long))
     timeline = process.timeline
-    sorter = TopologicalSorter[int](dict.fromkeys(template.actions, ()))
+    # Where the order is free, an action that is left alone comes first, so that its law is given no set one.
+    is_set = {rule.target.name for rule in plan.policy.rules if not rule.step} if plan.policy else set()
+    sorter = TopologicalSorter[int](
+        dict.fromkeys(sorted(template.actions, key=lambda a: template.names[a] in is_set), ())
+    )
     for t in range(1, process.horizon + 1):
         actions = set(process.actions(t))
         edges = [(a, b) for a in actions for b in reachable([a], timeline.children_within_step) if b != a]
@@ -47,8 +51,11 @@ def causal_order(plan: Plan) -> tuple[str, ...] | None:
         return None
 
 
-def shows_null(plan: Plan, problem: Problem, order: Sequence[str]) -> bool:
-    """Whether a state that passes `check sharp` serves the policy whichever rows its tables lack."""
+def shows_null(plan: Plan, problem: Problem, order: Sequence[str], with_gaps: bool = True) -> bool:
+    """Whether a nested state serves a policy that leaves actions alone and, `with_gaps`, whichever rows it lacks."""
+
+    def may_leave(rule: Mechanism | None) -> bool:
+        return rule is None or (with_gaps and isinstance(rule.expression, Table))
 
     def is_set(process: Process, vertex: int) -> bool:
         return process.timeline.is_action(vertex) and rule_for(plan, process, vertex) is not None
@@ -62,7 +69,7 @@ def shows_null(plan: Plan, problem: Problem, order: Sequence[str]) -> bool:
         process = problem.at(horizon)
         ranks = {action: order.index(plan.template.vertex(action).name) for action in process.actions(t)}
         rules = {action: rule_for(plan, process, action) for action in ranks if ranks[action] == position}
-        left = {action for action, rule in rules.items() if rule is None or isinstance(rule.expression, Table)}
+        left = {action for action, rule in rules.items() if may_leave(rule)}
         graph = Switched(process, lambda vertex: vertex not in left and is_set(process, vertex))
         return graph.question(t, left, process.state(t).union(a for a in ranks if ranks[a] < position))
 

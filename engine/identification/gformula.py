@@ -8,7 +8,7 @@ There N_t is only the new part of S_t. So the value needs no earlier reward in t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from functools import cache, cached_property, lru_cache, partial
 from typing import ClassVar, Final
 
@@ -144,7 +144,7 @@ class _Formula(Notation, ABC):
         problem, horizon = self.problem, self.problem.template.horizon
         if horizon and is_written_out(problem):
             return self._written_out(horizon)
-        moves, payoffs = Series(problem, self._move), Series(problem, self._payoff)
+        moves, payoffs = Series(problem, self._move), Series(problem, self.payoff)
         first, last = max(payoffs.head, moves.head - 1), max(payoffs.tail, moves.tail)
         shortest = max(first + last, moves.head + moves.tail)
 
@@ -169,7 +169,8 @@ class _Formula(Notation, ABC):
     def _has_term(self, process: Process, t: int) -> bool:
         return t == process.horizon if self.ends_only else self.pays(process, t)
 
-    def _payoff(self, process: Process, t: int) -> Shape:
+    def payoff(self, process: Process, t: int) -> Shape:
+        """The sets in the law of what follows decision t, in that decision's own term."""
         if not self._has_term(process, t):
             return Shape([(), ()])
         return Shape([new_in_reward(process, t), self.reward_causes(process, t)], self.reward_detail(process, t))
@@ -189,7 +190,7 @@ class _Formula(Notation, ABC):
             for t in range(1, max(paying, default=0) + 1)
         ]
         return sympy.Add(
-            *(self._term(process, k, k, self.numbered(self._payoff(process, k)), factors[:k]) for k in paying)
+            *(self._term(process, k, k, self.numbered(self.payoff(process, k)), factors[:k]) for k in paying)
         )
 
     def _general(self, moves: Series, payoffs: Series, first: int, last: int) -> sympy.Expr:
@@ -229,23 +230,31 @@ class Value(_Formula):
         return self.policy(actions, state) * Probability(news, causes[::-1])
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
-        mean = Marginal(sympy.Mul(reward, outcome, *factors), _outcomes([*factors, outcome]))
+        mean = Marginal(sympy.Mul(reward, outcome, *factors), outcomes_of([*factors, outcome]))
         return number(self.problem.template.model.discount) ** (k - 1) * mean
 
 
 class PartialValue(Value):
-    """An action that the policy leaves alone keeps its logged law, given the state."""
+    """An action that the policy leaves alone keeps its logged law, given the state and the actions before it."""
+
+    def __init__(self, problem: Problem, plan: Plan, order: Sequence[str]) -> None:
+        super().__init__(problem, plan)
+        self.order = order
 
     def move(self, process: Process, t: int) -> Shape:
         choices = self.plan.choices(process, [t])
-        left = {*process.actions(t)} - choices.keys()
         read = {vertex for _, own in choices.values() for vertex in own} - choices.keys()
-        return Shape(
-            [choices.keys(), read, *super().move(process, t).groups[2:], left, process.state(t) if left else ()]
-        )
+        groups = [choices.keys(), read, *super().move(process, t).groups[2:]]
+        actions = {self.problem.template.vertex(action).name: action for action in process.actions(t)}
+        known = process.state(t)
+        for name in self.order:
+            own = [actions[name]] if name in actions else []
+            groups += [own, known] if own and own[0] not in choices else [(), ()]
+            known = known.union(own)
+        return Shape(groups)
 
     def factor(self, groups: Groups) -> sympy.Expr:
-        return super().factor(groups[:4]) * Probability(*groups[4:])
+        return super().factor(groups[:4]) * sympy.Mul(*map(Probability, groups[4::2], groups[5::2]))
 
 
 class JointLaw(Value):
@@ -259,18 +268,6 @@ class JointLaw(Value):
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         return sympy.Mul(outcome, *factors)
-
-
-class FinalLaw(Value):
-    """The law of what the last reward reads, when every action is set to a value."""
-
-    ends_only = True
-
-    def factor(self, groups: Groups) -> sympy.Expr:
-        return super().factor([[], [], *groups[2:]])
-
-    def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
-        return Marginal(sympy.Mul(outcome, *factors), _outcomes(factors))
 
 
 class WeightedValue(_Formula):
@@ -294,13 +291,23 @@ class WeightedValue(_Formula):
         return number(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))
 
 
-def _outcomes(factors: Iterable[sympy.Expr]) -> list[sympy.Expr]:
+class LoggedValue(WeightedValue):
+    """The value of `null`, whose weights are all 1."""
+
+    def move(self, process: Process, t: int) -> Shape:
+        return Shape([])
+
+    def factor(self, groups: Groups) -> sympy.Expr:
+        return sympy.S.One
+
+
+def outcomes_of(factors: Iterable[sympy.Expr], kind: type[nodes.Conditional] = nodes.Conditional) -> list[sympy.Expr]:
     """The variables that these factors, given in time order, are laws of. Consecutive steps merge into ranges."""
     unindexed: list[sympy.Expr] = []
     runs: dict[sympy.Basic, list[list[sympy.Expr]]] = {}
     for factor in factors:
         limits = factor.limits[0][1:] if isinstance(factor, sympy.Product) else (nodes.t, nodes.t)
-        for law in sorted(factor.atoms(nodes.Conditional), key=sympy.default_sort_key):
+        for law in sorted(factor.atoms(kind), key=sympy.default_sort_key):
             for outcome in law.outcomes:
                 if not isinstance(outcome, sympy.Indexed):
                     unindexed.append(outcome)

@@ -1,7 +1,6 @@
 """Identifies P(outcomes | do(treated), given), where the steps may be written with `t` and `T`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,12 +9,8 @@ import sympy
 from ..criteria.separation import Moment, Sides
 from ..errors import Error
 from ..horizons.decide import decide
-from ..model.expressions import Operation
-from ..model.model import State
 from ..model.template import Template
-from ..model.terms import Index, Step, Term
-from ..model.timeline import Timeline
-from ..walks.graph import reachable
+from ..model.terms import Term
 from ..walks.kinds import BACKDOOR, DIRECTED
 from ..walks.search import Budget
 from . import nodes
@@ -23,10 +18,8 @@ from .algebra import SHORT, free
 from .answers import Formula, Refutation, by_horizon, horizons_to_write, limited, positive
 from .diagram import Diagram
 from .effects import Effect
-from .gformula import FinalLaw, new_in_reward
-from .ladder import overlap
-from .policies import Plan
 from .series import lift
+from .sustained import sustained_effect
 from .tian import Unidentified
 from .writing import write, write_events
 
@@ -60,7 +53,7 @@ class Intervention:
         return Sets(outcomes - treated - given, treated, given - treated)
 
     def identify(self) -> Formula | Refutation:
-        if answer := self._through_state():
+        if answer := sustained_effect(self.template, *self.terms):
             return answer
         with limited() as budget:
             effects: dict[Moment, Effect] = {}
@@ -210,62 +203,6 @@ class Intervention:
             return nodes.between(term.name, first, last, has_past=self.template.has_past(term.name))
 
         return list(map(symbol, terms))
-
-    def _through_state(self) -> Formula | None:
-        """To set a variable at every step is a policy that reads nothing, so a valid state gives one short formula."""
-        template, horizon = self.template, self.template.horizon
-        is_short = horizon is not None and horizon <= max(3, template.extent.head)
-        if self.given or self.sides.moves or is_short or not self.treated:
-            return None
-        everywhere = Index(Step("", 1), Step("T", 0))
-        treated, outcomes = ([self._from_the_end(term) for term in side] for side in (self.treated, self.outcomes))
-        if any(term.index != everywhere for term in treated):
-            return None
-        if not all(
-            term.index and term.index.first == term.index.last and term.index.mentions("T") for term in outcomes
-        ):
-            return None
-        # A state for the outcomes at every step is quicker to find. Where ID can take over, no other is sought.
-        recurring = [Term.at(term.name, "t", term.index.first.offset) for term in outcomes if term.index]
-        for reward in (recurring, outcomes)[: 1 if horizon else 2]:
-            # An error here only says that this reading of the question is no decision problem.
-            with suppress(Error):
-                actions = tuple(Term(term.name) for term in treated)
-                model = replace(template.model, actions=actions, reward=Operation("*", tuple(reward)), horizon=horizon)
-                plan = Plan(Template(model), State("S"))
-                for by, problem in plan.larger_states() if all(self._agrees(plan, outcomes)) else ():
-                    condition = overlap(problem, "for the values that are set, in each state that they reach")
-                    expr = FinalLaw(problem, plan).build()
-                    return Formula(by.removeprefix("larger "), expr, (condition,), horizon, state=problem.state)
-        return None
-
-    def _from_the_end(self, term: Term) -> Term:
-        horizon = self.template.horizon
-        if not (horizon and term.index):
-            return term
-        steps = (Step("T", s.offset - horizon) if not s.anchor and s.offset >= horizon else s for s in term.index)
-        return Term(term.name, Index(*steps))
-
-    def _agrees(self, plan: Plan, outcomes: Sequence[Term]) -> Iterator[bool]:
-        """Whether the outcomes follow the last decision, and calling these variables actions cut off no cause."""
-        extent = plan.problem.extent
-        longest = min(self.template.horizon or extent.margin, extent.margin)
-        for horizon in range(1 if extent.head and not self.template.horizon else longest, longest + 1):
-            process, own = plan.problem.at(horizon), self.sides.timeline(horizon)
-            ends = {vertex for term in outcomes for vertex in process.timeline.select(term)}
-            yield len(ends) == len(outcomes) and ends == new_in_reward(process, horizon)
-            yield all(len(process.actions(t)) == len(self.treated) for t in range(1, horizon + 1))
-            yield _last_causes(own, outcomes) == _last_causes(process.timeline, outcomes)
-
-
-def _last_causes(timeline: Timeline, outcomes: Sequence[Term]) -> set[str]:
-    """The outcomes' ancestors at step T+1."""
-
-    def parents(vertex: int) -> list[int]:
-        return [parent for parent in timeline.neighbours(vertex, "<-") if timeline.step(parent) > timeline.horizon]
-
-    ends = (vertex for term in outcomes for vertex in timeline.select(term))
-    return {str(timeline.template.vertex(vertex)) for vertex in reachable(ends, parents)}
 
 
 def _formula(effect: Effect, horizon: int | None) -> Formula:

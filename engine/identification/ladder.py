@@ -19,8 +19,9 @@ from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
 from .gaps import causal_order, has_tables, shows_null
-from .gformula import JointLaw, PartialValue, Value, WeightedValue
-from .policies import Plan, state_covers
+from .gformula import JointLaw, LoggedValue, PartialValue, Value, WeightedValue
+from .influence import influence_function
+from .policies import Plan
 from .recursions import bellman_equations, theorem_7
 from .regimes import Regime, UnidentifiedEarning
 from .writing import write_events, write_value
@@ -29,7 +30,7 @@ _REACHED: Final = "wherever the policy takes that action in a state that it reac
 
 
 def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
-    if has_tables(plan.policy) and (filled := _filling_in(plan, form)):
+    if has_tables(plan.policy) and form != "influence" and (filled := _filling_in(plan, form)):
         return filled
     failed = None
     if plan.sets_everything:
@@ -39,9 +40,9 @@ def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
                 answer = _through_state(plan, by, problem, form, checker)
                 return replace(answer, scope=finding.scope, complete=finding.complete, failed=failed)
             failed = finding
+    elif partial := _leaving_some(plan):
+        return partial
     with limited() as budget:
-        if not plan.sets_everything and (partial := _leaving_some(plan, budget)):
-            return partial
         try:
             return replace(_by_tian(plan, budget), failed=failed)
         except UnidentifiedEarning as failure:
@@ -71,10 +72,8 @@ def _states(plan: Plan, checker: Checker) -> Iterator[tuple[str, Problem, Findin
 
 def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: Checker) -> Formula:
     is_own = problem is plan.problem
-    form = "sum" if form == "recursion" and plan.terminal else form
-    is_joint = (
-        is_own and not plan.terminal and (finding := checker.condition(forgets_rewards)).holds and finding.complete
-    )
+    form = "sum" if form in ("recursion", "influence") and plan.terminal else form
+    is_joint = is_own and not plan.terminal and _screens_off_rewards(checker)
     match form:
         case "sum":
             expr = Value(problem, plan).build()
@@ -84,6 +83,8 @@ def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: C
             expr = bellman_equations(problem, plan)
         case "recursion":
             expr = theorem_7(problem, plan, with_rewards=is_joint)
+        case "influence":
+            expr = influence_function(problem, plan)
     positivity = "each P in a weight is above 0 wherever its g is" if form == "weights" else overlap(problem, _REACHED)
     return Formula(
         by,
@@ -93,8 +94,14 @@ def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: C
         form=form,
         joint=JointLaw(problem, plan).build() if is_joint and form == "sum" else None,
         is_joint=is_joint,
+        is_efficient=_screens_off_rewards(checker if is_own else Checker(problem)) if form == "influence" else None,
         state=None if is_own and plan.policy is None else problem.state,
     )
+
+
+def _screens_off_rewards(checker: Checker) -> bool:
+    finding = checker.condition(forgets_rewards)
+    return finding.holds and finding.complete
 
 
 def _filling_in(plan: Plan, form: Form) -> Formula | None:
@@ -111,16 +118,26 @@ def _filling_in(plan: Plan, form: Form) -> Formula | None:
     return None
 
 
-def _leaving_some(plan: Plan, budget: Budget) -> Formula | None:
-    """The ID algorithm writes shorter formulas, but its work grows with the square of the horizon."""
+def _leaving_some(plan: Plan) -> Formula | None:
+    """The ID algorithm writes shorter formulas, but for one horizon, and its work grows with the square of that."""
     horizon, policy = plan.template.horizon, plan.policy
     assert policy
-    if not horizon or not (plan.terminal or (policy.rules and horizon > 10 * plan.problem.extent.margin)):
+    if horizon and horizon <= 10 * plan.problem.extent.margin and not plan.terminal:
         return None
-    budget.spend(horizon * 10)
-    for by, problem in _habitual_states(plan):
-        if state_covers(plan.template, policy, problem.state, horizon):
-            expr = PartialValue(problem, plan).build()
+    if not policy.rules:
+        return Formula("logs", LoggedValue(plan.problem, plan).build(), (), horizon)
+    if not (order := causal_order(plan)):
+        return None
+
+    def candidates() -> Iterator[tuple[str, Problem]]:
+        yield from _habitual_states(plan)
+        # An action that is left alone may be confounded, and then no state passes `check sharp`.
+        if history := plan.history(["nested"]):
+            yield "history", history
+
+    for by, problem in candidates():
+        if shows_null(plan, problem, order, with_gaps=False):
+            expr = PartialValue(problem, plan, order).build()
             return Formula(by, expr, (overlap(problem, _REACHED),), horizon, state=problem.state)
     return None
 

@@ -109,14 +109,21 @@ class Plan:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
             template = Template(replace(template.model, horizon=None))
         if self.required and (larger := valid_state_holding(template, self.required)):
-            yield "larger state", self._beside(replace(larger, name="valid"))
-        with suppress(Error):
-            history = self._beside(self._history())
-            finding = Checker(history).criteria(SHARP)
-            if finding.holds and finding.complete:
-                yield "history", history
+            yield "larger state", self.beside(replace(larger, name="valid"))
+        if history := self.history(SHARP):
+            yield "history", history
 
-    def _beside(self, state: State) -> Problem:
+    def history(self, criteria: Sequence[str]) -> Problem | None:
+        """The state that forgets nothing, if it meets these criteria."""
+        with suppress(Error):
+            history = self.beside(self._history())
+            finding = Checker(history).criteria(criteria)
+            if finding.holds and finding.complete:
+                return history
+        return None
+
+    def beside(self, state: State) -> Problem:
+        """The problem of another state, in which the steps that are special to this plan are special too."""
         problem = Problem(self.template, state)
         problem.extent |= self.problem.extent
         return problem

@@ -1,7 +1,7 @@
 """The same formulas one step at a time: the Bellman equations, and the recursion of the paper's Theorem 7."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sympy
 
@@ -17,10 +17,18 @@ from .series import Series, Shape
 
 
 class Future(Node):
-    """`Future(V, t, variables)` is V[t](variables): all that comes from step t on, as a function of these."""
+    """`Future(V, t, variables)` is V[t](variables): a function of these that a rule of a `System` defines."""
 
     def __new__(cls, letter: sympy.Symbol, step: sympy.Expr, members: Iterable[sympy.Expr]) -> Any:
         return super().__new__(cls, letter, sympy.S.Zero + step, variables(members))
+
+    @property
+    def letter(self) -> sympy.Symbol:
+        return self.args[0]
+
+    @property
+    def step(self) -> sympy.Expr:
+        return self.args[1]
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
@@ -37,35 +45,20 @@ class Future(Node):
     _latex = _sympystr
 
 
-class Recursion(Node):
-    """`Recursion(start, *rules)`. A rule `(first, last, future, body)` defines `future` for t = first..last."""
+class System(Node):
+    """A formula with its rules. A rule `(first, last, future, body)` defines `future` for t = first..last."""
 
     @property
     def start(self) -> sympy.Expr:
         return self.args[0]
 
     @property
-    def free_symbols(self) -> set[sympy.Basic]:
-        return {nodes.T} if self.has(nodes.T) else set()
-
-    def bodies(self, number: Callable[[sympy.Expr], int] = int) -> Iterator[tuple[int, sympy.Expr]]:
-        """Each step with its right-hand side, in which `t` is that step, from the last step to the first."""
-        for first, last, _, body in reversed(self.args[1:]):
-            yield from ((step, body) for step in range(number(last), number(first) - 1, -1))
-
-    def doit(self, **hints: Any) -> Any:
-        """At a numbered horizon, one nested expression."""
-        if self.free_symbols:
-            return self
-        later = sympy.S.Zero
-        for body in (*(body.xreplace({nodes.t: sympy.Integer(step)}) for step, body in self.bodies()), self.start):
-            body = body.doit(**hints)
-            later = body.xreplace(dict.fromkeys(body.atoms(Future), later))
-        return later
+    def rules(self) -> Sequence[sympy.Tuple]:
+        return self.args[1:]
 
     def _lines(self, printer: Any, steps: str) -> Iterator[str]:
         yield printer._print(self.start)
-        for first, last, future, body in self.args[1:]:
+        for first, last, future, body in self.rules:
             when = (
                 steps.format(*(printer._print(n).replace(" ", "") for n in (first, last)))
                 if future.has(nodes.t)
@@ -79,6 +72,30 @@ class Recursion(Node):
     def _latex(self, printer: Any) -> str:
         start, *rules = self._lines(printer, r" \quad (t = {}, \ldots, {})")
         return rf"{start}, \quad \begin{{array}}{{l}} " + r" \\ ".join(rules) + r" \end{array}"
+
+
+class Recursion(System):
+    """`Recursion(start, *rules)`, in which each step reads only the next."""
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        return {nodes.T} if self.has(nodes.T) else set()
+
+    def definitions(self, number: Callable[[sympy.Expr], int] = int) -> Iterator[tuple[int, Future, sympy.Expr]]:
+        """Each step with its rule, in which `t` is that step, from the last step to the first."""
+        for first, last, future, body in reversed(self.rules):
+            yield from ((step, future, body) for step in range(number(last), number(first) - 1, -1))
+
+    def doit(self, **hints: Any) -> Any:
+        """At a numbered horizon, one nested expression."""
+        if self.free_symbols:
+            return self
+        later = sympy.S.Zero
+        bodies = (body.xreplace({nodes.t: sympy.Integer(step)}) for step, _, body in self.definitions())
+        for body in (*bodies, self.start):
+            body = body.doit(**hints)
+            later = body.xreplace(dict.fromkeys(body.atoms(Future), later))
+        return later
 
 
 def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
@@ -133,33 +150,68 @@ def _recursion(
     rule: Callable[[Process, int, sympy.Expr, Groups], tuple[sympy.Expr, sympy.Expr]],
     start: Callable[[Groups], sympy.Expr],
 ) -> sympy.Expr:
+    def assemble(first: Groups, stretches: Sequence[Stretch]) -> sympy.Expr:
+        rules = (sympy.Tuple(s.first, s.last, *rule(s.process, s.sample, s.t, s.groups)) for s in stretches)
+        return Recursion(start(first), *rules)
+
+    return stepwise(notation, shape, assemble)
+
+
+class Stretch(NamedTuple):
+    """Steps that look alike. Step `sample` of `process` stands for them, and `groups` is written at `t`."""
+
+    first: sympy.Expr
+    last: sympy.Expr
+    t: sympy.Expr
+    process: Process
+    sample: int
+    groups: Groups
+
+    @property
+    def is_last(self) -> bool:
+        return self.sample == self.process.horizon
+
+
+def each_step(notation: Notation, shape: Callable[[Process, int], Shape], horizon: int) -> list[Stretch]:
+    refuse_large(horizon)
+    process = notation.problem.at(horizon)
+    notation.horizon = sympy.Integer(horizon)
+    steps = {t: sympy.Integer(t) for t in range(1, horizon + 1)}
+    return [Stretch(n, n, n, process, t, notation.numbered(shape(process, t))) for t, n in steps.items()]
+
+
+def stretches_of(notation: Notation, series: Series) -> list[Stretch]:
+    """The special first steps, the repeating middle, and the special last ones."""
+
+    def stretch(step: Step) -> Stretch:
+        t = notation.index(step, nodes.t)
+        limits = (sympy.Integer(series.head + 1), notation.horizon - series.tail) if step == series.middle else (t, t)
+        return Stretch(*limits, t, series.long, series.sample(step), notation.variables(series.terms(step), t))
+
+    head = (Step("", t) for t in range(1, series.head + 1))
+    return list(map(stretch, (*head, series.middle, *(Step("T", offset) for offset in range(1 - series.tail, 1)))))
+
+
+def is_special(series: Series, horizon: int) -> bool:
+    """Whether a horizon is so short that the stretches do not describe it."""
+    return horizon < 2 * series.margin and (horizon < series.head + series.tail or not series.holds_at(horizon))
+
+
+def stepwise(
+    notation: Notation,
+    shape: Callable[[Process, int], Shape],
+    assemble: Callable[[Groups, Sequence[Stretch]], sympy.Expr],
+) -> sympy.Expr:
+    """A formula that `assemble` makes from the groups at step 1 and the stretches, with a case for each odd horizon."""
     problem, end = notation.problem, notation.horizon
 
-    def written_out(horizon: int) -> Recursion:
-        refuse_large(horizon)
-        process = problem.at(horizon)
-        groups = {t: notation.numbered(shape(process, t)) for t in range(1, horizon + 1)}
-        notation.horizon = sympy.Integer(horizon)
-        rules = (sympy.Tuple(t, t, *rule(process, t, sympy.Integer(t), groups[t])) for t in groups)
-        return Recursion(start(groups[1]), *rules)
+    def written_out(horizon: int) -> sympy.Expr:
+        steps = each_step(notation, shape, horizon)
+        return assemble(steps[0].groups, steps)
 
     if is_written_out(problem):
-        return written_out(end)
+        return written_out(int(end))
     series = Series(problem, shape)
-
-    def general(step: Step, first: sympy.Expr, last: sympy.Expr) -> sympy.Tuple:
-        t = notation.index(step, nodes.t)
-        return sympy.Tuple(
-            first, last, *rule(series.long, series.sample(step), t, notation.variables(series.terms(step), t))
-        )
-
-    whole = Recursion(
-        start(notation.numbered(shape(series.long, 1))),
-        *(general(Step("", t), t, t) for t in range(1, series.head + 1)),
-        general(series.middle, series.head + 1, end - series.tail),
-        *(general(Step("T", offset), end + offset, end + offset) for offset in range(1 - series.tail, 1)),
-    )
-    short = (n for n in range(1, 2 * series.margin) if end in (n, nodes.T))
-    special = [n for n in short if n < series.head + series.tail or not series.holds_at(n)]
-    cases = [(written_out(n), sympy.Eq(end, n)) for n in special]
-    return sympy.Piecewise(*cases, (whole, True))
+    whole = assemble(notation.numbered(shape(series.long, 1)), stretches_of(notation, series))
+    special = [n for n in range(1, 2 * series.margin) if end in (n, nodes.T) and is_special(series, n)]
+    return sympy.Piecewise(*((written_out(n), sympy.Eq(end, n)) for n in special), (whole, True))

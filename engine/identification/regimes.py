@@ -67,6 +67,12 @@ class Regime:
         mean = total(diagram, spare, times(mean, {Law(frozenset([v]), frozenset()): 1 for v in spare}))
         return tidied(diagram, mean)
 
+    def kernels(self) -> list[tuple[Vertices, Product]]:
+        """Each district that the formulas are made of, with its Q."""
+        wanted = (self.diagram.renumbered(self._ancestors(each.reads) - self.choices.keys()) for each in self.earnings)
+        districts = dict.fromkeys(district for vertices in wanted for district in self._solver.require(vertices))
+        return [(district, tidied(self.diagram, self._solver.kernel(district))) for district in districts]
+
     def _earnings(self) -> Iterator[Earning]:
         payments = self.payments
         for decision in range(1, self.timeline.horizon + 1):

@@ -1,10 +1,12 @@
 """Formulas as plain data, for tools that have no sympy."""
 
+from collections.abc import Iterable
 from typing import Any, Final
 
 import sympy
 
 from . import nodes
+from .influence import Where
 from .recursions import Future, Recursion
 
 Tree = dict[str, Any]
@@ -50,8 +52,10 @@ def as_tree(formula: sympy.Basic) -> Any:
         case Future():
             return _node("future", ("name", "step", "of"), formula.args)
         case Recursion():
-            rules = [_node("rule", ("first", "last", "future", "body"), rule.args) for rule in formula.args[1:]]
-            return {"type": "recursion", "start": as_tree(formula.start), "rules": rules}
+            return {"type": "recursion", "start": as_tree(formula.start), "rules": _rules(formula.rules)}
+        case Where():
+            body, backward, forward = formula.args
+            return {"type": "where", "body": as_tree(body), "backward": _rules(backward), "forward": _rules(forward)}
         case sympy.NumberSymbol():
             return float(formula)
         case sympy.logic.boolalg.BooleanAtom():
@@ -62,3 +66,7 @@ def as_tree(formula: sympy.Basic) -> Any:
 
 def _node(kind: str, keys: tuple[str, ...], parts: tuple[sympy.Basic, ...]) -> Tree:
     return {"type": kind} | dict(zip(keys, map(as_tree, parts), strict=True))
+
+
+def _rules(rules: Iterable[sympy.Tuple]) -> list[Tree]:
+    return [_node("rule", ("first", "last", "future", "body"), rule.args) for rule in rules]

@@ -5,9 +5,10 @@ The truth comes from the model itself, with the tables of what is set replaced. 
 
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 import sympy
@@ -24,12 +25,13 @@ from ..progress import Progress
 from ..walks.graph import reachable
 from ..walks.search import Budget
 from . import nodes
-from .answers import Formula, Refutation, horizons_to_write
+from .answers import Form, Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
 from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, filled, limited
 from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
 from .gaps import rule_for
+from .influence import Where
 from .interventions import Intervention
 from .ladder import identify
 from .policies import Plan
@@ -45,6 +47,9 @@ _MOMENTS: Final = 4
 _VARYING: Final = 16
 """The vertices that vary in a model that is too wide for all of them to."""
 _LOGS, _POLICY, _HIDDEN, _GAPS = range(4)
+_TILT: Final = 2e-4
+_STENCIL: Final = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
+"""The weights of a derivative from four points, whose error is of the order of the fourth power of their spacing."""
 
 
 @dataclass
@@ -55,18 +60,19 @@ class Trial:
     naive_errors: list[float] = field(default_factory=list)
     varying: int | None = None
     """How many variables vary in each model, unless all do."""
+    form: Form = "sum"
     fills_in: bool = False
     """Whether the random tables lack rows."""
 
 
-def verify(subject: Plan | Intervention, progress: Progress) -> Trial:
+def verify(subject: Plan | Intervention, progress: Progress, form: Form = "sum") -> Trial:
     if isinstance(subject, Intervention):
         with limited(WORK) as budget:
             return _verify_effect(subject, budget, progress)
     with suppress(TooLarge), limited(WORK) as budget:
-        return _verify_value(subject, budget, progress, is_narrowed=False)
+        return _verify_value(subject, form, budget, progress, is_narrowed=False)
     with limited(WORK) as budget:
-        return _verify_value(subject, budget, progress, is_narrowed=True)
+        return _verify_value(subject, form, budget, progress, is_narrowed=True)
 
 
 class _RandomModel:
@@ -75,6 +81,13 @@ class _RandomModel:
     def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
         self.timeline, self.seed, self.budget, self.constants = timeline, seed, budget, constants
         self.law = cache(self._own_law)
+        self._tilt = 0.0
+
+    def tilted(self, by: float) -> "_RandomModel":
+        """The model a little way along one random direction, in which every chance moves."""
+        model = _RandomModel(self.timeline, self.seed, self.budget, self.constants)
+        model._tilt = by
+        return model
 
     def network(self, replaced: Mapping[Vertex, Factor]) -> Network:
         return Network(lambda variable: replaced.get(variable) or self.law(variable), self._domain)
@@ -88,7 +101,10 @@ class _RandomModel:
         parents = [parent for parent in parents if self._domain(parent) != (1,)]
         shape = checked_shape([2] * len(parents))
         self.budget.spend(2 * 2 ** len(parents) // CELLS_A_UNIT_KEPT)
-        chance = 0.02 + 0.96 * np.random.default_rng([self.seed, *(n % 2**64 for n in stream)]).beta(0.5, 0.5, shape)
+        random = np.random.default_rng([self.seed, *(n % 2**64 for n in stream)])
+        chance = 0.02 + 0.96 * random.beta(0.5, 0.5, shape)
+        if self._tilt:
+            chance += self._tilt * random.uniform(-1, 1, shape)
         return Factor((variable, *parents), np.stack([1 - chance, chance]))
 
     def with_gaps(self, table: Factor, action: int) -> Factor:
@@ -131,12 +147,12 @@ def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
     return {template.names[variable] for variable in others[varying - len(template.actions) :]}
 
 
-def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: bool) -> Trial:
+def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is_narrowed: bool) -> Trial:
     model, extent, declared = plan.declared.model, plan.problem.extent, plan.template.horizon
     if model.reward:
         reward = _polynomial(with_params(model.reward, model.params))
         plan = Plan(Template(replace(model, reward=reward)), plan.subject, plan.terminal)
-    answer = identify(plan)
+    answer = identify(plan, form)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
     else:
@@ -144,7 +160,9 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
         faults = [answer.horizon if isinstance(answer, Refutation) else None, answer.failed and answer.failed.fails_at]
         horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
     trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
-    trial.fills_in = isinstance(answer, Formula) and answer.fills_in
+    if isinstance(answer, Formula):
+        trial.fills_in = answer.fills_in
+        trial.form = answer.form
     is_naive = isinstance(answer, Refutation) or (plan.policy is None and answer.failed is not None)
     if is_narrowed:
         steps = max(horizons) + 2 - plan.problem.at(max(horizons)).timeline.first_named
@@ -152,13 +170,15 @@ def _verify_value(plan: Plan, budget: Budget, progress: Progress, is_narrowed: b
     for stage, horizon in enumerate(reversed(trial.horizons)):
         process, own = plan.problem.at(horizon), answer
         if isinstance(answer, Formula) and not answer.covers(horizon):
-            own = identify(plan.with_horizon(horizon))
+            own = identify(plan.with_horizon(horizon), form)
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
         for seed in _seeds(stage, len(horizons), budget, progress):
             constants = _constants(plan, horizon, trial.varying, seed) if trial.varying else ()
             world = _World(plan, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
             truth = world.truth(plan.terminal)
-            if formula is not None:
+            if formula is not None and trial.form == "influence":
+                trial.errors.append(world.influence_error(formula.xreplace({nodes.T: sympy.Integer(horizon)})))
+            elif formula is not None:
                 trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
             if is_naive:
                 trial.naive_errors.append(abs(world.naive() - (world.truth(None) if plan.terminal else truth)))
@@ -195,6 +215,26 @@ class _World:
                 goes_on *= self._written(Operation("not", (ends,)), k - 1 + judge.shift)
             value += float(acted.value(nodes.Expectation(goes_on * self._reward(k)), {}, {}).array)
         return value
+
+    def influence_error(self, influence: Where) -> float:
+        """An influence function has mean 0, and as the model is tilted its mean changes as fast as the true value."""
+        self.logs.solve(influence, {})
+        terms = [self.logs.value(term, {}, {}) for term in sympy.Add.make_args(influence.start.doit())]
+
+        def mean(model: _RandomModel) -> float:
+            logs = Evaluator(model.network({}), self.budget)
+            axes: list[Any] = [term.axes for term in terms]
+            weighted = (
+                multiplied([term, logs.law(own, [])], self.budget) for term, own in zip(terms, axes, strict=True)
+            )
+            return sum(float(each.array.sum()) for each in weighted)
+
+        slopes_differ = 0.0
+        for steps, weight in _STENCIL.items():
+            world = copy(self)
+            world.model = self.model.tilted(steps * _TILT)
+            slopes_differ += weight * (mean(world.model) - world.truth(None)) / _TILT
+        return max(abs(mean(self.model)), abs(slopes_differ))
 
     def naive(self) -> float:
         """What one gets by taking the state for that of a Markov decision process, with transitions from the logs."""

@@ -24,6 +24,10 @@ def write(diagram: Diagram, product: Product, named: Vertices) -> sympy.Expr:
     return _written(diagram, _Writer(diagram, named | free(product)).product(product, {}))
 
 
+def write_names(diagram: Diagram, vertices: Vertices) -> list[sympy.Expr]:
+    return list(write(diagram, {Law(vertices, frozenset()): 1}, vertices).args[0])
+
+
 def write_value(regime: Regime, means: Mapping[Earning, Product]) -> sympy.Expr:
     diagram, discount = regime.diagram, patterns.DiscountPattern(regime.timeline.template.model.discount)
 

@@ -1,6 +1,7 @@
 """Formulas as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Final
 
 from ...dsl.results import formulas as results
@@ -13,6 +14,7 @@ _RUNGS: Final = {
     "state": "a valid state",
     "history": "Robins' g-formula on the whole history",
     "adjustment": "the back-door criterion",
+    "logs": "the logs themselves",
     "id": "the ID algorithm",
 }
 _ROUNDING: Final = 1e-9
@@ -42,6 +44,8 @@ def _identification(result: results.Identification, paint: Paint) -> Iterator[st
         yield paint(f"positivity: {result.positivity[0]}", "quiet")
     elif result.positivity:
         yield from (paint(line, "quiet") for line in ("positivity:", *indented(result.positivity)))
+    if result.derivation:
+        yield from _derivation(result.derivation, paint)
     if not result.complete and (result.searched or result.t is not None):
         fix = "Write numbered steps" if result.t is not None else "Declare a `horizon`"
         searched = f"There is no hedge up to horizon {result.searched}. " if result.searched else ""
@@ -66,11 +70,32 @@ def _formulas(result: results.Identification) -> Iterator[str]:
     elif result.form == "recursion":
         yield f"joint law of the states, actions and {'rewards' if result.joint else 'last reward'} under g:"
         yield from indented(result.formula.splitlines())
+    elif result.form == "influence":
+        yield f"{'efficient ' if result.efficient else ''}influence function of V(g), which is V_{{0}}():"
+        yield from indented(result.formula.splitlines())
     else:
         yield from f"V(g) = {result.formula}".splitlines()
     if result.joint_formula:
         yield "joint law of the states, actions and rewards under g:"
         yield from indented(result.joint_formula.splitlines())
+
+
+def _derivation(steps: Sequence[results.DerivationStep], paint: Paint) -> Iterator[str]:
+    has_means = any("G_{" in step.formula for step in steps)
+    yield "derivation" + (
+        ", with G_{t} the rewards from decision t on, and E_{s} the mean if g takes over at step s:"
+        if has_means
+        else ":"
+    )
+    for decisions, group in groupby(steps, key=lambda step: step.steps):
+        rows = []
+        for step in group:
+            why = f"by {step.reason}" + (f"; checked {step.separation}" if step.separation else "")
+            rows += [
+                *step.formula.splitlines(),
+                paint(f"    {why}" + (f" along {step.along}" if step.along else ""), "quiet"),
+            ]
+        yield from indented([f"for {decisions}:", *indented(rows)] if decisions else rows)
 
 
 def _hedge(hedge: results.Hedge, effect: str | None) -> Iterator[str]:
@@ -102,6 +127,9 @@ def _verification(result: results.Verification, paint: Paint) -> Iterator[str]:
         yield "no formula is right on all models: `identify` shows the hedge"
         return
     is_right = result.identified_error <= _ROUNDING
-    verdict = paint("matches the truth", "good") if is_right else paint("is wrong", "bad")
+    is_influence = result.form == "influence"
+    claim = "has mean 0 and gives the true value's derivative" if is_influence else "matches the truth"
+    verdict = paint(claim, "good") if is_right else paint("is wrong", "bad")
     gap = "to 1e-9" if is_right else f"by up to {result.identified_error:.3g}"
-    yield f"the formula by {_RUNGS[result.by]} {verdict} {gap} on {'them' if result.naive else drawn}"
+    subject = "influence function" if is_influence else "formula"
+    yield f"the {subject} by {_RUNGS[result.by]} {verdict} {gap} on {'them' if result.naive else drawn}"

@@ -1,0 +1,50 @@
+"""A derivation as text and as LaTeX."""
+
+from collections.abc import Sequence
+
+from ...engine.identification.derivations import Line
+from ...engine.identification.nodes import tex_text
+from ...engine.identification.printing import as_latex, as_text
+from ..results import formulas as results
+
+
+def derivation_steps(lines: Sequence[Line]) -> tuple[results.DerivationStep, ...]:
+    return tuple(
+        results.DerivationStep(
+            steps=_steps(line),
+            formula=f"{as_text(line.left)} = {as_text(line.right)}" if line.left else f"= {as_text(line.right)}",
+            latex=" = ".join(_latex_sides(line)).strip(),
+            reason=line.reason,
+            separation=as_text(line.separation) if line.separation else None,
+            along=line.along if line.separation else None,
+            left=line.left,
+            right=line.right,
+        )
+        for line in lines
+    )
+
+
+def derivation_latex(lines: Sequence[Line]) -> str:
+    """An `aligned` environment, with each reason under its equality."""
+    rows = []
+    for line in lines:
+        left, right = _latex_sides(line)
+        why = tex_text(line.reason)
+        if line.left and (steps := _steps(line)):
+            why = tex_text("for ") + steps.replace("..", r", \ldots, ") + tex_text("; ") + why
+        if line.separation:
+            why += f"{tex_text('; checked ')}{as_latex(line.separation)}"
+            why += tex_text(f" along {line.along}") if line.along else ""
+        rows += [f"{left} &= {right}".strip(), rf"&\qquad {why}"]
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+
+def _latex_sides(line: Line) -> tuple[str, str]:
+    return as_latex(line.left) if line.left else "", as_latex(line.right)
+
+
+def _steps(line: Line) -> str | None:
+    if line.steps is None:
+        return None
+    first, last = (as_text(step).replace(" ", "") for step in line.steps)
+    return f"t = {first}" if first == last else f"t = {first}..{last}"

@@ -1,0 +1,227 @@
+"""Why a formula for the value of a policy is right, one equality at a time.
+
+Through a valid state this follows the paper's proof of Theorem 7, for the mean of the rewards still to come.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Final, NamedTuple
+
+import sympy
+
+from ..criteria.process import Problem, Process
+from . import nodes
+from .answers import Formula, limited
+from .arithmetic import number
+from .gformula import Notation, Value, new_in_reward, new_in_state
+from .nodes import Marginal, Node, Probability, listed, variables
+from .policies import Plan
+from .recursions import Stretch, each_step, is_special, stretches_of
+from .screening import is_written_out
+from .series import Series, Shape
+from .writing import write, write_names
+
+_VALUE: Final = sympy.Function("V")(sympy.Symbol("g"))
+
+
+class Mean(Node):
+    """`Mean(s, t, given, natural)` is E_s[G_t | given]: of the rewards from decision t on, when g takes over at step s.
+
+    The actions in `natural` are also given that `null` would have taken them.
+    """
+
+    def __new__(cls, start: Any, t: Any, given: Iterable[sympy.Expr], natural: Iterable[sympy.Expr] = ()) -> Any:
+        return super().__new__(cls, sympy.S.Zero + start, sympy.S.Zero + t, variables(given), variables(natural))
+
+    @classmethod
+    def class_key(cls) -> tuple[int, int, str]:
+        return 7, 0, cls.__name__
+
+    def _written(self, printer: Any, whole: str, natural: str) -> str:
+        start, t = (printer._print(step).replace(" ", "") for step in self.args[:2])
+        given = [*(natural.format(printer._print(action)) for action in self.args[3]), listed(printer, self.args[2])]
+        return whole.format(start, t, ", ".join(given))
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._written(printer, "E_{{{}}}[G_{{{}}} | {}]", "natural({0}) = {0}")
+
+    def _latex(self, printer: Any) -> str:
+        return self._written(printer, r"\mathbb{{E}}_{{{}}}\left[G_{{{}}} \mid {}\right]", "{{{0}}}^{{-}} = {0}")
+
+
+class Kernel(Node):
+    """Tian's Q[D]."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"Q[{listed(printer, self.args)}]"
+
+    _latex = _sympystr
+
+
+class Separation(Node):
+    def __new__(cls, *sides: Iterable[sympy.Expr]) -> Any:
+        """The two ends, and what is given."""
+        return super().__new__(cls, *map(variables, sides))
+
+    def _written(self, printer: Any, sign: str, bar: str) -> str:
+        left, right, given = (listed(printer, side) for side in self.args)
+        return f"{left} {sign} {right}" + (f" {bar} {given}" if given else "")
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._written(printer, "_||_", "|")
+
+    def _latex(self, printer: Any) -> str:
+        return self._written(printer, r"\perp\!\!\!\perp", r"\mid")
+
+
+class Line(NamedTuple):
+    left: sympy.Expr | None
+    """None goes on from the line before."""
+    right: sympy.Expr
+    reason: str
+    separation: Separation | None = None
+    along: str | None = None
+    """The paths that the separation speaks of, unless it is all of them."""
+    steps: tuple[sympy.Expr, sympy.Expr] | None = None
+    """The first and last decision that it is for."""
+
+
+def derivation(plan: Plan, answer: Formula) -> list[Line]:
+    if answer.by == "logs":
+        return [Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")]
+    if answer.by == "id":
+        return list(_by_districts(plan, answer))
+    problem = plan.beside(answer.state) if answer.state else plan.problem
+    if answer.fills_in or not plan.sets_everything:
+        return [*_stable_laws(problem, plan), Line(_VALUE, answer.expr, "the chain rule, with g for what is set")]
+    proof = _Theorem(problem, plan, is_sharp=answer.by != "theorem")
+    whole = answer.expr if answer.form == "sum" else Value(problem, plan).build()
+    return [
+        *proof.lines(),
+        Line(_VALUE, whole, "Theorem 7, for each reward in turn: each decision's equation goes into the one before"),
+    ]
+
+
+def _stretches(notation: Notation, shape: Callable[[Process, int], Shape]) -> list[Stretch]:
+    problem, horizon = notation.problem, notation.problem.template.horizon
+    if not is_written_out(problem):
+        series = Series(problem, shape)
+        if not (horizon and is_special(series, horizon)):
+            return [stretch for stretch in stretches_of(notation, series) if stretch.last - stretch.first != -1]
+    assert horizon
+    return each_step(notation, shape, horizon)
+
+
+def _forgotten(process: Process, t: int) -> list[int]:
+    timeline = process.timeline
+    return list(filter(process.forgotten(t), timeline.vertices(timeline.first_named)))
+
+
+class _Theorem:
+    def __init__(self, problem: Problem, plan: Plan, is_sharp: bool) -> None:
+        self.value, self.is_sharp = Value(problem, plan), is_sharp
+        self.discount = number(problem.template.model.discount)
+
+    def lines(self) -> Iterator[Line]:
+        value = self.value
+        stretches = _stretches(value, self._shape)
+        process = stretches[0].process
+        state, actions, read = value.numbered(Shape([process.state(1), process.actions(1), value.read(process, 1)]))
+        start = value.survival(process, 1, sympy.S.One) * Probability(state) * value.policy(actions, read)
+        reason = "Assumption 4: nothing before the first decision depends on g"
+        yield Line(_VALUE, Marginal(start * Mean(1, 1, [*actions, *state]), [*state, *actions]), reason)
+        for stretch in stretches:
+            yield from (line._replace(steps=(stretch.first, stretch.last)) for line in self._decision(stretch))
+
+    def _shape(self, process: Process, t: int) -> Shape:
+        value, state, is_last = self.value, process.state(t), t == process.horizon
+        dropped = process.state(t - 1).union(process.actions(t - 1)) - state
+        later = filter(process.news_between(t + 1, process.horizon + 1), process.timeline.vertices())
+        now = state, process.actions(t), dropped, process.news(t + 1), _forgotten(process, t), list(later)
+        paid, arriving = new_in_reward(process, t), new_in_state(process, t)
+        laws = paid, value.reward_causes(process, t), arriving, value.state_causes(process, t)
+        following = process.actions(t + 1), value.read(process, t + 1), arriving | state
+        detail = value.reward_detail(process, t), None if is_last else value.survival_detail(process, t + 1), is_last
+        return Shape([*now, *laws, *([(), (), ()] if is_last else following)], detail)
+
+    def _decision(self, stretch: Stretch) -> Iterator[Line]:
+        value, t, process, sample = self.value, stretch.t, stretch.process, stretch.sample
+        state, actions, dropped, news, forgotten, later = stretch.groups[:6]
+        paid, reward_causes, arriving, state_causes, next_actions, next_read, seen = stretch.groups[6:]
+        known = [*actions, *state]
+
+        def split(for_reward: list[sympy.Expr], for_state: list[sympy.Expr]) -> sympy.Expr:
+            now = Marginal(value.reward(process, sample, t, paid) * Probability(paid, for_reward), paid)
+            if stretch.is_last:
+                return now
+            goes_on = value.survival(process, sample + 1, t + 1) * value.policy(next_actions, next_read)
+            rest = Probability(arriving, for_state) * goes_on * Mean(t + 1, t + 1, [*next_actions, *actions, *seen])
+            return now + self.discount * Marginal(rest, [*arriving, *next_actions])
+
+        left: sympy.Expr | None = Mean(t, t, [*known, *dropped])
+        if variables(dropped):
+            reason = "Lemma 6, from " + ("the sharp form of Assumption 2" if self.is_sharp else "Assumption 2")
+            along = "paths that avoid this decision" if self.is_sharp else None
+            yield Line(left, Mean(t, t, known), reason, _separation(news, forgotten, state), along)
+            left = None
+        if self.is_sharp:
+            reason = "Lemma 5, from Assumption 3*, and positivity (Assumption 5)"
+            along = "back-door paths, once g takes the later decisions"
+        else:
+            reason = "Lemma 5, from Assumption 3 by Proposition 4, and positivity (Assumption 5)"
+            along = "back-door paths"
+        if actions:
+            yield Line(left, Mean(t, t, known, actions), reason, _separation(actions, later, state), along)
+            left = None
+        yield Line(left, Mean(t + 1, t, known), "Assumption 4: dynamic consistency")
+        reason = "Assumption 1: the reward and the next state read only this state, the action and the news"
+        yield Line(None, split(known, known), reason)
+        reason = "Proposition 2: a law needs no variable that is separated from its outcomes"
+        for_reward = known
+        if separation := _needless(paid, known, reward_causes):
+            for_reward = reward_causes[::-1]
+            yield Line(None, split(for_reward, known), reason, separation)
+        if separation := _needless(arriving, known, state_causes):
+            yield Line(None, split(for_reward, state_causes[::-1]), reason, separation)
+
+
+def _separation(left: list[sympy.Expr], right: list[sympy.Expr], given: list[sympy.Expr]) -> Separation | None:
+    return Separation(left, right, given) if variables(left) and variables(right) else None
+
+
+def _needless(outcomes: list[sympy.Expr], known: list[sympy.Expr], kept: list[sympy.Expr]) -> Separation | None:
+    known, kept = (list(variables(side, expand=True)) for side in (known, kept))
+    return _separation(outcomes, [member for member in known if member not in kept], kept)
+
+
+class _UnderPolicy(nodes.Conditional):
+    letter = "P_g"
+    tex_letter = "P_{g}"
+
+
+def _stable_laws(problem: Problem, plan: Plan) -> Iterator[Line]:
+    """Where `null` takes some decisions, each law that g does not set is the same as in the logs."""
+
+    def shape(process: Process, t: int) -> Shape:
+        return Shape([process.state(t), process.actions(t), process.news(t + 1), _forgotten(process, t)])
+
+    along = "all paths, with `switch` as a parent of each action that g sets"
+    for stretch in _stretches(Notation(problem, plan), shape):
+        state, actions, news, forgotten = stretch.groups
+        known, steps = [*actions, *state], (stretch.first, stretch.last)
+        reason = "stability: neither this law nor that of an action left alone depends on the rest, or on who decides"
+        if variables(news):
+            separation = Separation(news, [*forgotten, sympy.Symbol("switch")], known)
+            yield Line(
+                _UnderPolicy(news, [*known, *forgotten]), Probability(news, known), reason, separation, along, steps
+            )
+
+
+def _by_districts(plan: Plan, answer: Formula) -> Iterator[Line]:
+    assert answer.scope
+    with limited() as budget:
+        regime = plan.regime(answer.scope, budget)
+        reason = "the ID algorithm: the law of this district, with all else set, has no hedge"
+        for district, kernel in regime.kernels():
+            yield Line(Kernel(*write_names(regime.diagram, district)), write(regime.diagram, kernel, district), reason)
+    reason = "Tian's factorization: under g, the law of each reward's ancestors is g times the Q of their districts"
+    yield Line(_VALUE, answer.expr, reason)
