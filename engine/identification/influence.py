@@ -33,7 +33,7 @@ class Where(System):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
-        return self.start.free_symbols | ({nodes.T} if self.has(nodes.T) else set())
+        return {*self.start.free_symbols, *self.atoms(sympy.Symbol) & {nodes.T}}
 
     def doit(self, **hints: Any) -> Any:
         return Where(self.start.doit(**hints), *self.args[1:])

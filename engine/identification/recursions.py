@@ -54,7 +54,7 @@ class System(Node):
 
     @property
     def rules(self) -> Sequence[sympy.Tuple]:
-        return self.args[1:]
+        return list(self.args[1:])
 
     def _lines(self, printer: Any, steps: str) -> Iterator[str]:
         yield printer._print(self.start)
