@@ -1,5 +1,6 @@
 """Derivations and influence functions, against exact models."""
 
+import re
 from dataclasses import replace
 from functools import reduce
 from itertools import product
@@ -13,6 +14,16 @@ from oracle import Spec, Unrolled, label
 from truths import MOST_VARIABLES, confounded_spec
 
 FIGURE_1 = "A[t-1], B[t] -> A[t] -> B[t+1]; reward A[t-1] * B[t]; state S[t] = <A[t-1]>\n"
+HIDDEN_CHAIN = Spec(
+    [
+        (now("U", 1), "->", now("U")),
+        (now("U"), "->", now("Y")),
+        (now("Y"), "->", now("A")),
+        (now("A", 1), "->", now("U")),
+    ],
+    ["A"],
+    ["U"],
+)
 
 
 def last(text):
@@ -49,8 +60,8 @@ class World(ExactModel):
 
 def valid_cases(query, seeds, horizons):
     """Each with a result that goes through a state, and the worlds that are small enough to compare."""
-    for seed in seeds:
-        spec = confounded_spec(seed)[1] if seed % 2 else random_spec(seed, oddities=0.1, covariates=("L", "U"))
+    specs = [confounded_spec(n)[1] if n % 2 else random_spec(n, oddities=0.1, covariates=("L", "U")) for n in seeds]
+    for seed, spec in enumerate([*specs, HIDDEN_CHAIN]):
         spec.reward = spec.reward or [now("Y")]
         for horizon in horizons:
             model = Unrolled(spec, horizon or 3)
@@ -62,13 +73,16 @@ def valid_cases(query, seeds, horizons):
 
 def test_each_line_of_a_derivation_is_true():
     rungs = set()
-    for result, world in valid_cases("identify S explain", range(30), [2, 3]):
+    for result, world in valid_cases("identify S explain", range(24), [2, None]):
         rungs.add(result.by)
         horizon, before = world.model.horizon, None
+        if any(int(n) > horizon for note in result.notes for n in re.findall(r"horizons from (\d+)", note)):
+            continue
         for step in result.derivation:
             sides = [replace(result, expr=side).tree for side in (step.left or before, step.right)]
             span = (step.steps or "t = 1").removeprefix("t = ").split("..")
-            for t in range(int(span[0]), int(span[-1]) + 1):
+            ends = [horizon + int(end[1:] or 0) if end.startswith("T") else int(end) for end in span]
+            for t in range(ends[0], ends[-1] + 1):
                 left, right = (world.evaluate(side, t=t, T=horizon) for side in sides)
                 assert np.abs(left - right).max() < 1e-9, step
             before = step.right

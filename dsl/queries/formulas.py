@@ -53,7 +53,9 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
         from ...engine.identification.derivations import derivation
         from .derivations import derivation_latex, derivation_steps
 
-        lines = derivation(subject, answer)
+        lines, shortest = derivation(subject, answer)
+        if shortest > 1:
+            notes += (f"the derivation is for horizons from {shortest} on; declare a shorter one to see its own",)
         fields |= {"derivation": derivation_steps(lines), "derivation_latex": derivation_latex(lines)}
     return results.Identification(
         **heading(statement, notes),

@@ -23,8 +23,10 @@ _NOW = Index(Step("t", 0), Step("t", 0))
 class Problem:
     """A template, its reward and a state, checked against each other. `at(T)` unrolls them."""
 
-    def __init__(self, template: Template, state: State) -> None:
+    def __init__(self, template: Template, state: State, depth: int = 0) -> None:
+        """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
         require_action(template)
+        self._depth = depth
         self.template, self.state = template, state
         self.reward = Reward(template, template.model.reward) if template.model.reward else None
         members = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
@@ -40,7 +42,7 @@ class Problem:
         self._refuse_members_not_yet_known()
 
     def _unrolled(self, horizon: int) -> "Process":
-        return Process(self, unroll(self.template, horizon, self.extent.lag + self.extent.tail))
+        return Process(self, unroll(self.template, horizon, self.extent.lag + self.extent.tail + self._depth))
 
     def _refuse_members_not_yet_known(self) -> None:
         extent = self.extent

@@ -3,7 +3,7 @@
 Through a valid state this follows the paper's proof of Theorem 7, for the mean of the rewards still to come.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
 import sympy
@@ -85,30 +85,40 @@ class Line(NamedTuple):
     """The first and last decision that it is for."""
 
 
-def derivation(plan: Plan, answer: Formula) -> list[Line]:
+class Derivation(NamedTuple):
+    lines: list[Line]
+    shortest: int = 1
+    """At a shorter horizon the first and last steps overlap, and the lines would differ."""
+
+
+def derivation(plan: Plan, answer: Formula) -> Derivation:
     if answer.by == "logs":
-        return [Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")]
+        return Derivation([Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")])
     if answer.by == "id":
-        return list(_by_districts(plan, answer))
+        return Derivation(list(_by_districts(plan, answer)))
     problem = plan.beside(answer.state) if answer.state else plan.problem
     if answer.fills_in or not plan.sets_everything:
-        return [*_stable_laws(problem, plan), Line(_VALUE, answer.expr, "the chain rule, with g for what is set")]
+        stretches, shortest = _stretches(Notation(problem, plan), _transition)
+        chain_rule = Line(_VALUE, answer.expr, "the chain rule, with g for what is set")
+        return Derivation([*_stable_laws(stretches), chain_rule], shortest)
     proof = _Theorem(problem, plan, is_sharp=answer.by != "theorem")
+    stretches, shortest = _stretches(proof.value, proof.shape)
     whole = answer.expr if answer.form == "sum" else Value(problem, plan).build()
-    return [
-        *proof.lines(),
-        Line(_VALUE, whole, "Theorem 7, for each reward in turn: each decision's equation goes into the one before"),
-    ]
+    reason = "Theorem 7, for each reward in turn: each decision's equation goes into the one before"
+    return Derivation([*proof.lines(stretches), Line(_VALUE, whole, reason)], shortest)
 
 
-def _stretches(notation: Notation, shape: Callable[[Process, int], Shape]) -> list[Stretch]:
+def _stretches(notation: Notation, shape: Callable[[Process, int], Shape]) -> tuple[list[Stretch], int]:
+    """With the horizon from which on they hold."""
     problem, horizon = notation.problem, notation.problem.template.horizon
     if not is_written_out(problem):
         series = Series(problem, shape)
         if not (horizon and is_special(series, horizon)):
-            return [stretch for stretch in stretches_of(notation, series) if stretch.last - stretch.first != -1]
+            special = [] if horizon else [n for n in range(1, 2 * series.margin) if is_special(series, n)]
+            stretches = [each for each in stretches_of(notation, series) if each.last - each.first != -1]
+            return stretches, max(special, default=0) + 1
     assert horizon
-    return each_step(notation, shape, horizon)
+    return each_step(notation, shape, horizon), 1
 
 
 def _forgotten(process: Process, t: int) -> list[int]:
@@ -121,9 +131,8 @@ class _Theorem:
         self.value, self.is_sharp = Value(problem, plan), is_sharp
         self.discount = number(problem.template.model.discount)
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self, stretches: Sequence[Stretch]) -> Iterator[Line]:
         value = self.value
-        stretches = _stretches(value, self._shape)
         process = stretches[0].process
         state, actions, read = value.numbered(Shape([process.state(1), process.actions(1), value.read(process, 1)]))
         start = value.survival(process, 1, sympy.S.One) * Probability(state) * value.policy(actions, read)
@@ -132,7 +141,7 @@ class _Theorem:
         for stretch in stretches:
             yield from (line._replace(steps=(stretch.first, stretch.last)) for line in self._decision(stretch))
 
-    def _shape(self, process: Process, t: int) -> Shape:
+    def shape(self, process: Process, t: int) -> Shape:
         value, state, is_last = self.value, process.state(t), t == process.horizon
         dropped = process.state(t - 1).union(process.actions(t - 1)) - state
         later = filter(process.news_between(t + 1, process.horizon + 1), process.timeline.vertices())
@@ -198,14 +207,14 @@ class _UnderPolicy(nodes.Conditional):
     tex_letter = "P_{g}"
 
 
-def _stable_laws(problem: Problem, plan: Plan) -> Iterator[Line]:
+def _transition(process: Process, t: int) -> Shape:
+    return Shape([process.state(t), process.actions(t), process.news(t + 1), _forgotten(process, t)])
+
+
+def _stable_laws(stretches: Sequence[Stretch]) -> Iterator[Line]:
     """Where `null` takes some decisions, each law that g does not set is the same as in the logs."""
-
-    def shape(process: Process, t: int) -> Shape:
-        return Shape([process.state(t), process.actions(t), process.news(t + 1), _forgotten(process, t)])
-
     along = "all paths, with `switch` as a parent of each action that g sets"
-    for stretch in _stretches(Notation(problem, plan), shape):
+    for stretch in stretches:
         state, actions, news, forgotten = stretch.groups
         known, steps = [*actions, *state], (stretch.first, stretch.last)
         reason = "stability: neither this law nor that of an action left alone depends on the rest, or on who decides"

@@ -1,4 +1,4 @@
-"""The influence function of a policy's value, through a valid state (Kallus and Uehara, JMLR 2020):
+"""The influence function of a policy's value, through a valid state (Kallus and Uehara, arXiv 1908.08526):
 
     φ = V_1(S_1) - V(g) + Σ_t discount^(t-1) w_t(S_t, A_t) (R_{t+1} + discount V_{t+1}(S_{t+1}) - Q_t(S_t, A_t))
 

@@ -15,7 +15,7 @@ from ...model.model import State
 from ...model.template import Template
 from ...walks.search import Question
 from .edges import MissingEdge
-from .probes import Probe
+from .probes import Probe, timeline_of
 
 _AT_RISK = (conditions.unconfounded, conditions.sharp_memoryless)
 """No missing edge changes when a variable is known, so the state stays nested."""
@@ -26,15 +26,15 @@ class Exposure:
 
     def __init__(self, template: Template, state: State, depth: int) -> None:
         self.template, self.state = template, state
-        self.problem = problem = Problem(template, state)
-        extent = problem.extent
+        extent = Problem(template, state).extent
         # An edge at a numbered variable makes the steps around it special.
         near = depth if template.numbered else 0
         extent |= Extent(depth, extent.head and extent.head + near, extent.tail and extent.tail + near)
-        self._named_past = extent.lag + extent.tail
         # A running process gets more of its past unrolled than any question names, so that the rest can be folded.
-        problem.extent = extent | Extent(lag=2 * self._named_past + 1) if template.is_running else extent
-        self._is_short = bool(template.horizon and template.horizon <= 2 * extent.margin and not template.is_running)
+        self._named_past = extent.lag + extent.tail
+        self.problem = Problem(template, state, depth=self._named_past + extent.reach)
+        self.problem.extent = extent
+        self._is_short = bool(template.horizon and template.horizon <= 2 * extent.margin)
         self._probe: Callable[[Condition, int, int], Probe] = cache(self._new_probe)
 
     def is_cleared(self, edge: MissingEdge) -> bool:
@@ -55,10 +55,12 @@ class Exposure:
 
     @cached_property
     def _clearing(self) -> list[Probe]:
+        claims = [claim_of(self.problem, condition) for condition in _AT_RISK]
         if self._is_short and (horizon := self.template.horizon):
-            return [self._probe(condition, horizon, t) for condition in _AT_RISK for t in range(1, horizon + 1)]
-        claims = (claim_of(self.problem, condition) for condition in _AT_RISK)
-        return [Probe(self._fold_the_past(question)) for claim in claims for question in folded_questions(claim)]
+            questions = [claim.ask(horizon, t) for claim in claims for t in claim.steps(horizon)]
+        else:
+            questions = [question for claim in claims for question in folded_questions(claim)]
+        return [Probe(self._fold_the_past(question)) for question in questions]
 
     def _moments(self) -> Iterator[tuple[Condition, int, int]]:
         """Where a failure would be one at the model's horizon too, shortest first."""
@@ -77,5 +79,5 @@ class Exposure:
         """An added edge may need more of a running process's past than the graph as drawn does."""
         if not self.template.is_running:
             return question
-        rows = range(self.problem.at(1).timeline.first - 1, -self._named_past)
+        rows = range(timeline_of(question.graph).first - 1, -self._named_past)
         return replace(question, graph=Folded(question.graph, self.template.width, [rows]))

@@ -24,7 +24,7 @@ class Amended:
     """A timeline, or a split or folded view of one, with room for one more edge."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.timeline = graph, _timeline_of(graph)
+        self.graph, self.timeline = graph, timeline_of(graph)
         self._own = cache(graph.neighbours)
         self._ends: Callable[[Term, bool], list[int | None]] = cache(self._at_each_step)
         self._added: dict[tuple[int, Arrow], list[int]] = {}
@@ -97,10 +97,10 @@ class Probe:
         return shortest_walk(self.question)
 
 
-def _timeline_of(graph: Graph) -> Timeline:
+def timeline_of(graph: Graph) -> Timeline:
     match graph:
         case Folded():
-            return _timeline_of(graph.graph)
+            return timeline_of(graph.graph)
         case Swig():
             return graph.timeline
     assert isinstance(graph, Timeline)
