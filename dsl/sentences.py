@@ -6,7 +6,6 @@ from ..engine.horizons.claim import Failure
 from ..engine.model.template import Template
 from ..engine.model.terms import Vertex
 from ..engine.search.obstacles import Obstacle
-from ..engine.search.slots import Slots
 
 
 def spoken(vertex: Vertex) -> str:
@@ -32,12 +31,11 @@ def why_it_fails(condition: Condition, failure: Failure, template: Template) -> 
     return f"decision {t} is confounded: {link(failure, template)}"
 
 
-def states_searched(slots: Slots) -> str:
-    if slots.is_regime:
+def states_searched(is_regime: bool, numbered: int) -> str:
+    if is_regime:
         return "nested states"
-    if head := slots.problem.extent.head:
-        steps = "step 1" if head == 1 else f"steps 1 to {head}"
-        return f"those that are the same at every step, even with members from {steps}"
+    if numbered:
+        return f"those that are the same at every step, even with numbered members up to step {numbered}"
     return "those that are the same at every step"
 
 

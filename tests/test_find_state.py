@@ -137,7 +137,13 @@ def test_change_from_baseline():
     assert session.run("identify S")[-1].state == "state valid[t] = <L[1], L[t]>"
     assert session.run("verify S")[-1].identified_error < 1e-9
     none = session.run("find state without L[1]")[-1]
-    assert none.impossible and "members from step 1" in none.among
+    assert none.impossible and "numbered members up to step" in none.among
+
+
+def test_a_numbered_member_may_come_after_the_last_numbered_step():
+    script = "A[t], U[t] -> Y[t+1]; Y[t] -> A[t]; U[1] -> Y[T+1]; latent U; reward Y[t]; "
+    result = last(script + "find state")
+    assert "Y[2]" in result.states[0] and last(f"{script}{result.statements[0]}; check S").holds
 
 
 def test_a_question_may_number_steps_that_the_model_does_not():

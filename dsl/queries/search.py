@@ -57,7 +57,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
     template, history = slots.template, obstacles.whole_history(slots, wish)
     return {
         "impossible": True,
-        "among": sentences.states_searched(slots),
+        "among": sentences.states_searched(slots.is_regime, found.numbered),
         "obstacles": tuple(
             results.Obstacle(
                 cause=obstacle.cause,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import ge
 from typing import Final
 
@@ -44,13 +44,28 @@ class Found:
     """Whether the search ran to its end, so that no state left out is smaller than one listed."""
     is_interrupted: bool
     dead_ends: dict[Cause, DeadEnd]
+    numbered: int
+    """The last step from which numbered members were tried."""
 
 
 def find_states(
     slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
 ) -> Found:
-    """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
+    """Pins from after the last numbered step are tried only if no state does without them."""
     slots = slots.for_state(wish.required)
+    found = _search(slots, wish, limit, work, polish, progress)
+    is_hopeless = any(not dead_end.blame and dead_end.path for dead_end in found.dead_ends.values())
+    if found.states or not found.is_complete or is_hopeless or not slots.pins or wish.largest_lag is not None:
+        return found
+    extent = slots.problem.extent
+    wider = _search(Slots(slots.template, extent.head + extent.reach), wish, limit, min(work, QUICK), polish, progress)
+    if wider.states or wider.is_interrupted:
+        return wider
+    return replace(found, numbered=wider.numbered) if wider.is_complete else found
+
+
+def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None) -> Found:
+    """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
     budget = Budget(work)
     search = Branching(slots, wish.goal, budget)
     low, high = _bounds(slots, wish, search.boundary.far)
@@ -92,7 +107,8 @@ def find_states(
             raise
         is_interrupted = True
     states = [slots.state(depths) for depths in sorted(minimal, key=size)[:limit]]
-    return Found(states, len(minimal) > limit or not is_complete, is_complete, is_interrupted, search.dead_ends)
+    more = len(minimal) > limit or not is_complete
+    return Found(states, more, is_complete, is_interrupted, search.dead_ends, slots.problem.extent.head)
 
 
 def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:
