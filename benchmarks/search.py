@@ -50,16 +50,19 @@ def states():
 
 def threats():
     """`find threats S` for every horizon, with each threat's path, surviving state and trace in the logs, beside
-    ciflypy checking the state once at T = 2,000. The geometric mean over five random templates, in CPU time.
+    ciflypy checking the two-step state once at T = 2,000. The geometric mean over five random templates, in CPU time.
     """
     rows = []
-    for width in (6, 20):
+    for width, is_minimal in ((6, False), (20, False), (20, True)):
         ours, theirs, tried, found = [], [], [], []
         for seed in SEEDS:
             model = template(width, seed)
             check = cifly_peer.state_checker(model, 2000)
             theirs.append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
-            job, prepare = methodcaller("run", "find threats S"), partial(loaded, model.script())
+            script = model.script()
+            if is_minimal:
+                script += "\n" + loaded(script).run("find sharp state limit 1")[0].statements[0]
+            job, prepare = methodcaller("run", "find threats S"), partial(loaded, script)
             time, (result,) = seconds(job, 1, prepare, clock=process_time)
             assert not result.more and all(threat.outlook != "unknown" for threat in result.threats)
             ours.append(time)
@@ -67,8 +70,9 @@ def threats():
             found.append(result.count)
         check, search = geometric_mean(theirs), geometric_mean(ours)
         counts = (round(geometric_mean(each)) for each in (tried, found))
-        rows.append([width, *counts, duration(check), duration(search), f"{search / check:.1f}"])
-    header = ["Variables a step", "Edges tried", "Threats", "ciflypy checks once", "We find all", "In ciflypy's checks"]
+        state = "Minimal" if is_minimal else "Two steps of all"
+        rows.append([width, state, *counts, duration(check), duration(search), f"{search / check:.1f}"])
+    header = ["Variables a step", "State", "Edges tried", "Threats", "One ciflypy check", "Ours", "In such checks"]
     return table(header, rows)
 
 

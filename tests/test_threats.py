@@ -60,8 +60,8 @@ def assert_remedies_are_right(script, threats):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_threats_agree_with_checking_each_edge(seed):
-    spec, script = with_a_valid_state(random_spec, seed, [None, None, 2, 40][seed % 4])
-    assert_agrees_with_checks(spec, script, depth=1 + (seed % 5 == 0))
+    spec, script = with_a_valid_state(random_spec, seed, [None, 1, 2, 40, None, 2][seed % 6])
+    assert_agrees_with_checks(spec, script, depth=2 if seed % 5 == 0 else 1)
 
 
 @pytest.mark.parametrize("seed", range(4))

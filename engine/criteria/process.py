@@ -27,6 +27,8 @@ class Problem:
         """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
         require_action(template)
         self._depth = depth
+        self.may_wait = state.waits and any(term.is_fixed for term in state.members)
+        """Whether some member may join only once it is known."""
         self.template, self.state = template, state
         self.reward = Reward(template, template.model.reward) if template.model.reward else None
         members = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
@@ -77,8 +79,8 @@ class Process:
             return ()
         if self.is_overridden(t):
             return self._overrides[t]
-        state = self.problem.state
-        return tuple(self._known_parts(state.members, t)) if state.waits else state.members
+        members = self.problem.state.members
+        return tuple(self._known_parts(members, t)) if self.problem.may_wait else members
 
     def _known_parts(self, terms: Iterable[Term], t: int) -> Iterator[Term]:
         """A fixed member is held from the step at which it is known."""
@@ -129,7 +131,8 @@ class Process:
         """The steps among `first..last` whose state holds this vertex."""
         template = self.timeline.template
         step = template.step_of(vertex)
-        first = max(first, self.timeline.known(vertex))
+        if self.problem.may_wait:
+            first = max(first, self.timeline.known(vertex))
         last = min(last, self.horizon)
         for pairs in self._pairings.get(template.variable_of(vertex), ()):
             steps = pairs.targets(1 if step is None else step, self.horizon)

@@ -143,7 +143,7 @@ def _leaving_some(plan: Plan) -> Formula | None:
 
 
 def _habitual_states(plan: Plan) -> Iterator[tuple[str, Problem]]:
-    # A numbered cause of the actions may not be known yet at the first steps, and then no state can hold it.
+    # A cause of the actions may come too late at some steps, and then no state can hold it.
     with suppress(Error):
         plan = plan.with_habits()
     yield from plan.larger_states()

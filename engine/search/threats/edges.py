@@ -89,7 +89,9 @@ class _Order:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, template = timeline, timeline.template
         is_plain = not (template.extent.head or template.extent.tail)
-        self._steps = sorted({1, timeline.horizon}) if is_plain else range(1, timeline.horizon + 2)
+        self._steps = (
+            sorted({1, timeline.horizon, timeline.horizon + 1}) if is_plain else range(1, timeline.horizon + 2)
+        )
         self._vertices: dict[Term, list[int | None]] = {}
         self._followers: dict[int, set[int]] = defaultdict(set)
 

@@ -51,9 +51,14 @@ class Amended:
         return (vertex, arrow) in self._added
 
     def _at_each_step(self, term: Term, is_cause: bool) -> list[int | None]:
-        timeline = self.timeline
-        vertices = (next(iter(timeline.select(term, t)), None) for t in range(timeline.first, timeline.horizon + 2))
-        return [_as_seen(self.graph, v, is_cause) if v is not None and v in timeline else None for v in vertices]
+        timeline, template = self.timeline, self.timeline.template
+        steps = range(timeline.first, timeline.horizon + 2)
+        if not term.moves:
+            vertex = next((v for v in timeline.select(term) if v in timeline), None)
+            return [None if vertex is None else _as_seen(self.graph, vertex, is_cause)] * len(steps)
+        variable, (offset, _) = template.numbers[term.name], term.offsets()
+        vertices = (template.at(variable, t + offset) for t in steps)
+        return [_as_seen(self.graph, vertex, is_cause) if vertex in timeline else None for vertex in vertices]
 
 
 class Probe:
