@@ -31,6 +31,14 @@ def why_it_fails(condition: Condition, failure: Failure, template: Template) -> 
     return f"decision {t} is confounded: {link(failure, template)}"
 
 
+def states_searched(is_regime: bool, numbered: int) -> str:
+    if is_regime:
+        return "nested states"
+    if numbered:
+        return f"those that are the same at every step, even with numbered members up to step {numbered}"
+    return "those that are the same at every step"
+
+
 def why_no_state(obstacle: Obstacle, template: Template) -> str:
     cause, path, t, left_out = obstacle
     if path is None:

@@ -169,7 +169,8 @@ class Unrolled:
             {"": 0, "T": self.horizon}[anchor] + offset: terms
             for (anchor, offset), terms in self.spec.overrides.items()
         }
-        return self.select(overrides.get(t, self.spec.state), t) if 1 <= t <= self.horizon else set()
+        members = self.select(overrides.get(t, self.spec.state), t) if 1 <= t <= self.horizon else set()
+        return {vertex for vertex in members if self.known[vertex] <= t}
 
     def fresh(self, t):
         return {v for v in self.observed if self.known[v] == t} - self.actions(t - 1)
@@ -244,6 +245,8 @@ class Unrolled:
         if criterion == "randomized":
             allowed = {"->": self.vertices, "<-": state | actions, "<->": actions}
             return all(other in allowed[arrow] for action in actions for arrow, other in self.graph.around[action])
+        if criterion == "sufficient" and any(self.known[v] <= t for v in self.reward(t) - state):
+            return False
         graph, *sets = self.questions(criterion, t)
         return not (any(graph.open_paths(*sets)) if by_paths else graph.connected(*sets))
 

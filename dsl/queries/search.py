@@ -14,14 +14,14 @@ from .. import sentences
 from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
-from . import separators  # noqa: F401  (it registers the other kinds of `find`)
+from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
 from .common import assumptions, heading, outcome, state_statement
 
 
 @execute.register
 def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.States:
     template, options = workspace.template, statement.options
-    slots = Slots(template)
+    slots = Slots(template).for_state(State("", options.required))
     for term in options.forbidden:
         template.declared(term) if term.index is None else template.variable(term)
     wish = Wish(statement.goal, options.depth, slots.holding(options.required), options.forbidden)
@@ -57,6 +57,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
     template, history = slots.template, obstacles.whole_history(slots, wish)
     return {
         "impossible": True,
+        "among": sentences.states_searched(slots.is_regime, found.numbered),
         "obstacles": tuple(
             results.Obstacle(
                 cause=obstacle.cause,

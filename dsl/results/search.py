@@ -27,6 +27,8 @@ class States(Result):
     interrupted: bool
     depth: int | None
     impossible: bool = False
+    among: str | None = None
+    """The class of states that `impossible` speaks of."""
     deeper: str | None = None
     """If none lies within `depth`, one that lies beyond."""
     obstacles: tuple[Obstacle, ...] = ()
@@ -41,6 +43,8 @@ class Sets(Result):
     sets: tuple[Members, ...]
     more: bool
     interrupted: bool
+    proved: bool | None
+    """For `find optimal`, whether the graph alone shows that no set has a smaller variance."""
     kind: str
     """Such as `"minimal separator"`."""
     horizon: int | None
@@ -60,6 +64,38 @@ class Independencies(Result):
     more: bool
     interrupted: bool
     horizon: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threat(Record):
+    edge: str
+    """Ready to paste."""
+    witness: tuple[str, ...]
+    witness_horizon: int
+    given: Members
+    reason: str
+    outlook: str
+    """What survives: `"larger state"`, `"another state"`, `"whole history"`, `"no state"` or `"unknown"`."""
+    survivor: str | None
+    add: Members
+    """What a larger state holds in addition."""
+    testable: bool
+    breaks: Independence | None
+    """An independence that the graph implies for the logs, and that the edge would break."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threats(Result):
+    edges: tuple[tuple[str, str, str, int], ...]
+    """Each as its source, arrow, target and lag."""
+    threats: tuple[Threat, ...]
+    count: int
+    more: bool
+    tried: int
+    undecided: Members
+    depth: int | None
+    compared_at: int | None
+    """The horizon at which the independencies were compared."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import ge
 from typing import Final
 
@@ -44,17 +44,37 @@ class Found:
     """Whether the search ran to its end, so that no state left out is smaller than one listed."""
     is_interrupted: bool
     dead_ends: dict[Cause, DeadEnd]
+    numbered: int
+    """The last step from which numbered members were tried."""
 
 
 def find_states(
     slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
 ) -> Found:
+    """Pins from after the last numbered step are tried only if no state does without them."""
+    slots = slots.for_state(wish.required)
+    found = _search(slots, wish, limit, work, polish, progress)
+    is_hopeless = any(not dead_end.blame and dead_end.path for dead_end in found.dead_ends.values())
+    if found.states or not found.is_complete or is_hopeless or not slots.pins or wish.largest_lag is not None:
+        return found
+    extent = slots.problem.extent
+    wider = _search(Slots(slots.template, extent.head + extent.reach), wish, limit, min(work, QUICK), polish, progress)
+    if wider.states or wider.is_interrupted:
+        return wider
+    return replace(found, numbered=wider.numbered) if wider.is_complete else found
+
+
+def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None) -> Found:
     """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
     budget = Budget(work)
     search = Branching(slots, wish.goal, budget)
     low, high = _bounds(slots, wish, search.boundary.far)
     minimal: list[Depths] = []
     visits = 0
+
+    def size(depths: Depths) -> tuple[int, int]:
+        """Of two states with as many members, the one with fewer pins comes first."""
+        return sum(depths), sum(depths[pin] for pin in slots.pins.values())
 
     def is_hopeless(depths: list[int]) -> bool:
         nonlocal visits
@@ -74,7 +94,7 @@ def find_states(
             budget.left = work
             minimal.append(next(search.states(low, depths, frugal=True)))
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
-            minimal.sort(key=sum)
+            minimal.sort(key=size)
             if len(minimal) == limit:
                 budget.left = min(budget.left, polish * limit)
             if progress:
@@ -86,8 +106,9 @@ def find_states(
         if not progress:
             raise
         is_interrupted = True
-    states = [slots.state(depths) for depths in sorted(minimal, key=sum)[:limit]]
-    return Found(states, len(minimal) > limit or not is_complete, is_complete, is_interrupted, search.dead_ends)
+    states = [slots.state(depths) for depths in sorted(minimal, key=size)[:limit]]
+    more = len(minimal) > limit or not is_complete
+    return Found(states, more, is_complete, is_interrupted, search.dead_ends, slots.problem.extent.head)
 
 
 def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:
