@@ -143,7 +143,10 @@ class Censoring:
         assert order.censored
         timeline, template = order.timeline, self.template
         variables = {template.numbers[name] for name in order.censored.names}
-        return lambda v: template.variable_of(v) in variables and timeline.known(v) <= k + 1 and v >= 0
+        row = max(map(timeline.step, order.censored.reads(k)), default=0)
+        return lambda v: (
+            v >= 0 and template.variable_of(v) in variables and timeline.known(v) <= k + 1 and timeline.step(v) <= row
+        )
 
     def _question(
         self, horizon: int, k: int, sources: set[int], shown: set[int], is_mark: Callable[[int], bool]

@@ -1,7 +1,8 @@
 """A node's outcome regression and its weights.
 
-Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*, a function that was fitted to what
-the ridge missed. The extras are jumps, and cross-fitted boosted trees.
+Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*. The extras are jumps, and cross-fitted
+boosted trees. Where the outcome is smooth, the trees fit what the ridge missed. Where it bends sharply they lead, and
+the ridge is kept stiff; how far the smooth fit would then have moved the estimate goes into its variance.
 
 The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise
 
@@ -10,11 +11,11 @@ The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). 
 and balance each extra exactly. No chance is inverted, so no weight explodes.
 """
 
-import os
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Final, NamedTuple
+from math import sqrt
+from typing import Any, Final
 
 import numpy as np
 
@@ -28,22 +29,14 @@ from .external import chances_of_being_seen, regressed
 from .features import Features
 from .jumps import likeliest_jumps
 from .ridge import Ridge
+from .stack import Stack
 from .support import Support
 
 _JUMP: Final = 5
 """The z-score at which a jump is believed. It was placed where it looks largest, so this is high."""
 _MOST_JUMPS: Final = 3
-_UNDERSMOOTHING: Final = float(os.environ.get("US", 10))
-_MOST_BALANCE_PENALTY: Final = float(os.environ.get("MB", 30))
-"""Weights are shrunk less than the outcome is, so that they can make up for what it smooths away."""
-
-
-class Extra(NamedTuple):
-    table: Array
-    """By point and option."""
-    novel: Array
-    """The part of it that the ridge and the earlier extras do not give."""
-    size: float
+_TREES_MAY_ERR: Final = 1.6
+"""Times the ridge's squared error. Theirs is on rows that they did not see, and the ridge's is not."""
 
 
 class Regression:
@@ -98,7 +91,7 @@ class Regression:
         inverse = 1 / chances_of_being_seen(classifier, self.features, node, given_action=node.role == "loss")
         return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
 
-    def _stacked(self, outcomes: Array, wanted: Array) -> tuple[Array, "Stack | None"]:
+    def _stacked(self, outcomes: Array, wanted: Array) -> tuple[Array, Stack | None]:
         """Q, by point, option and column. The last column decides the terms, the penalty and the extras."""
         node = self.node
         if not len(node.rows):
@@ -119,52 +112,34 @@ class Regression:
             stack.table[:, :, -1] = (own - centre[-1]) / spread
         else:
             self._add_jumps(stack)
-            if self.boosts and (trees := self._boosting.predictions(stack.residuals(), wanted)) is not None:
-                stack.add(trees, least_score=1)
+            if self.boosts:
+                stack = self._with_trees(stack, wanted)
+        if stack.dissent is not None:
+            stack.dissent *= spread
         table, stack.table = centre + spread * stack.table, np.zeros(0)
         return table, stack
 
-    def _add_jumps(self, stack: "Stack") -> None:
+    def _with_trees(self, smooth: Stack, wanted: Array) -> Stack:
+        """Trees lead where a ridge would have to strain, since they are flexible only where the outcome bends."""
+        outcomes, least = smooth.outcomes, sqrt(self.weights.sum())
+        if smooth.penalty < least and (trees := self._boosting.predictions(outcomes[:, -1], wanted)) is not None:
+            rough = Stack(smooth.ridge, outcomes, trees, least)
+            for jump in smooth.extras:
+                rough.add(jump.table)
+            if rough.squares() < _TREES_MAY_ERR * smooth.squares():
+                rough.dissent = smooth.table[:, :, -1] - rough.table[:, :, -1]
+                return rough
+        if (trees := self._boosting.predictions(smooth.residuals(), wanted)) is not None:
+            smooth.add(trees, least_score=1)
+        return smooth
+
+    def _add_jumps(self, stack: Stack) -> None:
         for _ in range(_MOST_JUMPS):
             jumps = list(map(stack.extra, likeliest_jumps(stack.ridge.basis.curved, self.node, stack.residuals())))
             scores = [abs(stack.score(jump)) for jump in jumps]
             if not jumps or max(scores) < _JUMP:
                 return
             stack.add(jumps[int(np.argmax(scores))].table)
-
-
-class Stack:
-    """The ridge fit of some outcomes, to which extras are added one at a time."""
-
-    def __init__(self, ridge: Ridge, outcomes: Array) -> None:
-        self.ridge = ridge
-        self.outcomes = outcomes
-        self.rows = ridge.node.point, ridge.node.option
-        moments = ridge.row_moments(outcomes)
-        self.penalty = ridge.best_penalty(outcomes[:, -1], moments[:, -1])
-        self.table = ridge.solve(moments, self.penalty)
-        self.extras: list[Extra] = []
-
-    def residuals(self) -> Array:
-        return np.asarray(self.outcomes[:, -1] - self.table[(*self.rows, -1)])
-
-    def extra(self, table: Array) -> Extra:
-        ridge = self.ridge
-        novel = table - ridge.solve(ridge.row_moments(table[self.rows][:, None]), self.penalty)[:, :, 0]
-        for earlier in self.extras:
-            novel -= earlier.novel * (ridge.weights @ (earlier.novel * table)[self.rows] / earlier.size)
-        return Extra(table, novel, float(ridge.weights @ (novel * table)[self.rows]))
-
-    def score(self, extra: Extra) -> float:
-        """The z-score of its coefficient."""
-        terms = self.ridge.weights * extra.novel[self.rows] * self.residuals()
-        return float(ratio(terms.sum(), np.sqrt((terms**2 / self.ridge.node.counts).sum())))
-
-    def add(self, table: Array, least_score: float = -np.inf) -> None:
-        extra, weights = self.extra(table), self.ridge.weights
-        if extra.size > 1e-9 * (weights @ table[self.rows] ** 2) and self.score(extra) >= least_score:
-            self.table += extra.novel[:, :, None] * ((weights * extra.novel[self.rows]) @ self.outcomes / extra.size)
-            self.extras.append(extra)
 
 
 @dataclass
@@ -179,7 +154,7 @@ class RegressionFit:
     def inflation(self) -> Array:
         if self.stack is None:
             return np.zeros(0)
-        return np.asarray((1 - self.stack.ridge.leverages(self._penalty)) ** -0.5)
+        return np.asarray((1 - self.stack.ridge.leverages(self.stack.balance_penalty)) ** -0.5)
 
     def residuals(self, outcomes: Array) -> Array:
         return np.asarray(outcomes - self.fitted)
@@ -187,10 +162,10 @@ class RegressionFit:
     def weights(self, arriving: Array) -> Array:
         if (stack := self.stack) is None:
             return np.zeros(0)
-        ridge, target = stack.ridge, self.target
-        weights = ridge.solve(self._moments(arriving), self._penalty)[(*stack.rows, 0)]
+        ridge = stack.ridge
+        weights = ridge.solve(self._moments(arriving), stack.balance_penalty)[(*stack.rows, 0)]
         for table, novel, size in stack.extras:
-            wanted = (arriving[target.point] * target.chance) @ table[target.point, target.option]
+            wanted = self._policy_mean(arriving, table)
             weights += novel[stack.rows] * ((wanted - ridge.weights @ (weights * table[stack.rows])) / size)
         return np.asarray(weights * self.regression.tilt * self.regression.scale)
 
@@ -198,15 +173,18 @@ class RegressionFit:
         """What the weights leave out of balance, times the doubt about the coefficients: σ² d'(G + λΛ)⁻¹ d."""
         if (stack := self.stack) is None:
             return 0.0
-        sizes = stack.ridge.sizes
-        imbalance = self._moments(arriving)[:, 0] * self._penalty / (sizes + self._penalty)
+        sizes, penalty = stack.ridge.sizes, stack.balance_penalty
+        imbalance = self._moments(arriving)[:, 0] * penalty / (sizes + penalty)
         noise = np.average(self.residuals(outcomes) ** 2, axis=0, weights=stack.ridge.weights)
-        return np.asarray(noise * (imbalance**2 / (sizes + stack.penalty)).sum())
+        variance = noise * (imbalance**2 / (sizes + stack.penalty)).sum()
+        if stack.dissent is not None:
+            shown = (weights * self.regression.node.weights) @ stack.dissent[stack.rows]
+            variance += (self._policy_mean(arriving, stack.dissent) - shown) ** 2 * ratio(noise, noise[-1])
+        return np.asarray(variance)
 
-    @property
-    def _penalty(self) -> float:
-        assert self.stack
-        return min(self.stack.penalty / _UNDERSMOOTHING, _MOST_BALANCE_PENALTY)
+    def _policy_mean(self, arriving: Array, table: Array) -> float:
+        target = self.target
+        return float((arriving[target.point] * target.chance) @ table[target.point, target.option])
 
     def _moments(self, arriving: Array) -> Array:
         assert self.stack
