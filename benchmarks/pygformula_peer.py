@@ -1,4 +1,4 @@
-"""pygformula's own survival example, with 20 bootstraps. Run as a script on a CSV file, it prints seconds and risks."""
+"""pygformula's survival example, with 20 bootstraps. Run as a script on a CSV file, it prints seconds and curves."""
 
 import contextlib
 import io
@@ -18,15 +18,26 @@ matplotlib.use = lambda *_, **__: None
 from pygformula import ParametricGformula  # noqa: E402
 from pygformula.interventions import static  # noqa: E402
 
-start = time.perf_counter()
+
+def when_l1(new_df, pool, int_var, time_name, t):
+    now = new_df[time_name] == t
+    new_df.loc[now, int_var] = new_df.loc[now, "L1"]
+
+
+STRATEGIES = ["never", "always", "dynamic"]
+
+start = time.process_time()
 with contextlib.redirect_stdout(io.StringIO()):
     model = ParametricGformula(
         obs_data=pd.read_csv(sys.argv[1]),
         id="id",
         time_name="t0",
         time_points=7,
-        int_descript=["Never treat"],
+        int_descript=STRATEGIES,
         Intervention1_A=[static, [0] * 7],
+        Intervention2_A=[static, [1] * 7],
+        Intervention3_A=[when_l1],
+        ref_int=1,
         covnames=["L1", "L2", "A"],
         covtypes=["binary", "bounded normal", "binary"],
         covmodels=[
@@ -41,7 +52,8 @@ with contextlib.redirect_stdout(io.StringIO()):
         nsamples=20,
     )
     model.fit()
-elapsed = time.perf_counter() - start
-never = model.boot_table.query("t0 == 6 and Intervention == 'Never treat'").iloc[0]
-risk = never[["g-form risk (NICE-parametric)", "Risk 95% lower bound", "Risk 95% upper bound"]]
-print(json.dumps({"seconds": elapsed, "risk": list(map(float, risk))}))
+elapsed = time.process_time() - start
+columns = ["g-form risk (NICE-parametric)", "Risk 95% lower bound", "Risk 95% upper bound"]
+table = model.boot_table.sort_values("t0")
+curves = {name: table.loc[table.Intervention == name, columns].astype(float).to_numpy().tolist() for name in STRATEGIES}
+print(json.dumps({"seconds": elapsed, "curves": curves}))
