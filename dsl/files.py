@@ -25,6 +25,17 @@ class Files:
         return (script.parent if script else Path()) / text
 
 
+def require_writable(path: Path) -> None:
+    """For a statement that has long work to do before it writes."""
+    folder = Path(os.path.realpath(path)).parent
+    if path.is_dir():
+        raise Error(f"cannot write {path}: it is a folder")
+    if not folder.is_dir():
+        raise Error(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(folder, os.W_OK):
+        raise Error(f"cannot write {path}: its folder is read-only")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path with the same suffix. It takes the place of `path` only if the block succeeds."""

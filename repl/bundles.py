@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import fields, replace
 from html import escape
 from itertools import groupby
@@ -9,6 +10,7 @@ from typing import Any, Final
 
 from ..dsl.formats import pictures
 from ..dsl.results import Result, graphs
+from ..dsl.results.learning import Estimate
 from ..engine.errors import Error
 from .text import Tone, render
 
@@ -33,13 +35,23 @@ def bundles(result: Result) -> Iterator[Bundle]:
         yield from _graph(result)
         return
     yield from _written(result)
-    if svg := getattr(result, "svg", None):
+    if svg := getattr(result, "svg", None) or _chart(result):
         yield {"image/svg+xml": svg, "text/plain": ""}
 
 
 def progress_bar(activity: str, fraction: float | None) -> Bundle:
     value = "" if fraction is None else f' value="{fraction:.3f}"'
     return {"text/html": f"<progress{value}></progress> <code>{escape(activity)}</code>", "text/plain": activity}
+
+
+def _chart(result: Result) -> str | None:
+    """Curves and rows of estimates are drawn unasked, if matplotlib is there and they fit in a figure."""
+    if isinstance(result, Estimate) and (result.curve or len(result.rows) > 1):
+        with suppress(Error):
+            from ..dsl.formats.estimates.figures import plot_estimate
+
+            return plot_estimate(result)
+    return None
 
 
 def _graph(result: graphs.Graph | graphs.Listing) -> Iterator[Bundle]:

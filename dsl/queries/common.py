@@ -1,19 +1,31 @@
 """The fields that many results share."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ...engine.criteria.checks import Finding
+from ...engine.errors import Error
 from ...engine.horizons.claim import Verdict
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.timeline import Timeline
 from .. import sentences, syntax
 from ..spelling import state_definitions
+from ..workspace import Workspace
 
 
 def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> dict[str, Any]:
     return {"query": statement.span.text, "line": statement.line, "notes": notes}
+
+
+def output_path(statement: syntax.Statement, text: str | None, workspace: Workspace, *suffixes: str) -> Path | None:
+    if text is None:
+        return None
+    path = workspace.files.path(text, statement.span)
+    if path.suffix.lower() not in suffixes:
+        raise Error(f"the file's name must end in {' or '.join(suffixes)}", help=f'write "{path.stem}{suffixes[0]}"')
+    return path
 
 
 def assumptions(template: Template) -> tuple[str, ...]:

@@ -1,45 +1,79 @@
 """What the estimators found, as results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
 from typing import Any
 
 from ...engine.arrays import Array
 from ...engine.estimation.estimate import Estimate
-from ...engine.estimation.report import LOGGED, Analysis, EstimateReport, Evaluation
+from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
 from ...engine.planning.learning import LearningResult
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
 
 
-def estimate_result(statement: syntax.Estimate, report: EstimateReport, assumed: tuple[str, ...]) -> results.Estimate:
+def estimate_result(
+    statement: syntax.Estimate, report: EstimateReport, assumed: tuple[str, ...], is_risk: bool
+) -> results.Estimate:
     analyses, baseline = list(report.values()), statement.baseline and statement.baseline.name
     rows, arms = list[results.Row](), list[results.Row]()
     for values, analysis in report.items():
         group = {term.plain(): value for term, value in zip(statement.options.for_each, values, strict=True)}
-        own = {name: _row(analysis, name, group, statement.options) for name in analysis.evaluations}
+        own = {
+            name: _row(each, name, group, analysis.episodes, statement.options)
+            for name, each in analysis.evaluations.items()
+        }
         for name in (policy.name for policy in statement.policies):
-            rows.append(_contrast(own[name], analysis, baseline, statement.options) if baseline else own[name])
+            mine, theirs = analysis.evaluations[name], analysis.evaluations.get(baseline or "")
+            rows.append(_contrast(own[name], mine, theirs, statement.options) if baseline and theirs else own[name])
         arms += own.values() if baseline else ()
     counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
     is_single = len(rows) == 1 and not statement.options.for_each
     summary = rows[0] if is_single else results.Finding(episodes=_count(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
+    states = [analysis.state for analysis in analyses if analysis.method != "formula"]
     return results.Estimate(
         query=statement.span.text,
         line=statement.line,
         notes=tuple(dict.fromkeys((*assumed, *(note for analysis in analyses for note in analysis.notes)))),
         **_keys(summary),
-        state=tuple(dict.fromkeys(line for each in analyses for line in spelling.state_definitions(each.state))),
+        state=tuple(dict.fromkeys(line for state in states for line in spelling.state_definitions(state))),
         horizon=analyses[0].horizon,
         exact=statement.options.exactly,
         biased=any(analysis.is_biased for analysis in analyses),
         method="regression" if "regression" in methods else analyses[0].method,
+        is_risk=is_risk,
         baseline=baseline or None,
         rows=tuple(rows),
         arms=tuple(arms),
     )
+
+
+def effect_result(statement: syntax.EstimateEffect, report: EffectReport) -> results.Estimate:
+    rows = (
+        _row(chance, None, dict(zip(report.variables, values, strict=True)), report.episodes, statement.options)
+        for values, chance in report.chances.items()
+    )
+    return results.Estimate(
+        query=statement.span.text,
+        line=statement.line,
+        episodes=_count(report.episodes),
+        state=(),
+        horizon=report.horizon,
+        exact=statement.options.exactly,
+        biased=False,
+        method="formula",
+        effect=str(statement.effect),
+        rows=tuple(map(_as_chance, rows)),
+    )
+
+
+def _as_chance(row: results.Row) -> results.Row:
+    """However few the episodes, a probability lies from 0 to 1."""
+    if not row.interval:
+        return row
+    return replace(row, interval=(max(0.0, row.interval[0]), min(1.0, row.interval[1])))
 
 
 def learned_result(
@@ -49,12 +83,13 @@ def learned_result(
     decide: Callable[..., Any],
     assumed: tuple[str, ...],
 ) -> results.Learned:
-    name = found.policy.name
+    name, held_out = found.policy.name, found.held_out
+    judged = held_out and _row(held_out.evaluations[name], name, {}, held_out.episodes, statement.options)
     return results.Learned(
         query=statement.span.text,
         line=statement.line,
         notes=(*assumed, *found.notes),
-        **_keys(_row(found.held_out, name, {}, statement.options) if found.held_out else results.Finding()),
+        **_keys(judged or results.Finding()),
         state=tuple(spelling.state_definitions(found.state)),
         horizon=found.horizon,
         exact=statement.options.exactly,
@@ -72,40 +107,46 @@ def _keys(finding: results.Finding) -> dict[str, Any]:
     return {each.name: getattr(finding, each.name) for each in fields(results.Finding)}
 
 
-def _row(analysis: Analysis, name: str, group: dict[str, Any], options: syntax.Options) -> results.Row:
-    evaluation = analysis.evaluations[name]
+def _row(
+    evaluation: Evaluation, name: str | None, group: dict[str, Any], episodes: float | None, options: syntax.Options
+) -> results.Row:
     headline, weights, violations = evaluation.curve[-1], evaluation.weights, evaluation.violations
     return results.Row(
         policy=name,
         group=group,
         **vars(_figure(headline)),
-        curve=tuple(_points(evaluation.curve)) if options.over_time else None,
+        curve=tuple(_points(map(_figure, evaluation.curve))) if options.over_time else None,
         estimators={estimator: _figure(estimate) for estimator, estimate in evaluation.estimators.items()},
         unsupported=headline.unsupported,
         cells=tuple(results.Cell(**violation._asdict()) for violation in violations[: options.limit]),
         more=len(violations) > options.limit,
-        episodes=_count(analysis.episodes),
-        effective_episodes=weights.effective if weights else analysis.episodes,
+        episodes=_count(episodes),
+        effective_episodes=weights.effective if weights else episodes,
         largest_weights=tuple(weight for weight, _ in weights.largest) if weights else (),
         heaviest=tuple(owner for _, owner in weights.largest) if weights else (),
         influence=_influence(headline),
     )
 
 
-def _contrast(row: results.Row, analysis: Analysis, baseline: str, options: syntax.Options) -> results.Row:
-    own, other = analysis.evaluations[row.policy], analysis.evaluations[baseline]
-    curve = [mine - theirs for mine, theirs in zip(own.curve, other.curve, strict=True)]
-    top, bottom = own.curve[-1], other.curve[-1]
-    has_ratio = top.is_determined and bottom.is_determined and bottom.value != 0
+def _contrast(row: results.Row, own: Evaluation, other: Evaluation, options: syntax.Options) -> results.Row:
+    curve = list(map(_compared, own.curve, other.curve))
+    difference = own.curve[-1] - other.curve[-1]
     return replace(
         row,
-        **vars(_figure(curve[-1], is_known=top.is_determined and bottom.is_determined)),
-        ratio=top.value / bottom.value if has_ratio else None,
-        ratio_interval=top.ratio_interval(bottom),
+        **vars(curve[-1]),
         curve=tuple(_points(curve)) if options.over_time else None,
         estimators=dict(_differences(own, other)),
-        unsupported=curve[-1].unsupported,
-        influence=_influence(curve[-1]),
+        unsupported=difference.unsupported,
+        influence=_influence(difference),
+    )
+
+
+def _compared(own: Estimate, other: Estimate) -> results.Compared:
+    is_known = own.is_determined and other.is_determined
+    return results.Compared(
+        **vars(_figure(own - other, is_known)),
+        ratio=own.value / other.value if is_known and other.value else None,
+        ratio_interval=own.ratio_interval(other),
     )
 
 
@@ -123,8 +164,8 @@ def _figure(estimate: Estimate | None, is_known: bool = True) -> results.Figure:
     return results.Figure(value=value, se=estimate.se, interval=estimate.interval)
 
 
-def _points(curve: list[Estimate]) -> Iterator[results.CurvePoint]:
-    return (results.CurvePoint(step=step, **vars(_figure(estimate))) for step, estimate in enumerate(curve, 1))
+def _points(curve: Iterable[results.Figure]) -> Iterator[results.CurvePoint]:
+    return (results.CurvePoint(step=step, **vars(figure)) for step, figure in enumerate(curve, 1))
 
 
 def _influence(estimate: Estimate) -> Array | None:

@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...engine.errors import Error
-from ...engine.model.expressions import Expression, Operation, Table, terms_in
+from ...engine.model import endings
+from ...engine.model.expressions import Expression, Number, Operation, Table, terms_in
 from ...engine.model.mechanisms import with_params
 from ...engine.model.template import Template
+from ...engine.model.terms import Term
 from .. import spelling
 from ..mechanisms import define_policy, named_policy
 from ..python_policies import scorer
@@ -14,6 +16,7 @@ from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
+from .publishing import writer
 
 if TYPE_CHECKING:
     from ...engine.estimation.study import Options, Study
@@ -27,12 +30,29 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
 
     names = dict.fromkeys(filter(None, (*statement.policies, statement.baseline)))
     policies = [named_policy(workspace, name) for name in names]
-    study, options = _study(statement, workspace)
     asked = statement.options
+    write = writer(statement, asked.path, workspace)
+    study = _study(asked, workspace)
+    options = _options(statement, study, workspace)
     for_each = list(map(study.template.at_this_step, asked.for_each))
     with explaining_refusals():
         report = estimate(study, policies, options, asked.where, for_each, asked.over_time)
-    return estimate_result(statement, report, assumptions(study.template))
+    return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
+
+
+@execute.register
+def _estimate_effect(statement: syntax.EstimateEffect, workspace: Workspace) -> results.Estimate:
+    from ...engine.estimation.formulas.effects import UnidentifiedEffect, estimate_effect
+    from .findings import effect_result
+
+    effect, asked = statement.effect, statement.options
+    write = writer(statement, asked.path, workspace)
+    try:
+        report = estimate_effect(_study(asked, workspace), effect.outcomes, effect.treated, effect.given, asked.limit)
+    except UnidentifiedEffect as error:
+        error.help = f"`identify {effect}` shows why, if what the logs have no column for is declared `latent`"
+        raise
+    return write(effect_result(statement, report))
 
 
 @execute.register
@@ -41,8 +61,9 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     from .findings import learned_result
     from .refusals import explaining_refusals
 
-    study, options = _study(statement, workspace)
     asked = statement.options
+    study = _study(asked, workspace)
+    options = _options(statement, study, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
     with explaining_refusals():
@@ -91,19 +112,32 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
     )
 
 
-def _study(statement: syntax.Estimate | syntax.Learn, workspace: Workspace) -> "tuple[Study, Options]":
-    from ...engine.estimation.study import Options, Study
+def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
+    from ...engine.estimation.study import Study
 
-    asked, declared = statement.options, workspace.declared
+    declared = workspace.declared
     if declared.logs is None and not asked.exactly:
         raise Error("there are no logs", help="`simulate` or `load` some, or add `exactly` to use the mechanisms")
     logs = None if asked.exactly else declared.logs
-    study = Study(
-        workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor
-    )
+    return Study(workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor)
+
+
+def _options(statement: syntax.Estimate | syntax.Learn, study: "Study", workspace: Workspace) -> "Options":
+    from ...engine.estimation.study import Options
+
+    asked = statement.options
     state = workspace.state(statement.state) if statement.state else None
     propensity = asked.propensity and _checked_propensity(asked.propensity, study.template)
-    return study, Options(state, asked.anyway, asked.method, propensity, asked.limit)
+    return Options(state, asked.anyway, asked.method, propensity, asked.limit)
+
+
+def _is_risk(study: "Study") -> bool:
+    """Whether the reward is a variable that ends the episode when it is 1."""
+    model = study.template.model
+    if not isinstance(event := model.reward, Term) or model.discount != 1:
+        return False
+    conditions = (ending.condition for ending in study.endings if ending.kind == "terminal" and ending.condition)
+    return Operation("==", (event, Number(1))) in (option for each in conditions for option in endings.options(each))
 
 
 def _checked_propensity(expression: Expression, template: Template) -> Expression:

@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from math import hypot
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 from ...engine.errors import Error
@@ -14,10 +13,9 @@ from .. import saving
 from ..files import replacing
 from ..mechanisms import named_policy
 from ..results import simulation as results
-from ..syntax import Statement
 from ..syntax import simulation as syntax
 from ..workspace import Workspace, execute
-from .common import assumptions, heading
+from .common import assumptions, heading, output_path
 
 if TYPE_CHECKING:
     from ...engine.simulation.schedule import Schedule
@@ -31,7 +29,7 @@ _PLOTTED_EPISODES: Final = 1_000
 def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simulation:
     from ...engine.simulation.logs import SimulatedLogs
 
-    path = _path(statement, statement.path, workspace, ".parquet", ".csv")
+    path = output_path(statement, statement.path, workspace, ".parquet", ".csv")
     schedule = _schedule(workspace, statement.policy, needs_reward=False)
     seed = int.from_bytes(os.urandom(4)) if statement.seed is None else statement.seed
     logs = SimulatedLogs(schedule, statement.episodes, seed, statement.with_latents, workspace.executor)
@@ -77,7 +75,7 @@ def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
 def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Comparison:
     from ...engine.simulation.values import course, worth
 
-    path = _path(statement, statement.path, workspace, ".png", ".svg", ".pdf")
+    path = output_path(statement, statement.path, workspace, ".png", ".svg", ".pdf")
     schedules = [_schedule(workspace, name) for name in dict.fromkeys(statement.policies)]
     worths = [worth(schedule, workspace.progress, workspace.executor) for schedule in schedules]
     first, rows = worths[0], []
@@ -107,7 +105,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
 
 @execute.register
 def _save(statement: syntax.Save, workspace: Workspace) -> results.Saved:
-    path = _path(statement, statement.path, workspace, ".cg")
+    path = output_path(statement, statement.path, workspace, ".cg")
     assert path
     script = statement.span.source.path
     if script and path.exists() and path.samefile(script):
@@ -133,15 +131,6 @@ def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True
     if needs_reward and not schedule.payments.reward:
         raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
     return schedule
-
-
-def _path(statement: Statement, text: str | None, workspace: Workspace, *suffixes: str) -> Path | None:
-    if text is None:
-        return None
-    path = workspace.files.path(text, statement.span)
-    if path.suffix.lower() not in suffixes:
-        raise Error(f"the file's name must end in {' or '.join(suffixes)}", help=f'write "{path.stem}{suffixes[0]}"')
-    return path
 
 
 def _figures(schedule: "Schedule", found: "Worth") -> dict[str, Any]:

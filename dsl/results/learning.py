@@ -20,7 +20,15 @@ class Figure(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CurvePoint(Figure):
+class Compared(Figure):
+    """A policy's value or, with a `baseline`, its value less the baseline's. Only then is there a ratio."""
+
+    ratio: float | None = None
+    ratio_interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint(Compared):
     """What is earned up to and including a decision."""
 
     step: int
@@ -38,11 +46,7 @@ class Cell(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding(Figure):
-    """A policy's value or, with a `baseline`, its value less the baseline's."""
-
-    ratio: float | None = None
-    ratio_interval: tuple[float, float] | None = None
+class Finding(Compared):
     curve: tuple[CurvePoint, ...] | None = None
     estimators: dict[str, Figure] = field(default_factory=dict)
     unsupported: float | None = None
@@ -62,9 +66,10 @@ class Finding(Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Row(Finding):
-    policy: str
+    policy: str | None
+    """None in the table of an effect."""
     group: dict[str, int | float | str] = field(default_factory=dict)
-    """The subgroup's values of the variables of `for each`."""
+    """The values of the variables of `for each`, or of those of an effect."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +87,10 @@ class Estimate(FromState):
     """If it has just one row, that row's keys are its own too."""
 
     method: Literal["tables", "regression", "mean", "formula"]
+    effect: str | None = None
+    """What was asked for, if that is an effect such as `P(Y | do(X))`."""
+    is_risk: bool = False
+    """Whether the reward is the event that ends an episode, so that a value is its cumulative incidence."""
     baseline: str | None = None
     rows: tuple[Row, ...] = ()
     """For each subgroup, one for each policy."""

@@ -12,6 +12,7 @@ from ...engine.model.terms import Term
 from ..source import Span
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
+from .formulas import Effect
 from .mechanisms import bare, policy_name
 from .terms import Signed, Terms, limit, single, unquoted
 
@@ -131,7 +132,8 @@ class Estimate(Statement):
     `vs` it gives paired differences and ratios. `to` writes a figure, or a table as CSV or LaTeX.
     `propensity P[t]` is the logged chance of the action that was taken, and `by tables` or `by regression` sets the
     method. `exactly` uses the endless logs that the mechanisms would give. A state that fails `check sharp` is
-    refused, unless `anyway` asks to see its bias. `limit 20` is how many cells to name.
+    refused, unless `anyway` asks to see its bias. `limit 20` is how many cells to name. Where no state serves, as
+    behind a front door, it computes the formula of `identify`; so does `estimate P(Y | do(X), Z)`.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -155,6 +157,35 @@ def estimate(policies: Terms, baseline: Term | None, options: tuple[_Option, ...
     return Estimate(
         here(), names, baseline and bare(baseline, "a policy"), *_chosen(options, _ONLY_FOR_LEARNING, "learn")
     )
+
+
+@dataclass(frozen=True, slots=True)
+class EstimateEffect(Statement):
+    """estimate P(Y | do(X), Z) [exactly] [to "effect.csv"]
+
+    Computes the formula of `identify` on discrete logs, with a 95% interval for each value of the variables.
+
+    Example:
+        U ~ bernoulli(0.5); latent U
+        X ~ bernoulli(0.2 + 0.6 * U)
+        M ~ bernoulli(0.2 + 0.6 * X)
+        Y ~ bernoulli(0.1 + 0.4 * M + 0.4 * U)
+        estimate P(Y | do(X)) exactly
+    """
+
+    effect: Effect
+    options: Options
+
+
+@rule
+def estimate_effect(effect: Effect, options: tuple[_Option, ...]) -> EstimateEffect:
+    for name, _, place in options:
+        if name not in ("exactly", "path", "limit"):
+            fix = (
+                "put the variable after the bar: `P(Y | do(X), Z)`" if name in ("where", "for_each") else "leave it out"
+            )
+            raise Error("this option is for the value of a policy", place, fix)
+    return EstimateEffect(here(), effect, _chosen(options, (), "learn")[1])
 
 
 @dataclass(frozen=True, slots=True)

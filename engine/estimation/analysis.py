@@ -27,6 +27,7 @@ from .report import LOGGED, Analysis, EstimateReport, Evaluation
 from .state_selection import NoValidState
 from .study import Options, Study
 from .subgroups import subgroups
+from .validity import Informative, Invalid
 
 
 def estimate(
@@ -47,7 +48,7 @@ def estimate(
             study, options, tuple(policies), subgroup=subgroup, share=judging.share, stretch=judging.stretch
         )
         try:
-            report[values] = analysis = analyse(question, over_time)
+            report[values] = analysis = _by_state_or_formula(question, over_time)
         except Error as error:
             if for_each and isinstance(error, EmptyCohort):
                 continue
@@ -60,6 +61,22 @@ def estimate(
     if not report:
         raise EmptyCohort("no episode meets this condition")
     return report
+
+
+def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
+    try:
+        return analyse(question, over_time)
+    except NoValidState as refusal:
+        # The ID algorithm is for graphs in which every episode is seen to its end, and cannot mend an ending.
+        flaw, options = refusal.flaw, question.options
+        is_ending = isinstance(flaw, Informative) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
+        if options.state or options.method == "regression" or is_ending:
+            raise
+        from .formulas.values import by_formula
+
+        if analysis := by_formula(question, over_time):
+            return analysis
+        raise
 
 
 def analyse(question: Question, over_time: bool = False) -> Analysis:

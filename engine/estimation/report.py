@@ -43,3 +43,15 @@ class Analysis:
 
 EstimateReport = dict[tuple[Value, ...], Analysis]
 """For each subgroup, by its values of the variables of `for each`."""
+
+
+@dataclass
+class EffectReport:
+    """P(outcomes | do(treated), given)."""
+
+    variables: tuple[str, ...]
+    """What is given, what is set, and the outcomes."""
+    chances: dict[tuple[Value, ...], Evaluation]
+    """For each joint value of the variables."""
+    horizon: int
+    episodes: float | None

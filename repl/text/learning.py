@@ -1,11 +1,13 @@
 """Estimates and policies as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
+from ...dsl.formats.estimates.entries import Rounding, entries, quantity
 from ...dsl.results import learning as results
 from .base import Paint, columns, counted, lines
 from .simulation import figure
 
+_FEW = 4
 _METHODS = {
     "tables": "by tables",
     "regression": "by cross-fitted regression",
@@ -17,69 +19,90 @@ _METHODS = {
 @lines.register
 def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if len(result.rows) > 1 or result.rows[0].group:
-        yield from _rows(result, paint)
+        yield from () if result.effect else [f"at horizon {result.horizon}"]
+        yield from _table(result, paint)
     elif result.baseline:
-        yield f"difference {_headline(result, paint)}, at horizon {result.horizon}"
-        if result.ratio is not None:
-            yield f"ratio {figure(result.ratio)}" + (
-                f", 95% interval {_range(result.ratio_interval)}" if result.ratio_interval else ""
-            )
-        yield from _table("policy", [(arm.policy, arm) for arm in result.arms], paint)
+        yield from _contrast(result, paint)
+        yield from _table(result, paint)
+    elif result.curve:
+        yield f"{_headline(result, paint, Rounding.of(result.curve))}, at horizon {result.horizon}"
+        yield from _table(result, paint)
     else:
         yield f"{_headline(result, paint)}, at horizon {result.horizon}"
-        if result.method != "mean" and len(result.estimators) > 1:
-            yield from _table("estimator", list(result.estimators.items()), paint)
-    yield from _curves(result, paint)
-    arms = result.arms or result.rows
-    for arm in arms:
-        if len(arms) == 1:
-            yield from _positivity(arm, paint)
-        elif arm.unsupported or (arm.largest_weights and len(arms) == 2):
-            first, *rest = _positivity(arm, paint)
-            yield from (f"{_label(arm)}: {first}", *rest)
+        if result.method not in ("mean", "formula") and len(result.estimators) > 1:
+            rows = [[name, _number(own.value), _range(own.interval)] for name, own in result.estimators.items()]
+            yield from columns(["estimator", "value", "95% interval"], rows, paint, left=1)
+    yield from _support(result, paint)
     source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
     yield from _grounds(source, result, paint)
     if result.path:
-        yield paint(f"written to {result.path}", "quiet")
+        yield paint(f"wrote {result.path}", "quiet")
 
 
-def _rows(result: results.Estimate, paint: Paint) -> Iterator[str]:
-    groups = list(result.rows[0].group)
-    header = [*groups, "policy", "value", "95% interval"]
-    contrasts = {(row.policy, *row.group.values()): row for row in result.rows}
-    table = []
-    for arm in result.arms or result.rows:
-        table.append([*map(str, arm.group.values()), arm.policy, _number(arm.value), _range(arm.interval)])
-        if result.baseline and (row := contrasts.get((arm.policy, *arm.group.values()))):
-            table[-1] += _number(row.value), _range(row.interval), _number(row.ratio), _range(row.ratio_interval)
-    if result.baseline:
-        header += f"vs {result.baseline}", "95% interval", "ratio", "95% interval"
-    yield f"at horizon {result.horizon}"
-    yield from columns(header, [[*row, *[""] * (len(header) - len(row))] for row in table], paint, left=len(groups) + 1)
+def _contrast(result: results.Estimate, paint: Paint) -> Iterator[str]:
+    kind = "risk " if result.is_risk else ""
+    headline = _headline(result, paint, Rounding.of([result]))
+    yield f"{kind}difference {headline}, at horizon {result.horizon}"
+    if result.ratio is not None:
+        ratio = results.Figure(value=result.ratio, interval=result.ratio_interval)
+        rounding = Rounding.of([ratio])
+        interval = f", 95% interval {rounding.interval(ratio)}" if ratio.interval else ""
+        yield f"{kind}ratio {rounding.value(ratio)}{interval}"
 
 
-def _table(title: str, figures: Sequence[tuple[str, results.Figure]], paint: Paint) -> Iterator[str]:
-    rows = [[name, _number(own.value), _range(own.interval)] for name, own in figures]
-    return columns([title, "value", "95% interval"], rows, paint, left=1)
+def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
+    """One line for each subgroup, policy and step. What a headline says already is left out."""
+    found = list(entries(result))
+    first, has_headline = found[0], len(result.rows) == 1 and not result.rows[0].group
+    table = {name: [str(entry.row.group[name]) for entry in found] for name in first.row.group}
+    header, cells = list(table), list(table.values())
+    if len({entry.row.policy for entry in found}) > 1:
+        header.append("policy")
+        cells.append([entry.row.policy or "" for entry in found])
+    left = len(header)
+    if first.step:
+        header.append("step")
+        cells.append([str(entry.step) for entry in found])
+    elif first.row.group and not result.effect:
+        header.append("episodes")
+        cells.append([f"{entry.row.episodes:,.0f}" for entry in found])
+    figures: list[tuple[str, list[results.Figure | None]]] = [(quantity(result), [entry.own for entry in found])]
+    if result.baseline and (first.step or not has_headline):
+        figures.append(("difference", [entry.contrast for entry in found]))
+        figures += [] if first.step else [("ratio", [entry.ratio for entry in found])]
+    for title, column in figures:
+        rounding = Rounding.of(column)
+        header.append(title)
+        cells.append([rounding.value(each) if each else "" for each in column])
+        if any(each and each.interval for each in column):
+            header.append("95% interval")
+            cells.append([rounding.interval(each) if each else "" for each in column])
+    return columns(header, list(zip(*cells, strict=True)), paint, left)
 
 
-def _curves(result: results.Estimate, paint: Paint) -> Iterator[str]:
-    curves = [row.curve for row in result.rows if row.curve]
-    if curves:
-        against = f" vs {result.baseline}" if result.baseline else ""
-        header = [title for row in result.rows for title in (_label(row) + against, "95% interval")]
-        rows = [
-            [
-                str(points[0].step),
-                *(text for point in points for text in (_number(point.value), _range(point.interval))),
-            ]
-            for points in zip(*curves, strict=True)
-        ]
-        yield from columns(["up to step", *header], rows, paint)
+def _support(result: results.Estimate, paint: Paint) -> Iterator[str]:
+    """For several values: the thinnest effective sample, and each set of missing cells once."""
+    arms = result.arms or result.rows
+    if len(arms) == 1:
+        yield from _positivity(arms[0], paint)
+        return
+    if weighted := [arm for arm in arms if arm.largest_weights or arm.effective_episodes == 0]:
+        thinnest = min(weighted, key=lambda arm: arm.effective_episodes or 0)
+        sizes = [f"{arm.effective_episodes:,.0f} for {_label(arm)}" for arm in weighted]
+        if len(sizes) <= _FEW:
+            yield f"effective sample size {'; '.join(sizes)}"
+        else:
+            yield f"smallest effective sample size {sizes[weighted.index(thinnest)]}"
+    shown = []
+    for arm in (arm for arm in arms if arm.unsupported):
+        if not (result.effect and arm.cells in shown):
+            first, *rest = _unsupported(arm, paint, is_effect=bool(result.effect))
+            yield from (first if result.effect else f"{_label(arm)}: {first}", *rest)
+            shown.append(arm.cells)
 
 
 def _label(row: results.Row) -> str:
-    return f"{row.policy}, {_values(row.group)}" if row.group else row.policy
+    return f"{row.policy} where {_values(row.group)}" if row.group else row.policy or ""
 
 
 @lines.register
@@ -107,10 +130,13 @@ def _policy(result: results.PolicyListing, paint: Paint) -> Iterator[str]:
         yield paint(f"there are more rows: `limit {result.total}` shows all", "quiet")
 
 
-def _headline(result: results.FromState, paint: Paint) -> str:
-    value = "no estimate" if result.value is None else figure(result.value)
-    painted = paint(value, "bad" if result.biased or result.value is None else "good")
-    return f"{painted}, 95% interval {_range(result.interval)}" if result.interval else painted
+def _headline(result: results.FromState, paint: Paint, rounding: Rounding | None = None) -> str:
+    value = rounding.value(result) if rounding else _number(result.value)
+    interval = rounding.interval(result) if rounding else _range(result.interval)
+    painted = paint(
+        "no estimate" if result.value is None else value, "bad" if result.biased or result.value is None else "good"
+    )
+    return f"{painted}, 95% interval {interval}" if result.interval else painted
 
 
 def _positivity(result: results.Finding, paint: Paint) -> Iterator[str]:
@@ -121,8 +147,13 @@ def _positivity(result: results.Finding, paint: Paint) -> Iterator[str]:
         yield f"effective sample size {result.effective_episodes:,.0f}; largest weights {weights}, {where}"
     elif result.effective_episodes == 0:
         yield "effective sample size 0: no episode follows the policy to its end"
+    yield from _unsupported(result, paint)
+
+
+def _unsupported(result: results.Finding, paint: Paint, is_effect: bool = False) -> Iterator[str]:
     if result.unsupported:
         reach = f"with chance {result.unsupported:.3g} the policy reaches a state and action that the logs never show"
+        reach = "the formula is conditioned on values that the logs never show together" if is_effect else reach
         yield f"{paint('unsupported', 'bad')}: {reach}"
         rows = [[_values(c.state), _values(c.action), str(c.step), f"{c.chance:.3g}"] for c in result.cells]
         yield from columns(["state", "action", "from step", "chance"], rows, paint, left=2)
@@ -131,7 +162,7 @@ def _positivity(result: results.Finding, paint: Paint) -> Iterator[str]:
 
 
 def _grounds(source: str, result: results.FromState, paint: Paint) -> Iterator[str]:
-    is_used = not (isinstance(result, results.Estimate) and result.method in ("mean", "formula"))
+    is_used = bool(result.state) and not (isinstance(result, results.Estimate) and result.method == "mean")
     yield paint(f"from {source}" + f", using {'; '.join(result.state)}" * is_used, "quiet")
     if result.biased:
         yield f"{paint('biased', 'bad')}: nothing guarantees this answer"

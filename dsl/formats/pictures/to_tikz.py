@@ -51,6 +51,11 @@ _ESCAPES: Final = str.maketrans(
 )
 
 
+def escaped(text: str) -> str:
+    """A user's text, as LaTeX that prints it."""
+    return " ".join(text.splitlines()).translate(_ESCAPES)
+
+
 def document(picture: Picture) -> str:
     return f"\\documentclass[tikz, border=4pt]{{standalone}}\n\\begin{{document}}\n{text(picture)}\\end{{document}}\n"
 

@@ -1,0 +1,72 @@
+"""An estimate as the lines of a table, with its numbers rounded alike. Text, CSV, LaTeX and figures all start here."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import floor, log10
+from typing import Final, NamedTuple
+
+from ...results.learning import Compared, Estimate, Figure, Row
+
+_MOST_DECIMALS: Final = 8
+
+
+class Entry(NamedTuple):
+    row: Row
+    """Whose it is: the subgroup and the policy."""
+    step: int | None
+    own: Figure
+    contrast: Compared | None
+    """With the baseline, if there is one and this is not it."""
+
+    @property
+    def ratio(self) -> Figure | None:
+        return self.contrast and Figure(value=self.contrast.ratio, interval=self.contrast.ratio_interval)
+
+
+def entries(result: Estimate, over_time: bool = True) -> Iterator[Entry]:
+    """By subgroup, policy and step. Without `over_time`, only the values at the horizon."""
+    contrasts = {(row.policy, *row.group.values()): row for row in result.rows if result.baseline}
+    for arm in result.arms or result.rows:
+        contrast = contrasts.get((arm.policy, *arm.group.values()))
+        if not (over_time and arm.curve):
+            yield Entry(arm, None, arm, contrast)
+            continue
+        for number, point in enumerate(arm.curve):
+            yield Entry(arm, point.step, point, contrast.curve[number] if contrast and contrast.curve else None)
+
+
+def quantity(result: Estimate) -> str:
+    if result.effect:
+        return "probability"
+    return "risk" if result.is_risk else "value"
+
+
+def group_text(group: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in group.items())
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """For one column of figures: the narrowest margin keeps two digits. Exact values keep six."""
+
+    form: str
+
+    @classmethod
+    def of(cls, figures: Iterable[Figure | None]) -> "Rounding":
+        known = [figure for figure in figures if figure]
+        size = max((abs(figure.value) for figure in known if figure.value), default=0.0)
+        margins = [(figure.interval[1] - figure.interval[0]) / 2 for figure in known if figure.interval]
+        margins = [margin for margin in margins if size * 1e-9 < margin < 1e12]
+        decimals = 1 - floor(log10(min(margins))) if margins else None
+        if decimals is None or decimals > _MOST_DECIMALS:
+            return cls("z.6g")
+        return cls(f"z,.{max(0, decimals)}f")
+
+    def value(self, figure: Figure) -> str:
+        return "-" if figure.value is None else format(figure.value, self.form)
+
+    def interval(self, figure: Figure) -> str:
+        return " to ".join(format(end, self.form) for end in figure.interval) if figure.interval else "-"
+
+    def both(self, figure: Figure) -> str:
+        return f"{self.value(figure)} ({self.interval(figure)})" if figure.interval else self.value(figure)

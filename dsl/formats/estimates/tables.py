@@ -1,0 +1,95 @@
+"""An estimate as CSV, with every digit, or as a LaTeX table for the booktabs package."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+from ....engine.spreadsheets import guarded, guarded_name
+from ...results.learning import Estimate, Figure
+from ..pictures.to_tikz import escaped
+from .entries import Entry, Rounding, entries, quantity
+
+
+def write_csv(result: Estimate, path: Path) -> None:
+    """One line for each subgroup, policy and step. A value that is not known is blank."""
+    lines = list(entries(result))
+    own = [name for name, _ in _cells(result, lines[0])]
+    groups = list(lines[0].row.group)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*map(guarded_name, groups), *(_unused(name, groups) for name in own)])
+        for entry in lines:
+            cells = (*entry.row.group.values(), *(cell for _, cell in _cells(result, entry)))
+            writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+
+
+def _cells(result: Estimate, entry: Entry) -> Iterator[tuple[str, object]]:
+    def ends(prefix: str, figure: Figure) -> Iterator[tuple[str, object]]:
+        return zip((f"{prefix}low", f"{prefix}high"), figure.interval or (None, None), strict=True)
+
+    if not result.effect:
+        yield "policy", entry.row.policy
+    if entry.step:
+        yield "step", entry.step
+    yield from (("value", entry.own.value), ("se", entry.own.se), *ends("", entry.own))
+    if result.baseline:
+        difference, ratio = entry.contrast or Figure(), entry.ratio or Figure()
+        yield from (("difference", difference.value), ("difference_se", difference.se))
+        yield from (*ends("difference_", difference), ("ratio", ratio.value), *ends("ratio_", ratio))
+    yield "episodes", entry.row.episodes
+    if result.biased:
+        yield "biased", 1
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(f"_{name}", taken) if name in taken else name
+
+
+def write_latex(result: Estimate, path: Path) -> None:
+    """A `tabular`, to be `\\input` under the paper's own caption."""
+    lines = list(entries(result))
+    labels = [*lines[0].row.group, *([] if result.effect else ["Policy"]), *(["Step"] if lines[0].step else [])]
+    title = result.effect or quantity(result).capitalize()
+    columns: dict[str, list[Figure | None]] = {title: [entry.own for entry in lines]}
+    if result.baseline:
+        columns |= {"Difference": [entry.contrast for entry in lines], "Ratio": [entry.ratio for entry in lines]}
+    roundings = list(map(Rounding.of, columns.values()))
+    header = [*labels, *(name if result.exact else f"{name} (95% CI)" for name in columns)]
+
+    body, before = [], None
+    for entry, *figures in zip(lines, *columns.values(), strict=True):
+        row = entry.row
+        is_same_group = before is not None and before.group == row.group
+        if before and before is not row and (entry.step or (not is_same_group and len(lines) > _groups(result))):
+            body.append(r"\addlinespace")
+        cells = ["" if is_same_group else escaped(str(value)) for value in row.group.values()]
+        if row.policy is not None:
+            cells.append("" if before is row else escaped(row.policy))
+        if entry.step:
+            cells.append(str(entry.step))
+        cells += (_numbers(rounding, figure) for rounding, figure in zip(roundings, figures, strict=True))
+        body.append(" & ".join(cells) + r" \\")
+        before = row
+    warning = rf"\multicolumn{{{len(header)}}}{{l}}{{Biased: nothing guarantees these values.}} \\"
+    table = [
+        r"% Needs \usepackage{booktabs}",
+        rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(columns)}}}",
+        r"\toprule",
+        " & ".join(map(escaped, header)) + r" \\",
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        *([warning] if result.biased else []),
+        r"\end{tabular}",
+    ]
+    path.write_text("\n".join(table) + "\n", encoding="utf-8")
+
+
+def _groups(result: Estimate) -> int:
+    return len({tuple(row.group.values()) for row in result.rows})
+
+
+def _numbers(rounding: Rounding, figure: Figure | None) -> str:
+    if figure is None:
+        return "reference"
+    return rounding.both(figure).replace("-", "$-$") if figure.value is not None or figure.interval else "--"

@@ -1,0 +1,106 @@
+"""P(outcomes | do(treated), given) from the logs, for each value of its variables."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+import numpy as np
+import sympy
+
+from ...errors import Error
+from ...identification import nodes
+from ...identification.answers import Formula, Refutation
+from ...identification.interventions import Intervention
+from ...logs.followup import logged_decisions, require_columns
+from ...model.template import Template
+from ...model.terms import Term, Vertex
+from ...simulation.logs import SimulatedLogs
+from ...simulation.schedule import horizon_to_run
+from ..report import EffectReport, Evaluation
+from ..sample import require_room
+from ..study import Study
+from .plug_in import PlugIn, computing
+from .reading import as_logged, law_for, require_start
+
+MAX_ROWS = 2_000
+
+
+class UnidentifiedEffect(Error):
+    """There is a hedge."""
+
+
+def estimate_effect(
+    study: Study, outcomes: Sequence[Term], treated: Sequence[Term], given: Sequence[Term], limit: int
+) -> EffectReport:
+    for term in (*outcomes, *treated, *given):
+        study.declared.variable(term)
+        study.declared.require_observed(term, "in a formula")
+        if term.moves:
+            raise Error(f"`{term}` does not say which step", term.place, "number the steps, or count them from `T`")
+        if study.logs:
+            require_columns(study.logs, [term.name])
+    horizon = _horizon(study, Intervention(study.declared, outcomes, treated, given))
+    template = as_logged(study, Template(replace(study.declared.model, horizon=horizon)))
+    effect = Intervention(template, outcomes, treated, given)
+    if isinstance(answer := effect.identify(), Refutation):
+        raise UnidentifiedEffect("the logs do not identify this effect")
+
+    def write(template: Template) -> list[sympy.Expr] | None:
+        found = Intervention(template, outcomes, treated, given).identify()
+        return [found.expr] if isinstance(found, Formula) else None
+
+    require_start(study, template, write)
+    sets, timeline = effect.sets(horizon, 1), effect.sides.timeline(horizon)
+    decisions = min(horizon, max(1, *(timeline.known(vertex) - 1 for side in sets for vertex in side)))
+    results, actions, conditions = ([*map(template.vertex, sorted(side))] for side in sets)
+    spare = [vertex for vertex in map(template.vertex, timeline.vertices(1)) if str(vertex) in answer.spare]
+    with computing("the effect is identified" + " if no episode ends early" * bool(study.endings)) as budget:
+        law = law_for(study, template, [answer.expr], budget, decisions)
+        plug_in = PlugIn(law, budget, {nodes.T: horizon})
+        vertices = [*conditions, *actions, *results]
+        names = {vertex.name for vertex in actions}
+        rows = {}
+        for cell in _cells(plug_in, vertices):
+            values = tuple(law.domain(vertex)[position] for vertex, position in cell.items())
+            rows[values] = _chance(plug_in, answer.expr, cell, spare, names, limit)
+    episodes = plug_in.sample.weight(None) if plug_in.sample else None
+    return EffectReport(tuple(map(str, vertices)), rows, horizon, episodes)
+
+
+def _horizon(study: Study, effect: Intervention) -> int:
+    template, logs, extent = study.declared, study.logs, effect.sides.extent
+    if template.horizon and (template.model.horizon or not extent.names_horizon):
+        return template.horizon
+    if not extent.names_horizon:
+        return max(1, extent.head - 1)
+    if logs is None:
+        return horizon_to_run(template)
+    if isinstance(logs, SimulatedLogs):
+        return logs.schedule.horizon
+    return logged_decisions(template, logs) if template.actions else logs.steps
+
+
+def _cells(plug_in: PlugIn, vertices: Sequence[Vertex]) -> list[dict[Vertex, int]]:
+    if plug_in.sample:
+        plug_in.sample.require_discrete(vertices)
+    sizes = [len(plug_in.distribution.domain(vertex)) for vertex in vertices]
+    if prod(sizes) > MAX_ROWS:
+        message = f"its table would have {prod(sizes):,} rows, and the limit is {MAX_ROWS:,}"
+        raise Error(message, help="ask about fewer variables, or group them into levels in the logs")
+    require_room(prod(sizes) * len(plug_in.sample or ()))
+    return [dict(zip(vertices, cell, strict=True)) for cell in product(*map(range, sizes))]
+
+
+def _chance(
+    plug_in: PlugIn,
+    formula: sympy.Expr,
+    cell: dict[Vertex, int],
+    spare: Sequence[Vertex],
+    treated: set[str],
+    limit: int,
+) -> Evaluation:
+    found = plug_in.linearised(formula, cell, spare)
+    cells = plug_in.missing_cells(formula, treated, cell, spare) if np.isnan(found.value) else None
+    curve = plug_in.estimates([found], [(0.0, 1.0)], cells.chance if cells else 0.0)
+    return Evaluation(curve, {"plug-in": curve[-1]}, cells.named(limit + 1) if cells else [])

@@ -1,0 +1,108 @@
+"""The empirical law of whole episodes, and how much each of them moves it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from math import prod
+
+import numpy as np
+
+from ...arrays import Array, grouped
+from ...errors import Error
+from ...expressions.vocabulary import Value, Vocabulary
+from ...identification.factors import checked_shape
+from ...logs.episodes import Episodes, Logs
+from ...logs.followup import require_columns
+from ...logs.sheet import Sheet
+from ...model.expressions import Expression
+from ...model.terms import Term, Vertex, quoted
+from ...walks.search import Budget
+from ..estimate import Estimate
+from ..method_choice import continuous_among
+from ..sample import require_room
+from ..units import Pieces, influence_by_unit
+from .derivatives import Conditional, Slopes
+
+
+class EmpiricalLaw:
+    """A `Distribution`. Step 1 is the row after the first `history` ones."""
+
+    def __init__(self, logs: Logs, blocks: Iterable[tuple[Episodes, Pieces]], horizon: int, history: int) -> None:
+        self.logs = logs
+        self._vocabulary = Vocabulary(logs.categories)
+        self._sheets: list[Sheet] = []
+        self._pieces: list[Pieces] = []
+        numbers = 0
+        for episodes, pieces in blocks:
+            numbers += sum(column.size for column in episodes.columns.values())
+            require_room(numbers)
+            self._sheets.append(Sheet(episodes, self._vocabulary, horizon, history))
+            self._pieces.append(pieces)
+        self._weights = np.concatenate([np.ones(len(p)) if p.weights is None else p.weights for p in self._pieces])
+        self._coded = cache(self._code)
+        self._is_continuous = cache(lambda name: continuous_among(logs, [name]) is not None)
+
+    def __len__(self) -> int:
+        return len(self._weights)
+
+    def domain(self, vertex: Vertex) -> Sequence[Value]:
+        return self._coded(vertex)[0]
+
+    def marginal(self, vertices: Sequence[Vertex], budget: Budget) -> Array:
+        shape = self._shape(vertices)
+        return np.bincount(self._cells(vertices), self._weights, prod(shape)).reshape(shape)
+
+    def require_discrete(self, vertices: Iterable[Vertex]) -> None:
+        for vertex in vertices:
+            if self._is_continuous(vertex.name):
+                message = f"`{quoted(vertex.name)}` is continuous, and a formula needs values that recur"
+                raise Error(message, help="group it into levels in the logs")
+
+    def weight(self, condition: Expression | None) -> float:
+        """That of the episodes which meet a condition at step 1."""
+        if condition is None:
+            return float(self._weights.sum())
+        vocabulary = self._vocabulary.extended([condition])
+        sheets = (Sheet(sheet.episodes, vocabulary, sheet.horizon, sheet.history) for sheet in self._sheets)
+        holds = np.concatenate([sheet.evaluate(condition, range(1, 2), None, "`where`")[0] for sheet in sheets])
+        return float(self._weights[holds != 0].sum())
+
+    def influence(self, slopes: Slopes) -> Array:
+        """The derivative of a value by each episode's weight, from those by the tables that it is made of.
+
+        One more episode at (y, x) adds (1[y' = y] - P(y' | x)) / n(x) to P(y' | x), and changes no other row.
+        """
+        influence = np.zeros(len(self))
+        for law, slope in slopes.items():
+            cells = self._cells(law.vertices)
+            counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
+            influence += _by_count(law, slope, counts).ravel()[cells]
+        return influence
+
+    def estimates(self, values: Sequence[float], influences: Sequence[Array]) -> list[Estimate]:
+        """With the influence of episodes gathered by independent unit."""
+        ends = np.cumsum([len(pieces) for pieces in self._pieces])[:-1]
+        blocks = zip(self._pieces, np.split(np.column_stack(influences), ends), strict=True)
+        influence, counts = influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
+        return [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def _shape(self, vertices: Sequence[Vertex]) -> tuple[int, ...]:
+        return tuple(checked_shape([len(self.domain(vertex)) for vertex in vertices]))
+
+    def _cells(self, vertices: Sequence[Vertex]) -> Array:
+        return np.asarray(np.ravel_multi_index([self._coded(v)[1] for v in vertices], self._shape(vertices)))
+
+    def _code(self, vertex: Vertex) -> tuple[list[Value], Array]:
+        require_columns(self.logs, [vertex.name])
+        term, once = Term(vertex.name) if vertex.step is None else Term.at(vertex.name, "", vertex.step), range(1, 2)
+        for sheet in self._sheets:
+            if not (has_row := sheet.has_row(term, once)[0]).all():
+                message = f"episode {sheet.episodes.ids[has_row.argmin()]} stops before `{vertex}`"
+                raise Error(f"{message}, and a formula needs whole episodes", help="ask about earlier steps")
+        column = np.concatenate([sheet.cells(term, once, None)[0] for sheet in self._sheets])
+        codes, examples = grouped([column], len(column))
+        return self._vocabulary.values(vertex.name, column[examples]), codes.astype(np.min_scalar_type(len(examples)))
+
+
+def _by_count(law: Conditional, slope: Array, counts: Array) -> Array:
+    slope, rows = np.where(counts > 0, slope, 0), law.total(counts)
+    return np.where(counts > 0, (slope - law.total(slope * counts) / rows) / rows, 0)

@@ -1,0 +1,95 @@
+"""The law that a formula is evaluated on. The ID algorithm knows nothing of episodes that end early or are lost."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+
+import sympy
+
+from ...errors import Error
+from ...identification import nodes
+from ...identification.distributions import Distribution
+from ...identification.printing import as_text
+from ...logs.episodes import Episodes
+from ...logs.followup import Followup
+from ...model.template import Template
+from ...model.terms import Term
+from ...simulation.logs import SimulatedLogs
+from ...simulation.networks import network_of
+from ...walks.search import Budget
+from ..cohort import Cohort, Share
+from ..study import Study
+from ..units import Pieces
+from .empirical import EmpiricalLaw
+
+_INTO_THE_GRAPH = "write the ending into the graph, as a variable that stays set, and log every step"
+
+
+def as_logged(study: Study, template: Template) -> Template:
+    """With what the logs have no column for as latent."""
+    if not study.logs:
+        return template
+    absent = [Term(name) for name in template.names if name not in study.logs.names]
+    return Template(replace(template.model, latents=(*template.model.latents, *absent))) if absent else template
+
+
+def law_for(
+    study: Study,
+    template: Template,
+    formulas: Collection[sympy.Expr],
+    budget: Budget,
+    decisions: int,
+    share: Share | None = None,
+) -> Distribution:
+    """Each episode must have been followed through so many `decisions`."""
+    logs, first = study.logs, min(map(nodes.earliest_step, formulas), default=1)
+    assert template.horizon
+    if not logs:
+        if study.endings:
+            raise Error("its formula does not allow for `terminal`", help=_INTO_THE_GRAPH)
+        return network_of(template, budget, first)
+    history = _history(formulas) if template.is_running else 0
+    if isinstance(logs, SimulatedLogs) and template.is_running:
+        history = max(history, logs.history)
+    names = [name for number, name in enumerate(template.names) if number not in template.latents]
+    if study.endings or share:
+        followed = Template(replace(template.model, horizon=decisions, stationary=False))
+        cohort = Cohort(Followup(followed, logs, study.endings, history), study.progress, study.executor, share=share)
+        blocks = _whole_episodes(cohort, names)
+    else:
+        blocks = ((block, Pieces(block.ids, block.weights, block.clusters)) for block in logs.blocks(names))
+    return EmpiricalLaw(logs, blocks, template.horizon, history)
+
+
+def require_start(study: Study, template: Template, write: Callable[[Template], Iterable[sympy.Expr] | None]) -> None:
+    """Asks the user, unless the formulas would be the same with an unlogged past. `write` gives None for a hedge."""
+    if template.model.start or not template.periodic or not study.logs or isinstance(study.logs, SimulatedLogs):
+        return
+    fresh, running = write(template), write(Template(replace(template.model, start="running")))
+    if running is None or list(map(as_text, fresh or ())) != list(map(as_text, running)):
+        raise Error(
+            "do the logs begin at the true start of the process? If not, this formula may be biased",
+            help="write `start fresh` if nothing came before each episode's first row, "
+            "or `start running` if the logs were cut from a process that was already going",
+        )
+
+
+def _history(formulas: Iterable[sympy.Expr]) -> int:
+    """How many steps before step 1 they read."""
+    members = (member for formula in formulas for member in formula.doit().atoms(sympy.Indexed, nodes.Steps))
+    return 1 - min([1, *(int(member.args[1]) for member in members)])
+
+
+def _whole_episodes(cohort: Cohort, names: Collection[str]) -> Iterator[tuple[Episodes, Pieces]]:
+    horizon = cohort.followup.horizon
+    for followed, pieces in cohort.batches(names, "reading"):
+        if (is_short := followed.seen < horizon).any():
+            first = int(is_short.argmax())
+            episode = f"episode {pieces.ids[first]}"
+            when = f"after {max(0, followed.seen[first])} of {horizon} decisions"
+            if followed.is_over[first]:
+                raise Error(f"{episode} is over {when}, and its formula does not allow for that", help=_INTO_THE_GRAPH)
+            raise Error(
+                f"{episode} is censored {when}, and its formula does not adjust for that",
+                help="to drop such episodes could bias the answer; a shorter `horizon` may avoid them",
+            )
+        yield followed.episodes, pieces
