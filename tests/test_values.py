@@ -1,7 +1,7 @@
 """`value` and `compare`, against listed histories and closed forms."""
 
 from dataclasses import replace
-from math import exp, sqrt
+from math import exp, hypot, sqrt
 from statistics import fmean, pvariance
 
 import pytest
@@ -93,11 +93,11 @@ def test_the_plotted_course_follows_the_exact_values(ending, tmp_path, monkeypat
     plotted = {}
     monkeypatch.setattr(gain_plot, "plot_gains", lambda courses, *_: plotted.update(courses))
     last(f'{COIN} {ending}; discount 0.98; horizon 60; compare null, always to "{tmp_path}/gain.png"')
-    means, errors = plotted["always"]
+    _, means, errors = plotted["always"]
     for horizon in (1, 7, 25, 26, 60):
-        truth = last(f"{COIN} {ending}; discount 0.98; horizon {horizon}; value always")
-        assert means[horizon] == pytest.approx(truth.value, abs=4 * errors[horizon])
-        assert errors[horizon] == pytest.approx(truth.sd / sqrt(1000), rel=0.15)
+        null, always = last(f"{COIN} {ending}; discount 0.98; horizon {horizon}; compare null, always").policies
+        assert means[horizon] == pytest.approx(always.gain, abs=4 * errors[horizon])
+        assert 0 < errors[horizon] < hypot(null.sd, always.sd) / sqrt(1000)
 
 
 def test_names_stay_text_in_the_picture(tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from math import hypot
 from typing import TYPE_CHECKING, Any, Final
 
 from ...engine.errors import Error
@@ -62,10 +61,11 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
 def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
     from ...engine.simulation.values import worth
 
+    pointers = _for_loaded_logs(workspace, f"estimate {quoted((statement.policy or NULL).name)}")
     schedule = _schedule(workspace, statement.policy)
     found = worth(schedule, workspace.progress, workspace.executor)
     return results.Value(
-        **heading(statement, _notes(workspace, [schedule], [found])),
+        **heading(statement, (*_notes(workspace, [schedule], [found]), *pointers)),
         **_figures(schedule, found),
         horizon=schedule.horizon,
     )
@@ -73,29 +73,31 @@ def _value(statement: syntax.Value, workspace: Workspace) -> results.Value:
 
 @execute.register
 def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Comparison:
-    from ...engine.simulation.values import course, worth
+    from ...engine.simulation.paired import courses, gains
 
     path = output_path(statement, statement.path, workspace, ".png", ".svg", ".pdf")
+    first, *others = [quoted(name.name) for name in dict.fromkeys(statement.policies)]
+    pointers = _for_loaded_logs(
+        workspace, f"estimate {', '.join(others)} vs {first}" if others else f"estimate {first}"
+    )
     schedules = [_schedule(workspace, name) for name in dict.fromkeys(statement.policies)]
-    worths = [worth(schedule, workspace.progress, workspace.executor) for schedule in schedules]
-    first, rows = worths[0], []
-    for schedule, found in zip(schedules, worths, strict=True):
-        gain, error = found.value - first.value, 0 if found is first else hypot(found.error, first.error)
-        percent = 100 * gain / abs(first.value) if abs(first.value) > _Z_95 * first.error else None
-        interval = _interval(gain, error) if error else None
-        rows.append(results.Gain(**_figures(schedule, found), gain=gain, percent=percent, gain_interval=interval))
+    found = gains(schedules, workspace.progress, workspace.executor)
+    base, rows = found[0].worth, []
+    for schedule, (own, error) in zip(schedules, found, strict=True):
+        gain = own.value - base.value
+        percent = 100 * gain / abs(base.value) if abs(base.value) > _Z_95 * base.error else None
+        interval = _interval(gain, error) if rows and (own.episodes or base.episodes) else None
+        rows.append(results.Gain(**_figures(schedule, own), gain=gain, percent=percent, gain_interval=interval))
     svg = None
     if path:
         from ..formats.gain_plot import plot_gains
 
-        courses = {
-            each.policy.name: course(each, _PLOTTED_EPISODES, workspace.progress, workspace.executor)
-            for each in schedules
-        }
+        plotted = courses(schedules, _PLOTTED_EPISODES, workspace.progress, workspace.executor)
+        named = {schedule.policy.name: course for schedule, course in zip(schedules, plotted, strict=True)}
         with replacing(path) as scratch:
-            svg = plot_gains(courses, _PLOTTED_EPISODES, _Z_95, scratch)
+            svg = plot_gains(named, _PLOTTED_EPISODES, _Z_95, scratch)
     return results.Comparison(
-        **heading(statement, _notes(workspace, schedules, worths)),
+        **heading(statement, (*_notes(workspace, schedules, [each.worth for each in found]), *pointers)),
         policies=tuple(rows),
         horizon=schedules[0].horizon,
         svg=svg,
@@ -121,6 +123,19 @@ def _place(statement: syntax.Place, workspace: Workspace) -> None:
     check_use(vertex, workspace.variables.get(vertex.name), list(workspace.variables))
     label = str(Vertex(vertex.name, vertex.index and vertex.index.first.offset))
     workspace.declared = replace(declared, positions=declared.positions | {label: statement.position})
+
+
+def _for_loaded_logs(workspace: Workspace, estimate: str) -> tuple[str, ...]:
+    """Points to the statement that answers from them: in a note or, with no mechanisms, in an error."""
+    from ...engine.simulation.logs import SimulatedLogs
+
+    if not (logs := workspace.declared.logs) or isinstance(logs, SimulatedLogs):
+        return ()
+    if not workspace.model.mechanisms:
+        raise Error(
+            "true values come from mechanisms, and the model has none", help=f"for the logs, write `{estimate}`"
+        )
+    return (f"this is from the mechanisms; `{estimate}` uses the logs",)
 
 
 def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True) -> "Schedule":

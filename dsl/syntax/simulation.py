@@ -84,6 +84,7 @@ class Compare(Statement):
     """compare null, g, h [to "gain.png"]
 
     Gives the true value of each policy, and its gain over the first. The picture shows the gain step by step.
+    Policies that must be sampled meet the same random numbers. For logs, use `estimate g vs h`.
 
     Example:
         A[t] ~ bernoulli(0.5)

@@ -24,6 +24,7 @@ from ..model.expressions import (
     refuse_draws,
 )
 from ..model.terms import Term
+from .common_numbers import CommonNumbers, Random
 from .draws import DRAWS, Law
 from .functions import drawn_from, function_law
 from .vocabulary import Vocabulary
@@ -70,6 +71,7 @@ _FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "floor": np.floor,
     "round": lambda x: np.floor(x + 0.5),
     "decimal": decimal,
+    "allow": lambda holds: 0 / holds,  # 0, or a fault.
 }
 _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "+": operator.add,
@@ -80,7 +82,7 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "or": _test(np.logical_or),
 }
 _INVERSES: Final = {("+", "-"): operator.sub, ("*", "/"): operator.truediv}
-_CAN_FAIL: Final = frozenset({"/", "^", "exp", "log", "sqrt", "mix", *DRAWS})
+_CAN_FAIL: Final = frozenset({"/", "^", "exp", "log", "sqrt", "mix", "allow", *DRAWS})
 
 
 class Frame(NamedTuple):
@@ -88,10 +90,11 @@ class Frame(NamedTuple):
 
     columns: Sequence[Any]
     size: int
-    random: np.random.Generator | None = None
+    random: Random | None = None
 
     def take(self, rows: Array) -> "Frame":
-        return Frame([column[rows] if column.ndim else column for column in self.columns], len(rows), self.random)
+        random = self.random.take(rows) if isinstance(self.random, CommonNumbers) else self.random
+        return Frame([column[rows] if column.ndim else column for column in self.columns], len(rows), random)
 
     def full(self, values: Any) -> Array:
         return values if values.ndim else np.full(self.size, values)
@@ -160,6 +163,8 @@ class Formula:
             with np.errstate(all="ignore"):
                 sound = np.isfinite(function(*operands))
             problem = "a division by zero" if function is operator.truediv and not np.all(operands[1]) else None
+            if operation.operator == "allow":
+                problem = "the action breaks `allow`"
             if isinstance(operation, Table):
                 problem = "the policy has no row for a state, and `null` cannot fill in"
             raise self._fault(operation, frame, operands, sound, problem or "{} has no finite value") from None

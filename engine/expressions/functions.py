@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..errors import Error
 from ..extras import needs_extra
 from ..model.expressions import Function, terms_in
+from .common_numbers import Random
 from .draws import Law
 from .vocabulary import Vocabulary
 
@@ -26,7 +27,7 @@ def function_law(function: Function, columns: Sequence[Array], vocabulary: Vocab
     return Law(rows[order], values[order], chances[order])
 
 
-def drawn_from(law: Law, size: int, random: np.random.Generator | None) -> Array:
+def drawn_from(law: Law, size: int, random: Random | None) -> Array:
     """One value for each row."""
     if len(law.rows) == size:
         return law.values

@@ -128,14 +128,14 @@ class Rules:
         # By identity, because hashing an expression walks all of it.
         if (key := (id(rule), action, vocabulary)) not in self._formulas:
             formula = Formula(rule, vocabulary, self.label, action in vocabulary.categories)
-            has_row = Formula(_has_row(rule), vocabulary, self.label) if isinstance(rule, Table) else None
+            has_row = Formula(listing(rule), vocabulary, self.label) if isinstance(rule, Table) else None
             self._formulas[key] = formula, has_row
         return self._formulas[key]
 
 
 def or_else(rule: Expression, null: Expression) -> Expression:
     """The rule as one expression, with what `null` does wherever a table has no row."""
-    return Operation("if", (_has_row(rule), rule, null)) if isinstance(rule, Table) else rule
+    return Operation("if", (listing(rule), rule, null)) if isinstance(rule, Table) else rule
 
 
 def require_category(formula: Formula, name: str, values: Array) -> None:
@@ -146,7 +146,8 @@ def require_category(formula: Formula, name: str, values: Array) -> None:
         )
 
 
-def _has_row(table: Table) -> Table:
+def listing(table: Table) -> Table:
+    """1 where the table has a row, and 0 elsewhere."""
     return replace(table, operator="listed")
 
 

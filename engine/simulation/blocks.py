@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..expressions.common_numbers import CommonNumbers, Random, Streams
 from ..expressions.compiling import Frame
 from ..walks.graph import depth_first, reachable
 from .schedule import LOST, OVER, Clock, Run, Slot, Task
@@ -23,7 +24,7 @@ class Block(NamedTuple):
     columns: dict[str, Array]
     totals: Array
     course: Array | None
-    """If asked for: after each decision, the sum of the totals so far and the sum of their squares."""
+    """If asked for: the totals so far, with a row for each of some decisions."""
     stops: dict[Slot, Array]
     """For `OVER` and `LOST`, the decision after which each episode first met it, or else T + 1."""
 
@@ -32,7 +33,7 @@ class Drawing:
     """Fills in a block. With few episodes, whatever does not feed back is drawn for many steps at once."""
 
     def __init__(
-        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: np.random.Generator, past: int = 0
+        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: Random, past: int = 0
     ) -> None:
         """The indexed columns begin with `past` rows for the steps before step 1."""
         self.past = past
@@ -49,16 +50,12 @@ class Drawing:
                 window = steps[start : start + height]
                 if is_abandoned():
                     return
-                if self.block.course is not None:
-                    self.block.course[window.start : window.stop] = _sums(self.block.totals)
                 for tasks, is_loop in groups:
                     if is_loop:
                         self._step_by_step(tasks, window)
                     else:
                         self._at_once(tasks[0], window)
                 if self._live is not None and not len(self._live):
-                    if self.block.course is not None:
-                        self.block.course[window.stop :] = _sums(self.block.totals)
                     return
 
     def _step_by_step(self, tasks: Sequence[Task], window: range) -> None:
@@ -93,18 +90,14 @@ class Drawing:
             self._cells(task.target, window)[:, slice(None) if live is None else live] = values
 
     def _pay(self, amounts: Array, window: range) -> None:
-        totals, course = self.block.totals, self.block.course
+        totals = self.block.totals
         if self.discount != 1:
             amounts = amounts * self.discount ** np.arange(window.start - 1, window.stop - 1)[:, None]
-        if course is not None and len(window) > 1:
-            course[window.start : window.stop - 1] = _sums(totals + amounts[:-1].cumsum(axis=0))
         gains = amounts.sum(axis=0) if len(window) > 1 else amounts[0]
         if self._live is None:
             totals += gains
         else:
             totals[self._live] += gains
-        if course is not None:
-            course[window[-1]] = _sums(totals)
 
     def _stop(self, ending: Slot, holds: Array, decision: int) -> None:
         if holds.any():
@@ -125,8 +118,30 @@ class Drawing:
         return np.arange(window.start, window.stop, dtype=float) + source.step if source else np.zeros(1)
 
 
-def _sums(totals: Array) -> Array:
-    return np.stack([totals.sum(axis=-1), np.square(totals).sum(axis=-1)], axis=-1)
+class PairedDrawing(Drawing):
+    """Draws from common random numbers, one step at a time, and keeps the totals after the decisions of `traced`."""
+
+    def __init__(
+        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, streams: Streams, past: int, traced: Array
+    ) -> None:
+        super().__init__(block, kernels, discount, CommonNumbers(streams, None), past)
+        self._streams = streams
+        self._traced = traced
+
+    def fill(self, runs: Iterable[Run], is_abandoned: Callable[[], bool] = lambda: False) -> None:
+        course, kept = self.block.course, 0
+        assert course is not None
+        for stage, k in ((stage, k) for stage, steps in runs for k in steps):
+            if is_abandoned() or (self._live is not None and not len(self._live)):
+                break
+            self.random = CommonNumbers(self._streams, self._live)
+            for task in stage.tasks:
+                self._streams.begin(task.target.name if task.target else "")
+                self._at_once(task, range(k, k + 1))
+            if k == self._traced[kept]:
+                course[kept] = self.block.totals
+                kept += 1
+        course[kept:] = self.block.totals
 
 
 def _feedback_loops(tasks: Sequence[Task]) -> list[tuple[list[Task], bool]]:

@@ -11,10 +11,11 @@ import numpy as np
 from ..arrays import Array
 from ..chunks import map_chunks
 from ..errors import Error
+from ..expressions.common_numbers import Streams
 from ..expressions.compiling import Frame, strict
 from ..policies.rules import require_category
 from ..progress import Progress
-from .blocks import WIDTH, Block, Drawing, Kernel
+from .blocks import WIDTH, Block, Drawing, Kernel, PairedDrawing
 from .burn_in import BurnIn
 from .prelude import Prelude
 from .schedule import LOST, OVER, Schedule, Task
@@ -28,7 +29,8 @@ _BLOCK_BYTES: Final = 100_000_000
 class Sampler:
     """Picklable, so that blocks can be drawn elsewhere."""
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, is_paired: bool = False) -> None:
+        """A paired one uses common random numbers, which a look-up in tables cannot."""
         template = schedule.template
         self.horizon, self.discount, self.runs = schedule.horizon, template.model.discount, schedule.runs
         prelude = Prelude(schedule) if template.is_running else None
@@ -44,12 +46,12 @@ class Sampler:
         stages += (run.stage for run in self.runs)
         tasks = dict.fromkeys(task for stage in stages for task in stage.tasks)
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
-        self.domains, lookups = tabulated(template.names, tasks) or ({}, {})
+        self.domains, lookups = (not is_paired and tabulated(template.names, tasks)) or ({}, {})
         """With domains, columns hold positions in them."""
         self._kernels: dict[Task, Kernel] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
         self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)
         self.dtype = np.dtype(np.uint8 if self.domains else float)
-        self._block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
+        self.block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
 
     def blocks(
         self,
@@ -58,13 +60,13 @@ class Sampler:
         progress: Progress,
         executor: Executor | None,
         names: frozenset[str] = frozenset(),
-        traced: bool = False,
+        traced: Array | None = None,
     ) -> Iterator[Block]:
-        """The episodes, with the columns of `names`."""
+        """With the columns of `names`. A paired sampler takes `traced`: decisions, ending in the last."""
         if (values := episodes * sum(self.heights.values())) > MAX_VALUES:
             message = f"these episodes would hold {values:,} values, and the limit is {MAX_VALUES:,}"
             raise Error(message, help="choose fewer episodes, or a shorter `horizon`")
-        size = self._block_size
+        size = self.block_size
         chunks = ((number, min(size, episodes - first)) for number, first in enumerate(range(0, episodes, size)))
         # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.
         abandoned = None if executor else Event()
@@ -76,20 +78,24 @@ class Sampler:
             yield block
 
     def _block(
-        self, seed: int, names: frozenset[str], traced: bool, abandoned: Event | None, chunk: tuple[int, int]
+        self, seed: int, names: frozenset[str], traced: Array | None, abandoned: Event | None, chunk: tuple[int, int]
     ) -> Block:
         number, size = chunk
         random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(number,))))
         block = Block(
             {name: np.zeros((height, size), self.dtype) for name, height in self.heights.items()},
             np.zeros(size),
-            np.zeros((self.horizon + 1, 2)) if traced else None,
+            None if traced is None else np.zeros((len(traced), size)),
             {ending: np.full(size, self.horizon + 1) for ending in self._endings if ending},
         )
         with strict():
             for name, rows in self._burn_in.draw(size, random).items() if self._burn_in else ():
                 block.columns[name][: len(rows)] = rows
-            drawing = Drawing(block, self._kernels, self.discount, random, self._past)
+            if traced is None:
+                drawing = Drawing(block, self._kernels, self.discount, random, self._past)
+            else:
+                streams = Streams(seed, number, size)
+                drawing = PairedDrawing(block, self._kernels, self.discount, streams, self._past, traced)
             drawing.fill(self.runs, (abandoned or Event()).is_set)
         logged = self.history + self.horizon + 1
         return block._replace(columns={name: block.columns[name][-logged:] for name in names})

@@ -10,16 +10,16 @@ from ..errors import Error, Place
 from ..expressions.compiling import Formula
 from ..expressions.vocabulary import Vocabulary
 from ..model.endings import Ending
-from ..model.expressions import Expression, Number, Operation, Time, terms_in
+from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
 from ..model.mechanisms import Policy, closes_a_cycle, with_params
 from ..model.order import Order
-from ..model.readers import state_of
+from ..model.readers import allowed_at_decision, allowed_state, state_of
 from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term
 from ..model.unrolling import unroll
-from ..policies.rules import RuleBook, Rules, or_else
+from ..policies.rules import RuleBook, Rules, listing, or_else
 from ..walks.graph import reachable
 from .clocks import Clocks
 
@@ -51,7 +51,7 @@ class Clock(NamedTuple):
 
 class Task(NamedTuple):
     target: Slot | None
-    """None for the payment."""
+    """None for a payment."""
     formula: Formula
     inputs: tuple[Slot | Clock | None, ...]
     """None is a vertex that does not exist, and reads as 0."""
@@ -112,6 +112,10 @@ class Schedule:
             extent |= condition.extent
             earnings.append(condition.condition)
             shifts.append(condition.shift)
+        self._allowed = allowed_at_decision(template) if policy.rules else None
+        if self._allowed:
+            extent |= Problem(template, allowed_state(template)).extent
+            earnings.append(self._allowed)
         self.vocabulary = Vocabulary.inferred(rules, earnings)
         self._mechanisms = RuleBook(model.mechanisms, self.horizon)
         self._rules = Rules(policy, template, self.horizon)
@@ -159,6 +163,8 @@ class Schedule:
             ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
         except CycleError as cycle:
             raise closes_a_cycle(self.policy, [slot.name for slot in cycle.args[1]]) from None
+        for check in self._allow_checks(k):
+            ordered.append(self._task(None, self._clocks_in(check, "allow"), self._rules.label, k, k))
         if self.payments.reward and (payment := self.payments.after(k)):
             ordered.append(self._task(None, self._clocks_in(payment.expression), "the reward", payment.t, k))
         for slot, condition in self.conditions.items():
@@ -167,6 +173,18 @@ class Schedule:
                 ordered.append(self._task(slot, test, f"`{condition.kind}`", k + condition.shift, k))
         watched = self._watch.vertices(k) if self._watch and k else ()
         return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
+
+    def _allow_checks(self, k: int) -> Iterator[Expression]:
+        """Payments of 0, which are a fault where an action that the policy sets breaks `allow`."""
+        if not (self._allowed and k):
+            return
+        allowed, timeline = self._allowed, self.timeline
+        for part in allowed.operands if isinstance(allowed, Operation) and allowed.operator == "and" else [allowed]:
+            read = {vertex for term in terms_in(part) for vertex in timeline.select(term, k)}
+            for action in sorted(read.intersection(timeline.actions(k))):
+                if (rule := self._rules.at(self.template.vertex(action).name, k)) is not None:
+                    holds = Operation("if", (listing(rule), part, Number(1))) if isinstance(rule, Table) else part
+                    yield Operation("allow", (holds,), getattr(part, "place", None))
 
     def _draw(self, vertex: int, k: int) -> Task:
         name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)

@@ -54,7 +54,7 @@ class Lookup:
         self.starts = np.concatenate(([0], self.edges[self.lasts[:-1]]))
 
     def __call__(self, frame: Frame) -> Array:
-        assert frame.random
+        assert isinstance(frame.random, np.random.Generator)
         cells: Array = self._row(frame)
         if not self.bits:
             return self.cells.take(cells)

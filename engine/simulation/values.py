@@ -54,41 +54,31 @@ class Worth(NamedTuple):
         return self.sd / self.episodes**0.5 if self.episodes else 0.0
 
 
-class Course(NamedTuple):
-    """After each of the decisions 0..T, the mean total so far and its standard error."""
-
-    means: Array
-    errors: Array
-
-
 def worth(schedule: Schedule, progress: Progress, executor: Executor | None = None) -> Worth:
+    if isinstance(found := exact_worth(schedule, progress), Worth):
+        return found
+    sampler, summary = Sampler(schedule), Summary()
+    episodes = episodes_for(sampler)
+    with finite_totals():
+        # The same policy always gives the same figures.
+        for block in sampler.blocks(episodes, crc32(schedule.policy.name.encode()), progress, executor):
+            summary.add(block.totals)
+    return Worth(summary.mean, summary.sd or 0.0, episodes, found)
+
+
+def exact_worth(schedule: Schedule, progress: Progress) -> Worth | str:
+    """Or else what stands in its way."""
     from .exact import moments
 
     with finite_totals():
         try:
             mean, sd = moments(schedule, progress)
-            if not isfinite(mean + sd):
-                raise OverflowError
-            return Worth(mean, sd)
         except NotFinite as obstacle:
-            reason = str(obstacle)
-        sampler, summary = Sampler(schedule), Summary()
-        episodes = min(_MOST_EPISODES, max(_FEWEST_EPISODES, _DRAWS // sum(sampler.heights.values())))
-        for block in sampler.blocks(episodes, _seed(schedule), progress, executor):
-            summary.add(block.totals)
-    return Worth(summary.mean, summary.sd or 0.0, episodes, reason)
+            return str(obstacle)
+        if not isfinite(mean + sd):
+            raise OverflowError
+    return Worth(mean, sd)
 
 
-def course(schedule: Schedule, episodes: int, progress: Progress, executor: Executor | None) -> Course:
-    sums = np.zeros((schedule.horizon + 1, 2))
-    with finite_totals():
-        for block in Sampler(schedule).blocks(episodes, _seed(schedule), progress, executor, traced=True):
-            assert block.course is not None
-            sums += block.course
-        means, squares = sums.T / episodes
-        return Course(means, np.sqrt(np.maximum(0, squares - means**2) / (episodes - 1)))
-
-
-def _seed(schedule: Schedule) -> int:
-    """The same policy always gives the same figures, and different ones are sampled independently."""
-    return crc32(schedule.policy.name.encode())
+def episodes_for(sampler: Sampler) -> int:
+    return min(_MOST_EPISODES, max(_FEWEST_EPISODES, _DRAWS // sum(sampler.heights.values())))
