@@ -59,9 +59,11 @@ def _left_alone(template: Template, flaw: Uncovered) -> Error:
             help="log what the actions depend on; or estimate it without `stationary`",
         )
     verdict = "the logs do not identify its value"
+    fix = "set every decision"
     if is_identified(template, flaw.policy):
+        fix = "name no state, and its formula is computed instead"
         verdict = "although its value is identified, no state was found that gives it by the g-formula"
     return Error(
         f"the policy `{name}` leaves some decisions to `null`, and {verdict}",
-        help=f"set every decision; `identify {name}` says more",
+        help=f"{fix}; `identify {name}` says more",
     )

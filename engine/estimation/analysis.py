@@ -68,9 +68,9 @@ def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
         return analyse(question, over_time)
     except NoValidState as refusal:
         # The ID algorithm is for graphs in which every episode is seen to its end, and cannot mend an ending.
-        flaw, options = refusal.flaw, question.options
+        flaw = refusal.flaw
         is_ending = isinstance(flaw, Informative) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
-        if options.state or options.method == "regression" or is_ending:
+        if question.options.state or is_ending:
             raise
         from .formulas.values import by_formula
 

@@ -50,6 +50,8 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
         raise Error(f"a curve can have at most {MAX_CURVE_STEPS:,} steps", help="choose a shorter `horizon`")
     if (values := _identified(template, policies, subgroup)) is None:
         return None
+    if question.options.method == "regression":
+        raise Error(f"{_IDENTIFIED}, and regression needs one", help="leave out `by regression`")
     require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup)))
     with computing(_IDENTIFIED + " if no episode ends early" * bool(study.endings)) as budget:
         if question.stretch:
@@ -107,6 +109,8 @@ class _Value:
         self._choices = plan.choices(process)
         self._subgroup = subgroup and Operation("!=", (substitute(subgroup, _at_step_1), Number(0)))
         self._budget = budget
+        for shorter in plan.horizons_to_search()[:-1]:
+            plan.regime(shorter, budget)  # A hedge there lasts, and is quicker to find.
         budget.spend(process.horizon * 100)
         paid = {k: payment for k in range(1, process.horizon + 1) if (payment := process.payments.after(k))}
         self._regime = self._regime_paying(paid)
