@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from time import process_time
 
 import mdpsolver
 import numpy as np
@@ -23,9 +24,10 @@ SURVIVAL = """
     L2[t] ~ normal(0.3 * L2[t-1] + 0.5 * L1[t] - 0.8 * A[t-1], 0.8)
     A[t] ~ bernoulli(logistic(0.3 + 0.5 * L1[t] + 0.3 * L2[t] + 0.5 * A[t-1]))
     Y[t] ~ bernoulli(logistic(-1.7 + 0.5 * L1[t] + 0.3 * L2[t] - 1.1 * A[t]))
-    action A; reward Y[t]; horizon 7; terminal Y[t] == 1
-    policy never: A[t] ~ 0
+    action A; reward Y[t]; horizon 7; terminal Y[t] == 1; start fresh
+    policy never: A[t] ~ 0; policy always: A[t] ~ 1; policy dynamic: A[t] ~ L1[t]
 """
+CURVES = "estimate always, dynamic vs never over time using S[t] = <L3, L1[t], L2[t], A[t-1]>"
 STATES, ACTIONS, DISCOUNT = 20_000, 9, 0.95
 
 
@@ -38,21 +40,32 @@ def survival_file(folder):
 
 
 def beside_pygformula():
-    """The risk under "never treat" with its interval, from a CSV file of 2,500 patients over 7 visits. pygformula runs
-    20 bootstraps. Both times include reading the file, and neither includes imports. The logs are simulated in the
-    shape of its `basicdata_nocomp` example, unless `PYGFORMULA_DATA` names that file.
+    """The risk curves of three strategies, with their differences and intervals, from a CSV file of 2,500 patients over
+    7 visits. pygformula runs 20 bootstraps. Both times are CPU time, include reading the file, and leave out imports.
+    The logs are simulated in the shape of its `basicdata_nocomp` example, unless `PYGFORMULA_DATA` names that file.
+    `PYGFORMULA_PYTHON` may name an interpreter that has pygformula. "Inside" counts the steps at which its risk lies
+    within our interval.
     """
     with tempfile.TemporaryDirectory() as folder:
         path = survival_file(folder)
-        script = f'{SURVIVAL}load "{path}" id id, time t0; estimate never using S[t] = <L3, L1[t], L2[t], A[t-1]>'
-        ours, (loaded, result) = seconds(lambda _: statewise.run(script))
-        command = [sys.executable, str(HERE / "pygformula_peer.py"), str(path)]
+        script = f'{SURVIVAL}load "{path}" id id, time t0; {CURVES}'
+        loaded, result = statewise.run(script)
+        start = process_time()
+        statewise.run(script)
+        ours = process_time() - start
+        command = [os.environ.get("PYGFORMULA_PYTHON", sys.executable), str(HERE / "pygformula_peer.py"), str(path)]
         peer = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-    risks = (
-        f"{risk:.3f} ({low:.3f} to {high:.3f})" for risk, low, high in ([result.value, *result.interval], peer["risk"])
-    )
-    row = [f"{loaded.rows:,}", duration(ours), duration(peer["seconds"]), f"{peer['seconds'] / ours:.0f}", *risks]
-    return table(["Rows", "Statewise", "pygformula", "Ratio", "Our risk", "Its risk"], [row])
+    times = [f"{loaded.rows:,}", duration(ours), duration(peer["seconds"]), f"{peer['seconds'] / ours:.0f}"]
+    rows = []
+    for arm in result.arms:
+        theirs = peer["curves"][arm.policy]
+        inside = sum(
+            own.interval[0] <= risk <= own.interval[1] for own, (risk, _, _) in zip(arm.curve, theirs, strict=True)
+        )
+        risks = ("{:.3f} ({:.3f} to {:.3f})".format(*each) for each in ([arm.value, *arm.interval], theirs[-1]))
+        rows.append([arm.policy, *risks, f"{inside} of {len(theirs)}"])
+    speed = table(["Rows", "Statewise", "pygformula", "Ratio"], [times])
+    return f"{speed}\n\n{table(['Strategy', 'Our risk at step 7', 'Its risk', 'Inside'], rows)}"
 
 
 def decision_problem(successors, spread):
@@ -123,7 +136,7 @@ def table_1_from_samples():
 
 
 SECTIONS = {
-    "an estimate with its interval": beside_pygformula,
+    "risk curves with their intervals": beside_pygformula,
     "solving a decision problem": beside_mdp_solvers,
     "Table 1 from sampled episodes": table_1_from_samples,
 }

@@ -156,7 +156,8 @@ def test_a_partial_policy_that_no_state_serves():
         U[1] ~ bernoulli(0.5); latent U; A[1] ~ bernoulli(0.4); A[2] ~ bernoulli(0.1 + 0.3 * A[1] + 0.5 * U[1])
         Y[3] ~ bernoulli(0.1 + 0.2 * A[1] + 0.3 * A[2] + 0.3 * U[1]); action A; reward Y[3]; policy g: A[1] ~ 1
     """
-    assert last(model + "estimate g exactly").value == pytest.approx(last(model + "value g").value)
+    found = last(model + "estimate g exactly")
+    assert (found.method, found.value) == ("formula", pytest.approx(last(model + "value g").value))
 
 
 @pytest.mark.parametrize("model", [FRONT_DOOR, NAPKIN])
@@ -192,7 +193,7 @@ def test_an_event_that_never_happened_still_has_an_interval():
 def test_missing_cells_are_named_and_not_filled_in(outcome):
     frame = pd.DataFrame({"A": [0, 0, 1, 1, 1, 1], "M": [0, 0, 0, 0, 1, 1], "Y": outcome})
     needs, spared = on(frame, GRAPH, "estimate g, h").rows
-    assert (needs.value, needs.interval) == (None, None)
+    assert needs.value is None
     assert [(cell.state, cell.action) for cell in needs.cells] == [({"M": 1}, {"A": 0})]
     assert needs.unsupported == pytest.approx(1 / 2 * 1 / 3)
     assert spared.value is not None
@@ -201,6 +202,18 @@ def test_missing_cells_are_named_and_not_filled_in(outcome):
         assert result.rows[-1].value is None
         assert "M = 1" in statewise.render(result)
         json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_the_interval_allows_for_whatever_a_rare_missing_cell_pays():
+    cells = pd.DataFrame(product((0, 1), (0, 1, 2), (0, 1)), columns=["A", "M", "Y"])
+    counts = np.array([50, 10, 20, 20, 0, 0, 10, 20, 30, 39, 0, 1]) * 10**6
+    found = on(cells.assign(n=counts), GRAPH, "estimate g", weight="n")
+    effect = on(cells.assign(n=counts), GRAPH, "estimate P(Y | do(A))", weight="n").rows[-1]
+    ends = [on(cells.assign(n=counts + (np.arange(12) == row)), GRAPH, "estimate g", weight="n") for row in (4, 5)]
+    for each in (found, effect):
+        assert each.unsupported == pytest.approx(0.005)
+        assert each.interval == pytest.approx([end.value for end in ends], abs=2e-4)
+        assert ends[0].value < each.value < ends[1].value
 
 
 @pytest.mark.parametrize(
@@ -219,6 +232,7 @@ def test_missing_cells_are_named_and_not_filled_in(outcome):
         (EVERY_STEP + "terminal Y[t] == 1; estimate g exactly", "does not allow for `terminal`"),
         (EVERY_STEP + "C[t] ~ bernoulli(0.1); censored C[t] == 1; LOGS; estimate g", "is censored after"),
         (EVERY_STEP + "terminal Y[t] == 1; LOGS; estimate P(Y[2] | do(A[1]))", "is over after"),
+        (EVERY_STEP + "horizon 500; LOGS; estimate g", "identified.*terms"),
         (EVERY_STEP + "LOGS; estimate P(Y[t] | do(A[t]))", "which step"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,10 @@ class _Part:
     scope: Any
     factors: tuple[Factor, ...] = ()
     parts: list["_Part"] = field(default_factory=list)
+
+    @cached_property
+    def reads_logs(self) -> bool:
+        return isinstance(self.formula, nodes.Probability) or any(part.reads_logs for part in self.parts)
 
 
 class Differentiator(Evaluator):
@@ -97,13 +102,26 @@ class Differentiator(Evaluator):
             case sympy.Pow() if part.parts:
                 base, power = multiplied(part.parts[0].factors, self.budget), float(part.formula.exp)
                 slope = [*slope, Factor(base.axes, power * base.array ** (power - 1))]
-        is_sum = isinstance(part.formula, sympy.Add | sympy.Sum)
+        if not isinstance(part.formula, sympy.Add | sympy.Sum):
+            self._share(part.parts, slope, tally)
+            return
         # A term of a sum counts once for each value of the axes that only the other terms have.
-        ones = [Factor((axis,), np.ones(size)) for axis, size in _sizes(part.factors).items()] if is_sum else []
-        for inner in (inner for inner in part.parts if inner.formula.has(nodes.Probability)):
-            beside = ones if is_sum else [f for other in part.parts if other is not inner for f in other.factors]
-            factors, kept = [*slope, *beside], _sizes(inner.factors)
-            self._spread(inner, summed_out(factors, [a for a in _sizes(factors) if a not in kept], self.budget), tally)
+        ones = [Factor((axis,), np.ones(size)) for axis, size in _sizes(part.factors).items()]
+        for term in part.parts:
+            self._share([term], [*slope, *ones], tally)
+
+    def _share(self, parts: Sequence[_Part], slope: list[Factor], tally: "_Tally") -> None:
+        """The product rule, by halves, so that a product over T steps costs T log T."""
+        if not any(part.reads_logs for part in parts):
+            return
+        kept = _sizes(_factors_of(parts))
+        slope = summed_out(slope, [axis for axis in _sizes(slope) if axis not in kept], self.budget)
+        if len(parts) == 1:
+            self._spread(parts[0], slope, tally)
+            return
+        left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        self._share(left, [*slope, *_factors_of(right)], tally)
+        self._share(right, [*slope, *_factors_of(left)], tally)
 
 
 class _Tally(Evaluator):
@@ -125,3 +143,7 @@ class _Tally(Evaluator):
 
 def _sizes(factors: Iterable[Factor]) -> dict[Hashable, int]:
     return {axis: size for factor in factors for axis, size in zip(factor.axes, factor.array.shape, strict=True)}
+
+
+def _factors_of(parts: Iterable[_Part]) -> list[Factor]:
+    return [factor for part in parts for factor in part.factors]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
+from typing import Final
 
-import numpy as np
 import sympy
 
 from ...errors import Error
@@ -17,13 +17,13 @@ from ...model.template import Template
 from ...model.terms import Term, Vertex
 from ...simulation.logs import SimulatedLogs
 from ...simulation.schedule import horizon_to_run
-from ..report import EffectReport, Evaluation
+from ..report import EffectReport
 from ..sample import require_room
 from ..study import Study
-from .plug_in import PlugIn, computing
+from .plug_in import PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
-MAX_ROWS = 2_000
+MAX_ROWS: Final = 2_000
 
 
 class UnidentifiedEffect(Error):
@@ -55,15 +55,14 @@ def estimate_effect(
     decisions = min(horizon, max(1, *(timeline.known(vertex) - 1 for side in sets for vertex in side)))
     results, actions, conditions = ([*map(template.vertex, sorted(side))] for side in sets)
     spare = [vertex for vertex in map(template.vertex, timeline.vertices(1)) if str(vertex) in answer.spare]
-    with computing("the effect is identified" + " if no episode ends early" * bool(study.endings)) as budget:
+    with computing("the effect is identified" + (" if no episode ends early" if study.endings else "")) as budget:
         law = law_for(study, template, [answer.expr], budget, decisions)
-        plug_in = PlugIn(law, budget, {nodes.T: horizon})
-        vertices = [*conditions, *actions, *results]
-        names = {vertex.name for vertex in actions}
-        rows = {}
+        plug_in = PlugIn(law, budget, horizon, {vertex.name for vertex in actions})
+        vertices, rows = [*conditions, *actions, *results], {}
+        mass = nodes.Marginal(answer.expr, [nodes.at(vertex.name, vertex.step) for vertex in results])
         for cell in _cells(plug_in, vertices):
-            values = tuple(law.domain(vertex)[position] for vertex, position in cell.items())
-            rows[values] = _chance(plug_in, answer.expr, cell, spare, names, limit)
+            chance = plug_in.mean(Query(answer.expr, lambda: mass, (0.0, 1.0), fixed=cell, spare=spare))
+            rows[tuple(law.domain(vertex)[n] for vertex, n in cell.items())] = plug_in.evaluation([chance], limit)
     episodes = plug_in.sample.weight(None) if plug_in.sample else None
     return EffectReport(tuple(map(str, vertices)), rows, horizon, episodes)
 
@@ -84,23 +83,9 @@ def _horizon(study: Study, effect: Intervention) -> int:
 def _cells(plug_in: PlugIn, vertices: Sequence[Vertex]) -> list[dict[Vertex, int]]:
     if plug_in.sample:
         plug_in.sample.require_discrete(vertices)
-    sizes = [len(plug_in.distribution.domain(vertex)) for vertex in vertices]
+    sizes = [len(plug_in.law.domain(vertex)) for vertex in vertices]
     if prod(sizes) > MAX_ROWS:
         message = f"its table would have {prod(sizes):,} rows, and the limit is {MAX_ROWS:,}"
         raise Error(message, help="ask about fewer variables, or group them into levels in the logs")
     require_room(prod(sizes) * len(plug_in.sample or ()))
     return [dict(zip(vertices, cell, strict=True)) for cell in product(*map(range, sizes))]
-
-
-def _chance(
-    plug_in: PlugIn,
-    formula: sympy.Expr,
-    cell: dict[Vertex, int],
-    spare: Sequence[Vertex],
-    treated: set[str],
-    limit: int,
-) -> Evaluation:
-    found = plug_in.linearised(formula, cell, spare)
-    cells = plug_in.missing_cells(formula, treated, cell, spare) if np.isnan(found.value) else None
-    curve = plug_in.estimates([found], [(0.0, 1.0)], cells.chance if cells else 0.0)
-    return Evaluation(curve, {"plug-in": curve[-1]}, cells.named(limit + 1) if cells else [])

@@ -1,9 +1,9 @@
 """A formula with the logs' own frequencies in place of its laws, and the cells that it needs and they lack."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from math import nan
+from dataclasses import dataclass, field, replace
+from math import isnan, nan
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -11,33 +11,63 @@ import sympy
 
 from ...arrays import Array
 from ...errors import Error
+from ...identification import nodes
 from ...identification.distributions import Distribution
 from ...identification.evaluation import Choice
 from ...identification.factors import TooLarge
 from ...model.terms import Vertex
 from ...walks.search import Budget, Exhausted
-from ..estimate import Estimate, Interval
+from ..estimate import Estimate, Interval, Sides
+from ..report import Evaluation
 from ..violations import PositivityViolation
 from .derivatives import Conditional, Differentiator
 from .empirical import EmpiricalLaw
 
 WORK: Final = 600_000
-"""Small tables multiplied for one formula: some seconds."""
-_SMALLEST_CHANCE: Final = 1e-12
+"""Small tables multiplied for one policy or effect: some seconds."""
+
+Gaps = dict[tuple[Vertex, ...], Array]
+"""For each joint value of some vertices that the logs never show, how much of a formula is conditioned on it."""
 
 
-class Linearised(NamedTuple):
-    """A value, and its derivative by each episode's weight. On endless logs that has no entries."""
+class Query(NamedTuple):
+    """A mean. `mass` writes the same formula with 1 in place of what is averaged."""
 
-    value: float
-    influence: Array
+    formula: sympy.Expr
+    mass: Callable[[], sympy.Expr]
+    limits: Interval
+    is_partial: bool = False
+    """Whether both formulas count only a subgroup, so that the mean is their ratio."""
+    fixed: Mapping[Vertex, int] = {}
+    spare: Collection[Vertex] = ()
 
-    def plus(self, other: "Linearised") -> "Linearised":
-        return Linearised(self.value + other.value, self.influence + other.influence)
 
-    def over(self, other: "Linearised") -> "Linearised":
-        value = self.value / other.value if other.value else nan
-        return Linearised(value, (self.influence - value * other.influence) / other.value)
+@dataclass(frozen=True)
+class Mean:
+    """As an `Estimate`, but means add up, and `influence` is the derivative by each episode's weight."""
+
+    value: float = 0.0
+    influence: Array | float = 0.0
+    limits: Interval = (0.0, 0.0)
+    unsupported: float = 0.0
+    doubt: Sides = field(default_factory=Sides)
+    gaps: Gaps = field(default_factory=dict)
+
+    def __add__(self, other: "Mean") -> "Mean":
+        return Mean(
+            self.value + other.value,
+            self.influence + other.influence,
+            (self.limits[0] + other.limits[0], self.limits[1] + other.limits[1]),
+            max(self.unsupported, other.unsupported),
+            Sides(self.doubt.below + other.doubt.below, self.doubt.above + other.doubt.above),
+            self.gaps | {given: np.maximum(own, self.gaps.get(given, 0)) for given, own in other.gaps.items()},
+        )
+
+    def __truediv__(self, other: "Mean") -> "Mean":
+        if not other.value:
+            return Mean(nan)
+        value = self.value / other.value
+        return Mean(value, (self.influence - value * other.influence) / other.value)
 
 
 @contextmanager
@@ -48,7 +78,7 @@ def computing(subject: str) -> Iterator[Budget]:
         with np.errstate(all="ignore"):
             yield Budget(WORK)
     except Exhausted:
-        message = f"{subject}, but its formula needs more than the limit of {WORK:,} products of tables"
+        message = f"{subject}, but its formula is too long to compute"
         raise Error(message, help=smaller) from None
     except Error as error:
         error.message = f"{subject}, but {error.message}"
@@ -56,90 +86,103 @@ def computing(subject: str) -> Iterator[Budget]:
         raise
 
 
-class PlugIn(Differentiator):
+class PlugIn:
+    """`treated` names the variables that are set."""
+
     def __init__(
-        self,
-        distribution: Distribution,
-        budget: Budget,
-        steps: Mapping[sympy.Symbol, int],
-        policy: Choice | None = None,
+        self, law: Distribution, budget: Budget, horizon: int, treated: Collection[str], policy: Choice | None = None
     ) -> None:
-        super().__init__(distribution, budget, policy)
-        self.steps = steps
-        self.sample = distribution if isinstance(distribution, EmpiricalLaw) else None
+        self.law = law
+        self.sample = law if isinstance(law, EmpiricalLaw) else None
+        self._steps = {nodes.T: horizon}
+        self._treated = treated
+        self._logged, self._supported, self._even = (kind(law, budget, policy) for kind in (_Logged, _Supported, _Even))
+
+    def table(self, formula: sympy.Expr) -> Array:
+        return self._logged.value(formula, self._steps, {}).array
+
+    def at_least(self, chance: sympy.Expr) -> float:
+        """The part of a chance that the logs show."""
+        return float(self._supported.value(chance, self._steps, {}).array)
+
+    def mean(self, query: Query) -> Mean:
+        mean = self._linearised(self._logged, query.formula, query)
+        if query.is_partial:
+            mean /= self._linearised(self._logged, query.mass(), query)
+        return replace(self._with_gaps(query) if isnan(mean.value) else mean, limits=query.limits)
+
+    def evaluation(self, curve: Sequence[Mean], limit: int) -> Evaluation:
+        """It names up to `limit` missing cells, and one more if there are more."""
+        estimates = [Estimate(mean.value) for mean in curve]
+        if self.sample:
+            influences = [np.broadcast_to(mean.influence, len(self.sample)) for mean in curve]
+            estimates = self.sample.estimates([mean.value for mean in curve], influences)
+        episodes = self.sample.weight(None) if self.sample else 0
+        for step, mean in enumerate(curve):
+            own = Estimate(nan) if isnan(mean.value) else replace(estimates[step], doubt=mean.doubt)
+            own = replace(own, unsupported=mean.unsupported, limits=mean.limits)
+            estimates[step] = own.allowing_for_rare_events(episodes)
+        violations = sorted(self._violations(curve[-1].gaps, limit + 1), key=lambda violation: -violation.chance)
+        return Evaluation(estimates, {"plug-in": estimates[-1]}, violations[: limit + 1])
+
+    def _linearised(self, laws: Differentiator, formula: sympy.Expr, query: Query) -> Mean:
+        value, slopes = laws.slopes(formula, self._steps, query.fixed, query.spare)
+        return Mean(value, self.sample.influence(slopes) if self.sample else 0.0)
+
+    def _with_gaps(self, query: Query) -> Mean:
+        """The mean over the supported cells alone. The others may pay anything within the limits.
+
+        That holds for sums of products, which are means under one law. A formula that divides gets no value.
+        """
+        divides = any(power.base.has(nodes.Probability) for power in query.formula.atoms(sympy.Pow))
+        mass = query.mass()
+        whole, slopes = self._even.slopes(query.formula if divides else mass, self._steps, query.fixed, query.spare)
+        gaps: Gaps = {}
+        for law, slope in slopes.items():
+            is_missing = np.isnan(law.total(self._logged.table(law)))
+            chance = np.where(is_missing, law.total(np.abs(slope) * self._even.table(law)), 0)
+            chance = chance.reshape(slope.shape[len(law.outcomes) :]) / (1 if divides else whole)
+            gaps[law.given] = np.maximum(gaps.get(law.given, 0), chance)
+        if not (largest := max((float(chances.sum()) for chances in gaps.values()), default=0)) > 0:
+            raise Error("its formula has no finite value on these logs", help="`identify` lists what it needs")
+        if divides:
+            return Mean(nan, unsupported=min(1.0, largest), gaps=gaps)
+        supported = self._linearised(self._supported, mass, query)
+        mean = self._linearised(self._supported, query.formula, query) / supported
+        lost, (low, high) = max(min(1.0, largest), 1 - supported.value / whole), query.limits
+        doubt = Sides(lost * (mean.value - low), lost * (high - mean.value))
+        return replace(mean, unsupported=lost, doubt=doubt, gaps=gaps)
+
+    def _violations(self, gaps: Gaps, limit: int) -> Iterator[PositivityViolation]:
+        for vertices, chances in gaps.items():
+            likeliest = np.argsort(-chances, axis=None, kind="stable")[: min(limit, int(np.count_nonzero(chances)))]
+            step = max((vertex.step or 1 for vertex in vertices), default=1)
+            for cell in (np.unravel_index(number, chances.shape) for number in likeliest):
+                values = {v: self.law.domain(v)[n] for v, n in zip(vertices, cell, strict=True)}
+                state = {str(v): value for v, value in values.items() if v.name not in self._treated}
+                action = {str(v): value for v, value in values.items() if v.name in self._treated}
+                yield PositivityViolation(float(chances[cell]), step, {**state}, action)
+
+
+class _Logged(Differentiator):
+    """A law that is given an event which never happened is NaN."""
 
     def table(self, law: Conditional) -> Array:
-        if self.sample:
-            self.sample.require_discrete(law.given)
+        if isinstance(self.distribution, EmpiricalLaw):
+            self.distribution.require_discrete(law.given)
         return super().table(law)
 
-    def linearised(
-        self, formula: sympy.Expr, fixed: Mapping[Vertex, int] | None = None, spare: Collection[Vertex] = ()
-    ) -> Linearised:
-        value, slopes = self.slopes(formula, self.steps, fixed or {}, spare)
-        return Linearised(value, self.sample.influence(slopes) if self.sample else np.zeros(0))
 
-    def estimates(self, found: Sequence[Linearised], limits: Sequence[Interval], unsupported: float) -> list[Estimate]:
-        """`unsupported` is the chance of the missing cells, for the values that need them."""
-        values, influences = zip(*found, strict=True)
-        estimates = self.sample.estimates(values, influences) if self.sample else list(map(Estimate, values))
-        units = self.sample.weight(None) if self.sample else 0
-        return [
-            Estimate(nan, unsupported=min(1.0, max(unsupported, _SMALLEST_CHANCE)))
-            if np.isnan(estimate.value)
-            else replace(estimate, limits=own).allowing_for_rare_events(units)
-            for estimate, own in zip(estimates, limits, strict=True)
-        ]
+class _Supported(Differentiator):
+    """Here it is 0, so whatever passes through it drops out."""
 
-    def missing_cells(
-        self,
-        formula: sympy.Expr,
-        treated: Collection[str],
-        fixed: Mapping[Vertex, int] | None = None,
-        spare: Collection[Vertex] = (),
-    ) -> "MissingCells":
-        """The events that a formula is conditioned on and the logs never show. `treated` names what is set."""
-        guess = _Guess(self.distribution, self.budget, self.policy)
-        chances: dict[tuple[Vertex, ...], Array] = {}
-        for law, slope in guess.slopes(formula, self.steps, fixed or {}, spare)[1].items():
-            is_missing = np.isnan(law.total(self.table(law)))
-            chance = np.where(is_missing, law.total(np.abs(slope) * guess.table(law)), 0)
-            chances[law.given] = np.maximum(chances.get(law.given, 0), chance.reshape(slope.shape[len(law.outcomes) :]))
-        return MissingCells(self.distribution, treated, chances)
+    def table(self, law: Conditional) -> Array:
+        return np.nan_to_num(super().table(law))
 
 
-class _Guess(Differentiator):
-    """An even law where the logs have none. It serves only to see which such rows a formula reaches."""
+class _Even(Differentiator):
+    """Here it is even. That serves only to see which such events a formula reaches."""
 
     def table(self, law: Conditional) -> Array:
         table = super().table(law)
         return np.where(np.isnan(table), 1 / law.total(np.ones(table.shape)), table)
-
-
-class MissingCells(NamedTuple):
-    distribution: Distribution
-    treated: Collection[str]
-    chances: dict[tuple[Vertex, ...], Array]
-    """For each joint value of some vertices, the share of the formula that is conditioned on it in vain."""
-
-    @property
-    def chance(self) -> float:
-        """At least this much of the formula rests on them."""
-        return max((float(chances.sum()) for chances in self.chances.values()), default=0.0)
-
-    def joined(self, other: "MissingCells") -> "MissingCells":
-        more = {given: np.maximum(own, self.chances.get(given, 0)) for given, own in other.chances.items()}
-        return self._replace(chances=self.chances | more)
-
-    def named(self, limit: int) -> list[PositivityViolation]:
-        """The likeliest first."""
-        found = []
-        for vertices, chances in self.chances.items():
-            likeliest = np.argsort(-chances, axis=None, kind="stable")[: min(limit, np.count_nonzero(chances))]
-            step = max((vertex.step or 1 for vertex in vertices), default=1)
-            for cell in (np.unravel_index(number, chances.shape) for number in likeliest):
-                values = {v: self.distribution.domain(v)[n] for v, n in zip(vertices, cell, strict=True)}
-                state = {str(v): value for v, value in values.items() if v.name not in self.treated}
-                action = {str(v): value for v, value in values.items() if v.name in self.treated}
-                found.append(PositivityViolation(float(chances[cell]), step, {**state}, action))
-        return sorted(found, key=lambda violation: -violation.chance)[:limit]

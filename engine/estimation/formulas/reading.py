@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from typing import Final
 
 import sympy
 
@@ -21,7 +22,7 @@ from ..study import Study
 from ..units import Pieces
 from .empirical import EmpiricalLaw
 
-_INTO_THE_GRAPH = "write the ending into the graph, as a variable that stays set, and log every step"
+_INTO_THE_GRAPH: Final = "write the ending into the graph, as a variable that stays set, and log every step"
 
 
 def as_logged(study: Study, template: Template) -> Template:

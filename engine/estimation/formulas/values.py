@@ -4,16 +4,18 @@ Within a subgroup W the value is E[R 1(W)] / P(W) under the policy. To put the f
 episodes would be wrong wherever W is a collider.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, partial
 from itertools import accumulate
+from typing import Final
 
 import numpy as np
 import sympy
 
 from ...errors import Error
-from ...identification import answers, nodes
+from ...identification import answers
 from ...identification.algebra import Law, Source
 from ...identification.policies import Plan
 from ...identification.regimes import Earning, Regime, UnidentifiedEarning
@@ -30,14 +32,14 @@ from ...walks.search import Budget
 from ..cohort import EmptyCohort
 from ..design import Question
 from ..estimate import Interval
-from ..report import Analysis, Evaluation
+from ..report import Analysis
 from ..sample import require_room
-from ..thresholds import MAX_CURVE_STEPS
 from .empirical import EmpiricalLaw
-from .plug_in import Linearised, MissingCells, PlugIn, computing
+from .plug_in import Mean, PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
-_IDENTIFIED = "the value is identified, though by no state"
+MAX_TERMS: Final = 100
+_IDENTIFIED: Final = "the value is identified"
 
 
 def by_formula(question: Question, over_time: bool) -> Analysis | None:
@@ -46,27 +48,27 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
     template, policies = as_logged(study, study.template), question.policies or ()
     horizon = template.horizon
     assert horizon
-    if over_time and horizon > MAX_CURVE_STEPS:
-        raise Error(f"a curve can have at most {MAX_CURVE_STEPS:,} steps", help="choose a shorter `horizon`")
     if (values := _identified(template, policies, subgroup)) is None:
         return None
     if question.options.method == "regression":
-        raise Error(f"{_IDENTIFIED}, and regression needs one", help="leave out `by regression`")
+        raise Error(f"{_IDENTIFIED}, though by no state, and regression needs one", help="leave out `by regression`")
+    with computing(_IDENTIFIED):
+        formulas = _formulas(values) or []
     require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup)))
-    with computing(_IDENTIFIED + " if no episode ends early" * bool(study.endings)) as budget:
+    with computing(_IDENTIFIED + (" if no episode ends early" if study.endings else "")) as budget:
         if question.stretch:
             raise Error("its formula needs whole episodes, and only stretches of these were held out")
-        law = law_for(study, template, _formulas(values) or (), budget, horizon, question.share)
+        law = law_for(study, template, formulas, budget, horizon, question.share)
     episodes = law.weight(subgroup) if isinstance(law, EmpiricalLaw) else None
     if episodes == 0:
         raise EmptyCohort("no episode meets this condition")
     steps = range(1, horizon + 1) if over_time else [horizon]
-    evaluations = {}
+    actions, evaluations = [template.names[action] for action in template.actions], {}
     for value in values:
-        with computing(_IDENTIFIED) as budget:
+        with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
-            plug_in = PlugIn(law, budget, {nodes.T: horizon}, choice_of(value.policy, value.timeline, law))
-            evaluations[value.policy.name] = value.evaluation(plug_in, steps, question.options.limit + 1)
+            plug_in = PlugIn(law, budget, horizon, actions, choice_of(value.policy, value.timeline, law))
+            evaluations[value.policy.name] = plug_in.evaluation(value.curve(plug_in, steps), question.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
             message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
@@ -114,25 +116,22 @@ class _Value:
         budget.spend(process.horizon * 100)
         paid = {k: payment for k in range(1, process.horizon + 1) if (payment := process.payments.after(k))}
         self._regime = self._regime_paying(paid)
-        self._products = {earning: self._regime.formula(earning) for earning in self._regime.earnings}
-        self.means = {earning: write_value(self._regime, {earning: mean}) for earning, mean in self._products.items()}
 
-    def evaluation(self, plug_in: PlugIn, steps: Sequence[int], limit: int) -> Evaluation:
-        nothing = plug_in.linearised(sympy.S.Zero)
-        gains, spans, lacking = [nothing] * len(steps), np.zeros((len(steps), 2)), []
+    @cached_property
+    def means(self) -> dict[Earning, sympy.Expr]:
+        if len(self._regime.earnings) > MAX_TERMS:
+            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_TERMS}"
+            raise Error(message, help="choose a shorter `horizon`")
+        return {earning: self._written(earning) for earning in self._regime.earnings}
+
+    def curve(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
+        gains = [Mean()] * len(steps)
         for earning, formula in self.means.items():
-            mean = plug_in.linearised(formula)
-            if self._subgroup:
-                mean = mean.over(plug_in.linearised(self._mass(earning)))
-            if np.isnan(mean.value):
-                lacking.append(earning)
-            position = int(np.searchsorted(steps, earning.decision))
-            gains[position] = gains[position].plus(mean)
-            spans[position] += self._span(plug_in, earning)
-        limits = [(low, high) for low, high in spans.cumsum(axis=0).tolist()]
-        cells = self._missing_cells(plug_in, lacking) if lacking else None
-        curve = plug_in.estimates(list(accumulate(gains, Linearised.plus)), limits, cells.chance if cells else 0.0)
-        return Evaluation(curve, {"plug-in": curve[-1]}, cells.named(limit) if cells else [])
+            # The chance of the subgroup comes from the same laws as the earning's mean.
+            mass = partial(self._written, earning._replace(decision=1, expression=self._subgroup or Number(1)))
+            query = Query(formula, mass, self._limits(plug_in, earning), is_partial=bool(self._subgroup))
+            gains[bisect_left(steps, earning.decision)] += plug_in.mean(query)
+        return list(accumulate(gains))
 
     def breaks_allow(self, plug_in: PlugIn) -> int | None:
         """The first decision of its own at which the logs show that the policy may take a forbidden action."""
@@ -147,7 +146,7 @@ class _Value:
                 except UnidentifiedEarning:
                     continue
                 chance = write_value(regime, {earning: regime.formula(earning) for earning in regime.earnings})
-                if plug_in.linearised(chance).value > 0:
+                if plug_in.at_least(chance) > 0:
                     return k
         return None
 
@@ -159,27 +158,17 @@ class _Value:
             }
         return Regime(_Given(self._process.payments, payments), self._choices, self._budget)
 
-    def _mass(self, earning: Earning) -> sympy.Expr:
-        """The chance of the subgroup, by the same laws as the earning's mean."""
-        one = earning._replace(decision=1, expression=self._subgroup or Number(1))
-        return write_value(self._regime, {one: self._products[earning]})
+    def _written(self, earning: Earning) -> sympy.Expr:
+        return write_value(self._regime, {earning: self._regime.formula(earning)})
 
-    def _span(self, plug_in: PlugIn, earning: Earning) -> Interval:
+    def _limits(self, plug_in: PlugIn, earning: Earning) -> Interval:
         """What it can pay. A reward that is always 0, or always 1, is taken for an event that might have differed."""
         reads = Law(frozenset(), self._regime.diagram.renumbered(earning.reads), Source.REWARD)
-        table = plug_in.value(write_value(self._regime, {earning: {reads: 1}}), plug_in.steps, {}).array
-        low, high = float(np.nanmin(table)), float(np.nanmax(table))
+        table = plug_in.table(write_value(self._regime, {earning: {reads: 1}}))
+        if not len(amounts := table[np.isfinite(table)]):
+            raise Error("the reward has no finite value on these logs")
+        low, high = float(amounts.min()), float(amounts.max())
         return (0.0, 1.0) if {low, high} <= {0, 1} else (low, high)
-
-    def _missing_cells(self, plug_in: PlugIn, lacking: Sequence[Earning]) -> MissingCells:
-        template = self.timeline.template
-        actions = [template.names[action] for action in template.actions]
-        found = (plug_in.missing_cells(self._mass(earning), actions) for earning in lacking)
-        cells = reduce(MissingCells.joined, found)
-        if not cells.chance:
-            raise Error("the reward has no finite value for some of the logged values of its variables")
-        share = plug_in.sample.weight(self._subgroup) / plug_in.sample.weight(None) if plug_in.sample else 1.0
-        return cells._replace(chances={given: chances / share for given, chances in cells.chances.items()})
 
 
 def _at_step_1(leaf: Expression) -> Expression:
