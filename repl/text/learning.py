@@ -89,7 +89,7 @@ def _support(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if weighted := [arm for arm in arms if arm.largest_weights or arm.effective_episodes == 0]:
         thinnest = min(weighted, key=lambda arm: arm.effective_episodes or 0)
         sizes = [f"{arm.effective_episodes:,.0f} for {_label(arm)}" for arm in weighted]
-        if len(sizes) <= _FEW:
+        if len(sizes) <= _FEW and not thinnest.group:
             yield f"effective sample size {'; '.join(sizes)}"
         else:
             yield f"smallest effective sample size {sizes[weighted.index(thinnest)]}"
