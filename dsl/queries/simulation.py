@@ -82,7 +82,8 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
     )
     schedules = [_schedule(workspace, name) for name in dict.fromkeys(statement.policies)]
     found = gains(schedules, workspace.progress, workspace.executor)
-    base, rows = found[0].worth, []
+    base = found[0].worth
+    rows: list[results.Gain] = []
     for schedule, (own, error) in zip(schedules, found, strict=True):
         gain = own.value - base.value
         percent = 100 * gain / abs(base.value) if abs(base.value) > _Z_95 * base.error else None
