@@ -28,6 +28,10 @@ NAPKIN = """
     A ~ bernoulli(0.1 + 0.3 * Z + 0.5 * U); Y ~ bernoulli(0.1 + 0.3 * A + 0.5 * V)
     action A; reward Y; policy g: A ~ 1; policy h: A ~ 0
 """
+TREATED = """
+    L[t] ~ bernoulli(0.3 + 0.3 * L[t-1] - 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.4 * L[t])
+    Y[t] ~ bernoulli(0.2 + 0.3 * L[t] + 0.2 * A[t]); horizon 4; start fresh; policy g: A[t] ~ 1
+"""
 GRAPH = "U -> A -> M -> Y; U -> Y; latent U; action A; reward Y; policy g: A ~ 1; policy h: A ~ 0\n"
 
 
@@ -123,6 +127,8 @@ def test_conditional_effects_and_subgroups_of_random_graphs():
         (NAPKIN, "estimate g vs h", {}),
         (NAPKIN, "estimate P(Y | do(A))", {}),
         (FRONT_DOOR, "estimate g vs null where W == 'f'", {}),
+        (EVERY_STEP + "start fresh", "estimate P(Y[T] | do(A[1..T]))", {"id": "id", "time": "time"}),
+        (TREATED, "estimate P(Y[T] | do(A[1..T]))", {"id": "id", "time": "time"}),
         (EVERY_STEP + "start fresh", "estimate g vs h", {"id": "id", "time": "time"}),
     ],
 )
@@ -225,6 +231,7 @@ def test_the_interval_allows_for_whatever_a_rare_missing_cell_pays():
         (FRONT_DOOR + "LOGS; allow A == 0 or W == 'f'; estimate g", "breaks `allow`"),
         (FRONT_DOOR + "LOGS; estimate g using S[t] = <W>", "fails `check sharp`"),
         (FRONT_DOOR + "LOGS; estimate g by regression", "identified.*regression needs one"),
+        (FRONT_DOOR + "LOGS; estimate g vs g", "against itself"),
         (FRONT_DOOR + "LOGS; estimate g where W == 'x'", "no episode meets"),
         (FRONT_DOOR + "LOGS; estimate P(Y | do(A)) for each W", "after the bar"),
         (FRONT_DOOR + "Y ~ bernoulli(0.3 * A + 0.4 * U); LOGS; estimate P(Y | do(A))", "do not identify"),
@@ -251,3 +258,12 @@ def test_effects_over_steps():
     for query in ("P(Y[3] | do(A[2], A[3]))", "P(Y[T] | do(A[T-1..T]))"):
         row = last(f"{EVERY_STEP} estimate {query} exactly").rows[-1]
         assert (row.group, row.value) == ({"A[2]": 1, "A[3]": 1, "Y[3]": 1}, pytest.approx(truth))
+
+
+@pytest.mark.parametrize("start", ["fresh", "running"])
+def test_a_sustained_treatment(start):
+    model, query = f"{TREATED} start {start};", "estimate P(Y[T] | do(A[1..T]))"
+    truth = last(model + "reward Y[T]; value g").value
+    assert last(f"{model} {query} exactly").rows[-1].value == pytest.approx(truth)
+    found = last(f"{model} simulate 20000 episodes seed 1; {query}").rows[-1]
+    assert found.value == pytest.approx(truth, abs=4 * found.se)

@@ -154,6 +154,8 @@ class Estimate(Statement):
 @rule
 def estimate(policies: Terms, baseline: Term | None, options: tuple[_Option, ...]) -> Estimate:
     names = tuple(dict.fromkeys(bare(policy, "a policy") for policy in policies))
+    if baseline and not (names := tuple(name for name in names if name != baseline)):
+        raise Error("this sets a policy against itself", baseline.place, "name another, such as `null`")
     return Estimate(
         here(), names, baseline and bare(baseline, "a policy"), *_chosen(options, _ONLY_FOR_LEARNING, "learn")
     )

@@ -82,6 +82,7 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "or": _test(np.logical_or),
 }
 _INVERSES: Final = {("+", "-"): operator.sub, ("*", "/"): operator.truediv}
+_FIXES: Final = {"table": "give the action a mechanism", "allow": "let the policy choose another action there"}
 _CAN_FAIL: Final = frozenset({"/", "^", "exp", "log", "sqrt", "mix", "allow", *DRAWS})
 
 
@@ -264,7 +265,7 @@ class Formula:
         return Error(
             f"in {self.label}, {problem.format(call)}" + f", when {', '.join(inputs)}" * bool(inputs),
             operation.place,
-            "give the action a mechanism" if isinstance(operation, Table) else "guard this case with `if` or `clip`",
+            _FIXES.get(operation.operator, "guard this case with `if` or `clip`"),
         )
 
 

@@ -48,7 +48,7 @@ def law_for(
         if study.endings:
             raise Error("its formula does not allow for `terminal`", help=_INTO_THE_GRAPH)
         return network_of(template, budget, first)
-    history = _history(formulas) if template.is_running else 0
+    history = _history(formula.subs(nodes.T, template.horizon) for formula in formulas) if template.is_running else 0
     if isinstance(logs, SimulatedLogs) and template.is_running:
         history = max(history, logs.history)
     names = [name for number, name in enumerate(template.names) if number not in template.latents]
