@@ -1,0 +1,188 @@
+"""A formula with the logs' own frequencies in place of its laws, and the cells that it needs and they lack."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from math import isnan, nan
+from typing import Final, NamedTuple
+
+import numpy as np
+import sympy
+
+from ...arrays import Array
+from ...errors import Error
+from ...identification import nodes
+from ...identification.distributions import Distribution
+from ...identification.evaluation import Choice
+from ...identification.factors import TooLarge
+from ...model.terms import Vertex
+from ...walks.search import Budget, Exhausted
+from ..estimate import Estimate, Interval, Sides
+from ..report import Evaluation
+from ..violations import PositivityViolation
+from .derivatives import Conditional, Differentiator
+from .empirical import EmpiricalLaw
+
+WORK: Final = 600_000
+"""Small tables multiplied for one policy or effect: some seconds."""
+
+Gaps = dict[tuple[Vertex, ...], Array]
+"""For each joint value of some vertices that the logs never show, how much of a formula is conditioned on it."""
+
+
+class Query(NamedTuple):
+    """A mean. `mass` writes the same formula with 1 in place of what is averaged."""
+
+    formula: sympy.Expr
+    mass: Callable[[], sympy.Expr]
+    limits: Interval
+    is_partial: bool = False
+    """Whether both formulas count only a subgroup, so that the mean is their ratio."""
+    fixed: Mapping[Vertex, int] = {}
+    spare: Collection[Vertex] = ()
+
+
+@dataclass(frozen=True)
+class Mean:
+    """As an `Estimate`, but means add up, and `influence` is the derivative by each episode's weight."""
+
+    value: float = 0.0
+    influence: Array | float = 0.0
+    limits: Interval = (0.0, 0.0)
+    unsupported: float = 0.0
+    doubt: Sides = field(default_factory=Sides)
+    gaps: Gaps = field(default_factory=dict)
+
+    def __add__(self, other: "Mean") -> "Mean":
+        return Mean(
+            self.value + other.value,
+            self.influence + other.influence,
+            (self.limits[0] + other.limits[0], self.limits[1] + other.limits[1]),
+            max(self.unsupported, other.unsupported),
+            Sides(self.doubt.below + other.doubt.below, self.doubt.above + other.doubt.above),
+            self.gaps | {given: np.maximum(own, self.gaps.get(given, 0)) for given, own in other.gaps.items()},
+        )
+
+    def __truediv__(self, other: "Mean") -> "Mean":
+        if not other.value:
+            return Mean(nan)
+        value = self.value / other.value
+        return Mean(value, (self.influence - value * other.influence) / other.value)
+
+
+@contextmanager
+def computing(subject: str) -> Iterator[Budget]:
+    """Whatever goes wrong in here is no fault of identification, and the error says so."""
+    smaller = "choose a shorter `horizon`, or group variables into fewer levels in the logs"
+    try:
+        with np.errstate(all="ignore"):
+            yield Budget(WORK)
+    except Exhausted:
+        message = f"{subject}, but its formula is too long to compute"
+        raise Error(message, help=smaller) from None
+    except Error as error:
+        error.message = f"{subject}, but {error.message}"
+        error.help = smaller if isinstance(error, TooLarge) else error.help
+        raise
+
+
+class PlugIn:
+    """`treated` names the variables that are set."""
+
+    def __init__(
+        self, law: Distribution, budget: Budget, horizon: int, treated: Collection[str], policy: Choice | None = None
+    ) -> None:
+        self.law = law
+        self.sample = law if isinstance(law, EmpiricalLaw) else None
+        self._steps = {nodes.T: horizon}
+        self._treated = treated
+        self._logged, self._supported, self._even = (kind(law, budget, policy) for kind in (_Logged, _Supported, _Even))
+
+    def table(self, formula: sympy.Expr) -> Array:
+        return self._logged.value(formula, self._steps, {}).array
+
+    def at_least(self, chance: sympy.Expr) -> float:
+        """The part of a chance that the logs show."""
+        return float(self._supported.value(chance, self._steps, {}).array)
+
+    def mean(self, query: Query) -> Mean:
+        mean = self._linearised(self._logged, query.formula, query)
+        if query.is_partial:
+            mean /= self._linearised(self._logged, query.mass(), query)
+        return replace(self._with_gaps(query) if isnan(mean.value) else mean, limits=query.limits)
+
+    def evaluation(self, curve: Sequence[Mean], limit: int) -> Evaluation:
+        """It names up to `limit` missing cells, and one more if there are more."""
+        estimates = [Estimate(mean.value) for mean in curve]
+        if self.sample:
+            influences = [np.broadcast_to(mean.influence, len(self.sample)) for mean in curve]
+            estimates = self.sample.estimates([mean.value for mean in curve], influences)
+        episodes = self.sample.weight(None) if self.sample else 0
+        for step, mean in enumerate(curve):
+            own = Estimate(nan) if isnan(mean.value) else replace(estimates[step], doubt=mean.doubt)
+            own = replace(own, unsupported=mean.unsupported, limits=mean.limits)
+            estimates[step] = own.allowing_for_rare_events(episodes)
+        violations = sorted(self._violations(curve[-1].gaps, limit + 1), key=lambda violation: -violation.chance)
+        return Evaluation(estimates, {"plug-in": estimates[-1]}, violations[: limit + 1])
+
+    def _linearised(self, laws: Differentiator, formula: sympy.Expr, query: Query) -> Mean:
+        value, slopes = laws.slopes(formula, self._steps, query.fixed, query.spare)
+        return Mean(value, self.sample.influence(slopes) if self.sample else 0.0)
+
+    def _with_gaps(self, query: Query) -> Mean:
+        """The mean over the supported cells alone. The others may pay anything within the limits.
+
+        That holds for sums of products, which are means under one law. A formula that divides gets no value.
+        """
+        divides = any(power.base.has(nodes.Probability) for power in query.formula.atoms(sympy.Pow))
+        mass = query.mass()
+        whole, slopes = self._even.slopes(query.formula if divides else mass, self._steps, query.fixed, query.spare)
+        gaps: Gaps = {}
+        for law, slope in slopes.items():
+            is_missing = np.isnan(law.total(self._logged.table(law)))
+            chance = np.where(is_missing, law.total(np.abs(slope) * self._even.table(law)), 0)
+            chance = chance.reshape(slope.shape[len(law.outcomes) :]) / (1 if divides else whole)
+            gaps[law.given] = np.maximum(gaps.get(law.given, 0), chance)
+        if not (largest := max((float(chances.sum()) for chances in gaps.values()), default=0)) > 0:
+            raise Error("its formula has no finite value on these logs", help="`identify` lists what it needs")
+        if divides:
+            return Mean(nan, unsupported=min(1.0, largest), gaps=gaps)
+        supported = self._linearised(self._supported, mass, query)
+        mean = self._linearised(self._supported, query.formula, query) / supported
+        lost, (low, high) = max(min(1.0, largest), 1 - supported.value / whole), query.limits
+        doubt = Sides(lost * (mean.value - low), lost * (high - mean.value))
+        return replace(mean, unsupported=lost, doubt=doubt, gaps=gaps)
+
+    def _violations(self, gaps: Gaps, limit: int) -> Iterator[PositivityViolation]:
+        for vertices, chances in gaps.items():
+            likeliest = np.argsort(-chances, axis=None, kind="stable")[: min(limit, int(np.count_nonzero(chances)))]
+            step = max((vertex.step or 1 for vertex in vertices), default=1)
+            for cell in (np.unravel_index(number, chances.shape) for number in likeliest):
+                values = {v: self.law.domain(v)[n] for v, n in zip(vertices, cell, strict=True)}
+                state = {str(v): value for v, value in values.items() if v.name not in self._treated}
+                action = {str(v): value for v, value in values.items() if v.name in self._treated}
+                yield PositivityViolation(float(chances[cell]), step, {**state}, action)
+
+
+class _Logged(Differentiator):
+    """A law that is given an event which never happened is NaN."""
+
+    def table(self, law: Conditional) -> Array:
+        if isinstance(self.distribution, EmpiricalLaw):
+            self.distribution.require_discrete(law.given)
+        return super().table(law)
+
+
+class _Supported(Differentiator):
+    """Here it is 0, so whatever passes through it drops out."""
+
+    def table(self, law: Conditional) -> Array:
+        return np.nan_to_num(super().table(law))
+
+
+class _Even(Differentiator):
+    """Here it is even. That serves only to see which such events a formula reaches."""
+
+    def table(self, law: Conditional) -> Array:
+        table = super().table(law)
+        return np.where(np.isnan(table), 1 / law.total(np.ones(table.shape)), table)

@@ -1,0 +1,177 @@
+"""The values of policies by Tian's reduction to the ID algorithm, one term of the reward at a time.
+
+Within a subgroup W the value is E[R 1(W)] / P(W) under the policy. To put the formula for E[R] to the subgroup's own
+episodes would be wrong wherever W is a collider.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import accumulate
+from typing import Final
+
+import numpy as np
+import sympy
+
+from ...errors import Error
+from ...identification import answers
+from ...identification.algebra import Law, Source
+from ...identification.policies import Plan
+from ...identification.regimes import Earning, Regime, UnidentifiedEarning
+from ...identification.writing import write_value
+from ...model.expressions import Expression, Number, Operation, Time, substitute, summands, terms_in, total
+from ...model.mechanisms import Policy
+from ...model.model import State
+from ...model.readers import allowed_at_decision
+from ...model.reward import Payment, Payments
+from ...model.template import Template
+from ...model.terms import Term, quoted
+from ...simulation.networks import choice_of
+from ...walks.search import Budget
+from ..cohort import EmptyCohort
+from ..design import Question
+from ..estimate import Interval
+from ..report import Analysis
+from ..sample import require_room
+from .empirical import EmpiricalLaw
+from .plug_in import Mean, PlugIn, Query, computing
+from .reading import as_logged, law_for, require_start
+
+MAX_TERMS: Final = 100
+_IDENTIFIED: Final = "the value is identified"
+
+
+def by_formula(question: Question, over_time: bool) -> Analysis | None:
+    """None if some policy's value is not identified."""
+    study, subgroup = question.study, question.subgroup
+    template, policies = as_logged(study, study.template), question.policies or ()
+    horizon = template.horizon
+    assert horizon
+    if (values := _identified(template, policies, subgroup)) is None:
+        return None
+    if question.options.method == "regression":
+        raise Error(f"{_IDENTIFIED}, though by no state, and regression needs one", help="leave out `by regression`")
+    with computing(_IDENTIFIED):
+        formulas = _formulas(values) or []
+    require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup)))
+    with computing(_IDENTIFIED + (" if no episode ends early" if study.endings else "")) as budget:
+        if question.stretch:
+            raise Error("its formula needs whole episodes, and only stretches of these were held out")
+        law = law_for(study, template, formulas, budget, horizon, question.share)
+    episodes = law.weight(subgroup) if isinstance(law, EmpiricalLaw) else None
+    if episodes == 0:
+        raise EmptyCohort("no episode meets this condition")
+    steps = range(1, horizon + 1) if over_time else [horizon]
+    actions, evaluations = [template.names[action] for action in template.actions], {}
+    for value in values:
+        with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
+            require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
+            plug_in = PlugIn(law, budget, horizon, actions, choice_of(value.policy, value.timeline, law))
+            evaluations[value.policy.name] = plug_in.evaluation(value.curve(plug_in, steps), question.options.limit)
+            broken_at = value.breaks_allow(plug_in)
+        if broken_at:
+            message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
+            raise Error(message, help="let the policy choose another action there")
+    return Analysis(evaluations, "formula", State("S"), horizon, episodes, [])
+
+
+def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:
+    try:
+        with answers.limited() as budget:
+            return [_Value(Plan(template, policy), subgroup, budget) for policy in policies]
+    except UnidentifiedEarning:
+        return None
+
+
+def _formulas(values: list["_Value"] | None) -> list[sympy.Expr] | None:
+    return None if values is None else [formula for value in values for formula in value.means.values()]
+
+
+class _Given(Payments):
+    """Other payments than the reward's."""
+
+    def __init__(self, like: Payments, payments: dict[int, Payment]) -> None:
+        super().__init__(like.timeline, like.reward)
+        self._given = payments
+
+    def after(self, decision: int) -> Payment | None:
+        return self._given.get(decision)
+
+
+class _Value:
+    """One policy's formulas. Raises `UnidentifiedEarning`."""
+
+    def __init__(self, plan: Plan, subgroup: Expression | None, budget: Budget) -> None:
+        assert plan.policy
+        assert plan.template.horizon
+        self.policy = plan.policy
+        self._process = process = plan.problem.at(plan.template.horizon)
+        self.timeline = process.timeline
+        self._choices = plan.choices(process)
+        self._subgroup = subgroup and Operation("!=", (substitute(subgroup, _at_step_1), Number(0)))
+        self._budget = budget
+        for shorter in plan.horizons_to_search()[:-1]:
+            plan.regime(shorter, budget)  # A hedge there lasts, and is quicker to find.
+        budget.spend(process.horizon * 100)
+        paid = {k: payment for k in range(1, process.horizon + 1) if (payment := process.payments.after(k))}
+        self._regime = self._regime_paying(paid)
+
+    @cached_property
+    def means(self) -> dict[Earning, sympy.Expr]:
+        if len(self._regime.earnings) > MAX_TERMS:
+            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_TERMS}"
+            raise Error(message, help="choose a shorter `horizon`")
+        return {earning: self._written(earning) for earning in self._regime.earnings}
+
+    def curve(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
+        gains = [Mean()] * len(steps)
+        for earning, formula in self.means.items():
+            # The chance of the subgroup comes from the same laws as the earning's mean.
+            mass = partial(self._written, earning._replace(decision=1, expression=self._subgroup or Number(1)))
+            query = Query(formula, mass, self._limits(plug_in, earning), is_partial=bool(self._subgroup))
+            gains[bisect_left(steps, earning.decision)] += plug_in.mean(query)
+        return list(accumulate(gains))
+
+    def breaks_allow(self, plug_in: PlugIn) -> int | None:
+        """The first decision of its own at which the logs show that the policy may take a forbidden action."""
+        timeline = self.timeline
+        if (allowed := allowed_at_decision(timeline.template)) is None:
+            return None
+        for k in range(1, timeline.horizon + 1):
+            read = {vertex for term in terms_in(allowed) for vertex in timeline.select(term, k)}
+            if read.intersection(timeline.actions(k), self._choices):
+                try:
+                    regime = self._regime_paying({1: Payment(Operation("not", (allowed,)), k)})
+                except UnidentifiedEarning:
+                    continue
+                chance = write_value(regime, {earning: regime.formula(earning) for earning in regime.earnings})
+                if plug_in.at_least(chance) > 0:
+                    return k
+        return None
+
+    def _regime_paying(self, payments: dict[int, Payment]) -> Regime:
+        if subgroup := self._subgroup:
+            payments = {
+                k: Payment(total([Operation("*", (part, subgroup)) for part in summands(expression)]), t)
+                for k, (expression, t) in payments.items()
+            }
+        return Regime(_Given(self._process.payments, payments), self._choices, self._budget)
+
+    def _written(self, earning: Earning) -> sympy.Expr:
+        return write_value(self._regime, {earning: self._regime.formula(earning)})
+
+    def _limits(self, plug_in: PlugIn, earning: Earning) -> Interval:
+        """What it can pay. A reward that is always 0, or always 1, is taken for an event that might have differed."""
+        reads = Law(frozenset(), self._regime.diagram.renumbered(earning.reads), Source.REWARD)
+        table = plug_in.table(write_value(self._regime, {earning: {reads: 1}}))
+        if not len(amounts := table[np.isfinite(table)]):
+            raise Error("the reward has no finite value on these logs")
+        low, high = float(amounts.min()), float(amounts.max())
+        return (0.0, 1.0) if {low, high} <= {0, 1} else (low, high)
+
+
+def _at_step_1(leaf: Expression) -> Expression:
+    if isinstance(leaf, Term) and leaf.moves:
+        return replace(Term.at(leaf.name, "", 1 + leaf.offsets()[0]), place=leaf.place)
+    return Number(1) if isinstance(leaf, Time) else leaf
