@@ -69,14 +69,14 @@ class Design:
             lines += [f"Y ~ {coin(0, 'W', 'L[3]')} + {target.replace('[t]', '[3]')}", "reward Y"]
         else:
             lag = int(self.reward == "next row")
-            lines += self.causes("Y", lambda action: f"{coin(0, f'L[t-{lag}]', action)} + {action}", lag)
+            lines += self.causes("Y", lambda action: f"{coin(0, f'L[t-{lag}]', action)} + {action} + L[t-{lag}]", lag)
             lines.append("reward Y[T]" if self.reward == "final" else "reward Y[t]")
         lag = rng.randrange(2)
         if "terminal" in self.endings:
             lines += [*self.causes("D", lambda action: coin(-2, "L[t]", action), lag), "terminal D[t] == 1"]
         if "censored" in self.endings:
             lag = 0 if self.endings.endswith("at end") else rng.choice([0, lag])
-            lines += [*self.causes("C", lambda action: coin(-2, "L[t]", action), lag), "censored C[t] == 1"]
+            lines += [*self.causes("C", lambda action: coin(-2, "2 * L[t]", action), lag), "censored C[t] == 1"]
         lines += [f"start {self.start.split(',')[0]}", "stationary" * ("stationary" in self.start)]
         return "\n".join(lines)
 

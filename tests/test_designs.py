@@ -30,4 +30,4 @@ def test_every_road_gives_the_same_value(design, tmp_path):
     for method in ("tables", "regression"):
         result = ask(f"estimate g by {method}")
         assert abs(result.value - truth) <= 4 * result.se + 1e-9
-        assert result.se < 0.15
+        assert result.se < 0.2

@@ -95,6 +95,13 @@ def test_tables_match_the_sums_written_out():
             "logged mean": totals.mean(),
         }
     )
+
+
+def test_weights_of_one_decision_are_inverse_chances():
+    frame = simulated(studies.DISCRETE + "horizon 1", 800).query("time == 1")
+    chances = frame.groupby(["L", "A"]).Y.transform("size") / frame.groupby("L").Y.transform("size")
+    weights = ((frame.L > 0) == frame.A) / chances
+    result = on(frame, studies.DISCRETE + "horizon 1")
     assert result.effective_episodes == pytest.approx(weights.sum() ** 2 / (weights**2).sum())
     assert result.largest_weights == pytest.approx(tuple(weights.nlargest(5) / weights.mean()))
 

@@ -33,10 +33,13 @@ def estimate_result(
     summary = rows[0] if is_single else results.Finding(episodes=_count(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
+    notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
+    if is_single and not baseline:
+        notes += analyses[0].estimator_notes
     return results.Estimate(
         query=statement.span.text,
         line=statement.line,
-        notes=tuple(dict.fromkeys((*assumed, *(note for analysis in analyses for note in analysis.notes)))),
+        notes=tuple(dict.fromkeys(notes)),
         **_keys(summary),
         state=tuple(dict.fromkeys(line for state in states for line in spelling.state_definitions(state))),
         horizon=analyses[0].horizon,

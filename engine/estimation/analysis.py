@@ -113,6 +113,7 @@ def _analysis(prepared: Prepared, evaluator: Evaluator) -> Analysis:
         models.sample.episodes if models.sample else None,
         list(dict.fromkeys([*design.notes, *_assumptions(prepared), *evaluator.notes])),
         design.is_biased,
+        evaluator.estimator_notes,
     )
 
 

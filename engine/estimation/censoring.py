@@ -93,9 +93,9 @@ class Censoring:
         """At stage 0, or else at the later ones. Stage k is asked about as step k + 1."""
 
         def question(horizon: int, t: int) -> Question:
-            return ask(horizon, t - 1) if (t == 1) == is_opening else self._nothing(horizon, t - 1)
+            return ask(horizon, t - 1) if is_opening or t > 1 else self._nothing(horizon, t - 1)
 
-        claim = Claim(self.template, self.problem.extent, question, overhang=1)
+        claim = Claim(self.template, self.problem.extent, question, stepwise=not is_opening, overhang=1)
         failure = decide(claim).failure
         return failure and Failure(failure.horizon, failure.step, failure.path.reversed(), failure.given)
 

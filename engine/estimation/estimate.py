@@ -118,7 +118,8 @@ class Estimate:
         low = self.value + shift - below - self.doubt.below
         high = self.value + shift + above + self.doubt.above
         least, most = self.limits
-        if units < SHOWS_RANGE or not least <= self.value <= most:
+        is_chance = self.limits in ((0, 1), (-1, 1))
+        if (units < SHOWS_RANGE and not is_chance) or not least <= self.value <= most:
             return low, high
         return max(least, low), min(most, high)
 

@@ -34,6 +34,7 @@ class Evaluator:
         self.models = models
         self.is_mean_of_logs = is_mean_of_logs
         self.notes: list[str] = []
+        self.estimator_notes: list[str] = []
         horizon = design.stages.horizon
         self.steps: Sequence[int] = range(1, horizon + 1) if over_time else [horizon]
         if len(self.steps) > MAX_CURVE_STEPS:
@@ -69,9 +70,9 @@ class Evaluator:
         if not curve[-1].is_determined:
             # The others know nothing of the cells that the logs lack.
             found = {name: each if each is curve[-1] else None for name, each in found.items()}
-        self.notes += (*evidence.notes, *_disagreements(found))
-        weights = evidence.weights if sample.merges and evidence.weights else _headline_weights(sample, recursion)
-        return Evaluation(curve, found, violations, weights)
+        self.notes += _disagreements(found)
+        self.estimator_notes += evidence.notes
+        return Evaluation(curve, found, violations, _headline_weights(sample, recursion))
 
     def logged_value(self) -> Estimate | None:
         """The value of `null`, to set beside a policy's. None if the state cannot give it."""
@@ -85,7 +86,7 @@ class Evaluator:
         ):
             return None
         if any(ending.kind == "censored" for ending in design.study.endings):
-            self.notes.append("the logged mean is adjusted for censoring")
+            self.estimator_notes.append("the logged mean is adjusted for censoring")
         recursion = Recursion(self._targets(NULL), self.models.quick, self.models.ranges, last, design.study.progress)
         return doubly_robust(sample, recursion)[-1]
 

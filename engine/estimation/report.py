@@ -39,6 +39,8 @@ class Analysis:
     """None for endless logs."""
     notes: list[str]
     is_biased: bool = False
+    estimator_notes: list[str] = field(default_factory=list)
+    """About the estimators other than the headline."""
 
 
 EstimateReport = dict[tuple[Value, ...], Analysis]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from ..estimate import Estimate
 from ..sample import Sample
 from ..sequential import Recursion
-from ..weights import WeightSummary
 
 
 @dataclass
@@ -26,7 +25,6 @@ class Evidence:
     knows_behaviour: bool
     """Whether the chance of an episode's actions is a product of chances that the nodes have."""
     notes: list[str] = field(default_factory=list)
-    weights: WeightSummary | None = None
 
 
 class Estimator(NamedTuple):

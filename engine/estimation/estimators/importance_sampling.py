@@ -8,6 +8,7 @@ G is an episode's discounted total.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Final
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ..sample import Block
 from ..thresholds import FEWEST_EFFECTIVE
 from ..weights import WeightSummary
 from . import Estimator, Evidence
+
+_LEAST_MEAN_WEIGHT: Final = 0.95
 
 _Ratios = Mapping[int, Sequence[tuple[range, Array]]]
 """For each tally and run of decisions, the logarithm of each row's factor in w."""
@@ -33,9 +36,8 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
     sample, weights, centre = evidence.sample, WeightSummary(), evidence.curve[-1].value
     measure = partial(_weighted, ratios, evidence.recursion.discount, sample.reader.horizon, centre)
     mean_weight, mean_gain = sample.means(measure, lambda pieces, values: weights.add(pieces, values[:, 0]))
-    evidence.weights = weights
     # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
-    if not weights.effective or mean_weight.value < min(0.8, 1 / (1 + 4 / weights.effective**0.5)):
+    if not weights.effective or not mean_weight.interval or mean_weight.interval[1] < _LEAST_MEAN_WEIGHT:
         return None
     gain = mean_gain / mean_weight
     if weights.effective < FEWEST_EFFECTIVE:

@@ -154,7 +154,7 @@ class RegressionFit:
     def inflation(self) -> Array:
         if self.stack is None:
             return np.zeros(0)
-        return np.asarray((1 - self.stack.ridge.leverages(self.stack.balance_penalty)) ** -0.5)
+        return np.asarray(1 / (1 - self.stack.ridge.leverages(self.stack.balance_penalty)))
 
     def residuals(self, outcomes: Array) -> Array:
         return np.asarray(outcomes - self.fitted)
