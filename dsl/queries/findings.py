@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...engine.arrays import Array
 from ...engine.estimation.estimate import Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
-from ...engine.planning.learning import LearningResult
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
+
+if TYPE_CHECKING:
+    from ...engine.planning.learning import LearningResult
 
 
 def estimate_result(
@@ -81,7 +83,7 @@ def _as_chance(row: results.Row) -> results.Row:
 
 def learned_result(
     statement: syntax.Learn,
-    found: LearningResult,
+    found: "LearningResult",
     discount: float,
     decide: Callable[..., Any],
     assumed: tuple[str, ...],

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..files import replacing, require_writable
-from ..formats.estimates.tables import write_csv, write_latex
 from ..results.learning import Estimate
 from ..syntax import Statement
 from ..workspace import Workspace
@@ -21,9 +20,9 @@ def writer(statement: Statement, text: str | None, workspace: Workspace) -> Call
     save: Callable[[Estimate, Path], str | None]
     match path.suffix.lower():
         case ".csv":
-            save = write_csv
+            from ..formats.estimates.tables import write_csv as save
         case ".tex":
-            save = write_latex
+            from ..formats.estimates.tables import write_latex as save
         case _:
             from ..formats.estimates.figures import plot_estimate as save
 

@@ -41,6 +41,8 @@ class Evaluator:
             raise Error(f"a curve can have at most {MAX_CURVE_STEPS:,} steps", help="choose a shorter `horizon`")
         if over_time:
             require_room(len(self.steps) * sum(map(len, models.nodes.tallies)) // 2)
+        if models.sample:
+            models.sample.curve_steps = len(self.steps)
         self._known: dict[str, Targets] = {}
 
     def needs_larger_state(self) -> bool:

@@ -67,7 +67,7 @@ class Block:
 
     def scores(self, scores: Mapping[int, Score], rewards: Mapping[int, Array]) -> Array:
         """Their sums by piece. `rewards` are those of the sample's tallies."""
-        sums = np.zeros((len(self.pieces), next(iter(scores.values())).level.shape[1]))
+        sums = np.zeros((len(self.pieces), next(iter(scores.values())).level.shape[1]), order="F")
         for part in (part for part in self.parts if part.number in scores and len(part.tally)):
             level, slope = scores[part.number]
             for column in np.flatnonzero(level.any(axis=0) | slope.any(axis=0)):
@@ -101,6 +101,7 @@ class Sample:
         self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
         self.notes: set[str] = set()
         self.ignored_rows = 0
+        self.curve_steps = 1
         self.episodes = 0.0
         """Their total weight."""
         self._blocks: list[Block] | None = [] if is_revisited or not merges else None
@@ -140,7 +141,7 @@ class Sample:
                     origin = np.average(values, 0, pieces.weights)
                 values = values - origin
                 sums.append(values.sum(axis=0) if pieces.weights is None else pieces.weights @ values)
-                yield pieces, np.column_stack([values, np.ones(len(values))])
+                yield pieces, np.vstack([values.T, np.ones(len(values))]).T
 
         influence, counts = self._by_unit(measured())
         shifts = np.sum(sums, axis=0) / self.episodes
@@ -152,7 +153,7 @@ class Sample:
 
     def _by_unit(self, blocks: Iterator[tuple[Pieces, Array]]) -> tuple[Array, Array | None]:
         logs = self.cohort.followup.logs
-        return influence_by_unit(blocks, logs.episodes, logs.is_survey)
+        return influence_by_unit(blocks, logs.episodes, logs.is_survey, self.curve_steps)
 
     @cached_property
     def _read(self) -> Callable[[Batch], Block]:

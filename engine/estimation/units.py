@@ -10,8 +10,9 @@ from ..arrays import Array
 from ..logs.transitions import Grid
 
 FOLDS: Final = 3
+_MOST_UNITS: Final = 2**21
 _MOST_VALUES: Final = 2**24
-"""Influence values that are kept for one estimate or curve. Past that, units are pooled at random."""
+"""Influence values that are kept for an estimate, and for a curve. Past either, units are pooled at random."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,12 @@ class Pieces:
 
 
 def influence_by_unit(
-    blocks: Iterable[tuple[Pieces, Array]], episodes: int, is_survey: bool
+    blocks: Iterable[tuple[Pieces, Array]], episodes: int, is_survey: bool, steps: int = 1
 ) -> tuple[Array, Array | None]:
     """From the influence of one copy of each piece, in columns: that of each unit, and how many it stands for.
 
     A count repeats a piece, and a sampling weight magnifies it. A cluster is the sum of all that it holds.
+    `steps` is the length of the question's curves: all its estimates must have the same units.
     """
     parts, counts, labels, pooled = [], [], [], None
     for number, (pieces, influence) in enumerate(blocks):
@@ -57,10 +59,12 @@ def influence_by_unit(
             own, cluster = np.unique(pieces.clusters[weights > 0], return_inverse=True)
             parts.append(_sums(cluster, (weights[:, None] * influence)[weights > 0], len(own)))
             labels.append(own)
-        elif episodes * influence.shape[1] > _MOST_VALUES:
+        elif episodes > min(_MOST_UNITS, _MOST_VALUES // steps):
             # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
-            random, groups = np.random.default_rng(number), _MOST_VALUES // 16 // influence.shape[1]
-            scale = (weights if is_survey else np.sqrt(weights)) * random.choice((-1, 1), len(weights))
+            random, groups = np.random.default_rng(number), min(_MOST_UNITS // 32, _MOST_VALUES // 16 // steps)
+            scale = (weights if is_survey else np.sqrt(weights)) * (
+                2 * random.integers(2, size=len(weights), dtype=np.int8) - 1
+            )
             sums = _sums(random.integers(groups, size=len(weights)), scale[:, None] * influence, groups)
             pooled = sums if pooled is None else pooled + sums
         elif pieces.weights is None:
@@ -73,7 +77,7 @@ def influence_by_unit(
     if labels:
         own, cluster = np.unique(np.concatenate(labels), return_inverse=True)
         return _sums(cluster, np.concatenate(parts), len(own)), None
-    return np.concatenate(parts), np.concatenate(counts) if counts else None
+    return np.hstack([part.T for part in parts]).T, np.concatenate(counts) if counts else None
 
 
 def assign_folds(blocks: Sequence[Pieces]) -> Array:

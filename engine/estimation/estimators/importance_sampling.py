@@ -81,7 +81,7 @@ def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, blo
             if grid.steps and factors.any():
                 logs += grid.by_episode(part.spread(factors, rows))
     weights = np.exp(np.minimum(logs, 100))
-    return np.column_stack([weights, weights * (block.earnings(discount, [horizon])[:, 0] - centre)])
+    return np.array([weights, weights * (block.earnings(discount, [horizon])[:, 0] - centre)]).T
 
 
 ESTIMATOR = Estimator("importance sampling", 2, importance_sampling)
