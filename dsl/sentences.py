@@ -10,6 +10,7 @@ from ..engine.search.obstacles import Obstacle
 
 def spoken(vertex: Vertex) -> str:
     name = f"the policy's {vertex.name}" if vertex.set_by_policy else vertex.name
+    name = f"the natural {name}" if vertex.is_natural else name
     return name if vertex.step is None else f"{name} at step {vertex.step}"
 
 
@@ -26,6 +27,10 @@ def why_it_fails(condition: Condition, failure: Failure, template: Template) -> 
             return f"{first} depends on {last}, which {'is hidden' if is_hidden else 'the state leaves out'}"
         case conditions.no_hidden_cause:
             return link(failure, template)
+    if path.vertices[0].is_natural:
+        if path.vertices[0].step in (t, None) and condition is conditions.natural_transition:
+            return f"decision {t} is confounded: {link(failure, template)}"
+        return f"confounding outlasts its step: {link(failure, template)}"
     if condition in conditions.ABOUT_MEMORY:
         return f"the state at step {t} leaves out {first}, but {link(failure, template)}"
     return f"decision {t} is confounded: {link(failure, template)}"

@@ -27,8 +27,9 @@ def spell(term):
 
 
 def label(vertex):
-    name, step, *set_by_policy = vertex
-    return (name if step is None else f"{name}[{step}]") + "(g)" * bool(set_by_policy)
+    name, step, *half = vertex
+    whole = name if step is None else f"{name}[{step}]"
+    return f"natural({whole})" if half == ["natural"] else whole + "(g)" * bool(half)
 
 
 @dataclass
@@ -202,8 +203,27 @@ class Unrolled:
         edges += [(split.get(s, s), "->", half) for action, half in split.items() for s in self.state(action[1])]
         return Graph(edges), lambda vertices: {split.get(v, v) for v in vertices}
 
+    def natural(self, steps):
+        return {(*action, "natural") for t in steps for action in self.actions(t)}
+
+    def split(self, reads=None):
+        """The d-SWIG of a policy, given as what each action that it sets reads. By default, the split graph."""
+        if reads is None:
+            reads = {action: () for t in range(1, self.horizon + 1) for action in self.actions(t)}
+        half = {action: (*action, "natural") for action in reads}
+        edges = [(a if arrow == "->" else half.get(a, a), arrow, half.get(b, b)) for a, arrow, b in self.graph.edges]
+        return Graph([*edges, *((v, "->", action) for action in reads for v in reads[action])])
+
     def questions(self, criterion, t):
         """(graph, sources, targets, given) for each separation that the criterion needs at step t."""
+        if criterion not in ("transient", "natural"):
+            return [self.question(criterion, t)]
+        graph, state, news, now = self.split(), self.state(t), self.news(t + 1), self.natural([t])
+        earlier, given = self.history(t) | self.natural(range(1, t)), state | self.actions(t)
+        questions = [(graph, earlier, news, given), (graph, now, news, given), (graph, earlier, now, state)]
+        return questions if criterion == "natural" else questions[:1]
+
+    def question(self, criterion, t):
         graph, state, actions, horizon = self.graph, self.state(t), self.actions(t), self.horizon
         later = set().union(*map(self.news, range(t + 1, horizon + 2)))
 
@@ -247,8 +267,10 @@ class Unrolled:
             return all(other in allowed[arrow] for action in actions for arrow, other in self.graph.around[action])
         if criterion == "sufficient" and any(self.known[v] <= t for v in self.reward(t) - state):
             return False
-        graph, *sets = self.questions(criterion, t)
-        return not (any(graph.open_paths(*sets)) if by_paths else graph.connected(*sets))
+        return not any(
+            any(graph.open_paths(*sets)) if by_paths else graph.connected(*sets)
+            for graph, *sets in self.questions(criterion, t)
+        )
 
 
 def is_open_path(witness, graph, sources, targets, given):

@@ -17,6 +17,8 @@ CRITERIA = [
     "immediate",
     "ignorable",
     "randomized",
+    "transient",
+    "natural",
 ]
 
 
@@ -35,7 +37,7 @@ def assert_witness_is_open(result, criterion, spec):
             (a, label(v)) for u, around in model.graph.around.items() if label(u) == start for a, v in around
         }
         return
-    questions = (model.questions(criterion, t) for t in range(1, model.horizon + 1))
+    questions = (each for t in range(1, model.horizon + 1) for each in model.questions(criterion, t))
     assert any(
         set(map(label, question[3])) == set(result.given) and is_open_path(result.witness, *question)
         for question in questions

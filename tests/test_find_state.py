@@ -15,6 +15,7 @@ GOALS = {
     "sharp": ["nested", "sharp memoryless", "unconfounded"],
     "sufficient": ["nested", "sufficient", "unconfounded"],
 }
+SPLIT_GOALS = {goal: ["nested", goal] for goal in ("transient", "natural")}
 PRICING = """
     D[t] -> Dhat[t], B1[t+1], B2[t+2]
     Dhat[t], A1[t-1], B1[t] -> A1[t] -> B1[t+1]
@@ -64,7 +65,8 @@ def exhaustive(spec, goal, largest_lag, horizon=None, pins=()):
     def passes(state):
         definition = f"S[t] = <{', '.join(state)}>"
         judges = [short, session] if pins and not horizon else [session]
-        return all(judge.run(f"check {name} {definition}")[-1].holds for judge in judges for name in GOALS[goal][::-1])
+        names = (GOALS | SPLIT_GOALS)[goal][::-1]
+        return all(judge.run(f"check {name} {definition}")[-1].holds for judge in judges for name in names)
 
     return minimal((frozenset(map(spell, state)) for state in nested_states(spec, largest_lag, pins)), passes)
 

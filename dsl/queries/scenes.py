@@ -147,7 +147,7 @@ def _members(graph: Unrolled, state: State) -> Emphasis:
     template, step = graph.timeline.template, graph.horizon
     members = {template.vertex(number) for number in Problem(template, state).at(step).state(step)}
     # In a d-SWIG, a later state reads the half that the policy sets.
-    halves = ((str(vertex._replace(set_by_policy=True)), str(vertex)) for vertex in members)
+    halves = ((str(vertex._replace(half="set")), str(vertex)) for vertex in members)
     shaded = {acted if acted in graph.roles else natural for acted, natural in halves}
     return Emphasis((), shaded, f"state {state.name}" + f" at step {step}" * (not template.is_static))
 
@@ -162,9 +162,13 @@ def _members_of_latest(graph: Unrolled, workspace: Workspace) -> Emphasis:
 
 def _vertex(label: str, template: Template) -> Vertex:
     """The model's names come first, since they may themselves end in `[1]` or `(g)`."""
-    natural = label.removesuffix("(g)")
-    for name in (label, natural):
-        if name in template.numbers and not template.is_indexed(template.numbers[name]):
-            return Vertex(name, None, name != label)
-    name, _, step = natural.rpartition("[")
-    return Vertex(name, int(step.removesuffix("]")), natural != label)
+
+    def is_unindexed(name: str) -> bool:
+        return name in template.numbers and not template.is_indexed(template.numbers[name])
+
+    if not is_unindexed(label) and label.endswith(")"):
+        if label.endswith("(g)") and label != "natural(g)":
+            return _vertex(label.removesuffix("(g)"), template)._replace(half="set")
+        return _vertex(label.removeprefix("natural(").removesuffix(")"), template)._replace(half="natural")
+    name, _, step = label.rpartition("[")
+    return Vertex(label) if is_unindexed(label) else Vertex(name, int(step.removesuffix("]")))

@@ -18,7 +18,7 @@ class CheckState(Statement):
     """check S, check sharp S, check CRITERION S
 
     Checks a state against the paper's Assumptions 1 to 3, their sharp form, or one criterion: nested, memoryless,
-    sharp memoryless, backdoor, unconfounded, immediate, ignorable, randomized or sufficient.
+    sharp memoryless, backdoor, unconfounded, immediate, ignorable, randomized, sufficient, transient or natural.
     With `assert` or `assert not` for `check`, the other answer makes the script exit with 1.
 
     Example:

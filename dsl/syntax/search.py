@@ -63,6 +63,7 @@ class FindState(Statement):
     """find state, find sharp state, find sufficient state; then depth 2, with L[t], without C, limit 20
 
     Lists the minimal states that pass, smallest first, or says why there are none. `depth` is the largest lag.
+    `find transient state` is for bounds, and `find natural state` for a policy that reads `natural(A[t])`.
     `find smallest state` searches for longer, to prove that one is the smallest.
 
     Example:

@@ -7,7 +7,7 @@ from typing import Final
 from ..walks.kinds import BACKDOOR, CONNECTING, PARENT, SPOUSE, TRIVIAL
 from ..walks.search import Question
 from .process import Process
-from .swig import Swig
+from .swig import ByNothing, ByState, Swig
 
 Condition = Callable[[Process, int], Question]
 
@@ -59,8 +59,8 @@ def backdoor(process: Process, t: int) -> Question:
 
 def unconfounded(process: Process, t: int) -> Question:
     """Assumption 3*: the same once the policy takes all later decisions."""
-    swig, question = Swig(process, t + 1), backdoor(process, t)
-    return replace(question, graph=swig, is_target=lambda v: question.is_target(swig.natural(v)))
+    swig, question = Swig(ByState(process, t + 1), marked="set"), backdoor(process, t)
+    return replace(question, graph=swig, is_target=lambda v: question.is_target(swig.template.whole(v)))
 
 
 def immediate(process: Process, t: int) -> Question:
@@ -70,15 +70,31 @@ def immediate(process: Process, t: int) -> Question:
 
 def ignorable(process: Process, t: int) -> Question:
     """Assumption 7: under the policy, S_t and the earlier natural actions separate natural A_t from later rewards."""
-    swig = Swig(process, 1)
+    swig = Swig(ByState(process), marked="set")
     given = {*map(swig.acted, process.state(t)), *(action for k in range(1, t) for action in process.actions(k))}
 
     def is_later_reward(vertex: int) -> bool:
-        natural = swig.natural(vertex)
-        is_seen = vertex == swig.acted(natural) and vertex not in given
-        return is_seen and process.payments.is_read(natural, t, process.horizon)
+        whole = swig.template.whole(vertex)
+        is_seen = vertex == swig.acted(whole) and vertex not in given
+        return is_seen and process.payments.is_read(whole, t, process.horizon)
 
     return Question(swig, CONNECTING, process.actions(t), is_later_reward, given)
+
+
+def transient(process: Process, t: int) -> Question:
+    """In the split graph, S_t and A_t separate N_{t+1} from F_t, which is H_t with the earlier natural actions."""
+    return _in_split_graph(process, t, process.news(t + 1), last_natural=t - 1)
+
+
+def natural_transition(process: Process, t: int) -> Question:
+    """They also separate N_{t+1} from the natural action of step t."""
+    return _in_split_graph(process, t, process.news(t + 1), last_natural=t)
+
+
+def natural_habit(process: Process, t: int) -> Question:
+    """In the split graph, S_t separates the natural action of step t from F_t."""
+    halves = {process.timeline.template.half(action, "natural") for action in process.actions(t)}
+    return replace(_in_split_graph(process, t, halves, last_natural=t - 1), given=process.state(t))
 
 
 def parents_in_state(process: Process, t: int) -> Question:
@@ -90,6 +106,18 @@ def parents_in_state(process: Process, t: int) -> Question:
 def no_hidden_cause(process: Process, t: int) -> Question:
     """Assumption 10: an action's bidirected edges stay inside A_t."""
     return replace(parents_in_state(process, t), kind=SPOUSE, is_target=lambda _: True)
+
+
+def _in_split_graph(process: Process, t: int, sources: set[int], last_natural: int) -> Question:
+    """Given S_t and A_t, does a walk reach H_t, or a natural action up to this step?"""
+    timeline, forgotten = process.timeline, process.forgotten(t)
+
+    def is_target(vertex: int) -> bool:
+        whole = timeline.template.whole(vertex)
+        return forgotten(vertex) if vertex == whole else timeline.step(whole) <= last_natural
+
+    given = process.state(t).union(process.actions(t))
+    return Question(Swig(ByNothing(timeline)), CONNECTING, sources, is_target, given, ceiling=process.ceiling(t))
 
 
 def _only_new(process: Process, vertices: frozenset[int], t: int) -> Question:
@@ -107,10 +135,15 @@ CRITERIA: Final[dict[str, tuple[Condition, ...]]] = {
     "immediate": (immediate,),
     "ignorable": (ignorable,),
     "randomized": (parents_in_state, no_hidden_cause),
+    "transient": (transient,),
+    "natural": (natural_transition, natural_habit),
 }
 
 THEOREM: Final = ("nested", "memoryless", "backdoor")
 SHARP: Final = ("nested", "sharp memoryless", "unconfounded")
+TRANSIENT: Final = ("nested", "transient")
+NATURAL: Final = ("nested", "natural")
 
-ABOUT_MEMORY: Final = (memoryless, sharp_memoryless, sufficient, forgets_rewards)
-"""These search from the news, of which there are few, so their walks end at the forgotten variable."""
+IN_SPLIT_GRAPH: Final = (transient, natural_transition, natural_habit)
+ABOUT_MEMORY: Final = (memoryless, sharp_memoryless, sufficient, forgets_rewards, *IN_SPLIT_GRAPH)
+"""These search from the present, which is small, so their walks end at the forgotten variable."""

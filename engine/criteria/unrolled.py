@@ -18,7 +18,7 @@ from ..walks.search import Budget, Exhausted
 from ..walks.semirings import Semiring
 from .matrices import WalkMatrix, walk_matrix
 from .process import Process
-from .swig import Swig
+from .swig import ByState, Swig
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -63,7 +63,7 @@ class Unrolled:
         if start > process.horizon:
             fix = f"write `from {process.horizon}` or less"
             raise Error(f"there is no decision {start} at horizon {process.horizon}", help=fix)
-        swig = Swig(process, start)
+        swig = Swig(ByState(process, start), marked="set")
         vertices = sorted({half for vertex in swig.timeline.vertices() for half in (vertex, swig.acted(vertex))})
         return cls(swig.timeline, vertices, _edges(swig, vertices))
 

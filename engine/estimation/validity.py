@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import CRITERIA, SHARP
 from ..criteria.process import Problem, Process
-from ..criteria.swig import Swig
 from ..horizons.claim import Failure
 from ..identification.gaps import causal_order, shows_null
 from ..identification.policies import Plan, state_covers
@@ -170,7 +169,7 @@ class Requirements:
 
     def _is_transient(self, problem: Problem) -> bool:
         """If so, each decision's own propensity is enough, and no product of them is needed."""
-        return not self.partial_policies and Checker(problem).condition(_transient).holds
+        return not self.partial_policies and Checker(problem).criterion("transient").holds
 
 
 def _has_chained_actions(problem: Problem) -> bool:
@@ -187,16 +186,3 @@ def _has_chained_actions(problem: Problem) -> bool:
 def _habit(process: Process, t: int) -> Question:
     state, ceiling = process.state(t), process.ceiling(t)
     return Question(process.timeline, CONNECTING, process.actions(t), process.forgotten(t), state, ceiling=ceiling)
-
-
-def _transient(process: Process, t: int) -> Question:
-    """With every action split, S_t and A_t separate N_{t+1} from H_t and from the earlier natural actions."""
-    swig, timeline, forgotten = Swig(process, 1), process.timeline, process.forgotten(t)
-    given = set(map(swig.acted, process.state(t).union(process.actions(t))))
-
-    def is_earlier(vertex: int) -> bool:
-        natural = swig.natural(vertex)
-        is_action = timeline.is_action(natural) and timeline.step(natural) < t
-        return vertex not in given and (is_action or forgotten(natural))
-
-    return Question(swig, CONNECTING, process.news(t + 1), is_earlier, given, ceiling=process.ceiling(t))

@@ -18,7 +18,7 @@ from .extent import Extent
 from .model import Edge, Model
 from .pairing import SAME_STEP, Pairing, pairing
 from .past import Past
-from .terms import Index, Term, Vertex, quoted
+from .terms import Half, Index, Term, Vertex, quoted
 
 
 class Spread(NamedTuple):
@@ -30,7 +30,7 @@ class Spread(NamedTuple):
 
 
 class Template:
-    """Each action has a spare number for its second half in a d-SWIG."""
+    """Each action has two spare numbers, for its halves in a d-SWIG."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -45,7 +45,8 @@ class Template:
         self.actions = tuple(dict.fromkeys(map(self.declared, actions)))
         for action in actions:
             self.require_observed(action, "an action")
-        self.width = max(1, len(self.names) + len(self.actions))
+        self.width = max(1, len(self.names) + 2 * len(self.actions))
+        self._owners = (*range(len(self.names)), *self.actions, *self.actions)
         self._read_edges()
         self.is_running = model.start == "running" and bool(self.periodic)
         """Whether there are vertices before step 1."""
@@ -82,7 +83,7 @@ class Template:
             )
 
     def number(self, vertex: Vertex) -> int:
-        """The inverse of `vertex`. Both halves of a split action give the natural one."""
+        """The inverse of `vertex`. Both halves of a split action give the whole."""
         return self.at(self.numbers[vertex.name], vertex.step)
 
     def at(self, variable: int, step: int | None) -> int:
@@ -93,6 +94,17 @@ class Template:
 
     def variable_of(self, vertex: int) -> int:
         return vertex % self.width
+
+    def half(self, action: int, half: Half) -> int:
+        """The spare number for one half of this vertex."""
+        variable = self.variable_of(action)
+        first = len(self.names) if half == "set" else len(self.names) + len(self.actions)
+        return action - variable + first + self.actions.index(variable)
+
+    def whole(self, vertex: int) -> int:
+        """The inverse of `half`. Any other vertex is itself."""
+        variable = vertex % self.width
+        return vertex - variable + self._owners[variable]
 
     def step_of(self, vertex: int) -> int | None:
         """The step in a vertex's index, if it has one."""
@@ -109,7 +121,8 @@ class Template:
         variable, step = self.variable_of(number), self.step_of(number)
         if variable < len(self.names):
             return Vertex(self.names[variable], step)
-        return Vertex(self.names[self.actions[variable - len(self.names)]], step, set_by_policy=True)
+        is_set = variable < len(self.names) + len(self.actions)
+        return Vertex(self.names[self._owners[variable]], step, "set" if is_set else "natural")
 
     @cached_property
     def _unindexed(self) -> list[Vertex]:

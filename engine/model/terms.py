@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ..errors import Place
 
 Anchor = Literal["", "t", "T"]
+Half = Literal["set", "natural"]
 
 
 def quoted(name: str) -> str:
@@ -91,12 +92,22 @@ class Term:
 class Vertex(NamedTuple):
     name: str
     step: int | None = None
-    set_by_policy: bool = False
-    """In a d-SWIG, the half of a split action that the policy sets."""
+    half: Half | Literal[""] = ""
+    """In a d-SWIG, which half of a split action it is. Any one graph marks only one of the two."""
+
+    @property
+    def set_by_policy(self) -> bool:
+        return self.half == "set"
+
+    @property
+    def is_natural(self) -> bool:
+        return self.half == "natural"
 
     def shifted(self, by: int) -> "Vertex":
         return self if self.step is None else self._replace(step=self.step + by)
 
     def __str__(self) -> str:
         label = self.name if self.step is None else f"{self.name}[{self.step}]"
+        if self.is_natural:
+            return f"natural({label})"
         return f"{label}(g)" if self.set_by_policy else label

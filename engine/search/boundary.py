@@ -41,20 +41,22 @@ class Scene:
         self.slots, self.t = slots, t
         self.process = process = slots.problem.at(horizon)
         self.question = memory(process, t)
-        self.actions = process.actions(t)
+        self.starts_at_news = memory is not conditions.natural_habit
+        self._actions = () if memory in conditions.IN_SPLIT_GRAPH else process.actions(t)
         self._places: dict[int, Place] = {}
 
     def place(self, node: int) -> "Place":
         if not (place := self._places.get(node)):
             vertex, timeline = node // STATES, self.process.timeline
-            is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex)
+            is_natural = vertex != timeline.template.whole(vertex)
+            is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex) and not is_natural
             # What lies before step 1 may never have been in the state, so walks through it force nothing.
             unblocked = replace(self.question, avoid=PAST)
             place = self._places[node] = Place(
                 self.slots.need(vertex, self.t) if is_past else None,
                 self.slots.pins.get(vertex) if is_past else None,
                 is_past,
-                vertex in self.actions,
+                self.question.is_target(vertex) if is_natural else vertex in self._actions,
                 [] if vertex in self.question.avoid else list(unblocked.successors(node)),
                 list(replace(unblocked, given=[vertex]).successors(node)) if is_past else [],
             )
@@ -66,6 +68,7 @@ class Place(NamedTuple):
     pin: int | None
     is_past: bool
     is_decision: bool
+    """Whether an arrowhead into it is confounding that the criterion forbids."""
     moves_if_free: list[tuple[int, Arrow]]
     moves_if_held: list[tuple[int, Arrow]]
 
@@ -110,9 +113,9 @@ class Partial:
 
 
 class Boundary:
-    def __init__(self, slots: Slots, memory: Condition, budget: Budget) -> None:
+    def __init__(self, slots: Slots, memories: Sequence[Condition], budget: Budget) -> None:
         self.slots, self.budget = slots, budget
-        self.screens_everything = memory is conditions.sufficient
+        self.screens_everything = conditions.sufficient in memories
         template, extent = slots.template, slots.problem.extent
         self.is_short = slots.is_regime or (template.horizon or SHORT_HORIZON + 1) <= SHORT_HORIZON
         # A walk that goes back further than this has met some variable twice in the same way, and so can go on.
@@ -127,7 +130,8 @@ class Boundary:
         else:
             # Without numbered steps, what fails at one step fails at each later one with the same future.
             steps = range(max(1, horizon - (extent.reach + extent.tail if extent.tail else 1)), horizon + 1)
-        self.scenes = [Scene(slots, memory, horizon, t) for t in steps if t < horizon or extent.tail or self.is_short]
+        asked = [t for t in steps if t < horizon or extent.tail or self.is_short]
+        self.scenes = [Scene(slots, memory, horizon, t) for t in asked for memory in memories]
 
     def start(self, low: Sequence[int], high: Sequence[int]) -> Partial:
         partial = Partial([0] * len(low), list(high), set(), {})
@@ -187,7 +191,7 @@ class Boundary:
         links: list[Link] = []
         if not partial.low[slot]:
             links += partial.waiting.pop(slot, ())
-            for scene in self.scenes:
+            for scene in (scene for scene in self.scenes if scene.starts_at_news):
                 process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
                 if scene.t < process.horizon and news in process.timeline and process.is_new(news, scene.t + 1):
                     links.append(Link(scene, news * STATES + START, "->", None))

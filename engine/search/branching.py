@@ -20,6 +20,8 @@ GOALS: Final = {
     "valid": conditions.THEOREM,
     "sharp": conditions.SHARP,
     "sufficient": ("nested", "sufficient", "unconfounded"),
+    "transient": conditions.TRANSIENT,
+    "natural": conditions.NATURAL,
 }
 
 
@@ -48,7 +50,7 @@ def repairs(slots: Slots, finding: Finding) -> list[Need]:
 class Branching:
     def __init__(self, slots: Slots, goal: str, budget: Budget) -> None:
         self.slots, self.criteria, self.budget = slots, GOALS[goal], budget
-        self.boundary = Boundary(slots, CRITERIA[self.criteria[1]][0], budget)
+        self.boundary = Boundary(slots, [each for each in CRITERIA[self.criteria[1]] if each in ABOUT_MEMORY], budget)
         self.dead_ends: dict[Cause, DeadEnd] = {}
         """The simplest of each cause that was met."""
         self._lessons: list[Lesson] = []
@@ -130,6 +132,7 @@ class Branching:
         failure, wanted = finding.failure, repairs(self.slots, finding)
         assert failure
         is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
+        is_confounding |= failure.path.vertices[0].is_natural
         if is_confounding and not failure.path.colliders() and not any(v.set_by_policy for v in failure.path.vertices):
             # Such a path needs nothing of the state, unless the state is what makes its far end news.
             process = self.slots.problem.at(failure.horizon)

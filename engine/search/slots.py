@@ -91,7 +91,7 @@ class Slots:
     def needs_for(self, vertex: Vertex, t: int, horizon: int) -> list[Need]:
         """Each way to put this vertex in the state at step t."""
         number = self.template.number(vertex)
-        if vertex.set_by_policy or self.problem.at(horizon).timeline.known(number) > t:
+        if vertex.half or self.problem.at(horizon).timeline.known(number) > t:
             return []
         needs = [need] if (need := self.need(number, t)) else []
         return [*needs, Need(self.pins[number], 1)] if number in self.pins else needs

@@ -56,7 +56,7 @@ def _nodes(graph: Unrolled, emphasis: Emphasis) -> dict[str, Node]:
         title, label = str(vertex), Label.of(vertex)
         role = graph.roles[title]
         shape: Shape = SHAPES[role]
-        if vertex._replace(set_by_policy=True) in vertices:
+        if vertex._replace(half="set") in vertices:
             shape = "right half" if vertex.set_by_policy else "left half"
         is_shaded, on_witness = title in emphasis.shaded, title in emphasis.witness[::2]
         nodes[title] = Node(title, label, role, shape, size_for(label, shape), 0j, is_shaded, on_witness)
