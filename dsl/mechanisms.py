@@ -6,9 +6,10 @@ from dataclasses import replace
 from ..engine.errors import Error, closest
 from ..engine.model.expressions import terms_in
 from ..engine.model.mechanisms import NULL, Policy, implied_edges
-from ..engine.model.model import Mechanism
+from ..engine.model.model import Mechanism, State
 from ..engine.model.terms import Term, quoted
 from .syntax import mechanisms as syntax
+from .syntax.declarations import StateUse
 from .workspace import Workspace, execute
 
 
@@ -56,6 +57,18 @@ def named_policy(workspace: Workspace, name: Term) -> Policy:
         fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `policy {name}: A[t] ~ ...`"
         raise Error(f"there is no policy `{name}`", name.place, fix)
     return policies[name.name]
+
+
+def state_or_policy(workspace: Workspace, use: StateUse) -> State | Policy:
+    """Where both have the name, the state."""
+    name, declared = use.name.name, workspace.declared
+    if use.members is not None or name in declared.states or use.name.index:
+        return workspace.state(use)
+    if name in declared.policies or name == NULL.name:
+        return named_policy(workspace, use.name)
+    guess = closest(name, [*declared.states, *declared.policies])
+    fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `state {quoted(name)}[t] = <...>`"
+    raise Error(f"there is no state or policy `{quoted(name)}`", use.name.place, fix)
 
 
 @execute.register

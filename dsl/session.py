@@ -181,7 +181,8 @@ class Session:
                     raise as_error(fault, statement.span) from None
                 if result:
                     if hasattr(result, "witness"):
-                        workspace.last_judged = Judged(statement, result, workspace.template, workspace.declared.states)
+                        named = workspace.declared.states, workspace.declared.policies
+                        workspace.last_judged = Judged(statement, result, workspace.template, *named)
                     yield result
         finally:
             # A cycle among the last edges comes before whatever else went wrong, so its error wins.

@@ -94,6 +94,8 @@ def expression_text(expression: Expression, tightness: int = 0) -> str:
             return _cell(text)
         case Time():
             return "t"
+        case Term(is_natural=True):
+            return f"natural({expression_text(expression.whole)})"
         case Term(name, index):
             return (
                 f'"{name}"' if (name == "t" and not index) or (name.lower() == "not" and not index) else str(expression)

@@ -53,6 +53,7 @@ class Judged(NamedTuple):
     result: Result
     template: Template
     states: dict[str, State]
+    policies: dict[str, Policy]
 
 
 @dataclass(frozen=True)

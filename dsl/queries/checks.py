@@ -7,10 +7,12 @@ from ...engine.criteria.checks import Checker
 from ...engine.criteria.conditions import SHARP, THEOREM
 from ...engine.criteria.process import Problem
 from ...engine.criteria.separation import Sides, paths, separation
+from ...engine.criteria.splits import Under
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.search.repair import smallest_repair
 from ...engine.walks import kinds
+from ..mechanisms import state_or_policy
 from ..results import checks as results
 from ..syntax import checks as syntax
 from ..workspace import Workspace, execute
@@ -56,7 +58,7 @@ def _repair(template: Template, state: State, criteria: tuple[str, ...]) -> resu
 @execute.register
 def _check_separation(statement: syntax.CheckSeparation, workspace: Workspace) -> results.Check:
     template = workspace.template
-    verdict = separation(Sides(template, statement.left, statement.right, statement.given).disjoint())
+    verdict = separation(_sides(statement, workspace))
     return results.Check(
         **heading(statement),
         **outcome(verdict, template),
@@ -70,7 +72,7 @@ def _paths(statement: syntax.Paths, workspace: Workspace) -> results.Paths:
     template, kind = workspace.template, kinds.BY_NAME[statement.kind]
     # An endless past may hold endless paths, so it is unrolled far enough to fill the list with one loop.
     depth = statement.limit * template.past.depth if template.is_running else 0
-    sides = Sides(template, statement.left, statement.right, statement.given, depth).disjoint()
+    sides = _sides(statement, workspace, depth)
     moment = sides.moment(kind)
     found, more = paths(sides, kind, moment, statement.limit)
     notes = [f"paths were followed back to step {sides.timeline(moment.horizon).first}"] if template.is_running else []
@@ -81,3 +83,9 @@ def _paths(statement: syntax.Paths, workspace: Workspace) -> results.Paths:
         horizon=None if template.is_static else moment.horizon,
         t=moment.t + sides.shift if sides.moves else None,
     )
+
+
+def _sides(statement: syntax.CheckSeparation | syntax.Paths, workspace: Workspace, depth: int = 0) -> Sides:
+    template, swig = workspace.template, statement.under
+    under = Under(template, state_or_policy(workspace, swig.subject), swig.start) if swig else None
+    return Sides(template, statement.left, statement.right, statement.given, depth, under).disjoint()

@@ -3,15 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
-from ...engine.errors import Error, closest
-from ...engine.model.mechanisms import NULL, Policy
 from ...engine.model.model import State
 from ...engine.model.terms import quoted
 from ...engine.walks.kinds import CONNECTING
-from ..mechanisms import named_policy
+from ..mechanisms import named_policy, state_or_policy
 from ..results import formulas as results
 from ..syntax import formulas as syntax
-from ..syntax.declarations import StateUse
 from ..workspace import Workspace, execute
 from .common import assumptions, heading, outcome, state_statement
 
@@ -128,7 +125,12 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
             ["this is for the graph as drawn, in which no episode ends early"] if workspace.declared.endings else []
         )
         return Intervention(template, subject.outcomes, subject.treated, subject.given), tuple(caveat)
-    named, notes = _state_or_policy(subject, workspace), assumptions(template)
+    named = (
+        named_policy(workspace, subject.name)
+        if isinstance(subject, syntax.PolicyUse)
+        else state_or_policy(workspace, subject)
+    )
+    notes = assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
     terminal = None
@@ -158,19 +160,6 @@ def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str
     if isinstance(subject, Plan) and has_tables(subject.policy):
         return ("this takes the policy's table to have a row for each state that it reaches",)
     return ()
-
-
-def _state_or_policy(use: StateUse | syntax.PolicyUse, workspace: Workspace) -> State | Policy:
-    name, declared = use.name.name, workspace.declared
-    if isinstance(use, syntax.PolicyUse):
-        return named_policy(workspace, use.name)
-    if use.members is not None or name in declared.states or use.name.index:
-        return workspace.state(use)
-    if name in declared.policies or name == NULL.name:
-        return named_policy(workspace, use.name)
-    guess = closest(name, [*declared.states, *declared.policies])
-    fix = f"did you mean `{quoted(guess)}`?" if guess else f"define it: `state {quoted(name)}[t] = <...>`"
-    raise Error(f"there is no state or policy `{quoted(name)}`", use.name.place, fix)
 
 
 def _effect_text(subject: syntax.Subject) -> str | None:

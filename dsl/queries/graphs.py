@@ -1,8 +1,9 @@
 """`show graph`, `show swig` and `show projection`."""
 
-from ...engine.criteria.process import Problem
+from ...engine.criteria.splits import Under
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
 from ...engine.model.unrolling import unroll
+from ..mechanisms import state_or_policy
 from ..results import graphs as results
 from ..spelling import model_lines
 from ..syntax import Statement
@@ -28,9 +29,9 @@ def _show_graph(statement: syntax.ShowGraph, workspace: Workspace) -> results.Gr
 @execute.register
 def _show_swig(statement: syntax.ShowSwig, workspace: Workspace) -> results.Graph:
     template = workspace.template
-    horizon = statement.horizon or horizon_to_show(template, at_least=statement.start)
-    process = Problem(template, workspace.state(statement.state)).at(horizon)
-    return _result(statement, workspace, Unrolled.swig(process, statement.start))
+    under = Under(template, state_or_policy(workspace, statement.state), statement.start)
+    horizon = statement.horizon or horizon_to_show(template, at_least=max(statement.start, under.extent.head))
+    return _result(statement, workspace, Unrolled.swig(unroll(template, horizon), under))
 
 
 @execute.register

@@ -1,19 +1,25 @@
 """What `draw` shows: which graph, how far it is unrolled, and what stands out in it."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import Final, NamedTuple
 
 from ...engine.criteria.process import Problem
+from ...engine.criteria.splits import Under
+from ...engine.criteria.swig import Swig
 from ...engine.criteria.unrolled import Unrolled, short_horizon
 from ...engine.errors import Error
 from ...engine.model.expressions import terms_in
+from ...engine.model.mechanisms import Policy
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.terms import Vertex
 from ...engine.model.unrolling import unroll
-from ...engine.walks.graph import Arrow
+from ...engine.walks.graph import ARROWS, Arrow
 from ..formats.pictures import Emphasis, require_room
+from ..mechanisms import state_or_policy
+from ..syntax.checks import CheckSeparation
 from ..syntax.exchange import Draw
 from ..syntax.search import FindThreats
 from ..workspace import Workspace
@@ -30,7 +36,7 @@ class Scene(NamedTuple):
 
 
 class _View(NamedTuple):
-    state: State | None = None
+    subject: State | Policy | None = None
     start: int | None = None
     """For a d-SWIG, the first split action."""
     is_projection: bool = False
@@ -38,8 +44,8 @@ class _View(NamedTuple):
     def at(self, template: Template, horizon: int) -> Unrolled:
         timeline = unroll(template, horizon)
         require_room(len(timeline.vertices()), "vertices")
-        if self.state and self.start:
-            return Unrolled.swig(Problem(template, self.state).at(horizon), self.start)
+        if self.subject and self.start:
+            return Unrolled.swig(timeline, Under(template, self.subject, self.start))
         return Unrolled.projection(timeline) if self.is_projection else Unrolled.whole(timeline)
 
 
@@ -54,8 +60,10 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
     if statement.threats:
         return _threatened(statement.threats, statement.horizon, workspace)
     template = workspace.template
-    state = workspace.state(statement.state) if statement.state else None
-    view = _View(state, statement.start, statement.is_projection)
+    subject: State | Policy | None = None
+    if statement.state:
+        subject = state_or_policy(workspace, statement.state) if statement.start else workspace.state(statement.state)
+    view = _View(subject, statement.start, statement.is_projection)
     horizon = statement.horizon or _usual_horizon(template, view.start or 1)
     witness, notes = _last_witness(workspace), []
     if witness and view != _View() and not (view.start and view == witness.view):
@@ -67,7 +75,10 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
             notes.append(f"this is the d-SWIG from step {witness.view.start}, in which the witness lies")
     else:
         graph = view.at(template, horizon)
-        emphasis = _members(graph, view.state) if view.state else _members_of_latest(graph, workspace)
+        if isinstance(subject, State):
+            emphasis = _members(graph, subject)
+        else:
+            emphasis = Emphasis() if subject else _members_of_latest(graph, workspace)
         notes += ["the last witness is not in the graph at this horizon"] * bool(witness)
     notes += ["no action is declared, so A is the action"] * template.assumes_action
     notes += unshown_past(template)
@@ -106,20 +117,36 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
     """That of the last verdict, unless the model or the state has changed since."""
     if workspace.last_judged is None:
         return None
-    statement, result, template, states = workspace.last_judged
-    path, use = getattr(result, "witness", None), getattr(statement, "state", None)
-    state = states.get(use.name.name) if use else None
+    statement, result, template, states, policies = workspace.last_judged
+    under = statement.under if isinstance(statement, CheckSeparation) else None
+    path, use = getattr(result, "witness", None), under.subject if under else getattr(statement, "state", None)
+    subject = (policies | states).get(use.name.name) if use else None
     if not path or template.model != workspace.template.model:
         return None
-    if state and state != workspace.declared.states.get(state.name):
+    if subject and subject != (workspace.declared.policies | workspace.declared.states).get(subject.name):
         return None
-    given, start = getattr(result, "given", None) or (), None
-    if getattr(statement, "criterion", None) == "ignorable":
+    given, horizon = getattr(result, "given", None) or (), getattr(result, "witness_horizon", None)
+    criterion = getattr(statement, "criterion", None) or getattr(statement, "goal", None)
+    if subject and (under or criterion in ("transient", "natural")):
+        view = _View(subject, under.start if under else 1)
+        split = Under(template, subject, view.start or 1).at(unroll(template, horizon or 1))
+        relabel = partial(_as_drawn, Swig(split, marked="set"))
+        drawn = tuple(word if word in ARROWS else relabel(word) for word in path)
+        return _Witness(drawn, tuple(map(relabel, given)), horizon, view)
+    start = None
+    if criterion == "ignorable":
         start = 1
-    elif state and any(_vertex(label, template).set_by_policy for label in path[::2]):
+    elif subject and any(_vertex(label, template).set_by_policy for label in path[::2]):
         # The path starts at the action that is judged, and the policy takes the later ones.
         start = (_vertex(path[0], template).step or 0) + 1
-    return _Witness(path, given, getattr(result, "witness_horizon", None), _View(state, start) if start else _View())
+    return _Witness(path, given, horizon, _View(subject, start) if start else _View())
+
+
+def _as_drawn(swig: Swig, label: str) -> str:
+    """A query writes `natural(A[1])` and `A[1]` for the halves that a graph writes `A[1]` and `A[1](g)`."""
+    vertex = _vertex(label, swig.template)
+    number = swig.template.number(vertex)
+    return str(swig.template.vertex(number if vertex.is_natural else swig.acted(number)))
 
 
 def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool) -> Unrolled | None:

@@ -1,14 +1,16 @@
 """`check`, `assert` and `paths`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 from lark import Token
 
 from ...engine.errors import Error
+from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
-from .terms import Terms
+from .graphs import first_decision
+from .terms import Signed, Terms, limit
 
 _WALKS: Final = {"~*~": "connecting", "~>": "directed", "<~>": "arc", "<~*~": "backdoor", "<~*~>": "confounding"}
 
@@ -43,10 +45,34 @@ def check_state(asserted: bool | None, sharp: Token | None, word: Token | None, 
 
 
 @dataclass(frozen=True, slots=True)
-class CheckSeparation(Statement):
-    """check X, W _||_ Y | Z
+class Under:
+    """The d-SWIG of a state or a policy."""
 
-    Checks m-separation. With `t` in an index it asks about every step.
+    subject: StateUse
+    start: int
+
+
+@rule
+def under(subject: StateUse, start: Signed | None) -> Under:
+    return Under(subject, first_decision(start))
+
+
+@rule
+def ends(*members: Term) -> Terms:
+    return members
+
+
+@rule
+def natural_term(_: Token, action: Term) -> Term:
+    return replace(action, is_natural=True)
+
+
+@dataclass(frozen=True, slots=True)
+class CheckSeparation(Statement):
+    """check X, W _||_ Y | Z, check natural(A[1]) _||_ Y | Z under S from 2
+
+    Checks m-separation. With `t` in an index it asks about every step. `under` asks in the d-SWIG of a state or a
+    policy, where `A[1]` is the half that the policy sets.
 
     Example:
         X[t] -> X[t+1]
@@ -57,11 +83,14 @@ class CheckSeparation(Statement):
     left: Terms
     right: Terms
     given: Terms
+    under: Under | None = None
 
 
 @rule
-def check_separation(asserted: bool | None, left: Terms, right: Terms, given: Terms) -> CheckSeparation:
-    return CheckSeparation(here(), asserted, left, right, given)
+def check_separation(
+    asserted: bool | None, left: Terms, right: Terms, given: Terms, under: Under | None
+) -> CheckSeparation:
+    return CheckSeparation(here(), asserted, left, right, given, under)
 
 
 @rule
@@ -76,10 +105,10 @@ def given(members: Terms = ()) -> Terms:
 
 @dataclass(frozen=True, slots=True)
 class Paths(Statement):
-    """paths X ~*~ Y | Z limit 20
+    """paths X ~*~ Y | Z under S limit 20
 
     Lists open paths, shortest first: any (`~*~`), directed (`~>`), confounding arcs (`<~>`), back-door (`<~*~`)
-    or confounding (`<~*~>`).
+    or confounding (`<~*~>`). `under` lists those of the d-SWIG of a state or a policy.
 
     Example:
         age -> dose -> pain <- age
@@ -91,8 +120,16 @@ class Paths(Statement):
     right: Terms
     given: Terms
     limit: int
+    under: Under | None = None
 
 
 @rule
-def paths(left: Terms, walk: Token, right: Terms, given: Terms, limit: int) -> Paths:
-    return Paths(here(), left, _WALKS[walk], right, given, limit)
+def paths(left: Terms, walk: Token, right: Terms, given: Terms, under: Under | None, limit: int) -> Paths:
+    return Paths(here(), left, _WALKS[walk], right, given, limit, under)
+
+
+@rule
+def limited_paths(
+    left: Terms, walk: Token, right: Terms, given: Terms, word: Token, count: Signed, under: Under
+) -> Paths:
+    return paths(left, walk, right, given, under, limit(word, count))

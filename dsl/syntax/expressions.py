@@ -1,11 +1,15 @@
 """Expressions. The nodes are the engine's own, each operation with its place."""
 
+from dataclasses import replace
 from typing import Any
 
 from lark import Token
 
+from ...engine.errors import Error
 from ...engine.model import expressions
 from ...engine.model.expressions import Expression, Operation
+from ...engine.model.terms import Term
+from ..reading import current
 from .base import here, rule, span_of
 from .terms import number_of, term, unquoted
 
@@ -62,7 +66,19 @@ def variable(word: Token, *bracketed: Any) -> Expression:
 
 @rule
 def call(function: Token, *arguments: Expression) -> Expression:
+    if function == "natural":
+        return _natural(function, arguments)
     return expressions.call(function.value, arguments, span_of(function))
+
+
+def _natural(function: Token, arguments: tuple[Expression, ...]) -> Term:
+    if current.get().tokens[0].type != "_POLICY":
+        fix = "write the action itself, as in `A[t]`"
+        raise Error("only a policy can read the natural value of an action", span_of(function), fix)
+    match arguments:
+        case (Term(is_natural=False) as action,):
+            return replace(action, is_natural=True)
+    raise Error("`natural` takes one action", span_of(function), "write, say, `natural(A[t])`")
 
 
 @rule

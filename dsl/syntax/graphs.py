@@ -28,9 +28,10 @@ def show_graph(horizon: int | None) -> ShowGraph:
 
 @dataclass(frozen=True, slots=True)
 class ShowSwig(Statement):
-    """show swig S from 2 horizon 3
+    """show swig S from 2 horizon 3, show swig g
 
-    Prints the d-SWIG of a policy that reads S from a step on. `A[2](g)` is the half of A[2] that the policy sets.
+    Prints the d-SWIG of any policy that reads S, or of the policy g, from a step on. `A[2](g)` is the half of A[2]
+    that the policy sets.
 
     Example:
         L[t] -> A[t] -> L[t+1]

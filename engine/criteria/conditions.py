@@ -7,7 +7,8 @@ from typing import Final
 from ..walks.kinds import BACKDOOR, CONNECTING, PARENT, SPOUSE, TRIVIAL
 from ..walks.search import Question
 from .process import Process
-from .swig import ByNothing, ByState, Swig
+from .splits import ByNothing, ByState
+from .swig import Swig
 
 Condition = Callable[[Process, int], Question]
 

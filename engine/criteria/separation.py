@@ -18,6 +18,8 @@ from ..walks.kinds import CONNECTING, Kind
 from ..walks.listing import open_paths
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from ..walks.walk import Walk
+from .splits import Under
+from .swig import Swig
 
 if TYPE_CHECKING:
     from ..walks.sparse import SparseProduct
@@ -39,28 +41,46 @@ class Sides:
     """Two sets of ends and a conditioned set. Their `t` is moved so that the latest end lies at step t."""
 
     def __init__(
-        self, template: Template, left: Sequence[Term], right: Sequence[Term], given: Sequence[Term], depth: int = 0
+        self,
+        template: Template,
+        left: Sequence[Term],
+        right: Sequence[Term],
+        given: Sequence[Term],
+        depth: int = 0,
+        under: Under | None = None,
     ) -> None:
-        """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
+        """`depth` is how many more steps of a running process's past to unroll than a verdict needs.
+
+        With `under`, the question is asked in that d-SWIG.
+        """
         self.template, self.written = template, (left, right, given)
         terms = [*left, *right, *given]
         for term in terms:
             template.variable(term)
+            if term.is_natural and not under:
+                fix = "add `under S` for any policy that reads a state, or `under g` for a named one"
+                raise Error(f"`{term}` is a vertex of a d-SWIG, and no policy is named", term.place, fix)
         offsets = [offset for term in terms if term.index for offset in term.offsets()]
         self.moves = bool(offsets)
         self.shift = -max([offset for term in (*left, *right) for offset in term.offsets()] or offsets or [0])
         self.extent = template.extent | extent_of(term.index for term in terms if term.index)
         self.span = max(offsets) - min(offsets) if offsets else 0
         self.extent |= Extent(lag=self.span)
+        self.under = under
+        if under:
+            under.require_decision(template.horizon or under.start)
+            self.extent |= under.extent
         lag = self.extent.lag + self.extent.tail + depth
         self.timeline = lru_cache(4)(lambda horizon: unroll(template, horizon, lag))
+        self._swig = lru_cache(4)(lambda horizon: under and Swig(under.at(self.timeline(horizon))))
         self._refuse_missing()
 
     def question(self, kind: Kind, horizon: int, t: int) -> tuple[Question, set[int]]:
         """The question at one step, and its targets. Where terms such as `X[1]` and `X[t]` meet, the end gives way."""
         left, right, given = (self._select(self.timeline(horizon), side, t) for side in self.written)
         left, right = left - right - given, right - left - given
-        return Question(self.timeline(horizon), kind, left, right.__contains__, given, avoid=left), right
+        graph = self._swig(horizon) or self.timeline(horizon)
+        return Question(graph, kind, left, right.__contains__, given, avoid=left), right
 
     def claim(self, kind: Kind) -> Claim:
         return Claim(self.template, self.extent, lambda *at: self.question(kind, *at)[0], self.moves, overhang=1)
@@ -100,7 +120,9 @@ class Sides:
         return Moment(horizon, max(min(t, horizon), failure.step if failure else 1))
 
     def _select(self, timeline: Timeline, terms: Iterable[Term], t: int) -> set[int]:
-        return {vertex for term in terms for vertex in timeline.select(term, t + self.shift)}
+        vertices = {vertex for term in terms for vertex in timeline.select_halves(term, t + self.shift)}
+        swig = self._swig(timeline.horizon)
+        return set(map(swig.named, vertices)) if swig else vertices
 
     def _refuse_missing(self) -> None:
         template, margin = self.template, self.extent.margin
@@ -131,10 +153,14 @@ class Sides:
         return self
 
     def _always_meet(self, one: Term, other: Term) -> bool:
-        if one.index is None or other.index is None:
-            return True
         t = self.extent.margin
         horizon = 2 * t if self.moves else self.template.horizon or 2 * t
+        if one.is_natural != other.is_natural:
+            # An action that the policy leaves alone is its own natural value.
+            timeline = self.timeline(horizon)
+            return not self._select(timeline, [one], t).isdisjoint(self._select(timeline, [other], t))
+        if one.index is None or other.index is None:
+            return True
         first, second = one.index.at(t + self.shift, horizon), other.index.at(t + self.shift, horizon)
         return max(first.start, second.start) < min(first.stop, second.stop)
 
@@ -144,7 +170,8 @@ def separation(sides: Sides) -> Verdict:
     if not template.is_static:
         return decide(sides.claim(CONNECTING))
     question, targets = sides.question(CONNECTING, 1, 1)
-    walk = shortest_walk(question) if template.width < _LARGE else _search_large(template, question, targets)
+    is_large = template.width >= _LARGE and not sides.under
+    walk = _search_large(template, question, targets) if is_large else shortest_walk(question)
     return Verdict(None, True, 1, Failure.of(template, 1, 1, question, walk)) if walk else Verdict(None)
 
 

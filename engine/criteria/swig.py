@@ -1,73 +1,24 @@
 """Dynamic single-world intervention graphs (d-SWIGs), of the paper's section 2.3."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
 
 from ..model.terms import Half
-from ..model.timeline import Timeline
 from ..walks.graph import Arrow
-from .process import Process
-
-
-class Intervention(Protocol):
-    """Which actions are set, and from what. A natural half that is read has the number of `Template.half`."""
-
-    @property
-    def timeline(self) -> Timeline: ...
-
-    def sets(self, action: int) -> bool: ...
-
-    def reads(self, action: int) -> Iterable[int]: ...
-
-    def readers(self, vertex: int) -> Iterable[int]: ...
-
-
-class ByState(NamedTuple):
-    """Any policy that reads the state, from step `start` on."""
-
-    process: Process
-    start: int = 1
-
-    @property
-    def timeline(self) -> Timeline:
-        return self.process.timeline
-
-    def sets(self, action: int) -> bool:
-        return self.timeline.step(action) >= self.start
-
-    def reads(self, action: int) -> Iterable[int]:
-        return self.process.state(self.timeline.step(action))
-
-    def readers(self, vertex: int) -> Iterable[int]:
-        process = self.process
-        return (action for t in process.holders(vertex, self.start, process.horizon) for action in process.actions(t))
-
-
-class ByNothing(NamedTuple):
-    """Every decision is set, and reads nothing. The d-SWIG of this is the split graph."""
-
-    timeline: Timeline
-
-    def sets(self, action: int) -> bool:
-        return self.timeline.step(action) >= 1
-
-    def reads(self, action: int) -> Iterable[int]:
-        return ()
-
-    def readers(self, vertex: int) -> Iterable[int]:
-        return ()
+from .splits import Split
 
 
 class Swig:
-    """The graph under an intervention, in which each action that it sets is split.
+    """The graph under a policy, in which each action that it sets is split.
 
     The natural half keeps the incoming and bidirected edges. The set half takes over the outgoing edges, and has as
-    parents what the intervention reads. The half that is `marked` is written `natural(A[1])` or `A[1](g)`, and the
+    parents what the policy reads. The half that is `marked` is written `natural(A[1])` or `A[1](g)`, and the
     other keeps the action's number and name.
     """
 
-    def __init__(self, intervention: Intervention, marked: Half = "natural") -> None:
-        self.intervention, self.timeline, self.marked = intervention, intervention.timeline, marked
+    def __init__(self, split: Split, marked: Half = "natural") -> None:
+        self.split = split
+        self.marked = marked
+        self.timeline = split.timeline
         self.template = self.timeline.template
 
     def __contains__(self, vertex: int) -> bool:
@@ -75,7 +26,7 @@ class Swig:
         return whole in self.timeline and vertex in (self.natural(whole), self.acted(whole))
 
     def is_split(self, vertex: int) -> bool:
-        return self.timeline.is_action(vertex) and self.intervention.sets(vertex)
+        return self.timeline.is_action(vertex) and self.split.sets(vertex)
 
     def acted(self, vertex: int) -> int:
         """The half whose value the rest of the process sees. A vertex that is not split is both its halves."""
@@ -95,14 +46,14 @@ class Swig:
         if arrow == "->":
             return self._children(vertex, whole)
         if vertex != self.natural(whole):
-            return list(map(self.named, self.intervention.reads(whole))) if arrow == "<-" else ()
+            return list(map(self.named, self.split.reads(whole))) if arrow == "<-" else ()
         return list(map(self.acted if arrow == "<-" else self.natural, self.timeline.neighbours(whole, arrow)))
 
     def _children(self, vertex: int, whole: int) -> list[int]:
         children: list[int] = []
         if vertex == self.acted(whole):
             children += map(self.natural, self.timeline.neighbours(whole, "->"))
-            children += map(self.acted, self.intervention.readers(whole))
+            children += map(self.acted, self.split.readers(whole))
         if vertex == self.natural(whole) and self.template.variable_of(whole) in self.template.actions:
-            children += map(self.acted, self.intervention.readers(self.template.half(whole, "natural")))
+            children += map(self.acted, self.split.readers(self.template.half(whole, "natural")))
         return children

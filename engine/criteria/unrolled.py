@@ -17,8 +17,8 @@ from ..walks.projection import projected_edges
 from ..walks.search import Budget, Exhausted
 from ..walks.semirings import Semiring
 from .matrices import WalkMatrix, walk_matrix
-from .process import Process
-from .swig import ByState, Swig
+from .splits import Under
+from .swig import Swig
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -59,11 +59,9 @@ class Unrolled:
         return cls(timeline, vertices, _edges(timeline, vertices))
 
     @classmethod
-    def swig(cls, process: Process, start: int) -> "Unrolled":
-        if start > process.horizon:
-            fix = f"write `from {process.horizon}` or less"
-            raise Error(f"there is no decision {start} at horizon {process.horizon}", help=fix)
-        swig = Swig(ByState(process, start), marked="set")
+    def swig(cls, timeline: Timeline, under: Under) -> "Unrolled":
+        under.require_decision(timeline.horizon)
+        swig = Swig(under.at(timeline), marked="set")
         vertices = sorted({half for vertex in swig.timeline.vertices() for half in (vertex, swig.acted(vertex))})
         return cls(swig.timeline, vertices, _edges(swig, vertices))
 

@@ -29,6 +29,11 @@ class Policy:
     def has_functions(self) -> bool:
         return any(isinstance(rule.expression, Function) for rule in self.rules)
 
+    @property
+    def natural_terms(self) -> list[Term]:
+        """The natural values that it reads."""
+        return list(dict.fromkeys(term for rule in self.rules for term in terms_in(rule.expression) if term.is_natural))
+
 
 NULL: Final = Policy("null", ())
 
@@ -83,7 +88,10 @@ def reads(rule: Mechanism, params: Mapping[str, Expression], is_running: bool = 
 def state_read_by(
     policy: Policy, params: Mapping[str, Expression], actions: Collection[str] = (), is_running: bool = False
 ) -> State:
-    """The least state that holds all that a policy reads, but for these `actions` where they are chosen together."""
+    """The least state that holds all that a policy reads, but for these `actions` where they are chosen together.
+
+    It holds the earlier actions whose natural values the policy reads.
+    """
     by_step: dict[Step | None, dict[str, Mechanism]] = {None: {}}
     for rule in policy.rules:
         by_step.setdefault(rule.step, {})[rule.target.name] = rule
@@ -96,7 +104,7 @@ def state_read_by(
             TopologicalSorter(fellows).prepare()
         except CycleError as cycle:
             raise closes_a_cycle(policy, cycle.args[1]) from None
-        return tuple(dict.fromkeys(term for terms in read.values() for term in terms if term not in now))
+        return tuple(dict.fromkeys(term.whole for terms in read.values() for term in terms if term.whole not in now))
 
     return State(policy.name, members(None), {step: members(step) for step in by_step if step}, waits=False)
 

@@ -66,6 +66,9 @@ class Template:
     def variable(self, term: Term) -> int:
         """The number of the variable that `term` names, or an error that says what is wrong with it."""
         check_use(term, self._first_use.get(term.name), self.names)
+        if term.is_natural and self.numbers[term.name] not in self.actions:
+            message = f"`{term.whole}` is not an action, so it has no natural value"
+            raise Error(message, term.place, f"write `{term.whole}`")
         return self.numbers[term.name]
 
     def at_this_step(self, term: Term) -> Term:

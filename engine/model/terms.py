@@ -57,6 +57,8 @@ class Term:
     place: Place | None = field(default=None, compare=False, repr=False)
     exact: bool = field(default=False, compare=False, repr=False)
     """Whether the spelling is deliberate, as in quotes, so that a near twin of another name is no slip."""
+    is_natural: bool = False
+    """Whether it is `natural(A[t])`: the action that the logs' own behaviour would take."""
 
     @classmethod
     def at(cls, name: str, anchor: Anchor, offset: int = 0) -> "Term":
@@ -66,6 +68,11 @@ class Term:
     @property
     def moves(self) -> bool:
         return self.index is not None and self.index.mentions("t")
+
+    @property
+    def whole(self) -> "Term":
+        """The action that a natural value belongs to. Any other term is itself."""
+        return replace(self, is_natural=False) if self.is_natural else self
 
     @property
     def is_fixed(self) -> bool:
@@ -83,10 +90,14 @@ class Term:
 
     def plain(self) -> str:
         """As results show it, without quotes."""
-        return self.name if self.index is None else f"{self.name}[{self.index}]"
+        return self._spelt(self.name)
 
     def __str__(self) -> str:
-        return quoted(self.name) if self.index is None else f"{quoted(self.name)}[{self.index}]"
+        return self._spelt(quoted(self.name))
+
+    def _spelt(self, name: str) -> str:
+        label = name if self.index is None else f"{name}[{self.index}]"
+        return f"natural({label})" if self.is_natural else label
 
 
 class Vertex(NamedTuple):

@@ -89,6 +89,11 @@ class Timeline:
         first = -FAR if self.template.is_running else 1
         return _checked(self.copies(variable, term.index.at(t, self.horizon, first))) if term.index else [variable]
 
+    def select_halves(self, term: Term, t: int = 0) -> Sequence[int]:
+        """As `select`, but a natural value has a number of its own."""
+        vertices = self.select(term, t)
+        return [self.template.half(vertex, "natural") for vertex in vertices] if term.is_natural else vertices
+
     def vertices(self, first: int = 1) -> list[int]:
         """The unindexed ones, and those from this step on."""
         everywhere = [self.copies(v, range(first, self.horizon + 2)) for v in range(len(self.template.names))]
