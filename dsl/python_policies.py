@@ -1,6 +1,7 @@
 """Policies on their way into Python, and out of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..engine.errors import Error
@@ -45,10 +46,16 @@ def define_function(
         raise Error(f"say which action the function sets: {' or '.join(map(quoted, actions))}", help="pass `action=`")
     assert action
     titles = tuple(dict.fromkeys(reads))
-    terms = tuple(template.at_this_step(parse_term(title, template.names)) for title in titles)
+    terms = tuple(template.at_this_step(_read(title, template.names)) for title in titles)
     function = Function("function", (*terms, Time()), call=call, titles=titles, action=action)
     earlier = workspace.declared.policies.get(policy_name(Term(name)).name)
     others = [rule for rule in earlier.rules if rule.target.name != action] if earlier and earlier.has_functions else []
     policy = Policy(name, (*others, Mechanism(template.at_this_step(Term(action)), function)))
     state_of(template, policy)
     define_policy(workspace, policy)
+
+
+def _read(title: str, names: Sequence[str]) -> Term:
+    if title not in names and title.startswith("natural(") and title.endswith(")"):
+        return replace(parse_term(title.removeprefix("natural(").removesuffix(")"), names), is_natural=True)
+    return parse_term(title, names)

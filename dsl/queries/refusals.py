@@ -53,17 +53,30 @@ def _fault(flaw: Invalid | Informative) -> str:
 
 def _left_alone(template: Template, flaw: Uncovered) -> Error:
     name = quoted(flaw.policy.name)
+    if flaw.chained:
+        first, later = map(quoted, flaw.chained)
+        return Error(
+            f"the policy `{name}` needs the natural value of {later}, which follows the {first} that it sets",
+            help=f"write the two as one action at two steps; `identify {name}` says more",
+        )
+    if flaw.finding:
+        verdict = outcome(flaw.finding, template)
+        return Error(
+            f"the policy `{name}` reads a natural action, and no state was found that passes `check natural`: "
+            f"{verdict['reason']} (open path: {' '.join(verdict['witness'])})",
+            help=f"log what the actions depend on; `find natural state` and `identify {name}` say more",
+        )
     if not flaw.policy.rules:
         return Error(
             "no state was found that shows what `null` does, so its value cannot be carried across pooled steps",
             help="log what the actions depend on; or estimate it without `stationary`",
         )
-    verdict = "the logs do not identify its value"
+    why = "the logs do not identify its value"
     fix = "set every decision"
     if is_identified(template, flaw.policy):
         fix = "name no state, and its formula is computed instead"
-        verdict = "although its value is identified, no state was found that gives it by the g-formula"
+        why = "although its value is identified, no state was found that gives it by the g-formula"
     return Error(
-        f"the policy `{name}` leaves some decisions to `null`, and {verdict}",
+        f"the policy `{name}` leaves some decisions to `null`, and {why}",
         help=f"{fix}; `identify {name}` says more",
     )

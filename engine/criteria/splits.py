@@ -9,10 +9,11 @@ from ..model.expressions import Table
 from ..model.extent import Extent
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import Mechanism, State
-from ..model.readers import state_of
+from ..model.readers import natural_extent, state_of
 from ..model.template import Template
 from ..model.terms import Term
 from ..model.timeline import Timeline
+from ..walks.graph import reachable
 from .process import Problem, Process
 
 
@@ -78,6 +79,11 @@ class ByRules:
     def sets(self, action: int) -> bool:
         return self._rule(action) is not None
 
+    def may_leave(self, action: int) -> bool:
+        """Whether it has no rule, or one that is a table, which may lack rows."""
+        rule = self._rule(action)
+        return rule is None or isinstance(rule.expression, Table)
+
     def reads(self, action: int) -> Iterable[int]:
         timeline, rule = self.timeline, self._rule(action)
         terms = self._terms[id(rule)] if rule else ()
@@ -112,6 +118,22 @@ class ByRules:
                     yield from range(self.start, horizon + 1)
 
 
+def follows_a_set_action(process: Process, policy: Policy) -> tuple[int, int] | None:
+    """An action that the policy sets, and one of the same step that follows from it and whose natural value counts.
+
+    The logs show that natural value only after the first action's own, so `natural` does not give its law.
+    """
+    timeline = process.timeline
+    rules, read = ByRules(timeline, policy), {term.name for term in policy.natural_terms}
+    for t in sorted(process.problem.extent.special_steps(process.horizon)):
+        for first in filter(rules.sets, timeline.actions(t)):
+            for later in filter(timeline.is_action, reachable([first], timeline.children_within_step)):
+                is_read = timeline.template.vertex(later).name in read or rules.may_leave(later)
+                if later != first and is_read:
+                    return first, later
+    return None
+
+
 class Under:
     """A named policy, or any that reads a state, from step `start` on. It is checked against the model."""
 
@@ -120,6 +142,8 @@ class Under:
         self.start = start
         self._problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
         self.extent = self._problem.extent | Extent(head=start - 1)
+        if isinstance(subject, Policy):
+            self.extent |= natural_extent(subject)
 
     def require_decision(self, horizon: int) -> None:
         if self.start > horizon:

@@ -169,12 +169,13 @@ def _require_logged_null(study: Study, policy: Policy) -> None:
     assert template.horizon
     own, theirs = Rules(policy, template, template.horizon), Rules(origin, template, logs.schedule.horizon)
     timeline = unroll(template, template.horizon)
+    read = {term.name for term in policy.natural_terms}
     named = own.numbered_steps | theirs.numbered_steps
     for k in sorted(template.extent.special_steps(template.horizon) | named | {step + 1 for step in named}):
         for name in (template.vertex(action).name for action in timeline.actions(k)):
-            if k <= template.horizon and theirs.at(name, k) is not None and own.at(name, k) is None:
+            if k <= template.horizon and theirs.at(name, k) is not None and (own.at(name, k) is None or name in read):
                 raise Error(
                     f"these logs were simulated under `{quoted(origin.name)}`, "
                     f"so they do not show what `null` does with `{quoted(name)}` at decision {k}",
-                    help="simulate without `under`, or estimate a policy that sets every decision",
+                    help="simulate without `under`, or estimate a policy that neither reads nor keeps to `null`",
                 )

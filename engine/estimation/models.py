@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..expressions.compiling import finite_totals
 from ..logs.stages import Stage
+from .memory import Remembering, RememberingNode
 from .nodes import Node, Nodes, Points
 from .rewards import reward_ranges
 from .sample import Sample
@@ -36,6 +37,8 @@ class Models:
         self._features: dict[Points, Features] = {}
 
     def of(self, node: Node) -> Nuisance:
+        if isinstance(node, RememberingNode):
+            return Remembering(node, self.of(node.base))
         return self._tables(node) if self.method == "tables" else self._regressions(node)
 
     def quick(self, node: Node) -> Nuisance:

@@ -94,6 +94,10 @@ class Node:
     def rewards(self) -> Array:
         return np.asarray(self.tally.rows.rewards[self.rows] * self.pays)
 
+    def add_by_row(self, totals: Array, amounts: Array) -> None:
+        """Adds an amount for each of its rows to totals for each row of the tally."""
+        totals[slice(None) if len(self.rows) == len(self.tally) else self.rows] += amounts
+
 
 NO_OPTIONS: Final = Options((), [], 1)
 
@@ -125,6 +129,11 @@ class Nodes:
         """The number of points of the decision that follows a stage."""
         following = self.stages[number].following
         return self._points[following].size if following else 0
+
+    def levels(self, action: str) -> list[float]:
+        """The logged values of one action, at any decision."""
+        columns = (pair for each in self._options.values() for pair in zip(each.actions, each.columns, strict=True))
+        return sorted({value for term, column in columns if term.name == action for value in column.tolist()})
 
     def _number_options(self, actions: tuple[Term, ...], numbers: Sequence[int]) -> None:
         rows = [self.tallies[number].rows for number in numbers]
@@ -210,7 +219,7 @@ class Nodes:
         return nodes[::-1]
 
     def _with_natural_action(self, number: int) -> list[Node]:
-        """For a policy that leaves something to `null`: the logs' own action is drawn first, and the policy sees it."""
+        """For a policy that reads the natural action, or leaves something to it: the logs' own is drawn first."""
         decision, *losses = self.of(number)
         tally, option, point, points = decision.tally, self._option[number], self._point[number], decision.points
         if points.natural is not None and (points.natural >= 0).all():

@@ -117,7 +117,7 @@ def _with_given_state(question: Question, requirements: Requirements, state: Sta
     try:
         design = Design(question, requirements, StateSearch(requirements, _required(question)).given(state))
     except NoValidState as refusal:
-        partial = (policy for policy in requirements.partial_policies if policy.rules)
+        partial = (policy for policy in requirements.partial_policies if policy.rules and not policy.natural_terms)
         if unidentified := next((policy for policy in partial if not is_identified(template, policy)), None):
             refusal.flaw = Uncovered(unidentified)
         if not question.options.anyway or isinstance(refusal.flaw, Uncovered):

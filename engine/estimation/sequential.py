@@ -209,10 +209,9 @@ class Recursion:
         if node.number not in self.scores:
             self.scores[node.number] = Score(*np.zeros((2, len(node.tally), len(scale))))
         level, slope = self.scores[node.number]
-        rows = slice(None) if len(node.rows) == len(node.tally) else node.rows
         influence = (weights * node.tilt * fit.inflation)[:, None]
-        level[rows] += influence * residuals
-        slope[rows] += influence * node.pays[:, None] * scale
+        node.add_by_row(level, influence * residuals)
+        node.add_by_row(slope, influence * node.pays[:, None] * scale)
         return np.bincount(node.following + 1, flow, len(later) + 1)[1 : len(later) + 1]
 
     def _visits_at(self, k: int) -> list[Visit]:

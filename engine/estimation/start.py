@@ -39,7 +39,7 @@ def require_start(
 def _early_reads(stages: Stages, policies: tuple[Policy, ...]) -> Iterator[str]:
     template = stages.order.timeline.template
     rules = [Rules(policy, template, stages.horizon) for policy in policies]
-    for k in range(1, min(stages.depth, stages.horizon) + 1):
+    for k in range(1, min(max(1, stages.depth), stages.horizon) + 1):
         readers = [("the reward", stages[k].payment)]
         readers += ((own.label, own.at(action.name, k)) for own in rules for action in stages[k].decision.actions)
         for reader, expression in readers:

@@ -80,9 +80,12 @@ class StateSearch:
         if self.requirements.unlogged_steps is not None and goal == "sharp":
             yield self.required
         other: Goal = "sharp" if goal == "sufficient" else "sufficient"
+        goals: list[str] = [goal, other]
+        if self.requirements.natural_policies:
+            goals = ["sufficient", "natural"] if goal == "sufficient" else ["natural"]
         with_latest = [self.required.holding([selection.latest])] if selection.latest else []
         for required in (self.required, *with_latest):
-            for each in (goal, other):
+            for each in goals:
                 with suppress(Error):
                     yield from any_state(Slots(template), Wish(each, required=required)).states
         yield from self._frontier(shows_null=False)

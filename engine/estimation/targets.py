@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,11 @@ from ..errors import Error
 from ..expressions.draws import NotFinite
 from ..expressions.vocabulary import Vocabulary
 from ..logs.stages import Stages
-from ..model.expressions import Table
+from ..model.expressions import Table, terms_in
 from ..model.mechanisms import Policy
 from ..model.terms import Term
 from ..policies.rules import Choices, Read, Rules
+from .memory import Memory
 from .nodes import Node, Nodes
 
 
@@ -59,6 +60,8 @@ class Targets:
         self._numbers = {span.steps.start: numbers[span.stage] for span in stages.spans}
         self._spans = list(self._numbers)
         changes = {k + after for k in self.rules.numbered_steps for after in (0, 1)}
+        self._memory = Memory(policy, stages.process.timeline, nodes)
+        changes |= self._memory.changes(self._spans)
         every = range(stages.horizon + 1) if self.rules.reads_time else ()
         self._starts = sorted(k for k in {*self._spans, *changes, *every} if 0 <= k <= stages.horizon)
         self._known: dict[int, list[tuple[Node, Target]]] = {}
@@ -73,9 +76,11 @@ class Targets:
 
     @cached_property
     def lacks_rows(self) -> bool:
-        """Whether a table has no row for some logged state."""
+        """Whether a table may have no row for some logged state."""
         if not self.rules.policy.has_tables:
             return False
+        if self.rules.policy.natural_terms:
+            return True  # Its state is `natural`, so it costs nothing to allow for that.
         return any(self._lacks_row(k, self._nodes.of(self._number(k))[0]) for k in self._starts)
 
     def _lacks_row(self, k: int, node: Node) -> bool:
@@ -90,8 +95,12 @@ class Targets:
         nodes = self._nodes.of(self._number(k))
         rules = [self.rules.at(action.name, k) for action in nodes[0].options.actions]
         is_listed = any(isinstance(rule, Table) for rule in rules)
-        if any(rule is None for rule in rules) or (is_listed and self.sees_null and self.lacks_rows):
+        needs_natural = any(rule is None or any(term.is_natural for term in terms_in(rule)) for rule in rules)
+        remembers = self._memory.is_used(k)
+        if needs_natural or remembers or (is_listed and self.sees_null and self.lacks_rows):
             nodes = self._nodes.with_natural_action(self._number(k))
+        if remembers:
+            nodes = self._memory.added_to(nodes, k)
         return [
             (node, self._target(k, node) if node.role == "decision" and any(rules) else self._logged(node))
             for node in nodes
@@ -114,8 +123,9 @@ class Targets:
 
     def _choices(self, k: int, node: Node) -> Choices:
         points, actions = node.points, node.options.actions
-        natural = map(np.nan_to_num, self._logged(node).actions)
-        columns = dict(zip((*points.terms, *actions), (*points.columns, *natural), strict=True))
+        columns = dict(zip(points.terms, points.columns, strict=True))
+        for action, natural in zip(actions, self._logged(node).actions, strict=True):
+            columns[action] = columns[replace(action, is_natural=True)] = np.nan_to_num(natural)
         try:
             names = [action.name for action in actions]
             return self.rules.chances(k, names, reader(self.stages, k, columns), points.size, self.vocabulary)
@@ -127,5 +137,5 @@ class Targets:
 def reader(stages: Stages, k: int, columns: Mapping[Term, Array]) -> Read:
     """Gives the column of a variable as decision k sees it, however its step is written."""
     timeline = stages.process.timeline
-    held = {vertex: column for term, column in columns.items() for vertex in timeline.select(term, k)}
-    return lambda term: next((held[vertex] for vertex in timeline.select(term, k)), 0.0)
+    held = {vertex: column for term, column in columns.items() for vertex in timeline.select_halves(term, k)}
+    return lambda term: next((held[vertex] for vertex in timeline.select_halves(term, k)), 0.0)

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..criteria.checks import Checker, Finding
-from ..criteria.conditions import CRITERIA, SHARP
+from ..criteria.conditions import CRITERIA, NATURAL, SHARP
 from ..criteria.process import Problem, Process
+from ..criteria.splits import follows_a_set_action
 from ..horizons.claim import Failure
 from ..identification.gaps import causal_order, shows_null
 from ..identification.policies import Plan, state_covers
@@ -56,6 +57,10 @@ class Uncovered:
     """The state does not show what `null` would do once this policy has changed other decisions."""
 
     policy: Policy
+    finding: Finding | None = None
+    """How the state fails `check natural`, if the policy needs that."""
+    chained: tuple[str, str] | None = None
+    """An action that it sets, and one of the same step that follows from it and whose natural value it needs."""
 
 
 Flaw = Invalid | Informative | Uncovered
@@ -96,20 +101,29 @@ class Requirements:
 
         return list(filter(leaves_some, self.policies or ()))
 
+    @cached_property
+    def natural_policies(self) -> list[Policy]:
+        """Those that read natural values."""
+        return [policy for policy in self.policies or () if policy.natural_terms]
+
     def adjustment(self, state: State) -> Adjustment | Flaw:
         problem = Problem(self.selection.template, self.selection.held_with(state))
         pools = self.may_pool and self._selection_is_forgettable(state)
         # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
         is_causal = pools or self.policies != (NULL,)
         needs_trajectories = False
-        if not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
+        if self.natural_policies:
+            if flaw := self._natural_flaw(state, problem):
+                return flaw
+        elif not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
             if self.unlogged_steps is None or not self._has_known_chances(problem):
                 return self._invalid(state, finding)
             needs_trajectories = not self._is_transient(problem)
-        for policy in self.partial_policies if not needs_trajectories else ():
+        for policy in self.partial_policies if not (needs_trajectories or self.natural_policies) else ():
             if (policy.rules or pools) and not self._covers(state, policy):
                 return Uncovered(policy)
-        interims = Censoring(self.selection, problem, self.hidden, bool(self.partial_policies)).interims()
+        needs_null = bool(self.partial_policies or self.natural_policies)
+        interims = Censoring(self.selection, problem, self.hidden, needs_null).interims()
         if isinstance(interims, Failure):
             return Informative(self.selection.in_own_words(interims))
         return Adjustment(state, interims, pools and not needs_trajectories, needs_trajectories)
@@ -126,6 +140,21 @@ class Requirements:
         Only then is a product of P(action | state) the chance of an episode's actions.
         """
         return Checker(Problem(self.template, state)).condition(_habit).holds
+
+    def _natural_flaw(self, state: State, problem: Problem) -> Flaw | None:
+        """A `natural` state serves every policy. Logged propensities cannot stand in for it."""
+        for policy in self.policies or ():
+            if chained := follows_a_set_action(Plan(self.template, policy).problem.at(self.horizon), policy):
+                first, later = (self.template.vertex(action).name for action in chained)
+                return Uncovered(policy, chained=(first, later))
+        checker = Checker(problem)
+        if (finding := checker.criteria(NATURAL)).holds:
+            return None
+        if not (sharp := checker.criteria(SHARP)).holds:
+            return self._invalid(state, sharp)
+        assert finding.failure
+        finding = replace(finding, failure=self.selection.in_own_words(finding.failure))
+        return Uncovered(self.natural_policies[0], finding)
 
     def _covers(self, state: State, policy: Policy) -> bool:
         """Whether the logged law of the actions, given the state, is also what `null` does under this policy."""
@@ -150,7 +179,7 @@ class Requirements:
         if not self.selection.has_history:
             return True
         problem = Problem(self.selection.template, self.selection.held_with(state, only_latest=True))
-        return Checker(problem).criterion("sharp memoryless").holds
+        return Checker(problem).criterion("natural" if self.natural_policies else "sharp memoryless").holds
 
     def _invalid(self, state: State, finding: Finding) -> Invalid:
         if self.selection.cause and not (plain := Checker(Problem(self.template, state)).criteria(SHARP)).holds:

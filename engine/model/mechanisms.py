@@ -90,11 +90,15 @@ def state_read_by(
 ) -> State:
     """The least state that holds all that a policy reads, but for these `actions` where they are chosen together.
 
-    It holds the earlier actions whose natural values the policy reads.
+    The policy itself remembers natural values, but those from before step 1 are actions that the state must hold.
     """
     by_step: dict[Step | None, dict[str, Mechanism]] = {None: {}}
     for rule in policy.rules:
         by_step.setdefault(rule.step, {})[rule.target.name] = rule
+
+    def is_held(term: Term) -> bool:
+        may_be_early = term.index is not None and term.index.first.anchor != "T" and term.index.first.offset < 1
+        return not term.is_natural or (is_running and may_be_early)
 
     def members(step: Step | None) -> tuple[Term, ...]:
         read = {name: reads(rule, params, is_running) for name, rule in (by_step[None] | by_step[step]).items()}
@@ -104,7 +108,8 @@ def state_read_by(
             TopologicalSorter(fellows).prepare()
         except CycleError as cycle:
             raise closes_a_cycle(policy, cycle.args[1]) from None
-        return tuple(dict.fromkeys(term.whole for terms in read.values() for term in terms if term.whole not in now))
+        held = (term.whole for terms in read.values() for term in terms if is_held(term))
+        return tuple(dict.fromkeys(term for term in held if term not in now))
 
     return State(policy.name, members(None), {step: members(step) for step in by_step if step}, waits=False)
 

@@ -2,10 +2,11 @@
 
 from ..errors import Error
 from .expressions import Expression, terms_in
+from .extent import Extent
 from .mechanisms import Policy, shifted, state_read_by, with_params
 from .model import State
-from .template import Template
-from .terms import quoted
+from .template import Template, extent_of
+from .terms import Step, Term, quoted
 
 
 def state_of(template: Template, policy: Policy) -> State:
@@ -17,8 +18,28 @@ def state_of(template: Template, policy: Policy) -> State:
         for term in terms_in(with_params(rule.expression, template.model.params)):
             template.variable(term)
             template.require_observed(term, "read by a policy")
+            if term.is_natural and _comes_later(term, rule.step):
+                message = f"`{term}` is not yet known when the policy sets `{rule.target}`: it comes later"
+                raise Error(message, term.place, "read that of the same step, or of an earlier one")
     actions = [template.names[action] for action in template.actions]
     return state_read_by(policy, template.model.params, actions, template.is_running)
+
+
+def natural_extent(policy: Policy) -> Extent:
+    """What the natural values that a policy reads add to the extent of its state."""
+    terms = policy.natural_terms
+    lag = max((-offset for term in terms for offset in term.offsets()), default=0)
+    return Extent(lag) | extent_of(term.index for term in terms if term.index)
+
+
+def _comes_later(term: Term, step: Step | None) -> bool:
+    """Whether it can lie after the step of a rule, which is None for one that holds at every step."""
+    if term.index is None:
+        return False
+    own, decision = term.index.first, step or Step("", 1)
+    if own.anchor == "t":
+        return own.offset > 0
+    return own > decision if own.anchor == decision.anchor else bool(own.anchor)
 
 
 def allowed_at_decision(template: Template) -> Expression | None:

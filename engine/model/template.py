@@ -74,7 +74,7 @@ class Template:
     def at_this_step(self, term: Term) -> Term:
         """Where a bare name may stand for a variable that has steps, it is the current one."""
         if term.index is None and self.is_indexed(self.declared(term)):
-            return replace(Term.at(term.name, "t"), place=term.place)
+            return replace(term, index=Term.at(term.name, "t").index)
         return term
 
     def require_observed(self, term: Term, role: str) -> None:

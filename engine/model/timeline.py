@@ -90,9 +90,9 @@ class Timeline:
         return _checked(self.copies(variable, term.index.at(t, self.horizon, first))) if term.index else [variable]
 
     def select_halves(self, term: Term, t: int = 0) -> Sequence[int]:
-        """As `select`, but a natural value has a number of its own."""
+        """As `select`, but a natural value has a number of its own. No policy acts before step 1, so not there."""
         vertices = self.select(term, t)
-        return [self.template.half(vertex, "natural") for vertex in vertices] if term.is_natural else vertices
+        return [self.template.half(v, "natural") if v >= 0 else v for v in vertices] if term.is_natural else vertices
 
     def vertices(self, first: int = 1) -> list[int]:
         """The unindexed ones, and those from this step on."""

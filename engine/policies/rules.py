@@ -121,7 +121,8 @@ class Rules:
             raise closes_a_cycle(self.policy, cycle.args[1]) from None
 
     def _is_now(self, term: Term, k: int) -> bool:
-        return term.index is None or term.index.first.at(k, self.horizon) == k
+        """Whether it is what this decision sets, if it is an action."""
+        return not term.is_natural and (term.index is None or term.index.first.at(k, self.horizon) == k)
 
     def _compiled(self, action: str, rule: Expression, vocabulary: Vocabulary) -> tuple[Formula, Formula | None]:
         """The rule and, for a table, whether it has a row."""

@@ -1,6 +1,7 @@
 """A policy as a Python function, of one row or of a whole dataframe."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Scorer:
     """Call it with a row, such as `h({"L": 0.3, "A[t-1]": 1}, t=2)`, or with a pandas, polars or Arrow frame.
 
     A bare name is the current step. A row gives its action, and a frame an array of them; joint actions come as a dict.
+    The natural action is in `"natural(A)"` or `"A"`, and an earlier one in `"natural(A[t-1])"`.
     A decision that the policy leaves to `null` is None, or in an array of numbers NaN.
     """
 
@@ -84,10 +86,14 @@ class Scorer:
 
     def _titles(self, term: Term, k: int, t: int | None) -> Iterator[str]:
         yield term.plain()
-        if term.index:
-            step = term.index.first.at(k, self._rules.horizon)
-            yield from [str(Vertex(term.name, step))] if t else ()
-            yield from [term.name] if step == k else ()
+        step = term.index.first.at(k, self._rules.horizon) if term.index else k
+        if term.index and t:
+            yield str(Vertex(term.name, step, "natural" if term.is_natural else ""))
+        if step == k:
+            yield replace(term, index=None).plain()
+        # Until the policy has replaced it, an action's own column holds its natural value.
+        if term.is_natural and (step == k or (t and step < 1)):
+            yield from self._titles(term.whole, k, t)
 
     def _vocabulary(self, rules: Mapping[str, Expression], columns: Mapping[Term, _Column]) -> Vocabulary:
         """A variable is text if its column is. Without a column, as before step 1, the rules must say."""

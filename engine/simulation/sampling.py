@@ -38,7 +38,7 @@ class Sampler:
         """How many rows of a block's indexed columns lie before step 1."""
         self._past = prelude.depth if prelude else 0
         rows = self._past + self.horizon + 1
-        self.heights = {name: rows if template.is_indexed(v) else 1 for name, v in template.numbers.items()}
+        self.heights = {name: rows if template.is_indexed(v) else 1 for name, v in schedule.columns.items()}
         if (values := sum(self.heights.values())) > MAX_EPISODE_VALUES:
             message = f"one episode would hold {values:,} values, and the limit is {MAX_EPISODE_VALUES:,}"
             raise Error(message, help="choose a shorter `horizon`")
@@ -46,7 +46,7 @@ class Sampler:
         stages += (run.stage for run in self.runs)
         tasks = dict.fromkeys(task for stage in stages for task in stage.tasks)
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
-        self.domains, lookups = (not is_paired and tabulated(template.names, tasks)) or ({}, {})
+        self.domains, lookups = (not is_paired and tabulated(schedule.columns, tasks)) or ({}, {})
         """With domains, columns hold positions in them."""
         self._kernels: dict[Task, Kernel] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
         self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)

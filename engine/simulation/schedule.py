@@ -1,6 +1,7 @@
 """What is drawn and paid at each decision. Stage k is decision k with all that is first known after it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Final, NamedTuple
@@ -14,7 +15,7 @@ from ..model.expressions import Expression, Number, Operation, Table, Time, term
 from ..model.extent import Extent
 from ..model.mechanisms import Policy, closes_a_cycle, with_params
 from ..model.order import Order
-from ..model.readers import allowed_at_decision, allowed_state, state_of
+from ..model.readers import allowed_at_decision, allowed_state, natural_extent, state_of
 from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term
@@ -36,6 +37,15 @@ class Slot(NamedTuple):
     def moved(self, stages: int) -> "Slot":
         """As seen from so many stages later."""
         return self if self.is_fixed else Slot(self.name, self.step - stages, False)
+
+    @property
+    def natural(self) -> "Slot":
+        """Where an action's natural value is kept, if the policy sets the action and reads that."""
+        return self._replace(name=_natural_name(self.name))
+
+
+def _natural_name(action: str) -> str:
+    return f"\nnatural({action})"
 
 
 # Whether `terminal`, or `censored`, holds after a decision. No variable's name has a line end in it.
@@ -119,6 +129,9 @@ class Schedule:
         self.vocabulary = Vocabulary.inferred(rules, earnings)
         self._mechanisms = RuleBook(model.mechanisms, self.horizon)
         self._rules = Rules(policy, template, self.horizon)
+        self._read_naturally = {term.name for term in policy.natural_terms}
+        self.columns = template.numbers | {_natural_name(a): template.numbers[a] for a in sorted(self._read_naturally)}
+        """The name of each slot that holds values, with its variable."""
 
         self.expressions = expressions = [*(rule.expression for rule in rules), *earnings]
         terms = {term for expression in expressions for term in terms_in(expression)} | set(
@@ -155,14 +168,14 @@ class Schedule:
         timeline, steps = self.timeline, range(max(1, k), k + 2)
         variables = (variable for variable in range(len(self.template.names)) if variable not in self.baseline)
         candidates = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
-        drawn = [self._draw(v, k) for v in candidates if timeline.known(v) == k + 1]
+        drawn = [task for v in candidates if timeline.known(v) == k + 1 for task in self._draws(v, k)]
         # By name, so that the order in which mechanisms were written does not change what a seed gives.
         tasks = {task.target: task for task in sorted(drawn, key=lambda task: task.target or ())}
         parents = {target: [slot for slot in task.inputs if slot and slot in tasks] for target, task in tasks.items()}
         try:
             ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
         except CycleError as cycle:
-            raise closes_a_cycle(self.policy, [slot.name for slot in cycle.args[1]]) from None
+            raise closes_a_cycle(self.policy, [slot.name.strip("\n") for slot in cycle.args[1]]) from None
         for check in self._allow_checks(k):
             ordered.append(self._task(None, self._clocks_in(check, "allow"), self._rules.label, k, k))
         if self.payments.reward and (payment := self.payments.after(k)):
@@ -186,9 +199,19 @@ class Schedule:
                     holds = Operation("if", (listing(rule), part, Number(1))) if isinstance(rule, Table) else part
                     yield Operation("allow", (holds,), getattr(part, "place", None))
 
-    def _draw(self, vertex: int, k: int) -> Task:
+    def _has_natural_slot(self, vertex: int) -> bool:
         name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
-        own, chosen = self._mechanisms.at(name, t), self._rules.at(name, t)
+        return name in self._read_naturally and t > 0 and self._rules.at(name, t) is not None
+
+    def _draws(self, vertex: int, k: int) -> Iterator[Task]:
+        yield self._draw(vertex, k, self._rules.at(self.template.vertex(vertex).name, self.timeline.step(vertex)))
+        if self._has_natural_slot(vertex):
+            yield self._draw(vertex, k, None)._replace(target=self._slot(vertex, k).natural)
+
+    def _draw(self, vertex: int, k: int, chosen: Expression | None) -> Task:
+        """By the policy's rule `chosen`, or else by the mechanism."""
+        name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
+        own = self._mechanisms.at(name, t)
         if chosen is not None:
             expression, label = chosen, self._rules.label
         elif own:
@@ -197,7 +220,10 @@ class Schedule:
             raise no_mechanism(self.template, vertex)
         # By identity, because hashing an expression walks all of it.
         if (key := (id(expression), id(own))) not in self._rule_clocks:
-            whole = or_else(expression, own.expression) if own else expression
+            whole = expression
+            if own:
+                is_drawn = name in self._read_naturally
+                whole = or_else(expression, replace(own.target, is_natural=True) if is_drawn else own.expression)
             self._rule_clocks[key] = self._clocks_in(whole, label + name)
         return self._task(self._slot(vertex, k), self._rule_clocks[key], label, t or 1, k)
 
@@ -226,7 +252,8 @@ class Schedule:
                     leaf.place,
                     "let every step of the variable follow the action of its own step, or none",
                 )
-            return self._slot(vertex, k)
+            slot = self._slot(vertex, k)
+            return slot.natural if leaf.is_natural and self._has_natural_slot(vertex) else slot
         return None
 
     def _slot(self, vertex: int, k: int) -> Slot:
@@ -247,7 +274,7 @@ def horizon_to_run(template: Template) -> int:
 
 def checked_extent(template: Template, policy: Policy) -> Extent:
     """Refuse a policy that sets anything but actions, or reads what is hidden or not yet known."""
-    return Problem(template, state_of(template, policy)).extent if policy.rules else Extent()
+    return Problem(template, state_of(template, policy)).extent | natural_extent(policy) if policy.rules else Extent()
 
 
 def _refuse_bidirected(template: Template) -> None:

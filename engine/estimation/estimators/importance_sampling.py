@@ -15,6 +15,7 @@ import numpy as np
 from ...arrays import Array
 from ...logs.transitions import Seen
 from ..estimate import Estimate
+from ..memory import RememberingNode
 from ..sample import Block
 from ..thresholds import FEWEST_EFFECTIVE
 from ..weights import WeightSummary
@@ -51,6 +52,8 @@ def _log_ratios(evidence: Evidence) -> _Ratios | None:
     for visit in evidence.recursion.visits:
         node, stage, seen = visit.node, sample.stages[visit.node.number], visit.node.tally.rows.seen
         assert visit.ratios is not None
+        if isinstance(node, RememberingNode):
+            return None  # An episode's weight is then no product over its rows.
         if node.role == "decision" and len(node.rows) < np.count_nonzero(
             (seen >= Seen.REWARD) & (node.tally.weights > 0)
         ):
