@@ -120,7 +120,7 @@ def _choice(
 
 def _from_function(rule: Rule, distribution: Distribution) -> Choice:
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
-        *domains, values = map(distribution.domain, (*state, action))
+        *domains, values = (distribution.domain(vertex.whole) for vertex in (*state, action))
         array = np.zeros(checked_shape([*map(len, domains), len(values)]))
         for row, cell in zip(array.reshape(-1, len(values)), product(*domains), strict=True):
             answer = rule(str(action), dict(zip(map(str, state), cell, strict=True)))

@@ -193,3 +193,58 @@ def test_policies_in_python():
     session.define_policy("f", lambda frame, t: 1 - frame["natural(A)"], reads=["natural(A)"])
     values = [result.value for result in session.run("value g; value f; estimate f exactly")]
     assert values == pytest.approx([values[0]] * 3)
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_formulas_give_the_true_value(seed):
+    world = World(seed, hidden=seed >= 12)
+    if world.rule == "table":
+        world.rule = "flip"
+    session = statewise.Session()
+    result = session.run(world.script() + "identify g")[-1]
+    assert result.identified or seed >= 12
+    if result.identified:
+        assert statewise.evaluate(result, session) == pytest.approx(world.value(), abs=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(100, 136))
+def test_with_hidden_causes_an_estimate_is_right_or_refused(seed):
+    world = World(seed, hidden=True)
+    if last(world.script() + "find natural state limit 1").states:
+        assert last(world.script() + "estimate g exactly").value == pytest.approx(world.value(), abs=1e-10)
+    else:
+        with pytest.raises(statewise.Error, match="no state was found"):
+            last(world.script() + "estimate g exactly")
+
+
+@pytest.mark.parametrize(
+    ("script", "by"),
+    [
+        ("L[t] -> A[t], Y[t], L[t+1]; A[t] -> Y[t], L[t+1]; policy g: A[t] ~ L[t] * natural(A[t])", "natural"),
+        ("A[t-1] -> A[t] -> Y[t]; policy g: A[t] ~ natural(A[t-1]); start running", "natural"),
+        ("A[t-1] -> A[t] -> Y[t]; policy g: A[2] ~ natural(A[1]) + natural(A[2])", "larger state"),
+        ("U[t-1] -> U[t] -> L[t] -> A[t] -> Y[t] <- U[t]; latent U; policy g: A[t] ~ natural(A[t])", "history"),
+        ("A[t] -> M[t] -> Y[t]; A[t] <-> Y[t]; policy g: A[t] ~ 1 - natural(A[t])", "id"),
+        ("A[t] -> B[t] -> Y[t] <- A[t]; action A, B; policy g: A[t] ~ 1, B[t] ~ natural(B[t])", "id"),
+    ],
+)
+def test_each_rung_is_verified(script, by):
+    result = last(f"action A; reward Y[t]; {script}; verify g")
+    assert (result.by, result.identified) == (by, True)
+    assert result.error < 1e-12
+
+
+def test_a_hedge_says_no_and_nothing_else_does():
+    found, check = statewise.run("A -> Y; A <-> Y; reward Y; policy g: A ~ 1 - natural(A); identify g; verify g")
+    assert not found.identified
+    assert check.naive and check.error > 0.01
+    # The effect is identified, but the second natural action follows from the first action and shares its cause.
+    script = "A[1] -> A[2] -> Y[3]; A[1] <-> A[2]; reward Y[3]; policy g: A[1] ~ 0, A[2] ~ natural(A[2]); identify g"
+    assert not last(script).identified
+
+
+def test_the_formula_is_written_with_natural_halves():
+    result = last("L -> A -> Y; L -> Y; reward Y; policy g: A ~ natural(A) + 1; identify g")
+    assert "P(natural(A) | L)" in result.formula
+    assert "g(A | natural(A))" in result.formula
+    assert "A^{-}" in result.latex

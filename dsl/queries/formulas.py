@@ -43,7 +43,7 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
             scope=template.horizon or "all",
             hedge=hedge,
         )
-    notes += _other_form(statement.form, answer.form)
+    notes += _other_form(subject, statement.form, answer.form)
     if answer.is_efficient is False:
         notes += ("the state forgets rewards that tell of what comes later, so this is not proved efficient",)
     if statement.explain and isinstance(subject, Plan):
@@ -80,7 +80,8 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 
     subject, notes = _subject(statement.subject, workspace)
     found = verify(subject, workspace.progress, statement.form)  # type: ignore[arg-type]
-    notes += _missing_rows(subject, found.fills_in) + (_other_form(statement.form, found.form) if found.errors else ())
+    notes += _missing_rows(subject, found.fills_in)
+    notes += _other_form(subject, statement.form, found.form) if found.errors else ()
     if found.varying:
         notes += (f"the model is wide, so each random one lets {found.varying} variables vary and holds the rest at 1",)
     return results.Verification(
@@ -144,9 +145,13 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
     return Plan(template, named, terminal), notes
 
 
-def _other_form(wanted: str, given: str) -> tuple[str, ...]:
+def _other_form(subject: "Plan | Intervention", wanted: str, given: str) -> tuple[str, ...]:
+    from ...engine.identification.policies import Plan
+
     if wanted == given:
         return ()
+    if isinstance(subject, Plan) and subject.reads_natural:
+        return (f"`as {wanted}` is not written for a policy that reads a natural action, so this is the sum",)
     ending = ", with no `terminal`" if wanted in ("recursion", "influence") else ""
     return (f"`as {wanted}` needs a valid state and a policy that sets every action{ending}, so this is the sum",)
 

@@ -94,6 +94,9 @@ class Derivation(NamedTuple):
 def derivation(plan: Plan, answer: Formula) -> Derivation:
     if answer.by == "logs":
         return Derivation([Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")])
+    if plan.reads_natural:
+        laws = "each district's Q" if answer.by == "id" else "by `check natural`, each P"
+        return Derivation([Line(_VALUE, answer.expr, f"the chain rule in the d-SWIG; {laws} is as in the logs")])
     if answer.by == "id":
         return Derivation(list(_by_districts(plan, answer)))
     problem = plan.beside(answer.state) if answer.state else plan.problem

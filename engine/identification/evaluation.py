@@ -172,9 +172,9 @@ class Evaluator:
     def _choices(self, actions: list[Axis], state: list[Axis], fills_in: bool) -> list[Factor]:
         if self.policy is None:
             raise Error("this formula holds a policy g", help="say which one with `policy=`")
-        axes = {_vertex(axis): axis for axis in (*actions, *state)}
+        axes = {_unprimed(axis): axis for axis in (*actions, *state)}
         drawn, factors = list(map(_vertex, actions)), []
-        held = list(map(_vertex, state))
+        held = list(map(_unprimed, state))
         for n, action in enumerate(drawn):
             chosen = self.policy(action, held)
             if fills_in:
@@ -250,6 +250,11 @@ def _tabulated(
 
 
 def _vertex(axis: Axis) -> Vertex:
+    """In the logs, an action is its own natural value."""
+    return _unprimed(axis).whole
+
+
+def _unprimed(axis: Axis) -> Vertex:
     return axis.vertex if isinstance(axis, Copy) else axis
 
 
@@ -296,5 +301,6 @@ def _axes(members: Iterable[sympy.Expr], scope: _Scope) -> list[Axis]:
             steps = range(first if member.has(nodes.Running) else max(1, first), last + 1)
             member = member.args[0].label
         name, primes = member.spelling
-        axes += (Copy(Vertex(name, step), primes) if primes else Vertex(name, step) for step in steps)
+        vertices = (Vertex(name, step, "natural" if isinstance(member, nodes.Natural) else "") for step in steps)
+        axes += (Copy(vertex, primes) if primes else vertex for vertex in vertices)
     return list(dict.fromkeys(axes))

@@ -105,9 +105,10 @@ class Notation:
     def variables(self, groups: Iterable[Iterable[Term]], t: sympy.Expr) -> Groups:
         def variable(term: Term) -> sympy.Expr:
             if term.index is None:
-                return nodes.at(term.name)
+                return nodes.at(term.name, is_natural=term.is_natural)
             first, last = (self.index(step, t) for step in term.index)
-            return nodes.between(term.name, first, last, has_past=self.problem.template.has_past(term.name))
+            has_past = self.problem.template.has_past(term.name)
+            return nodes.between(term.name, first, last, has_past=has_past, is_natural=term.is_natural)
 
         return [list(map(variable, terms)) for terms in groups]
 

@@ -21,6 +21,7 @@ from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, l
 from .gaps import causal_order, has_tables, shows_null
 from .gformula import JointLaw, LoggedValue, PartialValue, Value, WeightedValue
 from .influence import influence_function
+from .natural import NaturalValue, split_value
 from .policies import Plan
 from .recursions import bellman_equations, theorem_7
 from .regimes import Regime, UnidentifiedEarning
@@ -30,10 +31,14 @@ _REACHED: Final = "wherever the policy takes that action in a state that it reac
 
 
 def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
-    if has_tables(plan.policy) and form != "influence" and (filled := _filling_in(plan, form)):
-        return filled
     failed = None
-    if plan.sets_everything:
+    if plan.reads_natural:
+        for by, problem in plan.natural_states():
+            value = NaturalValue(problem, plan).build()
+            return Formula(by, value, (overlap(problem, _REACHED),), plan.template.horizon, state=problem.state)
+    elif has_tables(plan.policy) and form != "influence" and (filled := _filling_in(plan, form)):
+        return filled
+    elif plan.sets_everything:
         checker = Checker(plan.problem)
         for by, problem, finding in _states(plan, checker):
             if finding.holds:
@@ -158,9 +163,10 @@ def _by_tian(plan: Plan, budget: Budget) -> Formula:
             if not (plan.sets_everything or plan.template.horizon)
             else "write the ending into the graph, as a variable that stays set and makes later rewards 0",
         )
+    value_of = split_value if plan.reads_natural else _value
     if plan.template.horizon:
-        return _value(regimes[plan.template.horizon])
-    values = {horizon: _value(regimes[horizon]) for horizon in horizons_to_write(plan.problem.extent)}
+        return value_of(regimes[plan.template.horizon])
+    values = {horizon: value_of(regimes[horizon]) for horizon in horizons_to_write(plan.problem.extent)}
     expr = by_horizon({horizon: value.expr for horizon, value in values.items()})
     conditions = dict.fromkeys(condition for value in values.values() for condition in value.positivity)
     return Formula("id", expr, tuple(conditions), max(values), complete=False, searched=max(regimes))

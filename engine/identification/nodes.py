@@ -65,6 +65,16 @@ class PrimedRunning(Primed, Running):
     pass
 
 
+class Natural(Variable):
+    """An action's natural value. In a law of the logs, it is the logged action."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"natural({super()._sympystr(printer)})"
+
+    def _latex(self, printer: Any) -> str:
+        return f"{super()._latex(printer)}^{{-}}"
+
+
 class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
     """A category, such as `'high'`."""
 
@@ -76,14 +86,16 @@ class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
 
 
 @cacheit  # type: ignore[untyped-decorator]
-def at(name: str, step: Any = None, primes: int = 0, has_past: bool = False) -> sympy.Expr:
+def at(name: str, step: Any = None, primes: int = 0, has_past: bool = False, is_natural: bool = False) -> sympy.Expr:
     plain, primed = (Running, PrimedRunning) if has_past else (Variable, Primed)
-    variable = primed(f"{name}'{primes}") if primes else plain(name)
+    variable = Natural(name) if is_natural else primed(f"{name}'{primes}") if primes else plain(name)
     return variable if step is None else sympy.IndexedBase(variable)[step]
 
 
-def between(name: str, first: sympy.Expr, last: sympy.Expr, primes: int = 0, has_past: bool = False) -> sympy.Expr:
-    start = at(name, first, primes, has_past)
+def between(
+    name: str, first: sympy.Expr, last: sympy.Expr, primes: int = 0, has_past: bool = False, is_natural: bool = False
+) -> sympy.Expr:
+    start = at(name, first, primes, has_past, is_natural)
     return start if first == last else Steps(start.base, first, last)
 
 

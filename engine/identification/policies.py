@@ -7,18 +7,21 @@ from functools import cached_property
 from typing import Final
 
 from ..criteria.checks import Checker
-from ..criteria.conditions import SHARP
+from ..criteria.conditions import NATURAL, SHARP
 from ..criteria.process import Problem, Process
+from ..criteria.splits import ByRules, follows_a_set_action
+from ..criteria.swig import Swig
 from ..errors import Error
 from ..model.endings import Condition, Ending
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
 from ..model.order import Order
 from ..model.pairing import FAR
-from ..model.readers import state_of
+from ..model.readers import natural_extent, state_of
 from ..model.template import Template
 from ..model.terms import Index, Step, Term
 from ..model.unrolling import unroll
+from ..search.branching import GOALS
 from ..search.states import valid_state_holding
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
@@ -43,6 +46,9 @@ class Plan:
             self.problem = Problem(Order(timeline, [terminal]).paying_at_endings(), self.problem.state)
             self.required = watching(self.problem.state, condition := Condition(terminal, timeline))
             self.problem.extent |= condition.extent
+        self.reads_natural = bool(self.policy and self.policy.natural_terms)
+        if self.policy:
+            self.problem.extent |= natural_extent(self.policy)
         self.template = self.problem.template
         """As `declared`, but it pays a final outcome where an episode ends."""
         self.fills_in: tuple[str, ...] = ()
@@ -78,6 +84,7 @@ class Plan:
 
     def choices(self, process: Process, steps: Iterable[int] | None = None) -> Choices:
         timeline, horizon, choices = process.timeline, process.horizon, {}
+        swig = Swig(ByRules(timeline, self.policy)) if self.policy and self.reads_natural else None
         for t in steps or range(1, horizon + 1):
             actions = frozenset(process.actions(t))
             for action in actions:
@@ -85,14 +92,20 @@ class Plan:
                     choices[action] = actions, process.state(t)
                 elif rule := rule_at(self.policy.rules, self.template.vertex(action).name, t, horizon):
                     terms = reads(rule, self.template.model.params, self.template.is_running)
-                    read = (vertex for term in terms for vertex in timeline.select(term, t))
-                    choices[action] = frozenset([action]), frozenset(read)
+                    read = (vertex for term in terms for vertex in timeline.select_halves(term, t))
+                    choices[action] = frozenset([action]), frozenset(map(swig.named, read) if swig else read)
         return choices
 
     def regime(self, horizon: int, budget: Budget) -> Regime:
         budget.spend(horizon * 100)
         process = self.problem.at(horizon)
-        return Regime(process.payments, self.choices(process), budget)
+        choices = self.choices(process)
+        if self.reads_natural:
+            # A policy may ignore what it reads, so a hedge against the one that does is a hedge against all.
+            whole = self.template.whole
+            blind = {a: (drawn, frozenset(v for v in read if v == whole(v))) for a, (drawn, read) in choices.items()}
+            Regime(process.payments, blind, budget)
+        return Regime(process.payments, choices, budget)
 
     def horizons_to_search(self) -> Sequence[int]:
         """Where to look for a hedge, shortest first. Unless the last steps are special, a hedge lasts."""
@@ -102,16 +115,26 @@ class Plan:
             return short
         return [horizon] if extent.tail or horizon <= 10 * extent.margin else [extent.margin, horizon]
 
-    def larger_states(self) -> Iterator[tuple[str, Problem]]:
-        """States that hold this one and pass `check sharp`, each with the name of its rung."""
+    def larger_states(self, goal: str = "sharp") -> Iterator[tuple[str, Problem]]:
+        """States that hold this one and meet the goal, each with the name of its rung."""
         template, extent = self.template, self.problem.extent
         if (template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
             template = Template(replace(template.model, horizon=None))
-        if self.required and (larger := valid_state_holding(template, self.required)):
+        if self.required and (larger := valid_state_holding(template, self.required, goal)):
             yield "larger state", self.beside(replace(larger, name="valid"))
-        if history := self.history(SHARP):
+        if history := self.history(GOALS[goal]):
             yield "history", history
+
+    def natural_states(self) -> Iterator[tuple[str, Problem]]:
+        """Those that give the value of a policy that reads natural actions."""
+        assert self.policy
+        if follows_a_set_action(self.problem.at(self.template.horizon or 2 * self.problem.extent.margin), self.policy):
+            return
+        finding = Checker(self.problem).criteria(NATURAL)
+        if finding.holds and finding.complete and self.required == self.problem.state:
+            yield "natural", self.problem
+        yield from self.larger_states("natural")
 
     def history(self, criteria: Sequence[str]) -> Problem | None:
         """The state that forgets nothing, if it meets these criteria."""
@@ -158,7 +181,10 @@ class Plan:
 def is_identified(template: Template, policy: Policy) -> bool | None:
     """True if it is at the template's horizon, or at all if there is none. False with a hedge, and None if unsure."""
     plan = Plan(template, policy)
-    if plan.sets_everything:
+    if plan.reads_natural:
+        if any(plan.natural_states()):
+            return True
+    elif plan.sets_everything:
         finding = Checker(plan.problem).criteria(SHARP)
         if (finding.holds and finding.complete) or any(plan.larger_states()):
             return True
@@ -170,7 +196,7 @@ def is_identified(template: Template, policy: Policy) -> bool | None:
         return False
     except Exhausted:
         return None
-    return True if template.horizon else None
+    return True if template.horizon and not plan.reads_natural else None
 
 
 def state_covers(template: Template, policy: Policy, state: State, horizon: int) -> bool:

@@ -6,7 +6,7 @@ import sympy
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from .nodes import Marginal, Steps
+from .nodes import Marginal, Natural, Steps, Variable
 
 _OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
 
@@ -18,6 +18,8 @@ class _TextPrinter(StrPrinter):  # type: ignore[misc]
         if isinstance(expr, Marginal):
             over = ", ".join(map(self._print, expr.over))
             return f"Σ_{{{over}}} {self.parenthesize(expr.body, PRECEDENCE['Add'])}"
+        if isinstance(expr, Steps | sympy.Indexed) and isinstance(name := expr.args[0].label, Natural):
+            return f"natural({self._print(expr.func(sympy.IndexedBase(Variable(name.name)), *expr.args[1:]))})"
         if isinstance(expr, Steps):
             base, first, last = expr.args
             return f"{self._print(base)}[{self.step(first)}..{self.step(last)}]"

@@ -43,8 +43,8 @@ class Regime:
         self.payments, self.timeline, self.choices, self.budget = payments, payments.timeline, choices, budget
         self._refuse_cycles()
         earnings = list(self._earnings())
-        needed = self._ancestors(frozenset().union(*(earning.reads for earning in earnings)))
-        self.diagram = Diagram(self.timeline, needed, choices.__contains__, budget)
+        needed = self.ancestors(frozenset().union(*(earning.reads for earning in earnings)))
+        self.diagram = Diagram(self.timeline, map(self.timeline.template.whole, needed), choices.__contains__, budget)
         self._solver = Solver(self.diagram, self.diagram.renumbered(needed & choices.keys()))
         self.earnings = earnings
         # If the law of all the rewards together is identified, so is that of each.
@@ -55,7 +55,7 @@ class Regime:
 
     def formula(self, earning: Earning) -> Product:
         """The mean of an earning under the policy."""
-        diagram, needed = self.diagram, self._ancestors(earning.reads)
+        diagram, needed = self.diagram, self.ancestors(earning.reads)
         renumbered = diagram.renumbered
         draws = {self.choices[action] for action in needed & self.choices.keys()}
         policy: Product = {Law(renumbered(drawn & needed), renumbered(read), Source.POLICY): 1 for drawn, read in draws}
@@ -69,9 +69,13 @@ class Regime:
 
     def kernels(self) -> list[tuple[Vertices, Product]]:
         """Each district that the formulas are made of, with its Q."""
-        wanted = (self.diagram.renumbered(self._ancestors(each.reads) - self.choices.keys()) for each in self.earnings)
-        districts = dict.fromkeys(district for vertices in wanted for district in self._solver.require(vertices))
-        return [(district, tidied(self.diagram, self._solver.kernel(district))) for district in districts]
+        kernels = dict(pair for earning in self.earnings for pair in self.districts(earning))
+        return [(district, tidied(self.diagram, kernel)) for district, kernel in kernels.items()]
+
+    def districts(self, earning: Earning) -> list[tuple[Vertices, Product]]:
+        """Those of one earning, each with its Q."""
+        found = self._solver.require(self._unset(self.ancestors(earning.reads)))
+        return [(district, self._solver.kernel(district)) for district in found]
 
     def _earnings(self) -> Iterator[Earning]:
         payments = self.payments
@@ -88,7 +92,7 @@ class Regime:
 
     def _identified_parts(self, earning: Earning) -> list[Earning]:
         try:
-            self._require(self._ancestors(earning.reads))
+            self._require(self.ancestors(earning.reads))
         except Unidentified as failure:
             terms = _additive_terms(earning.expression) if earning.expression else []
             if len(terms) < 2:
@@ -98,14 +102,19 @@ class Regime:
         return [earning]
 
     def _require(self, needed: Vertices) -> None:
-        self._solver.require(self.diagram.renumbered(needed - self.choices.keys()))
+        self._solver.require(self._unset(needed))
+
+    def _unset(self, needed: Vertices) -> Vertices:
+        """Those that the policy does not set, in the diagram. A natural half stands there as its action."""
+        return self.diagram.renumbered(map(self.timeline.template.whole, needed - self.choices.keys()))
 
     def _parents(self, vertex: int) -> Sequence[int]:
-        parents = [*self.choices[vertex][1]] if vertex in self.choices else self.timeline.neighbours(vertex, "<-")
+        whole = self.timeline.template.whole(vertex)
+        parents = [*self.choices[vertex][1]] if vertex in self.choices else self.timeline.neighbours(whole, "<-")
         self.budget.spend(3 + len(parents))
         return parents
 
-    def _ancestors(self, ends: Vertices) -> Vertices:
+    def ancestors(self, ends: Vertices) -> Vertices:
         return frozenset(filter(self.timeline.is_logged, reachable(ends, self._parents)))
 
     def _refuse_cycles(self) -> None:

@@ -1,6 +1,7 @@
 """Turns something that is defined step by step into special first steps, a repeating middle and special last ones."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Final, NamedTuple
 
@@ -73,7 +74,8 @@ class Series:
         def vertices(term: Term) -> Iterable[int]:
             first = -FAR if template.has_past(term.name) else 1
             steps = term.index.at(t, process.horizon, first) if term.index else [None]
-            return (template.at(template.numbers[term.name], step) for step in steps)
+            wholes = (template.at(template.numbers[term.name], step) for step in steps)
+            return (template.half(vertex, "natural") for vertex in wholes) if term.is_natural else wholes
 
         if step not in self._patterns:
             self._patterns[step] = self.terms(step), self._shape(self.long, self.sample(step)).detail
@@ -92,12 +94,13 @@ def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, in
     terms = []
     by_variable = sorted((template.variable_of(vertex), template.step_of(vertex) or 0) for vertex in vertices)
     for (variable, _), run in groupby(enumerate(by_variable), key=lambda item: (item[1][0], item[1][1] - item[0])):
-        steps, name = [step for _, (_, step) in run], template.names[variable]
+        steps, own = [step for _, (_, step) in run], template.vertex(variable)
+        term = partial(Term, own.name, is_natural=own.is_natural)
         first, last = relative(steps[0]), relative(steps[-1])
-        if not template.is_indexed(variable):
-            terms.append((-FAR, Term(name)))
+        if not template.is_indexed(template.whole(variable)):
+            terms.append((-FAR, term()))
         elif first.anchor != last.anchor or len(steps) >= _SHORTEST_RANGE:
-            terms.append((steps[0], Term(name, Index(first, last))))
+            terms.append((steps[0], term(Index(first, last))))
         else:
-            terms += ((step, Term.at(name, *relative(step))) for step in steps)
+            terms += ((step, term(Index(relative(step), relative(step)))) for step in steps)
     return [term for _, term in sorted(terms, key=lambda item: item[0])]

@@ -119,7 +119,7 @@ class _RandomModel:
         if isinstance(variable, frozenset):
             return self.draw(variable, (), _HIDDEN, *sorted(variable))
         timeline = self.timeline
-        vertex = timeline.template.number(variable)
+        vertex = timeline.template.number(variable)  # A natural half has the law that its action has in the logs.
         hidden = [frozenset([vertex, other]) for other in sorted(set(timeline.neighbours(vertex, "<->")))]
         return self.draw(variable, [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden], _LOGS, vertex)
 
@@ -194,6 +194,10 @@ class _World:
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
             for action, (_, read) in plan.choices(process).items()
         }
+        read = {vertex for _, own in plan.choices(process).values() for vertex in own}
+        actions = (vertex for vertex in read if process.timeline.is_action(plan.template.whole(vertex)))
+        self.remembered = model.vertices(actions) if plan.reads_natural else []
+        """The actions and natural values that the policy reads, whether or not its state holds them."""
         written = dict(self.policy)
         for action in (a for t in range(1, process.horizon + 1) for a in process.actions(t)) if has_gaps else ():
             vertex, rule = self.vertex(action), rule_for(plan, process, action)
@@ -243,13 +247,16 @@ class _World:
         for t in range(1, process.horizon + 1):
             state, actions = vertices(process.state(t)), vertices(process.actions(t))
             reached += [self.policy[action] for action in actions if action in self.policy]
-            reached.append(logs.law([action for action in actions if action not in self.policy], state))
+            natural = [vertex for vertex in self.remembered if vertex.is_natural and vertex.whole in actions]
+            reached.append(logs.law([*natural, *(action for action in actions if action not in self.policy)], state))
             known, following = [*state, *actions], vertices(process.state(t + 1))
             paid = [vertex for vertex in vertices(process.payments.reads(t)) if vertex not in known]
             earned = [*reached, logs.law(paid, known), logs.value(self._reward(t), {}, {})]
-            value += float(multiplied(summed_out(earned, known + paid, budget), budget).array)
-            reached.append(logs.law([vertex for vertex in following if vertex not in known], known))
-            reached = summed_out(reached, [vertex for vertex in known if vertex not in following], budget)
+            value += float(
+                multiplied(summed_out(earned, [*dict.fromkeys(known + paid + self.remembered)], budget), budget).array
+            )
+            reached.append(logs.law([vertex for vertex in following if vertex not in known + self.remembered], known))
+            reached = summed_out(reached, [v for v in known if v not in following + self.remembered], budget)
         return value
 
     def _reward(self, k: int) -> sympy.Expr:

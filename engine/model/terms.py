@@ -114,6 +114,10 @@ class Vertex(NamedTuple):
     def is_natural(self) -> bool:
         return self.half == "natural"
 
+    @property
+    def whole(self) -> "Vertex":
+        return self._replace(half="") if self.half else self
+
     def shifted(self, by: int) -> "Vertex":
         return self if self.step is None else self._replace(step=self.step + by)
 

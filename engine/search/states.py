@@ -115,11 +115,11 @@ def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH)
     return find_states(slots, wish, 1, work, polish)
 
 
-def valid_state_holding(template: Template, required: State) -> State | None:
-    """A small state that passes `check sharp` and holds all of `required` at each step. None if none is found."""
+def valid_state_holding(template: Template, required: State, goal: str = "sharp") -> State | None:
+    """A small state that meets the goal and holds all of `required` at each step. None if none is found."""
     slots = Slots(template)
     with suppress(Error):
-        return next(iter(any_state(slots, Wish("sharp", required=required)).states), None)
+        return next(iter(any_state(slots, Wish(goal, required=required)).states), None)
     return None
 
 

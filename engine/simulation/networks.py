@@ -8,6 +8,8 @@ from typing import Final
 
 import numpy as np
 
+from ..criteria.splits import ByRules
+from ..criteria.swig import Swig
 from ..errors import Error
 from ..expressions.compiling import Formula, Frame
 from ..expressions.draws import NotFinite
@@ -91,6 +93,7 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, ma
     """With `may_leave`, what the policy leaves to `null` has no chances. Otherwise that is an error."""
     template = timeline.template
     rules = Rules(policy, template, timeline.horizon)
+    swig = Swig(ByRules(timeline, policy))
 
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
         t = timeline.step(template.number(action))
@@ -100,20 +103,21 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, ma
             message = f"{rules.label} leaves `{action}` alone, and this formula sets it"
             raise Error(message, help=f"run `identify {policy.name}`")
         together = [*map(template.vertex, timeline.actions(t))]
-        vertices = {term: template.vertex(v) for term in terms_in(expression) for v in timeline.select(term, t)}
+        read_here = ((term, v) for term in terms_in(expression) for v in timeline.select_halves(term, t))
+        vertices = {term: template.vertex(swig.named(vertex)) for term, vertex in read_here}
         parents = list(dict.fromkeys(vertices.values()))
         for vertex in set(parents).difference(state, together):
             message = f"{rules.label} reads `{vertex}`, which the formula's state does not hold"
             raise Error(message, help="add it there")
         names = {term.name for term in terms_in(expression)} | {action.name}
         vocabulary = Vocabulary(_categories(names, timeline, t, distribution, parents), [expression])
-        shape = checked_shape([len(distribution.domain(parent)) for parent in parents])
+        shape = checked_shape([len(distribution.domain(parent.whole)) for parent in parents])
         places = dict(zip(parents, np.indices(shape).reshape(len(shape), prod(shape)), strict=True))
 
         def read(term: Term) -> Array:
             if (vertex := vertices.get(term)) is None:
                 return np.zeros(())
-            return np.asarray(np.array([*map(vocabulary.code, distribution.domain(vertex))])[places[vertex]])
+            return np.asarray(np.array([*map(vocabulary.code, distribution.domain(vertex.whole))])[places[vertex]])
 
         try:
             rows, taken, chances = rules.chances(t, [action.name], read, prod(shape), vocabulary)
@@ -143,7 +147,7 @@ def _categories(
     for name in names:
         words: set[str] = set()
         copies = map(template.vertex, timeline.copies(template.numbers[name], range(1, t + 2)))
-        for vertex in (*copies, *(parent for parent in parents if parent.name == name)):
+        for vertex in (*copies, *(parent.whole for parent in parents if parent.name == name)):
             with suppress(Error):  # The distribution need not have every step.
                 words.update(value for value in distribution.domain(vertex) if isinstance(value, str))
         if words:

@@ -10,6 +10,7 @@ from .base import Paint, counted, covered, indented, lines, moment
 _RUNGS: Final = {
     "theorem": "Theorem 1",
     "sharp": "the sharp conditions",
+    "natural": "`check natural`",
     "larger state": "a larger state",
     "state": "a valid state",
     "history": "Robins' g-formula on the whole history",

@@ -1,0 +1,109 @@
+"""The value of a policy that reads natural actions.
+
+Through a state that passes `check natural`, each decision has the factors
+
+    P(A⁻_t | S_t) g(A_t | S_t, A⁻_1..A⁻_t) P(N_{t+1} | S_t, A_t)
+
+Failing that, Tian's reduction applies to the d-SWIG, where a natural half is one more vertex to account for. A district
+that holds one has the Q that it has in the graph as drawn, unless it also holds a child of the half that is set.
+"""
+
+from collections.abc import Iterator
+
+import sympy
+
+from ..criteria.process import Process
+from ..errors import Error
+from ..model.terms import quoted
+from ..walks.graph import reachable
+from . import nodes
+from .algebra import Product, free, tidied
+from .answers import Formula, positive
+from .arithmetic import number, to_sympy
+from .diagram import Vertices
+from .gformula import Groups, Value
+from .regimes import Earning, Regime
+from .series import Shape
+from .writing import write, write_events
+
+
+class NaturalValue(Value):
+    """An action that the policy leaves alone is its own natural value."""
+
+    def move(self, process: Process, t: int) -> Shape:
+        assert self.plan.policy
+        template, choices = self.problem.template, self.plan.choices(process, [t])
+        names = {term.name for term in self.plan.policy.natural_terms}
+        natural = {template.half(action, "natural") for action in choices if template.vertex(action).name in names}
+        natural.update(action for action in process.actions(t) if action not in choices)
+        read = {vertex for _, own in choices.values() for vertex in own} - choices.keys()
+        news = super().move(process, t).groups[2:]
+        return Shape([choices.keys(), read, *news, natural, process.state(t) if natural else ()])
+
+    def factor(self, groups: Groups) -> sympy.Expr:
+        return super().factor(groups[:4]) * nodes.Probability(*groups[4:])
+
+
+def split_value(regime: Regime) -> Formula:
+    """By the ID algorithm, at one horizon."""
+    discount = number(regime.timeline.template.model.discount)
+    means = [_Mean(regime, earning) for earning in regime.earnings]
+    value = sympy.Add(*(discount ** (mean.earning.decision - 1) * mean.written() for mean in means))
+    events = write_events(regime.diagram, (kernel for mean in means for kernel in mean.kernels.values()))
+    return Formula("id", value, tuple(text for event in events for text in positive(event)), regime.timeline.horizon)
+
+
+class _Mean:
+    """That of one earning: a sum, over its ancestors in the d-SWIG, of the policy's laws and each district's Q."""
+
+    def __init__(self, regime: Regime, earning: Earning) -> None:
+        self.regime = regime
+        self.earning = earning
+        self.template = regime.timeline.template
+        self.needed = regime.ancestors(earning.reads)
+        self.kernels = {district: tidied(regime.diagram, kernel) for district, kernel in regime.districts(earning)}
+
+    def written(self) -> sympy.Expr:
+        regime, diagram = self.regime, self.regime.diagram
+        wholes = diagram.renumbered(map(self.template.whole, self.needed))
+        mentioned = wholes.union(*map(free, self.kernels.values()))
+        # A kernel may mention vertices that do not change its value. Any law will do to average over them.
+        spare = [self._name(diagram.originals[vertex]) for vertex in sorted(mentioned - wholes)]
+        factors = [nodes.Probability([name]) for name in spare]
+        factors += (self._kernel(district, kernel, mentioned) for district, kernel in self.kernels.items())
+        for action in sorted(self.needed & regime.choices.keys()):
+            factors.append(nodes.Policy([self._name(action)], map(self._name, sorted(regime.choices[action][1]))))
+        over = [*map(self._name, sorted(self.needed)), *spare]
+        return nodes.Marginal(sympy.Mul(self._reward(), *factors), over)
+
+    def _kernel(self, district: Vertices, kernel: Product, named: Vertices) -> sympy.Expr:
+        diagram = self.regime.diagram
+        members = {diagram.originals[vertex] for vertex in district}
+        if both := members & self.regime.choices.keys() & set(self._causes(members)):
+            action = self.template.vertex(min(both))
+            raise Error(
+                f"no formula was found: hidden causes link the natural value of {action} with what {action} affects",
+                help=f"log those causes, or let the policy do without `natural({quoted(action.name)})` there",
+            )
+        renamed = {}
+        for vertex in self.needed:
+            if (whole := self.template.whole(vertex)) != vertex and (whole in members or whole not in self.needed):
+                renamed[self._name(whole)] = self._name(vertex)
+        return write(diagram, kernel, named).doit().xreplace(renamed)
+
+    def _causes(self, members: set[int]) -> Iterator[int]:
+        """Their parents, and those of the latent vertices among these."""
+        timeline = self.regime.timeline
+        parents = (parent for member in members for parent in timeline.neighbours(member, "<-"))
+        return reachable(parents, lambda v: () if timeline.is_logged(v) else timeline.neighbours(v, "<-"))
+
+    def _reward(self) -> sympy.Expr:
+        _, expression, t, reads = self.earning
+        if expression is None:
+            return nodes.AnyReward(*map(self._name, sorted(reads)))
+        select = self.regime.timeline.select
+        return to_sympy(expression, lambda term: sympy.Add(*map(self._name, select(term, t))), sympy.Integer(t))
+
+    def _name(self, number: int) -> sympy.Expr:
+        name, step, _ = vertex = self.template.vertex(number)
+        return nodes.at(name, step, has_past=self.template.has_past(name), is_natural=vertex.is_natural)
