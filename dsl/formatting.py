@@ -91,7 +91,7 @@ def _spaces(tokens: list[Token]) -> Iterator[str]:
             is_tight = not (before.endswith(".") and token.startswith("."))
         else:
             is_prefix = before.type == "SIGN" and tokens[position - 2].type not in _OPERAND_ENDS
-            is_call = token.type == "_OPEN_PAREN" and (before.type == "NAME" or before.lower() == "table")
+            is_call = token.type == "_OPEN_PAREN" and (before.type in ("NAME", "NATURAL") or before.lower() == "table")
             hugs = before.type in _NO_SPACE_AFTER or token.type in _NO_SPACE_BEFORE
             is_tight = in_index or is_prefix or is_call or hugs
         yield "" if is_tight else " "

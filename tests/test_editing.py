@@ -101,6 +101,7 @@ def test_highlighting_and_completion_take_any_half_typed_text():
         ("state S[t]=<A[t-1], # a\n# b\nL[t]\n  >", "state S[t] = <A[t-1],  # a\n    # b\n    L[t]\n>\n"),
         ("X->Y    # a\nLong->Y # b", "X -> Y     # a\nLong -> Y  # b\n"),
         ("identify P( Y|do( X ),Z )", "identify P(Y | do(X), Z)\n"),
+        ("check natural ( A[1] )_||_ Y under S", "check natural(A[1]) _||_ Y under S\n"),
         (" \n", ""),
     ],
 )

@@ -6,9 +6,9 @@ from functools import cache
 
 import pytest
 import statewise
-from generators import now, random_spec
+from generators import now, numbered_spec, random_spec
 from oracle import Unrolled, label, spell
-from test_find_state import assert_same_states, exhaustive, last
+from test_find_state import assert_same_states, exhaustive, has_numbered_member, last, pins_of
 
 COMPETITOR = "A[t] <-> B[t+1]; A[t-1], A[t] -> B[t+1]; reward B[t]\n"
 
@@ -20,8 +20,18 @@ def test_states_agree_with_exhaustive_search(seed):
     goal, horizon = ["transient", "natural"][seed % 2], [None, None, None, 2, 4][seed % 5]
     search = f"{spec.script(horizon)}find {goal} state limit 500"
     expected = exhaustive(spec, goal, 2, horizon)
-    assert_same_states(last(f"{search} depth 2"), expected)
+    found = last(f"{search} depth 2")
+    assert_same_states(replace(found, states=[s for s in found.states if not has_numbered_member(s)]), expected)
     assert not (expected and last(search).impossible)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_numbered_members_agree_with_exhaustive_search(seed):
+    spec, goal, horizon = numbered_spec(seed), ["transient", "natural"][seed % 2], [None, None, 4][seed % 3]
+    pins = pins_of(spec)
+    query = f"{spec.script(horizon)}find {goal} state limit 500 depth 1"
+    query += f" without {', '.join(map(spell, pins[2:]))}" if pins[2:] else ""
+    assert_same_states(last(query), exhaustive(spec, goal, 1, horizon, pins[:2]))
 
 
 def test_confounding_of_the_next_step_is_transient():
