@@ -176,6 +176,7 @@ def test_a_witness_in_a_swig_is_drawn_there(check, tmp_path, monkeypatch):
         ("check natural(A[1]) _||_ A[1] under g", "overlap"),
         ("check A[1] _||_ B[2] under h", "no state or policy"),
         ("horizon 2; check A[1] _||_ B[2] under g from 3", "no decision 3"),
+        ("A[t] -> C[t]; action A, C; policy h: A[t] ~ natural(C[t]), C[t] ~ 0; show swig h", "cycle"),
         ("B[t] ~ natural(A[t-1])", "only a policy"),
         ("reward natural(A[t])", "only a policy"),
         ("policy h: A[t] ~ natural(A[t] + 1)", "takes one action"),

@@ -7,7 +7,7 @@ from ...engine.criteria.checks import Checker
 from ...engine.criteria.conditions import SHARP, THEOREM
 from ...engine.criteria.process import Problem
 from ...engine.criteria.separation import Sides, paths, separation
-from ...engine.criteria.splits import Under
+from ...engine.criteria.swig import Under
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.search.repair import smallest_repair

@@ -1,6 +1,6 @@
 """`show graph`, `show swig` and `show projection`."""
 
-from ...engine.criteria.splits import Under
+from ...engine.criteria.swig import Under
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
 from ...engine.model.unrolling import unroll
 from ..mechanisms import state_or_policy

@@ -6,8 +6,7 @@ from itertools import product
 from typing import Final, NamedTuple
 
 from ...engine.criteria.process import Problem
-from ...engine.criteria.splits import Under
-from ...engine.criteria.swig import Swig
+from ...engine.criteria.swig import Swig, Under
 from ...engine.criteria.unrolled import Unrolled, short_horizon
 from ...engine.errors import Error
 from ...engine.model.expressions import terms_in
@@ -129,8 +128,8 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
     criterion = getattr(statement, "criterion", None) or getattr(statement, "goal", None)
     if subject and (under or criterion in ("transient", "natural")):
         view = _View(subject, under.start if under else 1)
-        split = Under(template, subject, view.start or 1).at(unroll(template, horizon or 1))
-        relabel = partial(_as_drawn, Swig(split, marked="set"))
+        swig = Under(template, subject, view.start or 1).swig(unroll(template, horizon or 1), marked="set")
+        relabel = partial(_as_drawn, swig)
         drawn = tuple(word if word in ARROWS else relabel(word) for word in path)
         return _Witness(drawn, tuple(map(relabel, given)), horizon, view)
     start = None

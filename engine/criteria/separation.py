@@ -18,8 +18,7 @@ from ..walks.kinds import CONNECTING, Kind
 from ..walks.listing import open_paths
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from ..walks.walk import Walk
-from .splits import Under
-from .swig import Swig
+from .swig import Under
 
 if TYPE_CHECKING:
     from ..walks.sparse import SparseProduct
@@ -72,7 +71,7 @@ class Sides:
             self.extent |= under.extent
         lag = self.extent.lag + self.extent.tail + depth
         self.timeline = lru_cache(4)(lambda horizon: unroll(template, horizon, lag))
-        self._swig = lru_cache(4)(lambda horizon: under and Swig(under.at(self.timeline(horizon))))
+        self._swig = lru_cache(4)(lambda horizon: under and under.swig(self.timeline(horizon)))
         self._refuse_missing()
 
     def question(self, kind: Kind, horizon: int, t: int) -> tuple[Question, set[int]]:

@@ -4,17 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple, Protocol
 
-from ..errors import Error
 from ..model.expressions import Table
-from ..model.extent import Extent
 from ..model.mechanisms import Policy, reads, rule_at
-from ..model.model import Mechanism, State
-from ..model.readers import natural_extent, state_of
-from ..model.template import Template
+from ..model.model import Mechanism
 from ..model.terms import Term
 from ..model.timeline import Timeline
 from ..walks.graph import reachable
-from .process import Problem, Process
+from .process import Process
 
 
 class Split(Protocol):
@@ -132,25 +128,3 @@ def follows_a_set_action(process: Process, policy: Policy) -> tuple[int, int] | 
                 if later != first and is_read:
                     return first, later
     return None
-
-
-class Under:
-    """A named policy, or any that reads a state, from step `start` on. It is checked against the model."""
-
-    def __init__(self, template: Template, subject: State | Policy, start: int = 1) -> None:
-        self.subject = subject
-        self.start = start
-        self._problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
-        self.extent = self._problem.extent | Extent(head=start - 1)
-        if isinstance(subject, Policy):
-            self.extent |= natural_extent(subject)
-
-    def require_decision(self, horizon: int) -> None:
-        if self.start > horizon:
-            message = f"there is no decision {self.start} at horizon {horizon}"
-            raise Error(message, help=f"write `from {horizon}` or less")
-
-    def at(self, timeline: Timeline) -> Split:
-        if isinstance(self.subject, State):
-            return ByState(Process(self._problem, timeline), self.start)
-        return ByRules(timeline, self.subject, self.start)

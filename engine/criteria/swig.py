@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
+from ..errors import Error
+from ..model.extent import Extent
+from ..model.mechanisms import Policy, closes_a_cycle
+from ..model.model import State
+from ..model.readers import natural_extent, state_of
+from ..model.template import Template
 from ..model.terms import Half
-from ..walks.graph import Arrow
-from .splits import Split
+from ..model.timeline import Timeline
+from ..walks.graph import Arrow, depth_first
+from .process import Problem, Process
+from .splits import ByRules, ByState, Split
 
 
 class Swig:
@@ -49,6 +57,14 @@ class Swig:
             return list(map(self.named, self.split.reads(whole))) if arrow == "<-" else ()
         return list(map(self.acted if arrow == "<-" else self.natural, self.timeline.neighbours(whole, arrow)))
 
+    def cycle_within(self, step: int) -> list[int] | None:
+        """A policy closes one if it reads a natural action that follows from the action being set."""
+
+        def children(vertex: int) -> list[int]:
+            return [v for v in self.neighbours(vertex, "->") if self.timeline.step(self.template.whole(v)) == step]
+
+        return depth_first(map(self.acted, self.timeline.actions(step)), children)[1]
+
     def _children(self, vertex: int, whole: int) -> list[int]:
         children: list[int] = []
         if vertex == self.acted(whole):
@@ -57,3 +73,33 @@ class Swig:
         if vertex == self.natural(whole) and self.template.variable_of(whole) in self.template.actions:
             children += map(self.acted, self.split.readers(self.template.half(whole, "natural")))
         return children
+
+
+class Under:
+    """A named policy, or any that reads a state, from step `start` on. It is checked against the model."""
+
+    def __init__(self, template: Template, subject: State | Policy, start: int = 1) -> None:
+        self.subject = subject
+        self.start = start
+        self._problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
+        self.extent = self._problem.extent | Extent(head=start - 1)
+        if isinstance(subject, Policy) and subject.natural_terms:
+            self.extent |= natural_extent(subject)
+            self._refuse_cycles(subject)
+
+    def require_decision(self, horizon: int) -> None:
+        if self.start > horizon:
+            message = f"there is no decision {self.start} at horizon {horizon}"
+            raise Error(message, help=f"write `from {horizon}` or less")
+
+    def swig(self, timeline: Timeline, marked: Half = "natural") -> Swig:
+        if isinstance(self.subject, State):
+            return Swig(ByState(Process(self._problem, timeline), self.start), marked)
+        return Swig(ByRules(timeline, self.subject, self.start), marked)
+
+    def _refuse_cycles(self, policy: Policy) -> None:
+        template, long = self._problem.template, 2 * self.extent.margin
+        swig = self.swig(self._problem.at(min(template.horizon or long, long)).timeline)
+        for step in sorted(self.extent.special_steps(swig.timeline.horizon)):
+            if cycle := swig.cycle_within(step):
+                raise closes_a_cycle(policy, [template.vertex(vertex).name for vertex in cycle])

@@ -17,8 +17,7 @@ from ..walks.projection import projected_edges
 from ..walks.search import Budget, Exhausted
 from ..walks.semirings import Semiring
 from .matrices import WalkMatrix, walk_matrix
-from .splits import Under
-from .swig import Swig
+from .swig import Under
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -61,7 +60,7 @@ class Unrolled:
     @classmethod
     def swig(cls, timeline: Timeline, under: Under) -> "Unrolled":
         under.require_decision(timeline.horizon)
-        swig = Swig(under.at(timeline), marked="set")
+        swig = under.swig(timeline, marked="set")
         vertices = sorted({half for vertex in swig.timeline.vertices() for half in (vertex, swig.acted(vertex))})
         return cls(swig.timeline, vertices, _edges(swig, vertices))
 
