@@ -106,7 +106,7 @@ def test_estimates_from_logs(seed, method):
 @pytest.mark.parametrize("seed", range(6))
 def test_simulated_episodes_follow_the_policy(seed):
     world = World(seed)
-    result = last(world.script() + "simulate 100000 episodes under g")
+    result = last(world.script() + "simulate 100000 episodes under g seed 1")
     assert result.value == pytest.approx(world.value(), abs=0.012)
 
 
@@ -132,7 +132,7 @@ def test_a_valid_state_is_enlarged(rule, design):
 @pytest.mark.parametrize("rule", [RULES["flip"][0], RULES["grace"][0]])
 def test_censoring_is_adjusted_for(rule):
     script = f"{STICKY}policy g: A[t] ~ {rule}; C[t] ~ bernoulli(0.05 + 0.2 * L[t] * A[t]); censored C[t] == 1\n"
-    value, _, estimate = statewise.run(script + "value g; simulate 40000 episodes; estimate g")
+    value, _, estimate = statewise.run(script + "value g; simulate 40000 episodes seed 1; estimate g")
     assert abs(estimate.value - value.value) < 3.5 * estimate.se < 0.1
 
 
@@ -147,9 +147,15 @@ def test_the_interval_allows_for_the_law_of_the_natural_action():
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("U ~ bernoulli(0.5); latent U; A[t] ~ bernoulli(0.1 + 0.8 * U); estimate g exactly", "`check natural`"),
+        (
+            "U ~ bernoulli(0.5); latent U; A[t] ~ bernoulli(0.1 + 0.8 * U); estimate g using S exactly",
+            "`check natural`",
+        ),
         ("simulate 100 episodes under g; estimate g", "do not show what `null` does"),
-        ("B[t] ~ A[t]; action A, B; policy g: A[t] ~ 1, B[t] ~ natural(B[t]); estimate g exactly", "follows the A"),
+        (
+            "B[t] ~ A[t]; action A, B; policy g: A[t] ~ 1, B[t] ~ natural(B[t]); estimate g using S exactly",
+            "follows the A",
+        ),
         ("B[t] ~ A[t]; action A, B; policy g: A[t] ~ natural(B[t]), B[t] ~ 0; value g", "cycle"),
         ("policy g: A[t] ~ natural(A[t+1]); value g", "not yet known"),
         ("policy g: A[t] ~ natural(L[t]); value g", "not an action"),
@@ -210,7 +216,7 @@ def test_formulas_give_the_true_value(seed):
 @pytest.mark.parametrize("seed", range(100, 136))
 def test_with_hidden_causes_an_estimate_is_right_or_refused(seed):
     world = World(seed, hidden=True)
-    if last(world.script() + "find natural state limit 1").states:
+    if last(world.script() + "identify g").identified:
         assert last(world.script() + "estimate g exactly").value == pytest.approx(world.value(), abs=1e-10)
     else:
         with pytest.raises(statewise.Error, match="no state was found"):
@@ -248,3 +254,21 @@ def test_the_formula_is_written_with_natural_halves():
     assert "P(natural(A) | L)" in result.formula
     assert "g(A | natural(A))" in result.formula
     assert "A^{-}" in result.latex
+
+
+def test_with_no_state_the_formula_is_estimated():
+    script = """
+        U ~ bernoulli(0.4); A ~ bernoulli(0.2 + 0.6 * U); M ~ bernoulli(0.1 + 0.7 * A)
+        Y ~ bernoulli(0.1 + 0.3 * M + 0.5 * M * U); latent U; reward Y; policy g: A ~ 1 - natural(A)
+    """
+    value, exact, _, estimate = statewise.run(
+        script + "value g; estimate g exactly; simulate 20000 episodes seed 1; estimate g"
+    )
+    assert estimate.method == "formula"
+    assert exact.value == pytest.approx(value.value, abs=1e-10)
+    assert abs(estimate.value - value.value) < 3.5 * estimate.se < 0.03
+
+
+def test_a_shift_is_compared_on_the_same_natural_actions():
+    script = "A[t] ~ normal(0, 1); Y[t] ~ A[t]; reward Y[t]; horizon 2; policy g: A[t] ~ natural(A[t]) + 1"
+    assert last(script + "; compare null, g").policies[1].gain == pytest.approx(2, abs=1e-9)

@@ -15,6 +15,7 @@ import sympy
 from ..criteria.process import Process
 from ..errors import Error
 from ..model.terms import quoted
+from ..model.timeline import Timeline
 from ..walks.graph import reachable
 from . import nodes
 from .algebra import Product, free, tidied
@@ -24,7 +25,11 @@ from .diagram import Vertices
 from .gformula import Groups, Value
 from .regimes import Earning, Regime
 from .series import Shape
-from .writing import write, write_events
+from .writing import write, write_events, write_value
+
+
+class NoFormula(Error):
+    """A district holds a natural half and a child of the half that is set. That is no proof that there is none."""
 
 
 class NaturalValue(Value):
@@ -46,11 +51,37 @@ class NaturalValue(Value):
 
 def split_value(regime: Regime) -> Formula:
     """By the ID algorithm, at one horizon."""
-    discount = number(regime.timeline.template.model.discount)
+    require_formulas(regime)
     means = [_Mean(regime, earning) for earning in regime.earnings]
-    value = sympy.Add(*(discount ** (mean.earning.decision - 1) * mean.written() for mean in means))
+    value = sympy.Add(*(mean.written() for mean in means))
     events = write_events(regime.diagram, (kernel for mean in means for kernel in mean.kernels.values()))
     return Formula("id", value, tuple(text for event in events for text in positive(event)), regime.timeline.horizon)
+
+
+def require_formulas(regime: Regime) -> None:
+    """Raises `NoFormula` unless each earning has one."""
+    for earning in regime.earnings:
+        for district, _ in regime.districts(earning):
+            members = {regime.diagram.originals[vertex] for vertex in district}
+            if both := members & regime.choices.keys() & set(_causes(regime.timeline, members)):
+                action = regime.timeline.template.vertex(min(both))
+                raise NoFormula(
+                    f"no formula was found: hidden causes link the natural value of {action} with what it affects",
+                    help=f"log those causes, or let the policy do without `natural({quoted(action.name)})` there",
+                )
+
+
+def _causes(timeline: Timeline, members: set[int]) -> Iterator[int]:
+    """Their parents, and those of the latent vertices among these."""
+    parents = (parent for member in members for parent in timeline.neighbours(member, "<-"))
+    return reachable(parents, lambda v: () if timeline.is_logged(v) else timeline.neighbours(v, "<-"))
+
+
+def written_mean(regime: Regime, earning: Earning) -> sympy.Expr:
+    """The discounted mean of one earning, whether or not natural actions bear on it. See `require_formulas`."""
+    if any(regime.timeline.template.vertex(vertex).is_natural for vertex in regime.ancestors(earning.reads)):
+        return _Mean(regime, earning).written()
+    return write_value(regime, {earning: regime.formula(earning)})
 
 
 class _Mean:
@@ -74,28 +105,17 @@ class _Mean:
         for action in sorted(self.needed & regime.choices.keys()):
             factors.append(nodes.Policy([self._name(action)], map(self._name, sorted(regime.choices[action][1]))))
         over = [*map(self._name, sorted(self.needed)), *spare]
-        return nodes.Marginal(sympy.Mul(self._reward(), *factors), over)
+        weight = number(self.template.model.discount) ** (self.earning.decision - 1)
+        return weight * nodes.Marginal(sympy.Mul(self._reward(), *factors), over)
 
     def _kernel(self, district: Vertices, kernel: Product, named: Vertices) -> sympy.Expr:
         diagram = self.regime.diagram
         members = {diagram.originals[vertex] for vertex in district}
-        if both := members & self.regime.choices.keys() & set(self._causes(members)):
-            action = self.template.vertex(min(both))
-            raise Error(
-                f"no formula was found: hidden causes link the natural value of {action} with what {action} affects",
-                help=f"log those causes, or let the policy do without `natural({quoted(action.name)})` there",
-            )
         renamed = {}
         for vertex in self.needed:
             if (whole := self.template.whole(vertex)) != vertex and (whole in members or whole not in self.needed):
                 renamed[self._name(whole)] = self._name(vertex)
         return write(diagram, kernel, named).doit().xreplace(renamed)
-
-    def _causes(self, members: set[int]) -> Iterator[int]:
-        """Their parents, and those of the latent vertices among these."""
-        timeline = self.regime.timeline
-        parents = (parent for member in members for parent in timeline.neighbours(member, "<-"))
-        return reachable(parents, lambda v: () if timeline.is_logged(v) else timeline.neighbours(v, "<-"))
 
     def _reward(self) -> sympy.Expr:
         _, expression, t, reads = self.earning

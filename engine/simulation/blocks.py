@@ -136,7 +136,7 @@ class PairedDrawing(Drawing):
                 break
             self.random = CommonNumbers(self._streams, self._live)
             for task in stage.tasks:
-                self._streams.begin(task.target.name if task.target else "")
+                self._streams.begin(task.target.variable if task.target else "")
                 self._at_once(task, range(k, k + 1))
             if k == self._traced[kept]:
                 course[kept] = self.block.totals

@@ -39,13 +39,18 @@ class Slot(NamedTuple):
         return self if self.is_fixed else Slot(self.name, self.step - stages, False)
 
     @property
+    def variable(self) -> str:
+        """Its name in the model, which an action shares with its natural value."""
+        return self.name.removesuffix("\n")
+
+    @property
     def natural(self) -> "Slot":
         """Where an action's natural value is kept, if the policy sets the action and reads that."""
         return self._replace(name=_natural_name(self.name))
 
 
 def _natural_name(action: str) -> str:
-    return f"\nnatural({action})"
+    return f"{action}\n"
 
 
 # Whether `terminal`, or `censored`, holds after a decision. No variable's name has a line end in it.
@@ -175,7 +180,7 @@ class Schedule:
         try:
             ordered = [tasks[target] for target in TopologicalSorter(parents).static_order()]
         except CycleError as cycle:
-            raise closes_a_cycle(self.policy, [slot.name.strip("\n") for slot in cycle.args[1]]) from None
+            raise closes_a_cycle(self.policy, [slot.variable for slot in cycle.args[1]]) from None
         for check in self._allow_checks(k):
             ordered.append(self._task(None, self._clocks_in(check, "allow"), self._rules.label, k, k))
         if self.payments.reward and (payment := self.payments.after(k)):

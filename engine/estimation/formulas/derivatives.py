@@ -25,7 +25,7 @@ class Conditional(NamedTuple):
 
     @classmethod
     def of(cls, *sides: Sequence[Axis]) -> "Conditional":
-        return cls(*(tuple(axis.vertex if isinstance(axis, Copy) else axis for axis in side) for side in sides))
+        return cls(*(tuple((axis.vertex if isinstance(axis, Copy) else axis).whole for axis in side) for side in sides))
 
     @property
     def vertices(self) -> tuple[Vertex, ...]:

@@ -17,6 +17,7 @@ import sympy
 from ...errors import Error
 from ...identification import answers
 from ...identification.algebra import Law, Source
+from ...identification.natural import NoFormula, require_formulas, written_mean
 from ...identification.policies import Plan
 from ...identification.regimes import Earning, Regime, UnidentifiedEarning
 from ...identification.writing import write_value
@@ -80,7 +81,7 @@ def _identified(template: Template, policies: Sequence[Policy], subgroup: Expres
     try:
         with answers.limited() as budget:
             return [_Value(Plan(template, policy), subgroup, budget) for policy in policies]
-    except UnidentifiedEarning:
+    except (UnidentifiedEarning, NoFormula):
         return None
 
 
@@ -100,7 +101,7 @@ class _Given(Payments):
 
 
 class _Value:
-    """One policy's formulas. Raises `UnidentifiedEarning`."""
+    """One policy's formulas. Raises `UnidentifiedEarning` or `NoFormula`."""
 
     def __init__(self, plan: Plan, subgroup: Expression | None, budget: Budget) -> None:
         assert plan.policy
@@ -116,6 +117,8 @@ class _Value:
         budget.spend(process.horizon * 100)
         paid = {k: payment for k in range(1, process.horizon + 1) if (payment := process.payments.after(k))}
         self._regime = self._regime_paying(paid)
+        if plan.reads_natural:
+            require_formulas(self._regime)
 
     @cached_property
     def means(self) -> dict[Earning, sympy.Expr]:
@@ -143,9 +146,10 @@ class _Value:
             if read.intersection(timeline.actions(k), self._choices):
                 try:
                     regime = self._regime_paying({1: Payment(Operation("not", (allowed,)), k)})
-                except UnidentifiedEarning:
+                    require_formulas(regime)
+                except (UnidentifiedEarning, NoFormula):
                     continue
-                chance = write_value(regime, {earning: regime.formula(earning) for earning in regime.earnings})
+                chance = sympy.Add(*(written_mean(regime, earning) for earning in regime.earnings))
                 if plug_in.at_least(chance) > 0:
                     return k
         return None
@@ -159,7 +163,7 @@ class _Value:
         return Regime(_Given(self._process.payments, payments), self._choices, self._budget)
 
     def _written(self, earning: Earning) -> sympy.Expr:
-        return write_value(self._regime, {earning: self._regime.formula(earning)})
+        return written_mean(self._regime, earning)
 
     def _limits(self, plug_in: PlugIn, earning: Earning) -> Interval:
         """What it can pay. A reward that is always 0, or always 1, is taken for an event that might have differed."""
