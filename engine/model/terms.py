@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from ..errors import Place
 
 Anchor = Literal["", "t", "T"]
+Half = Literal["set", "natural"]
 
 
 def quoted(name: str) -> str:
@@ -56,6 +57,8 @@ class Term:
     place: Place | None = field(default=None, compare=False, repr=False)
     exact: bool = field(default=False, compare=False, repr=False)
     """Whether the spelling is deliberate, as in quotes, so that a near twin of another name is no slip."""
+    is_natural: bool = False
+    """Whether it is `natural(A[t])`: the action that the logs' own behaviour would take."""
 
     @classmethod
     def at(cls, name: str, anchor: Anchor, offset: int = 0) -> "Term":
@@ -65,6 +68,11 @@ class Term:
     @property
     def moves(self) -> bool:
         return self.index is not None and self.index.mentions("t")
+
+    @property
+    def whole(self) -> "Term":
+        """The action that a natural value belongs to. Any other term is itself."""
+        return replace(self, is_natural=False) if self.is_natural else self
 
     @property
     def is_fixed(self) -> bool:
@@ -82,21 +90,39 @@ class Term:
 
     def plain(self) -> str:
         """As results show it, without quotes."""
-        return self.name if self.index is None else f"{self.name}[{self.index}]"
+        return self._spelt(self.name)
 
     def __str__(self) -> str:
-        return quoted(self.name) if self.index is None else f"{quoted(self.name)}[{self.index}]"
+        return self._spelt(quoted(self.name))
+
+    def _spelt(self, name: str) -> str:
+        label = name if self.index is None else f"{name}[{self.index}]"
+        return f"natural({label})" if self.is_natural else label
 
 
 class Vertex(NamedTuple):
     name: str
     step: int | None = None
-    set_by_policy: bool = False
-    """In a d-SWIG, the half of a split action that the policy sets."""
+    half: Half | Literal[""] = ""
+    """In a d-SWIG, which half of a split action it is. Any one graph marks only one of the two."""
+
+    @property
+    def set_by_policy(self) -> bool:
+        return self.half == "set"
+
+    @property
+    def is_natural(self) -> bool:
+        return self.half == "natural"
+
+    @property
+    def whole(self) -> "Vertex":
+        return self._replace(half="") if self.half else self
 
     def shifted(self, by: int) -> "Vertex":
         return self if self.step is None else self._replace(step=self.step + by)
 
     def __str__(self) -> str:
         label = self.name if self.step is None else f"{self.name}[{self.step}]"
+        if self.is_natural:
+            return f"natural({label})"
         return f"{label}(g)" if self.set_by_policy else label
