@@ -41,7 +41,7 @@ class Cell(Record):
     step: int
     state: dict[str, int | float | str | tuple[float, float]]
     """Under regression, a number may be a range."""
-    action: dict[str, int | float | str]
+    action: dict[str, int | float | str | tuple[float, float]]
     chance: float
 
 

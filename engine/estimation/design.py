@@ -129,9 +129,10 @@ class Design:
         if method != "regression":
             try:
                 models = self._fitted(merges=True)
-                if method or is_listed or not method_choice.are_tables_thin(models.nodes, texts):
+                are_thin = (method_choice.are_tables_thin, method_choice.has_thin_range)
+                if method or is_listed or not any(is_thin(models.nodes, texts) for is_thin in are_thin):
                     return models
-            except TooManyTransitions:
+            except (TooManyTransitions, method_choice.ContinuousAction):
                 if method:
                     raise
         if self.stages.horizon > thresholds.MAX_REGRESSION_STEPS:
@@ -142,12 +143,13 @@ class Design:
     def _fitted(self, merges: bool) -> Models:
         sample = self.sample(merges)
         models = Models(self, sample.stages, sample.tallies, sample)
-        method_choice.require_recurring_actions(models.nodes, is_regression=not merges)
+        method_choice.require_recurring_actions(models.nodes, self.vocabulary.categories, is_regression=not merges)
         return models
 
     def _continuous(self) -> str | None:
         assert self.study.logs
         names = {term.name for term in self.adjustment.state.terms}.union(*self.adjustment.interims)
+        names.update(() if self.is_mean else (self.template.names[action] for action in self.template.actions))
         require_columns(self.study.logs, names)
         return method_choice.continuous_among(self.study.logs, names) if names else None
 

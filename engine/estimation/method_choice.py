@@ -10,14 +10,17 @@ from ..errors import Error
 from ..logs.episodes import Logs
 from ..model.terms import quoted
 from . import thresholds
-from .nodes import Node, Nodes
+from .nodes import Node, Nodes, has_fractions, is_continuous
 from .sample import Sample
 from .thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
 
 _GLANCE: Final = 20_000
-_MANY_FRACTIONS: Final = 2_000
 _ROUGH: Final = 3
 """How many times further than by chance the means of neighbouring values must zigzag, for them to be codes."""
+
+
+class ContinuousAction(Error):
+    """The method cannot value an action that hardly ever repeats."""
 
 
 def continuous_among(logs: Logs, names: Collection[str]) -> str | None:
@@ -31,27 +34,45 @@ def continuous_among(logs: Logs, names: Collection[str]) -> str | None:
             values = cells[is_logged & ~episodes.blanks.get(name, np.False_)][:_GLANCE]
             is_counted = episodes.weights is not None and not logs.is_survey
             repeats = float(np.mean(episodes.weights)) if is_counted and episodes.weights is not None else 1.0
-            if _is_continuous(values, len(values) * repeats):
+            if is_continuous(values, len(values) * repeats):
                 return name
     return None
 
 
-def require_recurring_actions(nodes: Nodes, is_regression: bool) -> None:
+def require_recurring_actions(nodes: Nodes, texts: Collection[str], is_regression: bool) -> None:
+    """Only a single action that is a quantity may have values that do not recur, and only under regression."""
     decisions = [node for node in _first_nodes(nodes) if node.options.actions]
     for options in dict.fromkeys(node.options for node in decisions):
-        count = sum(node.counts.sum() for node in decisions if node.options is options)
+        own = [node for node in decisions if node.options is options]
+        if options.is_continuum and options.actions[0].name not in texts and not _has_coded_actions(own):
+            if any(node.tally.rows.propensities is not None for node in own):
+                raise Error("`propensity` gives chances, and a continuous action has none", help="leave it out")
+            continue
         for action, column in zip(options.actions, options.columns, strict=True):
-            if _is_continuous(column, count):
-                raise Error(
-                    f"the action `{quoted(action.name)}` is continuous: the logs hardly ever repeat a value of it, "
-                    "so they do not show what another policy's choices would do",
-                    help="group it into a few levels in the logs, and make those the action",
+            if is_continuous(column, sum(node.counts.sum() for node in own)):
+                cause = "tables need actions that recur" if not is_regression else "it is chosen jointly with another"
+                message = f"the action `{quoted(action.name)}` is continuous, and {cause}"
+                raise ContinuousAction(
+                    message, help="group it into a few levels in the logs, and make those the action"
                 )
         if is_regression and options.size > (most := thresholds.MAX_REGRESSION_ACTIONS):
             raise Error(
                 f"regression can tell at most {most} actions apart, and the logs have {options.size:,}",
                 help="group them into fewer levels in the logs, and make those the action",
             )
+
+
+def has_thin_range(nodes: Nodes, texts: Collection[str]) -> bool:
+    """Whether the action is a quantity with many values, of which the tables show too few."""
+    for node in _first_nodes(nodes):
+        options = node.options
+        if options.size > thresholds.MAX_REGRESSION_ACTIONS and len(options.actions) == 1:
+            cells = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
+            is_thin = cells[cells < thresholds.RARE_CELL].sum() > thresholds.RARE_CELL_SHARE * cells.sum()
+            is_plain = node.tally.rows.propensities is None and options.actions[0].name not in texts
+            if is_thin and is_plain and not _has_coded_actions([node]):
+                return True
+    return False
 
 
 def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
@@ -61,8 +82,8 @@ def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
         for node in nodes.of(number):
             state = node.points.state[node.point]
             states = np.bincount(state, node.counts)
-            has_fractions = any(map(_has_fractions, node.points.columns))
-            if len(states) > FEW_STATES or (has_fractions and len(states) > max(8, states.sum() / 2)):
+            is_measured = any(map(has_fractions, node.points.columns))
+            if len(states) > FEW_STATES or (is_measured and len(states) > max(8, states.sum() / 2)):
                 rare_states += states[states < RARE_STATE].sum()
             if any(_measurements(node, texts)):
                 cells = np.bincount(grouped([state, node.option], len(state)).ids, node.counts)
@@ -122,6 +143,15 @@ def _measurements(node: Node, texts: Collection[str]) -> Iterator[bool]:
             )
 
 
+def _has_coded_actions(decisions: Iterable[Node]) -> bool:
+    """Whether actions with neighbouring whole numbers pay too differently to be a quantity."""
+    return any(
+        _zigzags(node.option, node.rewards, node.counts, node.tally.squares / node.weights.sum())
+        for node in decisions
+        if len(node.rows) and not has_fractions(node.options.columns[0])
+    )
+
+
 def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
     sizes = np.bincount(level, counts)
     means = ratio(np.bincount(level, counts * values), sizes)
@@ -132,13 +162,3 @@ def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
     variances = noise * (1 / sizes[:-2] + 4 / sizes[1:-1] + 1 / sizes[2:])
     # The median square of a standard normal is 0.455.
     return bool(np.median(np.diff(means, 2) ** 2 / variances) > _ROUGH * 0.455)
-
-
-def _is_continuous(values: Array, count: float) -> bool:
-    return _has_fractions(values) and len(np.unique(values)) > min(
-        _MANY_FRACTIONS, max(MANY_LEVELS, count / RARE_STATE)
-    )
-
-
-def _has_fractions(column: Array) -> bool:
-    return column.dtype.kind == "f" and bool((column != np.floor(column)).any())

@@ -17,6 +17,7 @@ from .tallies import Tally
 
 if TYPE_CHECKING:
     from .design import Design
+    from .regression.continuum import ContinuumRegression
     from .regression.features import Features
     from .regression.nuisance import Regression
 
@@ -59,9 +60,12 @@ class Models:
         with finite_totals(), one_thread() if self.method == "regression" else nullcontext():
             yield
 
-    def _regression(self, node: Node) -> "Regression":
+    def _regression(self, node: Node) -> "Regression | ContinuumRegression":
+        from .regression.continuum import ContinuumRegression
         from .regression.nuisance import Regression
         from .regression.trajectory import TrajectoryWeighted
 
+        if node.options.is_continuum:
+            return ContinuumRegression(node, frozenset(self.design.vocabulary.categories), self.design.study.learners)
         kind = TrajectoryWeighted if self.design.adjustment.needs_trajectories else Regression
         return kind(node, self.features(node.points), self.design.study.learners)

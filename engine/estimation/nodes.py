@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from math import floor, log10
 from typing import Final, Literal
 
 import numpy as np
@@ -18,11 +19,13 @@ from ..logs.stages import Decision, Interim, Stage
 from ..logs.transitions import Seen
 from ..model.terms import Term
 from .tallies import Tally
+from .thresholds import MANY_FRACTIONS, MANY_LEVELS, MAX_REGRESSION_ACTIONS, NEARBY_ACTION, RARE_STATE
 
 OVER: Final = -1
 _SAME_ACTION: Final = 1e-6
 """A relative difference that single precision could make."""
 _FEW_CUT: Final = 0.2
+_MENU: Final = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +35,30 @@ class Options:
     actions: tuple[Term, ...]
     columns: list[Array]
     size: int
+    is_continuum: bool = False
+    """Whether they are points of a range, which a regression reads between."""
+
+    @cached_property
+    def menu(self) -> "Options":
+        """What a learner chooses from: all of them or, of a continuum, evenly spaced ones."""
+        if not self.is_continuum:
+            return self
+        (levels,) = self.columns
+        low, high = np.quantile(levels, [0.02, 0.98])
+        digits = 1 - floor(log10((high - low) / _MENU))
+        spaced = np.round(np.linspace(low, high, _MENU), digits if has_fractions(levels) else min(digits, 0))
+        return Options(self.actions, [np.unique(spaced)], len(np.unique(spaced)))
 
     def find(self, values: Sequence[Array], size: int) -> Array:
-        """Each row's option, or -1 if the logs never take it."""
+        """Each row's option, or -1 if the logs never take it. In a continuum, it is the nearest."""
         nearest = []
         for column, wanted in zip(self.columns, values, strict=True):
             if not len(levels := np.unique(column).astype(float)):
                 return np.full(size, -1)
             near = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, wanted)]
             is_same = (np.abs(near - wanted) <= _SAME_ACTION * np.abs(near)) & (near != np.floor(near))
+            if self.is_continuum:
+                is_same = np.abs(near - wanted) <= NEARBY_ACTION * levels.std() / 3
             nearest.append(np.where(is_same, near, np.nan_to_num(wanted, nan=np.inf)))
         return positions(nearest, self.columns, (size, self.size))
 
@@ -144,6 +162,10 @@ class Nodes:
         option = np.full(len(acted), -1)
         option[acted] = ids
         options = Options(actions, [column[examples] for column in columns], len(examples))
+        if self.tallies[numbers[0]].origins and len(actions) == 1:
+            count = sum(self.tallies[number].counts.sum() for number in numbers)
+            is_range = options.size > MAX_REGRESSION_ACTIONS or is_continuous(options.columns[0], count)
+            options = replace(options, is_continuum=is_range)
         self._options[actions] = options if actions else NO_OPTIONS
         self._option.update(zip(numbers, _split(option, list(map(len, rows))), strict=True))
 
@@ -240,6 +262,14 @@ class Nodes:
             seeing,
             *losses,
         ]
+
+
+def is_continuous(values: Array, count: float) -> bool:
+    return has_fractions(values) and len(np.unique(values)) > min(MANY_FRACTIONS, max(MANY_LEVELS, count / RARE_STATE))
+
+
+def has_fractions(column: Array) -> bool:
+    return column.dtype.kind == "f" and bool((column != np.floor(column)).any())
 
 
 def _key(tally: Tally, columns: list[Array], ahead: int) -> list[Array]:

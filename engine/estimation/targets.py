@@ -130,8 +130,8 @@ class Targets:
             names = [action.name for action in actions]
             return self.rules.chances(k, names, reader(self.stages, k, columns), points.size, self.vocabulary)
         except NotFinite as obstacle:
-            fix = "let it choose among some of the logged actions"
-            raise Error(f"an estimate needs a few actions that recur, but {obstacle}", help=fix) from None
+            fix = "write its action as a rule, a shift of `natural(...)`, or a draw among a few values"
+            raise Error(f"an estimate needs few possible actions in each state, but {obstacle}", help=fix) from None
 
 
 def reader(stages: Stages, k: int, columns: Mapping[Term, Array]) -> Read:

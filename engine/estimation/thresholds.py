@@ -22,6 +22,8 @@ FEWEST_FOR_REGRESSION: Final = 5
 # Tables or regression.
 MANY_LEVELS: Final = 12
 """A number with more distinct values than this may be a measurement."""
+MANY_FRACTIONS: Final = 2_000
+"""Fractions with more distinct values than this are continuous, however often each comes."""
 FEW_STATES: Final = 30
 """So few states make a table however thin the logs are."""
 RARE_STATE: Final = 5
@@ -42,6 +44,10 @@ EXPECTED_IN_GAP: Final = 12
 """How often the action must have been expected there, at its lowest rate elsewhere, for its absence to be a gap."""
 EXPECTED_IN_CATEGORY: Final = 5
 """The same for one category, at the action's overall rate."""
+NEARBY_ACTION: Final = 0.3
+"""A continuous action has support if one was logged this near, in standard deviations of the logs' own choices."""
+BRIDGED_SHARE: Final = 0.02
+"""A smaller share of continuous actions without support is bridged, if it is also less than `SMALLEST_GAP`."""
 MOST_UNSUPPORTED: Final = 0.05
 """Past this chance, there is no value if the unsupported cells could move it by more than a standard error."""
 MOST_DOUBT: Final = 0.1

@@ -17,7 +17,7 @@ class PositivityViolation(NamedTuple):
     """The first decision at which it is reached."""
     state: dict[str, Value | Interval]
     """Under regression, a number may be a range."""
-    action: dict[str, Value]
+    action: dict[str, Value | Interval]
 
 
 def positivity_violations(visits: Sequence[Visit], vocabulary: Vocabulary, limit: int) -> list[PositivityViolation]:
@@ -43,7 +43,10 @@ def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[Po
         if points.folds is None
         else [c for c in texts if len(np.unique(c[target.point])) < len(np.unique(c))]
     )
-    keys = [*(column[target.point] for column in shared), *(np.nan_to_num(own, nan=np.inf) for own in target.actions)]
+    options, actions = visit.node.options, [np.nan_to_num(own, nan=np.inf) for own in target.actions]
+    if options.is_continuum:
+        actions = [actions[0] > np.median(options.columns[0])]
+    keys = [*(column[target.point] for column in shared), *actions]
     group, examples = grouped(keys, len(chances))
     totals = np.bincount(group, chances)
     for number in (n for n in np.argsort(-totals, kind="stable")[:limit] if totals[n] > 0):
@@ -53,10 +56,12 @@ def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[Po
             for term, column in zip(points.terms, points.columns, strict=True)
             if (extent := _extent(term.name, column[members], vocabulary)) is not None
         }
-        chosen = (
-            (term, own[examples[number]]) for term, own in zip(visit.node.options.actions, target.actions, strict=True)
-        )
-        action = {term.plain(): vocabulary.value(term.name, code) for term, code in chosen if not np.isnan(code)}
+        action = {
+            term.plain(): extent
+            for term, own in zip(options.actions, target.actions, strict=True)
+            if not np.isnan(own[examples[number]])
+            and (extent := _extent(term.name, own[group == number], vocabulary)) is not None
+        }
         yield PositivityViolation(float(totals[number]), max(1, visit.steps[0]), state, action)
 
 

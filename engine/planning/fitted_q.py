@@ -6,6 +6,7 @@ Q is always adjusted for the whole state, however little of it the rule may read
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import ceil, log
 from typing import Final, NamedTuple
 
@@ -96,15 +97,18 @@ def _backwards(
 
 
 def _menu(models: Models, node: Node, k: int, outcomes: Array, limits: Limits, occupancy: dict[int, Array]) -> Menu:
-    design, nuisance, shape = models.design, models.of(node), (node.points.size, node.options.size)
+    design, nuisance, options = models.design, models.of(node), node.options.menu
+    shape = node.points.size, options.size
     point, option = np.indices(shape).reshape(2, -1)
-    actions = {term: own[option] for term, own in zip(node.options.actions, node.options.columns, strict=True)}
+    actions = {term: own[option] for term, own in zip(options.actions, options.columns, strict=True)}
     is_allowed = ~forbidden(design.stages, k, node.points, point, actions, design.vocabulary).reshape(shape)
     weights = node.mass
     if k in occupancy and occupancy[k].sum() > 0:
         weights = 0.001 * node.mass + occupancy[k] * node.mass.sum() / occupancy[k].sum()
     values = nuisance.action_values(outcomes, limits) if len(node.rows) else np.zeros(shape)
-    return Menu(node, k, values, nuisance.supports(point, option).reshape(shape), is_allowed, weights)
+    logged = node.options.find(options.columns, options.size)[option] if node.options.is_continuum else option
+    is_supported = nuisance.supports(point, logged).reshape(shape)
+    return Menu(replace(node, options=options), k, values, is_supported, is_allowed, weights)
 
 
 def _values(menu: Menu, chosen: Array) -> Array:

@@ -107,7 +107,7 @@ def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, 
     if models.method == "tables" and rules == PolicyClass():
         return "policy iteration" if is_single else "backward induction", _planned(models, discount)
     nodes = (models.nodes.of(number)[0] for number in range(len(models.nodes.stages)))
-    require_room(max(node.points.size * node.options.size for node in nodes))
+    require_room(max(node.points.size * node.options.menu.size for node in nodes))
     is_table = models.method == "tables" and not rules.depth
     method = "value iteration" if is_single else "backward induction"
     choose = partial(_coarser_table if is_table else _tree, models, rules)

@@ -52,8 +52,8 @@ def _log_ratios(evidence: Evidence) -> _Ratios | None:
     for visit in evidence.recursion.visits:
         node, stage, seen = visit.node, sample.stages[visit.node.number], visit.node.tally.rows.seen
         assert visit.ratios is not None
-        if isinstance(node, RememberingNode):
-            return None  # An episode's weight is then no product over its rows.
+        if isinstance(node, RememberingNode) or node.options.is_continuum:
+            return None  # An episode's weight is then no product of chances over its rows.
         if node.role == "decision" and len(node.rows) < np.count_nonzero(
             (seen >= Seen.REWARD) & (node.tally.weights > 0)
         ):
