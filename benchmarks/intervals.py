@@ -31,7 +31,7 @@ def covers(interval, truth):
 def hard_worlds():
     """`estimate g` on 40 sets of logs from each world of `benchmarks/worlds.py`, beside fitted Q evaluation with
     LightGBM. The truth is the mean of 400,000 episodes under the policy. Error is the root mean square. It, the median
-    width and the CPU time are ours over fitted Q's error, error and time, so below 1 is better. Fitted Q has no interval.
+    width and the CPU time are ours over fitted Q's error, error and time, so below 1 is better.
     """
     rows = []
     for name, world in WORLDS.items():

@@ -36,6 +36,15 @@ def test_a_file_of_format_1_still_opens():
     assert [result.holds for result in session.run("check sharp S; check sharp Short")] == [True, False]
 
 
+def test_policies_learned_under_format_1_keep_their_held_out_episodes():
+    session = statewise.Session()
+    session.run_file(FORMAT_1.with_name("learned_format_1.cg"))
+    session.load(FORMAT_1.with_name("learned_format_1.csv"))
+    table, fitted, held_out = session.run("value h; value fitted; estimate h")
+    assert (table.value, fitted.value) == pytest.approx((3.6, 3.6))
+    assert (held_out.value, held_out.episodes) == pytest.approx((3.411547619, 40))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_sessions(seed, reopened):
     learning = "learn h using S[t] = <L[t], A[t-1], Sex> exactly anyway"
