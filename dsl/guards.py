@@ -35,6 +35,7 @@ class Guard:
 
     def __init__(self, seconds: float | None) -> None:
         self._left = seconds
+        self.has_run_out = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -49,6 +50,7 @@ class Guard:
                 yield
             self._left -= monotonic() - start
         except FAULTS as fault:
+            self.has_run_out = isinstance(fault, OutOfTime)
             raise as_error(fault) from None
 
 

@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Final
 from zlib import crc32
 
-from lark import Lark, UnexpectedInput
+from lark import Lark, TextSlice, UnexpectedInput
 from platformdirs import user_cache_path
 
-from ..engine.errors import Error
+from ..engine.errors import Error, ParseError
 from ..engine.model.terms import Term
 from . import syntax
 from .reading import LineJoiner, Reading, reads
-from .source import Source
+from .source import Source, Span
 from .syntax.base import BUILDERS
 from .syntax.declarations import Variables
 from .syntax.terms import single
 
 GRAMMARS: Final = Path(__file__).parent.parent / "grammars"
+MAX_ERRORS: Final = 100
 _TABLES_KEPT: Final = 7
 """Those of other versions."""
 
@@ -55,7 +56,32 @@ def parse(text: str) -> syntax.Script:
 
 
 def parse_source(source: Source) -> syntax.Script:
-    return _parse(Reading(source))
+    script, errors = parse_past_errors(source)
+    if errors:
+        failure = ParseError(errors[0].message, errors[0].place, errors[0].help)
+        failure.errors = tuple(errors)
+        raise failure
+    return script
+
+
+def parse_past_errors(source: Source) -> tuple[syntax.Script, list[Error]]:
+    """The statements that parse, and an error for each of the others."""
+    statements: list[syntax.Statement] = []
+    errors: list[Error] = []
+    position = 0
+    while position < len(source.text):
+        reading = Reading(source)
+        error = _read(reading, position)
+        statements += reading.statements
+        if error is None:
+            break
+        assert isinstance(error.place, Span)
+        if len(errors) == MAX_ERRORS:
+            errors.append(Error(f"after {MAX_ERRORS} errors, the rest was not read", error.place, "mend those first"))
+            break
+        errors.append(error)
+        position = reading.failed_statement(error.place.start).end + 1
+    return syntax.Script(tuple(statements)), errors
 
 
 def parse_term(text: str, names: Collection[str]) -> Term:
@@ -71,20 +97,23 @@ def parse_term(text: str, names: Collection[str]) -> Term:
 def is_unfinished(text: str) -> bool:
     """Whether the text is right so far, and its last statement goes on to the next line."""
     reading = Reading(Source(text))
+    error = _read(reading)
+    token = getattr(error and error.__context__, "token", None)
+    return token is not None and token.type == "$END" and reading.goes_on
+
+
+def _read(reading: Reading, start: int = 0) -> Error | None:
+    """Reads up to the first error."""
+    text = reading.source.text
     try:
-        _parse(reading)
+        with reads(reading):
+            try:
+                lalr().parse(TextSlice(text, start, len(text)))
+            except UnexpectedInput as failure:
+                from .syntax_errors import explain
+
+                raise explain(failure, reading, lalr()) from None
     except Error as error:
-        ran_out = getattr(getattr(error.__context__, "token", None), "type", None) == "$END"
-        return ran_out and reading.goes_on
-    return False
-
-
-def _parse(reading: Reading) -> syntax.Script:
-    with reads(reading):
-        try:
-            script: syntax.Script = lalr().parse(reading.source.text)  # type: ignore[assignment]
-        except UnexpectedInput as failure:
-            from .syntax_errors import explain
-
-            raise explain(failure, reading, lalr()) from None
-    return script
+        error.place = error.place or reading.statement()
+        return error
+    return None

@@ -1,20 +1,32 @@
 """Between the lexer and the parser: decides which line ends finish a statement."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from lark import Token
 from lark.lark import PostLex
 
 from .source import Source, Span
 
+if TYPE_CHECKING:
+    from .syntax import Statement
+
 CLOSERS: Final = {"_OPEN_INDEX": "]", "_OPEN_PAREN": ")", "_OPEN_ANGLE": ">", "_OPEN_BRACE": "}"}
 CLOSING: Final = frozenset({"CLOSE_INDEX", "_CLOSE_PAREN", "_CLOSE_ANGLE", "_CLOSE_BRACE"})
 _CONTINUING: Final = frozenset(
     {"_COMMA", "ARROW", "WALK", "_INDEPENDENT", "_EQUALS", "_TILDE", "_COLON"}
     | {"SIGN", "TIMES", "POWER", "COMPARISON", "_AND", "_OR"}
+)
+_REST_OF_STATEMENT: Final = re.compile(
+    r"""(?: "[^"\n]*" | '[^'\n]*' | \{[^{}]*\}       # a `;` in these ends nothing
+          | (?:[,~:+*]|->|<-) [ \t]* (?:\#.*)? \n    # a line that goes on
+          | \n (?=[ \t]*[|)>}\]])                    # a line that cannot start a statement
+          | \#.* | [^;\n]
+        )*+""",
+    re.VERBOSE,
 )
 
 
@@ -23,6 +35,7 @@ class Reading:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.statements: list[Statement] = []
         self.tokens: list[Token] = []
         """Those of the current statement."""
         self.brackets: list[Token] = []
@@ -32,6 +45,13 @@ class Reading:
 
     def statement(self) -> Span:
         return self.span(self.tokens[0], self.tokens[-1])
+
+    def failed_statement(self, failure: int) -> Span:
+        """All of the statement in which the parser stopped, as far as its layout tells."""
+        start, end = self.statement()[1:] if self.tokens else (failure, failure)
+        rest = _REST_OF_STATEMENT.match(self.source.text, end)
+        assert rest
+        return Span(self.source, start, rest.end())
 
     @property
     def goes_on(self) -> bool:

@@ -16,14 +16,18 @@ from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
+from .foresight import refuse_unworkable
 from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
 from .python_policies import define_function, scorer
 from .queries.logs import hints, load_table, row_condition
 from .results import Result
+from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
 from .source import Source
-from .syntax.declarations import Edges, Include
+from .syntax import Statement
+from .syntax.declarations import Actions, Edges, Include
+from .syntax.exchange import Import
 from .workspace import Judged, Workspace, execute
 
 if TYPE_CHECKING:
@@ -81,7 +85,9 @@ class Session:
         """Like `run`, but gives each result as soon as it is known."""
         self._includes = 0
         guard = Guard(self.time_limit)
-        with closing(self._run(source, (source.path.resolve(),) if source.path else ())) as results:
+        with guard.running():
+            statements = parse_source(source).statements
+        with closing(self._run(statements, (source.path.resolve(),) if source.path else ())) as results:
             while True:
                 with guard.running():  # The clock stops while the caller has a result.
                     result = next(results, None)
@@ -158,35 +164,48 @@ class Session:
         with self.workspace.transaction(edges=True):
             networkx_graphs.load(graph, self.workspace)
 
-    def _run(self, source: Source, including: tuple[Path, ...]) -> Generator[Result]:
-        workspace = self.workspace
-        statements = parse_source(source).statements
+    def _run(
+        self, statements: Sequence[Statement], including: tuple[Path, ...], is_final: bool = True
+    ) -> Generator[Result]:
+        """`is_final` says that no outer script names the action later."""
+        naming_actions = (n for n, each in enumerate(statements) if isinstance(each, Actions | Include | Import))
+        last = max(naming_actions, default=-1) if is_final else len(statements)
         try:
-            for statement in statements:
-                try:
-                    if isinstance(statement, Edges):
-                        execute(statement, workspace)
-                        continue
-                    workspace.settle()
-                    if isinstance(statement, Include):
-                        with workspace.transaction(edges=True):
-                            yield from self._include(statement, including)
-                        continue
-                    with workspace.transaction():
-                        result = execute(statement, workspace)
-                except Error as error:
-                    error.place = error.place or statement.span
-                    raise
-                except FAULTS as fault:
-                    raise as_error(fault, statement.span) from None
-                if result:
-                    if hasattr(result, "witness"):
-                        named = workspace.declared.states, workspace.declared.policies
-                        workspace.last_judged = Judged(statement, result, workspace.template, *named)
-                    yield result
+            for position, statement in enumerate(statements):
+                yield from self._obey(statement, including, is_action_final=position > last)
         finally:
             # A cycle among the last edges comes before whatever else went wrong, so its error wins.
+            self.workspace.settle()
+
+    def _obey(self, statement: Statement, including: tuple[Path, ...], is_action_final: bool) -> Iterator[Result]:
+        workspace = self.workspace
+        try:
+            if isinstance(statement, Edges):
+                execute(statement, workspace)
+                return
             workspace.settle()
+            if isinstance(statement, Include):
+                with workspace.transaction(edges=True):
+                    yield from self._include(statement, including)
+                return
+            refuse_unworkable(statement, workspace, is_action_final)
+            with workspace.transaction():
+                result = self._execute(statement)
+        except Error as error:
+            error.place = error.place or statement.span
+            raise
+        except FAULTS as fault:
+            raise as_error(fault, statement.span) from None
+        if result:
+            if hasattr(result, "witness"):
+                named = workspace.declared.states, workspace.declared.policies
+                workspace.last_judged = Judged(statement, result, workspace.template, *named)
+            if isinstance(result, Identification | Covariance):
+                workspace.last_formula = result
+            yield result
+
+    def _execute(self, statement: Statement) -> Result | None:
+        return execute(statement, self.workspace)
 
     def _include(self, statement: Include, including: tuple[Path, ...]) -> Iterator[Result]:
         path = self.workspace.files.path(statement.path, statement.span)
@@ -198,7 +217,7 @@ class Session:
         if len(including) >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
             limits = f"{MAX_INCLUDES:,} files, nested {MAX_INCLUDE_DEPTH} deep"
             raise Error(f"a script may include at most {limits}", help="merge some of them")
-        return self._run(source, (*including, path.resolve()))
+        return self._run(parse_source(source).statements, (*including, path.resolve()), is_final=False)
 
 
 def _listed(names: Sequence[str]) -> Sequence[str]:

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Final
 
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
 from ..engine.errors import Error, closest
-from .reading import CLOSERS, Reading
-from .source import Span
+from .reading import CLOSERS, Reading, reads
+from .slips import rewritings
+from .source import Source, Span
 from .syntax.terms import name_of
 
 _DESCRIPTIONS: Final = {
     "NAME": "a name",
-    "QUOTED": "a name",
+    "QUOTED": "text in double quotes",
     "CATEGORY": "a category",
     "NUMBER": "a number",
     "INTEGER": "a step number",
@@ -26,6 +28,9 @@ _DESCRIPTIONS: Final = {
     "$END": "the end of the statement",
     **dict.fromkeys(("SIGN", "TIMES", "POWER", "COMPARISON", "_AND", "_OR"), "an operator"),
 }
+_KEYWORDS: Final = re.compile(r"\(\?i:([a-z ]*)(?:\(([a-z |]+)\))?\??\)")
+_MAX_SLIP: Final = 300
+"""In characters. A longer statement is no better for being repeated."""
 _ODD_ARROW: Final = re.compile(r"<?[-=–—−]+>|<[-=–—−]+|--+|[⇒⟶⟵⟷]")  # noqa: RUF001
 _REST_OF_INDEX: Final = re.compile(r"[^\[\]\n>]*\]")
 
@@ -38,9 +43,16 @@ def explain(failure: UnexpectedInput, reading: Reading, parser: Lark) -> Error:
 def keywords(parser: Lark, terminals: Iterable[str]) -> list[str]:
     """The words that these terminals stand for."""
     patterns = (parser.get_terminal(name).pattern.value for name in terminals if name != "$END")
-    spaced = (re.sub(r"\[[^]]*\]\+", " ", pattern) for pattern in patterns)
-    found = (re.match(r"\(\?i:\(?([a-z |\[\]]+)\??\)", pattern) for pattern in spaced)
-    return sorted(word.replace("[sz]", "z") for match in found if match for word in match[1].split("|"))
+    spaced = (re.sub(r"\[[^]]*\]\+", " ", pattern).replace("[sz]", "z") for pattern in patterns)
+    found = (_KEYWORDS.match(pattern) for pattern in spaced)
+    return sorted(match[1] + word for match in found if match for word in (match[2] or "").split("|"))
+
+
+def descriptions(parser: Lark, terminal: str) -> list[str]:
+    """What a user can type for a terminal."""
+    if terminal in _DESCRIPTIONS:
+        return [_DESCRIPTIONS[terminal]]
+    return [f"`{word}`" for word in keywords(parser, [terminal]) or [parser.get_terminal(terminal).pattern.value]]
 
 
 class _Stuck:
@@ -61,6 +73,7 @@ class _Stuck:
         """Likely mistakes first. The last one always applies."""
         if self.tokens and self.tokens[-1].type == "NAME":
             name_of(self.tokens[-1])
+        yield from self._natural_slip()
         yield from self._misspelt_keyword()
         yield from self._odd_arrow()
         yield from self._name_without_quotes()
@@ -76,6 +89,19 @@ class _Stuck:
         for token in self.tokens[:count]:
             state.feed_token(token)
         return set(state.accepts())  # type: ignore[no-untyped-call]
+
+    def _natural_slip(self) -> Iterator[Error]:
+        whole = self.reading.failed_statement(self.span.start)
+        statement = re.sub(r"\s+#[^\"'\n]*$", "", whole.text, flags=re.MULTILINE).rstrip()
+        for meant, problem in rewritings(statement) if len(statement) <= _MAX_SLIP else ():
+            if self._parses(meant):
+                yield Error(problem, whole._replace(end=whole.start + len(statement)), f"write `{meant}`")
+
+    def _parses(self, text: str) -> bool:
+        with suppress(UnexpectedInput, Error), reads(Reading(Source(text))):
+            self.parser.parse(text)
+            return bool(text)
+        return False
 
     def _misspelt_keyword(self) -> Iterator[Error]:
         # A misspelt keyword is read as a name, so the parser stops at it or at the token after it.
@@ -147,15 +173,18 @@ class _Stuck:
             return self._no_statement()
         accepted = self._accepted(len(self.tokens))
         accepted -= {"SIGN"} if accepted & {"NUMBER", "INTEGER"} else set()
-        options = (
-            list(dict.fromkeys(self._describe(name) for name in sorted(accepted))) if self.tokens else ["a statement"]
-        )
+        accepted -= {"QUOTED"} if "NAME" in accepted else set()
+        described = {text for name in accepted for text in descriptions(self.parser, name)}
+        options = sorted(described) if self.tokens else ["a statement"]
         wanted = ", ".join(options[:-1]) + " or " * (len(options) > 1) + options[-1]
         found = f"`{self.span.text}`" if self.span.text.isprintable() else "a character that cannot be shown"
         problem = "this statement is unfinished" if self.at_end else f"{found} cannot stand here"
-        return Error(problem, self.span, f"write {wanted}")
+        return Error(problem, self.span, f"write {wanted}{self._example()}")
 
-    def _describe(self, terminal: str) -> str:
-        if terminal in _DESCRIPTIONS:
-            return _DESCRIPTIONS[terminal]
-        return f"`{(keywords(self.parser, [terminal]) or [self.parser.get_terminal(terminal).pattern.value])[0]}`"
+    def _example(self) -> str:
+        """For a keyword that stands alone, a statement that it opens."""
+        from .manual import pages
+
+        opening = f"{self.tokens[0].lower()} " if len(self.tokens) == 1 else None
+        examples = (each.strip() for page in pages() for each in re.split("[;\n]", page.topic.example))
+        return next((f", as in `{example}`" for example in examples if opening and example.startswith(opening)), "")

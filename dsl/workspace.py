@@ -18,6 +18,7 @@ from ..engine.model.terms import Term, quoted
 from ..engine.progress import Progress
 from .files import Files
 from .results import Result
+from .results.formulas import Covariance, Identification
 from .syntax import Statement
 from .syntax.declarations import StateUse
 
@@ -29,6 +30,11 @@ if TYPE_CHECKING:
 def execute(statement: Statement, workspace: "Workspace") -> Result | None:
     """Run one statement. A query returns its result. Each kind of statement registers its own handler."""
     raise NotImplementedError(type(statement))
+
+
+def is_query(kind: type[Statement]) -> bool:
+    """Any other statement is a declaration."""
+    return execute.dispatch(kind).__annotations__["return"] not in (None, Result | None)
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class Workspace:
     def reset(self) -> None:
         self.restore(Snapshot(Declared(), ()))
         self.last_judged: Judged | None = None
+        self.last_formula: Identification | Covariance | None = None
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self.declared, tuple(self._graph.edges))

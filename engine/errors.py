@@ -35,10 +35,23 @@ class Error(Exception):
     def column(self) -> int | None:
         return self.place.column if self.place else None
 
+    def to_dict(self) -> dict[str, str | int | None]:
+        """Plain data, as `cg run --json` prints it."""
+        return {"error": self.message, "help": self.help, "file": self.file, "line": self.line, "column": self.column}
+
     def __str__(self) -> str:
         if self.place:
             return f"{self.message}\n{self.place.excerpt(self.help)}"
         return f"{self.message}\n  = help: {self.help}" if self.help else self.message
+
+
+class ParseError(Error):
+    """All the syntax errors of a script. Its own message and place are those of the first."""
+
+    errors: tuple[Error, ...]
+
+    def __str__(self) -> str:
+        return "\n\nerror: ".join(map(str, self.errors))
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -9,8 +9,8 @@ from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
 from .interrupts import sparing_imports
-from .running import results_of, show
-from .terminal import Exit, emit, paint, show_error, show_interruption, standard_input, status_line, write
+from .running import results_of, show, show_mistake
+from .terminal import Exit, emit, paint, show_interruption, standard_input, status_line, write
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -32,7 +32,7 @@ def run_scripts(
         if interactive and not has_keyboard:
             printer.run(standard_input(), session, is_titled=False)
     except Error as error:
-        show_error(error)
+        show_mistake(error, as_json)
         printer.status = Exit.ERROR
     except KeyboardInterrupt:
         if not has_keyboard:

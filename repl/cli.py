@@ -11,6 +11,7 @@ import click
 
 from ..dsl.source import Source
 from ..engine.errors import Error
+from ..engine.extras import needs_extra
 from .cluster import executor_at
 from .terminal import (
     Exit,
@@ -119,6 +120,17 @@ def run(
     readers = [standard_input if file == "-" else partial(Source.read, Path(file)) for file in files]
     with executor_at(scheduler) as executor:
         return run_scripts(readers, as_json, interactive, executor)
+
+
+@main.command()
+@click.option("--stdio", is_flag=True, expose_value=False, hidden=True)  # Some editors always pass it.
+def lsp() -> Exit:
+    """Serve an editor, with the Language Server Protocol on standard input and output."""
+    with needs_extra("lsp"):
+        from .lsp import server
+
+    server.start_io()
+    return Exit.RAN
 
 
 @main.command()

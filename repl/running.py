@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from ..dsl.results import Result
 from ..dsl.session import Session
 from ..dsl.source import Source
-from .terminal import emit, paint, status_line, width, write
+from ..engine.errors import Error, ParseError
+from .terminal import emit, paint, show_error, status_line, width, write
 from .text.base import Fitted, body, indented
 
 
@@ -17,6 +18,12 @@ def results_of(source: Source, session: Session) -> Iterator[Result]:
         yield result
         if getattr(result, "interrupted", False):
             raise KeyboardInterrupt
+
+
+def show_mistake(error: Error, as_json: bool) -> None:
+    show_error(error)
+    if as_json and isinstance(error, ParseError):
+        emit("".join(json.dumps(each.to_dict()) + "\n" for each in error.errors), sys.stdout)
 
 
 def show(result: Result, as_json: bool = False, echo_query: bool = True) -> None:

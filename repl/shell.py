@@ -8,8 +8,8 @@ from ..dsl.session import Session
 from ..dsl.source import Source
 from ..engine.errors import Error
 from .interrupts import sparing_imports
-from .running import results_of, show
-from .terminal import OutputError, paint, show_error, show_fault, show_interruption, status_line, write
+from .running import results_of, show, show_mistake
+from .terminal import OutputError, paint, show_fault, show_interruption, status_line, write
 from .undo import UndoStack
 
 _COMMANDS: Final = """\
@@ -50,7 +50,7 @@ class Shell:
                         write(f"\n{_COMMANDS}", sys.stderr)
             status_line("")
         except Error as error:
-            show_error(error)
+            show_mistake(error, self.as_json)
         except KeyboardInterrupt:
             show_interruption("interrupted; the model is kept")
         except OutputError:

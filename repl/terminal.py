@@ -63,8 +63,8 @@ def status_line(activity: str, fraction: float | None = None) -> None:
 
 def show_error(error: Error) -> None:
     status_line("")
-    for line in f"{paint('error', 'bad')}: {error}".split("\n"):
-        write(line, sys.stderr, wrap=not _EXCERPT.match(line))
+    for line in f"error: {error}".split("\n"):
+        write(re.sub("^error", paint("error", "bad"), line), sys.stderr, wrap=not _EXCERPT.match(line))
 
 
 def show_interruption(message: str) -> None:

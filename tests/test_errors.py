@@ -1,7 +1,15 @@
 """A mistake names its place and its cause, suggests a fix, and changes nothing."""
 
+import json
+import re
+
 import pytest
 import statewise
+from click.testing import CliRunner
+from statewise.dsl.parser import lalr, parse_past_errors
+from statewise.dsl.source import Source
+from statewise.dsl.syntax_errors import descriptions
+from statewise.repl.cli import main
 
 MODEL = "U[t] -> L[t] -> A[t] -> Y[t] -> L[t+1]; latent U; reward Y[t]\n"
 
@@ -69,3 +77,73 @@ def test_a_failed_statement_leaves_no_trace(mistake):
     with pytest.raises(statewise.Error):
         session.run(mistake)
     assert [result.to_dict() for result in session.run("show graph; check S")] == [r.to_dict() for r in before]
+
+
+@pytest.mark.parametrize(
+    ("slip", "meant"),
+    [
+        ("estimate g - h", "estimate g vs h"),
+        ("S[t] = <L[t]>", "state S[t] = <L[t]>"),
+        ("P(Y | do(X))  # why not", "identify P(Y | do(X))"),
+        ("treatment A", "action A"),
+        ("outcome: Y", "reward Y"),
+        ("unobserved U", "latent U"),
+        ("delete X -> Y", "remove X -> Y"),
+        ("T = 5", "horizon 5"),
+        ("check back-door S", "check backdoor S"),
+        ("check S memoryless", "check memoryless S"),
+        ("identify S as ipw", "identify S as weights"),
+        ("A_t -> B_{t+1}", "A[t] -> B[t+1]"),
+        ("dag {\n  X -> Y\n  Y -> Z\n}", "X -> Y; Y -> Z"),
+        ("draw", 'draw "witness.svg"'),
+        ("Y[t] = 2 * A[t]", "Y[t] ~ 2 * A[t]"),
+        ("load logs.csv", 'load "logs.csv"'),
+    ],
+)
+def test_a_natural_slip_gets_what_was_meant(slip, meant):
+    with pytest.raises(statewise.Error) as caught:
+        statewise.parse(slip)
+    assert f"`{meant}`" in caught.value.help
+    assert len(caught.value.errors) == 1
+
+
+def test_help_names_only_what_can_be_typed():
+    parser = lalr()
+    for terminal in (each for each in parser.terminals if each.name not in parser.ignore_tokens):
+        for description in descriptions(parser, terminal.name):
+            for word in re.findall("`(.*?)`", description, re.S):
+                match = re.match(terminal.pattern.to_regexp(), word + ("(" if word == "table" else " x"))
+                assert match and match[0] == word, terminal.name
+
+
+def test_every_syntax_error_is_reported_once_and_the_rest_is_read():
+    lines = [
+        "chek S; a -> b",
+        "discount 2",
+        "state S[t] = <L[t]",
+        "b -> c",
+        "policy g: A[t] ~ $,",
+        "  B[t] ~ 1",
+        "c ->",
+    ]
+    script, errors = parse_past_errors(Source("\n".join(lines)))
+    assert [error.line for error in errors] == [1, 2, 3, 5, 7]
+    assert [each.span.text for each in script.statements] == ["a -> b", "b -> c"]
+    run = CliRunner().invoke(main, ["--json", "-c", "\n".join(lines)])
+    assert [json.loads(line) for line in run.stdout.splitlines()] == [
+        e.to_dict() | {"file": "<command>"} for e in errors
+    ]
+    assert (run.exit_code, run.stderr.count("error: ")) == (2, 5)
+    assert "the rest was not read" in parse_past_errors(Source("$\n" * 10_000))[1][-1].message
+
+
+@pytest.mark.parametrize("line", ["reward L", "reward U[t]", "state S[t] = <A[t]>", "state S[2] = <A[1..2]>"])
+def test_a_declaration_that_can_never_work_fails_at_once_unless_it_was_saved(line):
+    with pytest.raises(statewise.Error) as caught:
+        statewise.run(MODEL + line)
+    assert caught.value.line == 2
+    assert statewise.run(f"# Saved by Statewise, format 1\n{MODEL}{line}") == []
+
+
+def test_a_declaration_may_come_before_what_makes_it_work():
+    assert statewise.run("reward Y[t]; A[t] -> D[t] -> Y[t+1]; state S[t] = <A[t]>; action D; check S")[0].holds

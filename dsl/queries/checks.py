@@ -51,7 +51,7 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
 def _repair(template: Template, state: State, criteria: tuple[str, ...]) -> results.Repair | None:
     if repair := smallest_repair(template, state, criteria):
         add, drop = (tuple(term.plain() for term in terms) for terms in (repair.added, repair.dropped))
-        return results.Repair(add=add, drop=drop, statement=state_statement(repair.state))
+        return results.Repair(add=add, drop=drop, statement=state_statement(repair.state), state=repair.state)
     return None
 
 

@@ -1,11 +1,12 @@
-"""`show graph`, `show swig` and `show projection`."""
+"""`show`."""
 
 from ...engine.criteria.swig import Under
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
+from ...engine.errors import Error, closest
 from ...engine.model.unrolling import unroll
 from ..mechanisms import state_or_policy
 from ..results import graphs as results
-from ..spelling import model_lines
+from ..spelling import model_lines, state_definitions
 from ..syntax import Statement
 from ..syntax import graphs as syntax
 from ..workspace import Workspace, execute
@@ -39,6 +40,30 @@ def _show_projection(statement: syntax.ShowProjection, workspace: Workspace) -> 
     template = workspace.template
     timeline = unroll(template, statement.horizon or horizon_to_show(template))
     return _result(statement, workspace, Unrolled.projection(timeline))
+
+
+@execute.register
+def _show_state(statement: syntax.ShowState, workspace: Workspace) -> results.Definition:
+    use, declared = statement.state, workspace.declared
+    name = use.name.name
+    if use.members is None and name not in declared.states:
+        if name in declared.policies:
+            raise Error(f"`{use.name}` is a policy", use.name.place, f"write `show policy {use.name}`")
+        if name in workspace.variables or name.lower() in ("model", "dag", "edges"):
+            raise Error(f"`{use.name}` is not a state", use.name.place, "`show graph` prints the model")
+        if guess := closest(name, ("graph", "swig", "projection", "policy", "latex"), cutoff=0.7):
+            raise Error(f"there is no keyword `{use.name}`", use.name.place, f"did you mean `{guess}`?")
+    definitions = state_definitions(workspace.state(use))
+    return results.Definition(**heading(statement), statements=tuple(f"state {each}" for each in definitions))
+
+
+@execute.register
+def _show_latex(statement: syntax.ShowLatex, workspace: Workspace) -> results.Latex:
+    if (last := workspace.last_formula) is None:
+        raise Error("there is no formula yet", help="ask for one with `identify` or `covariance`")
+    if last.latex is None:
+        raise Error(f"`{last.query}` gave no formula")
+    return results.Latex(**heading(statement), latex=last.latex)
 
 
 def _result(statement: Statement, workspace: Workspace, graph: Unrolled) -> results.Graph:

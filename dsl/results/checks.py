@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ...engine.model.model import State
 from .base import PYTHON_ONLY, Record, Result, Scope
 
 
@@ -42,6 +43,7 @@ class Repair(Record):
     add: tuple[str, ...]
     drop: tuple[str, ...]
     statement: str
+    state: State = field(metadata=PYTHON_ONLY, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,3 +38,13 @@ class Graph(Result):
     edges: tuple[tuple[str, str, str], ...]
     graph: Unrolled = field(metadata=PYTHON_ONLY, repr=False, compare=False)
     svg = cached_property(_svg)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition(Result):
+    statements: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Latex(Result):
+    latex: str

@@ -1,7 +1,7 @@
 """What all statements share, and the register of tree builders."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, is_dataclass
 from types import SimpleNamespace
 from typing import Any, Final, TypeVar
 
@@ -11,6 +11,7 @@ from ..reading import current
 from ..source import Span
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
+Node = TypeVar("Node")
 
 BUILDERS: Final = SimpleNamespace()
 """Lark's inline transformer: it calls the attribute that is named after each rule that it reduces."""
@@ -43,8 +44,9 @@ class Script:
 
 
 @rule
-def start(*statements: Statement) -> Script:
-    return Script(statements)
+def finished(statement: Statement) -> None:
+    """Kept outside the parser's stack, which a later error throws away."""
+    current.get().statements.append(statement)
 
 
 def here() -> Span:
@@ -54,3 +56,15 @@ def here() -> Span:
 
 def span_of(first: Token, last: Token | None = None) -> Span:
     return current.get().span(first, last)
+
+
+def find(kind: type[Node], tree: object) -> Iterator[Node]:
+    """The nodes of one kind in a statement, or in a part of one."""
+    if isinstance(tree, kind):
+        yield tree
+    elif isinstance(tree, tuple):
+        for member in tree:
+            yield from find(kind, member)
+    elif is_dataclass(tree):
+        for part in fields(tree):
+            yield from find(kind, getattr(tree, part.name))

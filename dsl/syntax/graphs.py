@@ -1,4 +1,4 @@
-"""`show graph`, `show swig` and `show projection`."""
+"""`show`."""
 
 from dataclasses import dataclass
 
@@ -70,6 +70,43 @@ class ShowProjection(Statement):
 @rule
 def show_projection(horizon: int | None) -> ShowProjection:
     return ShowProjection(here(), horizon)
+
+
+@dataclass(frozen=True, slots=True)
+class ShowState(Statement):
+    """show S
+
+    Prints a state's definition.
+
+    Example:
+        state S[t] = <A[t-1], L[t]>
+        show S
+    """
+
+    state: StateUse
+
+
+@rule
+def show_state(state: StateUse) -> ShowState:
+    return ShowState(here(), state)
+
+
+@dataclass(frozen=True, slots=True)
+class ShowLatex(Statement):
+    """show latex
+
+    Prints the last formula as LaTeX. It needs the package amsmath.
+
+    Example:
+        Z -> X -> Y <- Z
+        identify P(Y | do(X))
+        show latex
+    """
+
+
+@rule
+def show_latex() -> ShowLatex:
+    return ShowLatex(here())
 
 
 @rule

@@ -79,11 +79,7 @@ class Template:
 
     def require_observed(self, term: Term, role: str) -> None:
         if self.numbers[term.name] in self.latents:
-            raise Error(
-                f"`{quoted(term.name)}` is latent, so it cannot be {role}",
-                term.place,
-                "use an observed variable, or take this one out of `latent` if the logs do record it",
-            )
+            raise latent_in_role(term, role)
 
     def number(self, vertex: Vertex) -> int:
         """The inverse of `vertex`. Both halves of a split action give the whole."""
@@ -224,6 +220,11 @@ class Template:
                 children[edge.source.name].append(edge.target.name)
         late = set(reachable((self.names[action] for action in self.actions), children.__getitem__))
         return max((step if name in late else step - 1 for name, step in named), default=0)
+
+
+def latent_in_role(term: Term, role: str) -> Error:
+    fix = "use an observed variable, or take this one out of `latent` if the logs do record it"
+    return Error(f"`{quoted(term.name)}` is latent, so it cannot be {role}", term.place, fix)
 
 
 def extent_of(indices: Iterable[Index]) -> Extent:

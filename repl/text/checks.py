@@ -8,11 +8,11 @@ from .base import Paint, covered, indented, lines, moment
 
 @lines.register
 def _check(result: results.Check, paint: Paint) -> Iterator[str]:
-    yield _verdict(result, result.is_timed, paint)
+    yield verdict(result, result.is_timed, paint)
     if isinstance(result, results.StateCheck):
         width = max(map(len, result.parts))
         for name, part in result.parts.items():
-            word = paint("holds", "good") if part.holds else _verdict(part, result.is_timed, paint)
+            word = paint("holds", "good") if part.holds else verdict(part, result.is_timed, paint)
             yield from indented([f"{name:{width}}  {word}", *indented(_evidence(part))])
     else:
         yield from indented(_evidence(result))
@@ -31,7 +31,7 @@ def _check(result: results.Check, paint: Paint) -> Iterator[str]:
         yield paint(f"assertion failed on line {result.line}", "bad")
 
 
-def _verdict(outcome: results.Outcome, is_timed: bool, paint: Paint) -> str:
+def verdict(outcome: results.Outcome, is_timed: bool, paint: Paint) -> str:
     if outcome.holds:
         return paint("holds", "good") + f" {covered(outcome.scope, outcome.complete)}" * is_timed
     if outcome.scope in ("all", outcome.fails_at):

@@ -24,6 +24,16 @@ def _graph(result: results.Graph, paint: Paint) -> Iterator[str]:
         yield f"with no edge: {', '.join(alone)}"
 
 
+@lines.register
+def _definition(result: results.Definition, paint: Paint) -> Iterator[str]:
+    yield from result.statements
+
+
+@lines.register
+def _latex(result: results.Latex, paint: Paint) -> Iterator[str]:
+    yield from result.latex.splitlines()
+
+
 def size(vertices: int, edges: int, horizon: int | None) -> str:
     counts = f"{vertices} {'vertex' if vertices == 1 else 'vertices'} and {edges} edge{'s' * (edges != 1)}"
     return counts + moment(horizon, None)

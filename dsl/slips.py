@@ -1,0 +1,74 @@
+"""What people write by analogy with other languages, and what it is called here."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+_SYNONYMS: Final = {
+    "action": "actions treatment treatments exposure decision intervention",
+    "reward": "rewards outcome utility objective maximize maximise",
+    "latent": "latents unobserved unmeasured hidden confounder",
+    "variable": "variables var node nodes",
+    "remove": "delete del drop rm",
+    "discount": "gamma γ",  # noqa: RUF001
+    "horizon": "T steps",
+    "draw": "plot render",
+    "show": "print display list describe",
+    "load": "read data",
+    "estimate": "evaluate eval",
+    "learn": "train fit optimize optimise",
+    "simulate": "sample generate",
+    "include": "run source",
+    "reset": "clear",
+    "check": "is dsep",
+    "find": "search",
+    "param": "let parameter",
+    "weights": "ipw iptw importance",
+    "sum": "gformula g-formula",
+    "backdoor": "back-door back_door",
+    "memoryless": "markov markovian",
+    "vs": "versus against minus",
+    "using": "given with on",
+    "episodes": "samples trajectories runs rows",
+}
+_WORDS: Final = {slip: word for word, slips in _SYNONYMS.items() for slip in slips.split()}
+_NAME: Final = r'(?:\w+|"[^"]*")'
+_TERM: Final = rf"{_NAME}(?:\[[^\]]*\])?"
+
+# A pattern for the whole statement, what it becomes, and what was wrong.
+_SHAPES: Final = (
+    (r"(Pr?|p)\s*\(.*", r"identify \g<0>", "a probability is not a statement by itself"),
+    (r"(?:identify\s+)?[EP]\s*[(\[](.*\bdo\b.*)[)\]]", r"identify P(\1)", "an effect is written as a probability"),
+    (r"(.*\bdo\s*\([^=()]*?)\s*=[^()]*(\).*)", r"\1\2", "`do` takes variables without values"),
+    (rf"{_TERM}\s*=\s*[<{{].*", r"state \g<0>", "a state's definition starts with `state`"),
+    (rf"(?:state\s+)?({_TERM})\s*=\s*[(\[](.*)[)\]]", r"state \1 = <\2>", "members stand between `<` and `>`"),
+    (rf"(state\s+{_TERM})\s*[=:]\s*([^<{{(\s].*)", r"\1 = <\2>", "members stand between `<` and `>`"),
+    (r"state\s+([<{].*)", r"state S[t] = \1", "a state needs a name"),
+    (r"(check|identify|verify|test)\s+([<{].*)", r"\1 S[t] = \2", "a state needs a name"),
+    (r"(horizon|discount|reward|action|latent)\s*[=:]\s*(.+)", r"\1 \2", "only a space follows this keyword"),
+    (rf"({_NAME}\s*=\s*-?[\d.]+)", r"param \1", "a number is named with `param`"),
+    (rf"(policy\s+{_NAME})\s*[:=]?\s*({_TERM})\s*[=~]\s*(.+)", r"\1: \2 ~ \3", "a policy's rules take `:` and `~`"),
+    (rf"({_TERM})\s*:?=\s*(.+)", r"\1 ~ \2", "a mechanism is written with `~`"),
+    (rf"(check|assert(?: not)?)\s+({_NAME})\s+(?:is\s+)?([a-z ]+)", r"\1 \3 \2", "the criterion comes first"),
+    (r"(?!check|assert).*(?:_\|\|_|⊥).*", r"check \g<0>", "an independence is not a statement by itself"),
+    (r"(load|save|draw|export|import|include)\s+([^\s\"']+\.\w+)(.*)", r'\1 "\2"\3', "a path takes double quotes"),
+    (rf"(estimate\s+{_NAME})\s*-\s*(.+)", r"\1 vs \2", "a difference of policies is written with `vs`"),
+    (r"(.*?)\s+(?:as |to |in )?latex", r"\1; show latex", "LaTeX has a statement of its own"),
+    (r"(simulate\s+\d+)(.*)", r"\1 episodes\2", "the number is followed by `episodes`"),
+    (r"(?:dag|digraph)\s*\w*\s*\{\s*(.*?)[\s;]*\}", r"\1", "edges need no braces, and `import` reads dagitty files"),
+)
+
+
+def rewritings(statement: str) -> Iterator[tuple[str, str]]:
+    """Statements that might have been meant, each with what was wrong. Not all of them parse."""
+    for word in re.finditer(r'"[^"]*"|\w+(?:-[a-z]+)?', statement):
+        if known := _WORDS.get(word[0]) or _WORDS.get(word[0].lower()):
+            rest = statement[word.end() :]
+            text = statement[: word.start()] + known + (rest if word.start() else re.sub(r"^\s*[=:]\s*", " ", rest))
+            yield text, f"there is no {'keyword' if word.start() else 'statement'} `{word[0]}`"
+    if re.search(r"\w_\{", statement):
+        subscript = r"(?<=\w)_(?:\{([^{}]*)\}|([tT]|\d+)\b)"
+        yield re.sub(subscript, r"[\1\2]", statement), "a time index takes square brackets"
+    for pattern, meant, problem in _SHAPES:
+        if match := re.fullmatch(pattern, statement, re.DOTALL):
+            yield re.sub(r"[\s;]*\n\s*", "; ", match.expand(meant)), problem
