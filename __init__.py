@@ -7,16 +7,21 @@ if TYPE_CHECKING:
     from .dsl import results as results
     from .dsl import syntax as syntax
     from .dsl.building import Model as Model
-    from .dsl.building import T as T
-    from .dsl.building import Variable as Variable
-    from .dsl.building import t as t
     from .dsl.evaluating import evaluate as evaluate
     from .dsl.parser import parse as parse
+    from .dsl.quantities import P as P
+    from .dsl.quantities import Quantity as Quantity
+    from .dsl.quantities import T as T
+    from .dsl.quantities import Variable as Variable
+    from .dsl.quantities import func as func
+    from .dsl.quantities import t as t
     from .dsl.results import Result as Result
     from .dsl.session import Session as Session
     from .dsl.session import run as run
     from .engine.errors import Error as Error
+    from .engine.errors import ParseError as ParseError
     from .engine.identification.distributions import Table as Table
+    from .engine.model.model import State as State
     from .engine.walks.semirings import Semiring as Semiring
     from .repl.notebook import load_ipython_extension as load_ipython_extension
     from .repl.text import render as render
@@ -25,20 +30,25 @@ else:
     _HOMES = {
         "Error": ".engine.errors",
         "Model": ".dsl.building",
+        "P": ".dsl.quantities",
+        "ParseError": ".engine.errors",
+        "Quantity": ".dsl.quantities",
         "Result": ".dsl.results",
         "Semiring": ".engine.walks.semirings",
         "Session": ".dsl.session",
-        "T": ".dsl.building",
+        "State": ".engine.model.model",
+        "T": ".dsl.quantities",
         "Table": ".engine.identification.distributions",
-        "Variable": ".dsl.building",
+        "Variable": ".dsl.quantities",
         "evaluate": ".dsl.evaluating",
+        "func": ".dsl.quantities",
         "load_ipython_extension": ".repl.notebook",
         "parse": ".dsl.parser",
         "render": ".repl.text",
         "results": ".dsl.results",
         "run": ".dsl.session",
         "syntax": ".dsl.syntax",
-        "t": ".dsl.building",
+        "t": ".dsl.quantities",
     }
     __all__ = list(_HOMES)
 

@@ -1,212 +1,196 @@
-"""Builds a model from Python, with no text. Each method is the statement of the same name."""
+"""The language without text. Each method is the statement of the same name."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from math import isfinite
-from typing import Any, Final, Literal
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from types import MappingProxyType
+from typing import Any, Self
 
-from ..engine.errors import Error
-from ..engine.model.expressions import Expression, Number, Operation
-from ..engine.model.terms import Anchor, Index, Step, Term
+from ..engine.model.endings import Ending
+from ..engine.model.mechanisms import Policy, mechanism
+from ..engine.model.model import State
+from ..engine.model.terms import Index, Step, Term
 from ..engine.walks.graph import Arrow
-from .formats.sketch import Sketch
-from .results.checks import StateCheck
-from .results.formulas import Identification
+from . import results
+from .methods import Method, statement_of
+from .quantities import Members, Operand, P, Quantity, expression_of, step_of, t, term_of, terms_of
 from .session import Session
-from .source import Source, Span
-from .syntax import Statement, checks, declarations, formulas
-from .syntax.terms import MAX_HORIZON, MAX_STEP, Signed, Terms, single
-from .workspace import execute
-
-
-@dataclass(frozen=True)
-class Time:
-    """`t`, `T`, or a whole number of steps from one of them."""
-
-    anchor: Anchor
-    offset: int = 0
-
-    def __add__(self, steps: int) -> "Time":
-        return Time(self.anchor, self.offset + steps)
-
-    def __sub__(self, steps: int) -> "Time":
-        return self + -steps
-
-
-t: Final = Time("t")
-T: Final = Time("T")
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """Arithmetic on variables, for a reward."""
-
-    expression: Expression
-
-    def __add__(self, other: "Quantity | float") -> "Quantity":
-        return _joined("+", self, other)
-
-    def __mul__(self, other: "Quantity | float") -> "Quantity":
-        return _joined("*", self, other)
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __neg__(self) -> "Quantity":
-        return Quantity(Operation("-", (self.expression,)))
-
-    def __sub__(self, other: "Quantity | float") -> "Quantity":
-        return self + Quantity(Operation("-", (_expression(other),)))
-
-    def __rsub__(self, other: float) -> "Quantity":
-        return -self + other
-
-    def __truediv__(self, other: "Quantity | float") -> "Quantity":
-        return self * Quantity(Operation("/", (_expression(other),)))
-
-    def __rtruediv__(self, other: float) -> "Quantity":
-        return Quantity(_expression(other)) / self
-
-    def __rpow__(self, other: float) -> "Quantity":
-        return Quantity(_expression(other)) ** self
-
-    def __pow__(self, other: "Quantity | float") -> "Quantity":
-        return Quantity(Operation("^", (self.expression, _expression(other))))
-
-
-class Variable(Quantity):
-    """Any text is a name. `L[t - 1]` is one step, and `L[1:t]` is `L[1..t]`, with both ends."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(Term(Sketch().vertex(name), exact=True))
-
-    def __getitem__(self, steps: "Time | int | slice") -> Quantity:
-        if isinstance(steps, slice) and steps.step is not None:
-            raise Error("a range of steps takes no stride")
-        index = Index(*map(_step, (steps.start, steps.stop) if isinstance(steps, slice) else (steps, steps)))
-        if index.first.anchor == index.last.anchor and index.first > index.last:
-            raise Error(f"the range {index} runs backwards")
-        return Quantity(Term(_terms(self)[0].name, index, exact=True))
-
-
-Members = Quantity | str | Iterable[Quantity | str]
-"""One or several variables. A string is the name of an unindexed one, and is never parsed."""
+from .syntax import (
+    Script,
+    Statement,
+    checks,
+    declarations,
+    exchange,
+    formulas,
+    graphs,
+    learning,
+    logs,
+    mechanisms,
+    search,
+    simulation,
+    sweeps,
+)
+from .syntax.base import PYTHON
+from .workspace import is_query
 
 
 class Model:
-    """Declarations return the model, so they chain. `session` holds it, and runs any other statement on it."""
+    """Declarations return the model, so they chain, and queries return their results. `session` holds the model.
+
+    Where a statement takes a state, pass its members, or a `State` from `states` or from a result.
+    """
 
     def __init__(self, session: Session | None = None) -> None:
         self.session = session or Session()
+        self.load = self.session.load
 
-    def edge(self, causes: Members, effects: Members) -> "Model":
-        return self._edges(causes, "->", effects)
+    @property
+    def states(self) -> Mapping[str, State]:
+        return MappingProxyType(self.session.workspace.declared.states)
 
-    def confound(self, one: Members, other: Members) -> "Model":
-        return self._edges(one, "<->", other)
+    @property
+    def policies(self) -> Mapping[str, Policy]:
+        return MappingProxyType(self.session.workspace.declared.policies)
 
-    def action(self, *variables: Variable | str) -> "Model":
-        return self._declare(declarations.Actions(_span("action"), _whole(variables)))
+    reward = Method["Model"](declarations.Reward, "expression")
+    discount = Method["Model"](declarations.Discount, "factor")
+    horizon = Method["Model"](declarations.Horizon, "steps")
+    include = Method["Model"](declarations.Include, "path")
+    reset = Method["Model"](declarations.Reset)
+    param = Method["Model"](mechanisms.Param, "name", "value")
+    stationary = Method["Model"](mechanisms.Stationary)
+    start = Method["Model"](mechanisms.DeclareStart, "start")
+    allow = Method["Model"](learning.Allow, "condition")
+    learned = Method["Model"](learning.LearnedFrom, "policy", "fingerprint")
+    place = Method["Model"](simulation.Place, "vertex", "position")
 
-    def latent(self, *variables: Variable | str) -> "Model":
-        return self._declare(declarations.Latents(_span("latent"), _whole(variables)))
-
-    def reward(self, expression: Quantity | str) -> "Model":
-        return self._declare(declarations.Reward(_span("reward"), _expression(expression)))
-
-    def discount(self, factor: float) -> "Model":
-        if not 0 <= factor <= 1:
-            raise Error("a discount must lie between 0 and 1")
-        return self._declare(declarations.Discount(_span("discount"), 1 if factor == 1 else float(factor)))
-
-    def horizon(self, steps: int | None) -> "Model":
-        """None is `horizon any`."""
-        span = _span(f"horizon {steps}")
-        whole = None if steps is None else Signed(steps, span).whole("a horizon", MAX_HORIZON)
-        return self._declare(declarations.Horizon(span, whole))
-
-    def check(self, state: Members, *, sharp: bool = False) -> StateCheck:
-        """The state is also defined in the session, as `S`."""
-        result: StateCheck = self._run(checks.CheckState(_span("check S"), None, sharp, None, _state(state)))
-        return result
+    check = Method[results.checks.StateCheck](checks.CheckState, "state", criterion=None)
+    check_criterion = Method[results.checks.CriterionCheck](checks.CheckState, "criterion", "state")
+    check_separation = Method[results.checks.Check](checks.CheckSeparation, "left", "right")
+    paths = Method[results.checks.Paths](checks.Paths, "left", "right")
+    find_state = Method[results.search.States](search.FindState)
+    find_separator = Method[results.search.Sets](search.FindSets, "left", "right", adjusting=False)
+    find_adjustment = Method[results.search.Sets](search.FindSets, "left", "right", adjusting=True)
+    find_independencies = Method[results.search.Independencies](search.FindIndependencies)
+    why = Method[results.search.Why](search.Why, "member")
+    verify = Method[results.formulas.Verification](formulas.Verify, "subject")
+    covariance = Method[results.formulas.Covariance](formulas.Covariance, "left", "right")
+    show_model = Method[results.graphs.Listing](graphs.ShowGraph, horizon=None)
+    show_graph = Method[results.graphs.Graph](graphs.ShowGraph, "horizon")
+    show_swig = Method[results.graphs.Graph](graphs.ShowSwig, "state")
+    show_projection = Method[results.graphs.Graph](graphs.ShowProjection)
+    show_state = Method[results.graphs.Definition](graphs.ShowState, "state")
+    show_policy = Method[results.learning.PolicyListing](learning.ShowPolicy, "policy")
+    draw = Method[results.exchange.Drawing](exchange.Draw, "path")
+    export = Method[results.exchange.Written](exchange.Export, "path")
+    save = Method[results.simulation.Saved](simulation.Save, "path")
+    simulate = Method[results.simulation.Simulation](simulation.Simulate, "episodes")
+    value = Method[results.simulation.Value](simulation.Value, "policy")
+    compare = Method[results.simulation.Comparison](simulation.Compare, "policies")
+    test_state = Method[results.logs.StateTest](logs.StateTest, "state")
+    test_graph = Method[results.logs.GraphTest](logs.GraphTest)
+    estimate = Method[results.learning.Estimate](learning.Estimate, "policies")
+    learn = Method[results.learning.Learned](learning.Learn, "name")
+    _identify = Method[results.formulas.Identification](formulas.Identify, "subject")
 
     def identify(
-        self, state: Members, *, form: Literal["sum", "bellman", "recursion", "weights"] = "sum"
-    ) -> Identification:
-        if form not in ("sum", "bellman", "recursion", "weights"):
-            raise Error(f"there is no form {form!r}", help='write "sum", "bellman", "recursion" or "weights"')
-        result: Identification = self._run(formulas.Identify(_span("identify S"), _state(state), form))
-        return result
+        self, state: Members | State | Policy | formulas.Effect, **options: object
+    ) -> results.formulas.Identification:
+        return self._identify(state, **options)
 
-    def effect(self, outcomes: Members, *, do: Members, given: Members = ()) -> Identification:
+    def effect(self, outcomes: Members, *, do: Members, given: Members = ()) -> results.formulas.Identification:
         """`identify P(outcomes | do(...), given)`."""
-        effect = formulas.Effect(_terms(outcomes), _terms(do), _terms(given))
-        if not effect.outcomes:
-            raise Error("an effect needs an outcome")
-        result: Identification = self._run(formulas.Identify(_span(f"identify {effect}"), effect))
+        return self._identify(P(outcomes, do=do, given=given))
+
+    def edge(self, causes: Members, effects: Members) -> Self:
+        return self._declare(*_edges(causes, "->", effects))
+
+    def confound(self, one: Members, other: Members) -> Self:
+        return self._declare(*_edges(one, "<->", other))
+
+    def remove(self, one: Members, other: Members, arrow: Arrow = "->") -> Self:
+        return self._declare(*(declarations.Remove(PYTHON, edges) for edges in _edges(one, arrow, other)))
+
+    def variable(self, *variables: Quantity | str) -> Self:
+        return self._declare(declarations.Variables(PYTHON, terms_of(variables))) if variables else self
+
+    def action(self, *variables: Quantity | str) -> Self:
+        return self._declare(declarations.Actions(PYTHON, terms_of(variables)))
+
+    def latent(self, *variables: Quantity | str) -> Self:
+        return self._declare(declarations.Latents(PYTHON, terms_of(variables))) if variables else self
+
+    def state(self, name: str, members: Members, step: Quantity | int = t) -> Self:
+        return self._declare(_definition(term_of(name).name, step_of(step), terms_of(members)))
+
+    def mechanism(self, target: Quantity | str, expression: Operand) -> Self:
+        """`target ~ expression`."""
+        return self._declare(mechanisms.DefineMechanism(PYTHON, mechanism(term_of(target), expression_of(expression))))
+
+    def policy(self, name: str, rules: Mapping[Any, Operand]) -> Self:
+        """`rules` maps each action, such as `A[t]`, to its expression."""
+        written = tuple(mechanism(term_of(action), expression_of(rule)) for action, rule in rules.items())
+        return self._declare(mechanisms.DefinePolicy(PYTHON, term_of(name), written))
+
+    def terminal(self, condition: Quantity | None = None) -> Self:
+        """None is `at end`."""
+        when = None if condition is None else expression_of(condition)
+        return self._declare(logs.DeclareEnding(PYTHON, Ending("terminal", when)))
+
+    def censored(self, condition: Quantity | None = None) -> Self:
+        """None is `at end`."""
+        when = None if condition is None else expression_of(condition)
+        return self._declare(logs.DeclareEnding(PYTHON, Ending("censored", when)))
+
+    def import_file(self, path: str | PathLike[str], renamings: Mapping[str, Quantity | str] | None = None) -> Self:
+        """`renamings` maps the file's names to the model's."""
+        pairs = tuple((label, term_of(vertex)) for label, vertex in (renamings or {}).items())
+        return self._declare(statement_of(exchange.Import, {"path": path, "renamings": pairs}))
+
+    def sweep(self, params: Mapping[str, Iterable[float]], body: Callable[["Model"], object]) -> results.sweeps.Sweep:
+        """`body` is called once, with a model that only notes the statements."""
+        body(noted := _Notes(self.session))
+        axes = tuple(sweeps.Axis(term_of(name), tuple(values)) for name, values in params.items())
+        result: results.sweeps.Sweep = self._run([sweeps.Sweep(PYTHON, axes, tuple(noted.statements))])
         return result
 
-    def _edges(self, left: Members, arrow: Arrow, right: Members) -> "Model":
-        groups = _terms(left), _terms(right)
-        text = f" {arrow} ".join(", ".join(map(str, group)) for group in groups)
-        return self._declare(declarations.Edges(_span(text), groups, (arrow,)))
+    def perform(self, kind: type[Statement], /, **arguments: object) -> Any:
+        """Run a statement with these fields, first defining any `State` among them."""
+        states = [value for value in arguments.values() if isinstance(value, State)]
+        definitions = [
+            _definition(state.name, step, members)
+            for state in states
+            if self.states.get(state.name) != state
+            for step, members in ((t.step, state.members), *state.overrides.items())
+        ]
+        return self._run([*definitions, statement_of(kind, arguments)])
 
-    def _declare(self, statement: Statement) -> "Model":
-        self._run(statement)
+    def _declare(self, *statements: Statement) -> Self:
+        self._run(statements)
         return self
 
-    def _run(self, statement: Statement) -> Any:
-        workspace = self.session.workspace
-        with workspace.transaction():
-            result = execute(statement, workspace)
-            workspace.settle()
-        return result
+    def _run(self, statements: Iterable[Statement]) -> Any:
+        """The last result, or the model if there is none."""
+        script = Script(tuple(statements))
+        with self.session.workspace.transaction():
+            answers = self.session.run(script)
+        return answers[-1] if answers and is_query(type(script.statements[-1])) else self
 
 
-def _span(statement: str) -> Span:
-    """Results and errors show a call as the statement that it stands for."""
-    return Span(Source(statement, "<python>"), 0, len(statement))
+class _Notes(Model):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.statements: list[Statement] = []
+
+    def _run(self, statements: Iterable[Statement]) -> Self:
+        self.statements += statements
+        return self
 
 
-def _step(step: object) -> Step:
-    time = step if isinstance(step, Time) else Time("", step) if isinstance(step, int) else None
-    lowest, highest = (-MAX_STEP if time and time.anchor else 1), (1 if time and time.anchor == "T" else MAX_STEP)
-    if time is None or not isinstance(time.offset, int) or not lowest <= time.offset <= highest:
-        raise Error(f"{step!r} is not a step", help=f"steps run from 1 to T+1, with numbers up to {MAX_STEP:,}")
-    return Step(time.anchor, time.offset)
+def _edges(left: Members, arrow: Arrow, right: Members) -> list[declarations.Edges]:
+    """No statement, if a side is empty."""
+    groups = terms_of(left), terms_of(right)
+    return [declarations.Edges(PYTHON, groups, (arrow,))] if all(groups) else []
 
 
-def _terms(members: Members) -> Terms:
-    terms = []
-    for member in members if isinstance(members, Iterable) and not isinstance(members, str) else [members]:
-        term = Variable(member).expression if isinstance(member, str) else getattr(member, "expression", None)
-        if not isinstance(term, Term):
-            raise Error(f"{member!r} is not a variable", help="pass a name, a `Variable`, or one at some steps")
-        terms.append(term)
-    return tuple(terms)
-
-
-def _whole(variables: Members) -> Terms:
-    if stepped := [term for term in _terms(variables) if term.index and str(term.index) != "t"]:
-        raise Error(f"this applies to a variable at all its steps, not to `{stepped[0]}`")
-    return _terms(variables)
-
-
-def _state(members: Members) -> declarations.StateUse:
-    return declarations.StateUse(Term.at("S", "t"), _terms(members))
-
-
-def _expression(value: Quantity | str | float) -> Expression:
-    if isinstance(value, int | float):
-        if not isfinite(value):
-            raise Error(f"{value} is not a finite number")
-        number = Number(abs(value) if isinstance(value, int) else abs(float(value)))
-        return Operation("-", (number,)) if value < 0 else number
-    expression = value.expression if isinstance(value, Quantity) else _terms([value])[0]
-    return single(expression, "a reward reads single steps") if isinstance(expression, Term) else expression
-
-
-def _joined(operator: str, left: Quantity, right: Quantity | float) -> Quantity:
-    """A long sum stays one node."""
-    first = _expression(left)
-    operands = first.operands if isinstance(first, Operation) and first.operator == operator else (first,)
-    return Quantity(Operation(operator, (*operands, _expression(right))))
+def _definition(name: str, step: Step, members: tuple[Term, ...]) -> Statement:
+    return declarations.DefineState(PYTHON, declarations.StateUse(Term(name, Index(step, step)), members))

@@ -25,7 +25,7 @@ from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
 from .source import Source
-from .syntax import Statement
+from .syntax import Script, Statement
 from .syntax.declarations import Actions, Edges, Include
 from .syntax.exchange import Import
 from .workspace import Judged, Workspace, execute
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from ..engine.policies.scoring import Scorer
+    from .quantities import Quantity
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -74,20 +75,21 @@ class Session:
         self.workspace.learners = Learners(regressor, classifier)
         self._includes = 0
 
-    def run(self, text: str) -> list[Result]:
+    def run(self, text: str | Script) -> list[Result]:
         """One result for each query. The text is parsed whole before any of it runs."""
-        return list(self.stream(Source(text)))
+        return list(self.stream(Source(text) if isinstance(text, str) else text))
 
     def run_file(self, path: str | PathLike[str]) -> list[Result]:
         return list(self.stream(Source.read(self.workspace.files.path(Path(path)))))
 
-    def stream(self, source: Source) -> Iterator[Result]:
+    def stream(self, source: Source | Script) -> Iterator[Result]:
         """Like `run`, but gives each result as soon as it is known."""
         self._includes = 0
         guard = Guard(self.time_limit)
         with guard.running():
-            statements = parse_source(source).statements
-        with closing(self._run(statements, (source.path.resolve(),) if source.path else ())) as results:
+            statements = _statements(source)
+        path = source.path if isinstance(source, Source) else None
+        with closing(self._run(statements, (path.resolve(),) if path else ())) as results:
             while True:
                 with guard.running():  # The clock stops while the caller has a result.
                     result = next(results, None)
@@ -115,9 +117,9 @@ class Session:
         sampling: str | None = None,
         cluster: str | None = None,
         text: Sequence[str] = (),
-        columns: Mapping[str, str] | None = None,
-        split: str | None = None,
-        from_: str | None = None,
+        columns: Mapping[Any, str] | None = None,
+        split: "str | Quantity | None" = None,
+        from_: "str | Quantity | None" = None,
         origin: float | date | str | None = None,
         carry: Sequence[str] = (),
         format: str | None = None,
@@ -148,14 +150,18 @@ class Session:
         return scorer(self.workspace, mechanisms.named_policy(self.workspace, Term(name)))
 
     def define_policy(
-        self, name: str, function: Callable[[Any, int], Any], reads: Sequence[str] = (), action: str | None = None
+        self,
+        name: str,
+        function: Callable[[Any, int], Any],
+        reads: Sequence["str | Quantity"] = (),
+        action: str | None = None,
     ) -> None:
         """Makes a policy of `function(frame, t)`, which gives an action for each row, or a frame of their chances.
 
         The frame is a pandas one, with a column for each of `reads`, such as `"L"` and `"A[t-1]"`. Where several
         actions are chosen jointly, `action` says which it sets, and further calls may set the others.
         """
-        define_function(self.workspace, name, function, [reads] if isinstance(reads, str) else reads, action)
+        define_function(self.workspace, name, function, _listed(reads), action)
 
     def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
         """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""
@@ -220,10 +226,18 @@ class Session:
         return self._run(parse_source(source).statements, (*including, path.resolve()), is_final=False)
 
 
-def _listed(names: Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def _statements(source: Source | Script) -> Sequence[Statement]:
+    if isinstance(source, Source):
+        return parse_source(source).statements
+    from .unparsing import up_to_date
+
+    return list(map(up_to_date, source.statements))
 
 
-def run(text: str, *, files: bool = True) -> list[Result]:
+def _listed(names: Sequence[object]) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def run(text: str | Script, *, files: bool = True) -> list[Result]:
     """Run a script in a new session, and return one result for each query."""
     return Session(files=files).run(text)

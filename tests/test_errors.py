@@ -109,7 +109,7 @@ def test_a_natural_slip_gets_what_was_meant(slip, meant):
 
 def test_help_names_only_what_can_be_typed():
     parser = lalr()
-    for terminal in (each for each in parser.terminals if each.name not in parser.ignore_tokens):
+    for terminal in (each for each in parser.terminals if not each.name.startswith("__IGNORE")):
         for description in descriptions(parser, terminal.name):
             for word in re.findall("`(.*?)`", description, re.S):
                 match = re.match(terminal.pattern.to_regexp(), word + ("(" if word == "table" else " x"))

@@ -49,14 +49,16 @@ def load_table(workspace: Workspace, table: object, options: LoadOptions) -> res
     return _load(workspace, source, options)
 
 
-def hints(workspace: Workspace, roles: Iterable[tuple[Role, str | None]], columns: Mapping[str, str]) -> Iterator[Hint]:
+def hints(
+    workspace: Workspace, roles: Iterable[tuple[Role, str | None]], columns: Mapping[object, str]
+) -> Iterator[Hint]:
     """`columns` maps variables such as `"A[2]"` to columns."""
     yield from (Hint(role, Column(str(name))) for role, name in roles if name is not None)
     names = workspace.template.names
-    yield from (Hint(parse_term(variable, names), Column(str(name))) for variable, name in columns.items())
+    yield from (Hint(parse_term(str(variable), names), Column(str(name))) for variable, name in columns.items())
 
 
-def row_condition(text: str | None) -> Expression | None:
+def row_condition(text: object) -> Expression | None:
     if text is None:
         return None
     match parse_source(Source(f'load "table" from ({text})', "<condition>")).statements:

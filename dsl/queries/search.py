@@ -35,6 +35,7 @@ def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.St
         **heading(statement, notes),
         states=tuple(map(_members, found.states)),
         statements=tuple(map(state_statement, found.states)),
+        found=tuple(found.states),
         more=found.more,
         complete=found.is_complete,
         interrupted=found.is_interrupted,

@@ -1,8 +1,9 @@
 """Results of `find` and `why`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .base import Record, Result
+from ...engine.model.model import State
+from .base import PYTHON_ONLY, Record, Result
 
 Members = tuple[str, ...]
 
@@ -21,6 +22,8 @@ class States(Result):
     """Where the actions have numbered steps, each state is a list with the members at each step."""
     statements: tuple[str, ...]
     """Each state, ready to paste."""
+    found: tuple[State, ...] = field(metadata=PYTHON_ONLY, repr=False)
+    """Each state, ready to pass to a `Model`."""
     more: bool
     complete: bool
     """Whether the search ran to its end. If not, `more` is true, and a smaller state may be missing."""

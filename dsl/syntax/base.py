@@ -1,17 +1,20 @@
 """What all statements share, and the register of tree builders."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from types import SimpleNamespace
 from typing import Any, Final, TypeVar
 
 from lark import Token
 
 from ..reading import current
-from ..source import Span
+from ..source import Source, Span
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
 Node = TypeVar("Node")
+
+PYTHON: Final = Span(Source("", "<python>"), 0, 0)
+"""The place of a statement that Python made, until it has a text."""
 
 BUILDERS: Final = SimpleNamespace()
 """Lark's inline transformer: it calls the attribute that is named after each rule that it reduces."""
@@ -27,7 +30,7 @@ def rule(builder: Builder) -> Builder:
 class Statement:
     """A subclass's docstring is its help: the usage, what it does, and under `Example:` a whole script that runs."""
 
-    span: Span
+    span: Span = field(compare=False)
 
     @property
     def line(self) -> int:
@@ -37,10 +40,18 @@ class Statement:
     def column(self) -> int:
         return self.span.column
 
+    def __str__(self) -> str:
+        from ..unparsing import up_to_date
+
+        return up_to_date(self).span.text
+
 
 @dataclass(frozen=True, slots=True)
 class Script:
     statements: tuple[Statement, ...]
+
+    def __str__(self) -> str:
+        return "".join(f"{statement}\n" for statement in self.statements)
 
 
 @rule

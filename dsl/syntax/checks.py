@@ -12,7 +12,7 @@ from .declarations import StateUse
 from .graphs import first_decision
 from .terms import Signed, Terms, limit
 
-_WALKS: Final = {"~*~": "connecting", "~>": "directed", "<~>": "arc", "<~*~": "backdoor", "<~*~>": "confounding"}
+WALKS: Final = {"~*~": "connecting", "~>": "directed", "<~>": "arc", "<~*~": "backdoor", "<~*~>": "confounding"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +125,7 @@ class Paths(Statement):
 
 @rule
 def paths(left: Terms, walk: Token, right: Terms, given: Terms, under: Under | None, limit: int) -> Paths:
-    return Paths(here(), left, _WALKS[walk], right, given, limit, under)
+    return Paths(here(), left, WALKS[walk], right, given, limit, under)
 
 
 @rule

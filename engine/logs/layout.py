@@ -192,7 +192,7 @@ class _Matcher:
         return bool(names) and not any(None in self.written.get(n, ()) or self._find(n) is not None for n in names)
 
     def _take(self, hint: Hint) -> None:
-        holds, (name, place) = hint
+        holds, name, place = hint.holds, hint.column.name, hint.column.place
         column = self._named(name, place)
         if holds == "text":
             self.verbatim.add(column)

@@ -1,6 +1,6 @@
 """What `load` is told about a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..errors import Place
@@ -10,9 +10,10 @@ from ..model.terms import Term
 Role = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     name: str
-    place: Place | None = None
+    place: Place | None = field(default=None, compare=False)
 
 
 class Hint(NamedTuple):
