@@ -61,6 +61,7 @@ class Model:
     start = Method["Model"](mechanisms.DeclareStart, "start")
     allow = Method["Model"](learning.Allow, "condition")
     learned = Method["Model"](learning.LearnedFrom, "policy", "fingerprint")
+    label = Method["Model"](exchange.Label, "name", "tex")
     place = Method["Model"](simulation.Place, "vertex", "position")
 
     check = Method[results.checks.StateCheck](checks.CheckState, "state", criterion=None)
@@ -71,6 +72,7 @@ class Model:
     find_separator = Method[results.search.Sets](search.FindSets, "left", "right", adjusting=False)
     find_adjustment = Method[results.search.Sets](search.FindSets, "left", "right", adjusting=True)
     find_independencies = Method[results.search.Independencies](search.FindIndependencies)
+    find_threats = Method[results.search.Threats](search.FindThreats, "state")
     why = Method[results.search.Why](search.Why, "member")
     verify = Method[results.formulas.Verification](formulas.Verify, "subject")
     covariance = Method[results.formulas.Covariance](formulas.Covariance, "left", "right")

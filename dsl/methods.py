@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, Union, get_ar
 from ..engine.model.expressions import Operation
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import State
-from ..engine.model.terms import Term
-from .quantities import expression_of, term_of, terms_of
+from ..engine.model.terms import Index, Term
+from .quantities import expression_of, step_of, term_of, terms_of
 from .syntax import Statement
 from .syntax.base import PYTHON
 from .syntax.declarations import StateUse
 from .syntax.formulas import Effect, PolicyUse
+from .syntax.search import FindThreats
 from .syntax.terms import Terms
 
 if TYPE_CHECKING:
@@ -71,6 +72,8 @@ def _converted(value: object, hint: Any) -> Any:
     allowed = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     if value is None or isinstance(value, Statement | StateUse | Effect):
         return value
+    if FindThreats in allowed:
+        return statement_of(FindThreats, {"state": value})
     if isinstance(value, State):
         return StateUse(Term(value.name))
     if isinstance(value, Policy):
@@ -79,6 +82,8 @@ def _converted(value: object, hint: Any) -> Any:
         return StateUse(Term.at("S", "t"), terms_of(value))
     if Operation in allowed:
         return term_of(value) if isinstance(value, str) else expression_of(value)
+    if Index in allowed and isinstance(value, tuple):
+        return Index(*map(step_of, value))
     if Terms in allowed:
         return terms_of(value)
     if Term in allowed:

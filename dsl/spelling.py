@@ -50,6 +50,9 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
         yield "stationary"
     if model.start:
         yield f"start {model.start}"
+    for name, tex in model.labels.items():
+        if name in model.params or any(term.name == name for term in mentioned):
+            yield f"label {quoted(name)} {_cell(tex)}"
     for state in states:
         yield from (f"state {definition}" for definition in state_definitions(state))
 

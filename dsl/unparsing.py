@@ -10,7 +10,7 @@ from ..engine.errors import Error
 from ..engine.logs.options import Hint
 from ..engine.model.expressions import Expression, substitute
 from ..engine.model.model import Mechanism
-from ..engine.model.terms import Term
+from ..engine.model.terms import Index, Term
 from .parser import lalr, parse_source
 from .source import Source
 from .spelling import expression_text, in_quotes
@@ -58,6 +58,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     search.FindState: "find [{aim}] [{goal}] state",
     search.FindSets: "find [{aim}] separator {left} _||_ {right}",
     search.FindIndependencies: "find independencies",
+    search.FindThreats: "find threats {state}",
     search.Why: "why {member} [in {goal} {state}]",
     formulas.Identify: "identify {subject}",
     formulas.Verify: "verify {subject}",
@@ -68,6 +69,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     graphs.ShowState: "show state {state}",
     graphs.ShowLatex: "show latex",
     exchange.Import: "import {path} [{renamings}]",
+    exchange.Label: "label {name} {tex}",
     exchange.Export: "export {path}",
     exchange.Draw: "draw {path} [state {state}] [{is_projection}]",
     simulation.Simulate: "simulate {episodes} episodes [under {policy}]",
@@ -102,9 +104,8 @@ _WORDS: Final[dict[str, dict[Any, str]]] = {
     "condition": {None: "any"},
     "goal": {"valid": ""},
     "kind": {None: "~*~"} | {kind: arrow for arrow, kind in checks.WALKS.items()},
-    "steps": {None: "any"},
 }
-_IN_QUOTES: Final = frozenset({"path", "fingerprint", "origin", "format", "encoding", "decimal", "sheet"})
+_IN_QUOTES: Final = frozenset({"path", "fingerprint", "tex", "origin", "format", "encoding", "decimal", "sheet"})
 _FIELD: Final = re.compile(r"\{(\w+)\}")
 _ADDING_VARIABLES: Final = (declarations.Edges, declarations.Variables, mechanisms.DefineMechanism)
 
@@ -159,6 +160,8 @@ class _Writer:
             case declarations.Edges(_, (first, *rest), arrows):
                 links = (f" {arrow} {self.value(group)}" for arrow, group in zip(arrows, rest, strict=False))
                 return self.value(first) + "".join(links)
+            case declarations.Horizon(_, None):
+                return "horizon any"
             case logs.DeclareEnding(_, ending):
                 return f"{ending.kind} {self.value(ending.condition) or 'at end'}"
             case sweeps.Sweep(_, axes, body):
@@ -173,6 +176,9 @@ class _Writer:
                 return f"load {self.field('path', path)} {', '.join(listed)}".rstrip()
             case search.FindSets() if values.pop("adjusting"):
                 return self.filled("find [{aim}] adjustment {left} -> {right}", values)
+            case exchange.Draw(threats=search.FindThreats()):
+                threats = self.statement(values.pop("threats")).removeprefix("find ")
+                return self.filled("draw {path} {threats}", values | {"threats": threats})
             case exchange.Draw(start=int()):
                 return self.filled("draw {path} swig {state} from {start}", values)
         return self.filled(_FORMS[type(statement)], values)
@@ -219,6 +225,8 @@ class _Writer:
             case Hint(holds, column):
                 role = f"{self.value(holds)} =" if isinstance(holds, Term) else holds
                 return f"{role} {self.value(Term(column.name))}"
+            case Index(first, last):
+                return f"{first}..{last}"
             case tuple():
                 return ", ".join(map(self.value, value))
             case Term():

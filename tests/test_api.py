@@ -43,6 +43,8 @@ CALLS = {
     "find state; check S[t] = <Sex, L[t]>": lambda m: m.check(m.find_state().found[0]),
     "find optimal adjustment A[2] -> Y[2]": lambda m: m.find_adjustment(A[2], Y[2], aim="optimal"),
     "find separator L[1], Y[3]": lambda m: m.find_separator(L[1], Y[3]),
+    'draw "g.svg" threats H': lambda m: m.draw("g.svg", threats=m.states["H"]),
+    'draw "g.svg" steps t-1..t': lambda m: m.draw("g.svg", steps=(t - 1, t)),
     "why L[t] in H": lambda m: m.why(L[t], state=m.states["H"]),
     "identify g as weights": lambda m: m.identify(m.policies["g"], form="weights"),
     "verify P(Y[1] | do(A[1]))": lambda m: m.verify(P(Y[1], do=A[1])),

@@ -166,4 +166,4 @@ def test_a_number_may_stand_on_either_side():
 def test_a_name_that_looks_like_an_edge_stays_a_name():
     result = last('"a -> b" -> c <- a; a -> "b -> c" -> c; covariance "a -> b", c')
     assert result.formula == 'beta("a -> b" -> c) omega("a -> b")'
-    assert r"\beta_{\text{a -\textgreater{} b} \to \text{c}}" in result.latex
+    assert r"\beta_{{\text{a -}{>}\text{ b}} \to \text{c}}" in result.latex

@@ -48,7 +48,7 @@ def test_a_running_cost_and_a_final_outcome_are_each_paid_when_they_fall_due():
 def test_names_stay_text():
     name = r"<b>&_$\{[red]"
     result = identify(f'A[t] -> "{name}"[t+1], T[t+1]; reward "{name}"[t] * T[t]; identify S[t]=<>')
-    assert r"\text{\textless{}b\textgreater{}\&\_\$\textbackslash{}\{[red]}" in result.latex
+    assert r"{<}\text{b}{>}\text{\&\_\$}{\backslash}\text{\{[red]}" in result.latex
     assert result.expr.subs(T, 2).doit().free_symbols == set()
 
 

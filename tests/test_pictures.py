@@ -157,7 +157,7 @@ def test_names_stay_text():
     statewise.run(f'"{ODD}" -> Y; draw "g.svg"; draw "g.dot"; draw "g.tikz"')
     assert "".join(Svg(Path("g.svg").read_text()).groups[ODD].find("{*}text").itertext()) == ODD
     assert r"<I>&lt;b&gt;&amp;_$\\{[red]</I>" in Path("g.dot").read_text()
-    assert r"\textless{}b\textgreater{}\&\_\$\textbackslash{}\{{[}red{]}" in Path("g.tikz").read_text()
+    assert r"${<}$b${>}$\&\_\$${\backslash}$\{{[}red{]}" in Path("g.tikz").read_text()
 
 
 def test_png_and_pdf():

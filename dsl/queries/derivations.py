@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ...engine.identification.derivations import Line
-from ...engine.identification.nodes import tex_text
 from ...engine.identification.printing import as_latex, as_text
+from ...engine.model.tex import math_text
 from ..results import formulas as results
 
 
@@ -29,12 +29,12 @@ def derivation_latex(lines: Sequence[Line]) -> str:
     rows = []
     for line in lines:
         left, right = _latex_sides(line)
-        why = tex_text(line.reason)
+        why = math_text(line.reason)
         if line.left and (steps := _steps(line)):
-            why = tex_text("for ") + steps.replace("..", r", \ldots, ") + tex_text("; ") + why
+            why = math_text("for ") + steps.replace("..", r", \ldots, ") + math_text("; ") + why
         if line.separation:
-            why += f"{tex_text('; checked ')}{as_latex(line.separation)}"
-            why += tex_text(f" along {line.along}") if line.along else ""
+            why += f"{math_text('; checked ')}{as_latex(line.separation)}"
+            why += math_text(f" along {line.along}") if line.along else ""
         rows += [f"{left} &= {right}".strip(), rf"&\qquad {why}"]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 

@@ -1,4 +1,4 @@
-"""`import`, `export` and `draw`."""
+"""`import`, `export`, `draw` and `label`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
 from ...engine.errors import Error
+from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import summands
 from ...engine.model.template import Template
 from ...engine.model.terms import Term
@@ -55,6 +56,14 @@ def _export(statement: syntax.Export, workspace: Workspace) -> results.Written:
 
 
 @execute.register
+def _label(statement: syntax.Label, workspace: Workspace) -> None:
+    name, model = statement.name.name, workspace.declared.model
+    if name not in workspace.variables and name not in model.params:
+        raise unknown_variable(statement.name, workspace.variables)
+    workspace.declare(labels={**model.labels, name: statement.tex})
+
+
+@execute.register
 def _draw(statement: syntax.Draw, workspace: Workspace) -> results.Drawing:
     from ..formats import pictures
     from .scenes import scene
@@ -64,7 +73,8 @@ def _draw(statement: syntax.Draw, workspace: Workspace) -> results.Drawing:
     picture = pictures.lay_out(graph.placed(workspace.declared.positions), emphasis)
     with replacing(path) as scratch:
         pictures.save(picture, scratch)
-    fields = _written(statement, graph, notes)
+    fields = _written(statement, graph, (*notes, *pictures.caveats(picture, path)))
+    fields["vertex_count"] = len(picture.nodes)
     return results.Drawing(**fields, highlighted=emphasis.witness or None, svg=pictures.to_svg.text(picture))
 
 
@@ -83,7 +93,7 @@ def _written(statement: syntax.Export | syntax.Draw, graph: Unrolled, notes: tup
     return {
         **heading(statement, notes),
         "path": statement.path,
-        "horizon": None if graph.timeline.template.is_static else graph.horizon,
+        "horizon": None if graph.timeline.template.is_static or graph.now else graph.horizon,
         "vertex_count": len(graph.points),
         "edge_count": len(graph.edges),
     }

@@ -1,6 +1,7 @@
 """What `draw` shows: which graph, how far it is unrolled, and what stands out in it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Final, NamedTuple
@@ -23,6 +24,7 @@ from ..syntax.exchange import Draw
 from ..syntax.search import FindThreats
 from ..workspace import Workspace
 from .common import unshown_past
+from .windows import beyond_window, window, window_holding, window_horizon
 
 MAX_WHOLE_HORIZON: Final = 8
 """A model with a longer horizon is drawn with a short one, since its steps only repeat."""
@@ -64,22 +66,29 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
         subject = state_or_policy(workspace, statement.state) if statement.start else workspace.state(statement.state)
     view = _View(subject, statement.start, statement.is_projection)
     horizon = statement.horizon or _usual_horizon(template, view.start or 1)
+    horizon = window_horizon(template, statement.steps) if statement.steps else horizon
     witness, notes = _last_witness(workspace), []
     if witness and view != _View() and not (view.start and view == witness.view):
         witness = None  # Something else was asked for.
     found = witness and _holding(witness, template, horizon, is_fixed=statement.horizon is not None)
+    if witness and found and statement.steps:
+        found = window_holding(found, statement.steps, witness.path)
     if witness and found:
         graph, emphasis = found, Emphasis(witness.path, witness.given, "conditioned on")
         if witness.view != view:
             notes.append(f"this is the d-SWIG from step {witness.view.start}, in which the witness lies")
     else:
         graph = view.at(template, horizon)
+        graph = window(graph, statement.steps) if statement.steps else graph
         if isinstance(subject, State):
             emphasis = _members(graph, subject)
         else:
             emphasis = Emphasis() if subject else _members_of_latest(graph, workspace)
-        notes += ["the last witness is not in the graph at this horizon"] * bool(witness)
+        where = "within these steps" if statement.steps else "in the graph at this horizon"
+        notes += [f"the last witness is not {where}"] * bool(witness)
     notes += ["no action is declared, so A is the action"] * template.assumes_action
+    if statement.steps:
+        return Scene(graph, emphasis, (*notes, *beyond_window(template, statement.steps)))
     notes += unshown_past(template)
     if not statement.horizon and template.horizon not in (None, graph.horizon) and not template.is_static:
         notes.append(f"the model's horizon is {template.horizon}; `horizon` after the file's name draws more steps")
@@ -120,7 +129,7 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
     under = statement.under if isinstance(statement, CheckSeparation) else None
     path, use = getattr(result, "witness", None), under.subject if under else getattr(statement, "state", None)
     subject = (policies | states).get(use.name.name) if use else None
-    if not path or template.model != workspace.template.model:
+    if not path or replace(template.model, labels={}) != replace(workspace.template.model, labels={}):
         return None
     if subject and subject != (workspace.declared.policies | workspace.declared.states).get(subject.name):
         return None
@@ -170,12 +179,14 @@ def _holding(witness: _Witness, template: Template, horizon: int, is_fixed: bool
 
 def _members(graph: Unrolled, state: State) -> Emphasis:
     """The state at the last decision, where the start of the process cuts off least of it."""
-    template, step = graph.timeline.template, graph.horizon
+    template, step = graph.timeline.template, graph.now or graph.horizon
     members = {template.vertex(number) for number in Problem(template, state).at(step).state(step)}
     # In a d-SWIG, a later state reads the half that the policy sets.
     halves = ((str(vertex._replace(half="set")), str(vertex)) for vertex in members)
     shaded = {acted if acted in graph.roles else natural for acted, natural in halves}
-    return Emphasis((), shaded, f"state {state.name}" + f" at step {step}" * (not template.is_static))
+    return Emphasis(
+        (), shaded, f"state {state.name}" + f" at step {'t' if graph.now else step}" * (not template.is_static)
+    )
 
 
 def _members_of_latest(graph: Unrolled, workspace: Workspace) -> Emphasis:

@@ -35,6 +35,8 @@ class Unrolled:
         self.timeline, self.horizon = timeline, timeline.horizon
         self.positions: dict[str, tuple[float, float]] = {}
         """Where an imported drawing put vertices, with y running downwards."""
+        self.now: int | None = None
+        """In a view of the steps around `t`, the step that `t` stands for."""
         self.points: dict[int, Vertex] = {number: template.vertex(number) for number in sorted(numbers)}
         self.roles: dict[str, Role] = {}
         is_reward = _rewards(timeline)
@@ -77,6 +79,16 @@ class Unrolled:
         placed = copy(self)
         placed.positions = {label: at for label, at in positions.items() if label in self.roles}
         return placed
+
+    def only(self, keep: Callable[[Vertex], bool]) -> "Unrolled":
+        """Some of the vertices, with the edges among them."""
+        kept = {number for number, vertex in self.points.items() if keep(vertex)}
+        part = copy(self)
+        part.points = {number: vertex for number, vertex in self.points.items() if number in kept}
+        part.roles = {str(vertex): self.roles[str(vertex)] for vertex in part.points.values()}
+        part._edges = [edge for edge in self._edges if edge[0] in kept and edge[2] in kept]
+        vars(part).pop("edges", None)
+        return part
 
     @property
     def vertices(self) -> tuple[str, ...]:

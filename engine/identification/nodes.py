@@ -9,17 +9,11 @@ from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.stringpict import prettyForm
 
 from ..model.terms import quoted
-from ..model.tex import ESCAPES
+from ..model.tex import math_name, math_text
 
 T: Final = sympy.Symbol("T")
 t: Final = sympy.Symbol("t")
 k: Final = sympy.Symbol("k")
-
-_TEX_ESCAPES: Final = str.maketrans(ESCAPES)
-
-
-def tex_text(text: str) -> str:
-    return rf"\text{{{text.translate(_TEX_ESCAPES)}}}"
 
 
 class _PrettyOnOneLine:
@@ -44,8 +38,7 @@ class Variable(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
 
     def _latex(self, printer: Any) -> str:
         name, primes = self.spelling
-        is_letter = len(name) == 1 and name.isascii() and name.isalpha()
-        return (name if is_letter and name not in "tTk" else tex_text(name)) + "'" * primes
+        return (math_text(name) if name in ("t", "T", "k") else math_name(name)) + "'" * primes
 
 
 class Primed(Variable):
@@ -82,7 +75,7 @@ class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
         return f"'{self.name}'"
 
     def _latex(self, printer: Any) -> str:
-        return tex_text(f"'{self.name}'")
+        return math_text(f"'{self.name}'")
 
 
 @cacheit  # type: ignore[untyped-decorator]

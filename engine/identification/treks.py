@@ -9,12 +9,12 @@ import sympy
 
 from ..errors import Error
 from ..horizons.decide import WORK
+from ..model.tex import math_text
 from ..model.timeline import PAST, Timeline
 from ..walks.graph import Arrow, reachable
 from ..walks.kinds import TREK
 from ..walks.search import Budget, Exhausted, Question
 from ..walks.semirings import BOOLEAN, SETS, Semiring, row
-from .nodes import tex_text
 
 MAX_FACTORS: Final = 200_000
 _PARAMETER: Final = re.compile(r'(\w+)\(("(?:[^"]|"")*"|[^"]*?)(?: (<?->) (.*))?\)', re.S)
@@ -34,7 +34,7 @@ class Parameter(sympy.Symbol):  # type: ignore[misc]
         letter, source, arrow, target = match.groups()
         tex_arrow = r" \to " if arrow == "->" else r" \leftrightarrow "
         ends = (end[1:-1].replace('""', '"') if end.startswith('"') else end for end in (source, target) if end)
-        return rf"\{letter}_{{{tex_arrow.join(map(tex_text, ends))}}}"
+        return rf"\{letter}_{{{tex_arrow.join(map(math_text, ends))}}}"
 
 
 class _WithVariances:

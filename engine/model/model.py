@@ -64,6 +64,8 @@ class Model:
     stationary: bool = False
     start: Literal["fresh", "running"] | None = None
     """Whether step 1 is the true start, or follows a long unlogged past. Unless it is said, it is taken as fresh."""
+    labels: dict[str, str] = field(default_factory=dict, hash=False)
+    """How variables and params are typeset, in TeX."""
 
 
 @dataclass(frozen=True)

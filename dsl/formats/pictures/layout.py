@@ -33,6 +33,7 @@ def lay_out(graph: Unrolled, emphasis: Emphasis) -> Picture:
 
     require_room(len(graph.points), "vertices")
     require_room(len(graph.edges) + len(emphasis.threats), "edges")
+    graph = _without_orphans(graph, emphasis)
     by_label = _nodes(graph, emphasis)
     place(graph, by_label)
     nodes, families = list(by_label.values()), _families(graph, emphasis)
@@ -49,15 +50,26 @@ def require_room(count: int, what: Literal["vertices", "edges"]) -> None:
         raise Error(f"a picture may have {limit:,} {what}, and this one has {count:,}", help=fix)
 
 
+def _without_orphans(graph: Unrolled, emphasis: Emphasis) -> Unrolled:
+    """Unrolling leaves copies at the ends whose edges all fall outside. The halves of an action stay together."""
+    ends = {end for source, _, target in (*graph.edges, *emphasis.threats) for end in (source, target)}
+    ends |= set(emphasis.shaded)
+    joined = {(vertex.name, vertex.step) for vertex in graph.points.values() if str(vertex) in ends}
+    names = {name for name, _ in joined}
+    return graph.only(lambda vertex: (vertex.name, vertex.step) in joined or vertex.name not in names)
+
+
 def _nodes(graph: Unrolled, emphasis: Emphasis) -> dict[str, Node]:
     vertices = set(graph.points.values())
+    in_swig = any(vertex.set_by_policy for vertex in vertices)
     nodes, rows = {}, defaultdict(list)
     for vertex in graph.points.values():
-        title, label = str(vertex), Label.of(vertex)
+        title = str(vertex)
         role = graph.roles[title]
         shape: Shape = SHAPES[role]
         if vertex._replace(half="set") in vertices:
             shape = "right half" if vertex.set_by_policy else "left half"
+        label = Label.of(vertex, graph, shape == "left half", in_swig)
         is_shaded, on_witness = title in emphasis.shaded, title in emphasis.witness[::2]
         nodes[title] = Node(title, label, role, shape, size_for(label, shape), 0j, is_shaded, on_witness)
         rows[vertex.name, shape].append(nodes[title])

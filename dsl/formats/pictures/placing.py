@@ -8,10 +8,12 @@ from typing import Final
 
 from ....engine.criteria.unrolled import Unrolled
 from ....engine.walks.graph import depth_first
-from .shapes import Node
+from .shapes import Node, page_fit
 
 _GAP: Final = 52 + 30j
 """Between columns, and between rows."""
+_DOWNWARD_GAP: Final = 24 + 16j
+"""Between layers, and within one."""
 _SPLIT: Final = 3
 """Between the halves of an action."""
 _MAX_ROWS_TO_SORT: Final = 24
@@ -27,7 +29,9 @@ def place(graph: Unrolled, nodes: dict[str, Node]) -> None:
     for vertex in graph.points.values():
         slots[vertex.name].append(nodes[str(vertex)])
     sizes = {name: _size(slot) for name, slot in slots.items()}
-    for name, centre in (_as_drawn(graph, sizes) or _in_layers(graph, sizes)).items():
+    drawn = [centres for squeeze in (1, 0.8, 0.6) if (centres := _as_drawn(graph, sizes, squeeze))]
+    layouts = drawn or [_in_layers(graph, sizes, _GAP), _downwards(graph, sizes)]
+    for name, centre in max(layouts, key=lambda centres: page_fit(_extent(centres, sizes))).items():
         _put(slots[name], centre)
 
 
@@ -44,7 +48,10 @@ def cells(graph: Unrolled) -> dict[str, tuple[int, int]]:
             return max(1, timeline.step(number))
         return timeline.known(number) if number in final else timeline.step(number)
 
-    return {str(vertex): (column(number), rows[vertex.name]) for number, vertex in graph.points.items()}
+    # Steps that are not shown take no room.
+    columns = {number: column(number) for number in graph.points}
+    shown = {step: position for position, step in enumerate(sorted({0, *columns.values()}))}
+    return {str(vertex): (shown[columns[number]], rows[vertex.name]) for number, vertex in graph.points.items()}
 
 
 def _in_columns(graph: Unrolled, nodes: dict[str, Node]) -> None:
@@ -91,14 +98,14 @@ def _rows(graph: Unrolled) -> list[str]:
     return names
 
 
-def _as_drawn(graph: Unrolled, sizes: dict[str, complex]) -> dict[str, complex] | None:
+def _as_drawn(graph: Unrolled, sizes: dict[str, complex], squeeze: float) -> dict[str, complex] | None:
     """The imported positions, stretched until no two vertices touch. dagitty, too, scales each axis by itself."""
     if not sizes or not sizes.keys() <= graph.positions.keys():
         return None
     xs, ys = (_shares([graph.positions[name][axis] for name in sizes]) for axis in (0, 1))
     side = len(sizes) ** 0.5
     width, height = side * (fmean(size.real for size in sizes.values()) + _GAP.real), side * 70
-    points = {name: complex(x * width, y * height) for name, x, y in zip(sizes, xs, ys, strict=True)}
+    points = {name: complex(x * width * squeeze, y * height) for name, x, y in zip(sizes, xs, ys, strict=True)}
     stretch = 1.0
     for one, other in combinations(sizes, 2):
         apart, needed = points[one] - points[other], (sizes[one] + sizes[other]) / 2 + 26 + 22j
@@ -106,7 +113,23 @@ def _as_drawn(graph: Unrolled, sizes: dict[str, complex]) -> dict[str, complex] 
     return {name: point * stretch for name, point in points.items()} if stretch <= _MAX_STRETCH else None
 
 
-def _in_layers(graph: Unrolled, sizes: dict[str, complex]) -> dict[str, complex]:
+def _downwards(graph: Unrolled, sizes: dict[str, complex]) -> dict[str, complex]:
+    """Causes above their effects. Names are wider than they are high, so many layers take less room this way."""
+    turned = _in_layers(graph, {name: _transposed(size) for name, size in sizes.items()}, _DOWNWARD_GAP)
+    return {name: _transposed(centre) for name, centre in turned.items()}
+
+
+def _transposed(point: complex) -> complex:
+    return complex(point.imag, point.real)
+
+
+def _extent(centres: dict[str, complex], sizes: dict[str, complex]) -> complex:
+    corners = [centres[name] + sign * size / 2 for name, size in sizes.items() for sign in (-1, 1)] or [0j]
+    xs, ys = [corner.real for corner in corners], [corner.imag for corner in corners]
+    return complex(max(xs) - min(xs), max(ys) - min(ys))
+
+
+def _in_layers(graph: Unrolled, sizes: dict[str, complex], gap: complex) -> dict[str, complex]:
     """Causes left of their effects, in the manner of Sugiyama."""
     names = {str(vertex): vertex.name for vertex in graph.points.values()}
     children: dict[str, list[str]] = {name: [] for name in sizes}
@@ -130,9 +153,9 @@ def _in_layers(graph: Unrolled, sizes: dict[str, complex]) -> dict[str, complex]
             neighbours[stop].append(previous)
             previous = stop
     heights: dict[Hashable, float] = {name: size.imag for name, size in sizes.items()}
-    ys = _untangled(layers, neighbours, heights)
+    ys = _untangled(layers, neighbours, heights, gap.imag)
     widths = [max((sizes[item].real for item in layer if isinstance(item, str)), default=0) for layer in layers]
-    xs = _stacked(widths, _GAP.real + 3 * min(max(map(len, layers), default=0) - 2, 15))
+    xs = _stacked(widths, gap.real + 3 * min(max(map(len, layers), default=0) - 2, 15))
     return {name: complex(xs[depth], ys[name]) for name, depth in depths.items()}
 
 
@@ -149,14 +172,14 @@ def _depths(children: dict[str, list[str]]) -> dict[str, int]:
 
 
 def _untangled(
-    layers: list[list[Hashable]], neighbours: dict[Hashable, list[Hashable]], heights: dict[Hashable, float]
+    layers: list[list[Hashable]], neighbours: dict[Hashable, list[Hashable]], heights: dict[Hashable, float], gap: float
 ) -> dict[Hashable, float]:
     """Sweep to and fro, sorting each layer by the mean height of each member's neighbours."""
     ys: dict[Hashable, float] = {}
     for layer in (layers + layers[::-1]) * 4:
         known = {item: [ys[other] for other in neighbours[item] if other in ys] for item in layer}
         layer.sort(key=lambda item: fmean(known[item]) if known[item] else ys.get(item, 0))
-        ys.update(zip(layer, _stacked([heights.get(item, 14) for item in layer], _GAP.imag), strict=True))
+        ys.update(zip(layer, _stacked([heights.get(item, 14) for item in layer], gap), strict=True))
     return ys
 
 

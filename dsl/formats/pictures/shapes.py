@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from math import floor
 from typing import Any, Final, Literal, NamedTuple
 
 from ....engine.criteria.unrolled import Role
@@ -23,6 +24,11 @@ SHAPES: Final[dict[Role, Shape]] = {"action": "box", "reward": "hexagon", "laten
 THIN: Final = 0.8
 THICK: Final = 2.0
 DASHES: Final = (3.5, 2.5)
+
+PAGE: Final = 450 + 640j
+"""The room for a figure on a page of A4 or letter paper."""
+MIN_SCALE: Final = 0.5
+"""Names shrink no further than this to fit a page."""
 
 _CIRCLE: Final = 0.5523
 """How far along its tangents a cubic curve needs its controls to pass for a quarter circle."""
@@ -149,6 +155,22 @@ class Picture:
     keys: list[Node]
     """The samples in the legend."""
     captions: list[Caption]
+
+    @property
+    def scale(self) -> float:
+        """How far it shrinks to fit a page: upright if it can, and else on its side."""
+        fits = page_fit(self.size), page_fit(complex(self.size.imag, self.size.real))
+        return next((floor(100 * fit) / 100 for fit in fits if fit >= MIN_SCALE), MIN_SCALE)
+
+    @property
+    def words(self) -> str:
+        labels = (node.label for node in self.nodes)
+        names = (text for label in labels for text in (*label.lines, label.subscript, label.superscript))
+        return "".join([*names, *(caption.text for caption in self.captions)])
+
+
+def page_fit(size: complex) -> float:
+    return min(1, PAGE.real / max(size.real, 1), PAGE.imag / max(size.imag, 1))
 
 
 def bezier(curve: Iterable[Any], t: Any) -> Any:

@@ -23,14 +23,17 @@ def text(picture: Picture) -> str:
 
 def _node(node: Node) -> str:
     stroke, label = node.stroke(), node.label
-    # Graphviz expands `\N` and its like even in this kind of label.
-    name = "<BR/>".join(escape(line).replace("\\", "\\\\") for line in label.lines)
-    step = f'<SUB><FONT POINT-SIZE="{SMALL_SIZE:g}">{label.step}</FONT></SUB>' * bool(label.step)
+    name = "<BR/>".join(map(_escaped, label.lines))
+    scripts = "".join(
+        f'<{tag}><FONT POINT-SIZE="{SMALL_SIZE:g}">{_escaped(script)}</FONT></{tag}>'
+        for tag, script in (("SUP", label.superscript), ("SUB", label.subscript))
+        if script
+    )
     is_circle = node.shape == "round" and node.size.real < 1.2 * node.size.imag
     shape = "ellipse" if is_circle else "hexagon" if node.shape == "hexagon" else "box"
     style = "filled" + ",dashed" * stroke.is_dashed + ",rounded" * (node.shape not in ("box", "hexagon"))
     return (
-        f'label=<<I>{name}</I>{step}{label.suffix}>, pos="{_point(node.centre)}", shape={shape}, style="{style}", '
+        f'label=<<I>{name}</I>{scripts}{label.suffix}>, pos="{_point(node.centre)}", shape={shape}, style="{style}", '
         f"width={node.size.real / _POINTS_PER_INCH:.3f}, height={node.size.imag / _POINTS_PER_INCH:.3f}, "
         f'color="{stroke.colour}", fillcolor="{stroke.fill}", penwidth={stroke.width:g}'
     )
@@ -41,6 +44,11 @@ def _link(link: Link) -> str:
     tips = f"s,{_point(link.curve[0])} " * link.is_bidirected + f"e,{_point(link.curve[3])}"
     look = f'color="{stroke.colour}", penwidth={stroke.width:g}' + ", dir=both, style=dashed" * link.is_bidirected
     return f'pos="{tips} {" ".join(map(_point, link.shaft()))}", {look}'
+
+
+def _escaped(words: str) -> str:
+    # Graphviz expands `\N` and its like even in this kind of label.
+    return escape(words).replace("\\", "\\\\")
 
 
 def _point(point: complex) -> str:

@@ -8,7 +8,7 @@ from typing import Any, Final, Literal
 
 from ....engine.errors import Error
 from ....engine.extras import needs_extra
-from .labels import FONT_SIZE, SMALL_SIZE, SUBSCRIPT_DROP
+from .labels import FONT_SIZE, SMALL_SIZE
 from .shapes import DASHES, INK, Node, Picture, Stroke
 
 with needs_extra("pictures"):
@@ -42,7 +42,8 @@ def own_style(settings: dict[str, Any]) -> Iterator[None]:
 
 
 def save(picture: Picture, path: Path) -> None:
-    width, height = picture.size.real / _POINTS_PER_INCH, picture.size.imag / _POINTS_PER_INCH
+    inches = picture.size * picture.scale / _POINTS_PER_INCH
+    width, height = inches.real, inches.imag
     with own_style({"lines.scale_dashes": False}):
         canvas = _Canvas(picture, Figure((width, height)))
         for link in picture.links:
@@ -60,13 +61,13 @@ def save(picture: Picture, path: Path) -> None:
 class _Canvas:
     def __init__(self, picture: Picture, figure: Figure) -> None:
         self.figure = figure
+        self.scale = picture.scale
         self.axes = figure.add_axes((0, 0, 1, 1), xlim=(0, picture.size.real), ylim=(picture.size.imag, 0))
         self.axes.set_axis_off()
-        words = [line for node in picture.nodes for line in node.label.lines] + [text for text, _ in picture.captions]
-        self.families = _families(set("".join(words)))
+        self.families = _families(set(picture.words))
 
     def font(self, size: float, slant: Literal["normal", "italic"] = "normal") -> FontProperties:
-        return FontProperties(family=self.families, style=slant, size=size)
+        return FontProperties(family=self.families, style=slant, size=size * self.scale, math_fontfamily="stix")
 
     def stroke(self, stroke: Stroke) -> None:
         points = [(point.real, point.imag) for piece in stroke.path for point in piece]
@@ -74,24 +75,28 @@ class _Canvas:
         codes[0] = curves.Path.MOVETO
         if stroke.fill:
             points, codes = [*points, points[0]], [*codes, curves.Path.CLOSEPOLY]
-        patch = PathPatch(curves.Path(points, codes), fc=stroke.fill or "none", ec=stroke.colour, lw=stroke.width)
+        patch = PathPatch(
+            curves.Path(points, codes), fc=stroke.fill or "none", ec=stroke.colour, lw=stroke.width * self.scale
+        )
         patch.set(linestyle=(0, DASHES) if stroke.is_dashed else "solid", snap=False)
         self.axes.add_artist(patch)
 
     def label(self, node: Node) -> None:
         label = node.label
-        lines = [[(line, self.font(FONT_SIZE, "italic"), 0.0)] for line in label.lines]
-        for last in lines[-1:]:
-            last += (label.step, self.font(SMALL_SIZE), SUBSCRIPT_DROP), (label.suffix, self.font(FONT_SIZE), 0)
+        lines = [[(line, self.font(FONT_SIZE, "italic"), False)] for line in label.lines]
+        if label.tex:
+            lines = [[(f"${label.tex}$", self.font(FONT_SIZE), True)]]
+        elif label.ending:
+            lines[-1].append((f"${{}}{label.ending}$", self.font(FONT_SIZE), True))
         for runs, y in zip(lines, label.baselines(node.centre.imag), strict=True):
-            widths = [text_to_path.get_text_width_height_descent(text, font, False)[0] + 0.5 for text, font, _ in runs]
+            widths = [text_to_path.get_text_width_height_descent(*run)[0] / self.scale + 0.5 for run in runs]
             x = node.centre.real - sum(widths) / 2
-            for (text, font, drop), width in zip(runs, widths, strict=True):
-                self.write(text, complex(x, y + drop), font)
+            for (text, font, is_math), width in zip(runs, widths, strict=True):
+                self.write(text, complex(x, y), font, is_math)
                 x += width
 
-    def write(self, text: str, start: complex, font: FontProperties) -> None:
-        self.axes.text(start.real, start.imag, text, fontproperties=font, color=INK, parse_math=False)
+    def write(self, text: str, start: complex, font: FontProperties, is_math: bool = False) -> None:
+        self.axes.text(start.real, start.imag, text, fontproperties=font, color=INK, parse_math=is_math)
 
 
 def _families(characters: set[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import Final
 
-from .labels import FONT_SIZE, SMALL_SIZE, SUBSCRIPT_DROP
+from .labels import FONT_SIZE, SMALL_SIZE, SUBSCRIPT_DROP, SUPERSCRIPT_RISE, text_width
 from .shapes import DASHES, INK, Node, Picture, Stroke
 
 _FONTS: Final = "'Times New Roman', Times, 'Liberation Serif', STIXGeneral, serif"
@@ -12,9 +12,10 @@ _FONTS: Final = "'Times New Roman', Times, 'Liberation Serif', STIXGeneral, seri
 
 def text(picture: Picture) -> str:
     width, height = f"{picture.size.real:.0f}", f"{picture.size.imag:.0f}"
+    printed = picture.size * picture.scale
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}pt" height="{height}pt" viewBox="0 0 {width} {height}"'
-        f' font-family="{_FONTS}" font-size="{FONT_SIZE:g}" fill="{INK}">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{printed.real:.0f}pt" height="{printed.imag:.0f}pt"'
+        f' viewBox="0 0 {width} {height}" font-family="{_FONTS}" font-size="{FONT_SIZE:g}" fill="{INK}">',
         # Without a background, the picture would vanish on a dark page.
         f'<rect width="{width}" height="{height}" fill="#ffffff"/>',
     ]
@@ -51,13 +52,22 @@ def _path(stroke: Stroke) -> str:
 def _label(node: Node) -> Iterator[str]:
     label = node.label
     lines = [f'<tspan font-style="italic">{_escaped(line)}</tspan>' for line in label.lines]
-    drop = SUBSCRIPT_DROP * bool(label.step)
-    if label.step:
-        lines[-1] += f'<tspan dy="{drop:g}" font-size="{SMALL_SIZE:g}">{label.step}</tspan>'
+    # The longer script comes last, so that the text goes on from its end.
+    scripts = [(label.superscript, -SUPERSCRIPT_RISE), (label.subscript, SUBSCRIPT_DROP)]
+    level = back = 0.0
+    for script, drop in sorted(scripts, key=lambda each: text_width(each[0], SMALL_SIZE)):
+        if script:
+            shift = f' dx="{-back:.1f}"' if back else ""
+            lines[-1] += f'<tspan{shift} dy="{drop - level:g}" font-size="{SMALL_SIZE:g}">{_symbols(script)}</tspan>'
+            level, back = drop, text_width(script, SMALL_SIZE)
     if label.suffix:
-        lines[-1] += f'<tspan dy="{-drop:g}">{label.suffix}</tspan>'
+        lines[-1] += f'<tspan dy="{-level:g}">{_symbols(label.suffix)}</tspan>'
     for line, y in zip(lines, label.baselines(node.centre.imag), strict=True):
         yield f'<text {_at(complex(node.centre.real, y))} text-anchor="middle">{line}</text>'
+
+
+def _symbols(text: str) -> str:
+    return "".join(f'<tspan font-style="italic">{c}</tspan>' if c.isalpha() else _escaped(c) for c in text)
 
 
 def _at(point: complex) -> str:

@@ -1,10 +1,9 @@
 """TikZ, with named nodes and styles so that it can be edited by hand."""
 
-import unicodedata
 from typing import Final
 
 from ....engine.errors import Error
-from ....engine.model.tex import ESCAPES
+from ..latex import latex_math, latex_text
 from .labels import FONT_SIZE, LINE_HEIGHT, SMALL_SIZE
 from .shapes import DASHES, FILLS, GREY, INK, POLICY, STATE, THICK, THIN, WITNESS, Link, Node, Picture
 
@@ -33,23 +32,6 @@ _STYLES: Final = rf"""x=1pt, y=-1pt, draw=cgInk, text=cgInk, line width={THIN}pt
   caption/.style={{anchor=base west, inner sep=0pt,
     font=\fontsize{{{SMALL_SIZE - 1:g}}}{{{SMALL_SIZE:g}}}\selectfont}}"""
 
-_GREEK: Final = {
-    unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}"): f"$\\{name}$"
-    for case, names in (
-        ("SMALL", "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon"),
-        ("SMALL", "phi chi psi omega"),
-        ("CAPITAL", "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"),
-    )
-    for name in names.split()
-}
-_ESCAPES: Final = str.maketrans(
-    ESCAPES
-    | {'"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
-    # Braces stop ligatures such as `--`, and a bracket from being read as the option of a line break.
-    | {character: f"{{{character}}}" for character in "[]-*'"}
-    | _GREEK
-)
-
 
 def escaped(text: str) -> str:
     """A user's text, as LaTeX that prints it."""
@@ -66,11 +48,11 @@ def text(picture: Picture) -> str:
     lines = [
         r"\usetikzlibrary{arrows.meta, shapes.misc, shapes.symbols}%",
         *(rf"\definecolor{{cg{name}}}{{HTML}}{{{colour[1:].upper()}}}%" for name, colour in _COLOURS.items()),
-        rf"\begin{{tikzpicture}}[{_STYLES}]",
+        rf"\begin{{tikzpicture}}[scale={picture.scale:g}, transform shape, {_STYLES}]",
         *(f"  {_node(node, f'v{number}')}" for number, node in enumerate(picture.nodes)),
         *(f"  {_link(link)}" for link in picture.links),
         *(f"  {_node(key, f'key{number}')}" for number, key in enumerate(picture.keys)),
-        *(rf"  \node[caption] at {_point(at)} {{{words.translate(_ESCAPES)}}};" for words, at in picture.captions),
+        *(rf"  \node[caption] at {_point(at)} {{{latex_text(words)}}};" for words, at in picture.captions),
         "\\end{tikzpicture}\n",
     ]
     return "\n".join(lines)
@@ -78,8 +60,10 @@ def text(picture: Picture) -> str:
 
 def _node(node: Node, name: str) -> str:
     label = node.label
-    words = r"\\".join(rf"\textit{{{line.translate(_ESCAPES)}}}" for line in label.lines)
-    words += f"$_{{{label.step}}}$" * bool(label.step) + f"${label.suffix}$" * bool(label.suffix)
+    words = r"\\".join(rf"\textit{{{latex_text(line)}}}" for line in label.lines)
+    words += f"${latex_math(label.ending)}$" if label.ending else ""
+    if label.tex:
+        words = f"${latex_math(label.tex)}$"
     options = ["vertex", "oval" if node.shape == "round" else node.shape, node.role]
     options += ["policy"] * node.is_set_by_policy + ["in state"] * node.in_state + ["witness"] * node.on_witness
     options += f"minimum width={node.size.real:.0f}pt", f"minimum height={node.size.imag:.0f}pt"
