@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .dsl import nodes as nodes
     from .dsl import results as results
     from .dsl import syntax as syntax
     from .dsl.building import Model as Model
     from .dsl.evaluating import evaluate as evaluate
+    from .dsl.evaluating import expand as expand
     from .dsl.parser import parse as parse
     from .dsl.quantities import P as P
     from .dsl.quantities import Quantity as Quantity
@@ -41,8 +43,10 @@ else:
         "Table": ".engine.identification.distributions",
         "Variable": ".dsl.quantities",
         "evaluate": ".dsl.evaluating",
+        "expand": ".dsl.evaluating",
         "func": ".dsl.quantities",
         "load_ipython_extension": ".repl.notebook",
+        "nodes": ".dsl.nodes",
         "parse": ".dsl.parser",
         "render": ".repl.text",
         "results": ".dsl.results",

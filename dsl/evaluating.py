@@ -1,38 +1,43 @@
-"""`statewise.evaluate`: a formula's value on a joint table, on rows, or on a model with mechanisms."""
+"""`statewise.evaluate` and `expand`: a formula's value on a joint table, on rows, or on a model with mechanisms."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from math import isclose
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
 
 from ..engine.errors import Error
 from ..engine.identification import nodes
+from ..engine.identification.arithmetic import param_values
 from ..engine.identification.distributions import Distribution, Joint, Rows, Table, Value, position
 from ..engine.identification.evaluation import Choice, Evaluator, limited
+from ..engine.identification.expansion import Expander, Unknown, with_symbolic_params
 from ..engine.identification.factors import Factor, checked_shape
 from ..engine.identification.interventions import Intervention
 from ..engine.identification.policies import Plan
-from ..engine.model.mechanisms import Policy
+from ..engine.identification.trees import from_tree
 from ..engine.model.template import Template
 from ..engine.model.terms import Term, Vertex
 from ..engine.model.unrolling import unroll
 from ..engine.simulation.networks import choice_of, network_of
 from ..engine.walks.search import Budget
 from .mechanisms import named_policy
+from .quantities import term_of
 from .results.formulas import Identification
 from .session import Session
 from .syntax.terms import MAX_HORIZON
 
-Rule = Callable[[str, dict[str, Value]], Value | Mapping[Value, float]]
+Formula: TypeAlias = Identification | sympy.Expr | Mapping[str, Any]
+"""A result, its `expr`, or its `tree`."""
+Rule = Callable[[str, dict[str, Value]], Value | Mapping[Any, Any]]
 """Given an action such as `"A[2]"` and the state's values, the action's value, or the chance of each value."""
 
 
 def evaluate(
-    formula: Identification | sympy.Expr,
+    formula: Formula,
     on: Table | Session | Mapping[str, Any] | Any,
     *,
     policy: str | Rule | None = None,
@@ -45,30 +50,89 @@ def evaluate(
     `on` is a joint `Table`, columns or a dataframe with one row an episode, or a session whose model has mechanisms.
     In `at`, a name with no step fixes the variable at every step.
     """
-    result = formula if isinstance(formula, Identification) else None
-    expr = result.expr if result else formula
-    if not isinstance(expr, sympy.Expr):
-        raise Error("there is no formula to evaluate", help="pass the result of an `identify` that found one")
-    horizon = _horizon(result, on, horizon)
-    subject, fixed = result.subject if result else None, at or {}
-    endings = on.workspace.declared.endings if isinstance(on, Session) else ()
-    if (
-        any(each.kind == "terminal" and each.condition for each in endings)
-        and result
-        and not (isinstance(subject, Plan) and subject.terminal)
-    ):
-        raise Error("this formula is for episodes that last T steps, and the model ends them early", help="use `value`")
     with limited() as budget:
-        distribution = _distribution(on, horizon, weights, budget, nodes.earliest_step(expr))
-        chosen = subject.policy if policy is None and isinstance(subject, Plan) else policy
-        may_leave = policy is None and expr.has(nodes.PartialPolicy)
-        choice = None if chosen is None else _choice(chosen, subject, on, horizon, distribution, may_leave)
-        steps = {nodes.T: horizon} if horizon else {}
-        asked = _asked(result, expr, horizon)
-        positions = _positions(fixed, asked, distribution)
-        evaluator = Evaluator(distribution, budget, choice)
-        value = evaluator.value(expr, steps, positions, result.spare if result else ())
-    return _answer(value, [vertex for vertex in asked if vertex not in positions], distribution)
+        job = _Job(formula, on, horizon, weights, at or {}, budget)
+        evaluator = Evaluator(job.distribution, budget, job.choice(policy))
+        value = evaluator.value(job.expr.xreplace(job.params), job.steps, job.positions, job.spare)
+    return _answer(value, [vertex for vertex in job.asked if vertex not in job.positions], job.distribution)
+
+
+def expand(
+    formula: Formula,
+    values: Mapping[Any, Sequence[Value]] | None = None,
+    *,
+    on: Table | Session | Mapping[str, Any] | Any = None,
+    policy: str | Rule | None = None,
+    horizon: int | None = None,
+    at: Mapping[str, Value] | None = None,
+    weights: str | None = None,
+) -> sympy.Expr:
+    """The formula in plain sympy, with its sums written out. Params stay symbols.
+
+    Give the `values` of each variable, and each chance is a symbol; or give a law `on`, as for `evaluate`.
+    """
+    if (values is None) == (on is None):
+        raise Error("give either the variables' `values`, or a law with `on=`")
+    if values is not None:
+        on = Unknown({key if isinstance(key, str) else term_of(key).plain(): own for key, own in values.items()})
+    with limited() as budget:
+        job = _Job(formula, on, horizon, weights, at or {}, budget)
+        expander = Expander(job.distribution, budget, job.choice(policy, keeps_params=True))
+        return expander.expanded(job.expr, job.steps, job.positions, job.spare)
+
+
+class _Job:
+    """The arguments that `evaluate` and `expand` share, checked against each other."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        on: Any,
+        horizon: int | None,
+        weights: str | None,
+        at: Mapping[str, Value],
+        budget: Budget,
+    ) -> None:
+        result = formula if isinstance(formula, Identification) else None
+        expr = result.expr if result else from_tree(formula) if isinstance(formula, Mapping) else formula
+        if not isinstance(expr, sympy.Expr):
+            raise Error("there is no formula to evaluate", help="pass the result of an `identify` that found one")
+        self.expr = expr
+        self._subject = result.subject if result else None
+        self._workspace = on.workspace if isinstance(on, Session) else None
+        endings = self._workspace.declared.endings if self._workspace else ()
+        ends_early = any(each.kind == "terminal" and each.condition for each in endings)
+        if ends_early and result and not (isinstance(self._subject, Plan) and self._subject.terminal):
+            raise Error(
+                "this formula is for episodes that last T steps, and the model ends them early", help="use `value`"
+            )
+        declared = self._workspace.declared.model.params if self._workspace else {}
+        self.params = result.params if result else param_values(declared)
+        self.spare = result.spare if result else ()
+        self._horizon = _horizon(result, on, horizon)
+        self.steps = {nodes.T: self._horizon} if self._horizon else {}
+        self.distribution = _distribution(on, self._horizon, weights, budget, nodes.earliest_step(expr))
+        self.asked = _asked(result, expr, self._horizon)
+        self.positions = _positions(at, self.asked, self.distribution)
+
+    def choice(self, given: str | Rule | None, keeps_params: bool = False) -> Choice | None:
+        if callable(given):
+            return _from_function(given, self.distribution, keeps_params)
+        if given is not None:
+            if self._workspace is None:
+                message = f"only a session knows the policy `{given}`"
+                raise Error(message, help="identify that policy, or pass a function")
+            policy, template = named_policy(self._workspace, Term(given)), self._workspace.template
+        elif isinstance(self._subject, Plan) and self._subject.policy:
+            policy, template = self._subject.policy, self._subject.template
+        else:
+            return None
+        if not (horizon := self._horizon or template.horizon):
+            raise Error("this needs a number of decisions", help="give it with `horizon=`")
+        timeline = unroll(template, horizon)
+        may_leave = given is None and self.expr.has(nodes.PartialPolicy)
+        choice = choice_of(policy, timeline, self.distribution, may_leave)
+        return with_symbolic_params(choice, policy, timeline, self.distribution.domain) if keeps_params else choice
 
 
 def _horizon(result: Identification | None, on: Any, wanted: int | None) -> int | None:
@@ -87,6 +151,8 @@ def _horizon(result: Identification | None, on: Any, wanted: int | None) -> int 
 def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Budget, first: int) -> Distribution:
     if isinstance(on, Table | Session) and weights is not None:
         raise Error("`weights` names a column, so it goes only with rows")
+    if isinstance(on, Unknown):
+        return on
     if isinstance(on, Table):
         return Joint(on)
     if isinstance(on, Session):
@@ -96,38 +162,17 @@ def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Bud
     raise Error(f"cannot evaluate a formula on a {type(on).__name__}", help="pass a Table, a Session or columns")
 
 
-def _choice(
-    policy: Policy | str | Rule,
-    subject: Plan | Intervention | None,
-    on: Any,
-    horizon: int | None,
-    distribution: Distribution,
-    may_leave: bool,
-) -> Choice:
-    if callable(policy):
-        return _from_function(policy, distribution)
-    if isinstance(policy, Policy):
-        assert subject
-        template = subject.template
-    elif isinstance(on, Session):
-        policy, template = named_policy(on.workspace, Term(policy)), on.workspace.template
-    else:
-        raise Error(f"only a session knows the policy `{policy}`", help="identify that policy, or pass a function")
-    if not (horizon := horizon or template.horizon):
-        raise Error("this needs a number of decisions", help="give it with `horizon=`")
-    return choice_of(policy, unroll(template, horizon), distribution, may_leave)
-
-
-def _from_function(rule: Rule, distribution: Distribution) -> Choice:
+def _from_function(rule: Rule, distribution: Distribution, is_symbolic: bool) -> Choice:
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
         *domains, values = (distribution.domain(vertex.whole) for vertex in (*state, action))
-        array = np.zeros(checked_shape([*map(len, domains), len(values)]))
+        array = np.zeros(checked_shape([*map(len, domains), len(values)]), object if is_symbolic else float)
         for row, cell in zip(array.reshape(-1, len(values)), product(*domains), strict=True):
             answer = rule(str(action), dict(zip(map(str, state), cell, strict=True)))
             for value, chance in (answer if isinstance(answer, Mapping) else {answer: 1}).items():
                 if chance:
                     row[position(values, value, action)] = chance
-            if (row < 0).any() or not isclose(row.sum(), 1):
+            is_known = not any(isinstance(chance, sympy.Expr) and chance.free_symbols for chance in row)
+            if is_known and ((row < 0).any() or not isclose(row.sum(), 1)):
                 raise Error(f"the policy's chances for `{action}` must add up to 1 and not be negative: {answer}")
         return Factor((*state, action), array)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from numbers import Integral, Real
-from typing import Final
+from typing import Any, Final
 
 from ..engine.errors import Error
 from ..engine.model import expressions
@@ -88,6 +88,15 @@ class Quantity:
     def __str__(self) -> str:
         return expression_text(self.expression)
 
+    def _sympy_(self) -> Any:
+        """How sympy reads it, as in `expr.subs(A[2], 1)`."""
+        from ..engine.identification import arithmetic, nodes
+
+        def variable(term: Term) -> Any:
+            return nodes.at(term.name, term.index and Time(*term.index.first)._sympy_())
+
+        return arithmetic.to_sympy(expression_of(self), variable, nodes.t)
+
 
 Operand = Quantity | float | str
 Members = Quantity | str | Iterable[Quantity | str]
@@ -120,6 +129,11 @@ class Time(Quantity):
 
     def __str__(self) -> str:
         return str(self.step)
+
+    def _sympy_(self) -> Any:
+        from ..engine.identification import nodes
+
+        return {"t": nodes.t, "T": nodes.T, "": 0}[self.step.anchor] + self.step.offset
 
 
 t: Final = Time("t")

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from ...engine.identification.derivations import Line
 from ...engine.identification.printing import as_latex, as_text
+from ...engine.model.model import Model
 from ...engine.model.tex import math_text
 from ..results import formulas as results
 
 
-def derivation_steps(lines: Sequence[Line]) -> tuple[results.DerivationStep, ...]:
+def derivation_steps(lines: Sequence[Line], model: Model) -> tuple[results.DerivationStep, ...]:
     return tuple(
         results.DerivationStep(
             steps=_steps(line),
             formula=f"{as_text(line.left)} = {as_text(line.right)}" if line.left else f"= {as_text(line.right)}",
-            latex=" = ".join(_latex_sides(line)).strip(),
+            latex=" = ".join(_latex_sides(line, model)).strip(),
             reason=line.reason,
             separation=as_text(line.separation) if line.separation else None,
             along=line.along if line.separation else None,
@@ -24,23 +25,23 @@ def derivation_steps(lines: Sequence[Line]) -> tuple[results.DerivationStep, ...
     )
 
 
-def derivation_latex(lines: Sequence[Line]) -> str:
+def derivation_latex(lines: Sequence[Line], model: Model) -> str:
     """An `aligned` environment, with each reason under its equality."""
     rows = []
     for line in lines:
-        left, right = _latex_sides(line)
+        left, right = _latex_sides(line, model)
         why = math_text(line.reason)
         if line.left and (steps := _steps(line)):
             why = math_text("for ") + steps.replace("..", r", \ldots, ") + math_text("; ") + why
         if line.separation:
-            why += f"{math_text('; checked ')}{as_latex(line.separation)}"
+            why += f"{math_text('; checked ')}{as_latex(line.separation, model)}"
             why += math_text(f" along {line.along}") if line.along else ""
         rows += [f"{left} &= {right}".strip(), rf"&\qquad {why}"]
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
-def _latex_sides(line: Line) -> tuple[str, str]:
-    return as_latex(line.left) if line.left else "", as_latex(line.right)
+def _latex_sides(line: Line, model: Model) -> tuple[str, str]:
+    return as_latex(line.left, model) if line.left else "", as_latex(line.right, model)
 
 
 def _steps(line: Line) -> str | None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
-from ...engine.model.model import State
+from ...engine.model.model import Model, State
 from ...engine.model.terms import quoted
 from ...engine.walks.kinds import CONNECTING
 from ..mechanisms import named_policy, state_or_policy
@@ -53,12 +53,15 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
         lines, shortest = derivation(subject, answer)
         if shortest > 1:
             notes += (f"the derivation is for horizons from {shortest} on; declare a shorter one to see its own",)
-        fields |= {"derivation": derivation_steps(lines), "derivation_latex": derivation_latex(lines)}
+        fields |= {
+            "derivation": derivation_steps(lines, template.model),
+            "derivation_latex": derivation_latex(lines, template.model),
+        }
     return results.Identification(
         **heading(statement, notes),
         **fields,
-        **_printed(answer.expr),
-        **(_printed(answer.joint, "joint_") if answer.joint is not None else {}),
+        **_printed(answer.expr, template.model),
+        **(_printed(answer.joint, template.model, "joint_") if answer.joint is not None else {}),
         identified=True,
         by=answer.by,
         scope=answer.scope or "all",
@@ -109,7 +112,7 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
     (left,), (right,) = timeline.select(statement.left, t), timeline.select(statement.right, t)
     return results.Covariance(
         **heading(statement),
-        **_printed(covariance(timeline, left, right)),
+        **_printed(covariance(timeline, left, right), template.model),
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,
     )
@@ -171,7 +174,7 @@ def _effect_text(subject: syntax.Subject) -> str | None:
     return str(subject) if isinstance(subject, syntax.Effect) else None
 
 
-def _printed(formula: Any, prefix: str = "") -> dict[str, Any]:
+def _printed(formula: Any, model: Model, prefix: str = "") -> dict[str, Any]:
     from ...engine.identification.printing import as_latex, as_text
 
-    return {f"{prefix}expr": formula, f"{prefix}formula": as_text(formula), f"{prefix}latex": as_latex(formula)}
+    return {f"{prefix}expr": formula, f"{prefix}formula": as_text(formula), f"{prefix}latex": as_latex(formula, model)}

@@ -88,14 +88,28 @@ class Identification(Result):
     subject: "Plan | Intervention | None" = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
 
     @property
+    def params(self) -> "dict[sympy.Symbol, sympy.Expr]":
+        """The value of each of the model's params, for `subs`."""
+        from ...engine.identification.arithmetic import param_values
+
+        return param_values(self.subject.template.model.params) if self.subject else {}
+
+    @property
     def tree(self) -> Any:
-        """The formula as plain data."""
+        """The formula as plain data, with the params' values."""
+        return self._as_tree(self.expr)
+
+    @property
+    def joint_tree(self) -> Any:
+        return self._as_tree(self.joint_expr)
+
+    def _as_tree(self, formula: "sympy.Expr | None") -> Any:
         from ...engine.identification.trees import as_tree
 
-        return None if self.expr is None else as_tree(self.expr)
+        return None if formula is None else as_tree(formula.xreplace(self.params))
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"tree": self.tree}
+        return super().to_dict() | {"tree": self.tree, "joint_tree": self.joint_tree}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,18 +2,29 @@
 
 import math
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import Any, Final
 
 import sympy
 
 from ..errors import Error
-from ..model.expressions import Category, Expression, Number, Operation, Time
+from ..model.expressions import Category, Expression, NamedValue, Number, Operation, Time
 from ..model.terms import Term
-from .nodes import If, Label
+from .nodes import If, Label, param
 
 
 def number(value: int | float) -> sympy.Expr:
     return sympy.Integer(value) if isinstance(value, int) else sympy.Float(value)
+
+
+def exact(value: int | float) -> sympy.Expr:
+    """The fraction that a decimal was written as: 0.9 is 9/10."""
+    return sympy.Rational(*Decimal(repr(value)).as_integer_ratio())
+
+
+def param_values(params: Mapping[str, Expression]) -> dict[sympy.Symbol, sympy.Expr]:
+    """A param reads no variable, and no `t`."""
+    return {param(name): to_sympy(value, lambda _: sympy.nan, sympy.nan) for name, value in params.items()}
 
 
 def to_sympy(expression: Expression, variable: Callable[[Term], sympy.Expr], time: sympy.Expr) -> sympy.Expr:
@@ -26,6 +37,8 @@ def to_sympy(expression: Expression, variable: Callable[[Term], sympy.Expr], tim
             return time
         case Term():
             return variable(expression)
+        case NamedValue(name=name):
+            return param(name)
         case Operation(operator, operands):
             try:
                 result = _OPERATIONS[operator](*(to_sympy(operand, variable, time) for operand in operands))
@@ -47,6 +60,8 @@ def from_sympy(formula: sympy.Basic, leaves: Mapping[sympy.Expr, Expression]) ->
             return Number(int(bool(part)))
         if part.is_number:
             return Number(float(part))
+        if isinstance(part, sympy.Pow) and part.base.is_Rational:
+            return Operation("^", tuple(map(converted, part.args)))  # 9^k / 10^k would overflow.
         if isinstance(part, sympy.Mul | sympy.Pow):
             # sympy holds x / 49 as (1/49) x, which rounds differently.
             above, below = sympy.fraction(part, exact=True)
@@ -65,15 +80,15 @@ def _truth(value: sympy.Expr) -> Any:
     return value.args[0] if isinstance(value, If) and value.is_indicator else sympy.Ne(value, 0)
 
 
-def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
+def power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     # Exact powers of numbers can be too large to hold, so they are taken in floating point.
     if not exponent.is_number:
         return base**exponent
     constant, rest = base.as_independent(*base.free_symbols, as_Add=False)
     if constant == 1 or (not base.is_number and not exponent.is_Integer):
         return base**exponent
-    power = math.pow(constant, exponent)
-    return number(int(power) if power.is_integer() and abs(power) < 2**53 else power) * rest**exponent
+    value = math.pow(constant, exponent)
+    return number(int(value) if value.is_integer() and abs(value) < 2**53 else value) * rest**exponent
 
 
 def _comparison(relation: Callable[..., Any]) -> Callable[..., sympy.Expr]:
@@ -85,7 +100,7 @@ _OPERATIONS: Final[dict[str, Callable[..., sympy.Expr]]] = {
     "*": sympy.Mul,
     "-": lambda x: -x,
     "/": lambda x: 1 / x,
-    "^": _power,
+    "^": power,
     "==": _comparison(sympy.Eq),
     "!=": _comparison(sympy.Ne),
     "<": _comparison(sympy.Lt),

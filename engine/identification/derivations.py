@@ -11,7 +11,7 @@ import sympy
 from ..criteria.process import Problem, Process
 from . import nodes
 from .answers import Formula, limited
-from .arithmetic import number
+from .arithmetic import exact
 from .gformula import Notation, Value, new_in_reward, new_in_state
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import Plan
@@ -132,7 +132,7 @@ def _forgotten(process: Process, t: int) -> list[int]:
 class _Theorem:
     def __init__(self, problem: Problem, plan: Plan, is_sharp: bool) -> None:
         self.value, self.is_sharp = Value(problem, plan), is_sharp
-        self.discount = number(problem.template.model.discount)
+        self.discount = exact(problem.template.model.discount)
 
     def lines(self, stretches: Sequence[Stretch]) -> Iterator[Line]:
         value = self.value

@@ -47,7 +47,7 @@ class Copy(NamedTuple):
 Axis = Vertex | Copy
 
 
-class _Scope(NamedTuple):
+class Scope(NamedTuple):
     steps: Mapping[sympy.Symbol, int]
     fixed: Mapping[Any, int]
 
@@ -79,25 +79,25 @@ class Evaluator:
         spare: Collection[str] = (),
     ) -> Factor:
         """`fixed` holds positions among the variables' values. The `spare` variables are averaged over."""
-        factors = self._factors(formula, _Scope(steps, fixed))
+        factors = self._factors(formula, Scope(steps, fixed))
         averaged: list[Any] = [*{axis: 0 for factor in factors for axis in factor.axes if str(axis) in spare}]
         factors += (self.law([vertex], []) for vertex in averaged)
         return multiplied(summed_out(factors, averaged, self.budget), self.budget)
 
     def solve(self, system: Where, steps: Mapping[sympy.Symbol, int]) -> None:
         """Tabulate what the rules define, so that formulas may read it."""
-        for step, future, body in system.definitions(lambda bound: _step(bound, _Scope(steps, {}))):
-            scope = _Scope({**steps, nodes.t: step}, {})
+        for step, future, body in system.definitions(lambda bound: _step(bound, Scope(steps, {}))):
+            scope = Scope({**steps, nodes.t: step}, {})
             self._futures[future.letter, _step(future.step, scope)] = self._whole(body, scope)
 
     def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
         """A variable with only one value needs no axis."""
         outcomes, given = (
-            [a for a in axes if len(self.distribution.domain(_vertex(a))) > 1] for axes in (outcomes, given)
+            [a for a in axes if len(self.distribution.domain(vertex_of(a))) > 1] for axes in (outcomes, given)
         )
         if not outcomes:
             return constant(1)
-        return Factor((*outcomes, *given), self._conditional(tuple(map(_vertex, (*outcomes, *given))), len(outcomes)))
+        return Factor((*outcomes, *given), self._conditional(tuple(map(vertex_of, (*outcomes, *given))), len(outcomes)))
 
     def _conditional(self, vertices: tuple[Vertex, ...], outcomes: int) -> Array:
         if (vertices, outcomes) not in self._known:
@@ -106,10 +106,10 @@ class Evaluator:
             self._known[vertices, outcomes] = joint / joint.sum(tuple(range(outcomes)), keepdims=True)
         return self._known[vertices, outcomes]
 
-    def _whole(self, formula: sympy.Expr, scope: _Scope) -> Factor:
+    def _whole(self, formula: sympy.Expr, scope: Scope) -> Factor:
         return multiplied(self._factors(formula, scope), self.budget)
 
-    def _factors(self, formula: sympy.Expr, scope: _Scope) -> list[Factor]:
+    def _factors(self, formula: sympy.Expr, scope: Scope) -> list[Factor]:
         """Factors whose product is the formula."""
         self.budget.spend(2)
         match formula:
@@ -128,16 +128,16 @@ class Evaluator:
             case nodes.Conditional():
                 return self._conditionals(formula, scope)
             case nodes.Marginal():
-                over = _axes(formula.over, scope)
+                over = axes_of(formula.over, scope)
                 inner = scope._replace(fixed={axis: n for axis, n in scope.fixed.items() if axis not in over})
                 factors = self._factors(formula.body, inner)
                 unused = set(over).difference(*(factor.axes for factor in factors))
-                factors += (constant(len(self.distribution.domain(_vertex(axis)))) for axis in unused)
+                factors += (constant(len(self.distribution.domain(vertex_of(axis)))) for axis in unused)
                 return summed_out(factors, [axis for axis in over if axis not in unused], self.budget)
             case nodes.Expectation():
                 factors = self._factors(formula.args[0], scope._replace(fixed={}))
                 axes: list[Any] = list(dict.fromkeys(axis for factor in factors for axis in factor.axes))
-                return [constant(float(multiplied([*factors, self.law(axes, [])], self.budget).array.sum()))]
+                return [Factor((), np.asarray(multiplied([*factors, self.law(axes, [])], self.budget).array.sum()))]
             case Recursion():
                 # Each step reads only the next, so one table is kept.
                 for step, future, body in formula.definitions(lambda bound: _step(bound, scope)):
@@ -154,15 +154,15 @@ class Evaluator:
                 if formula.exp < 0 and (base.array == 0).any():
                     message = f"the formula divides by {as_text(formula.base)}, which is 0 for some values"
                     raise Error(message, help="`positivity` lists what the distribution must show")
-                return [Factor(base.axes, base.array ** float(formula.exp))]
+                return [Factor(base.axes, np.asarray(base.array ** float(formula.exp)))]
         return [self._reward(formula, scope)]
 
-    def _conditionals(self, law: nodes.Conditional, scope: _Scope) -> list[Factor]:
-        outcomes, given, fixed = _axes(law.outcomes, scope), _axes(law.given, scope), dict(scope.fixed)
+    def _conditionals(self, law: nodes.Conditional, scope: Scope) -> list[Factor]:
+        outcomes, given, fixed = axes_of(law.outcomes, scope), axes_of(law.given, scope), dict(scope.fixed)
         for member in (*law.outcomes, *law.given):
             if isinstance(member, nodes.Setting):
-                for axis in _axes([member], scope):
-                    fixed[axis] = position(self.distribution.domain(_vertex(axis)), _plain(member.args[1]), axis)
+                for axis in axes_of([member], scope):
+                    fixed[axis] = position(self.distribution.domain(vertex_of(axis)), nodes.plain(member.args[1]), axis)
         if isinstance(law, nodes.Policy):
             factors = self._choices(outcomes, given, fills_in=isinstance(law, nodes.PartialPolicy))
         else:
@@ -173,7 +173,7 @@ class Evaluator:
         if self.policy is None:
             raise Error("this formula holds a policy g", help="say which one with `policy=`")
         axes = {_unprimed(axis): axis for axis in (*actions, *state)}
-        drawn, factors = list(map(_vertex, actions)), []
+        drawn, factors = list(map(vertex_of, actions)), []
         held = list(map(_unprimed, state))
         for n, action in enumerate(drawn):
             chosen = self.policy(action, held)
@@ -184,11 +184,11 @@ class Evaluator:
             factors.append(Factor(tuple(axes.get(vertex, vertex) for vertex in read), array))  # type: ignore[call-overload]
         return summed_out(factors, drawn[len(actions) :], self.budget)
 
-    def _reward(self, formula: sympy.Expr, scope: _Scope) -> Factor:
+    def _reward(self, formula: sympy.Expr, scope: Scope) -> Factor:
         function, members = _as_function(formula)
-        axes = [axis for member in members for axis in _axes([member], scope)]
+        axes = [axis for member in members for axis in axes_of([member], scope)]
         steps = tuple((symbol, _step(symbol, scope)) for symbol in _indices(function))
-        domains = tuple(tuple(self.distribution.domain(_vertex(axis))) for axis in axes)
+        domains = tuple(tuple(self.distribution.domain(vertex_of(axis))) for axis in axes)
         array, distinct = self._tabulate(function, steps, domains), list(dict.fromkeys(axes))
         # `A[1]` and `A[k]` may be one vertex.
         return Factor(tuple(distinct), np.einsum(array, [*map(distinct.index, axes)], range(len(distinct)))).at(
@@ -198,7 +198,7 @@ class Evaluator:
 
 def filled(chosen: Factor, action: Vertex, null: Callable[[], Factor], budget: Budget) -> Factor:
     """A policy's chances of an action, with those of `null` wherever it has none."""
-    is_left = ~chosen.array.any(axis=chosen.axes.index(action))
+    is_left = ~(chosen.array != 0).any(axis=chosen.axes.index(action))
     if not is_left.any():
         return chosen
     left = Factor(tuple(axis for axis in chosen.axes if axis != action), np.asarray(is_left, float))
@@ -213,9 +213,9 @@ class _Argument(sympy.Symbol):  # type: ignore[misc]
 def _as_function(formula: sympy.Expr) -> tuple[sympy.Expr, list[sympy.Expr]]:
     if formula.has(nodes.AnyReward):
         raise Error("this formula holds for any reward r, so it has no one value", help="declare a `reward`")
-    indexed = sorted(formula.atoms(sympy.Indexed), key=str)
-    bare = sorted(formula.xreplace(dict.fromkeys(indexed, sympy.Dummy())).atoms(nodes.Variable), key=str)
-    members = [*indexed, *bare]
+    for symbol in nodes.params_in(formula):
+        raise Error(f"this formula holds `{symbol}`, which has no value", help="pass the result, or use `subs` first")
+    members = nodes.members_of(formula)
     return formula.xreplace({member: _Argument(str(n)) for n, member in enumerate(members)}), members
 
 
@@ -249,7 +249,7 @@ def _tabulated(
     return np.where(np.isfinite(values), values, np.nan).reshape(shape)
 
 
-def _vertex(axis: Axis) -> Vertex:
+def vertex_of(axis: Axis) -> Vertex:
     """In the logs, an action is its own natural value."""
     return _unprimed(axis).whole
 
@@ -258,11 +258,7 @@ def _unprimed(axis: Axis) -> Vertex:
     return axis.vertex if isinstance(axis, Copy) else axis
 
 
-def _plain(value: sympy.Expr) -> Value:
-    return float(value) if value.is_number else str(getattr(value, "name", value))
-
-
-def _step(step: sympy.Expr, scope: _Scope) -> int:
+def _step(step: sympy.Expr, scope: Scope) -> int:
     offset, symbol = step.as_coeff_Add()
     if symbol != 0 and symbol not in scope.steps:
         fix = "give it with `horizon=`" if symbol == nodes.T else "substitute a step for it"
@@ -272,7 +268,7 @@ def _step(step: sympy.Expr, scope: _Scope) -> int:
     return number
 
 
-def _scopes(limits: Sequence[sympy.Tuple], scope: _Scope) -> Iterator[_Scope]:
+def _scopes(limits: Sequence[sympy.Tuple], scope: Scope) -> Iterator[Scope]:
     if not limits:
         yield scope
         return
@@ -281,7 +277,7 @@ def _scopes(limits: Sequence[sympy.Tuple], scope: _Scope) -> Iterator[_Scope]:
         yield from _scopes(limits[:-1], scope._replace(steps={**scope.steps, index: step}))
 
 
-def _case(formula: sympy.Piecewise, scope: _Scope) -> sympy.Expr:
+def _case(formula: sympy.Piecewise, scope: Scope) -> sympy.Expr:
     for body, condition in formula.args:
         if condition.subs({symbol: _step(symbol, scope) for symbol in condition.free_symbols}):
             return body
@@ -291,7 +287,7 @@ def _case(formula: sympy.Piecewise, scope: _Scope) -> sympy.Expr:
     )
 
 
-def _axes(members: Iterable[sympy.Expr], scope: _Scope) -> list[Axis]:
+def axes_of(members: Iterable[sympy.Expr], scope: Scope) -> list[Axis]:
     axes: list[Axis] = []
     for member in members:
         member = member.args[0] if isinstance(member, nodes.Setting) else member

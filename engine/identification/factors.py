@@ -15,6 +15,7 @@ from ..walks.search import Budget
 
 MAX_CELLS: Final = 1 << 24
 _MAX_AXES: Final = 32
+_WORK_A_SYMBOLIC_CELL: Final = 5
 
 Array = NDArray[Any]
 Axes = tuple[Hashable, ...]
@@ -101,11 +102,14 @@ def _sizes(factors: Iterable[Factor]) -> dict[Hashable, int]:
 
 def _combined(factors: Sequence[Factor], operation: Callable[[Array, Array], Array], budget: Budget) -> Factor:
     sizes = _sizes(factors)
-    budget.spend(len(factors) * (1 + prod(checked_shape([*sizes.values()])) // 2_000))
+    cells = prod(checked_shape([*sizes.values()]))
+    is_symbolic = any(factor.array.dtype == object for factor in factors)
+    budget.spend(len(factors) * (_WORK_A_SYMBOLIC_CELL * cells if is_symbolic else 1 + cells // 2_000))
     axes = tuple(sizes)
     return Factor(axes, np.asarray(reduce(operation, (factor.over(axes) for factor in factors))))
 
 
 def _times(left: Array, right: Array) -> Array:
-    product = left * right
-    return np.where((left == 0) | (right == 0), 0.0, product) if np.isnan(product.sum()) else product
+    product = np.asarray(left * right)
+    may_be_nan = product.dtype == object or np.isnan(product.sum())
+    return np.where((left == 0) | (right == 0), 0.0, product) if may_be_nan else product

@@ -20,7 +20,7 @@ from ..model.endings import Condition
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.terms import Step, Term
 from . import nodes
-from .arithmetic import number, to_sympy
+from .arithmetic import exact, to_sympy
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 from .policies import Plan
 from .screening import Vertices, always_separated, is_written_out, screened
@@ -232,7 +232,7 @@ class Value(_Formula):
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         mean = Marginal(sympy.Mul(reward, outcome, *factors), outcomes_of([*factors, outcome]))
-        return number(self.problem.template.model.discount) ** (k - 1) * mean
+        return exact(self.problem.template.model.discount) ** (k - 1) * mean
 
 
 class PartialValue(Value):
@@ -289,7 +289,7 @@ class WeightedValue(_Formula):
         return self.policy(actions, state) / Probability(actions, known)
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
-        return number(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))
+        return exact(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))
 
 
 class LoggedValue(WeightedValue):

@@ -13,7 +13,7 @@ import sympy
 
 from ..criteria.process import Problem, Process
 from . import nodes
-from .arithmetic import number
+from .arithmetic import exact
 from .gformula import Groups, Notation, new_in_reward, new_in_state
 from .nodes import Marginal, Probability
 from .policies import Plan
@@ -21,7 +21,7 @@ from .recursions import Future, Stretch, System, stepwise
 from .screening import screened
 from .series import Shape
 
-_Q, _V, _D, _W = sympy.symbols("Q V d w")
+_Q, _V, _D, _W = map(nodes.Letter, "QVdw")
 
 
 class Where(System):
@@ -33,7 +33,7 @@ class Where(System):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
-        return {*self.start.free_symbols, *self.atoms(sympy.Symbol) & {nodes.T}}
+        return {*self.start.free_symbols, *self.atoms(sympy.Symbol) & {nodes.T}, *nodes.params_in(self)}
 
     def doit(self, **hints: Any) -> Any:
         return Where(self.start.doit(**hints), *self.args[1:])
@@ -48,7 +48,7 @@ class Where(System):
 
 
 def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
-    notation, discount = Notation(problem, plan), number(problem.template.model.discount)
+    notation, discount = Notation(problem, plan), exact(problem.template.model.discount)
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:

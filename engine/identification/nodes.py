@@ -71,11 +71,41 @@ class Natural(Variable):
 class Label(_PrettyOnOneLine, sympy.Symbol):  # type: ignore[misc]
     """A category, such as `'high'`."""
 
+    def _eval_Eq(self, other: Any) -> Any:  # noqa: N802
+        return sympy.S(self == other) if isinstance(other, Label | sympy.Number) else None
+
     def _sympystr(self, printer: Any) -> str:
         return f"'{self.name}'"
 
     def _latex(self, printer: Any) -> str:
         return math_text(f"'{self.name}'")
+
+
+class Letter(sympy.Symbol):  # type: ignore[misc]
+    """The name of a function that a recursion defines, such as `V`."""
+
+
+def param(name: str) -> sympy.Symbol:
+    """A plain symbol. One that is spelt like a step or the horizon has quotes in its name."""
+    return sympy.Symbol(f'"{name}"' if _is_index(name) else quoted(name))
+
+
+def params_in(formula: sympy.Basic) -> set[sympy.Symbol]:
+    return {each for each in formula.atoms(sympy.Symbol) if type(each) is sympy.Symbol and not _is_index(each.name)}
+
+
+def _is_index(name: str) -> bool:
+    return name.rstrip("'") in ("t", "T", "k")
+
+
+def members_of(formula: sympy.Expr) -> list[sympy.Expr]:
+    """The variables that an expression reads, each at its step."""
+    indexed = sorted(formula.atoms(sympy.Indexed), key=str)
+    return [*indexed, *sorted(formula.xreplace(dict.fromkeys(indexed, sympy.Dummy())).atoms(Variable), key=str)]
+
+
+def plain(value: sympy.Expr) -> float | str:
+    return float(value) if value.is_number else str(getattr(value, "name", value))
 
 
 @cacheit  # type: ignore[untyped-decorator]
@@ -256,6 +286,9 @@ class Marginal(Node):
     def doit(self, **hints: Any) -> Any:
         return Marginal(self.body.doit(**hints), variables(self.over, expand=True))
 
+    def _eval_derivative(self, symbol: sympy.Symbol) -> Any:
+        return Marginal(self.body.diff(symbol), self.over)
+
     def _eval_subs(self, old: Any, new: Any) -> Any:
         label, *step = (old.base.label, *old.indices) if isinstance(old, sympy.Indexed) else (old,)
         meant = (name for name in self.over.atoms(Variable) if _is_named(name, label))
@@ -291,6 +324,9 @@ class Expectation(Node):
 
     def _eval_subs(self, old: Any, new: Any) -> Any:
         return self if old.has(Variable) else None
+
+    def _eval_derivative(self, symbol: sympy.Symbol) -> Any:
+        return Expectation(self.args[0].diff(symbol))
 
     @classmethod
     def class_key(cls) -> tuple[int, int, str]:

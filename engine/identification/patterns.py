@@ -12,7 +12,7 @@ import sympy
 from ..model.expressions import Expression
 from ..model.terms import Term
 from . import nodes
-from .arithmetic import number, to_sympy
+from .arithmetic import exact, to_sympy
 
 _FEWEST_REPEATS: Final = 4
 
@@ -83,7 +83,7 @@ class DiscountPattern:
     discount: int | float
 
     def write(self, steps: Iterator[sympy.Expr], depth: int) -> sympy.Expr:
-        return number(self.discount) ** (next(steps) - 1)
+        return exact(self.discount) ** (next(steps) - 1)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,14 @@
 from typing import Any
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
-from .nodes import Marginal, Natural, Steps, Variable
+from ..model.labels import Notation
+from ..model.model import Model
+from ..model.tex import GREEK
+from .nodes import Marginal, Natural, Steps, Variable, param
 
 _OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
 
@@ -77,9 +81,42 @@ def _is_divisor(factor: sympy.Expr) -> bool:
     return bool(factor.is_Pow and factor.exp.is_Integer and factor.exp < 0)
 
 
+class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
+    """Uses the model's labels, and puts a step with the name's own subscript."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self._labels = model.labels
+        self._params = {param(name): name for name in model.params}
+
+    def _print(self, expr: Any, **settings: Any) -> str:
+        variable, steps = (expr.args[0].label, expr.args[1:]) if isinstance(expr, sympy.Indexed | Steps) else (expr, ())
+        if isinstance(variable, Variable):
+            name, primes = variable.spelling
+            notation = Notation.parse(self._labels[name]) if name in self._labels else Notation.of_name(name)
+            if name in self._labels or notation.base.plain != name:
+                marked = notation.with_scripts(r"\prime " * primes, ":".join(map(self._print, steps)))
+                return f"{{{marked.tex}}}"
+        elif isinstance(expr, sympy.Symbol) and expr in self._params:
+            name = self._params[expr]
+            label = self._labels.get(name, f"\\{name}" if f"\\{name}" in GREEK.values() else None)
+            return f"{{{(Notation.parse(label) if label else Notation.of_name(name)).tex}}}"
+        return str(super()._print(expr, **settings))
+
+
+def _in_decimals(formula: sympy.Expr) -> sympy.Expr:
+    """A discount is exact, and reads best as it was written. A half stays, since it may be a square root."""
+    fractions = (
+        each for each in formula.atoms(sympy.Rational) if each.q > 2 and pow(10, each.q.bit_length(), each.q) == 0
+    )
+    decimals = {each: sympy.Float(each) for each in fractions}
+    decimals |= {each: 0.5**each.exp for each in formula.atoms(sympy.Pow) if each.base == sympy.S.Half}
+    return formula.xreplace(decimals) if decimals else formula
+
+
 def as_text(formula: sympy.Expr) -> str:
-    return str(_TextPrinter({"full_prec": False}).doprint(formula))
+    return str(_TextPrinter({"full_prec": False}).doprint(_in_decimals(formula)))
 
 
-def as_latex(formula: sympy.Expr) -> str:
-    return str(sympy.latex(formula))
+def as_latex(formula: sympy.Expr, model: Model) -> str:
+    return str(_LatexPrinter(model).doprint(_in_decimals(formula)))

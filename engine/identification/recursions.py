@@ -8,7 +8,7 @@ import sympy
 from ..criteria.process import Problem, Process
 from ..model.terms import Step
 from . import nodes
-from .arithmetic import number
+from .arithmetic import exact
 from .gformula import Groups, Notation, new_in_reward, new_in_state, refuse_large
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import Plan
@@ -79,7 +79,7 @@ class Recursion(System):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
-        return {nodes.T} if self.has(nodes.T) else set()
+        return {*self.atoms(sympy.Symbol) & {nodes.T}, *nodes.params_in(self)}
 
     def definitions(self, number: Callable[[sympy.Expr], int] = int) -> Iterator[tuple[int, Future, sympy.Expr]]:
         """Each step with its rule, in which `t` is that step, from the last step to the first."""
@@ -88,7 +88,7 @@ class Recursion(System):
 
     def doit(self, **hints: Any) -> Any:
         """At a numbered horizon, one nested expression."""
-        if self.free_symbols:
+        if self.has(nodes.T):
             return self
         later = sympy.S.Zero
         bodies = (body.xreplace({nodes.t: sympy.Integer(step)}) for step, _, body in self.definitions())
@@ -100,7 +100,7 @@ class Recursion(System):
 
 def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
-    notation, letter = Notation(problem, plan), sympy.Symbol("V")
+    notation, letter = Notation(problem, plan), nodes.Letter("V")
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
@@ -112,7 +112,7 @@ def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
         state, actions, read, news, given, paid, following = groups
         gain = notation.reward(process, sample, t, [] if problem.reward else paid)
         if sample < process.horizon:
-            gain += number(problem.template.model.discount) * Future(letter, t + 1, following)
+            gain += exact(problem.template.model.discount) * Future(letter, t + 1, following)
         body = notation.policy(actions, read) * Probability(news, given[::-1]) * gain
         return Future(letter, t, state), notation.survival(process, sample, t) * Marginal(body, actions + news)
 
@@ -127,7 +127,7 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
 
     Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
     """
-    notation, letter = Notation(problem, plan), sympy.Symbol("F")
+    notation, letter = Notation(problem, plan), nodes.Letter("F")
 
     def shape(process: Process, t: int) -> Shape:
         is_last = t == process.horizon

@@ -1,11 +1,13 @@
-"""Formulas as plain data, for tools that have no sympy."""
+"""Formulas as plain data, for tools that have no sympy, and back."""
 
 from collections.abc import Iterable
 from typing import Any, Final
 
 import sympy
 
+from ..errors import Error
 from . import nodes
+from .arithmetic import number, power
 from .influence import Where
 from .recursions import Future, Recursion
 
@@ -17,6 +19,29 @@ _OPERATORS: Final = {
     sympy.Pow: "^",
     nodes.AnyReward: "reward",
 }
+_FUNCTIONS: Final = (
+    {name: kind for kind, name in _OPERATORS.items()}
+    | {kind.rel_op: kind for kind in (sympy.Eq, sympy.Ne, sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)}
+    | {
+        kind.__name__.lower(): kind
+        for kind in (
+            nodes.If,
+            nodes.Setting,
+            sympy.And,
+            sympy.Or,
+            sympy.Not,
+            sympy.Min,
+            sympy.Max,
+            sympy.Abs,
+            sympy.exp,
+            sympy.log,
+            sympy.floor,
+            sympy.re,
+        )
+    }
+    | {"^": power}
+)
+_LAWS: Final = {kind.__name__.lower(): kind for kind in (nodes.Probability, nodes.Policy, nodes.PartialPolicy)}
 
 
 def as_tree(formula: sympy.Basic) -> Any:
@@ -25,7 +50,8 @@ def as_tree(formula: sympy.Basic) -> Any:
         case sympy.Number():
             return int(formula) if formula.is_Integer else float(formula)
         case nodes.Variable():
-            return {"type": "variable", "name": formula.spelling[0], "primes": formula.spelling[1]}
+            tree: Tree = {"type": "variable", "name": formula.spelling[0], "primes": formula.spelling[1]}
+            return tree | {"running": True} if isinstance(formula, nodes.Running) else tree
         case nodes.Label():
             return {"type": "category", "text": formula.name}
         case sympy.Symbol():
@@ -70,3 +96,52 @@ def _node(kind: str, keys: tuple[str, ...], parts: tuple[sympy.Basic, ...]) -> T
 
 def _rules(rules: Iterable[sympy.Tuple]) -> list[Tree]:
     return [_node("rule", ("first", "last", "future", "body"), rule.args) for rule in rules]
+
+
+def from_tree(tree: Any) -> sympy.Expr:
+    try:
+        return _read(tree)
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as fault:
+        raise Error(f"this is not the tree of a formula: {fault!r}", help="pass a result's `tree`") from None
+
+
+def _read(tree: Any) -> Any:
+    def parts(*keys: str, of: Tree = tree) -> list[Any]:
+        return [_read(of[key]) for key in keys]
+
+    def rules(key: str) -> list[sympy.Tuple]:
+        return [sympy.Tuple(*parts("first", "last", "future", "body", of=rule)) for rule in tree[key]]
+
+    match tree:
+        case bool():
+            return sympy.true if tree else sympy.false
+        case int() | float():
+            return number(tree)
+        case str():
+            return sympy.Symbol(tree)
+        case list():
+            return list(map(_read, tree))
+        case {"type": "variable", "name": str(name), "primes": int(primes)}:
+            return nodes.at(name, _read(tree["step"]) if "step" in tree else None, primes, "running" in tree)
+        case {"type": "range", "name": str(name), "primes": int(primes)}:
+            first, last = parts("first", "last")
+            return nodes.between(name, first, last, primes, "running" in tree)
+        case {"type": "category", "text": str(text)}:
+            return nodes.Label(text)
+        case {"type": "marginal"}:
+            return nodes.Marginal(*parts("body", "over"))
+        case {"type": "expectation"}:
+            return nodes.Expectation(*parts("body"))
+        case {"type": "sum" | "product" as kind}:
+            return (sympy.Sum if kind == "sum" else sympy.Product)(*parts("body"), parts("index", "first", "last"))
+        case {"type": "cases", "cases": cases}:
+            return sympy.Piecewise(*(parts("body", "when", of=case) for case in cases))
+        case {"type": "future", "name": str(name)}:
+            return Future(nodes.Letter(name), *parts("step", "of"))
+        case {"type": "recursion"}:
+            return Recursion(*parts("start"), *rules("rules"))
+        case {"type": "where"}:
+            return Where(*parts("body"), sympy.Tuple(*rules("backward")), sympy.Tuple(*rules("forward")))
+        case {"type": "operation", "operator": operator, "operands": list(operands)}:
+            return _FUNCTIONS[operator](*_read(operands))
+    return _LAWS[tree["type"]](*parts("outcomes", "given"))

@@ -83,6 +83,13 @@ class Function(Operation):
     action: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class NamedValue(Operation):
+    """A param's value, which a formula shows by its name. To all else it is 1 times the value."""
+
+    name: str
+
+
 Expression = Number | Category | Time | Term | Operation
 
 

@@ -6,7 +6,18 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
 from ..errors import Error
-from .expressions import Expression, Function, Number, Operation, Table, Time, negated, substitute, terms_in
+from .expressions import (
+    Expression,
+    Function,
+    NamedValue,
+    Number,
+    Operation,
+    Table,
+    Time,
+    negated,
+    substitute,
+    terms_in,
+)
 from .model import Edge, Mechanism, State
 from .pairing import Pairing, pairing
 from .terms import Index, Step, Term, quoted
@@ -64,6 +75,10 @@ def with_params(expression: Expression, params: Mapping[str, Expression]) -> Exp
         return params.get(leaf.name, leaf) if isinstance(leaf, Term) and leaf.index is None else leaf
 
     return substitute(expression, value) if params else expression
+
+
+def named_params(params: Mapping[str, Expression]) -> dict[str, Expression]:
+    return {name: NamedValue("*", (Number(1), value), name=name) for name, value in params.items()}
 
 
 def rule_at(rules: Sequence[Mechanism], name: str, step: int, horizon: int) -> Mechanism | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..errors import Error
 from .expressions import Expression, summands, terms_in, total
 from .extent import Extent
-from .mechanisms import with_params
+from .mechanisms import named_params, with_params
 from .template import Template, extent_of
 from .terms import Term
 from .timeline import Timeline
@@ -22,7 +22,7 @@ class Reward:
 
     def __init__(self, template: Template, expression: Expression) -> None:
         self.template = template
-        expression = with_params(expression, template.model.params)
+        expression = with_params(expression, named_params(template.model.params))
         terms = terms_in(expression)
         for term in terms:
             template.variable(term)

@@ -1,0 +1,44 @@
+"""The sympy classes that formulas are made of, for `isinstance`, for building them, and for reading `srepr`."""
+
+from ..engine.identification.influence import Where
+from ..engine.identification.nodes import (
+    AnyReward,
+    Expectation,
+    If,
+    Label,
+    Letter,
+    Marginal,
+    PartialPolicy,
+    Policy,
+    Primed,
+    PrimedRunning,
+    Probability,
+    Running,
+    Setting,
+    Steps,
+    Variable,
+)
+from ..engine.identification.recursions import Future, Recursion
+from ..engine.identification.treks import Parameter
+
+__all__ = [
+    "AnyReward",
+    "Expectation",
+    "Future",
+    "If",
+    "Label",
+    "Letter",
+    "Marginal",
+    "Parameter",
+    "PartialPolicy",
+    "Policy",
+    "Primed",
+    "PrimedRunning",
+    "Probability",
+    "Recursion",
+    "Running",
+    "Setting",
+    "Steps",
+    "Variable",
+    "Where",
+]
