@@ -91,6 +91,7 @@ class Model:
     test_state = Method[results.logs.StateTest](logs.StateTest, "state")
     test_graph = Method[results.logs.GraphTest](logs.GraphTest)
     estimate = Method[results.learning.Estimate](learning.Estimate, "policies")
+    estimate_effect = Method[results.learning.Estimate](learning.EstimateEffect, "effect")
     learn = Method[results.learning.Learned](learning.Learn, "name")
     _identify = Method[results.formulas.Identification](formulas.Identify, "subject")
 

@@ -29,6 +29,8 @@ _SYNONYMS: Final = {
     "memoryless": "markov markovian",
     "vs": "versus against minus",
     "using": "given with on",
+    "any": "inf infinite infinity",
+    "adjustment": "backdoor",
     "episodes": "samples trajectories runs rows",
 }
 _WORDS: Final = {slip: word for word, slips in _SYNONYMS.items() for slip in slips.split()}
@@ -37,23 +39,31 @@ _TERM: Final = rf"{_NAME}(?:\[[^\]]*\])?"
 
 # A pattern for the whole statement, what it becomes, and what was wrong.
 _SHAPES: Final = (
+    (r"(?://|%|--)\s*(.*)", r"# \1", "a comment starts with `#`"),
+    (r"state\s*=?\s*([<{].*)", r"state S[t] = \1", "a state needs a name"),
     (r"(Pr?|p)\s*\(.*", r"identify \g<0>", "a probability is not a statement by itself"),
     (r"(?:identify\s+)?[EP]\s*[(\[](.*\bdo\b.*)[)\]]", r"identify P(\1)", "an effect is written as a probability"),
     (r"(.*\bdo\s*\([^=()]*?)\s*=[^()]*(\).*)", r"\1\2", "`do` takes variables without values"),
     (rf"{_TERM}\s*=\s*[<{{].*", r"state \g<0>", "a state's definition starts with `state`"),
     (rf"(?:state\s+)?({_TERM})\s*=\s*[(\[](.*)[)\]]", r"state \1 = <\2>", "members stand between `<` and `>`"),
     (rf"(state\s+{_TERM})\s*[=:]\s*([^<{{(\s].*)", r"\1 = <\2>", "members stand between `<` and `>`"),
-    (r"state\s+([<{].*)", r"state S[t] = \1", "a state needs a name"),
     (r"(check|identify|verify|test)\s+([<{].*)", r"\1 S[t] = \2", "a state needs a name"),
     (r"(horizon|discount|reward|action|latent)\s*[=:]\s*(.+)", r"\1 \2", "only a space follows this keyword"),
     (rf"({_NAME}\s*=\s*-?[\d.]+)", r"param \1", "a number is named with `param`"),
-    (rf"(policy\s+{_NAME})\s*[:=]?\s*({_TERM})\s*[=~]\s*(.+)", r"\1: \2 ~ \3", "a policy's rules take `:` and `~`"),
-    (rf"({_TERM})\s*:?=\s*(.+)", r"\1 ~ \2", "a mechanism is written with `~`"),
+    (rf"(policy\s+{_NAME})[\s:=]+({_TERM})\s*[=~]\s*(.+)", r"\1: \2 ~ \3", "a policy's rules take `:` and `~`"),
+    (rf"({_TERM})\s*(?::?=|<-(?=.*\())\s*(.+)", r"\1 ~ \2", "a mechanism is written with `~`"),
     (rf"(check|assert(?: not)?)\s+({_NAME})\s+(?:is\s+)?([a-z ]+)", r"\1 \3 \2", "the criterion comes first"),
     (r"(?!check|assert).*(?:_\|\|_|⊥).*", r"check \g<0>", "an independence is not a statement by itself"),
     (r"(load|save|draw|export|import|include)\s+([^\s\"']+\.\w+)(.*)", r'\1 "\2"\3', "a path takes double quotes"),
     (rf"(estimate\s+{_NAME})\s*-\s*(.+)", r"\1 vs \2", "a difference of policies is written with `vs`"),
     (r"(.*?)\s+(?:as |to |in )?latex", r"\1; show latex", "LaTeX has a statement of its own"),
+    (r"(.*(?:_\|\|_|⊥).*)\bgiven\b(.*)", r"\1|\2", "what is given follows `|`"),
+    (r"(check.*?)\s+(?:at |with )?(horizon \d+)", r"\2; \1", "a check is at the model's horizon"),
+    (rf"identify\s+({_TERM})\s*(?:->|on)\s*({_TERM})", r"identify P(\2 | do(\1))", "an effect is a probability"),
+    (r"(.*\bdo) +([^(),]+)(.*)", r"\1(\2)\3", "`do` takes brackets"),
+    (r"(terminal|censored)\s+(?:when|if)\s+(.*)", r"\1 \2", "the condition follows the keyword"),
+    (r"(check|assert)\s+(\w+)\s*\((.*)\)", r"\1 \2 \3", "a criterion takes no brackets"),
+    (r"(.*)\bif (.+) then (.+) else (.+)", r"\1if(\2, \3, \4)", "`if` is a function"),
     (r"(simulate\s+\d+)(.*)", r"\1 episodes\2", "the number is followed by `episodes`"),
     (r"(?:dag|digraph)\s*\w*\s*\{\s*(.*?)[\s;]*\}", r"\1", "edges need no braces, and `import` reads dagitty files"),
 )

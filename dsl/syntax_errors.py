@@ -29,6 +29,7 @@ _DESCRIPTIONS: Final = {
     **dict.fromkeys(("SIGN", "TIMES", "POWER", "COMPARISON", "_AND", "_OR"), "an operator"),
 }
 _KEYWORDS: Final = re.compile(r"\(\?i:([a-z ]*)(?:\(([a-z |]+)\))?\??\)")
+_CONNECTIVES: Final = frozenset(["and", "at", "by", "for", "from", "given", "in", "is", "of", "on", "to", "with"])
 _MAX_SLIP: Final = 300
 """In characters. A longer statement is no better for being repeated."""
 _ODD_ARROW: Final = re.compile(r"<?[-=–—−]+>|<[-=–—−]+|--+|[⇒⟶⟵⟷]")  # noqa: RUF001
@@ -68,6 +69,7 @@ class _Stuck:
             end = start + len(token or " ")
         self.span = Span(reading.source, start, end)
         self._is_in_index = reading.brackets[-1:] == ["["]
+        self._opens_with_keyword = bool(self.tokens and keywords(parser, [self.tokens[0].type]))
 
     def diagnoses(self) -> Iterator[Error]:
         """Likely mistakes first. The last one always applies."""
@@ -142,7 +144,8 @@ class _Stuck:
             name, span = match[0], Span(self.span.source, *match.span())
             if len(self.tokens) == 1 and " " in name and not re.match(r" *(\[|,|<?->|<-|[→←↔])", self.text[span.end :]):
                 yield self._no_statement()
-            if not name.isdigit():
+            is_prose = not _CONNECTIVES.isdisjoint(name.split())
+            if not (name.isdigit() or (is_prose and self._opens_with_keyword)):
                 fix = f'if it is one name, put it in quotes: `"{name}"`' + "; if not, add a comma" * (" " in name)
                 yield Error(f"`{name}` is not a name", span, fix)
 
@@ -182,9 +185,17 @@ class _Stuck:
         return Error(problem, self.span, f"write {wanted}{self._example()}")
 
     def _example(self) -> str:
-        """For a keyword that stands alone, a statement that it opens."""
+        """A statement that opens with the same keyword."""
         from .manual import pages
 
-        opening = f"{self.tokens[0].lower()} " if len(self.tokens) == 1 else None
-        examples = (each.strip() for page in pages() for each in re.split("[;\n]", page.topic.example))
-        return next((f", as in `{example}`" for example in examples if opening and example.startswith(opening)), "")
+        opening = f"{self.tokens[0].lower()} " if self._opens_with_keyword else None
+        own_first = sorted(pages(), key=lambda page: f"{page.title} " != opening)
+        examples = (each.strip() for page in own_first for each in re.split("[;\n]", page.topic.example))
+        return next(
+            (
+                f"; a whole statement is like `{example}`"
+                for example in examples
+                if opening and example.startswith(opening)
+            ),
+            "",
+        )

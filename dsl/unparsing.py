@@ -80,6 +80,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     logs.StateTest: "test {state}",
     logs.GraphTest: "test graph",
     learning.Estimate: "estimate {policies}",
+    learning.EstimateEffect: "estimate {effect}",
     learning.Learn: "learn {name}",
     learning.Allow: "allow {condition}",
     learning.LearnedFrom: "learned {policy} from {fingerprint}",
@@ -117,24 +118,20 @@ def up_to_date(statement: Kind) -> Kind:
         return statement
     text = _Writer(keeps_quotes=isinstance(statement, _ADDING_VARIABLES)).statement(statement)
     match parse_source(Source(text, PYTHON.file, origin.path)).statements:
-        case (parsed,) if isinstance(parsed, type(statement)) and _agrees(statement, parsed):
+        case (parsed,) if isinstance(parsed, type(statement)):
             return parsed
-    raise Error(f"no statement says this: the nearest is `{text}`", help="`help` gives each statement's options")
+    raise Error(
+        f"these fields do not make one statement of their kind: `{text}`", help="`help` gives each statement's options"
+    )
 
 
-def parts(record: Any) -> Iterator[tuple[str, Any]]:
+def _parts(record: Any) -> Iterator[tuple[str, Any]]:
     """A statement's fields, with those of its `options` in their place."""
     for field in fields(record):
         if field.name == "options":
-            yield from parts(record.options)
+            yield from _parts(record.options)
         elif field.name != "span":
             yield field.name, getattr(record, field.name)
-
-
-def _agrees(given: Any, parsed: Any) -> bool:
-    if isinstance(given, Statement) and type(given) is type(parsed):
-        return all(_agrees(mine, theirs) for (_, mine), (_, theirs) in zip(parts(given), parts(parsed), strict=True))
-    return given is None or bool(given == parsed)
 
 
 @cache
@@ -155,10 +152,10 @@ class _Writer:
     """Where a name may be new, quotes tell it from a twin that differs only in case."""
 
     def statement(self, statement: Statement) -> str:
-        values = dict(parts(statement))
+        values = dict(_parts(statement))
         match statement:
             case declarations.Edges(_, (first, *rest), arrows):
-                links = (f" {arrow} {self.value(group)}" for arrow, group in zip(arrows, rest, strict=False))
+                links = (f" {arrow} {self.value(group)}" for arrow, group in zip(arrows, rest, strict=True))
                 return self.value(first) + "".join(links)
             case declarations.Horizon(_, None):
                 return "horizon any"
@@ -219,7 +216,7 @@ class _Writer:
             case formulas.PolicyUse(name):
                 return f"policy {self.value(name)}"
             case formulas.Effect():
-                return str(formulas.Effect(*(tuple(map(self.leaf, side)) for _, side in parts(value))))
+                return str(formulas.Effect(*(tuple(map(self.leaf, side)) for _, side in _parts(value))))
             case Mechanism(target, expression):
                 return f"{self.value(target)} ~ {self.value(expression)}"
             case Hint(holds, column):

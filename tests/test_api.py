@@ -48,6 +48,7 @@ CALLS = {
     "why L[t] in H": lambda m: m.why(L[t], state=m.states["H"]),
     "identify g as weights": lambda m: m.identify(m.policies["g"], form="weights"),
     "verify P(Y[1] | do(A[1]))": lambda m: m.verify(P(Y[1], do=A[1])),
+    "estimate P(Y[1] | do(A[1])) exactly": lambda m: m.estimate_effect(P(Y[1], do=A[1]), exactly=True),
     "compare null, g": lambda m: m.compare(["null", "g"]),
     "estimate g vs null using H over time where Sex == 'f'": lambda m: m.estimate(
         "g", baseline="null", state=m.states["H"], over_time=True, where=SEX.eq("f")

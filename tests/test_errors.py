@@ -97,6 +97,8 @@ def test_a_failed_statement_leaves_no_trace(mistake):
         ("dag {\n  X -> Y\n  Y -> Z\n}", "X -> Y; Y -> Z"),
         ("draw", 'draw "witness.svg"'),
         ("Y[t] = 2 * A[t]", "Y[t] ~ 2 * A[t]"),
+        ("check X _||_ Y given Z", "check X _||_ Y | Z"),
+        ("compare g and h", "compare null, always"),
         ("load logs.csv", 'load "logs.csv"'),
     ],
 )

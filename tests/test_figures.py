@@ -60,6 +60,12 @@ def test_a_label_that_would_not_typeset_is_refused(label):
         statewise.run(f"X -> Y; label X '{label}'")
 
 
+@pytest.mark.parametrize("label", ["A_{ą}", "A^&", r"\overline{}x", r"\mathcal{G}^\ast"])
+def test_a_label_that_is_accepted_can_be_drawn(label):
+    statewise.run(f"X[t] -> Y; label X '{label}'; draw \"g.pdf\" horizon 1")
+    assert Path("g.pdf").stat().st_size
+
+
 def test_thirty_vertices_fit_a_page_at_a_size_that_can_be_read():
     rng = random.Random(1)
     edges = [f"factor{rng.randrange(max(0, n - 6), n)} -> factor{n}" for n in (*range(1, 30), *range(2, 30, 2))]

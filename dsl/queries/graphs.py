@@ -49,8 +49,8 @@ def _show_state(statement: syntax.ShowState, workspace: Workspace) -> results.De
     if use.members is None and name not in declared.states:
         if name in declared.policies:
             raise Error(f"`{use.name}` is a policy", use.name.place, f"write `show policy {use.name}`")
-        if name in workspace.variables or name.lower() in ("model", "dag", "edges"):
-            raise Error(f"`{use.name}` is not a state", use.name.place, "`show graph` prints the model")
+        if name in workspace.variables or name.lower() in ("model", "dag", "edges", "states", "variables"):
+            raise Error(f"`{use.name}` is not a state", use.name.place, "`show graph` prints the model and its states")
         if guess := closest(name, ("graph", "swig", "projection", "policy", "latex"), cutoff=0.7):
             raise Error(f"there is no keyword `{use.name}`", use.name.place, f"did you mean `{guess}`?")
     definitions = state_definitions(workspace.state(use))

@@ -32,7 +32,8 @@ class Document:
 
     def __init__(self, text: TextDocument, codec: PositionCodec) -> None:
         self.uri, self.version, self._codec = text.uri, text.version, codec
-        self.source = Source(text.source, text.path, Path(text.path) if text.uri.startswith("file:") else None)
+        whole = text.source.encode(errors="replace").decode()  # An editor may hold half of a surrogate pair.
+        self.source = Source(whole, text.path, Path(text.path) if text.uri.startswith("file:") else None)
         self.script, self._syntax_errors = parse_past_errors(self.source)
         self.declared = Rehearsal(self.source, self.script)
         self.is_stale = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ....engine.spreadsheets import guarded, guarded_name
 from ...results.learning import Estimate, Figure
-from ..pictures.to_tikz import escaped
+from ..latex import latex_text
 from .entries import Entry, Rounding, entries, quantity
 
 
@@ -62,9 +62,9 @@ def write_latex(result: Estimate, path: Path) -> None:
         is_same_group = before is not None and before.group == row.group
         if before and before is not row and (entry.step or (not is_same_group and len(lines) > _groups(result))):
             body.append(r"\addlinespace")
-        cells = ["" if is_same_group else escaped(str(value)) for value in row.group.values()]
+        cells = ["" if is_same_group else latex_text(str(value)) for value in row.group.values()]
         if row.policy is not None:
-            cells.append("" if before is row else escaped(row.policy))
+            cells.append("" if before is row else latex_text(row.policy))
         if entry.step:
             cells.append(str(entry.step))
         cells += (_numbers(rounding, figure) for rounding, figure in zip(roundings, figures, strict=True))
@@ -75,7 +75,7 @@ def write_latex(result: Estimate, path: Path) -> None:
         r"% Needs \usepackage{booktabs}",
         rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(columns)}}}",
         r"\toprule",
-        " & ".join(map(escaped, header)) + r" \\",
+        " & ".join(map(latex_text, header)) + r" \\",
         r"\midrule",
         *body,
         r"\bottomrule",

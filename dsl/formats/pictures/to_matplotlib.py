@@ -1,7 +1,8 @@
 """PNG and PDF."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, Final, Literal
@@ -84,10 +85,13 @@ class _Canvas:
     def label(self, node: Node) -> None:
         label = node.label
         lines = [[(line, self.font(FONT_SIZE, "italic"), False)] for line in label.lines]
-        if label.tex:
-            lines = [[(f"${label.tex}$", self.font(FONT_SIZE), True)]]
+        upright = self.font(FONT_SIZE)
+        if label.tex and _is_mathtext(label.tex):
+            lines = [[(f"${label.tex}$", upright, True)]]
+        elif label.ending and _is_mathtext(f"{{}}{label.ending}"):
+            lines[-1].append((f"${{}}{label.ending}$", upright, True))
         elif label.ending:
-            lines[-1].append((f"${{}}{label.ending}$", self.font(FONT_SIZE), True))
+            lines[-1].append((f" {label.superscript} {label.subscript}{label.suffix}", self.font(SMALL_SIZE), False))
         for runs, y in zip(lines, label.baselines(node.centre.imag), strict=True):
             widths = [text_to_path.get_text_width_height_descent(*run)[0] / self.scale + 0.5 for run in runs]
             x = node.centre.real - sum(widths) / 2
@@ -97,6 +101,14 @@ class _Canvas:
 
     def write(self, text: str, start: complex, font: FontProperties, is_math: bool = False) -> None:
         self.axes.text(start.real, start.imag, text, fontproperties=font, color=INK, parse_math=is_math)
+
+
+@lru_cache(1_000)
+def _is_mathtext(tex: str) -> bool:
+    """matplotlib knows only a part of TeX."""
+    with suppress(ValueError):
+        return tex.isascii() and bool(text_to_path.mathtext_parser.parse(f"${tex}$"))
+    return False
 
 
 def _families(characters: set[str]) -> list[str]:

@@ -33,11 +33,6 @@ _STYLES: Final = rf"""x=1pt, y=-1pt, draw=cgInk, text=cgInk, line width={THIN}pt
     font=\fontsize{{{SMALL_SIZE - 1:g}}}{{{SMALL_SIZE:g}}}\selectfont}}"""
 
 
-def escaped(text: str) -> str:
-    """A user's text, as LaTeX that prints it."""
-    return " ".join(text.splitlines()).translate(_ESCAPES)
-
-
 def document(picture: Picture) -> str:
     return f"\\documentclass[tikz, border=4pt]{{standalone}}\n\\begin{{document}}\n{text(picture)}\\end{{document}}\n"
 
