@@ -29,7 +29,7 @@ from .syntax import (
     simulation,
     sweeps,
 )
-from .syntax.base import PYTHON
+from .syntax.base import PYTHON, find
 from .workspace import is_query
 
 
@@ -158,7 +158,7 @@ class Model:
 
     def perform(self, kind: type[Statement], /, **arguments: object) -> Any:
         """Run a statement with these fields, first defining any `State` among them."""
-        states = [value for value in arguments.values() if isinstance(value, State)]
+        states = find(State, tuple(arguments.values()))
         definitions = [
             _definition(state.name, step, members)
             for state in states

@@ -14,6 +14,7 @@ from ..engine.model.terms import Index, Term
 from .quantities import expression_of, step_of, term_of, terms_of
 from .syntax import Statement
 from .syntax.base import PYTHON
+from .syntax.checks import Under
 from .syntax.declarations import StateUse
 from .syntax.formulas import Effect, PolicyUse
 from .syntax.search import FindThreats
@@ -74,10 +75,15 @@ def _converted(value: object, hint: Any) -> Any:
         return value
     if FindThreats in allowed:
         return statement_of(FindThreats, {"state": value})
-    if isinstance(value, State):
-        return StateUse(Term(value.name))
-    if isinstance(value, Policy):
-        return PolicyUse(Term(value.name)) if PolicyUse in allowed else _converted(value.name, hint)
+    if Under in allowed:
+        match value:
+            case (subject, int(start)):
+                return Under(_converted(subject, StateUse), start)
+        return Under(_converted(value, StateUse), 1)
+    if isinstance(value, Policy) and PolicyUse in allowed:
+        return PolicyUse(Term(value.name))
+    if isinstance(value, State | Policy):
+        return StateUse(Term(value.name)) if StateUse in allowed else _converted(value.name, hint)
     if StateUse in allowed:
         return StateUse(Term.at("S", "t"), terms_of(value))
     if Operation in allowed:

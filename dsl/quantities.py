@@ -1,7 +1,7 @@
 """Variables, steps and expressions, as Python writes them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from numbers import Integral, Real
 from typing import Any, Final
@@ -93,7 +93,7 @@ class Quantity:
         from ..engine.identification import arithmetic, nodes
 
         def variable(term: Term) -> Any:
-            return nodes.at(term.name, term.index and Time(*term.index.first)._sympy_())
+            return nodes.at(term.name, term.index and Time(*term.index.first)._sympy_(), is_natural=term.is_natural)
 
         return arithmetic.to_sympy(expression_of(self), variable, nodes.t)
 
@@ -162,6 +162,9 @@ class _Functions:
         if name.startswith("_"):
             raise AttributeError(name)
         return lambda *arguments: Quantity(expressions.call(name.removesuffix("_"), tuple(map(_argument, arguments))))
+
+    def natural(self, action: Quantity | str) -> Quantity:
+        return Quantity(replace(term_of(action), is_natural=True))
 
     def table(self, keys: Members, rows: Mapping[tuple[float | str, ...], float | str]) -> Quantity:
         """A policy's rule: an action for each tuple of the keys' values."""

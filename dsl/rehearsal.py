@@ -9,12 +9,13 @@ from ..engine.errors import Error
 from ..engine.model.terms import Term, quoted
 from .files import Files
 from .guards import Guard
+from .mechanisms import state_or_policy
 from .results import Result
 from .results.checks import Check, CriterionCheck
 from .session import Session
 from .source import Source, Span
 from .spelling import state_definitions
-from .syntax import Script, Statement, checks, declarations, formulas, learning
+from .syntax import Script, Statement, checks, declarations, learning
 from .syntax.base import find
 from .workspace import is_query
 
@@ -106,9 +107,8 @@ class Rehearsal(Session):
         if not is_query(type(statement)):
             return None if self._needs_learning(statement) else super()._execute(statement)
         for use in find(declarations.StateUse, statement):
-            # `identify` also takes a policy by its bare name.
-            if use.members is not None or not isinstance(statement, formulas.Identify | formulas.Verify):
-                self.workspace.state(use)
+            if use.members is not None or use.name.name not in self._unlearned:
+                state_or_policy(self.workspace, use)
         is_check = isinstance(statement, checks.CheckState | checks.CheckSeparation)
         if is_check and self._is_here(statement) and self._wants_verdicts() and not self._needs_learning(statement):
             self._judge(statement)

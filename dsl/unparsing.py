@@ -143,7 +143,7 @@ def _reserved() -> frozenset[str]:
 
 class _Quoted(Term):
     def __str__(self) -> str:
-        return in_quotes(self.name, '"') + (f"[{self.index}]" if self.index else "")
+        return self._spelt(in_quotes(self.name, '"'))
 
 
 @dataclass(frozen=True)
@@ -213,6 +213,8 @@ class _Writer:
                 return self.statement(value)
             case declarations.StateUse(name, members):
                 return self.value(name) + ("" if members is None else f" = <{self.value(members)}>")
+            case checks.Under(subject, start):
+                return self.filled("{subject}", {"subject": subject, "start": start})
             case formulas.PolicyUse(name):
                 return f"policy {self.value(name)}"
             case formulas.Effect():
@@ -232,7 +234,7 @@ class _Writer:
 
     def leaf(self, leaf: Any) -> Any:
         if isinstance(leaf, Term) and ((leaf.exact and self.keeps_quotes) or leaf.name.lower() in _reserved()):
-            return _Quoted(leaf.name, leaf.index)
+            return _Quoted(leaf.name, leaf.index, is_natural=leaf.is_natural)
         return leaf
 
 

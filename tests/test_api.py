@@ -49,6 +49,12 @@ CALLS = {
     "identify g as weights": lambda m: m.identify(m.policies["g"], form="weights"),
     "verify P(Y[1] | do(A[1]))": lambda m: m.verify(P(Y[1], do=A[1])),
     "estimate P(Y[1] | do(A[1])) exactly": lambda m: m.estimate_effect(P(Y[1], do=A[1]), exactly=True),
+    "check natural(A[2]) _||_ Y[2] under H from 2": lambda m: m.check_separation(
+        func.natural(A[2]), Y[2], under=(m.states["H"], 2)
+    ),
+    "policy n: A[t] ~ 1 - natural(A[t]); show swig n": lambda m: m.policy(
+        "n", {A[t]: 1 - func.natural(A[t])}
+    ).show_swig(m.policies["n"]),
     "compare null, g": lambda m: m.compare(["null", "g"]),
     "estimate g vs null using H over time where Sex == 'f'": lambda m: m.estimate(
         "g", baseline="null", state=m.states["H"], over_time=True, where=SEX.eq("f")

@@ -114,8 +114,8 @@ def test_help_names_only_what_can_be_typed():
     for terminal in (each for each in parser.terminals if not each.name.startswith("__IGNORE")):
         for description in descriptions(parser, terminal.name):
             for word in re.findall("`(.*?)`", description, re.S):
-                match = re.match(terminal.pattern.to_regexp(), word + ("(" if word == "table" else " x"))
-                assert match and match[0] == word, terminal.name
+                matches = (re.match(terminal.pattern.to_regexp(), word + rest) for rest in (" x", "("))
+                assert word in [match[0] for match in matches if match], terminal.name
 
 
 def test_every_syntax_error_is_reported_once_and_the_rest_is_read():

@@ -71,7 +71,7 @@ def edited(text, edits):
 def test_every_error_is_shown_and_goes_when_mended(editor):
     lines = ["chek S", '"😀" => b', "A[t] -> L[t]", "check S[t] = <LL[t]>", "assert S[t] = <>", "estimate g using Z"]
     editor.type(MODEL + "\n".join(lines))
-    words = ["`check`", "not an arrow", "cycle", "no variable `LL`", "assertion failed", "no state `Z`"]
+    words = ["`check`", "not an arrow", "cycle", "no variable `LL`", "assertion failed", "no state or policy `Z`"]
     assert len(editor.errors) == len(words)
     assert all(word in editor.errors[line].message for line, word in enumerate(words, 2))
     assert editor.errors[3].range.start.character == 5  # In UTF-16.
@@ -129,8 +129,8 @@ def test_it_reads_no_logs_writes_no_file_and_simulates_nothing(editor):
     acts = 'load "none.csv"; simulate 1000000000 episodes to "out.csv"; save "out.cg"; draw "out.svg"; learn h\n'
     (editor.folder / "acts.cg").write_text(acts)
     before = set(editor.folder.iterdir())
-    assert editor.type(f'{MODEL}{acts}include "acts.cg"; value h\ncheck S[t] = <L[t]>') == {
-        4: "holds for every horizon"
-    }
+    assert editor.type(
+        f'{MODEL}{acts}include "acts.cg"; show swig h; check L[1] _||_ Y[2] under h\ncheck S[t] = <L[t]>'
+    ) == {4: "holds for every horizon"}
     assert not editor.errors
     assert set(editor.folder.iterdir()) == before

@@ -19,6 +19,7 @@ RULES = [
     "bernoulli(logistic(w * L[t] - 1))",
     "mix(w: choice(0..1), 1 - w: L[t])",
     "if(L[t] == 1 and t > 1, binomial(1, w), choice(0, 1, 1))",
+    "mix(w: natural(A[t]), 1 - w: 1)",
 ]
 FORMS = ["sum", "bellman", "weights"]
 C, W = sympy.symbols("c w")
@@ -80,6 +81,7 @@ def test_powers_of_an_exact_discount_do_not_overflow():
 
 QUERIES = [f"{MODEL}policy g: A[t] ~ L[t]; identify g as {form}" for form in (*FORMS, "recursion", "influence")]
 QUERIES += [
+    MODEL + "policy g: A[t] ~ 1 - natural(A[t]); identify g",
     MODEL + "start running; identify S[t] = <L[t], A[t-1]>",
     "X -> M -> Y; X <-> Y; identify P(Y | do(X))",
     "L[t] -> A[t] -> L[t+1]; identify S[t] = <L[1..t], A[1..t-1]>",

@@ -184,9 +184,8 @@ def _members(graph: Unrolled, state: State) -> Emphasis:
     # In a d-SWIG, a later state reads the half that the policy sets.
     halves = ((str(vertex._replace(half="set")), str(vertex)) for vertex in members)
     shaded = {acted if acted in graph.roles else natural for acted, natural in halves}
-    return Emphasis(
-        (), shaded, f"state {state.name}" + f" at step {'t' if graph.now else step}" * (not template.is_static)
-    )
+    when = "" if template.is_static else f" at step {'t' if graph.now else step}"
+    return Emphasis((), shaded, f"state {state.name}{when}")
 
 
 def _members_of_latest(graph: Unrolled, workspace: Workspace) -> Emphasis:

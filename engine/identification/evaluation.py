@@ -172,9 +172,9 @@ class Evaluator:
     def _choices(self, actions: list[Axis], state: list[Axis], fills_in: bool) -> list[Factor]:
         if self.policy is None:
             raise Error("this formula holds a policy g", help="say which one with `policy=`")
-        axes = {_unprimed(axis): axis for axis in (*actions, *state)}
+        axes = {unprimed(axis): axis for axis in (*actions, *state)}
         drawn, factors = list(map(vertex_of, actions)), []
-        held = list(map(_unprimed, state))
+        held = list(map(unprimed, state))
         for n, action in enumerate(drawn):
             chosen = self.policy(action, held)
             if fills_in:
@@ -251,10 +251,10 @@ def _tabulated(
 
 def vertex_of(axis: Axis) -> Vertex:
     """In the logs, an action is its own natural value."""
-    return _unprimed(axis).whole
+    return unprimed(axis).whole
 
 
-def _unprimed(axis: Axis) -> Vertex:
+def unprimed(axis: Axis) -> Vertex:
     return axis.vertex if isinstance(axis, Copy) else axis
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, Final
+from typing import Any, Final, cast
 
 import numpy as np
 import sympy
@@ -18,7 +18,7 @@ from ..walks.search import Budget
 from . import nodes
 from .arithmetic import number, to_sympy
 from .distributions import Value, position
-from .evaluation import Axis, Choice, Evaluator, Scope, axes_of, vertex_of
+from .evaluation import Axis, Choice, Evaluator, Scope, axes_of, unprimed, vertex_of
 from .factors import Array, Factor, checked_shape
 
 MAX_TERMS: Final = 1_000_000
@@ -72,7 +72,7 @@ class Expander(Evaluator):
         if self.policy:
             return super()._choices(actions, state, fills_in)
         axes = (*actions, *state)
-        return [Factor(axes, self._symbols("g", tuple(map(vertex_of, axes)), len(actions)))]
+        return [Factor(axes, self._symbols("g", tuple(map(unprimed, axes)), len(actions)))]
 
     def _symbols(self, letter: str, vertices: tuple[Vertex, ...], outcomes: int) -> Array:
         def symbol(values: Sequence[Value]) -> sympy.Expr:
@@ -95,7 +95,7 @@ class Expander(Evaluator):
         return Factor(tuple(axes), self._table(list(map(vertex_of, axes)), cell)).at(scope.fixed)
 
     def _table(self, vertices: Sequence[Vertex], cell: Callable[[Sequence[Value]], sympy.Expr]) -> Array:
-        domains = list(map(self.distribution.domain, vertices))
+        domains = [self.distribution.domain(vertex.whole) for vertex in vertices]
         shape = checked_shape(list(map(len, domains)))
         self.budget.spend(_WORK_A_CELL * prod(shape))
         return np.fromiter(map(cell, product(*domains)), object).reshape(shape)
@@ -118,13 +118,16 @@ def with_symbolic_params(
         if rule is None or not any(term.name in params for term in terms_in(rule.expression)):
             return chosen
         expression = with_params(rule.expression, named_params(params))
-        *parents, options = map(domain, chosen.axes)  # type: ignore[arg-type]
+        *parents, options = (domain(vertex.whole) for vertex in cast(tuple[Vertex, ...], chosen.axes))
         array = np.zeros((prod(map(len, parents)), len(options)), object)
         for row, values in zip(array, product(*parents), strict=True):
             known = dict(zip(chosen.axes, map(_constant, values), strict=False))
 
             def read(term: Term, known: Mapping[Any, sympy.Expr] = known) -> sympy.Expr:
-                return next((known[template.vertex(v)] for v in timeline.select(term, t)), sympy.S.Zero)
+                for vertex in map(template.vertex, timeline.select(term.whole, t)):
+                    natural = vertex._replace(half="natural")
+                    return known[natural if term.is_natural and natural in known else vertex]
+                return sympy.S.Zero
 
             for value, chance in _law(expression, lambda part: to_sympy(part, read, sympy.Integer(t))):
                 row[position(options, nodes.plain(value), action)] += _in_plain_sympy(chance)

@@ -20,7 +20,7 @@ from ..walks.graph import reachable
 from . import nodes
 from .algebra import Product, free, tidied
 from .answers import Formula, positive
-from .arithmetic import number, to_sympy
+from .arithmetic import exact, to_sympy
 from .diagram import Vertices
 from .gformula import Groups, Value
 from .regimes import Earning, Regime
@@ -105,7 +105,7 @@ class _Mean:
         for action in sorted(self.needed & regime.choices.keys()):
             factors.append(nodes.Policy([self._name(action)], map(self._name, sorted(regime.choices[action][1]))))
         over = [*map(self._name, sorted(self.needed)), *spare]
-        weight = number(self.template.model.discount) ** (self.earning.decision - 1)
+        weight = exact(self.template.model.discount) ** (self.earning.decision - 1)
         return weight * nodes.Marginal(sympy.Mul(self._reward(), *factors), over)
 
     def _kernel(self, district: Vertices, kernel: Product, named: Vertices) -> sympy.Expr:

@@ -95,7 +95,8 @@ class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
             name, primes = variable.spelling
             notation = Notation.parse(self._labels[name]) if name in self._labels else Notation.of_name(name)
             if name in self._labels or notation.base.plain != name:
-                stepped = notation.with_scripts(subscript=":".join(map(self._print, steps)))
+                mark = "-" if isinstance(variable, Natural) else ""
+                stepped = notation.with_scripts(mark, ":".join(map(self._print, steps)))
                 return "{{" + stepped.tex + "}" + "'" * primes + "}" if primes else f"{{{stepped.tex}}}"
         elif isinstance(expr, sympy.Symbol) and expr in self._params:
             name = self._params[expr]

@@ -41,6 +41,7 @@ _FUNCTIONS: Final = (
     }
     | {"^": power}
 )
+_MARKS: Final = {"running": nodes.Running, "natural": nodes.Natural}
 _LAWS: Final = {kind.__name__.lower(): kind for kind in (nodes.Probability, nodes.Policy, nodes.PartialPolicy)}
 
 
@@ -51,7 +52,7 @@ def as_tree(formula: sympy.Basic) -> Any:
             return int(formula) if formula.is_Integer else float(formula)
         case nodes.Variable():
             tree: Tree = {"type": "variable", "name": formula.spelling[0], "primes": formula.spelling[1]}
-            return tree | {"running": True} if isinstance(formula, nodes.Running) else tree
+            return tree | {key: True for key, kind in _MARKS.items() if isinstance(formula, kind)}
         case nodes.Label():
             return {"type": "category", "text": formula.name}
         case sympy.Symbol():
@@ -122,10 +123,12 @@ def _read(tree: Any) -> Any:
         case list():
             return list(map(_read, tree))
         case {"type": "variable", "name": str(name), "primes": int(primes)}:
-            return nodes.at(name, _read(tree["step"]) if "step" in tree else None, primes, "running" in tree)
+            return nodes.at(
+                name, _read(tree["step"]) if "step" in tree else None, primes, "running" in tree, "natural" in tree
+            )
         case {"type": "range", "name": str(name), "primes": int(primes)}:
             first, last = parts("first", "last")
-            return nodes.between(name, first, last, primes, "running" in tree)
+            return nodes.between(name, first, last, primes, "running" in tree, "natural" in tree)
         case {"type": "category", "text": str(text)}:
             return nodes.Label(text)
         case {"type": "marginal"}:
