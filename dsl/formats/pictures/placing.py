@@ -14,25 +14,25 @@ _GAP: Final = 52 + 30j
 """Between columns, and between rows."""
 _DOWNWARD_GAP: Final = 24 + 16j
 """Between layers, and within one."""
-_SPLIT: Final = 3
-"""Between the halves of an action."""
 _MAX_ROWS_TO_SORT: Final = 24
 _MAX_STRETCH: Final = 6
 
 
 def place(graph: Unrolled, nodes: dict[str, Node]) -> None:
+    # The halves of an action nearly touch, unless the policy reads the natural one and an arrow must fit between them.
+    split = 18 if any(target == f"{source}(g)" for source, _, target in graph.edges) else 3
     if not graph.timeline.template.is_static:
-        _in_columns(graph, nodes)
+        _in_columns(graph, nodes, split)
         return
     # A split action takes one place, that of its natural half.
     slots: dict[str, list[Node]] = defaultdict(list)
     for vertex in graph.points.values():
         slots[vertex.name].append(nodes[str(vertex)])
-    sizes = {name: _size(slot) for name, slot in slots.items()}
+    sizes = {name: _size(slot, split) for name, slot in slots.items()}
     drawn = [centres for squeeze in (1, 0.8, 0.6) if (centres := _as_drawn(graph, sizes, squeeze))]
     layouts = drawn or [_in_layers(graph, sizes, _GAP), _downwards(graph, sizes)]
     for name, centre in max(layouts, key=lambda centres: page_fit(_extent(centres, sizes))).items():
-        _put(slots[name], centre)
+        _put(slots[name], centre, split)
 
 
 def cells(graph: Unrolled) -> dict[str, tuple[int, int]]:
@@ -54,12 +54,12 @@ def cells(graph: Unrolled) -> dict[str, tuple[int, int]]:
     return {str(vertex): (shown[columns[number]], rows[vertex.name]) for number, vertex in graph.points.items()}
 
 
-def _in_columns(graph: Unrolled, nodes: dict[str, Node]) -> None:
+def _in_columns(graph: Unrolled, nodes: dict[str, Node], split: float) -> None:
     slots: dict[tuple[int, int], list[Node]] = defaultdict(list)
     at = cells(graph)
     for label, cell in at.items():
         slots[cell].append(nodes[label])
-    sizes = {cell: _size(slot) for cell, slot in slots.items()}
+    sizes = {cell: _size(slot, split) for cell, slot in slots.items()}
     # Steps are evenly spaced, so that every copy of an edge can have one shape.
     width = max((size.real for (step, _), size in sizes.items() if step), default=0)
     baseline = max((size.real for (step, _), size in sizes.items() if not step), default=0)
@@ -69,7 +69,7 @@ def _in_columns(graph: Unrolled, nodes: dict[str, Node]) -> None:
     ys = dict(zip(heights, _stacked(list(heights.values()), _GAP.imag + 10 * skips), strict=True))
     pitch = width + _GAP.real + (6 + 6 * skips) * min(len(heights), 12)
     for (step, row), slot in slots.items():
-        _put(slot, complex(step * pitch if step else (width - baseline) / 2, ys[row]))
+        _put(slot, complex(step * pitch if step else (width - baseline) / 2, ys[row]), split)
 
 
 def _rows(graph: Unrolled) -> list[str]:
@@ -197,10 +197,10 @@ def _shares(numbers: list[float]) -> list[float]:
     return [(number / 2 - low) / (high - low or 1) for number in numbers]
 
 
-def _size(slot: list[Node]) -> complex:
-    return complex(sum(node.size.real + _SPLIT for node in slot) - _SPLIT, slot[0].size.imag)
+def _size(slot: list[Node], split: float) -> complex:
+    return complex(sum(node.size.real + split for node in slot) - split, slot[0].size.imag)
 
 
-def _put(slot: list[Node], centre: complex) -> None:
-    for node, x in zip(slot, _stacked([node.size.real for node in slot], _SPLIT), strict=True):
+def _put(slot: list[Node], centre: complex, split: float) -> None:
+    for node, x in zip(slot, _stacked([node.size.real for node in slot], split), strict=True):
         node.centre = centre + x
