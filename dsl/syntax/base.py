@@ -1,16 +1,20 @@
 """What all statements share, and the register of tree builders."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
 from types import SimpleNamespace
 from typing import Any, Final, TypeVar
 
 from lark import Token
 
 from ..reading import current
-from ..source import Span
+from ..source import Source, Span
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
+Node = TypeVar("Node")
+
+PYTHON: Final = Span(Source("", "<python>"), 0, 0)
+"""The place of a statement that Python made, until it has a text."""
 
 BUILDERS: Final = SimpleNamespace()
 """Lark's inline transformer: it calls the attribute that is named after each rule that it reduces."""
@@ -26,7 +30,7 @@ def rule(builder: Builder) -> Builder:
 class Statement:
     """A subclass's docstring is its help: the usage, what it does, and under `Example:` a whole script that runs."""
 
-    span: Span
+    span: Span = field(compare=False)
 
     @property
     def line(self) -> int:
@@ -36,15 +40,24 @@ class Statement:
     def column(self) -> int:
         return self.span.column
 
+    def __str__(self) -> str:
+        from ..unparsing import up_to_date
+
+        return up_to_date(self).span.text
+
 
 @dataclass(frozen=True, slots=True)
 class Script:
     statements: tuple[Statement, ...]
 
+    def __str__(self) -> str:
+        return "".join(f"{statement}\n" for statement in self.statements)
+
 
 @rule
-def start(*statements: Statement) -> Script:
-    return Script(statements)
+def finished(statement: Statement) -> None:
+    """Kept outside the parser's stack, which a later error throws away."""
+    current.get().statements.append(statement)
 
 
 def here() -> Span:
@@ -54,3 +67,15 @@ def here() -> Span:
 
 def span_of(first: Token, last: Token | None = None) -> Span:
     return current.get().span(first, last)
+
+
+def find(kind: type[Node], tree: object) -> Iterator[Node]:
+    """The nodes of one kind in a statement, or in a part of one."""
+    if isinstance(tree, kind):
+        yield tree
+    elif isinstance(tree, tuple):
+        for member in tree:
+            yield from find(kind, member)
+    elif is_dataclass(tree):
+        for part in fields(tree):
+            yield from find(kind, getattr(tree, part.name))
