@@ -53,7 +53,7 @@ class Under:
 
 
 @rule
-def under(subject: StateUse, start: Signed | None) -> Under:
+def under(_: Token, subject: StateUse, start: Signed | None) -> Under:
     return Under(subject, first_decision(start))
 
 
