@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from math import inf
+from typing import TYPE_CHECKING, Any, Literal
 
 from ...engine.arrays import Array
-from ...engine.estimation.estimate import Estimate
+from ...engine.estimation.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
 
 if TYPE_CHECKING:
+    from ...engine.estimation.bounds.sensitivity import SensitivityReport
     from ...engine.planning.learning import LearningResult
 
 
@@ -48,6 +50,7 @@ def estimate_result(
         exact=statement.options.exactly,
         biased=any(analysis.is_biased for analysis in analyses),
         method="regression" if "regression" in methods else analyses[0].method,
+        confounding=_strength(statement.options),
         is_risk=is_risk,
         baseline=baseline or None,
         rows=tuple(rows),
@@ -99,6 +102,7 @@ def learned_result(
         horizon=found.horizon,
         exact=statement.options.exactly,
         biased=found.is_biased,
+        confounding=_strength(statement.options),
         policy=name,
         method=found.method,
         discount=discount,
@@ -106,6 +110,38 @@ def learned_result(
         trained_on=_count(found.episodes),
         decide=decide,
     )
+
+
+def sensitivity_result(
+    statement: syntax.Sensitivity, report: "SensitivityReport", assumed: tuple[str, ...]
+) -> results.Sensitivity:
+    analysis, name = report.unconfounded, statement.policy.name
+    own, other = analysis.evaluations[name], analysis.evaluations[statement.baseline.name]
+    row = _contrast(_row(own, name, {}, analysis.episodes, statement.options), own, other, statement.options)
+    return results.Sensitivity(
+        query=statement.span.text,
+        line=statement.line,
+        notes=(*assumed, *analysis.notes),
+        **_keys(row),
+        state=tuple(spelling.state_definitions(analysis.state)),
+        horizon=analysis.horizon,
+        exact=statement.options.exactly,
+        biased=analysis.is_biased,
+        policy=name,
+        baseline=statement.baseline.name,
+        method=analysis.method,
+        tipping=report.tipping,
+        interval_tipping=report.interval_tipping,
+        strengths=report.strengths,
+        by_strength=tuple(
+            results.AtStrength(confounding=strength, **vars(_bounded(bounds)))
+            for strength, bounds in report.curve.items()
+        ),
+    )
+
+
+def _strength(options: syntax.Options) -> float | Literal["any"] | None:
+    return "any" if options.confounding == inf else options.confounding
 
 
 def _keys(finding: results.Finding) -> dict[str, Any]:
@@ -116,11 +152,12 @@ def _row(
     evaluation: Evaluation, name: str | None, group: dict[str, Any], episodes: float | None, options: syntax.Options
 ) -> results.Row:
     headline, weights, violations = evaluation.curve[-1], evaluation.weights, evaluation.violations
+    curve = list(map(_bounded, bounds) if (bounds := evaluation.bounds) else map(_figure, evaluation.curve))
     return results.Row(
         policy=name,
         group=group,
-        **vars(_figure(headline)),
-        curve=tuple(_points(map(_figure, evaluation.curve))) if options.over_time else None,
+        **vars(curve[-1]),
+        curve=tuple(_points(curve)) if options.over_time else None,
         estimators={estimator: _figure(estimate) for estimator, estimate in evaluation.estimators.items()},
         unsupported=headline.unsupported,
         cells=tuple(results.Cell(**violation._asdict()) for violation in violations[: options.limit]),
@@ -129,12 +166,14 @@ def _row(
         effective_episodes=weights.effective if weights else episodes,
         largest_weights=tuple(weight for weight, _ in weights.largest) if weights else (),
         heaviest=tuple(owner for _, owner in weights.largest) if weights else (),
-        influence=_influence(headline),
+        influence=None if bounds else _influence(headline),
     )
 
 
 def _contrast(row: results.Row, own: Evaluation, other: Evaluation, options: syntax.Options) -> results.Row:
-    curve = list(map(_compared, own.curve, other.curve))
+    curve: list[results.Figure] = list(map(_compared, own.curve, other.curve))
+    if own.bounds and other.bounds:
+        curve = [_bounded(mine - theirs) for mine, theirs in zip(own.bounds, other.bounds, strict=True)]
     difference = own.curve[-1] - other.curve[-1]
     return replace(
         row,
@@ -142,7 +181,7 @@ def _contrast(row: results.Row, own: Evaluation, other: Evaluation, options: syn
         curve=tuple(_points(curve)) if options.over_time else None,
         estimators=dict(_differences(own, other)),
         unsupported=difference.unsupported,
-        influence=_influence(difference),
+        influence=None if own.bounds else _influence(difference),
     )
 
 
@@ -167,6 +206,10 @@ def _figure(estimate: Estimate | None, is_known: bool = True) -> results.Figure:
         return results.Figure()
     value = estimate.value if is_known and estimate.is_determined else None
     return results.Figure(value=value, se=estimate.se, interval=estimate.interval)
+
+
+def _bounded(bounds: Bounds) -> results.Figure:
+    return results.Figure(bounds=bounds.ends, interval=bounds.interval)
 
 
 def _points(curve: Iterable[results.Figure]) -> Iterator[results.CurvePoint]:

@@ -1,5 +1,6 @@
 """`identify`, `verify` and `covariance`. They import sympy when first run."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.separation import Sides
@@ -10,6 +11,7 @@ from ..mechanisms import named_policy, state_or_policy
 from ..results import formulas as results
 from ..syntax import formulas as syntax
 from ..workspace import Workspace, execute
+from .bounds import RECURSION, RECURSION_LATEX, transient_state
 from .common import assumptions, heading, outcome, state_statement
 
 if TYPE_CHECKING:
@@ -35,6 +37,13 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
     if isinstance(answer, Refutation):
         horizon = None if template.is_static else answer.horizon
         hedge = results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon)
+        if isinstance(subject, Plan) and subject.sets_everything and not (subject.reads_natural or subject.terminal):
+            read = subject.problem.state
+            if state := transient_state(template, replace(read, name="S") if subject.policy else read):
+                fields |= {"bounds_formula": RECURSION, "bounds_latex": RECURSION_LATEX}
+                fields["state"] = state_statement(state)
+            else:
+                notes += ("no transient state was found, so `confounding` gives no bounds",)
         return results.Identification(
             **heading(statement, notes),
             **fields,

@@ -1,4 +1,4 @@
-"""`estimate`, `learn`, `allow` and `show policy`. They import NumPy when first run."""
+"""`estimate`, `sensitivity`, `learn`, `allow` and `show policy`. They import NumPy when first run."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
-from .publishing import writer
+from .publishing import sensitivity_writer, writer
 
 if TYPE_CHECKING:
     from ...engine.estimation.study import Options, Study
@@ -35,7 +35,7 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     study = _study(asked, workspace)
     options = _options(statement, study, workspace)
     for_each = list(map(study.template.at_this_step, asked.for_each))
-    with explaining_refusals():
+    with explaining_refusals(statement):
         report = estimate(study, policies, options, asked.where, for_each, asked.over_time)
     return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
 
@@ -56,6 +56,22 @@ def _estimate_effect(statement: syntax.EstimateEffect, workspace: Workspace) -> 
 
 
 @execute.register
+def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results.Sensitivity:
+    from ...engine.estimation.bounds.sensitivity import sensitivity
+    from .findings import sensitivity_result
+    from .refusals import explaining_refusals
+
+    policy, baseline = (named_policy(workspace, name) for name in (statement.policy, statement.baseline))
+    asked = statement.options
+    write = sensitivity_writer(statement, asked.path, workspace)
+    study = _study(asked, workspace)
+    options = _options(statement, study, workspace)
+    with explaining_refusals(statement):
+        report = sensitivity(study, policy, baseline, options, asked.where, with_curve=asked.path is not None)
+    return write(sensitivity_result(statement, report, assumptions(study.template)))
+
+
+@execute.register
 def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     from ...engine.planning.learning import PolicyClass, learn
     from .findings import learned_result
@@ -66,7 +82,7 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     options = _options(statement, study, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
-    with explaining_refusals():
+    with explaining_refusals(statement):
         found = learn(study, statement.name.name, options, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
     return learned_result(statement, found, discount, scorer(workspace, found.policy), assumptions(study.template))
@@ -122,13 +138,15 @@ def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
     return Study(workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor)
 
 
-def _options(statement: syntax.Estimate | syntax.Learn, study: "Study", workspace: Workspace) -> "Options":
+def _options(
+    statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn, study: "Study", workspace: Workspace
+) -> "Options":
     from ...engine.estimation.study import Options
 
     asked = statement.options
     state = workspace.state(statement.state) if statement.state else None
     propensity = asked.propensity and _checked_propensity(asked.propensity, study.template)
-    return Options(state, asked.anyway, asked.method, propensity, asked.limit)
+    return Options(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
 
 
 def _is_risk(study: "Study") -> bool:

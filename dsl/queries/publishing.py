@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from ..files import replacing, require_writable
-from ..results.learning import Estimate
+from ..results.learning import Estimate, Sensitivity
 from ..syntax import Statement
 from ..workspace import Workspace
 from .common import output_path
+
+Written = TypeVar("Written", Estimate, Sensitivity)
 
 
 def writer(statement: Statement, text: str | None, workspace: Workspace) -> Callable[[Estimate], Estimate]:
@@ -25,8 +28,27 @@ def writer(statement: Statement, text: str | None, workspace: Workspace) -> Call
             from ..formats.estimates.tables import write_latex as save
         case _:
             from ..formats.estimates.figures import plot_estimate as save
+    return _saving(save, path)
 
-    def write(result: Estimate) -> Estimate:
+
+def sensitivity_writer(
+    statement: Statement, text: str | None, workspace: Workspace
+) -> Callable[[Sensitivity], Sensitivity]:
+    path = output_path(statement, text, workspace, ".pdf", ".svg", ".png", ".csv")
+    if path is None:
+        return lambda result: result
+    require_writable(path)
+    if path.suffix.lower() == ".csv":
+        from ..formats.estimates.tables import write_sensitivity
+
+        return _saving(write_sensitivity, path)
+    from ..formats.estimates.sensitivity_plot import plot_sensitivity
+
+    return _saving(plot_sensitivity, path)
+
+
+def _saving(save: Callable[[Written, Path], str | None], path: Path) -> Callable[[Written], Written]:
+    def write(result: Written) -> Written:
         with replacing(path) as scratch:
             svg = save(result, scratch)
         return replace(result, path=str(path), svg=svg)

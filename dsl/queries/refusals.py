@@ -1,43 +1,72 @@
 """Why `estimate` and `learn` refuse a state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from ...engine.errors import Error
-from ...engine.estimation.state_selection import NoValidState
-from ...engine.estimation.validity import Informative, Invalid, Uncovered
+from ...engine.estimation.state_selection import NoValidState, StateSearch
+from ...engine.estimation.validity import Adjustment, Informative, Invalid, Uncovered
 from ...engine.identification.policies import is_identified
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
+from ..syntax import Statement
 from .common import outcome, state_statement
 
 
 @contextmanager
-def explaining_refusals() -> Iterator[None]:
+def explaining_refusals(statement: Statement) -> Iterator[None]:
     try:
         yield
     except NoValidState as refusal:
-        raise _explained(refusal) from None
+        error = _explained(refusal)
+        requirements, is_censoring = refusal.requirements, isinstance(refusal.flaw, Informative)
+        if not (requirements.for_bounds or requirements.natural_policies or refusal.better or is_censoring):
+            error.help = f"{error.help}. {_bounds_instead(refusal, statement)}"
+        raise error from None
+
+
+def _bounds_instead(refusal: NoValidState, statement: Statement) -> str:
+    requirements = replace(refusal.requirements, for_bounds=True)
+    if any(ending.kind == "censored" for ending in requirements.endings):
+        return "Bounds under `confounding` are not computed where episodes are censored"
+    if requirements.unlogged_steps is not None:
+        return "Bounds under `confounding` are not computed with `propensity`"
+    pasted = f"{statement.span.text} confounding 2"
+    if refusal.was_given and refusal.state and isinstance(requirements.adjustment(refusal.state), Adjustment):
+        return f"Bounds are available: `{pasted}`"
+    with suppress(NoValidState):
+        state = StateSearch(requirements, refusal.required).first("sharp").state
+        if refusal.was_given and refusal.state:
+            pasted = f"{state_statement(replace(state, name=refusal.state.name))}; {pasted}"
+        return f"Bounds are available: `{pasted}`"
+    return "No state was found that gives bounds under `confounding` either"
 
 
 def _explained(refusal: NoValidState) -> Error:
     state, flaw, template = refusal.state, refusal.flaw, refusal.requirements.template
+    check = "transient" if refusal.requirements.for_bounds else "sharp"
+    if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
+        return _habit_unknown(template, flaw)
     if isinstance(flaw, Uncovered):
         return _left_alone(template, flaw)
     absent = [name for name in sorted(refusal.requirements.hidden) if template.numbers[name] not in template.latents]
     lacking = f"; the logs have no column for {', '.join(map(quoted, absent))}" if absent else ""
+    if refusal.requirements.for_bounds and not refusal.was_given:
+        fault = f": `{state_statement(state)}` {_fault(flaw, check)}" if state and flaw else ""
+        return Error(f"no state was found that bounds the value{fault}{lacking}", help="see `find transient state`")
     if not (state and flaw):
         message = f"no valid state was found, so the value is not shown to be identified{lacking}"
         return Error(message, help="see `find state`")
     if refusal.was_given:
         fix = f"`{state_statement(refusal.better)}` works" if refusal.better else "no state that works was found"
-        message = f"the state `{quoted(state.name)}` {_fault(flaw)}"
+        message = f"the state `{quoted(state.name)}` {_fault(flaw, check)}"
         return Error(message, help=f"{fix}; or add `anyway` to study the bias")
-    message = f"no state was found that identifies the value: `{state_statement(state)}` {_fault(flaw)}{lacking}"
+    message = f"no state was found that identifies the value: `{state_statement(state)}` {_fault(flaw, check)}{lacking}"
     return Error(message, help="log what would block that path; or name a state and add `anyway` to study the bias")
 
 
-def _fault(flaw: Invalid | Informative) -> str:
+def _fault(flaw: Invalid | Informative, check: str) -> str:
     if isinstance(flaw, Informative):
         path = flaw.failure.path
         if not path.arrows:
@@ -48,7 +77,18 @@ def _fault(flaw: Invalid | Informative) -> str:
     verdict = outcome(flaw.finding, flaw.template)
     witness = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
     among = {"terminal": " among the episodes that `terminal` has not yet ended", "where": " within the subgroup"}
-    return f"fails `check sharp`{among.get(flaw.among or '', '')}: {verdict['reason']}{witness}"
+    return f"fails `check {check}`{among.get(flaw.among or '', '')}: {verdict['reason']}{witness}"
+
+
+def _habit_unknown(template: Template, flaw: Uncovered) -> Error:
+    assert flaw.finding
+    verdict = outcome(flaw.finding, template)
+    who = f"the policy `{quoted(flaw.policy.name)}`" if flaw.policy.rules else "a robust policy"
+    return Error(
+        f"{who} may leave decisions to `null`, and no transient state was found that shows what `null` does: "
+        f"{verdict['reason']} (open path: {' '.join(verdict['witness'])})",
+        help="log what the actions depend on; or bound a policy that sets every decision",
+    )
 
 
 def _left_alone(template: Template, flaw: Uncovered) -> Error:

@@ -15,6 +15,7 @@ from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
 from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
+from .bounds import transient_state
 from .common import assumptions, heading, outcome, state_statement
 
 
@@ -56,8 +57,14 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
         if found.states or not found.is_complete:
             return {"deeper": state_statement(found.states[0]) if found.states else None}
     template, history = slots.template, obstacles.whole_history(slots, wish)
+    transient = (
+        None
+        if wish.goal == "transient"
+        else transient_state(template, replace(wish.required, name="S"), wish.forbidden)
+    )
     return {
         "impossible": True,
+        "transient": transient and state_statement(transient),
         "among": sentences.states_searched(slots.is_regime, found.numbered),
         "obstacles": tuple(
             results.Obstacle(

@@ -71,6 +71,9 @@ class Identification(Result):
     joint: bool = False
     joint_formula: str | None = None
     joint_latex: str | None = None
+    bounds_formula: str | None = None
+    """With a hedge and a transient `state`, the recursion for the lower bound."""
+    bounds_latex: str | None = None
     efficient: bool | None = None
     """For an influence function, whether it is proved efficient."""
     derivation: tuple[DerivationStep, ...] = ()

@@ -1,4 +1,4 @@
-"""Results of `estimate`, `learn` and `show policy`."""
+"""Results of `estimate`, `sensitivity`, `learn` and `show policy`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ class Figure(Record):
     se: float | None = None
     interval: tuple[float, float] | None = None
     """At 95%, and wide enough for whatever those cells could pay."""
+    bounds: tuple[float, float] | None = None
+    """With `confounding`, these take the place of the value, and the interval covers them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +82,7 @@ class FromState(Finding, Result):
     exact: bool
     biased: bool
     """Whether the state is not valid, or the policy is judged on the episodes that it was learned from."""
+    confounding: float | Literal["any"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +102,30 @@ class Estimate(FromState):
     path: str | None = None
     svg: str | None = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
     """The figure, whatever the file's format."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtStrength(Figure):
+    confounding: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensitivity(FromState):
+    """Its `bounds` and `interval` are those of the difference with no confounding."""
+
+    policy: str
+    baseline: str
+    method: str
+    tipping: float | None
+    """The least strength at which the bounds hold 0. None if no strength up to a million does it."""
+    interval_tipping: float | None
+    """The same for the interval, if there is one."""
+    strengths: dict[str, float]
+    """For each member of the state, the strength that it would have if it were hidden, in 95% of the decisions."""
+    by_strength: tuple[AtStrength, ...] = ()
+    """What `to` writes."""
+    path: str | None = None
+    svg: str | None = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

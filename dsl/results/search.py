@@ -39,6 +39,8 @@ class States(Result):
     history: str | None = None
     measure: tuple[Members, ...] = ()
     """Sets of latent variables with which a state would exist."""
+    transient: str | None = None
+    """If none can exist, a state that gives bounds instead."""
 
 
 @dataclass(frozen=True, kw_only=True)

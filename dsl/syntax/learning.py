@@ -1,7 +1,8 @@
-"""`estimate`, `learn`, `allow` and `show policy`."""
+"""`estimate`, `sensitivity`, `learn`, `allow` and `show policy`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Final, Literal, NamedTuple
 
 from lark import Token
@@ -17,6 +18,7 @@ from .mechanisms import bare, policy_name
 from .terms import Signed, Terms, limit, single, unquoted
 
 MAX_DEPTH: Final = 12
+MAX_CONFOUNDING: Final = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ class Options:
     discount: int | float | None = None
     reading: Terms | None = None
     depth: int | None = None
+    confounding: float | None = None
+    """Infinite for `any`."""
 
 
 _ONLY_FOR_ESTIMATES: Final = ("over_time", "where", "for_each", "path")
@@ -98,6 +102,16 @@ def depth_option(word: Token, depth: Signed) -> _Option:
 
 
 @rule
+def confounding_option(word: Token, strength: Signed | Token) -> _Option:
+    if isinstance(strength, Token):
+        return _named(word, inf)
+    if not 1 <= strength.value <= MAX_CONFOUNDING:
+        message = f"a strength of confounding is an odds ratio from 1, which is none, to {MAX_CONFOUNDING:,}"
+        raise Error(message, strength.span, "write, say, `confounding 2` or `confounding any`")
+    return _named(word, strength.value)
+
+
+@rule
 def limit_option(word: Token, count: Signed) -> _Option:
     return _Option("limit", limit(word, count), count.span)
 
@@ -121,6 +135,9 @@ def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str)
             raise Error(
                 f"`{place.text}` is for logs, and `exactly` uses the mechanisms", place, "leave one of them out"
             )
+        if "confounding" in chosen and name == "propensity":
+            message = "logged propensities leave no hidden cause of the action for `confounding` to allow for"
+            raise Error(message, place, "leave one of them out")
     return chosen.pop("state", None), Options(**chosen)
 
 
@@ -134,6 +151,8 @@ class Estimate(Statement):
     method. `exactly` uses the endless logs that the mechanisms would give. A state that fails `check sharp` is
     refused, unless `anyway` asks to see its bias. `limit 20` is how many cells to name. Where no state serves, as
     behind a front door, it computes the formula of `identify`; so does `estimate P(Y | do(X), Z)`.
+    `confounding 2` gives bounds instead, for a hidden cause that may double or halve the odds of an action, and
+    `confounding any` for one of any strength. They need a state that passes `check transient`.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -191,12 +210,48 @@ def estimate_effect(effect: Effect, options: tuple[_Option, ...]) -> EstimateEff
 
 
 @dataclass(frozen=True, slots=True)
+class Sensitivity(Statement):
+    """sensitivity g [vs null] [using S] [where CONDITION] [exactly] [to "tipping.pdf"]
+
+    Finds the strength of confounding at which the bounds of the difference first reach 0. For a scale, it shows how
+    strong each member of the state would be if it were hidden. `to` draws the bounds against the strength, or writes
+    them as CSV. The state must pass `check transient`, as every valid one does.
+
+    Example:
+        L ~ bernoulli(0.5)
+        A ~ bernoulli(0.3 + 0.3 * L)
+        Y ~ bernoulli(0.2 + 0.3 * A + 0.3 * L)
+        reward Y
+        policy treat: A ~ 1
+        sensitivity treat vs null exactly
+    """
+
+    policy: Term
+    baseline: Term
+    state: StateUse | None
+    options: Options
+
+
+@rule
+def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...]) -> Sensitivity:
+    policy, baseline = bare(policy, "a policy"), bare(baseline, "a policy") if baseline else Term("null")
+    if policy == baseline:
+        raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
+    state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
+    for name, _, place in options:
+        if name in ("confounding", "over_time", "for_each", "propensity"):
+            raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
+    return Sensitivity(here(), policy, baseline, state, chosen)
+
+
+@dataclass(frozen=True, slots=True)
 class Learn(Statement):
     """learn h [using S] [reading <V>] [depth 2] [discount 0.95] [by tables | by regression] [exactly] [anyway]
 
     Defines the policy that is best on the logs, among those that read the state, and estimates its value from a quarter
     of the episodes that it holds out. The policy is a table, or a decision tree where states are continuous.
     With `reading` it reads only those variables, and with `depth` it is a tree that asks at most so many questions.
+    With `confounding 2` it has the best worst case, and keeps to `null` wherever no gain can be shown.
 
     Example:
         L[t] ~ bernoulli(0.5)

@@ -16,6 +16,7 @@ from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import Schedule
 from ..simulation.values import worth
 from . import method_choice
+from .bounds.evaluation import BoundsEvaluator
 from .cohort import EmptyCohort
 from .design import Question
 from .estimate import Estimate
@@ -70,7 +71,7 @@ def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
         # The ID algorithm is for graphs in which every episode is seen to its end, and cannot mend an ending.
         flaw = refusal.flaw
         is_ending = isinstance(flaw, Informative) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
-        if question.options.state or is_ending:
+        if question.options.state or question.options.confounding or is_ending:
             raise
         from .formulas.values import by_formula
 
@@ -82,10 +83,11 @@ def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
 def analyse(question: Question, over_time: bool = False) -> Analysis:
     study = question.study
     assert question.policies
-    if not study.logs and question.policies == (NULL,) and not over_time:
+    if not study.logs and question.policies == (NULL,) and not (over_time or question.options.confounding):
         return _own_exact_value(study)
     prepared = prepare(question)
-    evaluator = Evaluator(*prepared, over_time, is_mean_of_logs=not may_lose_episodes(question))
+    kind = BoundsEvaluator if question.options.confounding else Evaluator
+    evaluator = kind(*prepared, over_time, is_mean_of_logs=not may_lose_episodes(question))
     if evaluator.needs_larger_state():
         with suppress(NoValidState):
             return analyse(replace(question, fills_tables=True), over_time)

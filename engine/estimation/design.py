@@ -77,7 +77,7 @@ class Design:
         return self.template.is_running and self.stages.recurs and not (self.is_mean or endings)
 
     def exact_models(self) -> Models:
-        tallies = exact_tallies(self.template, self.stages, self.study.progress)
+        tallies = exact_tallies(self.template, self.stages, self.study.progress, self.requirements.for_bounds)
         return Models(self, list(tallies), list(tallies.values()), None)
 
     def sample(self, merges: bool) -> Sample:
@@ -111,6 +111,7 @@ class Design:
             self.vocabulary,
             None if self.is_mean else question.options.propensity,
             self.starts_anywhere,
+            self.requirements.for_bounds and not self.is_mean,
         )
         return Sample(cohort, reader, merges, is_revisited=question.policies is not None)
 

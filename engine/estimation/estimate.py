@@ -166,3 +166,26 @@ class Estimate:
             return _Moments(units, 0.0, 0.0, 0.0)
         third, fourth = (float(np.einsum("i,i", weighted, powers)) for powers in (gaps, squares))
         return _Moments(units, variance * units / (units - 1), third, fourth * (units / (units - 1)) ** 2)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The least and the most that a value can be."""
+
+    lower: Estimate
+    upper: Estimate
+
+    def __sub__(self, other: "Bounds") -> "Bounds":
+        return Bounds(self.lower - other.upper, self.upper - other.lower)
+
+    @property
+    def ends(self) -> Interval:
+        """Two estimates of nearly the same number may cross."""
+        return min(self.lower.value, self.upper.value), max(self.lower.value, self.upper.value)
+
+    @property
+    def interval(self) -> Interval | None:
+        """It misses each bound with a chance of 2.5%, and so covers both with at least 95%."""
+        if not (self.lower.interval and self.upper.interval):
+            return None
+        return self.lower.interval[0], self.upper.interval[1]

@@ -95,13 +95,16 @@ class Evaluator:
     def _targets(self, policy: Policy) -> Targets:
         design = self.design
         if policy.name not in self._known:
-            targets = Targets(policy, design.stages, self.models.nodes, design.vocabulary)
+            targets = self._new_targets(policy)
             if targets.lacks_rows and not (design.is_biased or design.adjustment.needs_trajectories):
                 filling = replace(design.requirements, policies=(policy,), fills_tables=True)
                 own = filling.adjustment(design.adjustment.state)
                 targets.sees_null = isinstance(own, Adjustment) and own.interims == design.adjustment.interims
             self._known[policy.name] = targets
         return self._known[policy.name]
+
+    def _new_targets(self, policy: Policy) -> Targets:
+        return Targets(policy, self.design.stages, self.models.nodes, self.design.vocabulary)
 
     def _mean(self, sample: Sample, steps: Sequence[int]) -> list[Estimate]:
         stages, discount = self.design.stages, float(self.design.template.model.discount)

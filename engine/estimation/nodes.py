@@ -284,6 +284,8 @@ def _split(values: Array, sizes: Sequence[int]) -> list[Array]:
 def _used(stage: Stage, tally: Tally) -> Array:
     """Where only the end of the logs loses a few rows, a regression does without their step, and saves a node."""
     used, is_cut = tally.weights > 0, tally.rows.seen == Seen.REWARD
+    if tally.rows.keeps_law and stage.following == stage.decision:
+        return np.asarray(used & ~is_cut)  # A reward without its next state says nothing of their joint law.
     if tally.origins and stage.following == stage.decision and is_cut.any():
         is_earlier = tally.origins.steps < tally.origins.steps[is_cut].min()
         if not (tally.rows.seen[~is_earlier] == Seen.NEXT).any() and is_earlier.mean() > 1 - _FEW_CUT:

@@ -80,6 +80,7 @@ def _prepared(question: Question, hidden: frozenset[str]) -> Prepared:
         question.subgroup,
         _unlogged_steps(question),
         question.fills_tables,
+        options.confounding is not None,
     )
     if policies == ():
         design = Design(question, requirements, None)
@@ -118,7 +119,8 @@ def _with_given_state(question: Question, requirements: Requirements, state: Sta
         design = Design(question, requirements, StateSearch(requirements, _required(question)).given(state))
     except NoValidState as refusal:
         partial = (policy for policy in requirements.partial_policies if policy.rules and not policy.natural_terms)
-        if unidentified := next((policy for policy in partial if not is_identified(template, policy)), None):
+        lost = (policy for policy in partial if not (requirements.for_bounds or is_identified(template, policy)))
+        if unidentified := next(lost, None):
             refusal.flaw = Uncovered(unidentified)
         if not question.options.anyway or isinstance(refusal.flaw, Uncovered):
             raise

@@ -5,7 +5,7 @@ from typing import Final, Literal
 
 from ..expressions.vocabulary import Value
 from ..model.model import State
-from .estimate import Estimate
+from .estimate import Bounds, Estimate
 from .violations import PositivityViolation
 from .weights import WeightSummary
 
@@ -25,6 +25,12 @@ class Evaluation:
     violations: list[PositivityViolation] = field(default_factory=list)
     """The likeliest first. There is one more than was asked for, if there are more."""
     weights: WeightSummary | None = None
+    upper: list[Estimate] | None = None
+    """Under confounding, the upper bounds. `curve` then holds the lower ones."""
+
+    @property
+    def bounds(self) -> list[Bounds] | None:
+        return None if self.upper is None else list(map(Bounds, self.curve, self.upper))
 
 
 @dataclass

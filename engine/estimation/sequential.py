@@ -105,7 +105,7 @@ class Visit:
         return values + self.missing[:, None] * filler, filler
 
 
-class _Fitted(NamedTuple):
+class Fitted(NamedTuple):
     visit: Visit
     fit: Fit
     later: Array
@@ -158,7 +158,7 @@ class Recursion:
                     arriving = self._forwards(k, fitted, arriving)
 
     def _stretches(self) -> list[range]:
-        horizon = self._targets.stages.horizon
+        horizon = int(self._steps[-1])
         if self.discount < 1:
             # Later rewards are too small to change a 64-bit number.
             horizon = min(horizon, ceil(log(1e-18 * (1 - self.discount)) / log(self.discount or 1e-300)) + 1)
@@ -172,7 +172,7 @@ class Recursion:
 
     def _backwards(
         self, stretch: range, values: Array, limits: Limits
-    ) -> tuple[list[tuple[int, list[_Fitted]]], tuple[Array, Limits]]:
+    ) -> tuple[list[tuple[int, list[Fitted]]], tuple[Array, Limits]]:
         kept = []
         for k in reversed(stretch):
             self._progress("working back from the horizon", 1 - k / self._targets.stages.horizon)
@@ -181,14 +181,18 @@ class Recursion:
             for visit in reversed(visits):
                 # Nothing follows the last reward, so a loss after it hides nothing.
                 if visit.precedes_reward or len(values):
-                    later, own = values, visit.limits(after, limits)
-                    fit = self._nuisance(visit.node).fit(outcomes_at(visit.node, scale, later), visit.supported, own)
-                    values, filler = visit.filled(fit.values, own)
-                    fits.append(_Fitted(visit, fit, later, filler, own))
+                    fitted, values = self._fitted(k, visit, values, visit.limits(after, limits), after)
+                    fits.append(fitted)
             kept.append((k, fits[::-1]))
         return kept[::-1], (values, limits)
 
-    def _forwards(self, k: int, fitted: _Fitted, arriving: Array) -> Array:
+    def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
+        """A node's fit and its values, which lie within `limits`. Those of the next stage lie within `after`."""
+        fit = self._nuisance(visit.node).fit(outcomes_at(visit.node, self._scale(k), later), visit.supported, limits)
+        values, filler = visit.filled(fit.values, limits)
+        return Fitted(visit, fit, later, filler, limits), values
+
+    def _forwards(self, k: int, fitted: Fitted, arriving: Array) -> Array:
         """Takes the chance of each point of a node to that of each point of the next."""
         visit, fit, later, filler, (low, high) = fitted
         node, scale = visit.node, self._scale(k)

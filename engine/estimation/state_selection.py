@@ -23,10 +23,11 @@ Goal = Literal["sufficient", "sharp"]
 
 
 class NoValidState(Error):
-    def __init__(self, requirements: Requirements, state: State | None, flaw: Flaw | None) -> None:
+    def __init__(self, search: "StateSearch", state: State | None, flaw: Flaw | None) -> None:
         """`state` is the one that was given, or else the first that was tried."""
         super().__init__("no valid state was found")
-        self.requirements = requirements
+        self.requirements = search.requirements
+        self.required = search.required
         self.state = state
         self.flaw = flaw
         self.was_given = False
@@ -53,14 +54,14 @@ class StateSearch:
             if isinstance(found, Adjustment):
                 return found
         misses = ((state, flaw) for state, flaw in tried.items() if not isinstance(flaw, Adjustment))
-        raise NoValidState(self.requirements, *next(misses, (None, None)))
+        raise NoValidState(self, *next(misses, (None, None)))
 
     def given(self, state: State) -> Adjustment:
         """The state itself or, if it only fails to show what `null` would do, a larger one."""
         if isinstance(found := self.requirements.adjustment(state), Adjustment):
             return found
         is_too_small = isinstance(found, Uncovered)
-        refusal = NoValidState(self.requirements, state, found)
+        refusal = NoValidState(self, state, found)
         refusal.was_given = True
         with suppress(NoValidState):
             required = state.joined(self.required) if is_too_small else replace(self.required, name=state.name)
@@ -81,7 +82,7 @@ class StateSearch:
             yield self.required
         other: Goal = "sharp" if goal == "sufficient" else "sufficient"
         goals: list[str] = [goal, other]
-        if self.requirements.natural_policies:
+        if self.requirements.natural_policies and not self.requirements.for_bounds:
             goals = ["sufficient", "natural"] if goal == "sufficient" else ["natural"]
         with_latest = [self.required.holding([selection.latest])] if selection.latest else []
         for required in (self.required, *with_latest):
@@ -90,6 +91,10 @@ class StateSearch:
                     yield from any_state(Slots(template), Wish(each, required=required)).states
         yield from self._frontier(shows_null=False)
         yield from self._frontier(shows_null=True)
+        # A minimal one comes last, since it counts even the logged confounders among the hidden ones.
+        for required in (self.required, *with_latest) if self.requirements.for_bounds else ():
+            with suppress(Error):
+                yield from any_state(Slots(template), Wish("transient", required=required)).states
         with suppress(Error):
             yield from (problem.state for _, problem in Plan(template, self.required).larger_states())
 

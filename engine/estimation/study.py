@@ -30,6 +30,8 @@ class Options:
     propensity: Expression | None = None
     limit: int = 20
     """How many positivity violations to name."""
+    confounding: float | None = None
+    """The strength to give bounds for, which may be infinite. None asks for the value itself."""
 
 
 @dataclass(frozen=True)

@@ -45,9 +45,10 @@ class Tally:
 
 
 def keys(rows: Transitions) -> list[Array]:
-    """All that tells two rows apart, but for their rewards."""
+    """All that tells two rows apart. Their rewards do so only where the law is kept."""
     chances = [] if rows.propensities is None else [rows.propensities]
-    return [*rows.states, *rows.actions, *rows.before_reward, *rows.after_reward, *rows.reached, rows.seen, *chances]
+    known = [*rows.states, *rows.actions, *rows.before_reward, *rows.after_reward, *rows.reached]
+    return [*known, rows.seen, *chances, *([rows.rewards] if rows.keeps_law else [])]
 
 
 def merged(rows: Transitions, weights: Array | None, counts: Array | None) -> tuple[Tally, Array]:
@@ -121,4 +122,5 @@ def _combined(parts: Sequence[Transitions], combine: Callable[[Sequence[Array]],
         combine([part.rewards for part in parts]),
         combine(chances) if chances else None,
         {term: combine([part.carried.get(term, np.zeros(len(part), bool)) for part in parts]) for term in carried},
+        parts[0].keeps_law,
     )

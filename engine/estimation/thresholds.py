@@ -13,6 +13,8 @@ MAX_REGRESSION_ACTIONS: Final = 100
 MAX_NUMBERS: Final = 100_000_000
 """Held in memory at once, for a regression or a curve."""
 MAX_CURVE_STEPS: Final = 1_000
+MAX_BOUNDED_CURVE_STEPS: Final = 120
+"""Each step has a worst case of its own, so the cost grows with their square."""
 MAX_MEMORIES: Final = 256
 """Combinations of the earlier natural actions that a policy reads."""
 MAX_SUBGROUPS: Final = 100

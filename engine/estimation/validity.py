@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..criteria.checks import Checker, Finding
-from ..criteria.conditions import CRITERIA, NATURAL, SHARP
+from ..criteria.conditions import CRITERIA, NATURAL, SHARP, TRANSIENT, natural_habit
 from ..criteria.process import Problem, Process
 from ..criteria.splits import follows_a_set_action
 from ..horizons.claim import Failure
@@ -37,7 +37,7 @@ class Adjustment(NamedTuple):
 
 @dataclass(frozen=True)
 class Invalid:
-    """The state fails `check sharp` on `template`."""
+    """The state fails `check sharp` on `template` or, for bounds, `check transient`."""
 
     finding: Finding
     template: Template
@@ -80,6 +80,8 @@ class Requirements:
     """With logged propensities, the decisions at which some are blank."""
     fills_tables: bool = False
     """Whether a table that lacks a row must be followed into what `null` does."""
+    for_bounds: bool = False
+    """Whether a decision may be confounded with what comes next."""
 
     @property
     def horizon(self) -> int:
@@ -108,6 +110,8 @@ class Requirements:
 
     def adjustment(self, state: State) -> Adjustment | Flaw:
         problem = Problem(self.selection.template, self.selection.held_with(state))
+        if self.for_bounds:
+            return self._bounding(state, problem)
         pools = self.may_pool and self._selection_is_forgettable(state)
         # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
         is_causal = pools or self.policies != (NULL,)
@@ -132,6 +136,8 @@ class Requirements:
     def may_pool(self) -> bool:
         model = self.template.model
         expressions = (model.reward or Number(0), *(ending.condition or Number(0) for ending in self.endings))
+        if self.for_bounds and self.endings:
+            return False  # The last logged step shows the episodes that end, and no next state for the others.
         return model.stationary and not any(Time() in leaves(expression) for expression in expressions)
 
     def follows_state(self, state: State) -> bool:
@@ -140,6 +146,19 @@ class Requirements:
         Only then is a product of P(action | state) the chance of an episode's actions.
         """
         return Checker(Problem(self.template, state)).condition(_habit).holds
+
+    def _bounding(self, state: State, problem: Problem) -> Adjustment | Flaw:
+        """To leave a decision to `null`, or to pool the steps, the state must also show what `null` does."""
+        checker = Checker(problem)
+        if not (finding := checker.criteria(TRANSIENT)).holds:
+            return self._invalid(state, finding)
+        habit = checker.condition(natural_habit)
+        leaving = [policy for policy in (*self.partial_policies, *self.natural_policies) if policy.rules]
+        if not habit.holds and (leaving or self.policies is None):
+            assert habit.failure
+            habit = replace(habit, failure=self.selection.in_own_words(habit.failure))
+            return Uncovered(leaving[0] if leaving else NULL, habit)
+        return Adjustment(state, pools=self.may_pool and habit.holds and not self.selection.has_history)
 
     def _natural_flaw(self, state: State, problem: Problem) -> Flaw | None:
         """A `natural` state serves every policy. Logged propensities cannot stand in for it."""
@@ -182,7 +201,8 @@ class Requirements:
         return Checker(problem).criterion("natural" if self.natural_policies else "sharp memoryless").holds
 
     def _invalid(self, state: State, finding: Finding) -> Invalid:
-        if self.selection.cause and not (plain := Checker(Problem(self.template, state)).criteria(SHARP)).holds:
+        criteria = TRANSIENT if self.for_bounds else SHARP
+        if self.selection.cause and not (plain := Checker(Problem(self.template, state)).criteria(criteria)).holds:
             return Invalid(plain, self.template)
         assert finding.failure
         finding = replace(finding, failure=self.selection.in_own_words(finding.failure))

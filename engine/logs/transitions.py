@@ -45,6 +45,8 @@ class Transitions:
     """0 where none was logged."""
     carried: dict[Term, Array] = field(default_factory=dict)
     """For a member of the state, whether its value was carried over a blank."""
+    keeps_law: bool = False
+    """Whether the joint law of the reward and the next state is wanted, and not only their means."""
 
     def __len__(self) -> int:
         return len(self.seen)
@@ -99,6 +101,7 @@ class Reader:
         vocabulary: Vocabulary,
         propensity: Expression | None,
         starts_anywhere: bool,
+        keeps_law: bool,
     ) -> None:
         order = stages.order
         self.spans = spans
@@ -108,6 +111,7 @@ class Reader:
         self.history = followup.history
         self.depth = stages.depth
         self.starts_anywhere = starts_anywhere
+        self.keeps_law = keeps_law
         self.final_outcome = order.final_outcome
         self.has_terminal_condition = bool(order.terminal)
         k = max(1, stages.horizon - 1)
@@ -176,6 +180,7 @@ class _Block:
             rewards,
             rows(self._propensities(steps, acted)) if self.reader.propensity and stage.decision.actions else None,
             {term: rows(sheet.is_carried(term, steps)) for term in carried},
+            self.reader.keeps_law,
         )
 
     def _first_decisions(self) -> Array:

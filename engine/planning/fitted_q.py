@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..estimation.allowed import forbidden
+from ..estimation.bounds.adversary import Stakes
 from ..estimation.models import Models
 from ..estimation.nodes import Node
 from ..estimation.sequential import Limits, Visit, outcomes_at
@@ -48,26 +49,29 @@ class Menu(NamedTuple):
 
 class Rule(NamedTuple):
     chosen: Array
-    """The option at each point."""
+    """The option at each point. One past the logged ones leaves the choice to `null`."""
     expressions: list[Expression]
     """One for each action."""
 
 
+Revise = Callable[[Menu, Stakes], Menu]
+
+
 def fitted_rules(
-    models: Models, discount: float, choose: Callable[[Menu], Rule]
+    models: Models, discount: float, choose: Callable[[Menu], Rule], revise: Revise | None = None
 ) -> Iterator[tuple[range, Node, list[Expression]]]:
     """In tables, later sweeps weigh each state by how often the last sweep's rules reach it."""
     horizon, occupancy = models.design.stages.horizon, dict[int, Array]()
     is_swept = models.method == "tables" and horizon > 1 and not is_endless(models, discount)
     for _ in range(_SWEEPS - 1 if is_swept else 0):
-        occupancy = _occupancy(models, list(_backwards(models, discount, choose, occupancy)))
-    for steps, node, rule in _backwards(models, discount, choose, occupancy):
+        occupancy = _occupancy(models, list(_backwards(models, discount, choose, revise, occupancy)))
+    for steps, node, rule in _backwards(models, discount, choose, revise, occupancy):
         if rule.expressions:
             yield steps, node, rule.expressions
 
 
 def _backwards(
-    models: Models, discount: float, choose: Callable[[Menu], Rule], occupancy: dict[int, Array]
+    models: Models, discount: float, choose: Callable[[Menu], Rule], revise: Revise | None, occupancy: dict[int, Array]
 ) -> Iterator[tuple[range, Node, Rule]]:
     stages, one = models.design.stages, np.ones(1)
     values, limits = np.zeros((0, 1)), (np.zeros(1), np.zeros(1))
@@ -88,7 +92,10 @@ def _backwards(
                     own = visit.limits(later, limits)
                     fit = models.of(visit.node).fit(outcomes_at(visit.node, one, values), visit.supported, own)
                     values = visit.filled(fit.values, own)[0]
-            menu = _menu(models, decision, steps.start, outcomes_at(decision, one, values), limits, occupancy)
+            outcomes = outcomes_at(decision, one, values)
+            menu = _menu(models, decision, steps.start, outcomes, limits, occupancy)
+            if revise:
+                menu = revise(menu, Stakes(outcomes[:, 0], 1, values[:, 0], limits, later))
             has_choice = bool(decision.options.actions) and (menu.is_supported & menu.is_allowed).any()
             rule = choose(menu) if has_choice else Rule(np.zeros(decision.points.size, int), [])
             values = _values(menu, rule.chosen)
@@ -131,8 +138,10 @@ def _occupancy(models: Models, rules: list[tuple[range, Node, Rule]]) -> dict[in
         nodes = models.nodes.of(number)
         sizes = [*(node.points.size for node in nodes[1:]), models.nodes.following_size(number)]
         for node, size in zip(nodes, sizes, strict=True):
-            is_taken = node.option == chosen[k][node.point] if node.role == "decision" and k else True
-            weights = node.weights * is_taken
+            weights = node.weights
+            if node.role == "decision" and k:
+                option = chosen[k][node.point]
+                weights = weights * ((option == node.option) | (option == node.options.size))
             shares = weights / np.maximum(np.bincount(node.point, weights, node.points.size), 1e-300)[node.point]
             arriving = np.bincount(node.following + 1, arriving[node.point] * shares, size + 1)[1:]
     return occupancy

@@ -25,6 +25,7 @@ from ..model.template import Template
 from ..model.terms import Term
 from .dynamic_programming import is_endless, plan
 from .fitted_q import Menu, Rule, fitted_rules
+from .robust import WorstCaseMenus
 from .writing import as_policy, tables
 
 Choices = Iterator[tuple[range, Node, Sequence[Expression]]]
@@ -57,7 +58,8 @@ class LearningResult:
         if self.method.startswith("fitted"):
             return None
         first = {rule.step: rule.expression for rule in reversed(self.policy.rules)}
-        return sum(len(each.rows) if isinstance(each, Table) else 1 for each in first.values())
+        chosen = (each for each in first.values() if not (isinstance(each, Term) and each.is_natural))
+        return sum(len(each.rows) if isinstance(each, Table) else 1 for each in chosen)
 
 
 def learn(study: Study, name: str, options: Options, discount: float, rules: PolicyClass) -> LearningResult:
@@ -103,15 +105,17 @@ def _provenance(roster: Roster, template: Template) -> Provenance:
 
 
 def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, Choices]:
-    is_single = is_endless(models, discount)
-    if models.method == "tables" and rules == PolicyClass():
+    is_single, strength = is_endless(models, discount), models.design.question.options.confounding
+    if models.method == "tables" and rules == PolicyClass() and not strength:
         return "policy iteration" if is_single else "backward induction", _planned(models, discount)
     nodes = (models.nodes.of(number)[0] for number in range(len(models.nodes.stages)))
     require_room(max(node.points.size * node.options.menu.size for node in nodes))
     is_table = models.method == "tables" and not rules.depth
     method = "value iteration" if is_single else "backward induction"
     choose = partial(_coarser_table if is_table else _tree, models, rules)
-    return method if is_table else f"fitted {method}", fitted_rules(models, discount, choose)
+    revise = WorstCaseMenus(models, strength) if strength else None
+    method = f"robust {method}" if strength else method
+    return method if is_table else f"fitted {method}", fitted_rules(models, discount, choose, revise)
 
 
 def _planned(models: Models, discount: float) -> Choices:

@@ -12,6 +12,7 @@ from ..model.expressions import Expression, Operation, literal, substitute, term
 from ..model.readers import allowed_at_decision
 from ..model.terms import Term
 from .fitted_q import Menu, Rule
+from .writing import left_to_null
 
 _LEAVES: Final = 48
 _DEPTH: Final = 12
@@ -89,6 +90,8 @@ class PolicyTree:
     def _leaf(self, options: list[int], action: int) -> Expression:
         """The first of these options that is allowed. A tree only nears `allow`'s edge, so the rule asks it too."""
         design, logged = self._models.design, self._menu.node.options
+        if np.isnan(logged.columns[action][options[0]]):
+            return left_to_null(logged.actions[action])
         values = {
             term: literal(design.vocabulary.value(term.name, column[options[0]]))
             for term, column in zip(logged.actions, logged.columns, strict=True)

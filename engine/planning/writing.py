@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
@@ -18,6 +21,10 @@ def tables(
     node: Node, members: Sequence[int], points: Array, options: Array, vocabulary: Vocabulary
 ) -> list[Expression]:
     """For each action, the rule that takes these options at these points, and reads the members at these positions."""
+    is_set = ~np.isnan(node.options.columns[0][options]) if node.options.actions else np.ones(len(options), bool)
+    if not is_set.any():
+        return list(map(left_to_null, node.options.actions))
+    points, options = points[is_set], options[is_set]
     terms = tuple(node.points.terms[n] for n in members)
     keys = [vocabulary.values(node.points.terms[n].name, node.points.columns[n][points]) for n in members]
     rules: list[Expression] = []
@@ -27,6 +34,10 @@ def tables(
             Table("table", terms, None, tuple(zip(*keys, values, strict=True))) if keys else literal(values[0])
         )
     return rules
+
+
+def left_to_null(action: Term) -> Term:
+    return replace(action, is_natural=True)
 
 
 def as_policy(name: str, stages: Stages, choices: Iterable[tuple[range, Node, Sequence[Expression]]]) -> Policy:

@@ -32,6 +32,10 @@ def _identification(result: results.Identification, paint: Paint) -> Iterator[st
     if result.hedge:
         yield paint("not identifiable", "bad") + moment(result.hedge.horizon, result.t)
         yield from _hedge(result.hedge, result.effect)
+        if result.bounds_formula:
+            yield f"Confounding is transient with {result.state}, so at a strength Γ, with R discounted:"
+            yield from indented(result.bounds_formula.splitlines())
+            yield "The upper bound swaps min and max. `estimate g confounding 2` computes both for a policy g."
         return
     yield f"{paint('identified', 'good')} by {_RUNGS[result.by]}{_coverage(result)}"
     if result.reason:

@@ -19,7 +19,8 @@ _METHODS = {
 @lines.register
 def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if len(result.rows) > 1 or result.rows[0].group:
-        yield from () if result.effect else [f"at horizon {result.horizon}"]
+        strength = f", under confounding {result.confounding}" if result.confounding else ""
+        yield from () if result.effect else [f"at horizon {result.horizon}{strength}"]
         yield from _table(result, paint)
     elif result.baseline:
         yield from _contrast(result, paint)
@@ -69,7 +70,7 @@ def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
     figures: list[tuple[str, list[results.Figure | None]]] = [(quantity(result), [entry.own for entry in found])]
     if result.baseline and (first.step or not has_headline):
         figures.append(("difference", [entry.contrast for entry in found]))
-        figures += [] if first.step else [("ratio", [entry.ratio for entry in found])]
+        figures += [] if first.step or result.confounding else [("ratio", [entry.ratio for entry in found])]
     for title, column in figures:
         rounding = Rounding.of(column)
         header.append(title)
@@ -106,6 +107,26 @@ def _label(row: results.Row) -> str:
 
 
 @lines.register
+def _sensitivity(result: results.Sensitivity, paint: Paint) -> Iterator[str]:
+    assert result.bounds
+    low, high = result.bounds
+    difference = figure(low) if figure(low) == figure(high) else f"from {_range(result.bounds)}"
+    interval = f", 95% interval {_range(result.interval)}" if result.interval else ""
+    yield f"with no confounding the difference is {difference}{interval}, at horizon {result.horizon}"
+    tipping = f"at confounding {result.tipping:.3g}" if result.tipping else "at no strength up to a million"
+    sooner = f"; their interval does at {result.interval_tipping:.3g}" if result.interval_tipping else ""
+    yield f"its bounds reach 0 {paint(tipping, 'bad' if result.biased else 'good')}{sooner}"
+    if result.strengths:
+        rows = [[name, f"{strength:.3g}"] for name, strength in result.strengths.items()]
+        yield from columns(["member", "strength if hidden"], rows, paint, left=1)
+    yield from _unsupported(result, paint)
+    source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
+    yield from _grounds(source, result, paint)
+    if result.path:
+        yield paint(f"wrote {result.path}", "quiet")
+
+
+@lines.register
 def _learned(result: results.Learned, paint: Paint) -> Iterator[str]:
     states = "" if result.states is None else f" for {counted(result.states, 'state')}"
     yield f"learned {result.policy}{states}, by {result.method} with discount {result.discount}"
@@ -131,6 +152,10 @@ def _policy(result: results.PolicyListing, paint: Paint) -> Iterator[str]:
 
 
 def _headline(result: results.FromState, paint: Paint, rounding: Rounding | None = None) -> str:
+    if result.bounds:
+        bounds = paint(f"from {_range(result.bounds)}", "bad" if result.biased else "good")
+        covered = f", 95% interval {_range(result.interval)}" if result.interval else ""
+        return f"{bounds} under confounding {result.confounding}{covered}"
     value = rounding.value(result) if rounding else _number(result.value)
     interval = rounding.interval(result) if rounding else _range(result.interval)
     painted = paint(

@@ -49,6 +49,10 @@ def _why_none(result: results.States, paint: Paint) -> Iterator[str]:
         yield f"A state would exist if you measured {', or '.join(' and '.join(names) for names in result.measure)}."
     elif any("<->" in (obstacle.witness or ()) for obstacle in result.obstacles):
         yield "The hidden cause behind `<->` would have to be measured."
+    if result.transient:
+        yield f"Bounds are available: {result.transient}; estimate g using S confounding 2"
+    else:
+        yield "No state was found that gives bounds under `confounding`."
 
 
 @lines.register

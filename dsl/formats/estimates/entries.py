@@ -38,7 +38,8 @@ def entries(result: Estimate, over_time: bool = True) -> Iterator[Entry]:
 def quantity(result: Estimate) -> str:
     if result.effect:
         return "probability"
-    return "risk" if result.is_risk else "value"
+    name = "risk" if result.is_risk else "value"
+    return f"bounds on {name}" if result.confounding else name
 
 
 def group_text(group: Mapping[str, object]) -> str:
@@ -55,7 +56,7 @@ class Rounding:
     def of(cls, figures: Iterable[Figure | None]) -> "Rounding":
         known = [figure for figure in figures if figure]
         size = max((abs(figure.value) for figure in known if figure.value), default=0.0)
-        margins = [(figure.interval[1] - figure.interval[0]) / 2 for figure in known if figure.interval]
+        margins = [(_width(figure.interval) - _width(figure.bounds)) / 2 for figure in known if figure.interval]
         margins = [margin for margin in margins if size * 1e-9 < margin < 1e12]
         decimals = 1 - floor(log10(min(margins))) if margins else None
         if decimals is None or decimals > _MOST_DECIMALS:
@@ -63,6 +64,8 @@ class Rounding:
         return cls(f"z,.{max(0, decimals)}f")
 
     def value(self, figure: Figure) -> str:
+        if figure.bounds:
+            return " to ".join(format(end, self.form) for end in figure.bounds)
         return "-" if figure.value is None else format(figure.value, self.form)
 
     def interval(self, figure: Figure) -> str:
@@ -70,3 +73,7 @@ class Rounding:
 
     def both(self, figure: Figure) -> str:
         return f"{self.value(figure)} ({self.interval(figure)})" if figure.interval else self.value(figure)
+
+
+def _width(ends: tuple[float, float] | None) -> float:
+    return ends[1] - ends[0] if ends else 0.0

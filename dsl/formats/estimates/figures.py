@@ -29,6 +29,8 @@ def plot_estimate(result: Estimate, path: Path | None = None) -> str:
     """Writes the figure, if there is a path, and returns it as SVG."""
     with chart_style():
         chart = _curves(result) if result.rows[0].curve else _forest(result)
+        if result.confounding:
+            chart.suptitle(f"Bounds under confounding {result.confounding}", fontsize="medium")
         if result.biased:
             chart.suptitle("Biased: nothing guarantees these values", color="#D55E00", fontsize="medium")
         return saved(chart, path)
@@ -66,6 +68,9 @@ def _curve(axes: "Axes", number: int, row: Row) -> "Line2D":
     points = [Figure(value=0.0, interval=(0.0, 0.0)), *(row.curve or ())]
     lows, highs = zip(*(point.interval or (nan, nan) for point in points), strict=True)
     values = [nan if point.value is None else point.value for point in points]
+    if row.bounds:
+        values, uppers = map(list, zip(*(point.bounds or (0.0, 0.0) for point in points), strict=True))
+        band(axes, number, range(len(points)), uppers, values, uppers)
     return band(axes, number, range(len(points)), values, lows, highs)
 
 
@@ -91,6 +96,8 @@ def _forest(result: Estimate) -> "Chart":
     for height, (_, number, row) in enumerate(lines):
         if row and row.interval:
             axes.plot(row.interval, [height] * 2, color=colour(number), linewidth=1.5)
+        if row and row.bounds:
+            axes.plot(row.bounds, [height] * 2, color=colour(number), linewidth=5)
         if row and row.value is not None:
             axes.plot(row.value, height, "s", color=colour(number), markersize=5)
     axes.set_ylim(len(lines) - 0.5, -0.5)
@@ -111,7 +118,7 @@ def _forest(result: Estimate) -> "Chart":
 def _figures(rounding: Rounding, row: Row | None) -> str:
     if row is None:
         return ""
-    if row.value is None and not row.interval:
+    if row.value is None and not (row.interval or row.bounds):
         return "no estimate"
     return rounding.both(row).replace("-", "\N{MINUS SIGN}")
 

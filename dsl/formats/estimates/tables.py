@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ....engine.spreadsheets import guarded, guarded_name
-from ...results.learning import Estimate, Figure
+from ...results.learning import Estimate, Figure, Sensitivity
 from ..latex import latex_text
 from .entries import Entry, Rounding, entries, quantity
 
@@ -23,16 +23,34 @@ def write_csv(result: Estimate, path: Path) -> None:
             writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
+def write_sensitivity(result: Sensitivity, path: Path) -> None:
+    """One line for each strength."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["confounding", "lower_bound", "upper_bound", "low", "high"])
+        writer.writerows(
+            [each.confounding, *(each.bounds or ()), *(each.interval or ("", ""))] for each in result.by_strength
+        )
+
+
 def _cells(result: Estimate, entry: Entry) -> Iterator[tuple[str, object]]:
     def ends(prefix: str, figure: Figure) -> Iterator[tuple[str, object]]:
         return zip((f"{prefix}low", f"{prefix}high"), figure.interval or (None, None), strict=True)
+
+    def bounds(prefix: str, figure: Figure) -> Iterator[tuple[str, object]]:
+        yield from zip((f"{prefix}lower_bound", f"{prefix}upper_bound"), figure.bounds or (None, None), strict=True)
+        yield from ends(prefix, figure)
 
     if not result.effect:
         yield "policy", entry.row.policy
     if entry.step:
         yield "step", entry.step
-    yield from (("value", entry.own.value), ("se", entry.own.se), *ends("", entry.own))
-    if result.baseline:
+    if result.confounding:
+        yield from (("confounding", result.confounding), *bounds("", entry.own))
+        yield from bounds("difference_", entry.contrast or Figure()) if result.baseline else ()
+    else:
+        yield from (("value", entry.own.value), ("se", entry.own.se), *ends("", entry.own))
+    if result.baseline and not result.confounding:
         difference, ratio = entry.contrast or Figure(), entry.ratio or Figure()
         yield from (("difference", difference.value), ("difference_se", difference.se))
         yield from (*ends("difference_", difference), ("ratio", ratio.value), *ends("ratio_", ratio))
@@ -52,7 +70,9 @@ def write_latex(result: Estimate, path: Path) -> None:
     title = result.effect or quantity(result).capitalize()
     columns: dict[str, list[Figure | None]] = {title: [entry.own for entry in lines]}
     if result.baseline:
-        columns |= {"Difference": [entry.contrast for entry in lines], "Ratio": [entry.ratio for entry in lines]}
+        columns["Difference"] = [entry.contrast for entry in lines]
+    if result.baseline and not result.confounding:
+        columns["Ratio"] = [entry.ratio for entry in lines]
     roundings = list(map(Rounding.of, columns.values()))
     header = [*labels, *(name if result.exact else f"{name} (95% CI)" for name in columns)]
 
@@ -92,4 +112,8 @@ def _groups(result: Estimate) -> int:
 def _numbers(rounding: Rounding, figure: Figure | None) -> str:
     if figure is None:
         return "reference"
-    return rounding.both(figure).replace("-", "$-$") if figure.value is not None or figure.interval else "--"
+    return (
+        rounding.both(figure).replace("-", "$-$")
+        if figure.value is not None or figure.interval or figure.bounds
+        else "--"
+    )

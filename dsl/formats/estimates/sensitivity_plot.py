@@ -1,0 +1,43 @@
+"""The bounds of a difference against the strength of confounding, with the state's own members as a scale."""
+
+from pathlib import Path
+from typing import Final
+
+from ...results.learning import Sensitivity
+from ..charts import GREY, chart_style, colour, legend, new_figure, saved
+
+_MOST_MEMBERS: Final = 4
+
+
+def plot_sensitivity(result: Sensitivity, path: Path | None = None) -> str:
+    """Writes the figure, if there is a path, and returns it as SVG."""
+    with chart_style():
+        chart = new_figure(6, 3.8)
+        axes, points = chart.subplots(), result.by_strength
+        strengths = [point.confounding for point in points]
+        shown = {"Bounds": ([point.bounds for point in points if point.bounds], 0.55)}
+        if intervals := [point.interval for point in points if point.interval]:
+            shown["95% interval"] = intervals, 0.2
+        handles: list[object] = []
+        for pairs, alpha in shown.values():
+            lows, highs = zip(*pairs, strict=True)
+            handles.append(axes.fill_between(strengths, lows, highs, color=colour(0), alpha=alpha, linewidth=0))
+        names = list(shown)
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        if result.tipping:
+            handles += axes.plot(result.tipping, 0, "o", color=colour(1), clip_on=False, zorder=3)
+            names.append(f"Tipping point, {result.tipping:.3g}")
+        within = [pair for pair in result.strengths.items() if pair[1] <= strengths[-1]]
+        for name, strength in within[:_MOST_MEMBERS]:
+            axes.axvline(strength, color=GREY, linewidth=0.8, linestyle=":")
+            place = {"xycoords": axes.get_xaxis_transform(), "xytext": (3, -2), "textcoords": "offset points"}
+            axes.annotate(f"like {name}", (strength, 1), rotation=90, va="top", color=GREY, fontsize="small", **place)
+        axes.set(xscale="log", xlim=(1, strengths[-1]), xlabel="Strength of confounding")
+        ticks = sorted({float(f"{each:.2g}") for each in strengths[:-1:2]})
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.minorticks_off()
+        axes.set_ylabel(f"Gain of {result.policy} vs {result.baseline}")
+        legend(chart, handles, names, loc="outside lower center", ncols=len(names))
+        if result.biased:
+            chart.suptitle("Biased: nothing guarantees these values", color=colour(1), fontsize="medium")
+        return saved(chart, path)

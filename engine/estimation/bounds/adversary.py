@@ -1,0 +1,147 @@
+"""The worst that each action could have led to, for those who did not take it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import inf
+from typing import Final, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from ...arrays import Array, grouped
+from ...errors import Error
+from ..models import Models
+from ..nodes import Node
+from ..rewards import RewardRange
+from ..sequential import Limits
+from .anything import Anything
+from .tails import worst_tilt
+
+Side = Literal[-1, 1]
+"""Which way the adversary pushes the value."""
+LOWER: Final = -1
+UPPER: Final = 1
+
+_NO_LIMITS: Final = np.array([-inf]), np.array([inf])
+_LEAST_SPREAD: Final = 0.2
+"""As a share of the mean spread. A fitted spread may come near 0, or pass it."""
+
+
+class Stakes(NamedTuple):
+    """What one decision leads to."""
+
+    outcomes: Array
+    """R + V', for each row."""
+    scale: float
+    """How much the reward counts."""
+    later: Array
+    """V', for each point of the next node."""
+    limits: Limits
+    later_limits: Limits
+
+
+class Worst(NamedTuple):
+    seen: Array
+    """By point and option, the mean outcome of those who took the action."""
+    unseen: Array
+    """The same for those who did not, under the worst Q."""
+    pseudo_outcomes: Array
+    """For each row. Their mean in a cell is `unseen`."""
+    likelihood_ratio: Array
+    """For each row, how much its pseudo-outcome moves with its outcome."""
+    optimism: Array
+    following: Array | None = None
+    """By point and option, the point that the worst Q leads to, if that is not by way of a row. -1 is none."""
+
+
+class Adversary(Protocol):
+    @property
+    def ranges(self) -> Sequence[RewardRange]: ...
+
+    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst: ...
+
+
+def adversary_for(models: Models, strength: float) -> Adversary:
+    for number in range(len(models.nodes.stages)):
+        if models.nodes.of(number)[1:]:
+            raise _lost_from_view()
+    if any(ending.kind == "censored" for ending in models.design.study.endings):
+        raise _lost_from_view()
+    return Unbounded(models) if strength == inf else Bounded(models, strength)
+
+
+def _lost_from_view() -> Error:
+    return Error(
+        "bounds need the joint law of each reward and the next state, and are not computed where episodes are censored",
+        help="choose a `horizon` that every episode is followed to",
+    )
+
+
+def limit(limits: Limits, side: Side) -> float:
+    return float(limits[0 if side == LOWER else 1][0])
+
+
+class Bounded:
+    """Q / P lies from 1 / Γ to Γ."""
+
+    def __init__(self, models: Models, strength: float) -> None:
+        self.models = models
+        self.strength = strength
+        self.ranges = models.ranges
+
+    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
+        outcomes = stakes.outcomes
+        seen = _means(self.models, node, outcomes)
+        if self.models.method == "tables":
+            scores, spreads, groups = (
+                outcomes,
+                np.ones(len(outcomes)),
+                grouped([node.point, node.option], len(outcomes)).ids,
+            )
+        else:
+            scores, spreads, groups = self._standardised(node, outcomes, seen[node.point, node.option])
+        tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
+        shifts = side * spreads * tilt.shortfall
+        unseen = seen + _means(self.models, node, shifts)
+        return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, spreads * tilt.optimism)
+
+    def _standardised(self, node: Node, outcomes: Array, means: Array) -> tuple[Array, Array, Array]:
+        """A row's quantile is its mean, plus its spread times a quantile of the residuals of rows with a like mean."""
+        residuals = outcomes - means
+        usual = float(np.average(np.abs(residuals), weights=node.weights)) or 1.0
+        spreads = _means(self.models, node, np.abs(residuals))[node.point, node.option]
+        spreads = np.maximum(spreads, _LEAST_SPREAD * usual)
+        bins = np.zeros(len(means), int)
+        for option in np.unique(node.option):
+            rows = np.flatnonzero(node.option == option)
+            levels = np.linspace(0, 1, 1 + round(len(rows) ** (1 / 3)))[1:-1]
+            bins[rows] = np.searchsorted(np.quantile(means[rows], levels), means[rows])
+        return residuals / spreads, spreads, grouped([node.option, bins], len(bins)).ids
+
+
+class Unbounded:
+    """Q may be anything (Manski 1990)."""
+
+    def __init__(self, models: Models) -> None:
+        self.models = models
+        self.anything = Anything(models)
+
+    @cached_property
+    def ranges(self) -> Sequence[RewardRange]:
+        return self.anything.ranges
+
+    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
+        seen, following = _means(self.models, node, stakes.outcomes), None
+        unseen = np.full(seen.shape, limit(stakes.limits, side))
+        if possible := self.anything.outcomes(node):
+            later = np.append(stakes.later, limit(stakes.later_limits, side))
+            ahead = possible.following if len(stakes.later) else np.full(possible.following.shape, -1)
+            totals = stakes.scale * possible.rewards + later[ahead]
+            chosen = (side * totals).argmax(axis=2, keepdims=True)
+            unseen = np.take_along_axis(totals, chosen, 2)[:, :, 0]
+            following = np.take_along_axis(ahead, chosen, 2)[:, :, 0]
+        nothing = np.zeros(len(node.rows))
+        return Worst(seen, unseen, unseen[node.point, node.option], nothing, nothing, following)
+
+
+def _means(models: Models, node: Node, values: Array) -> Array:
+    return models.quick(node).action_values(values[:, None], _NO_LIMITS)

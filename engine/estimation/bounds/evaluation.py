@@ -1,0 +1,71 @@
+"""The bounds of each policy, on models that are already set up."""
+
+from math import inf
+
+from ...errors import Error
+from ...model.mechanisms import Policy
+from ..design import Design
+from ..estimate import Estimate
+from ..estimators.doubly_robust import doubly_robust
+from ..evaluation import Evaluator
+from ..models import Models
+from ..report import Evaluation
+from ..targets import Targets
+from ..thresholds import MAX_BOUNDED_CURVE_STEPS
+from ..violations import positivity_violations
+from .adversary import LOWER, UPPER, Adversary, Side, Unbounded, adversary_for
+from .recursion import WorstCase
+from .switches import Habits, SwitchingTargets
+
+
+class BoundsEvaluator(Evaluator):
+    def __init__(self, design: Design, models: Models, over_time: bool, is_mean_of_logs: bool) -> None:
+        super().__init__(design, models, over_time, is_mean_of_logs)
+        if len(self.steps) > MAX_BOUNDED_CURVE_STEPS:
+            message = f"a curve of bounds can have at most {MAX_BOUNDED_CURVE_STEPS} steps"
+            raise Error(message, help="choose a shorter `horizon`, or leave out `over time`")
+        self.habits = Habits(models)
+        self.adversary = adversary_for(models, design.question.options.confounding or inf)
+
+    def evaluate(self, policy: Policy) -> Evaluation:
+        if not policy.rules:
+            # The logs show what `null` leads to, whatever confounds it.
+            curve = super().evaluate(policy).curve
+            return Evaluation(curve, {}, upper=curve)
+        if isinstance(self.adversary, Unbounded) and not self.adversary.anything.is_listed:
+            self.notes.append(
+                "whoever is given another action than the logged one is taken to earn the least, or the most, "
+                "that the logged rewards allow from then on; narrower bounds may hold"
+            )
+        lower, upper, targets = list[Estimate](), list[Estimate](), self._targets(policy)
+        for step in self.steps:
+            recursions = [self._recursion(policy, self.adversary, side, step) for side in (LOWER, UPPER)]
+            for bounds, recursion in zip((lower, upper), recursions, strict=True):
+                bounds.append(self._estimate(recursion))
+        for recursion in recursions:
+            self._require_allowed(targets, recursion)
+        violations = positivity_violations(
+            recursions[0].visits, targets.vocabulary, self.design.question.options.limit + 1
+        )
+        return Evaluation(lower, {}, violations, upper=upper)
+
+    def bound(self, policy: Policy, strength: float, side: Side) -> Estimate:
+        """At the horizon, and at any strength."""
+        adversary = adversary_for(self.models, strength)
+        return self._estimate(self._recursion(policy, adversary, side, self.steps[-1]))
+
+    def _recursion(self, policy: Policy, adversary: Adversary, side: Side, step: int) -> WorstCase:
+        targets = self._targets(policy)
+        assert isinstance(targets, SwitchingTargets)
+        return WorstCase(targets, self.models, adversary, side, step)
+
+    def _estimate(self, recursion: WorstCase) -> Estimate:
+        if self.models.sample:
+            return doubly_robust(self.models.sample, recursion)[-1]
+        lost = float(recursion.unsupported[-1])
+        return Estimate(float(recursion.plug_in[-1]), unsupported=min(1.0, lost) if lost > 1e-12 else 0.0)
+
+    def _new_targets(self, policy: Policy) -> Targets:
+        if not policy.rules:
+            return super()._new_targets(policy)
+        return SwitchingTargets(policy, self.design.stages, self.habits, self.design.vocabulary)

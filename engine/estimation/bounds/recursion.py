@@ -1,0 +1,103 @@
+"""One bound on a policy's value: the usual loop, with each decision's outcome replaced by a pseudo-outcome.
+
+With f = R + V', h its pseudo-outcome under the worst Q, and u the share of those given a who would not have taken it:
+
+    Q(s, a) = E[(1 - u) f + u h | s, a]
+
+The influence function has one more term than a value's, since u comes from the logs' own chance of the action. This is
+robust fitted Q evaluation (Bruns-Smith and Zhou 2023), with the one-step correction of the loop.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Array
+from ..models import Models
+from ..sequential import Fit, Fitted, Limits, Recursion, Visit, outcomes_at
+from .adversary import LOWER, Adversary, Side, Stakes, Worst, limit
+from .switches import Switches, SwitchingTargets
+
+
+@dataclass
+class WorstFit:
+    """The fit of the blend of outcome and pseudo-outcome, which stands in for the outcomes that it is given."""
+
+    fit: Fit
+    blend: Array
+    switches: Switches
+    worst: Worst
+
+    @property
+    def values(self) -> Array:
+        return self.fit.values
+
+    @property
+    def inflation(self) -> Array:
+        return self.fit.inflation
+
+    def residuals(self, outcomes: Array) -> Array:
+        return self.fit.residuals(self.blend)
+
+    def weights(self, arriving: Array) -> Array:
+        return self.fit.weights(arriving)
+
+    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
+        return self.fit.unshown_variance(arriving, weights, self.blend)
+
+    def surprises(self) -> Array:
+        """For each row, how much V(s) moves as P(a | s) moves towards the action that was taken."""
+        switches, node = self.switches, self.switches.habit.node
+        slopes = switches.if_natural * self.worst.seen - switches.if_not * self.worst.unseen
+        return np.asarray(slopes[node.point, node.option] - (switches.habit.chances * slopes).sum(axis=1)[node.point])
+
+
+class WorstCase(Recursion):
+    """A bound on what is earned up to decision `step`."""
+
+    def __init__(self, targets: SwitchingTargets, models: Models, adversary: Adversary, side: Side, step: int) -> None:
+        self._adversary = adversary
+        self._side = side
+        super().__init__(targets, models.of, adversary.ranges, [step], models.design.study.progress)
+
+    def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
+        """An option without support is given the worst value that it could have."""
+        node, switches, scale = visit.node, visit.target, self._scale(k)
+        filler = np.array([limit(limits, self._side)])
+        outcomes = outcomes_at(node, scale, later)
+        if not (isinstance(switches, Switches) and len(node.rows)):
+            fit = self._nuisance(node).fit(outcomes, visit.supported, limits)
+            values = fit.values if visit.missing is None else fit.values + visit.missing[:, None] * filler
+            return Fitted(visit, fit, later, filler, limits), values
+
+        stakes = Stakes(outcomes[:, 0], float(scale[0]), later[:, 0], limits, after)
+        worst = self._adversary.worst(node, stakes, self._side)
+        blend = outcomes + (switches.unseen_share * (worst.pseudo_outcomes - stakes.outcomes))[:, None]
+        fit = WorstFit(self._nuisance(node).fit(blend, visit.supported, limits), blend, switches, worst)
+        lacking = switches.only(~visit.is_supported)
+        worth = np.full(len(lacking.point), filler)
+        if worst.following is not None:
+            worth = np.where(lacking.option < 0, worth, worst.unseen[lacking.point, lacking.option])
+        values = fit.values + np.bincount(lacking.point, lacking.chance * worth, node.points.size)[:, None]
+        return Fitted(visit, fit, later, filler, limits), values
+
+    def _forwards(self, k: int, fitted: Fitted, arriving: Array) -> Array:
+        """The chances go forward under the worst Q."""
+        onward, fit, node = super()._forwards(k, fitted, arriving), fitted.fit, fitted.visit.node
+        if not isinstance(fit, WorstFit):
+            return onward
+        switches, worst = fit.switches, fit.worst
+        terms = switches.habit.fit.weights(arriving) * fit.surprises()
+        self.correction += node.weights @ terms
+        node.add_by_row(self.scores[node.number].level, terms[:, None])
+
+        flow = fit.weights(arriving) * node.weights
+        unseen = flow * switches.unseen_share
+        self.doubt[0 if self._side == LOWER else 1] += max(0.0, float(unseen @ worst.optimism))
+        size = len(onward) + 1
+        flow += unseen * (worst.likelihood_ratio - 1)
+        onward = np.bincount(node.following + 1, flow, size)[1:size]
+        if worst.following is not None:
+            moved = arriving[:, None] * switches.switched
+            onward += np.bincount(worst.following.ravel() + 1, moved.ravel(), size)[1:size]
+        return onward

@@ -1,0 +1,140 @@
+"""How often a policy takes an action for those who would have taken it anyway, and how often for the others."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array, ratio
+from ...errors import Error
+from ...expressions.vocabulary import Vocabulary
+from ...logs.stages import Stages
+from ...model.mechanisms import Policy
+from ...model.terms import quoted
+from ..models import Models
+from ..nodes import NO_OPTIONS, Node
+from ..sample import require_room
+from ..sequential import Fit
+from ..targets import Target, Targets
+
+
+class Habit:
+    """P(a | s), the logs' own policy at one decision node."""
+
+    def __init__(self, models: Models, node: Node) -> None:
+        require_room(max(node.points.size, len(node.rows)) * node.options.size)
+        self.models = models
+        self.node = node
+
+    @cached_property
+    def fit(self) -> Fit:
+        """A regression of each option's indicator on the state. Its weights are those of the states alone."""
+        node, size = self.node, self.node.options.size
+        choosing = replace(node, role="natural action", options=NO_OPTIONS, option=np.zeros(len(node.rows), int))
+        nuisance, everywhere = self.models.quick(choosing), Target.as_logged(choosing)
+        if self.models.method == "tables":
+            everywhere = everywhere.only(nuisance.supports(everywhere.point, everywhere.option))
+        is_taken = node.option[:, None] == np.arange(size)
+        return nuisance.fit(is_taken.astype(float), everywhere, (np.zeros(size), np.ones(size)))
+
+    @cached_property
+    def chances(self) -> Array:
+        """By point and option. 0 where the logs never take it."""
+        point, option = np.indices(self.fit.values.shape).reshape(2, -1)
+        shown = self.fit.values * self.models.of(self.node).supports(point, option).reshape(self.fit.values.shape)
+        return ratio(shown, shown.sum(axis=1, keepdims=True))
+
+
+class Habits(dict[Node, Habit]):
+    """Each is fitted once, for all policies and strengths."""
+
+    def __init__(self, models: Models) -> None:
+        self.models = models
+
+    def __missing__(self, node: Node) -> Habit:
+        return self.setdefault(node, Habit(self.models, node))
+
+
+@dataclass(frozen=True, eq=False)
+class Switches(Target):
+    """A target that also says, by point and option, the chance that the policy takes the option..."""
+
+    if_natural: Array
+    """...where `null` would have taken it,"""
+    if_not: Array
+    """and where `null` would have taken another."""
+    habit: Habit
+
+    @cached_property
+    def switched(self) -> Array:
+        """The chance that the policy takes the option, and `null` would not have."""
+        return np.asarray((1 - self.habit.chances) * self.if_not)
+
+    @cached_property
+    def unseen_share(self) -> Array:
+        """For each row, the share of those given its action whose outcome the logs do not show."""
+        node = self.habit.node
+        rows = node.point, node.option
+        total = self.switched[rows] + self.habit.chances[rows] * self.if_natural[rows]
+        # Where the policy never takes the action, any share would do. This one keeps a regression smooth.
+        return np.where(total > 0, ratio(self.switched[rows], total), 1 - self.habit.chances[rows])
+
+
+class SwitchingTargets(Targets):
+    """Each decision is one node, whose outcome is all that follows the action until the next state."""
+
+    def __init__(self, policy: Policy, stages: Stages, habits: Habits, vocabulary: Vocabulary) -> None:
+        super().__init__(policy, stages, habits.models.nodes, vocabulary)
+        self._habits = habits
+
+    def _targets(self, k: int) -> list[tuple[Node, Target]]:
+        (node,) = self._nodes.of(self._number(k))
+        if self._memory.is_used(k):
+            raise self._reads_too_much("reads an earlier natural action")
+        if not (node.options.actions and node.options.size):
+            return [(node, self._logged(node))]
+        is_set = all(self.rules.at(action.name, k) is not None for action in node.options.actions)
+        if not is_set or self.rules.policy.natural_terms or (self.sees_null and self.lacks_rows):
+            return [(node, self._leaving(k, node))]
+        target = self._target(k, node)
+        chances = _by_option(target, node)
+        return [(node, Switches(**vars(target), if_natural=chances, if_not=chances, habit=self._habits[node]))]
+
+    def _leaving(self, k: int, node: Node) -> Switches:
+        """Asks the policy what it would do for each natural action."""
+        habit, points, size = self._habits[node], node.points, node.options.size
+        if_natural, least, most = (
+            np.zeros((points.size, size)),
+            np.ones((points.size, size)),
+            np.zeros((points.size, size)),
+        )
+        for natural in range(size):
+            supposed = replace(node, points=replace(points, natural=np.full(points.size, natural)))
+            chances, is_other = _by_option(self._target(k, supposed), node), np.arange(size) != natural
+            if_natural[:, natural] = chances[:, natural]
+            least[:, is_other] = np.minimum(least, chances)[:, is_other]
+            most[:, is_other] = np.maximum(most, chances)[:, is_other]
+        if (most - least > 1e-9).any():
+            raise self._reads_too_much("sets an action for some who would have taken another, and not for the rest")
+
+        chances = habit.chances * if_natural + (1 - habit.chances) * most
+        unlogged = 1 - chances.sum(axis=1)
+        chances = np.column_stack([np.where(unlogged > 1e-9, unlogged, 0), chances])
+        point, column = np.nonzero(chances)
+        option = column - 1
+        actions = [np.append(values, np.nan)[option] for values in node.options.columns]
+        is_natural = (option < 0) | (most[point, option] == 0)
+        return Switches(point, option, chances[point, column], is_natural, actions, if_natural, most, habit)
+
+    def _reads_too_much(self, fault: str) -> Error:
+        return Error(
+            f"the policy `{quoted(self.rules.policy.name)}` {fault}, "
+            "and a strength of confounding speaks only of all who did not take an action, together",
+            help="in each state, let it either set the whole decision or leave it to `null`",
+        )
+
+
+def _by_option(target: Target, node: Node) -> Array:
+    chances, logged = np.zeros((node.points.size, node.options.size)), target.only(target.option >= 0)
+    np.add.at(chances, (logged.point, logged.option), logged.chance)
+    return chances
