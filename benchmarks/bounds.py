@@ -43,7 +43,7 @@ def coverage():
             results.append(result)
             costs.append(bounded / plain)
         found = " to ".join(f"{mean(result.bounds[side] for result in results):.3f}" for side in (0, 1))
-        share = mean(result.interval[0] <= low and high <= result.interval[1] for result in results)
+        share = sum(result.interval[0] <= low and high <= result.interval[1] for result in results) / RUNS
         cost = sorted(costs)[RUNS // 2]
         rows.append([name, results[0].method, f"{low:.3f} to {high:.3f}", found, f"{share:.0%}", f"{cost:.1f}"])
     return table(["Logs", "Method", "True bounds", "Mean estimate", "Coverage", "Cost"], rows)

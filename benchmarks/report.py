@@ -19,6 +19,7 @@ PARTS = {
     "simulation": "Simulation",
     "learning": "Estimating and learning",
     "intervals": "Intervals",
+    "bounds": "Bounds",
     "logs": "Logs",
     "exchange": "Graphs and pictures",
     "shell": "The REPL",

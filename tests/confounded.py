@@ -17,7 +17,7 @@ def least_mean(outcomes, chances, strength):
 
 
 class Finite:
-    """A hidden U bears on the action, of three, and on the next X and Y. The state is X, and the reward is not in it."""
+    """A hidden U bears on which of three actions is taken, and on the next X and Y. The state is X alone."""
 
     horizon, discount = 3, 0.9
     shown = np.array(list(product(range(2), range(3))))

@@ -95,7 +95,9 @@ def test_the_interval_comes_from_the_derivatives_of_the_bounds(strength):
 
     counts = rng.integers(10**6, 10**7, 16)
     found = estimate(counts)
-    slopes = np.array([np.subtract(estimate(counts + 100 * more).bounds, found.bounds) for more in np.eye(16, dtype=int)])
+    slopes = np.array(
+        [np.subtract(estimate(counts + 100 * more).bounds, found.bounds) for more in np.eye(16, dtype=int)]
+    )
     margins = 1.96 * np.sqrt(counts @ (slopes / 100) ** 2)
     assert np.abs(np.subtract(found.interval, found.bounds)) == pytest.approx(margins, rel=0.01)
 
@@ -160,7 +162,9 @@ def test_a_member_has_the_strength_of_its_odds_ratio():
 
 
 def test_logged_confounders_are_adjusted_for_unasked():
-    session = loaded(pd.concat([TRIAL.assign(L=0), TRIAL.assign(L=1)]), "L -> A, Y; A -> Y; A <-> Y; reward Y", "weight n")
+    session = loaded(
+        pd.concat([TRIAL.assign(L=0), TRIAL.assign(L=1)]), "L -> A, Y; A -> Y; A <-> Y; reward Y", "weight n"
+    )
     assert "L" in last(session, "policy g: A ~ 1; estimate g confounding 2").state[0]
 
 
@@ -170,7 +174,9 @@ def test_files_hold_the_bounds(trial, tmp_path):
         estimate g, h confounding 2 to "forest.svg"; estimate g vs h confounding 2 over time to "curve.svg"
         sensitivity g to "tipping.csv"; sensitivity g to "tipping.svg"
     """)
-    table, tipping = (next(csv.DictReader((tmp_path / name).read_text().splitlines())) for name in ("table.csv", "tipping.csv"))
+    table, tipping = (
+        next(csv.DictReader((tmp_path / name).read_text().splitlines())) for name in ("table.csv", "tipping.csv")
+    )
     assert float(table["difference_lower_bound"]) == pytest.approx(0.14)
     assert float(tipping["upper_bound"]) == pytest.approx(0.22)
     assert "0.480 to 0.880" in (tmp_path / "table.tex").read_text()
@@ -202,6 +208,7 @@ def test_graph_queries_say_whether_there_are_bounds():
         ("policy up: A[t] ~ min(natural(A[t]) + 1, 2); estimate up exactly confounding 2", "not for the rest"),
         ("policy late: A[t] ~ natural(A[t-1]); estimate late exactly confounding 2", "earlier natural action"),
         ("V ~ bernoulli(0.5); latent V; A[t] ~ bernoulli(0.2 + 0.5 * V); learn h exactly confounding 2", "what `null`"),
+        ("A[t] ~ normal(U[t], 1); simulate 300 episodes; estimate g confounding 2", "`A` is continuous"),
         ("C[t] ~ bernoulli(0.1); censored C[t] == 1; simulate 200 episodes; estimate g confounding 2", "censored"),
     ],
 )

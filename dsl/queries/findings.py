@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...engine.arrays import Array
 from ...engine.estimation.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
+from ...engine.model.mechanisms import NULL
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
@@ -36,6 +37,8 @@ def estimate_result(
     is_single = len(rows) == 1 and not statement.options.for_each
     summary = rows[0] if is_single else results.Finding(episodes=_count(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
+    if statement.options.confounding and baseline not in (None, NULL.name):
+        assumed += ("each policy is bounded apart, so where they act alike the difference may have narrower bounds",)
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
     notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
     if is_single and not baseline:

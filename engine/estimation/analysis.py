@@ -16,7 +16,6 @@ from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import Schedule
 from ..simulation.values import worth
 from . import method_choice
-from .bounds.evaluation import BoundsEvaluator
 from .cohort import EmptyCohort
 from .design import Question
 from .estimate import Estimate
@@ -86,7 +85,11 @@ def analyse(question: Question, over_time: bool = False) -> Analysis:
     if not study.logs and question.policies == (NULL,) and not (over_time or question.options.confounding):
         return _own_exact_value(study)
     prepared = prepare(question)
-    kind = BoundsEvaluator if question.options.confounding else Evaluator
+    kind = Evaluator
+    if question.options.confounding:
+        from .bounds.evaluation import BoundsEvaluator
+
+        kind = BoundsEvaluator
     evaluator = kind(*prepared, over_time, is_mean_of_logs=not may_lose_episodes(question))
     if evaluator.needs_larger_state():
         with suppress(NoValidState):

@@ -74,7 +74,7 @@ class Evaluator:
             found = {name: each if each is curve[-1] else None for name, each in found.items()}
         self.notes += _disagreements(found)
         self.estimator_notes += evidence.notes
-        return Evaluation(curve, found, violations, _headline_weights(sample, recursion))
+        return Evaluation(curve, found, violations, headline_weights(sample, recursion))
 
     def logged_value(self) -> Estimate | None:
         """The value of `null`, to set beside a policy's. None if the state cannot give it."""
@@ -163,7 +163,7 @@ def _earnings(discount: float, steps: Sequence[int], block: Block) -> Array:
     return block.earnings(discount, steps)
 
 
-def _headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
+def headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
     """Each episode's weight is that of its rewards in the headline, added up."""
     scores = {
         number: Score(np.abs(own.slope[:, -1:]), np.zeros((len(own.slope), 1)))

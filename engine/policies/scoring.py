@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.vocabulary import Value, Vocabulary
 from ..extras import needs_extra
-from ..model.expressions import Category, Expression, Function, Table, operations, terms_in
+from ..model.expressions import Category, Expression, Function, Operation, Table, operations, terms_in
 from ..model.mechanisms import Policy
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
@@ -58,6 +58,8 @@ class Scorer:
         def read(term: Term) -> Any:
             if t and not self._has_past and term.index and term.index.first.at(k, self._rules.horizon) < 1:
                 return 0.0
+            if term not in columns and _only_leaves_to_null(term, rules):
+                return np.nan
             if term not in columns:
                 raise Error(f"{self._rules.label} reads `{term.plain()}`, which the {source.noun} does not have")
             values, words = columns[term]
@@ -168,6 +170,19 @@ class _Frame:
                 f"`{title}` is blank in row {is_blank.argmax()} of the frame", help="give a number or a category"
             )
         return column
+
+
+def _only_leaves_to_null(term: Term, rules: Mapping[str, Expression]) -> bool:
+    """Whether it is this decision's natural action, and no rule does more than take it as it is."""
+
+    def uses(rule: Expression) -> bool:
+        if isinstance(rule, Operation) and rule.operator == "if":
+            return term in terms_in(rule.operands[0]) or any(map(uses, rule.operands[1:]))
+        return rule != term and term in terms_in(rule)
+
+    if not term.is_natural or term.name not in rules or (term.moves and term.offsets()[0]):
+        return False
+    return not any(uses(rule) if action == term.name else term in terms_in(rule) for action, rule in rules.items())
 
 
 def _one(vocabulary: Vocabulary, action: str, code: float) -> Value | None:

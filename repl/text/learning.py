@@ -108,11 +108,9 @@ def _label(row: results.Row) -> str:
 
 @lines.register
 def _sensitivity(result: results.Sensitivity, paint: Paint) -> Iterator[str]:
-    assert result.bounds
-    low, high = result.bounds
-    difference = figure(low) if figure(low) == figure(high) else f"from {_range(result.bounds)}"
-    interval = f", 95% interval {_range(result.interval)}" if result.interval else ""
-    yield f"with no confounding the difference is {difference}{interval}, at horizon {result.horizon}"
+    rounding = Rounding.of([result])
+    interval = f", 95% interval {rounding.interval(result)}" if result.interval else ""
+    yield f"with no confounding the difference is {rounding.value(result)}{interval}, at horizon {result.horizon}"
     tipping = f"at confounding {result.tipping:.3g}" if result.tipping else "at no strength up to a million"
     sooner = f"; their interval does at {result.interval_tipping:.3g}" if result.interval_tipping else ""
     yield f"its bounds reach 0 {paint(tipping, 'bad' if result.biased else 'good')}{sooner}"
@@ -153,8 +151,9 @@ def _policy(result: results.PolicyListing, paint: Paint) -> Iterator[str]:
 
 def _headline(result: results.FromState, paint: Paint, rounding: Rounding | None = None) -> str:
     if result.bounds:
-        bounds = paint(f"from {_range(result.bounds)}", "bad" if result.biased else "good")
-        covered = f", 95% interval {_range(result.interval)}" if result.interval else ""
+        rounding = rounding or Rounding.of([result])
+        bounds = paint(rounding.value(result), "bad" if result.biased else "good")
+        covered = f", 95% interval {rounding.interval(result)}" if result.interval else ""
         return f"{bounds} under confounding {result.confounding}{covered}"
     value = rounding.value(result) if rounding else _number(result.value)
     interval = rounding.interval(result) if rounding else _range(result.interval)

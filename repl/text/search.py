@@ -50,7 +50,7 @@ def _why_none(result: results.States, paint: Paint) -> Iterator[str]:
     elif any("<->" in (obstacle.witness or ()) for obstacle in result.obstacles):
         yield "The hidden cause behind `<->` would have to be measured."
     if result.transient:
-        yield f"Bounds are available: {result.transient}; estimate g using S confounding 2"
+        yield f"Bounds are available, since `{result.transient}` is transient: estimate g confounding 2"
     else:
         yield "No state was found that gives bounds under `confounding`."
 

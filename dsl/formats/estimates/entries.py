@@ -65,7 +65,7 @@ class Rounding:
 
     def value(self, figure: Figure) -> str:
         if figure.bounds:
-            return " to ".join(format(end, self.form) for end in figure.bounds)
+            return " to ".join(dict.fromkeys(format(end, self.form) for end in figure.bounds))
         return "-" if figure.value is None else format(figure.value, self.form)
 
     def interval(self, figure: Figure) -> str:

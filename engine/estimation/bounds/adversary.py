@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Array, grouped
 from ...errors import Error
+from ...model.terms import quoted
 from ..models import Models
 from ..nodes import Node
 from ..rewards import RewardRange
@@ -61,19 +62,18 @@ class Adversary(Protocol):
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
-    for number in range(len(models.nodes.stages)):
-        if models.nodes.of(number)[1:]:
-            raise _lost_from_view()
-    if any(ending.kind == "censored" for ending in models.design.study.endings):
-        raise _lost_from_view()
+    stages = [models.nodes.of(number) for number in range(len(models.nodes.stages))]
+    if any(nodes[1:] for nodes in stages) or any(each.kind == "censored" for each in models.design.study.endings):
+        raise Error(
+            "bounds need the joint law of each reward and the next state, and are not computed for censored episodes",
+            help="choose a `horizon` that every episode is followed to, and declare no `censored`",
+        )
+    if action := next((nodes[0].options.actions[0] for nodes in stages if nodes[0].options.is_continuum), None):
+        raise Error(
+            f"bounds rest on the chance of each action, and `{quoted(action.name)}` is continuous",
+            help="group it into a few levels in the logs, and make those the action",
+        )
     return Unbounded(models) if strength == inf else Bounded(models, strength)
-
-
-def _lost_from_view() -> Error:
-    return Error(
-        "bounds need the joint law of each reward and the next state, and are not computed where episodes are censored",
-        help="choose a `horizon` that every episode is followed to",
-    )
 
 
 def limit(limits: Limits, side: Side) -> float:

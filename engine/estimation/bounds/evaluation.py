@@ -7,7 +7,7 @@ from ...model.mechanisms import Policy
 from ..design import Design
 from ..estimate import Estimate
 from ..estimators.doubly_robust import doubly_robust
-from ..evaluation import Evaluator
+from ..evaluation import Evaluator, headline_weights
 from ..models import Models
 from ..report import Evaluation
 from ..targets import Targets
@@ -47,7 +47,8 @@ class BoundsEvaluator(Evaluator):
         violations = positivity_violations(
             recursions[0].visits, targets.vocabulary, self.design.question.options.limit + 1
         )
-        return Evaluation(lower, {}, violations, upper=upper)
+        weights = headline_weights(self.models.sample, recursions[0]) if self.models.sample else None
+        return Evaluation(lower, {}, violations, weights, upper)
 
     def bound(self, policy: Policy, strength: float, side: Side) -> Estimate:
         """At the horizon, and at any strength."""
