@@ -141,6 +141,17 @@ def test_an_action_that_was_never_logged_could_lead_to_anything(trial):
     assert found.unsupported == pytest.approx(0.5)
 
 
+def test_null_needs_no_bounds(trial):
+    assert last(trial, "estimate null confounding any").bounds == pytest.approx((0.58, 0.58))
+
+
+def test_steps_without_a_decision_are_said_to_be_unconfounded():
+    session = started("A ~ bernoulli(0.5); Y[t] ~ bernoulli(0.2 + 0.3 * A); reward Y[t]; horizon 3; policy g: A ~ 1")
+    found = last(session, "estimate g exactly confounding any")
+    assert found.bounds == pytest.approx((1.25, 1.75))
+    assert any("step 2 has no decision" in note for note in found.notes)
+
+
 def test_contrasts_and_their_tipping_points(trial):
     # The treated do well with chance 0.8 and the others with 0.25. 60% are treated.
     assert last(trial, "estimate g vs h confounding any").bounds == pytest.approx((0.48 - 0.7, 0.88 - 0.1))

@@ -20,8 +20,7 @@ def explaining_refusals(statement: Statement) -> Iterator[None]:
         yield
     except NoValidState as refusal:
         error = _explained(refusal)
-        requirements, is_censoring = refusal.requirements, isinstance(refusal.flaw, Informative)
-        if not (requirements.for_bounds or requirements.natural_policies or refusal.better or is_censoring):
+        if not (refusal.requirements.for_bounds or refusal.better or isinstance(refusal.flaw, Informative)):
             error.help = f"{error.help}. {_bounds_instead(refusal, statement)}"
         raise error from None
 
@@ -32,6 +31,9 @@ def _bounds_instead(refusal: NoValidState, statement: Statement) -> str:
         return "Bounds under `confounding` are not computed where episodes are censored"
     if requirements.unlogged_steps is not None:
         return "Bounds under `confounding` are not computed with `propensity`"
+    is_split = requirements.template.actions[1:] and any(policy.rules for policy in requirements.partial_policies)
+    if requirements.natural_policies or is_split:
+        return "Bounds under `confounding` need a policy that, in each state, sets all of a decision or none"
     pasted = f"{statement.span.text} confounding 2"
     if refusal.was_given and refusal.state and isinstance(requirements.adjustment(refusal.state), Adjustment):
         return f"Bounds are available: `{pasted}`"

@@ -1,8 +1,11 @@
 """The bounds of each policy, on models that are already set up."""
 
+from collections.abc import Iterator
+from itertools import dropwhile
 from math import inf
 
 from ...errors import Error
+from ...logs.stages import Stages
 from ...model.mechanisms import Policy
 from ..design import Design
 from ..estimate import Estimate
@@ -25,7 +28,9 @@ class BoundsEvaluator(Evaluator):
             message = f"a curve of bounds can have at most {MAX_BOUNDED_CURVE_STEPS} steps"
             raise Error(message, help="choose a shorter `horizon`, or leave out `over time`")
         self.habits = Habits(models)
-        self.adversary = adversary_for(models, design.question.options.confounding or inf)
+        if not design.is_mean:
+            self.adversary = adversary_for(models, design.question.options.confounding or inf)
+            self.notes += _unconfounded_steps(design.stages)
 
     def evaluate(self, policy: Policy) -> Evaluation:
         if not policy.rules:
@@ -70,3 +75,12 @@ class BoundsEvaluator(Evaluator):
         if not policy.rules:
             return super()._new_targets(policy)
         return SwitchingTargets(policy, self.design.stages, self.habits, self.design.vocabulary)
+
+
+def _unconfounded_steps(stages: Stages) -> Iterator[str]:
+    later = dropwhile(lambda span: not span.stage.decision.actions, stages.spans)
+    if idle := next((span for span in later if not span.stage.decision.actions), None):
+        yield (
+            f"step {idle.steps.start} has no decision, and the bounds allow for no confounding of what follows it: "
+            "a hidden cause is taken to bear only on what comes right after a decision"
+        )
