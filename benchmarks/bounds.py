@@ -3,23 +3,23 @@
 import sys
 import time
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 
 import statewise
 from timing import table
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from confounded import Continuous, Finite
+import studies
+from confounded import Continuous
 
 RUNS = 100
-
-
-def cases():
-    finite = Finite(1)
-    script = f"{finite.script}\npolicy g: A[t] ~ 2 * X[t]"
-    yield "Discrete", script, finite.bounds([[1, 0, 0, 0], [0, 0, 1, 0]], 2)
-    for name, is_event in (("Continuous", False), ("Continuous, with a binary reward", True)):
-        yield name, Continuous(is_event).script, Continuous(is_event).bounds(2)
+CASES = {
+    "Discrete": (studies.DISCRETE, 1000),
+    "Discrete, few episodes": (studies.DISCRETE, 150),
+    "Discrete, 40 pooled steps": (studies.POOLED, 100),
+    "Continuous": (Continuous(is_event=False), 1000),
+    "Continuous, with a binary reward": (Continuous(is_event=True), 1000),
+}
 
 
 def timed(session, query):
@@ -29,24 +29,29 @@ def timed(session, query):
 
 
 def coverage():
-    """The models of `tests/confounded.py` are simulated for 1,000 episodes with seeds 0 to 99. Their true bounds come
-    from a linear programme or a fine grid. The cost is in CPU time, over that of `estimate g anyway` on the same logs.
+    """Each model is simulated with seeds 0 to 99, and `estimate g confounding 2` is run on each set of logs. The true
+    bounds are exact for finite models, and otherwise come from a fine grid in `tests/confounded.py`. The cost is the
+    median CPU time over that of `estimate g` on the same logs.
     """
     rows = []
-    for name, script, (low, high) in cases():
+    for name, (model, episodes) in CASES.items():
         session, results, costs = statewise.Session(), [], []
-        session.run(f"{script}\nstate S[t] = <{'X' if name == 'Discrete' else 'L'}[t]>")
+        if isinstance(model, Continuous):
+            session.run(model.script)
+            low, high = model.bounds(2)
+        else:
+            low, high = session.run(f"{model}\nestimate g exactly confounding 2")[-1].bounds
         for seed in range(RUNS):
-            session.run(f"simulate 1000 episodes seed {seed}")
-            _, plain = timed(session, "estimate g using S anyway")
-            result, bounded = timed(session, "estimate g using S confounding 2")
+            session.run(f"simulate {episodes} episodes seed {seed}")
+            _, plain = timed(session, "estimate g")
+            result, bounded = timed(session, "estimate g confounding 2")
             results.append(result)
             costs.append(bounded / plain)
         found = " to ".join(f"{mean(result.bounds[side] for result in results):.3f}" for side in (0, 1))
         share = sum(result.interval[0] <= low and high <= result.interval[1] for result in results) / RUNS
-        cost = sorted(costs)[RUNS // 2]
-        rows.append([name, results[0].method, f"{low:.3f} to {high:.3f}", found, f"{share:.0%}", f"{cost:.1f}"])
-    return table(["Logs", "Method", "True bounds", "Mean estimate", "Coverage", "Cost"], rows)
+        figures = f"{low:.3f} to {high:.3f}", found, f"{share:.0%}", f"{median(costs):.1f}"
+        rows.append([name, f"{episodes:,}", results[0].method, *figures])
+    return table(["Logs", "Episodes", "Method", "True bounds", "Mean estimate", "Coverage", "Cost"], rows)
 
 
-SECTIONS = {"coverage and cost of bounds": coverage}
+SECTIONS = {"coverage and cost": coverage}

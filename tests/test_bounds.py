@@ -2,12 +2,17 @@
 
 import csv
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import statewise
 from confounded import Continuous, Finite
+from scipy.special import expit
+from scipy.stats import binom
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 # Each rule, and by state its chance of each action and of leaving the choice to `null`.
 RULES = {
@@ -62,6 +67,21 @@ def test_a_robust_policy_has_the_best_worst_case_and_does_not_lose(seed):
         found = last(session, f"learn h exactly confounding {strength}; estimate h exactly confounding {strength}")
         assert found.bounds[0] == pytest.approx(model.bound(None, strength, 1), abs=1e-7)
     assert last(session, "value h").value >= last(session, "value null").value - 1e-9
+
+
+def test_the_robust_policy_of_figure_3a_does_not_lose():
+    own, rival, price, bookings = np.indices((3, 3, 3, 7))
+    habit = 0.7 * (price == rival) + 0.2 * (price == own) + 0.1 / 3
+    law = binom.pmf(bookings, 6, expit(0.5 + 1.5 * (rival - price)))
+    seen, unseen = ((weights * law).sum(axis=1) / weights.sum(axis=1) for weights in (habit, 1 - habit))
+    assert 15 < np.exp(np.abs(np.log(unseen / seen)).max()) < 16
+
+    session = started(re.sub(' to ".*"', "", (EXAMPLES / "figure3a_competitors.cg").read_text()))
+    null, naive, robust = (last(session, f"value {name}").value for name in ("null", "confounded", "robust"))
+    assert naive / null == pytest.approx(0.82, abs=0.005)
+    assert robust >= null - 1e-9
+    low, high = last(session, "estimate confounded exactly confounding 16").bounds
+    assert low < naive < high
 
 
 def test_each_step_of_a_curve_has_its_own_worst_case():

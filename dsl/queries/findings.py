@@ -37,8 +37,8 @@ def estimate_result(
     is_single = len(rows) == 1 and not statement.options.for_each
     summary = rows[0] if is_single else results.Finding(episodes=_count(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
-    if statement.options.confounding and baseline not in (None, NULL.name):
-        assumed += ("each policy is bounded apart, so where they act alike the difference may have narrower bounds",)
+    if statement.options.confounding and baseline:
+        assumed += _looseness(baseline)
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
     notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
     if is_single and not baseline:
@@ -124,7 +124,7 @@ def sensitivity_result(
     return results.Sensitivity(
         query=statement.span.text,
         line=statement.line,
-        notes=(*assumed, *analysis.notes),
+        notes=(*assumed, *_looseness(statement.baseline.name), *analysis.notes),
         **_keys(row),
         state=tuple(spelling.state_definitions(analysis.state)),
         horizon=analysis.horizon,
@@ -141,6 +141,12 @@ def sensitivity_result(
             for strength, bounds in report.curve.items()
         ),
     )
+
+
+def _looseness(baseline: str) -> tuple[str, ...]:
+    if baseline == NULL.name:
+        return ()
+    return ("each policy is bounded apart, so where they act alike the difference may have narrower bounds",)
 
 
 def _strength(options: syntax.Options) -> float | Literal["any"] | None:

@@ -30,8 +30,8 @@ def plot_sensitivity(result: Sensitivity, path: Path | None = None) -> str:
         within = [pair for pair in result.strengths.items() if pair[1] <= strengths[-1]]
         for name, strength in within[:_MOST_MEMBERS]:
             axes.axvline(strength, color=GREY, linewidth=0.8, linestyle=":")
-            place = {"xycoords": axes.get_xaxis_transform(), "xytext": (3, -2), "textcoords": "offset points"}
-            axes.annotate(f"like {name}", (strength, 1), rotation=90, va="top", color=GREY, fontsize="small", **place)
+            label = axes.annotate(f"like {name}", (strength, 1), (3, -2), axes.get_xaxis_transform(), "offset points")
+            label.set(rotation=90, va="top", color=GREY, fontsize="small")
         axes.set(xscale="log", xlim=(1, strengths[-1]), xlabel="Strength of confounding")
         ticks = sorted({float(f"{each:.2g}") for each in strengths[:-1:2]})
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
