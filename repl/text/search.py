@@ -51,7 +51,7 @@ def _why_none(result: results.States, paint: Paint) -> Iterator[str]:
         yield "The hidden cause behind `<->` would have to be measured."
     if result.transient:
         yield f"Bounds are available, since `{result.transient}` is transient: estimate g confounding 2"
-    else:
+    elif not result.history:
         yield "No state was found that gives bounds under `confounding`."
 
 
