@@ -153,3 +153,60 @@ def test_a_learned_dose_is_near_the_best_that_has_support():
     assert learned.decide({"L": 0}) == pytest.approx(2, abs=0.5)
     assert learned.decide({"L": 2.5}) > 2.4
     assert learned.value > 3.5
+
+
+def cohort(size, steps, seed=0):
+    rng = np.random.default_rng(seed)
+    logs = pd.DataFrame({"id": np.repeat(np.arange(size), steps), "time": np.tile(np.arange(1, steps + 1), size)})
+    return logs.assign(**{name: rng.integers(2, size=len(logs)) for name in "LAY"})
+
+
+def test_a_step_at_which_nobody_is_seen_is_not_taken_to_pay_nothing():
+    logs = cohort(400, 3).assign(intake=lambda frame: frame.id % 2).query("intake == 0 or time < 3")
+    session = loaded(STEPS + "intake -> Y[t]; censored at end; policy g: A[t] ~ 1", logs)
+    early, late = ask(session, "estimate g for each intake").rows
+    assert is_near(early, 1.5)
+    assert (late.value, late.unsupported) == (None, pytest.approx(1))
+
+
+def test_a_subgroup_of_a_running_process_starts_where_it_was_chosen():
+    logs = cohort(300, 6).assign(Y=lambda frame: frame.L)
+    session = loaded(STEPS + "stationary; start running; horizon 1; policy g: A[t] ~ 1", logs)
+    assert [row.value for row in ask(session, "estimate g for each L[1]").rows] == pytest.approx([0, 1])
+
+
+def test_a_loss_on_the_next_row_allows_a_horizon_past_the_logs():
+    logs = cohort(2000, 3)
+    logs["C"] = (np.random.default_rng(1).random(len(logs)) < 0.3 * logs.L) * 1
+    logs = logs[logs.groupby("id").C.cumsum() - logs.C == 0].assign(Y=lambda frame: frame.L)
+    session = loaded(STEPS + "L[t] -> C[t]; censored C[t] == 1; stationary; horizon 6; policy g: A[t] ~ 1", logs)
+    assert is_near(ask(session, "estimate g"), 3)
+
+
+def test_one_treated_cluster_gives_no_interval():
+    logs = cohort(1000, 1).assign(site=lambda frame: frame.id % 10, A=lambda frame: (frame.id % 10 == 0) * 1)
+    result = ask(loaded(ONE_DECISION, logs, cluster="site"), "estimate g")
+    assert result.value == pytest.approx(0.5, abs=0.2)
+    assert result.interval is None
+
+
+def test_a_propensity_score_is_not_taken_for_the_chance_of_the_action():
+    logs = cohort(2000, 1).assign(P=0.2, A=lambda frame: (frame.id % 5 == 0) * 1)
+    session = loaded(ONE_DECISION + "variable P", logs)
+    with pytest.raises(statewise.Error, match="not the chances of the actions"):
+        ask(session, "estimate g propensity P")
+    assert is_near(ask(session, "estimate g propensity if(A == 1, P, 1 - P)"), 0.5)
+
+
+def test_a_shift_reads_between_few_logged_doses():
+    logs = pd.DataFrame(doses(3000)).assign(A=lambda frame: (5 * frame.A).round())
+    result = ask(loaded(ONE_DECISION + "policy g: A ~ natural(A) + 2.5", logs), "estimate g")
+    assert abs(result.value - 1.75) < np.ptp(result.interval) < 1.5
+
+
+def test_a_shallow_rule_falls_back_where_its_action_is_not_allowed():
+    rng = np.random.default_rng(0)
+    logs = pd.DataFrame({"L": rng.uniform(0, 4, 3000), "A": rng.integers(5, size=3000)})
+    session = loaded(ONE_DECISION + "allow A >= L", logs.assign(Y=rng.normal(-logs.A)))
+    decide = ask(session, "learn h depth 1").decide
+    assert decide(pd.DataFrame({"L": [0.5, 1.5, 2.5, 3.5]})).tolist() == [1, 2, 3, 4]

@@ -102,3 +102,10 @@ def test_a_python_function_is_a_policy(tmp_path):
     assert ((frame.L > 0) == frame.A).all()
     assert session.run("identify mine")[-1].identified
     assert "Python function" in session.run(f'save "{tmp_path}/model.cg"')[-1].notes[-1]
+
+
+def test_a_reordered_series_is_aligned_with_the_frame():
+    session = statewise.Session()
+    session.run(MODEL)
+    session.define_policy("mine", lambda frame, t: (frame.sort_values("L", ascending=False).L > 0) * 1, reads=["L"])
+    assert session.run("value mine")[-1].value == pytest.approx(session.run("value g")[-1].value)

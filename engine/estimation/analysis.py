@@ -95,6 +95,14 @@ def analyse(question: Question, over_time: bool = False) -> Analysis:
         with suppress(NoValidState):
             return analyse(replace(question, fills_tables=True), over_time)
     analysis = _analysis(prepared, evaluator)
+    if (
+        evaluator.is_off_the_grid
+        and study.logs
+        and question.options.method != "tables"
+        and not question.reads_between_actions
+    ):
+        with suppress(Error):
+            return analyse(replace(question, reads_between_actions=True), over_time)
     if _may_be_bridged(prepared, analysis):
         with suppress(Error):
             return analyse(replace(question, options=replace(question.options, method="regression")), over_time)
@@ -115,7 +123,7 @@ def _analysis(prepared: Prepared, evaluator: Evaluator) -> Analysis:
         "mean" if design.is_mean else models.method,
         design.adjustment.state,
         design.stages.horizon,
-        models.sample.episodes if models.sample else None,
+        models.sample.size if models.sample else None,
         list(dict.fromkeys([*design.notes, *_assumptions(prepared), *evaluator.notes])),
         design.is_biased,
         evaluator.estimator_notes,

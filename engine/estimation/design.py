@@ -20,6 +20,7 @@ from . import method_choice, thresholds
 from .cohort import Cohort, Share
 from .exact import exact_tallies
 from .models import Models
+from .propensities import require_chances_of_the_actions_taken
 from .sample import Sample
 from .study import Options, Study
 from .tallies import TooManyTransitions
@@ -41,6 +42,8 @@ class Question:
     stretch: int | None = None
     """The length of a unit, if the share is one of stretches."""
     fills_tables: bool = False
+    reads_between_actions: bool = False
+    """Whether a policy has shown that the action is a quantity, by choosing values between the logged ones."""
 
 
 class Design:
@@ -70,11 +73,13 @@ class Design:
 
     @property
     def starts_anywhere(self) -> bool:
-        """Whether the policy takes over from any row. Where episodes can end, later rows show only those that last."""
+        """Whether the policy takes over from any row. Not where endings or a subgroup select among the later ones."""
         logs, endings = self.study.logs, self.study.endings
         if logs and logs.weight < thresholds.FEW_EPISODES:
             endings = tuple(ending for ending in endings if ending.kind == "terminal")
-        return self.template.is_running and self.stages.recurs and not (self.is_mean or endings)
+        return (
+            self.template.is_running and self.stages.recurs and not (self.is_mean or endings or self.question.subgroup)
+        )
 
     def exact_models(self) -> Models:
         tallies = exact_tallies(self.template, self.stages, self.study.progress, self.requirements.for_bounds)
@@ -91,10 +96,8 @@ class Design:
         if self.starts_anywhere and logged > 0:
             template, spans = Template(replace(template.model, horizon=logged)), stages.spans_from_any_row(logged)
         elif stages.pools and logged < stages.horizon:
-            spans = stages.spans_beyond_the_logs()
-        if not stages.pools:
-            template = Template(replace(template.model, stationary=False))
-        followup = Followup(template, logs, study.endings, history)
+            spans = stages.spans_beyond_the_logs(logs.steps - history)
+        followup = Followup(template, logs, study.endings, history, stages.pools)
         cohort = Cohort(
             followup,
             study.progress,
@@ -120,7 +123,7 @@ class Design:
         if not self.study.logs:
             return self.exact_models()
         texts, is_listed = self.study.logs.categories, any(p.has_tables for p in self.question.policies or ())
-        if self.adjustment.needs_trajectories:
+        if self.adjustment.needs_trajectories or self.question.reads_between_actions:
             method = "regression"
         if method != "regression" and (name := self._continuous()):
             if method:
@@ -145,6 +148,7 @@ class Design:
         sample = self.sample(merges)
         models = Models(self, sample.stages, sample.tallies, sample)
         method_choice.require_recurring_actions(models.nodes, self.vocabulary.categories, is_regression=not merges)
+        require_chances_of_the_actions_taken(models.nodes)
         return models
 
     def _continuous(self) -> str | None:

@@ -8,8 +8,8 @@ from typing import Final, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ..arrays import Array
-from .thresholds import MOST_DOUBT, MOST_UNSUPPORTED, SHOWS_RANGE
+from ..arrays import Array, ratio
+from .thresholds import FEWEST_BEARING, MOST_DOUBT, MOST_UNSUPPORTED, SHOWS_RANGE
 
 Interval = tuple[float, float]
 
@@ -51,6 +51,8 @@ class Estimate:
     """How far those cells could move the value. No more episodes of the same kind would narrow it."""
     limits: Interval = (-inf, inf)
     """The least and the most that the logged rewards could add up to."""
+    effective_units: float = inf
+    """Kish's number of those that bear on it, where a few clusters or heavy episodes may bear it all."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference. Both must come from the same units."""
@@ -64,12 +66,26 @@ class Estimate:
             max(self.unsupported, other.unsupported),
             self.doubt.against(other.doubt),
             (self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]),
+            min(self.effective_units, other.effective_units),
         )
 
     def __truediv__(self, other: "Estimate") -> "Estimate":
         """By the delta method. For a ratio of two values, `ratio_interval` is the better interval."""
         value = self.value / other.value
         return Estimate(value, (self.influence - value * other.influence) / other.value, self.counts)
+
+    def borne_by(self, weights: Array) -> "Estimate":
+        """A unit with a share h of the weight pulls the fit its way, and shows only 1 - h of its error.
+
+        Undoing that is the cluster jackknife (Bell and McCaffrey 2002). One unit alone shows no error at all.
+        """
+        shares = ratio(weights, weights.sum())
+        if not shares.any():
+            return self
+        if (effective := 1 / float(shares @ shares)) < FEWEST_BEARING:
+            return replace(self, influence=np.zeros(0))
+        influence = self.influence * (1 - 1 / len(shares)) / (1 - shares)
+        return replace(self, influence=influence, effective_units=effective)
 
     def allowing_for_rare_events(self, effective_units: float) -> "Estimate":
         """If no unit differs from another, a share z² / (n + z²) of them may still lie at either limit (Wilson)."""
@@ -112,7 +128,8 @@ class Estimate:
             return None
         slope = third / variance if variance else 0.0
         unevenness = (fourth / variance - slope**2) / variance - 1 / units if variance else 0.0
-        quantile = float(stdtrit(min(units - 1, 2 / unevenness) if unevenness > 0 else units - 1, 0.975))
+        freedom = min(units - 1, max(1, self.effective_units - 1), 2 / unevenness if unevenness > 0 else inf)
+        quantile = float(stdtrit(freedom, 0.975))
         shift = quantile**2 * slope / 2
         below, above = (sqrt(shift**2 + quantile**2 * (variance + more)) for more in self.unshown_variance)
         low = self.value + shift - below - self.doubt.below

@@ -15,9 +15,10 @@ from .estimate import Estimate
 from .estimators import Evidence, estimators
 from .estimators.doubly_robust import ESTIMATOR as HEADLINE
 from .estimators.doubly_robust import doubly_robust
+from .method_choice import is_off_the_grid
 from .models import Models
 from .report import Evaluation
-from .sample import Block, Sample, Score, require_room
+from .sample import Block, Sample, require_room
 from .sequential import Recursion
 from .targets import Targets
 from .thresholds import MAX_CURVE_STEPS
@@ -34,6 +35,7 @@ class Evaluator:
         self.models = models
         self.is_mean_of_logs = is_mean_of_logs
         self.notes: list[str] = []
+        self.is_off_the_grid = False
         self.estimator_notes: list[str] = []
         horizon = design.stages.horizon
         self.steps: Sequence[int] = range(1, horizon + 1) if over_time else [horizon]
@@ -61,6 +63,9 @@ class Evaluator:
         targets = self._targets(policy)
         recursion = Recursion(targets, self.models.of, self.models.ranges, self.steps, self.design.study.progress)
         self._require_allowed(targets, recursion)
+        self.is_off_the_grid |= any(
+            is_off_the_grid(visit, policy, targets.vocabulary.categories) for visit in recursion.visits
+        )
         violations = positivity_violations(recursion.visits, targets.vocabulary, limit + 1)
         if not sample:
             pairs = zip(recursion.plug_in.tolist(), recursion.unsupported.tolist(), strict=True)
@@ -112,9 +117,9 @@ class Evaluator:
         for span in reversed(stages.spans[1:]):
             own = self.models.ranges[sample.stages.index(span.stage)]
             limits = own.across(limits, span.steps, discount, np.array(steps))
-        means = sample.means(partial(_earnings, discount, steps))
+        means = sample.with_uneven_units(sample.means(partial(_earnings, discount, steps)), None)
         return [
-            replace(mean, limits=(low, high)).allowing_for_rare_events(sample.episodes)
+            replace(mean, limits=(low, high)).allowing_for_rare_events(sample.size)
             for mean, low, high in zip(means, *(each.tolist() for each in limits), strict=True)
         ]
 
@@ -165,11 +170,7 @@ def _earnings(discount: float, steps: Sequence[int], block: Block) -> Array:
 
 def headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
     """Each episode's weight is that of its rewards in the headline, added up."""
-    scores = {
-        number: Score(np.abs(own.slope[:, -1:]), np.zeros((len(own.slope), 1)))
-        for number, own in recursion.scores.items()
-        if number
-    }
+    scores = recursion.weight_scores()
     summary = WeightSummary()
     for pieces, weights in sample.sums(scores) if scores else ():
         summary.add(pieces, weights[:, 0])

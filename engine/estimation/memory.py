@@ -18,6 +18,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
+from ..model.expressions import terms_in
 from ..model.mechanisms import Policy
 from ..model.terms import Term, quoted
 from ..model.timeline import Timeline
@@ -56,7 +57,12 @@ class Memory:
         self._timeline = timeline
         self._nodes = nodes
         read = policy.natural_terms
-        self._fixed = [term for term in read if not term.moves]
+        self._fixed: dict[Term, int] = {}
+        """Each with the last decision that reads it."""
+        for rule in policy.rules:
+            last = rule.step.at(0, timeline.horizon) if rule.step else timeline.horizon
+            for term in (term for term in terms_in(rule.expression) if term.is_natural and not term.moves):
+                self._fixed[term] = max(last, self._fixed.get(term, 0))
         lags = ((term.name, lag) for term in read if term.moves for lag in range(1, 1 - term.offsets()[0]))
         self._lagged = [replace(Term.at(name, "t", -lag), is_natural=True) for name, lag in dict.fromkeys(lags)]
 
@@ -66,6 +72,7 @@ class Memory:
             return set()
         timeline = self._timeline
         fixed = [timeline.step(vertex) for term in self._fixed for vertex in timeline.select(term)]
+        fixed += self._fixed.values()
         near = range(len(self._lagged) + 2)
         return {timeline.horizon, *(k + after for k in (*starts, *fixed) for after in near)}
 
@@ -88,7 +95,8 @@ class Memory:
     def _held(self, k: int) -> dict[int, Term]:
         """Each action that is remembered at decision k. Before step 1 there is none, or else the state holds it."""
         timeline = self._timeline
-        terms = (*self._lagged, *self._fixed) if k <= timeline.horizon else ()
+        fixed = (term for term, last in self._fixed.items() if k <= last)
+        terms = (*self._lagged, *fixed) if k <= timeline.horizon else ()
         return {vertex: term for term in terms for vertex in timeline.select(term, k) if 0 < timeline.step(vertex) < k}
 
     def _memories(self, held: Mapping[int, Term]) -> list[tuple[float, ...]]:

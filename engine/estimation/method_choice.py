@@ -8,10 +8,12 @@ import numpy as np
 from ..arrays import Array, grouped, ratio
 from ..errors import Error
 from ..logs.episodes import Logs
+from ..model.mechanisms import Policy
 from ..model.terms import quoted
 from . import thresholds
 from .nodes import Node, Nodes, has_fractions, is_continuous
 from .sample import Sample
+from .sequential import Visit
 from .thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
 
 _GLANCE: Final = 20_000
@@ -73,6 +75,16 @@ def has_thin_range(nodes: Nodes, texts: Collection[str]) -> bool:
             if is_thin and is_plain and not _has_coded_actions([node]):
                 return True
     return False
+
+
+def is_off_the_grid(visit: Visit, policy: Policy, texts: Collection[str]) -> bool:
+    """Whether the policy computes values that a number with many levels never takes. Nobody computes with codes."""
+    options, target = visit.node.options, visit.target
+    if len(options.actions) != 1 or options.actions[0].name in texts or options.is_continuum:
+        return False
+    unlogged = target.actions[0][(target.option < 0) & np.isfinite(target.actions[0])]
+    is_computed = bool(policy.natural_terms) or has_fractions(unlogged)
+    return options.size > MANY_LEVELS and len(unlogged) > 0 and is_computed
 
 
 def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:

@@ -30,7 +30,7 @@ class Models:
     ) -> None:
         self.design = design
         self.sample = sample
-        self.nodes = Nodes(stages, tallies)
+        self.nodes = Nodes(stages, tallies, design.question.reads_between_actions)
         self.ranges = reward_ranges(stages, tallies, can_end=any(e.kind == "terminal" for e in design.study.endings))
         self.method: Literal["tables", "regression"] = "regression" if sample and not sample.merges else "tables"
         self._tables = cache(Table)

@@ -123,7 +123,8 @@ NO_OPTIONS: Final = Options((), [], 1)
 class Nodes:
     """The nodes of each stage, linked to those of the stage that follows."""
 
-    def __init__(self, stages: Sequence[Stage], tallies: Sequence[Tally]) -> None:
+    def __init__(self, stages: Sequence[Stage], tallies: Sequence[Tally], reads_between_actions: bool = False) -> None:
+        self._most_options = MANY_LEVELS if reads_between_actions else MAX_REGRESSION_ACTIONS
         self.stages = stages
         self.tallies = tallies
         self._options: dict[tuple[Term, ...], Options] = {}
@@ -164,7 +165,7 @@ class Nodes:
         options = Options(actions, [column[examples] for column in columns], len(examples))
         if self.tallies[numbers[0]].origins and len(actions) == 1:
             count = sum(self.tallies[number].counts.sum() for number in numbers)
-            is_range = options.size > MAX_REGRESSION_ACTIONS or is_continuous(options.columns[0], count)
+            is_range = options.size > self._most_options or is_continuous(options.columns[0], count)
             options = replace(options, is_continuum=is_range)
         self._options[actions] = options if actions else NO_OPTIONS
         self._option.update(zip(numbers, _split(option, list(map(len, rows))), strict=True))

@@ -44,14 +44,18 @@ def reward_ranges(stages: Sequence[Stage], tallies: Sequence[Tally], can_end: bo
         ends = seen == Seen.END
         for extremes, rows in zip(shown[kind], ((seen >= Seen.REWARD) & ~ends, ends), strict=True):
             if len(rewards := tally.rows.rewards[rows & (tally.weights > 0)]):
-                extremes += rewards.min(), rewards.max(), *filter(np.isfinite, tally.reward_range)
+                # Only a mean that lies inside the range can be one of rewards that differ.
+                low, high = tally.reward_range
+                is_mixed = ((low < rewards) & (rewards < high)).any()
+                extremes += rewards.min(), rewards.max(), *((low, high) if is_mixed else ())
     is_event = all(value in (0, 1) for pair in shown.values() for extremes in pair for value in extremes)
+    anything = [0.0, *(value for pair in shown.values() for extremes in pair for value in extremes)]
     ranges = {}
     for stage, kind in zip(stages, kinds, strict=True):
         going, ending = shown[kind]
         if is_event and (stage.payment or stage.is_last) and len({*going, *ending}) < 2:
             # An event that always or never happened might still have gone the other way.
-            going, ending = (going, [0.0, 1.0]) if can_end else ([0.0, 1.0], ending)
-        going = going or ending or [0.0]
+            going, ending = (going or [0.0], [0.0, 1.0]) if can_end else ([0.0, 1.0], ending)
+        going = going or ending or (anything if stage.payment or stage.is_last else [0.0])
         ranges[kind] = RewardRange((min(going), max(going)), (min(ending), max(ending)) if ending else None)
     return [ranges[kind] for kind in kinds]

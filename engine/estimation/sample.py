@@ -17,7 +17,7 @@ from .cohort import Batch, Cohort
 from .estimate import Estimate
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 from .thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
-from .units import Pieces, assign_folds, influence_by_unit
+from .units import Pieces, assign_folds, influence_by_unit, is_pooled
 
 KEPT_BYTES: Final = 500_000_000
 """Counted blocks are kept for the second pass up to this size. Past it they are read again."""
@@ -104,9 +104,15 @@ class Sample:
         self.curve_steps = 1
         self.episodes = 0.0
         """Their total weight."""
+        self._squared_weights = 0.0
         self._blocks: list[Block] | None = [] if is_revisited or not merges else None
         self.tallies: list[Tally] = self._counted() if merges else self._listed()
         """One for each of `stages`."""
+
+    @property
+    def size(self) -> float:
+        """The number of episodes or, under sampling weights, Kish's effective number."""
+        return self.episodes**2 / self._squared_weights if self.cohort.followup.logs.is_survey else self.episodes
 
     def map(self, task: Callable[[Block], Done]) -> Iterator[Done]:
         if self._blocks is not None and len(self._blocks) == 1:
@@ -125,6 +131,16 @@ class Sample:
         """One for each value, with the influence that its column of the scores gives."""
         influence, counts = self._by_unit(self.sums(scores))
         return [Estimate(float(value), column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def with_uneven_units(self, estimates: list[Estimate], scores: Mapping[int, Score] | None) -> list[Estimate]:
+        """Allows for clusters or survey weights that put much on a few units. `scores` give each row's weight."""
+        logs = self.cohort.followup.logs
+        if not (logs.is_survey or next(logs.blocks(())).clusters is not None) or is_pooled(
+            logs.episodes, self.curve_steps
+        ):
+            return estimates
+        weights, _ = self._by_unit(self.sums(scores) if scores else self.map(partial(_with_pieces, _ones)))
+        return [estimate.borne_by(weights[:, 0]) for estimate in estimates]
 
     def means(
         self, measure: Callable[[Block], Array], watch: Callable[[Pieces, Array], None] = lambda *_: None
@@ -173,6 +189,7 @@ class Sample:
             if block.pieces.stretch and weights is not None:
                 weights = weights.reshape(-1, block.parts[0].grid.episodes).max(axis=0)
             self.episodes += len(block.pieces) if weights is None else float(weights.sum())
+            self._squared_weights += len(block.pieces) if weights is None else float(np.square(weights).sum())
             self.notes |= block.notes
             self.ignored_rows += block.ignored
             yield block
@@ -266,3 +283,7 @@ def _with_pieces(measure: Callable[[Block], Array], block: Block) -> tuple[Piece
 
 def _scored(scores: Mapping[int, Score], rewards: Mapping[int, Array], block: Block) -> Array:
     return block.scores(scores, rewards)
+
+
+def _ones(block: Block) -> Array:
+    return np.ones((len(block.pieces), 1))

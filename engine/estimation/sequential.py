@@ -18,6 +18,7 @@ from typing import Final, NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Array, ratio
+from ..errors import Error
 from ..progress import Progress
 from .nodes import Node
 from .rewards import RewardRange
@@ -143,12 +144,15 @@ class Recursion:
         """Those that the policy makes, in order."""
 
         stretches = self._stretches()
+        self._last = stretches[-1][-1]
         ends = [(np.zeros((0, len(steps))), (np.zeros(len(steps)), np.zeros(len(steps))))]
         for stretch in reversed(stretches):
             kept, end = self._backwards(stretch, *ends[-1])
             ends.append(end)
         values, self.limits = ends.pop()
         opening = kept[0][1][0].visit.node
+        if not opening.mass.any():
+            raise Error("no episode is in view at step 1", help="choose an `origin` at which some are")
         arriving = ratio(opening.mass, opening.mass.sum())
         self.plug_in = arriving @ values
         for stretch in stretches:
@@ -156,6 +160,11 @@ class Recursion:
             for k, fits in kept if stretch is stretches[0] else self._backwards(stretch, *end)[0]:
                 for fitted in fits:
                     arriving = self._forwards(k, fitted, arriving)
+
+    def weight_scores(self) -> dict[int, Score]:
+        """Scores that add up to the weight of an episode's rewards in the last estimate."""
+        slopes = {number: np.abs(own.slope[:, -1:]) for number, own in self.scores.items() if number}
+        return {number: Score(weights, np.zeros_like(weights)) for number, weights in slopes.items()}
 
     def _stretches(self) -> list[range]:
         horizon = int(self._steps[-1])
@@ -180,7 +189,7 @@ class Recursion:
             after, limits = limits, self._ranges[visits[0].node.number].before(limits, scale)
             for visit in reversed(visits):
                 # Nothing follows the last reward, so a loss after it hides nothing.
-                if visit.precedes_reward or len(values):
+                if visit.precedes_reward or k < self._last:
                     fitted, values = self._fitted(k, visit, values, visit.limits(after, limits), after)
                     fits.append(fitted)
             kept.append((k, fits[::-1]))
@@ -227,7 +236,7 @@ class Recursion:
 
 
 def outcomes_at(node: Node, scale: Array, later: Array) -> Array:
-    """R + V', for each row. `later` is empty after the last decision."""
+    """R + V', for each row. `later` is empty where no row goes on."""
     rewards = node.rewards[:, None] * scale
     if not len(later):
         return rewards

@@ -65,3 +65,5 @@ SHOWS_RANGE: Final = 30
 """So many units show enough of the range of the rewards for an interval to be kept within it."""
 FEWEST_EFFECTIVE: Final = 10
 """With fewer effective episodes, importance weights say too little about their own spread to give an interval."""
+FEWEST_BEARING: Final = 1.5
+"""With fewer effective clusters or survey episodes behind it, an estimate has no interval."""

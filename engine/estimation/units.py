@@ -59,7 +59,7 @@ def influence_by_unit(
             own, cluster = np.unique(pieces.clusters[weights > 0], return_inverse=True)
             parts.append(_sums(cluster, (weights[:, None] * influence)[weights > 0], len(own)))
             labels.append(own)
-        elif episodes > min(_MOST_UNITS, _MOST_VALUES // steps):
+        elif is_pooled(episodes, steps):
             # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
             random, groups = np.random.default_rng(number), min(_MOST_UNITS // 32, _MOST_VALUES // 16 // steps)
             scale = (weights if is_survey else np.sqrt(weights)) * (
@@ -78,6 +78,10 @@ def influence_by_unit(
         own, cluster = np.unique(np.concatenate(labels), return_inverse=True)
         return _sums(cluster, np.concatenate(parts), len(own)), None
     return np.hstack([part.T for part in parts]).T, np.concatenate(counts) if counts else None
+
+
+def is_pooled(episodes: int, steps: int) -> bool:
+    return episodes > min(_MOST_UNITS, _MOST_VALUES // steps)
 
 
 def assign_folds(blocks: Sequence[Pieces]) -> Array:

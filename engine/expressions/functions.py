@@ -51,6 +51,8 @@ def _answer(function: Function, reads: Sequence[Array], size: int, t: int, vocab
         raise Error(f"{label} failed at decision {t}: {type(error).__name__}: {error}") from error
     if np.shape(answer)[:1] not in ((), (size,)):
         raise Error(f"{label} gave {len(answer):,} rows for {size:,}", help="return one for each row of the frame")
+    if isinstance(answer, pd.Series | pd.DataFrame) and answer.index.sort_values().equals(pd.RangeIndex(size)):
+        answer = answer.sort_index()  # As pandas itself would align it with the frame.
     if not hasattr(answer, "columns"):
         if np.shape(answer)[1:] not in ((), (1,)):
             fix = "to give chances, return a dataframe with a column named for each action"

@@ -43,7 +43,9 @@ class Followed:
 class Followup:
     """Logs, read against a model up to its horizon. Their first `history` rows come before step 1."""
 
-    def __init__(self, template: Template, logs: Logs, endings: Sequence[Ending], history: int = 0) -> None:
+    def __init__(
+        self, template: Template, logs: Logs, endings: Sequence[Ending], history: int = 0, pools: bool = True
+    ) -> None:
         assert template.horizon
         self.logs = logs
         self.history = history
@@ -51,7 +53,7 @@ class Followup:
         self.template = Template(replace(template.model, start="fresh")) if template.is_running else template
         self.order = order = Order(unroll(self.template, self.horizon), endings)
         self.logged_horizon = logged_decisions(template, logs) - history
-        self._is_cut_short = self.horizon > self.logged_horizon and not template.model.stationary
+        self._is_cut_short = self.horizon > self.logged_horizon and not (pools and template.model.stationary)
         if self.logged_horizon < 1 or (self._is_cut_short and not (order.terminal or order.at_end == "terminal")):
             raise self._too_short()
         self._vocabulary = Vocabulary(logs.categories, [each.condition for each in order.conditions])
@@ -176,6 +178,11 @@ class Followup:
         message = f"the horizon is {self.horizon}, and the logs hold at most {max(0, self.logged_horizon)} decisions"
         if self.logged_horizon < 1:
             return Error(message + history, help="log longer episodes, or use a state with a shorter memory")
+        if self.template.model.stationary:
+            return Error(
+                f"{message}{history}, and no state lets the steps share their rows",
+                help=f"write `horizon {self.logged_horizon}`",
+            )
         other = "`stationary`, if all steps work alike"
         if not (self.order.at_end or self.history):
             other += "; or `terminal at end`, if all episodes were over by then"

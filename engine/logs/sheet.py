@@ -121,6 +121,9 @@ def blank_error(episodes: Episodes, name: str, row: int | None, episode: int) ->
         where = moment(episodes.ids[episode], episodes.times[row - 1, episode])
     else:
         where = moment(episodes.ids[episode], None) + (f" at step {row}" if row else "")
+    if row and episodes.entries is not None and row < episodes.entries[episode]:
+        message = f"`{title}` is needed at step {row}, before episode {episodes.ids[episode]} enters the logs"
+        return Blank(message, "leave out the episodes that enter late, or load without `origin`", name)
     if row and name in episodes.blanks and episodes.lengths.max() > 1:
         before_last = np.arange(1, len(episodes.blanks[name]) + 1)[:, None] < episodes.lengths
         if episodes.blanks[name][before_last].all() and row < episodes.lengths[episode]:

@@ -46,6 +46,11 @@ class Stage:
     after_reward: Interim | None = None
     """None if the reward of an episode that is lost cannot be used."""
 
+    @property
+    def adjusts_for_next_row(self) -> bool:
+        """Whether a loss after the reward is adjusted for something that a last row cannot show."""
+        return any(offset > 0 for term in (self.after_reward or Interim()).terms for offset in term.offsets())
+
 
 class Span(NamedTuple):
     steps: range
@@ -119,12 +124,14 @@ class Stages:
         opening, *others = dict.fromkeys(span.stage for span in self.spans)
         return [Span(range(decisions), opening), *(Span(range(1, decisions + 2), stage) for stage in others)]
 
-    def spans_beyond_the_logs(self) -> list[Span]:
+    def spans_beyond_the_logs(self, rows: int) -> list[Span]:
         """Where the horizon lies past the logs, the last stage is read on the rows of the one that recurs."""
         *earlier, last = self.spans
         if earlier[-1].stage.decision != last.stage.decision:
             return self.spans
-        return [*earlier, Span(earlier[-1].steps, last.stage)]
+        steps, stage = earlier.pop()
+        usable = range(steps.start, min(steps.stop, rows)) if stage.adjusts_for_next_row else steps
+        return [*earlier, Span(usable, stage), Span(steps, last.stage)]
 
     def _terms(self, stage: Stage) -> Iterator[Term]:
         yield from (*stage.decision.members, *stage.decision.actions, *stage.before_reward.terms)
@@ -134,9 +141,7 @@ class Stages:
 
     def _continues(self, earlier: Stage, stage: Stage) -> bool:
         """The last decision differs from the others only in that nothing follows it."""
-        interim = earlier.after_reward.terms if earlier.after_reward else ()
-        needs_next_row = any(offset > 0 for term in interim for offset in term.offsets())
-        if stage.following is None and earlier.following == earlier.decision and not needs_next_row:
+        if stage.following is None and earlier.following == earlier.decision and not earlier.adjusts_for_next_row:
             stage = replace(stage, following=earlier.following, after_reward=earlier.after_reward)
         return stage == earlier
 

@@ -14,7 +14,7 @@ from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Expression, summands, terms_in
 from ..model.terms import Term, quoted
 from .followup import Followed, Followup
-from .sheet import Sheet
+from .sheet import Blank, Sheet
 from .stages import OPENING, Span, Stage, Stages
 
 
@@ -113,6 +113,7 @@ class Reader:
         self.starts_anywhere = starts_anywhere
         self.keeps_law = keeps_law
         self.final_outcome = order.final_outcome
+        self.is_censored_at_end = order.at_end == "censored"
         self.has_terminal_condition = bool(order.terminal)
         k = max(1, stages.horizon - 1)
         self.ends_on_next_row = (
@@ -168,7 +169,12 @@ class _Block:
 
         before, after = stage.before_reward, stage.after_reward
         following = [term.shifted(1) for term in stage.following.members] if stage.following else []
-        rewards = rows(self._rewards(stage, steps, paid))
+        try:
+            rewards = rows(self._rewards(stage, steps, paid))
+        except Blank as blank:
+            if not self.reader.is_censored_at_end:
+                blank.help = f"{blank.help}; if that episode was lost from view, write `censored at end`"
+            raise
         carried = (term for term in stage.decision.members if term.name in followed.episodes.carried)
         return Grid(steps, sheet.size, present), Transitions(
             columns(stage.decision.members, present),

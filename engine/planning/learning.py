@@ -87,7 +87,7 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
         notes = list(dict.fromkeys([*notes, *held_out.notes]))
     elif logs:
         notes.append("there are too few episodes to hold any out, so the policy's value is unknown")
-    episodes = models.sample.episodes if models.sample else None
+    episodes = models.sample.size if models.sample else None
     return LearningResult(
         policy, method, design.adjustment.state, design.stages.horizon, episodes, held_out, notes, design.is_biased
     )

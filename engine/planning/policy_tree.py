@@ -1,11 +1,12 @@
 """A rule as a small decision tree, which is an expression like any that a script can write."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any, Final
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, ratio
 from ..estimation.models import Models
 from ..extras import needs_extra
 from ..model.expressions import Expression, Operation, literal, substitute, terms_in
@@ -36,25 +37,42 @@ class PolicyTree:
         inputs = np.zeros((menu.node.points.size, max(1, len(self._columns))), np.float32, order="F")
         for n, (feature, level) in enumerate(self._columns):
             inputs[:, n] = feature.level if level is None else feature.level == level
-        worth = menu.penalised()
-        is_open = menu.is_supported & menu.is_allowed
+        worth, is_open = menu.penalised(), menu.is_supported & menu.is_allowed
+        self._guards = [self._guard(option) for option in range(menu.node.options.size)]
+        if any(self._guards):
+            # Where its action is not allowed a rule falls back on another, which is taken to be an average one.
+            usual = ratio((menu.values * is_open).sum(axis=1), is_open.sum(axis=1))
+            worth = np.where(menu.is_allowed | ~is_open.any(axis=1, keepdims=True), worth, usual[:, None])
+        self._worth = worth
         stakes = worth.max(axis=1) - np.where(is_open, worth, worth.max(axis=1, keepdims=True)).min(axis=1)
         self._cost = _LEAF_COST * float(menu.weights @ stakes)
         stakes = stakes + (stakes.mean() or 1) * (1e-3 + ~is_open.all(axis=1))
         grown = [self._pruned(model, inputs, worth) for model in _grown(inputs, worth, menu.weights, stakes, depth)]
-        _, self._tree, self._totals, self._options, leaves = max(grown, key=lambda each: each[0])
-        self._leaves = leaves
+        _, self._tree, self._options, self._leaves = max(grown, key=lambda each: each[0])
 
     def rule(self) -> Rule:
-        menu, order = self._menu, np.argsort(-self._totals, axis=1, kind="stable")
-        chosen = self._options[self._leaves]
-        is_barred = ~menu.is_allowed[np.arange(len(chosen)), chosen]
-        fallbacks = order[self._leaves[is_barred]]
-        first_allowed = np.take_along_axis(menu.is_allowed[is_barred], fallbacks, 1).argmax(axis=1)
-        chosen[is_barred] = fallbacks[np.arange(len(fallbacks)), first_allowed]
-        return Rule(chosen, [self._branch(0, action, order) for action in range(len(menu.node.options.actions))])
+        menu, chosen = self._menu, self._options[self._leaves]
+        chains = {leaf: self._chain(leaf) for leaf in np.flatnonzero(self._tree.children_left < 0).tolist()}
+        for leaf, chain in chains.items():
+            for option, fallback in pairwise(chain):
+                chosen[(self._leaves == leaf) & (chosen == option) & ~menu.is_allowed[:, option]] = fallback
+        return Rule(chosen, [self._branch(0, action, chains) for action in range(len(menu.node.options.actions))])
 
-    def _pruned(self, model: Any, inputs: Array, worth: Array) -> tuple[float, Any, Array, Array, Array]:
+    def _chain(self, leaf: int) -> list[int]:
+        """A leaf's option, and then each time the best for the points at which no earlier one is allowed."""
+        menu, chain, is_left = self._menu, [int(self._options[leaf])], self._leaves == leaf
+        while self._guards[chain[-1]] and len(chain) <= _DEPTH:
+            is_left &= ~menu.is_allowed[:, chain[-1]]
+            is_final = len(chain) == _DEPTH or not is_left.any()
+            among = is_left if is_left.any() else ~menu.is_allowed[:, chain].any(axis=1)
+            totals = (menu.weights[among] + 1e-9) @ (menu.penalised() if is_final else self._worth)[among]
+            helps = menu.is_allowed[among].any(axis=0)
+            if not helps.any():
+                break
+            chain.append(int(np.where(helps, totals, -np.inf).argmax()))
+        return chain
+
+    def _pruned(self, model: Any, inputs: Array, worth: Array) -> tuple[float, Any, Array, Array]:
         """Each node's option. Where a split gains less than its leaves cost, they all take the same one."""
         tree, leaves, weights = model.tree_, model.apply(inputs, check_input=False), self._menu.weights
         totals = np.transpose([np.bincount(leaves, weights * column, tree.node_count) for column in worth.T])
@@ -68,14 +86,13 @@ class PolicyTree:
             best[node] = best[low] + best[high] - self._cost
             if totals[node].max() >= best[node]:
                 best[node], options[below[node]] = totals[node].max(), totals[node].argmax()
-        return float(best[0]), tree, totals, options, leaves
+        return float(best[0]), tree, options, leaves
 
-    def _branch(self, node: int, action: int, order: Array) -> Expression:
+    def _branch(self, node: int, action: int, chains: Mapping[int, list[int]]) -> Expression:
         tree = self._tree
-        if tree.children_left[node] < 0:
-            others = [option for option in order[node].tolist() if option != self._options[node]]
-            return self._leaf([int(self._options[node]), *others], action)
-        low, high = (self._branch(side[node], action, order) for side in (tree.children_left, tree.children_right))
+        if node in chains:
+            return self._leaf(chains[node], action)
+        low, high = (self._branch(side[node], action, chains) for side in (tree.children_left, tree.children_right))
         if low == high:
             return low
         feature, level = self._columns[tree.feature[node]]
@@ -87,18 +104,26 @@ class PolicyTree:
         cut = _round_between(*feature.levels[below : below + 2])
         return Operation("if", (Operation("<=", (member, literal(cut))), low, high))
 
-    def _leaf(self, options: list[int], action: int) -> Expression:
+    def _leaf(self, chain: list[int], action: int) -> Expression:
         """The first of these options that is allowed. A tree only nears `allow`'s edge, so the rule asks it too."""
-        design, logged = self._models.design, self._menu.node.options
-        if np.isnan(logged.columns[action][options[0]]):
+        logged = self._menu.node.options
+        if np.isnan(logged.columns[action][chain[0]]):
             return left_to_null(logged.actions[action])
-        values = {
-            term: literal(design.vocabulary.value(term.name, column[options[0]]))
-            for term, column in zip(logged.actions, logged.columns, strict=True)
-        }
-        own, condition = values[logged.actions[action]], allowed_at_decision(design.template)
-        if condition is None or not options[1:] or self._menu.is_allowed[:, options[0]].all():
-            return own
+        own, guard = list(self._values(chain[0]).values())[action], self._guards[chain[0]]
+        return Operation("if", (guard, own, self._leaf(chain[1:], action))) if guard and chain[1:] else own
+
+    def _values(self, option: int) -> dict[Term, Expression]:
+        logged, vocabulary = self._menu.node.options, self._models.design.vocabulary
+        pairs = zip(logged.actions, logged.columns, strict=True)
+        return {term: literal(vocabulary.value(term.name, column[option])) for term, column in pairs}
+
+    def _guard(self, option: int) -> Expression | None:
+        """Where the option is allowed. None if that is everywhere, or the rule may not read what decides it."""
+        design = self._models.design
+        condition = allowed_at_decision(design.template)
+        if condition is None or self._menu.is_allowed[:, option].all():
+            return None
+        values = self._values(option)
         timeline, k = design.stages.process.timeline, self._menu.k
         settings = {vertex: value for term, value in values.items() for vertex in timeline.select(term, k)}
         readable = {vertex for term in self._readable for vertex in timeline.select(term, k)}
@@ -108,9 +133,7 @@ class PolicyTree:
             return settings.get(vertices[0], leaf) if vertices else leaf
 
         guard = substitute(condition, settled)
-        if not all(readable.issuperset(timeline.select(term, k)) for term in terms_in(guard)):
-            return own
-        return Operation("if", (guard, own, self._leaf(options[1 : _DEPTH + 1], action)))
+        return guard if all(readable.issuperset(timeline.select(term, k)) for term in terms_in(guard)) else None
 
 
 def _grown(inputs: Array, worth: Array, weights: Array, stakes: Array, depth: int | None) -> list[Any]:

@@ -46,6 +46,8 @@ def as_policy(name: str, stages: Stages, choices: Iterable[tuple[range, Node, Se
     for run, node, expressions in choices:
         rules = tuple(map(Mechanism, node.options.actions, expressions))
         steps.setdefault(rules, []).append(run)
+    if not steps and stages.order.timeline.template.model.allowed:
+        raise Error("`allow` leaves no action whose outcome the logs show", help="widen it, after `allow any`")
     if not steps:
         raise Error("the logs show the outcome of no decision", help="check what `terminal` and `censored` say")
     counts = Counter({rules: sum(map(len, runs)) for rules, runs in steps.items()})

@@ -19,6 +19,7 @@ from . import Estimator
 def doubly_robust(sample: Sample, recursion: Recursion) -> list[Estimate]:
     """One for each column of the recursion."""
     values = np.clip(recursion.plug_in + recursion.correction, *recursion.limits)
+    estimates = sample.with_uneven_units(sample.estimates(values, recursion.scores), recursion.weight_scores())
     effective = _effective_units(sample, recursion)
     return [
         replace(
@@ -28,7 +29,7 @@ def doubly_robust(sample: Sample, recursion: Recursion) -> list[Estimate]:
             doubt=Sides(*recursion.doubt[:, n].tolist()),
             limits=(float(recursion.limits[0][n]), float(recursion.limits[1][n])),
         ).allowing_for_rare_events(effective)
-        for n, estimate in enumerate(sample.estimates(values, recursion.scores))
+        for n, estimate in enumerate(estimates)
     ]
 
 

@@ -101,7 +101,7 @@ class ContinuumRegression:
     def _distances(self, point: Array, actions: Array, trimmed: float = 0) -> Array:
         """To the nearest logged departure from the usual action, among states with a like usual one, in their sd."""
         node, usual = self.node, self._usual_actions
-        cuts = np.quantile(usual[node.point], np.linspace(0, 1, min(_BANDS, 1 + len(node.rows) // 100) + 1)[1:-1])
+        cuts = np.quantile(usual[node.point], np.linspace(0, 1, min(_BANDS, 1 + len(node.rows) // 300) + 1)[1:-1])
         bands, distances = np.searchsorted(cuts, usual), np.full(len(point), np.inf)
         departures = self._levels[node.option] - usual[node.point]
         for band in np.unique(bands[node.point]):
