@@ -11,7 +11,9 @@ from time import process_time
 
 import mdpsolver
 import numpy as np
+import pandas as pd
 import statewise
+from lightgbm import LGBMRegressor
 from quantecon.markov import DiscreteDP
 from scipy.sparse import csr_array, csr_matrix
 from statewise.engine.planning.policy_iteration import policy_iteration
@@ -135,7 +137,26 @@ def table_1_from_samples():
     return table(["Cell", "State", "From endless logs", "From samples", "Gap", "Time"], rows)
 
 
+def scoring():
+    """A policy that `learn` fitted by regression scores a pandas frame. LightGBM, with its defaults,
+    makes one prediction for each row of the same frame.
+    """
+    session = statewise.Session()
+    session.run(f"{SURVIVAL}simulate 5000 episodes seed 1; learn h")
+    policy, rng, rows = session.policy("h"), np.random.default_rng(0), []
+    for size in (1000, 1_000_000):
+        frame = pd.DataFrame({"L1": rng.integers(2, size=size), "L2": rng.normal(size=size), "L3": 7, "A[t-1]": 1})
+        numbers = frame.set_axis(list("abcd"), axis=1)
+        peer = LGBMRegressor(verbose=-1).fit(numbers[:1000], rng.normal(size=1000))
+        (ours, _), (theirs, _) = in_turns(
+            lambda _, frame=frame: policy(frame, t=2), lambda _, f=numbers, peer=peer: peer.predict(f), repeats=3
+        )
+        rows.append([f"{size:,}", duration(ours), duration(theirs), f"{theirs / ours:.1f}"])
+    return table(["Rows", "Statewise", "LightGBM", "Ratio"], rows)
+
+
 SECTIONS = {
+    "scoring a dataframe": scoring,
     "risk curves with their intervals": beside_pygformula,
     "solving a decision problem": beside_mdp_solvers,
     "Table 1 from sampled episodes": table_1_from_samples,

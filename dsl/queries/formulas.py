@@ -169,12 +169,11 @@ def _other_form(subject: "Plan | Intervention", wanted: str, given: str) -> tupl
 
 
 def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str, ...]:
-    from ...engine.identification.gaps import has_tables
     from ...engine.identification.policies import Plan
 
     if are_filled:
         return ("where the policy's table has no row, g is the logged law of the action in that state",)
-    if isinstance(subject, Plan) and has_tables(subject.policy):
+    if isinstance(subject, Plan) and subject.policy and subject.policy.has_tables:
         return ("this takes the policy's table to have a row for each state that it reaches",)
     return ()
 

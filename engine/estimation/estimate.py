@@ -83,7 +83,7 @@ class Estimate:
         if not shares.any():
             return self
         if (effective := 1 / float(shares @ shares)) < FEWEST_BEARING:
-            return replace(self, influence=np.zeros(0))
+            return replace(self, influence=np.zeros(0), effective_units=effective)
         influence = self.influence * (1 - 1 / len(shares)) / (1 - shares)
         return replace(self, influence=influence, effective_units=effective)
 

@@ -21,7 +21,7 @@ from .report import Evaluation
 from .sample import Block, Sample, require_room
 from .sequential import Recursion
 from .targets import Targets
-from .thresholds import MAX_CURVE_STEPS
+from .thresholds import FEWEST_BEARING, MAX_CURVE_STEPS
 from .validity import Adjustment
 from .violations import positivity_violations
 from .weights import WeightSummary
@@ -78,6 +78,8 @@ class Evaluator:
             # The others know nothing of the cells that the logs lack.
             found = {name: each if each is curve[-1] else None for name, each in found.items()}
         self.notes += _disagreements(found)
+        if curve[-1].effective_units < FEWEST_BEARING:
+            self.notes.append(f"the value of {policy.name} rests on one cluster or episode, so it has no interval")
         self.estimator_notes += evidence.notes
         return Evaluation(curve, found, violations, headline_weights(sample, recursion))
 

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..arrays import Array
 from ..errors import Error, closest
 from ..model.terms import Vertex
 from ..walks.graph import reachable
 from ..walks.search import Budget
-from .factors import Array, Factor, checked_shape, multiplied, summed_out
+from .factors import Factor, checked_shape, multiplied, summed_out
 
 Value = int | float | str
 

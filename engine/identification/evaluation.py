@@ -9,6 +9,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 import sympy
 
+from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import Formula, Frame
 from ..expressions.vocabulary import Vocabulary
@@ -18,7 +19,7 @@ from ..walks.search import Budget, Exhausted
 from . import nodes
 from .arithmetic import from_sympy
 from .distributions import Distribution, Value, position
-from .factors import Array, Factor, added, checked_shape, constant, multiplied, summed_out
+from .factors import Factor, added, checked_shape, constant, multiplied, summed_out
 from .influence import Where
 from .printing import as_text
 from .recursions import Future, Recursion

@@ -9,6 +9,7 @@ from typing import Any, Final, cast
 import numpy as np
 import sympy
 
+from ..arrays import Array
 from ..errors import Error
 from ..model.expressions import DRAWS, Expression, Operation, operations, terms_in
 from ..model.mechanisms import Policy, named_params, rule_at, with_params
@@ -19,7 +20,7 @@ from . import nodes
 from .arithmetic import number, to_sympy
 from .distributions import Value, position
 from .evaluation import Axis, Choice, Evaluator, Scope, axes_of, unprimed, vertex_of
-from .factors import Array, Factor, checked_shape
+from .factors import Factor, checked_shape
 
 MAX_TERMS: Final = 1_000_000
 """Nodes of the expression as a tree, which is how `diff` and `lambdify` walk it."""

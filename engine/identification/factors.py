@@ -8,8 +8,8 @@ from math import prod
 from typing import Any, Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Array
 from ..errors import Error
 from ..walks.search import Budget
 
@@ -17,7 +17,6 @@ MAX_CELLS: Final = 1 << 24
 _MAX_AXES: Final = 32
 _WORK_A_SYMBOLIC_CELL: Final = 5
 
-Array = NDArray[Any]
 Axes = tuple[Hashable, ...]
 
 

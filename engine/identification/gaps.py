@@ -12,15 +12,11 @@ from ..criteria.process import Problem, Process
 from ..horizons.claim import Claim
 from ..horizons.decide import decide
 from ..model.expressions import Table
-from ..model.mechanisms import Policy, rule_at
+from ..model.mechanisms import rule_at
 from ..model.model import Mechanism
 from ..walks.graph import reachable
 from ..walks.search import Question
 from .policies import Plan, Switched
-
-
-def has_tables(policy: Policy | None) -> bool:
-    return policy is not None and any(isinstance(rule.expression, Table) for rule in policy.rules)
 
 
 def rule_for(plan: Plan, process: Process, action: int) -> Mechanism | None:

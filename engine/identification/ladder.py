@@ -18,7 +18,7 @@ from ..errors import Error
 from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
-from .gaps import causal_order, has_tables, shows_null
+from .gaps import causal_order, shows_null
 from .gformula import JointLaw, LoggedValue, PartialValue, Value, WeightedValue
 from .influence import influence_function
 from .natural import NaturalValue, split_value
@@ -36,7 +36,7 @@ def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
         for by, problem in plan.natural_states():
             value = NaturalValue(problem, plan).build()
             return Formula(by, value, (overlap(problem, _REACHED),), plan.template.horizon, state=problem.state)
-    elif has_tables(plan.policy) and form != "influence" and (filled := _filling_in(plan, form)):
+    elif plan.policy and plan.policy.has_tables and form != "influence" and (filled := _filling_in(plan, form)):
         return filled
     elif plan.sets_everything:
         checker = Checker(plan.problem)

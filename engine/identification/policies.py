@@ -29,7 +29,7 @@ from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
 from .regimes import Choices, Regime, UnidentifiedEarning
 from .series import lift
-from .survival import holding, watching
+from .survival import watching
 
 
 class Plan:
@@ -66,7 +66,7 @@ class Plan:
         timeline = unroll(self.template, 2 * k)
         parents = {parent for action in timeline.actions(k) for parent in timeline.neighbours(action, "<-")}
         known = [v for v in parents if timeline.is_observed(v) and timeline.known(v) <= k]
-        state = holding(self.problem.state, lift(self.template, known, {"": 0, "t": k}))
+        state = self.problem.state.holding(lift(self.template, known, {"": 0, "t": k}))
         return Plan(self.declared, state, self.terminal)
 
     @cached_property

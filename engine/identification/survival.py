@@ -4,23 +4,13 @@ The state must hold what the condition reads. A valid one then screens off all e
 formula are the same among the episodes that are still logged.
 """
 
-from collections.abc import Sequence
-
 from ..model.endings import Condition
 from ..model.expressions import terms_in
 from ..model.model import State
-from ..model.terms import Term
 
 
 def watching(state: State, terminal: Condition) -> State | None:
     """The state with all that the condition reads before each decision. None if that is not the same at each."""
     terms = terms_in(terminal.condition)
     is_regular = all(term.moves for term in terms)
-    return holding(state, [term.shifted(terminal.shift - 1) for term in terms]) if is_regular else None
-
-
-def holding(state: State, terms: Sequence[Term]) -> State:
-    def more(members: tuple[Term, ...]) -> tuple[Term, ...]:
-        return (*members, *(term for term in dict.fromkeys(terms) if term not in members))
-
-    return State(state.name, more(state.members), {step: more(own) for step, own in state.overrides.items()})
+    return state.holding([term.shifted(terminal.shift - 1) for term in terms]) if is_regular else None

@@ -8,6 +8,7 @@ from typing import Final
 
 import numpy as np
 
+from ..arrays import Array
 from ..criteria.splits import ByRules
 from ..criteria.swig import Swig
 from ..errors import Error
@@ -17,7 +18,7 @@ from ..expressions.laws import law
 from ..expressions.vocabulary import Vocabulary
 from ..identification.distributions import Distribution, Network, Value, position
 from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
-from ..identification.factors import Array, Factor, checked_shape
+from ..identification.factors import Factor, checked_shape
 from ..model.expressions import terms_in
 from ..model.mechanisms import NULL, Policy
 from ..model.template import Template

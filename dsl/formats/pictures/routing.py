@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ....engine.arrays import Array
 from .shapes import Link, Node, bezier
-
-Array = NDArray[Any]
 
 _BENDS: Final = [sign * bend for bend in (9, 16, 24, 33, 44, 58, 76, 100, 135) for sign in (-1, 1)]
 _CANDIDATES: Final = np.array(

@@ -41,7 +41,7 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
     if not weights.effective or not mean_weight.interval or mean_weight.interval[1] < _LEAST_MEAN_WEIGHT:
         return None
     gain = mean_gain / mean_weight
-    if weights.effective < FEWEST_EFFECTIVE:
+    if min(weights.effective, evidence.curve[-1].effective_units) < FEWEST_EFFECTIVE:
         return Estimate(centre + gain.value)
     return Estimate(centre + gain.value, gain.influence, gain.counts)
 
