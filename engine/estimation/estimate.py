@@ -75,16 +75,16 @@ class Estimate:
         return Estimate(value, (self.influence - value * other.influence) / other.value, self.counts)
 
     def borne_by(self, weights: Array) -> "Estimate":
-        """A unit with a share h of the weight pulls the fit its way, and shows only 1 - h of its error.
+        """A unit with a share h of the weight pulls the fit its way, and shows only 1 - h of its variance.
 
-        Undoing that is the cluster jackknife (Bell and McCaffrey 2002). One unit alone shows no error at all.
+        Undoing that is Bell and McCaffrey's correction (2002). One unit alone shows no variance at all.
         """
         shares = ratio(weights, weights.sum())
         if not shares.any():
             return self
         if (effective := 1 / float(shares @ shares)) < FEWEST_BEARING:
             return replace(self, influence=np.zeros(0), effective_units=effective)
-        influence = self.influence * (1 - 1 / len(shares)) / (1 - shares)
+        influence = self.influence * np.sqrt((1 - 1 / len(shares)) / (1 - shares))
         return replace(self, influence=influence, effective_units=effective)
 
     def allowing_for_rare_events(self, effective_units: float) -> "Estimate":
