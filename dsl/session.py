@@ -1,8 +1,9 @@
 """Runs scripts."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import date
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
@@ -17,6 +18,7 @@ from ..engine.progress import Progress
 from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
 from .files import Files
 from .foresight import refuse_unworkable
+from .garbage import collection_paused
 from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
 from .python_policies import define_function, scorer
@@ -177,8 +179,10 @@ class Session:
         naming_actions = (n for n, each in enumerate(statements) if isinstance(each, Actions | Include | Import))
         last = max(naming_actions, default=-1) if is_final else len(statements)
         try:
-            for position, statement in enumerate(statements):
-                yield from self._obey(statement, including, is_action_final=position > last)
+            for are_edges, run in groupby(enumerate(statements), key=lambda pair: isinstance(pair[1], Edges)):
+                with collection_paused() if are_edges else nullcontext():
+                    for position, statement in run:
+                        yield from self._obey(statement, including, is_action_final=position > last)
         finally:
             # A cycle among the last edges comes before whatever else went wrong, so its error wins.
             self.workspace.settle()
