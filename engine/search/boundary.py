@@ -12,6 +12,7 @@ from typing import Final, Literal, NamedTuple
 
 from ..criteria import conditions
 from ..criteria.conditions import Condition
+from ..model.pairing import FAR
 from ..model.terms import Vertex
 from ..model.timeline import PAST
 from ..walks.graph import Arrow
@@ -21,6 +22,7 @@ from ..walks.walk import Walk
 from .slots import SHORT_HORIZON, Need, Slots
 
 EVERY_SLOT: Final = -1
+_EVERY_VERTEX: Final = range(-FAR, FAR)
 
 Cause = Literal["confounding", "endless memory", "not allowed", "too deep"]
 
@@ -43,6 +45,9 @@ class Scene:
         self.question = memory(process, t)
         self.starts_at_news = memory is not conditions.natural_habit
         self._actions = () if memory in conditions.IN_SPLIT_GRAPH else process.actions(t)
+        # What lies before step 1 may never have been in the state, so walks through it force nothing.
+        self._if_free = replace(self.question, avoid=PAST)
+        self._if_held = replace(self._if_free, given=_EVERY_VERTEX)
         self._places: dict[int, Place] = {}
 
     def place(self, node: int) -> "Place":
@@ -50,15 +55,13 @@ class Scene:
             vertex, timeline = node // STATES, self.process.timeline
             is_natural = vertex != timeline.template.whole(vertex)
             is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex) and not is_natural
-            # What lies before step 1 may never have been in the state, so walks through it force nothing.
-            unblocked = replace(self.question, avoid=PAST)
             place = self._places[node] = Place(
                 self.slots.need(vertex, self.t) if is_past else None,
                 self.slots.pins.get(vertex) if is_past else None,
                 is_past,
                 self.question.is_target(vertex) if is_natural else vertex in self._actions,
-                [] if vertex in self.question.avoid else list(unblocked.successors(node)),
-                list(replace(unblocked, given=[vertex]).successors(node)) if is_past else [],
+                [] if vertex in self.question.avoid else list(self._if_free.successors(node)),
+                list(self._if_held.successors(node)) if is_past else [],
             )
         return place
 
@@ -113,13 +116,13 @@ class Partial:
 
 
 class Boundary:
-    def __init__(self, slots: Slots, memories: Sequence[Condition], budget: Budget) -> None:
+    def __init__(self, slots: Slots, memories: Sequence[Condition], budget: Budget, span: int) -> None:
+        """`span` is how many steps back walks are followed, beyond the model's margin."""
         self.slots, self.budget = slots, budget
         self.screens_everything = conditions.sufficient in memories
         template, extent = slots.template, slots.problem.extent
         self.is_short = slots.is_regime or (template.horizon or SHORT_HORIZON + 1) <= SHORT_HORIZON
-        # A walk that goes back further than this has met some variable twice in the same way, and so can go on.
-        self.far = 2 * len(template.names) * max(1, extent.lag) + extent.margin + SHORT_HORIZON * self.is_short
+        self.far = span + extent.margin + SHORT_HORIZON * self.is_short
         if template.is_running and self.is_short and not slots.is_regime:
             # No state can hold all of the past, and each depth there takes a check of its own.
             self.far = template.past.depth + extent.reach

@@ -1,7 +1,8 @@
 """Depth-first search for valid states, which branches on the few repairs of a witness and never on subsets.
 
 A witness against a state stays one against every larger state that holds none of its non-colliders, nor its forgotten
-end. Each dead end blames some slots, so the search jumps back past the decisions that had no part in it.
+end. Each dead end blames some slots, so the search jumps back past the decisions that had no part in it. Until a
+state is found, the slots blamed last are decided first, as in a SAT solver, so that a proof stays with one obstacle.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -47,14 +48,21 @@ def repairs(slots: Slots, finding: Finding) -> list[Need]:
     return list(least.values())
 
 
+def _slots_in(blame: int) -> list[int]:
+    return [slot for slot in range(blame.bit_length()) if blame >> slot & 1]
+
+
 class Branching:
-    def __init__(self, slots: Slots, goal: str, budget: Budget) -> None:
+    def __init__(self, slots: Slots, goal: str, budget: Budget, span: int) -> None:
         self.slots, self.criteria, self.budget = slots, GOALS[goal], budget
-        self.boundary = Boundary(slots, [each for each in CRITERIA[self.criteria[1]] if each in ABOUT_MEMORY], budget)
+        memories = [each for each in CRITERIA[self.criteria[1]] if each in ABOUT_MEMORY]
+        self.boundary = Boundary(slots, memories, budget, span)
         self.dead_ends: dict[Cause, DeadEnd] = {}
         """The simplest of each cause that was met."""
         self._lessons: list[Lesson] = []
         self._valid: set[Depths] = set()
+        self._blamed: list[int] = []
+        """Slots, the last blamed first."""
 
     def states(
         self,
@@ -84,6 +92,8 @@ class Branching:
             except DeadEnd as dead_end:
                 blame = dead_end.blame
                 self._note(dead_end)
+            if blame != EVERY_SLOT and not self._valid:
+                self._blamed = list(dict.fromkeys([*_slots_in(blame), *self._blamed]))
             while stack:
                 parent, (need, meet), first_blame = stack.pop()
                 if blame >> need.slot & 1:
@@ -98,7 +108,7 @@ class Branching:
 
     def _choice(self, partial: Partial) -> Need | None:
         """What to decide next. None if the state is valid as it stands."""
-        if need := self._repair(partial, self._lessons) or self.boundary.open_choice(partial):
+        if need := self._repair(partial, self._lessons) or self._suspect(partial) or self.boundary.open_choice(partial):
             return need
         depths = tuple(partial.low)
         if depths not in self._valid:
@@ -112,7 +122,12 @@ class Branching:
                 if not finding.complete:
                     raise Exhausted
             self._valid.add(depths)
+            self._blamed.clear()
         return None
+
+    def _suspect(self, partial: Partial) -> Need | None:
+        """The slot blamed last among those at which a walk waits."""
+        return next((Need(slot, 1) for slot in self._blamed if slot in partial.waiting), None)
 
     def _repair(self, partial: Partial, lessons: list[Lesson]) -> Need | None:
         """A repair for the tightest lesson that this state still breaks."""

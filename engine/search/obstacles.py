@@ -69,7 +69,7 @@ def latents_worth_measuring(template: Template, wish: Wish) -> list[list[str]]:
     def helps(measured: list[str]) -> bool:
         still_hidden = tuple(term for term in template.model.latents if term.name not in measured)
         slots = Slots(Template(replace(template.model, latents=still_hidden, actions=actions)))
-        return bool(any_state(slots, wish, QUICK // 10, polish=0).states)
+        return bool(any_state(slots, replace(wish, minimal=False), QUICK // 10, polish=0).states)
 
     actions = tuple(Term(template.names[action]) for action in template.actions)
     if not latents or not helps(latents):

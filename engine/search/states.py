@@ -22,6 +22,8 @@ POLISH: Final = 25_000
 """Search steps, for each state asked for, spent on looking for smaller ones once enough are found."""
 QUICK: Final = 1_000_000
 """Search steps for a side question, such as which state to use when the user names none."""
+_SHORT_WALK: Final = 16
+"""Edges. Few walks go further back without a loop."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Wish:
     largest_lag: int | None = None
     required: State = field(default_factory=lambda: State(""))
     forbidden: tuple[Term, ...] = ()
+    minimal: bool = True
+    """Shrinking a state is wasted on the question of whether one exists."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,22 @@ def find_states(
 
 
 def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None) -> Found:
-    """Branch and bound. The problem is like finding a smallest feedback set, so proving the order has a budget."""
-    budget = Budget(work)
-    search = Branching(slots, wish.goal, budget)
+    """Looks a short way back first, since following a hidden loop costs as much as the window is long."""
+    # A walk with more edges than this has met some variable twice in the same way, and so can go on.
+    longest = 2 * len(slots.template.names)
+    required = 0 if slots.is_regime else max((need.depth for need in slots.needs(wish.required)), default=0)
+    for edges in sorted({min(_SHORT_WALK, longest), longest}):
+        span = edges * max(1, slots.problem.extent.lag) + required
+        found = _branch_and_bound(Branching(slots, wish.goal, Budget(work), span), wish, limit, polish, progress)
+        if found.is_interrupted or "too deep" not in found.dead_ends:
+            break
+    return found
+
+
+def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, progress: Progress | None) -> Found:
+    """The problem is like finding a smallest feedback set, so proving the order has a budget."""
+    slots, budget = search.slots, search.budget
+    work = budget.left
     low, high = _bounds(slots, wish, search.boundary.far)
     minimal: list[Depths] = []
     visits = 0
@@ -92,7 +109,7 @@ def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progre
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
             dead_ends, left = dict(search.dead_ends), budget.left
             budget.left = work
-            minimal.append(next(search.states(low, depths, frugal=True)))
+            minimal.append(next(search.states(low, depths, frugal=True)) if wish.minimal else depths)
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
             minimal.sort(key=size)
             if len(minimal) == limit:
