@@ -227,6 +227,38 @@ def test_none_up_to_a_depth_is_not_none_at_all():
     assert list(map(len, last(script).states)) == [70]
 
 
+def test_a_required_member_may_lag_further_than_any_edge():
+    result = last("L[t] -> A[t] -> L[t+1]; reward L[t]; find state with L[t-40]")
+    assert result.states == ((*(f"L[t-{lag}]" for lag in range(40, 0, -1)), "L[t]"),)
+
+
+@pytest.mark.parametrize("is_loop", [False, True])
+def test_a_long_hidden_chain_is_followed_to_its_end(is_loop):
+    chain = "\n".join(f"U{n}[t] -> U{n + 1}[t+1]; latent U{n + 1}" for n in range(45))
+    loop = "U45[t] -> U0[t+1]" * is_loop
+    result = last(f"A[t] -> U0[t+1]; latent U0\n{chain}\nU45[t] -> Y[t]; reward Y[t]; {loop}; find state limit 1")
+    assert result.impossible == is_loop
+    assert is_loop or "A[t-45]" in result.states[0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_what_is_worth_measuring_agrees_with_trying_each_latent(seed):
+    rng, names = random.Random(seed), [f"X{n}" for n in range(8)]
+    edges = [f"{rng.choice(names)}[t] -> {name}[t+1]" for name in names * 2]
+    model = "; ".join([*edges, "X0[t] -> A[t] -> X0[t+1]; X1[t] -> X0[t+1], X1[t+1]; reward X0[t]"])
+    latents = {"X1", *rng.sample(names[2:], 3)}
+
+    def search(measured):
+        return last("; ".join([model, *(f"latent {name}" for name in latents - set(measured)), "find state limit 1"]))
+
+    sets = search([]).measure
+    assert sets
+    assert {each[0] for each in sets if len(each) == 1} == {name for name in latents if search([name]).states}
+    for each in sets:
+        assert search(each).states
+        assert all(search(set(each) - {name}).impossible for name in each)
+
+
 def test_with_without_and_limit():
     script = "L[t] -> W[t] -> A[t] -> Y[t+1] <- L[t]; reward Y[t]; find state "
     assert last(script + "without L").states == (("W[t]",),)

@@ -8,6 +8,7 @@ from ...engine.model.model import State
 from ...engine.model.terms import Term
 from ...engine.search import obstacles, reasons
 from ...engine.search.branching import GOALS
+from ...engine.search.measuring import latents_worth_measuring
 from ...engine.search.slots import SHORT_HORIZON, Slots
 from ...engine.search.states import POLISH, WORK, Found, Wish, any_state, find_states
 from .. import sentences
@@ -76,7 +77,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
         ),
         "history_works": history is not None,
         "history": history and state_statement(history),
-        "measure": tuple(map(tuple, obstacles.latents_worth_measuring(template, wish))),
+        "measure": tuple(latents_worth_measuring(template, wish)),
     }
 
 

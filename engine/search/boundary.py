@@ -8,6 +8,7 @@ meets an undecided pin.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Final, Literal, NamedTuple
 
 from ..criteria import conditions
@@ -166,22 +167,29 @@ class Boundary:
 
     def open_choice(self, partial: Partial) -> Need | None:
         """An undecided slot on a walk that would break memorylessness if all undecided slots were left out."""
-        queue = [(slot, link.scene, link.node) for slot, links in reversed(partial.waiting.items()) for link in links]
-        seen, low, is_action = set(), partial.low, self.slots.is_action
-        for slot, scene, node in queue:
-            need, pin, is_past, _, moves, moves_if_held = scene.place(node)
-            if pin is not None and low[pin]:
-                moves = moves_if_held
-            elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
-                if not need or need.depth > low[need.slot]:
-                    self.budget.spend(len(queue))
-                    return Need(slot, 1)
-                moves = moves_if_held
-            for successor, _ in moves:
-                if (key := (scene, successor)) not in seen and key not in partial.seen:
-                    seen.add(key)
-                    queue.append((slot, scene, successor))
-        self.budget.spend(len(queue))
+        low, is_action = partial.low, self.slots.is_action
+        waiting = (
+            (slot, link.scene, link.scene.place(link.node).moves_if_free)
+            for slot, links in reversed(partial.waiting.items())
+            for link in links
+        )
+        further: list[tuple[int, Scene, list[tuple[int, Arrow]]]] = []
+        seen = set()
+        for slot, scene, moves in chain(waiting, further):
+            for node, _ in moves:
+                if (key := (scene, node)) in seen or key in partial.seen:
+                    continue
+                seen.add(key)
+                need, pin, is_past, _, onward, moves_if_held = scene.place(node)
+                if pin is not None and low[pin]:
+                    onward = moves_if_held
+                elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+                    if not need or need.depth > low[need.slot]:
+                        self.budget.spend(len(seen) + len(partial.waiting))
+                        return Need(slot, 1)
+                    onward = moves_if_held
+                further.append((slot, scene, onward))
+        self.budget.spend(len(seen) + len(partial.waiting))
         return None
 
     def is_bottom(self, depth: int) -> bool:

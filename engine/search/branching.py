@@ -5,7 +5,7 @@ end. Each dead end blames some slots, so the search jumps back past the decision
 state is found, the slots blamed last are decided first, as in a SAT solver, so that a proof stays with one obstacle.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from ..criteria import conditions
@@ -69,11 +69,12 @@ class Branching:
         low: Sequence[int],
         high: Sequence[int],
         is_hopeless: Callable[[list[int]], bool] = lambda _: False,
-        frugal: bool = False,
+        frugal: Container[int] = (),
     ) -> Iterator[Depths]:
         """Valid states within these bounds, among them every minimal one that is not hopeless.
 
-        Meeting each need first finds a state soon. Refusing it first, `frugal`, makes the first state a minimal one.
+        Meeting each need first finds a state soon. Those of the slots in `frugal` are refused first, and if that is all
+        of them, the first state is a minimal one.
         """
         # For each open decision: where it was taken, and the blame for its first branch once that has failed.
         stack: list[tuple[Partial, Decision, int | None]] = []
@@ -86,7 +87,7 @@ class Branching:
                     partial = self.boundary.decide(*stack[-1][:2]) if stack else self.boundary.start(low, high)
                     if not is_hopeless(partial.low):
                         if choice := self._choice(partial):
-                            stack.append((partial, Decision(choice, meet=not frugal), None))
+                            stack.append((partial, Decision(choice, meet=choice.slot not in frugal), None))
                             continue
                         yield tuple(partial.low)
             except DeadEnd as dead_end:

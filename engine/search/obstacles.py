@@ -1,20 +1,18 @@
 """When no state exists: what would do instead."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from operator import methodcaller
 from typing import NamedTuple
 
 from ..criteria.checks import Checker
 from ..criteria.process import Problem
 from ..model.model import State
-from ..model.template import Template
 from ..model.terms import Index, Step, Term, Vertex
 from ..walks.walk import Walk
 from .boundary import Cause, DeadEnd
 from .branching import GOALS
 from .slots import Slots, met
-from .states import QUICK, Wish, any_state
+from .states import Wish
 
 
 class Obstacle(NamedTuple):
@@ -60,25 +58,3 @@ def whole_history(slots: Slots, wish: Wish) -> State | None:
         history = State("S", tuple(since_start))
     finding = Checker(Problem(slots.template, history)).criteria(GOALS[wish.goal])
     return history if finding.holds and finding.complete else None
-
-
-def latents_worth_measuring(template: Template, wish: Wish) -> list[list[str]]:
-    """Sets of latent variables that would let a state exist: each one that does alone, or else one set that does."""
-    latents = [template.names[variable] for variable in sorted(template.latents)]
-
-    def helps(measured: list[str]) -> bool:
-        still_hidden = tuple(term for term in template.model.latents if term.name not in measured)
-        slots = Slots(Template(replace(template.model, latents=still_hidden, actions=actions)))
-        return bool(any_state(slots, replace(wish, minimal=False), QUICK // 10, polish=0).states)
-
-    actions = tuple(Term(template.names[action]) for action in template.actions)
-    if not latents or not helps(latents):
-        # With no reward declared, a measured variable becomes a reward too, so measuring all can fail where one works.
-        return [[name] for name in latents if template.model.reward is None and helps([name])]
-    needed, hopeful = list(latents), set(latents)
-    for name in latents:
-        if helps(fewer := [other for other in needed if other != name]):
-            needed = fewer
-        elif template.model.reward:
-            hopeful -= set(fewer)  # What does not help together does not help alone.
-    return [[name] for name in latents if name in hopeful and helps([name])] or [needed]

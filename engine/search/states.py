@@ -34,6 +34,8 @@ class Wish:
     largest_lag: int | None = None
     required: State = field(default_factory=lambda: State(""))
     forbidden: tuple[Term, ...] = ()
+    unwelcome: tuple[Term, ...] = ()
+    """Allowed, but the search first tries to do without them."""
     minimal: bool = True
     """Shrinking a state is wasted on the question of whether one exists."""
 
@@ -86,6 +88,7 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
     slots, budget = search.slots, search.budget
     work = budget.left
     low, high = _bounds(slots, wish, search.boundary.far)
+    unwelcome = {slot for term in wish.unwelcome for slot, _ in slots.named(term)}
     minimal: list[Depths] = []
     visits = 0
 
@@ -105,11 +108,11 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
 
     is_complete = is_interrupted = False
     try:
-        for depths in search.states(low, high, is_hopeless):
+        for depths in search.states(low, high, is_hopeless, frugal=unwelcome):
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
             dead_ends, left = dict(search.dead_ends), budget.left
             budget.left = work
-            minimal.append(next(search.states(low, depths, frugal=True)) if wish.minimal else depths)
+            minimal.append(next(search.states(low, depths, frugal=range(len(slots)))) if wish.minimal else depths)
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
             minimal.sort(key=size)
             if len(minimal) == limit:

@@ -1,0 +1,69 @@
+"""When no state exists: which latent variables would let one exist, if they were measured."""
+
+from dataclasses import replace
+from typing import Final
+
+from ..model.model import State
+from ..model.template import Template
+from ..model.terms import Term
+from .slots import Slots
+from .states import QUICK, Wish, any_state
+
+_FEW: Final = 10
+"""The most variables that get a search each, to see if a sparing state could have done without them."""
+
+Names = tuple[str, ...]
+
+
+def latents_worth_measuring(template: Template, wish: Wish) -> list[Names]:
+    """Each one that does alone, or else one set that does."""
+    latents = tuple(template.names[variable] for variable in sorted(template.latents))
+    if not latents:
+        return []
+    measuring = _Measuring(template, wish)
+    enough = measuring.enough_of(latents)
+    others = tuple(name for name in latents if name not in enough)
+    alone = measuring.helping_alone(enough) | measuring.helping_alone(others)
+    if alone or not enough:
+        return [(name,) for name in latents if name in alone]
+    return [enough]
+
+
+class _Measuring:
+    def __init__(self, template: Template, wish: Wish) -> None:
+        actions = tuple(Term(template.names[action]) for action in template.actions)
+        self._model = replace(template.model, actions=actions)
+        self._wish = replace(wish, minimal=False)
+        self._helps: dict[Names, bool] = {(): False}
+
+    def helps(self, measured: Names) -> bool:
+        if measured not in self._helps:
+            self._helps[measured] = bool(self._states(measured, self._wish, QUICK // 10))
+        return self._helps[measured]
+
+    def enough_of(self, latents: Names) -> Names:
+        """Some that help together, if any are found: those of a state that spares them where it can."""
+        sparing = self._states(latents, replace(self._wish, unwelcome=tuple(map(Term, latents))), 2 * QUICK)
+        held = {term.name for state in sparing for term in state.terms}
+        needed = tuple(name for name in latents if name in held)
+        if not self.helps(needed):
+            needed = latents if self.helps(latents) else ()
+        if len(needed) <= _FEW or needed == latents:
+            for name in needed:
+                if self.helps(fewer := tuple(other for other in needed if other != name)):
+                    needed = fewer
+        return needed
+
+    def helping_alone(self, names: Names) -> set[str]:
+        """What does not help together does not help alone, unless measuring makes it a reward, as by default."""
+        if len(names) <= 1 or self._model.reward is None:
+            return {name for name in names if self.helps((name,))}
+        if not self.helps(names):
+            return set()
+        half = len(names) // 2
+        return self.helping_alone(names[:half]) | self.helping_alone(names[half:])
+
+    def _states(self, measured: Names, wish: Wish, work: int) -> list[State]:
+        still_hidden = tuple(term for term in self._model.latents if term.name not in measured)
+        slots = Slots(Template(replace(self._model, latents=still_hidden)))
+        return any_state(slots, wish, work, polish=0).states
