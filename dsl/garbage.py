@@ -1,4 +1,4 @@
-"""Holds off Python's search for reference cycles while a large graph is built."""
+"""Holds off Python's search for reference cycles while much is built to last, such as a large graph."""
 
 import gc
 from collections.abc import Iterator

@@ -1,14 +1,18 @@
 """The command `cg`. It imports the language late, so that the prompt and `--help` need not wait for it."""
 
 import errno
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 import click
 
+from ..dsl.garbage import collection_paused
 from ..dsl.source import Source
 from ..engine.errors import Error
 from ..engine.extras import needs_extra
@@ -88,11 +92,20 @@ def main(context: click.Context, text: str | None, interactive: bool, as_json: b
         converse(partial(_new_shell, as_json))
         return Exit.RAN
 
-    from .batch import run_scripts
+    with _lasting_imports():
+        from .batch import run_scripts
 
     if text is None:
         return run_scripts([standard_input], as_json, interactive=False)
     return run_scripts([partial(Source, text, "<command>")], as_json, interactive)
+
+
+@contextmanager
+def _lasting_imports() -> Iterator[None]:
+    """Modules stay for good, so the collector need not scan them as they load, nor later, nor at exit."""
+    with collection_paused():
+        yield
+        gc.freeze()
 
 
 def _new_shell(as_json: bool) -> "Shell":
@@ -111,7 +124,8 @@ def run(
     context: click.Context, files: tuple[str, ...], interactive: bool, as_json: bool, scheduler: str | None
 ) -> Exit:
     """Run scripts, each in a session of its own. `-` is standard input."""
-    from .batch import run_scripts
+    with _lasting_imports():
+        from .batch import run_scripts
 
     outer = context.find_root().params
     interactive, as_json = interactive or outer["interactive"], as_json or outer["as_json"]

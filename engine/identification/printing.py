@@ -1,5 +1,6 @@
 """Formulas as text, in the notation of scripts, and as LaTeX."""
 
+from operator import attrgetter
 from typing import Any
 
 import sympy
@@ -10,6 +11,7 @@ from sympy.printing.str import StrPrinter
 from ..model.labels import Notation
 from ..model.model import Model
 from ..model.tex import GREEK
+from ..walks.graph import reachable
 from .nodes import Marginal, Natural, Steps, Variable, param
 
 _OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
@@ -107,11 +109,12 @@ class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
 
 def _in_decimals(formula: sympy.Expr) -> sympy.Expr:
     """A discount is exact, and reads best as it was written. A half stays, since it may be a square root."""
+    parts = list(reachable([formula], attrgetter("args")))  # `atoms` would visit a part each time that it recurs.
     fractions = (
-        each for each in formula.atoms(sympy.Rational) if each.q > 2 and pow(10, each.q.bit_length(), each.q) == 0
+        each for each in parts if each.is_Rational and each.q > 2 and pow(10, each.q.bit_length(), each.q) == 0
     )
     decimals = {each: sympy.Float(each) for each in fractions}
-    decimals |= {each: 0.5**each.exp for each in formula.atoms(sympy.Pow) if each.base == sympy.S.Half}
+    decimals |= {each: 0.5**each.exp for each in parts if each.is_Pow and each.base == sympy.S.Half}
     return formula.xreplace(decimals) if decimals else formula
 
 
