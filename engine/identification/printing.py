@@ -1,5 +1,6 @@
 """Formulas as text, in the notation of scripts, and as LaTeX."""
 
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +20,10 @@ _OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
 
 class _TextPrinter(StrPrinter):  # type: ignore[misc]
     """A Σ or a Π reaches to the end of its term, so one that has anything after it is bracketed."""
+
+    def __init__(self) -> None:
+        super().__init__({"full_prec": False})
+        self._print_Add = cache(super()._print_Add)  # Steps such as `t-1` recur, and ordering their terms is slow.
 
     def _print(self, expr: Any, **settings: Any) -> str:
         if isinstance(expr, Marginal):
@@ -88,6 +93,7 @@ class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
 
     def __init__(self, model: Model) -> None:
         super().__init__()
+        self._print_Add = cache(super()._print_Add)
         self._labels = model.labels
         self._params = {param(name): name for name in model.params}
 
@@ -119,7 +125,7 @@ def _in_decimals(formula: sympy.Expr) -> sympy.Expr:
 
 
 def as_text(formula: sympy.Expr) -> str:
-    return str(_TextPrinter({"full_prec": False}).doprint(_in_decimals(formula)))
+    return str(_TextPrinter().doprint(_in_decimals(formula)))
 
 
 def as_latex(formula: sympy.Expr, model: Model) -> str:

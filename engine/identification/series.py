@@ -1,6 +1,6 @@
 """Turns something that is defined step by step into special first steps, a repeating middle and special last ones."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Final, NamedTuple
@@ -71,11 +71,11 @@ class Series:
             message = f"writing this formula means comparing more than the limit of {MAX_VERTICES:,} vertices"
             raise Error(message, help="use shorter lags, or fewer numbered steps")
 
-        def vertices(term: Term) -> Iterable[int]:
+        def vertices(term: Term) -> list[int]:
             first = -FAR if template.has_past(term.name) else 1
             steps = term.index.at(t, process.horizon, first) if term.index else [None]
-            wholes = (template.at(template.numbers[term.name], step) for step in steps)
-            return (template.half(vertex, "natural") for vertex in wholes) if term.is_natural else wholes
+            wholes = [template.at(template.numbers[term.name], step) for step in steps]
+            return [template.half(vertex, "natural") for vertex in wholes] if term.is_natural else wholes
 
         if step not in self._patterns:
             self._patterns[step] = self.terms(step), self._shape(self.long, self.sample(step)).detail

@@ -77,7 +77,7 @@ class Term:
     @property
     def is_fixed(self) -> bool:
         """Whether it names the same vertices at every step and horizon."""
-        return not any(step.anchor for step in self.index or ())
+        return self.index is None or not (self.index.first.anchor or self.index.last.anchor)
 
     def offsets(self) -> list[int]:
         """How far the ends of the index lie from `t`."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import Final, NamedTuple
 
@@ -62,6 +63,7 @@ class Piece(NamedTuple):
     """How math mode writes it, if text mode cannot."""
 
 
+@lru_cache(maxsize=4096)
 def math_text(text: str) -> str:
     r"""For math mode: `age>65` is `{\text{age}{>}\text{65}}`."""
     parts = []
