@@ -122,10 +122,10 @@ def start_up():
 
 
 def loading():
-    """A script with one edge a line, in a new process."""
+    """A script with one edge a line, in a new process, in CPU time."""
     measure = (
-        "import resource, sys, time, statewise; start = time.perf_counter(); statewise.Session().run_file(sys.argv[1]);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "import resource, sys, time, statewise; start = time.process_time(); statewise.Session().run_file(sys.argv[1]);"
+        "print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     )
     rows = []
     for edges in (3_000, 30_000, 300_000):

@@ -18,7 +18,8 @@ SEEDS = range(5)
 
 def states():
     """`find state limit 1` for every horizon, beside ciflypy checking one given state at T = 2,000. The geometric mean
-    over five random templates. Where none exists, our time includes the proof and finding which latents to measure.
+    over five random templates, in CPU time. Where none exists, our time includes the proof and finding which latents
+    to measure.
     """
     rows = []
     for width, hidden in ((20, 0), (50, 0), (200, 0), (50, 0.1), (50, 0.4), (200, 0.4)):
@@ -26,10 +27,11 @@ def states():
         for seed in SEEDS:
             model = template(width, seed)
             check = cifly_peer.state_checker(model, 2000)
-            theirs.append(seconds(lambda _, check=check: check(), 1)[0])
+            theirs.append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
             latents = random.Random(seed).sample(model.covariates[1:], round(hidden * width))
             script = replace(model, latents=latents, state=[]).script()
-            time, (result,) = seconds(lambda s: s.run("find state limit 1"), 1, lambda script=script: loaded(script))
+            job, prepare = methodcaller("run", "find state limit 1"), partial(loaded, script)
+            time, (result,) = seconds(job, 1, prepare, clock=process_time)
             ours.append(time)
             answers.append(str(len(result.states[0])) if result.states else "none" if result.impossible else "unknown")
         mean = geometric_mean(ours)

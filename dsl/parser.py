@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from os.path import getmtime
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 from zlib import crc32
 
 from lark import Lark, TextSlice, UnexpectedInput
@@ -122,7 +122,7 @@ def _read(reading: Reading, start: int = 0) -> Error | None:
 
 def _read_statements(reading: Reading, start: int) -> None:
     text = reading.source.text
-    parser = lalr().parse_interactive(TextSlice(text, start, len(text)))
+    parser: Any = lalr().parse_interactive(TextSlice(text, start, len(text)))
     cursor = parser.lexer_thread.state.line_ctr
     token = None
     for token in parser.lexer_thread.lex(parser.parser_state):
