@@ -11,6 +11,8 @@ from .states import QUICK, Wish, any_state
 
 _FEW: Final = 10
 """The most variables that get a search each, to see if a sparing state could have done without them."""
+_WORK_AN_EDGE: Final = 40
+"""Search steps, roughly, to find a state where none of them is wasted."""
 
 Names = tuple[str, ...]
 
@@ -43,7 +45,9 @@ class _Measuring:
 
     def enough_of(self, latents: Names) -> Names:
         """Some that help together, if any are found: those of a state that spares them where it can."""
-        sparing = self._states(latents, replace(self._wish, unwelcome=tuple(map(Term, latents))), 2 * QUICK)
+        # It may take about as long as the search for each latent that it saves.
+        work = min(2 * QUICK, QUICK // 10 + _WORK_AN_EDGE * len(self._model.edges) * len(latents))
+        sparing = self._states(latents, replace(self._wish, unwelcome=tuple(map(Term, latents))), work)
         held = {term.name for state in sparing for term in state.terms}
         needed = tuple(name for name in latents if name in held)
         if not self.helps(needed):
