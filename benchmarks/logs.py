@@ -20,20 +20,20 @@ TRANSITIONS = (
 READY_MADE = "SELECT time, L, A, next, count(*), sum(Y) FROM '{}' GROUP BY ALL"
 
 
-def measured(statement, *arguments):
+def measured(statement, *arguments, clock="perf_counter"):
     """Seconds and peak megabytes, in a process of its own. Imports are not timed."""
     program = (
         "import re, sys, time, duckdb, pandas, statewise; statewise.parse('')\n"
-        f"start = time.perf_counter(); {statement}\n"
-        "print(time.perf_counter() - start, re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+        f"start = time.{clock}(); {statement}\n"
+        f"print(time.{clock}() - start, re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
     )
     output = subprocess.check_output([sys.executable, "-c", program, *arguments])
     time, kilobytes = map(float, output.split()[-2:])
     return time, kilobytes / 1000
 
 
-def ours(script):
-    return measured("statewise.run(sys.argv[1])", script)
+def ours(script, clock="perf_counter"):
+    return measured("statewise.run(sys.argv[1])", script, clock=clock)
 
 
 def in_duckdb(query):
@@ -64,14 +64,19 @@ def streaming():
 
 
 def text():
-    """`load` on 2 million shuffled rows of CSV, with text ids, categories and dates. Pandas only reads and sorts."""
+    """`load` on 2 million shuffled rows of CSV, with text ids, categories and dates. Pandas only reads and sorts.
+    Both times are CPU time, summed over cores.
+    """
     with tempfile.TemporaryDirectory() as folder:
         logs, csv = Path(folder, "logs.parquet"), Path(folder, "logs.csv")
         statewise.run(f'{PROCESS}simulate 200000 episodes seed 1 to "{logs}"')
         columns = "'p' || id AS id, DATE '2024-01-01' + time::INT AS time, 'level ' || L AS L, A, Y"
         duckdb.sql(f"COPY (SELECT {columns} FROM '{logs}' ORDER BY hash(id, time)) TO '{csv}'")
         sorting = "pandas.read_csv(sys.argv[1], parse_dates=['time']).sort_values(['id', 'time'])"
-        return beside(("Statewise", ours(f'{PROCESS}load "{csv}"')), ("pandas", measured(sorting, csv)))
+        return beside(
+            ("Statewise", ours(f'{PROCESS}load "{csv}"', clock="process_time")),
+            ("pandas", measured(sorting, csv, clock="process_time")),
+        )
 
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
