@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from os.path import getmtime
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 from zlib import crc32
 
 from lark import Lark, TextSlice, UnexpectedInput
@@ -16,7 +16,6 @@ from ..engine.errors import Error, ParseError
 from ..engine.model.terms import Term
 from . import syntax
 from .garbage import collection_paused
-from .plain_edges import read_plain_edges
 from .reading import LineJoiner, Reading, reads
 from .source import Source, Span
 from .syntax.base import BUILDERS
@@ -106,10 +105,11 @@ def is_unfinished(text: str) -> bool:
 
 def _read(reading: Reading, start: int = 0) -> Error | None:
     """Reads up to the first error."""
+    text = reading.source.text
     try:
         with reads(reading), collection_paused():
             try:
-                _read_statements(reading, start)
+                lalr().parse(TextSlice(text, start, len(text)))
             except UnexpectedInput as failure:
                 from .syntax_errors import explain
 
@@ -118,15 +118,3 @@ def _read(reading: Reading, start: int = 0) -> Error | None:
         error.place = error.place or reading.statement()
         return error
     return None
-
-
-def _read_statements(reading: Reading, start: int) -> None:
-    text = reading.source.text
-    parser: Any = lalr().parse_interactive(TextSlice(text, start, len(text)))
-    cursor = parser.lexer_thread.state.line_ctr
-    token = None
-    for token in parser.lexer_thread.lex(parser.parser_state):
-        parser.feed_token(token)
-        if token.type == "_END":
-            cursor.char_pos = read_plain_edges(reading, cursor.char_pos)
-    parser.feed_eof(token)

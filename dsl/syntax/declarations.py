@@ -12,7 +12,7 @@ from ...engine.walks.graph import Arrow
 from .base import Statement, here, rule
 from .terms import MAX_HORIZON, Signed, Terms, single, unquoted
 
-ARROW_SPELLINGS: Final[dict[str, Arrow]] = {"->": "->", "→": "->", "<-": "<-", "←": "<-", "<->": "<->", "↔": "<->"}
+_ARROWS: Final[dict[str, Arrow]] = {"->": "->", "→": "->", "<-": "<-", "←": "<-", "<->": "<->", "↔": "<->"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ def chain(*parts: Any) -> Edges:
                 group[0].place.to(group[-1].place),
                 f"if these are separate edges, put `;` between them: `... {group[0]}; {group[1]} ...`",
             )
-    return Edges(here(), parts[::2], tuple([ARROW_SPELLINGS[arrow] for arrow in parts[1::2]]))
+    return Edges(here(), parts[::2], tuple([_ARROWS[arrow] for arrow in parts[1::2]]))
 
 
 @dataclass(frozen=True, slots=True)
