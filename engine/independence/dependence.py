@@ -1,26 +1,29 @@
-"""Tests one claim of independence, with episodes as the independent units.
+"""Tests claims of independence that share their conditions, with episodes as the independent units.
 
-The statistic is the generalised covariance measure: the product of two residuals has mean 0 under the claim, and so
-has that product times any function of the conditions. Such a function is learned on one half and tried on the other,
-which finds a dependence whose sign differs from one state, action or step to the next.
+The statistic is Shah and Peters' generalised covariance measure: the product of two residuals has mean 0 under the
+claim, and so has that product times any function of the conditions. Such a function is learned on one half and tried
+on the other, which finds a dependence whose sign differs from one state, action or step to the next.
 """
 
-from collections.abc import Iterator
-from itertools import zip_longest
+from functools import cached_property
+from itertools import product
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
-from ..arrays import Array
+from ..arrays import Array, grouped, ratio
 from .claims import Claim
-from .neighbours import misfit
-from .residuals import FEW_LEVELS, Factor, Features, Residuals, condensed, residuals
-from .sample import Cases, Sample
+from .factors import Factor
+from .neighbours import Bias, Neighbours
+from .residuals import Residuals, Side, residuals
+from .sample import Sample
 
 LEVEL: Final = 0.05
-_BINS: Final = 4
-_TINY: Final = 1e-300
+_DOUBT: Final = 0.25
+"""The share by which an estimated bias may be off, apart from chance."""
+_SMALLEST_GROUPS: Final = 2
+"""Rows in a group, on average, below which nothing can be learned about it."""
 
 
 class Evidence(NamedTuple):
@@ -31,43 +34,25 @@ class Evidence(NamedTuple):
     """Whether every condition was matched exactly, with no regression."""
 
 
-class _Scores(NamedTuple):
-    """Rows by pairs of features. Each is the sum over the logged rows that it stands for."""
+def evidence(sample: Sample, notable: float, claims: list[Claim]) -> list[Evidence | None]:
+    """For claims with the same conditions and rows. None where the logs hold nothing that bears on one.
 
-    products: Array
-    inflated: Array
-    """The products of one logged row, scaled up for the degrees of freedom that the fit used."""
-    floors: Array
-    """The variance if rows were independent. Without it, rare events that never meet would look like evidence."""
-    biases: list[Array]
-    """Gauges of how much of the products may come from a regression that fits imperfectly."""
-    cases: Cases
-
-
-def evidence(sample: Sample, claim: Claim) -> Evidence | None:
-    """None if the logs hold nothing that bears on the claim."""
-    shapes = [sample.cases((claim.left, claim.right, *given), steps) for given, steps in claim.given.items()]
-    if not (shapes := [cases for cases in shapes if len(cases.steps) > 2]):
-        return None
-    if sample.discrete >= {term.name for term in (claim.left, claim.right, *claim.fullest)}:
-        shapes = list(map(condensed, shapes))
-    counts = np.concatenate([cases.counts for cases in shapes])
-    ends = (np.concatenate([cases.columns[k] for cases in shapes]) for k in (0, 1))
-    left, right = (
-        Features.of(values, is_text, counts) for values, is_text in zip(ends, shapes[0].is_text, strict=False)
-    )
-    fits = [residuals(cases, left, right) for cases in shapes]
-    scores = list(map(_scores, shapes, fits))
-    if not (rows := sum(int(each.cases.counts @ each.floors.any(axis=1)) for each in scores)):
-        return None
-    log_p, is_exact = _log_p(scores), not any(found.regressors for found in fits)
-    # This gauge is costly and can only raise p, so it waits until it could matter.
-    if log_p <= np.log(LEVEL) and not is_exact:
-        for each, found in zip(scores, fits, strict=True):
-            if found.regressors:
-                each.biases.append(_outer(found.left.residuals, misfit(found)))
-        log_p = _log_p(scores)
-    return Evidence(log_p, rows, is_exact)
+    A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
+    """
+    first = claims[0]
+    shapes = [sample.cases((first.left, first.right), given, steps) for given, steps in first.given.items()]
+    if not (shapes := [cases for cases in shapes if len(cases.rows) > 2]):
+        return [None] * len(claims)
+    lefts = {term: n for n, term in enumerate(dict.fromkeys(claim.left for claim in claims))}
+    rights = {term: n for n, term in enumerate(dict.fromkeys(claim.right for claim in claims))}
+    found = residuals(sample, shapes, list(lefts), list(rights))
+    products = _Products(found)
+    rows, suspects = _rows_compared(found), products.suspects(notable)
+    pairs = [(lefts[claim.left], rights[claim.right]) for claim in claims]
+    log_ps = {pair: products.log_p(*pair, notable) for pair in sorted(suspects.intersection(pairs), key=lambda p: p[1])}
+    return [
+        Evidence(log_ps.get(pair, 0), int(rows[pair]), not found.regressors) if rows[pair] else None for pair in pairs
+    ]
 
 
 def holm(log_ps: list[float]) -> list[float]:
@@ -77,74 +62,121 @@ def holm(log_ps: list[float]) -> list[float]:
     return list(map(float, np.minimum(adjusted, 1)))
 
 
-def _scores(cases: Cases, found: Residuals) -> _Scores:
-    (x, x_gains), (y, y_gains), freedom = found.left, found.right, found.freedom[:, None]
-    products, floors = _outer(x, y), _outer(found.cells.means(x**2), found.cells.means(y**2) / freedom)
-    biases = [_outer(x_gains, y_gains)] if found.regressors else []
-    counts = cases.counts[:, None]
-    return _Scores(products * counts, products / np.sqrt(freedom), floors * counts, biases, cases)
+def _rows_compared(found: Residuals) -> Array:
+    """By left and right term."""
+    left, right = (side.variances @ np.eye(side.owners.max() + 1)[side.owners] > 0 for side in (found.left, found.right))
+    return np.asarray((left.T * np.bincount(found.cells).astype(float)) @ right)
 
 
-def _log_p(scores: list[_Scores]) -> float:
-    """Bonferroni, with half of the level for the plain products, which are two-sided, and half for the learned ones."""
-    plain, learned = _z(scores), _z([_weighted(each) for each in scores])
-    return float(min(log_ndtr(-np.abs(plain).max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4), 0))
+class _Pattern(NamedTuple):
+    """How the products differ between groups of rows. Arrays are by half, maybe group, left column and right column."""
 
+    sums: Array
+    floors: Array
+    """Their variances if rows were independent. Without this, rare events that never meet would look like evidence."""
+    excess: Array
+    """A z-score for the groups' means not all being 0."""
+    effects: Array
+    """The posterior mean of each group, under a normal prior whose variance is fitted by moments."""
 
-def _outer(left: Array, right: Array) -> Array:
-    return np.asarray(np.einsum("ij,ik->ijk", left, right).reshape(len(left), -1))
-
-
-def _total(matrix: Array) -> Array:
-    """Of each column. For a tall, narrow matrix this is many times quicker than `sum`."""
-    return np.asarray(np.einsum("ij->j", matrix))
-
-
-def _z(scores: list[_Scores]) -> Array:
-    total = sum(_total(each.products) for each in scores)
-    by_unit = np.asarray(sum(each.cases.tally @ each.inflated for each in scores))
-    floor = sum(_total(each.floors) for each in scores)
-    gauges = zip_longest(*(map(_total, each.biases) for each in scores), fillvalue=np.zeros_like(total))
-    doubt = sum(np.square(sum(gauge)) for gauge in gauges)
-    return np.asarray(total / np.sqrt(np.maximum(_total(np.square(by_unit)), floor) + doubt + _TINY))
-
-
-def _weighted(scores: _Scores) -> _Scores:
-    """Two columns, one for each half: its products, weighted by the pattern that stood out most in the other half."""
-    halves = scores.cases.halves
-    best, weights, pairs = np.zeros(2), np.zeros((len(halves), 2)), np.zeros(2, int)
-    for groups in _groupings(scores.cases):
+    @classmethod
+    def of(cls, found: Residuals, groups: Array, left: Side, right: Side) -> "_Pattern":
         count = int(groups.max()) + 1
-        factor = Factor(halves * count + groups, 2 * count)
-        sums, variances = (factor.sums(part).reshape(2, count, -1) for part in (scores.products, scores.floors))
-        chi_square, degrees = (sums**2 / (variances + _TINY)).sum(axis=1), (variances > 0).sum(axis=1)
-        excess = (chi_square - degrees) / np.sqrt(np.maximum(degrees, 1))
-        for half, pair in enumerate(excess.argmax(axis=1)):
-            if excess[half, pair] > best[half]:
-                best[half], pairs[half] = excess[half, pair], pair
-                # The posterior mean of each group's effect, under a normal prior whose variance is fitted by moments.
-                prior = (chi_square - degrees)[half, pair] / variances[half, :, pair].sum()
-                effects = prior * sums[half, :, pair] / (1 + prior * variances[half, :, pair])
-                weights[:, half] = effects[groups] * (halves != half)
-    return scores._replace(
-        products=scores.products.take(pairs, axis=1) * weights,
-        inflated=scores.inflated.take(pairs, axis=1) * weights,
-        floors=scores.floors.take(pairs, axis=1) * weights**2,
-        biases=[bias.take(pairs, axis=1) * weights for bias in scores.biases],
-    )
+        ids, shape = found.halves * count + groups, (2, count, len(left.owners), len(right.owners))
+        sums = Factor(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
+        alike, examples = grouped([found.cells, groups], len(groups))
+        cells, weights = found.cells[examples], np.bincount(alike, 1 / found.freedom)[:, None]
+        floors = Factor(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
+        floors = floors.reshape(shape)
+        degrees = np.count_nonzero(floors, axis=1)
+        surplus = ratio(sums**2, floors).sum(axis=1) - degrees
+        prior = ratio(np.maximum(surplus, 0), floors.sum(axis=1))[:, None]
+        return cls(sums, floors, surplus / np.sqrt(np.maximum(degrees, 1)), prior * sums / (1 + prior * floors))
+
+    def tried(self) -> Array:
+        """The z-score of each half's effects on the other half, if rows were independent."""
+        floors = (self.effects**2 * self.floors[::-1]).sum(axis=1)
+        return ratio((self.effects * self.sums[::-1]).sum(axis=1), np.sqrt(floors))
 
 
-def _groupings(cases: Cases) -> Iterator[Array]:
-    """By each condition, by the step, and by all the conditions together."""
-    conditions = [_binned(column, cases.counts) for column in cases.columns[2:]]
-    yield from conditions
-    yield _binned(cases.steps, cases.counts)
-    if conditions[1:]:
-        yield Factor.of(*conditions).ids
+class _Products:
+    """Of each left residual with each right one."""
+
+    def __init__(self, found: Residuals) -> None:
+        self.found = found
+        self.groupings = _groupings(found)
+        excess, tried = [], []
+        for groups in self.groupings:
+            pattern = _Pattern.of(found, groups, found.left, found.right)
+            excess.append(pattern.excess)
+            tried.append(pattern.tried())
+        self.excess = np.array(excess)
+        """By grouping, half, left column and right column."""
+        self.floors = pattern.floors.sum(axis=(0, 1))
+        plain = ratio(np.abs(pattern.sums.sum(axis=(0, 1))), np.sqrt(self.floors))
+        learned = np.take_along_axis(np.array(tried), self.excess.argmax(axis=0)[None], axis=0)[0]
+        self.bounds = np.maximum(plain, learned.max(axis=0))
+        """No z-score of a pair of columns exceeds this, since `log_p` only adds to the variances."""
+
+    def suspects(self, notable: float) -> set[tuple[int, int]]:
+        """The pairs of terms whose p may be notable."""
+        left, right = np.nonzero(self.bounds > -ndtri(notable / 4))
+        return set(zip(self.found.left.owners[left].tolist(), self.found.right.owners[right].tolist(), strict=True))
+
+    def log_p(self, one: int, other: int, notable: float) -> float:
+        found = self.found
+        left, right = found.left.of(one), found.right.of(other)
+        block = np.ix_(found.left.owners == one, found.right.owners == other)
+        pairs = list(product(range(len(left.owners)), range(len(right.owners))))
+        plain, floors = len(pairs), list(self.floors[block].ravel())
+        weights = np.ones((len(found.cells), plain + 2))
+        for half in (0, 1):
+            excess = self.excess[:, half, *block]
+            grouping, i, j = map(int, np.unravel_index(excess.argmax(), excess.shape))
+            pattern = _Pattern.of(found, self.groupings[grouping], left, right)
+            effects = pattern.effects[half, :, i, j]
+            weights[:, plain + half] = effects[self.groupings[grouping]] * (found.halves != half)
+            floors.append(effects**2 @ pattern.floors[1 - half, :, i, j])
+            pairs.append((i, j))
+        ones, others = np.array(pairs).T
+        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
+        totals = np.einsum("ij,ij->j", x, y)
+        signs = np.where((totals < 0) & (np.arange(len(pairs)) < plain), -1, 1)
+        by_unit = self._units.sums(x * y / np.sqrt(found.freedom)[:, None])
+        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
+        log_p = _bonferroni(ratio(signs * totals, np.sqrt(variances)))
+        # Neighbours are costly and can only raise p, so they wait until they could matter.
+        if found.regressors and log_p <= np.log(min(LEVEL, notable)):
+            biases = self._neighbours.biases(signs * x, y, other)
+            log_p = _bonferroni(np.min([_corrected(signs * totals, variances, bias) for bias in biases], axis=0))
+        return log_p if log_p <= np.log(notable) else 0
+
+    @cached_property
+    def _units(self) -> Factor:
+        return Factor(self.found.units)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.found)
 
 
-def _binned(column: Array, counts: Array) -> Array:
-    levels = Factor.of(column, weights=counts)
-    if len(levels.counts) <= FEW_LEVELS:
-        return levels.ids
-    return np.asarray(((np.cumsum(levels.counts) - levels.counts) * _BINS // counts.sum()).astype(int)[levels.ids])
+def _bonferroni(z: Array) -> float:
+    """Half of the level is for the plain products, which are two-sided, and half for the last two, which are learned."""
+    plain, learned = z[:-2], z[-2:]
+    return float(min(log_ndtr(-plain.max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4)))
+
+
+def _corrected(totals: Array, variances: Array, bias: Bias) -> Array:
+    """The z-scores of what is left without the bias."""
+    # The first product is that of the means. What their fits miss gets into all the others, on a finer scale.
+    doubts = _DOUBT**2 * np.maximum(bias.size**2, variances * ratio(bias.size[0] ** 2, variances[0]))
+    return ratio(totals - bias.size, np.sqrt(variances + bias.variance + doubts))
+
+
+def _groupings(found: Residuals) -> list[Array]:
+    """By the step, by each condition, and by all the conditions together."""
+    conditions = [levels.binned() for levels in found.conditions.values()]
+    groupings = [Factor.of(found.steps).binned(), *conditions]
+    if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
+        groupings.append(together.ids)
+    return groupings

@@ -1,21 +1,20 @@
-"""Takes out of two variables whatever a set of others predicts.
+"""Takes out of some variables whatever a set of others predicts. One regression serves them all.
 
 Discrete conditions are matched exactly. The rest are regressed on, in a basis that grows with the number of rows.
 """
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations, islice
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
 
-from ..arrays import Array, grouped
-from .sample import Cases
+from ..arrays import Array
+from ..model.terms import Term
+from .factors import FEW_LEVELS, Factor
+from .features import Features, centre_and_scale
+from .sample import Cases, Sample
 
-FEW_LEVELS: Final = 12
-_INDICATORS: Final = 3
 _ENOUGH_MATCHES: Final = 1_000
 _MAX_BASIS: Final = 150
 _ROWS_PER_FIT: Final = 1_000
@@ -25,104 +24,95 @@ _RIDGE: Final = 1e-10
 _ROUNDING: Final = 1e-6
 
 
-class Factor:
-    """Rows, sorted into groups that are numbered from 0. With `weights`, each row counts as that many."""
-
-    def __init__(self, ids: Array, size: int = 0, weights: Array | None = None) -> None:
-        self.ids, self.counts, self._weights = ids, np.bincount(ids, weights, size), weights
-
-    @cached_property
-    def _members(self) -> "csc_array[np.float64]":
-        size = len(self.ids)
-        starts: Array = np.arange(size + 1)
-        weights = np.ones(size) if self._weights is None else self._weights
-        return csc_array((weights, self.ids, starts), shape=(len(self.counts), size))
-
-    @classmethod
-    def of(cls, *columns: Array, weights: Array | None = None) -> "Factor":
-        return cls(grouped(columns, len(columns[0])).ids, weights=weights)
-
-    def sums(self, matrix: Array) -> Array:
-        return np.asarray(self._members @ matrix)
-
-    def means(self, matrix: Array) -> Array:
-        """Each row's group mean."""
-        return np.asarray((self.sums(matrix) / np.maximum(self.counts, 1)[:, None]).take(self.ids, axis=0))
-
-
-class Features(NamedTuple):
-    """How one variable is turned into numbers: itself, and whether it has each of its commonest values."""
-
-    is_number: bool
-    levels: Array
-    has_spread: bool
-    """Whether the size of its residual is a feature too."""
-    centre: float
-    scale: float
-
-    @classmethod
-    def of(cls, values: Array, is_text: bool, weights: Array | None = None) -> "Features":
-        factor = Factor.of(values, weights=weights)
-        count, levels = len(factor.counts), np.empty(len(factor.counts))
-        levels[factor.ids] = values
-        is_discrete = is_text or count <= FEW_LEVELS
-        wanted = min(2 * _INDICATORS if is_text else _INDICATORS, count - 2 + is_text) if is_discrete else 0
-        commonest = levels[np.argsort(-factor.counts, kind="stable")[: max(wanted, is_text)]]
-        return cls(not is_text, commonest, not is_discrete, *_centre_and_scale(values))
-
-    def __call__(self, values: Array) -> Array:
-        number = [(values - self.centre) / self.scale] * self.is_number
-        return np.column_stack([*number, *(values == level for level in self.levels)]).astype(float)
-
-
 class Side(NamedTuple):
-    """Rows by features."""
+    """The features of some terms, as columns."""
 
+    owners: Array
+    """For each column, the number of its term."""
     residuals: Array
-    last_gains: Array
-    """What the last third of the basis explained. It shows the size of what a larger basis might still find."""
+    variances: Array
+    """By cell."""
+
+    def of(self, owner: int) -> "Side":
+        columns = np.flatnonzero(self.owners == owner)
+        return Side(*(part.take(columns, axis=-1) for part in self))
 
 
 class Residuals(NamedTuple):
     left: Side
     right: Side
-    cells: Factor
+    cells: Array
+    """Rows in one cell have the same half, step and matched conditions."""
+    strata: Array
+    """Rows in one stratum have the same matched conditions. It is -1 where no others were regressed on."""
     freedom: Array
     """For each row, the share of its variance that the fit has left in it."""
-    regressors: list[Factor]
-    """The levels of each condition that could not be matched."""
+    steps: Array
+    units: Array
+    halves: Array
+    conditions: dict[Term, Factor]
+    regressors: list[Term]
+    """The conditions that could not be matched."""
 
 
-def condensed(cases: Cases) -> Cases:
-    """Rows that are alike get the same residuals if all conditions can be matched, so one then stands for the rest."""
-    merged = cases.merged()
-    return cases if _matched(merged).fitted else merged
+def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights: Sequence[Term]) -> Residuals:
+    """Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
+    rows, steps, units, halves = map(np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True))
+    sides = _Unexplained(sample, lefts, rows), _Unexplained(sample, rights, rows)
+    cells, strata, freedom = np.zeros_like(rows), np.full(len(rows), -1), np.empty(len(rows))
+    regressors: list[Term] = []
+    start = 0
+    for cases in shapes:
+        own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
+        cells[own] = matching.cells.ids + (cells.max() + 1 if start else 0)
+        freedom[own] = 1 - 1 / matching.cells.counts[matching.cells.ids]
+        if matching.fitted:
+            regressors += (each.term for each in matching.fitted if each.term not in regressors)
+            strata[own] = start + Factor.of(0 * cases.steps, *(each.levels.ids for each in matching.matched)).ids
+            for part, fit in _fits(cases, matching):
+                freedom[start + part] *= fit.freedom
+                for side in sides:
+                    side.remove(fit, start + part)
+        else:
+            for side in sides:
+                side.remove(_Fit([matching.cells]), own)
+        start = own.stop
+    by_cell = Factor(cells)
+    left, right = (Side(each.owners, each.matrix, by_cell.means(each.matrix**2)) for each in sides)
+    return Residuals(left, right, cells, strata, freedom.clip(0.01), steps, units, halves, _levels(shapes), regressors)
 
 
-def residuals(cases: Cases, left: Features, right: Features) -> Residuals:
-    """The first two columns, given the others. The two halves share no fit, so they stay independent."""
-    cells, matched, fitted = _matched(cases)
-    freedom = 1 - 1 / cells.counts[cells.ids]
-    features = [(own(column), own.has_spread) for own, column in zip((left, right), cases.columns, strict=False)]
-    if not fitted:
-        sides = [_Fit([cells]).side(*each) for each in features]
-        return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), [])
-    sides = [Side(*np.zeros((2, len(values), values.shape[1] + spread))) for values, spread in features]
-    numbers = [each.values for each in fitted if not each.is_text]
-    discrete = [*matched, *(each for each in fitted if each.is_text)]
-    codes = np.column_stack([*(Features.of(c.values, c.is_text)(c.values) for c in discrete), cases.steps])
-    # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
-    repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(freedom) / 4]
-    for rows in _fits(cases):
-        levels = ((Factor.of(each.levels.ids[rows]), each.is_text) for each in repeated)
-        fit = _Fit([Factor.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)])
-        freedom[rows] *= fit.regress_on([column[rows] for column in numbers], list(codes[rows].T))
-        for side, (values, spread) in zip(sides, features, strict=True):
-            side.residuals[rows], side.last_gains[rows] = fit.side(values[rows], spread)
-    return Residuals(sides[0], sides[1], cells, freedom.clip(0.01), [each.levels for each in fitted])
+def _levels(shapes: list[Cases]) -> dict[Term, Factor]:
+    """Where a condition does not apply, it has a level of its own."""
+    terms = dict.fromkeys(term for cases in shapes for term in cases.conditions)
+    lowest = {term: min(c.conditions[term].min() for c in shapes if term in c.conditions) for term in terms}
+    return {
+        term: Factor.of(np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in shapes]))
+        for term, low in lowest.items()
+    }
+
+
+class _Unexplained:
+    """The features of some terms, and after them the sizes of the continuous ones' residuals."""
+
+    def __init__(self, sample: Sample, terms: Sequence[Term], rows: Array) -> None:
+        features = [sample.features[term.name] for term in terms]
+        columns = [own(sample.values(term, rows)) for own, term in zip(features, terms, strict=True)]
+        owners = np.repeat(np.arange(len(terms)), list(map(len, columns)))
+        self._plain = len(owners)
+        self._spread = np.flatnonzero([features[owner].has_spread for owner in owners])
+        self.owners = np.concatenate([owners, owners[self._spread]])
+        self.matrix = np.empty((len(rows), len(self.owners)))
+        self.matrix[:, : self._plain] = np.array([column for own in columns for column in own]).T
+
+    def remove(self, fit: "_Fit", rows: Array | slice) -> None:
+        self.matrix[rows, : self._plain] = plain = fit.residuals(self.matrix[rows, : self._plain])
+        if len(self._spread):
+            self.matrix[rows, self._plain :] = fit.residuals(np.abs(plain[:, self._spread]))
 
 
 class _Condition(NamedTuple):
+    term: Term
     values: Array
     is_text: bool
     levels: Factor
@@ -134,16 +124,17 @@ class _Matching(NamedTuple):
     fitted: list[_Condition]
 
 
-def _matched(cases: Cases) -> _Matching:
+def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
     """The cells match as many conditions as leave enough rows to compare."""
-    pairs = zip(cases.columns[2:], cases.is_text[2:], strict=True)
-    conditions = (_Condition(values, is_text, Factor.of(values)) for values, is_text in pairs)
-    discrete, rest, size = list[_Condition](), list[_Condition](), cases.counts.sum()
+    conditions = (
+        _Condition(term, values, term.name in texts, Factor.of(values)) for term, values in cases.conditions.items()
+    )
+    discrete, rest, size = list[_Condition](), list[_Condition](), len(cases.rows)
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
-        is_discrete = len(each.levels.counts) <= FEW_LEVELS or not (each.values % 1).any()
+        is_discrete = len(each.levels.counts) <= FEW_LEVELS or (each.values == np.floor(each.values)).all()
         (discrete if is_discrete else rest).append(each)
     while True:
-        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete), weights=cases.counts)
+        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete))
         if not discrete or size - len(cells.counts) >= min(size / 3, _ENOUGH_MATCHES):
             return _Matching(cells, discrete, rest)
         rest.append(discrete.pop())
@@ -152,50 +143,50 @@ def _matched(cases: Cases) -> _Matching:
 class _Fit:
     """Least squares, with a mean for each group of some factors."""
 
-    def __init__(self, factors: list[Factor]) -> None:
+    def __init__(self, factors: list[Factor], numbers: Sequence[Array] = (), others: Sequence[Array] = ()) -> None:
         self.factors = factors
-        self._basis, self._whitening = np.zeros((len(factors[0].ids), 0)), np.zeros((0, 0))
-        self._plain = 0
-
-    def regress_on(self, numbers: Sequence[Array], others: Sequence[Array]) -> float:
-        """Returns the share of the degrees of freedom that is left."""
-        free = len(self.factors[0].ids) - len(self.factors[0].counts)
+        free = len(factors[0].ids) - len(factors[0].counts)
         room = max(len(numbers), int(min(free / 3, 2 * free**0.5, _MAX_BASIS + len(numbers))))
-        if columns := list(islice(_basis(_standard(numbers), _standard(others)), room)):
-            self._basis = self._centred(np.array(columns).T)
+        columns = list(islice(_basis(_standard(numbers), _standard(others)), room))
+        self.freedom = 1 - (len(columns) + sum(len(factor.counts) - 1 for factor in factors[1:])) / max(free, 1)
+        """The share of the degrees of freedom within cells that is left."""
+        self._basis = self._centred(np.array(columns).T) if columns else None
+        if self._basis is not None:
             gram = self._basis.T @ self._basis
             # The ridge is just enough to silence a column that the earlier ones already span.
             gram[np.diag_indices_from(gram)] += _RIDGE * (np.diag(gram) + 1)
             self._whitening = np.linalg.inv(np.linalg.cholesky(gram))
-            self._plain = max(len(numbers), 2 * len(columns) // 3)
-        return 1 - (len(columns) + sum(len(factor.counts) - 1 for factor in self.factors[1:])) / max(free, 1)
 
-    def side(self, features: Array, with_spread: bool) -> Side:
-        side = self._unexplained(features)
-        if with_spread:
-            return Side(*map(np.hstack, zip(side, self._unexplained(np.abs(side.residuals[:, :1])), strict=True)))
-        return side
-
-    def _unexplained(self, matrix: Array) -> Side:
-        matrix, whitening, last = self._centred(matrix), self._whitening, slice(self._plain, None)
-        gains = whitening @ (self._basis.T @ matrix)
-        matrix -= self._basis @ (whitening.T @ gains)
-        matrix[np.abs(matrix) < _ROUNDING] = 0
-        return Side(matrix, self._basis @ (whitening[last].T @ gains[last]))
+    def residuals(self, matrix: Array) -> Array:
+        matrix = self._centred(matrix)
+        if self._basis is not None:
+            matrix -= self._basis @ (self._whitening.T @ (self._whitening @ (self._basis.T @ matrix)))
+        matrix *= np.abs(matrix) >= _ROUNDING
+        return matrix
 
     def _centred(self, matrix: Array) -> Array:
         matrix = np.array(matrix, order="C")
         for factor in self.factors * (_SWEEPS if self.factors[1:] else 1):
-            matrix -= factor.means(matrix)
+            matrix -= factor.means(matrix).take(factor.ids, axis=0)
         return matrix
 
 
-def _fits(cases: Cases) -> Iterator[Array]:
-    """The rows of each regression: one half, in a run of steps."""
+def _fits(cases: Cases, matching: _Matching) -> Iterator[tuple[Array, _Fit]]:
+    """Each regression with its rows: one half, in a run of steps. The halves share no fit, so they stay independent."""
+    cells, matched, fitted = matching
+    numbers = [each.values for each in fitted if not each.is_text]
+    discrete = [*matched, *(each for each in fitted if each.is_text)]
+    codes = [*(code for c in discrete for code in Features.of(c.values, c.is_text)(c.values)), cases.steps]
+    # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
+    repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(cases.rows) / 4]
     steps = Factor.of(cases.steps)
     count = min(_MAX_FITS, max(1, len(steps.ids) // (2 * _ROWS_PER_FIT)))
     parts = Factor.of(steps.ids * count // len(steps.counts), cases.halves)
-    return (np.flatnonzero(parts.ids == part) for part in range(len(parts.counts)))
+    for part in range(len(parts.counts)):
+        rows = np.flatnonzero(parts.ids == part)
+        levels = ((Factor.of(each.levels.ids[rows]), each.is_text) for each in repeated)
+        factors = [Factor.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)]
+        yield rows, _Fit(factors, [column[rows] for column in numbers], [column[rows] for column in codes])
 
 
 def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
@@ -219,10 +210,5 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
 
 
 def _standard(columns: Sequence[Array]) -> list[Array]:
-    scaled = ((column, *_centre_and_scale(column)) for column in columns if column.min() < column.max())
+    scaled = ((column, *centre_and_scale(column)) for column in columns if column.min() < column.max())
     return [(column - centre) / scale for column, centre, scale in scaled]
-
-
-def _centre_and_scale(values: Array) -> tuple[float, float]:
-    largest = float(np.abs(values).max()) or 1  # Squares of huge values would overflow.
-    return float((values / largest).mean()) * largest, float((values / largest).std()) * largest or 1

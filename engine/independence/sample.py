@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 
-from ..arrays import Array, grouped
+from ..arrays import Array
 from ..errors import Error
 from ..logs.followup import Followed, Followup
 from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
-from ..model.terms import Term
+from ..model.terms import Index, Term
+from .features import Features
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30
@@ -20,24 +20,15 @@ _STRETCHES: Final = 100
 
 
 class Cases(NamedTuple):
-    """The rows on which some terms all have values."""
+    """The rows on which some conditions, and the two ends of a claim, all have values."""
 
-    columns: list[Array]
-    is_text: list[bool]
+    rows: Array
+    conditions: dict[Term, Array]
     steps: Array
     """Rows of different steps are not compared."""
+    units: Array
+    """Different units are independent."""
     halves: Array
-    counts: Array
-    """How many logged rows each one stands for."""
-    tally: "coo_array[np.float64]"
-    """Units by rows: which rows each unit has. Different units are independent."""
-
-    def merged(self) -> "Cases":
-        """With each distinct row just once."""
-        ids, kept = grouped([self.halves, self.steps, *self.columns], len(self.steps))
-        columns, tally = [column[kept] for column in self.columns], self.tally
-        tally = coo_array((tally.data, (tally.row, ids)), shape=(tally.shape[0], len(kept)))
-        return Cases(columns, self.is_text, self.steps[kept], self.halves[kept], np.bincount(ids), tally)
 
 
 class Sample:
@@ -68,7 +59,13 @@ class Sample:
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
-        self.discrete = {name for name, cells in self.columns.items() if not (cells % 1 > 0).any()}
+        self.features: dict[str, Features] = {}
+        self._gaps: dict[str, bytes] = {}
+        for name, cells in self.columns.items():
+            is_gap = np.isnan(cells)
+            self._gaps[name] = np.packbits(is_gap).tobytes()
+            if not is_gap.all():
+                self.features[name] = Features.of(cells[~is_gap], name in self.texts)
         self.lengths = np.concatenate(lengths)
         self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
@@ -80,27 +77,34 @@ class Sample:
         self.units = np.cumsum(starts_unit) - 1
         self.halves = random.permutation(int(starts_unit.sum())) % 2
 
-    def cases(self, terms: Sequence[Term], steps: Sequence[range]) -> Cases:
+    def presence(self, term: Term) -> tuple[Index | None, bytes]:
+        """Terms for which this is equal have values on the same rows."""
+        return term.index, self._gaps[term.name]
+
+    def cases(self, ends: Sequence[Term], given: Sequence[Term], steps: Sequence[range]) -> Cases:
         wanted = np.zeros(self.steps + 1, bool)
         for run in steps:
             wanted[run.start : run.stop] = True
         rows = np.flatnonzero(wanted[self.row_steps])
-        t, rows_left = self.row_steps.take(rows), self._rows_left.take(rows)
-        columns, complete = [], np.ones(len(rows), bool)
-        for term in terms:
+        for term in (*ends, *given):
             if term.index:
-                ahead = term.index.first.offset + (0 if term.moves else self.horizon * term.index.mentions("T") - t)
-                complete &= ahead <= rows_left
-                columns.append(self.columns[term.name].take(rows + ahead, mode="clip"))
-            else:
-                columns.append(self.columns[term.name].take(self.owners.take(rows)))
-            complete &= ~np.isnan(columns[-1])
-        if not complete.all():
-            rows, t, *columns = (cells[complete] for cells in (rows, t, *columns))
-        units, ones = self.units.take(rows), np.ones(len(rows))
-        tally = coo_array((ones, (units, np.arange(len(rows)))), shape=(len(self.halves), len(rows)))
-        is_text = [term.name in self.texts for term in terms]
-        return Cases(columns, is_text, t * (not self.is_pooled), self.halves.take(units), ones, tally)
+                rows = rows[self._ahead(term, rows) <= self._rows_left.take(rows)]
+            rows = rows[~np.isnan(self.values(term, rows))]
+        conditions = {term: self.values(term, rows) for term in given}
+        steps_apart = np.zeros_like(rows) if self.is_pooled else self.row_steps.take(rows)
+        units = self.units.take(rows)
+        return Cases(rows, conditions, steps_apart, units, self.halves.take(units))
+
+    def values(self, term: Term, rows: Array) -> Array:
+        return self.columns[term.name].take(rows + self._ahead(term, rows) if term.index else self.owners.take(rows))
+
+    def _ahead(self, term: Term, rows: Array) -> Array | int:
+        """How many rows further on the term is logged."""
+        assert term.index
+        if term.moves:
+            return term.index.first.offset
+        step = term.index.first.offset + (self.horizon if term.index.mentions("T") else 0)
+        return step - self.row_steps.take(rows)
 
     def _copies(self, block: Followed, share: float, random: np.random.Generator) -> Array:
         weights = block.episodes.weights
