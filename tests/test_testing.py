@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.independence import dependence
+from statewise.engine.independence import trial
 from statewise.engine.independence.dependence import holm
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
@@ -82,13 +82,16 @@ def test_a_shape_that_the_regression_misses_is_no_evidence(draw):
     )
 
 
-def test_merging_like_rows_changes_nothing(monkeypatch):
-    script = DISCRETE.format("0.3 * A[t-1]") + "simulate 400 episodes seed 1; test graph"
-    merged = statewise.run(script)[-1].tests
-    monkeypatch.setattr(dependence, "condensed", lambda cases: cases)
-    assert [(t.left, t.rows, pytest.approx(t.p)) for t in merged] == [
-        (t.left, t.rows, t.p) for t in statewise.run(script)[-1].tests
-    ]
+@pytest.mark.parametrize("model", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
+def test_sharing_a_regression_changes_nothing(model, monkeypatch):
+    def found():
+        results = statewise.run(model.format("0.2 * A[t-1]") + "simulate 400 episodes seed 1; test graph; test S")[1:]
+        return {(n, t.left, t.right, t.rows): t.p for n, result in enumerate(results) for t in result.tests}
+
+    shared = found()
+    monkeypatch.setattr(trial, "_BATCH_ROWS", 1)
+    assert min(shared.values()) < 0.5
+    assert found() == pytest.approx(shared)
 
 
 def test_sampling_weights_undo_a_selection():

@@ -34,7 +34,7 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
 
 @execute.register
 def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.GraphTest:
-    from ...engine.independence.claims import graph_claims
+    from ...engine.independence.implied import graph_claims
 
     followup = _followup(workspace)
     selectors = sorted({name for condition in followup.order.conditions for name in condition.names})

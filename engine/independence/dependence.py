@@ -15,13 +15,11 @@ from scipy.special import log_ndtr, ndtri
 from ..arrays import Array, grouped, ratio
 from .claims import Claim
 from .factors import Factor
-from .neighbours import Bias, Neighbours
+from .misfit import Misfit
 from .residuals import Residuals, Side, residuals
 from .sample import Sample
 
 LEVEL: Final = 0.05
-_DOUBT: Final = 0.25
-"""The share by which an estimated bias may be off, apart from chance."""
 _SMALLEST_GROUPS: Final = 2
 """Rows in a group, on average, below which nothing can be learned about it."""
 
@@ -64,7 +62,9 @@ def holm(log_ps: list[float]) -> list[float]:
 
 def _rows_compared(found: Residuals) -> Array:
     """By left and right term."""
-    left, right = (side.variances @ np.eye(side.owners.max() + 1)[side.owners] > 0 for side in (found.left, found.right))
+    left, right = (
+        side.variances @ np.eye(side.owners.max() + 1)[side.owners] > 0 for side in (found.left, found.right)
+    )
     return np.asarray((left.T * np.bincount(found.cells).astype(float)) @ right)
 
 
@@ -145,10 +145,10 @@ class _Products:
         by_unit = self._units.sums(x * y / np.sqrt(found.freedom)[:, None])
         variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
         log_p = _bonferroni(ratio(signs * totals, np.sqrt(variances)))
-        # Neighbours are costly and can only raise p, so they wait until they could matter.
+        # Misfit is costly to gauge and can only raise p, so it waits until it could matter.
         if found.regressors and log_p <= np.log(min(LEVEL, notable)):
-            biases = self._neighbours.biases(signs * x, y, other)
-            log_p = _bonferroni(np.min([_corrected(signs * totals, variances, bias) for bias in biases], axis=0))
+            biases = self._misfit.biases(signs * x, other, others)
+            log_p = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
         return log_p if log_p <= np.log(notable) else 0
 
     @cached_property
@@ -156,21 +156,14 @@ class _Products:
         return Factor(self.found.units)
 
     @cached_property
-    def _neighbours(self) -> Neighbours:
-        return Neighbours(self.found)
+    def _misfit(self) -> Misfit:
+        return Misfit(self.found)
 
 
 def _bonferroni(z: Array) -> float:
     """Half of the level is for the plain products, which are two-sided, and half for the last two, which are learned."""
     plain, learned = z[:-2], z[-2:]
     return float(min(log_ndtr(-plain.max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4)))
-
-
-def _corrected(totals: Array, variances: Array, bias: Bias) -> Array:
-    """The z-scores of what is left without the bias."""
-    # The first product is that of the means. What their fits miss gets into all the others, on a finer scale.
-    doubts = _DOUBT**2 * np.maximum(bias.size**2, variances * ratio(bias.size[0] ** 2, variances[0]))
-    return ratio(totals - bias.size, np.sqrt(variances + bias.variance + doubts))
 
 
 def _groupings(found: Residuals) -> list[Array]:

@@ -17,6 +17,8 @@ from .sample import Cases, Sample
 
 _ENOUGH_MATCHES: Final = 1_000
 _MAX_BASIS: Final = 150
+_MOST_IN_TRIPLES: Final = 5
+"""The products of three among more numbers would leave no room for bends."""
 _ROWS_PER_FIT: Final = 1_000
 _MAX_FITS: Final = 8
 _SWEEPS: Final = 10
@@ -57,7 +59,9 @@ class Residuals(NamedTuple):
 
 def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights: Sequence[Term]) -> Residuals:
     """Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
-    rows, steps, units, halves = map(np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True))
+    rows, steps, units, halves = map(
+        np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
+    )
     sides = _Unexplained(sample, lefts, rows), _Unexplained(sample, rights, rows)
     cells, strata, freedom = np.zeros_like(rows), np.full(len(rows), -1), np.empty(len(rows))
     regressors: list[Term] = []
@@ -198,6 +202,8 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
     yield from (x * x for x in curved)
     yield from (x * other for other in others for x in numbers)
     yield from (x * y for x, y in combinations(numbers, 2))
+    if len(numbers) <= _MOST_IN_TRIPLES:
+        yield from (x * y * z for x, y, z in combinations(numbers, 3))
     for knots in np.quantile(curved, (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65), axis=1) if curved else ():
         yield from (np.abs(x - knot) for x, knot in zip(curved, knots, strict=True))
     random, inputs = np.random.default_rng(0), [*numbers, *others]

@@ -2,10 +2,12 @@
 
 A real dependence joins only the two residuals of one row. A shape that both regressions miss also joins each row's left
 residual to its neighbours' right ones, and the more so the closer they are. Following that rise to a distance of 0
-gives the bias, as for the nugget of a cross-variogram.
+gives the bias, as for the nugget of a cross-variogram. Among many conditions no rows are close, so there the few that
+matter are sought, and so is a misfit that is spread over many of their products.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations
 from typing import Final, NamedTuple
 
@@ -18,17 +20,21 @@ from .residuals import Residuals
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
-_CHANCE: Final = 1.25
-"""So many standard errors of what neighbours share are put down to chance."""
+_CHANCE: Final = 1
+"""So many standard errors of what rows share are put down to chance."""
+_DOUBT: Final = 0.1
+"""The share by which any bias may be off, apart from chance."""
+_DOUBT_OF_RISE: Final = 0.5
+"""The same, for the part that was not seen but extrapolated."""
 _FARTHEST: Final = 4
 """How far a rise is followed, in multiples of the stretch on which it was seen."""
 _SLACK: Final = 1
 """Nearly the nearest rows will do. With many conditions, they are far quicker to find."""
 _APART: Final = 1e6
 _FEW: Final = 3
-"""Among more conditions than this, no rows are close. So the few that a misfit depends on are sought as well."""
 _MOST_SCREENED: Final = 20
-_SIGNIFICANT: Final = 4
+_SIGNIFICANT: Final = 3
+_MOST_CUBIC_WORK: Final = 1e9
 
 
 class Bias(NamedTuple):
@@ -36,6 +42,14 @@ class Bias(NamedTuple):
 
     size: Array
     variance: Array
+    doubt: Array
+    """How far off the size may be, apart from chance."""
+
+    def corrected(self, totals: Array, variances: Array) -> Array:
+        """The z-scores of the sums without it."""
+        # The first sum is of the means' residuals. What their fits miss gets into all the others, on a finer scale.
+        doubts = np.maximum(self.doubt**2, variances * ratio(self.doubt[0] ** 2, variances[0]))
+        return ratio(totals - self.size, np.sqrt(variances + self.variance + doubts))
 
 
 class _Neighbourhood(NamedTuple):
@@ -47,36 +61,61 @@ class _Neighbourhood(NamedTuple):
     """The distance of the near ones, over how much further the far ones are."""
 
     def bias(self, left: Array, right: Array) -> Bias:
-        """near + reach (near - far), shrunk as by James and Stein, so that a good fit costs no power."""
         near, far = left * (self.near @ right), left * (self.far @ right)
-        shared, closest = near + far, near + self.reach * (near - far)
-        z = ratio(shared.sum(axis=0), np.sqrt((shared**2).sum(axis=0)))
-        belief = 1 - (_CHANCE / np.maximum(z, _CHANCE)) ** 2
-        size = np.maximum(closest.sum(axis=0), shared.sum(axis=0) / 2)
-        return Bias(belief * size, belief**2 * (closest**2).sum(axis=0))
+        seen, closest = (near + far) / 2, near + self.reach * (near - far)
+        belief = _belief(seen.sum(axis=0), (seen**2).sum(axis=0))
+        rise = belief * np.maximum((closest - seen).sum(axis=0), 0)
+        size = belief * seen.sum(axis=0) + rise
+        return Bias(size, belief**2 * (closest**2).sum(axis=0), _DOUBT * size + _DOUBT_OF_RISE * rise)
 
 
-class Neighbours:
+class Misfit:
     def __init__(self, found: Residuals) -> None:
         self.found = found
         self._levels = [found.conditions[term] for term in found.regressors]
-        self._in_all = list(self._neighbourhoods(range(len(self._levels))))
+        # Distances should not depend on a variable's units or skew.
+        self._scores = np.column_stack([normal_scores(levels.counts)[levels.ids] for levels in self._levels])
+        self._in_all = list(self._neighbourhoods(self._scores))
         self._in_few: dict[int, list[_Neighbourhood]] = {}
 
-    def biases(self, left: Array, right: Array, owner: int) -> list[Bias]:
-        """Upward biases of the sums of left * right, by each way to be near. `right` is from the term `owner`."""
+    def biases(self, left: Array, owner: int, columns: Array) -> list[Bias]:
+        """Estimates of the upward bias in the sums of `left` times these columns of one right term."""
+        right = self.found.right.of(owner).residuals
+        if len(self._levels) <= _FEW:
+            return [each.bias(left, right[:, columns]) for each in self._in_all]
         if owner not in self._in_few:
-            telling = self._telling(self.found.right.of(owner).residuals)
             # Only the last is kept, since claims come in the order of their right terms.
-            self._in_few = {owner: [each for few in telling for each in self._neighbourhoods(few)]}
-        return [each.bias(left, right) for each in (*self._in_all, *self._in_few[owner])]
+            telling = (self._scores[:, few] for few in self._telling(right))
+            self._in_few = {owner: [each for scores in telling for each in self._neighbourhoods(scores)]}
+        nearby = (each.bias(left, right[:, columns]) for each in (*self._in_all, *self._in_few[owner]))
+        return [*nearby, self._in_products(left, right, columns)]
 
-    def _neighbourhoods(self, regressors: Iterable[int]) -> Iterator[_Neighbourhood]:
+    def _in_products(self, left: Array, right: Array, columns: Array) -> Bias:
+        """The sum over i != j of left_i right_j (z_i . z_j)^k / (k! n), for k of 2 and 3 and whitened conditions z.
+
+        That is what the two share in all products of k conditions. As much again may lie in other shapes.
+        """
+        z, right = self._whitened, right * (self.found.strata >= 0)[:, None]
+        lengths = np.einsum("ij,ij->i", z, z)[:, None]
+        shared = [(_squared_kernel(z, right) - lengths**2 * right) / 2]
+        if len(z) * z.shape[1] ** 3 <= _MOST_CUBIC_WORK:
+            cubed = sum(axis[:, None] * _squared_kernel(z, axis[:, None] * right) for axis in z.T)
+            shared.append((cubed - lengths**3 * right) / 6)
+        size = np.zeros(len(columns))
+        for products in (left * each[:, columns] / len(z) for each in shared):
+            # Each pair of rows comes twice.
+            size += products.sum(axis=0) * _belief(products.sum(axis=0), 2 * (products**2).sum(axis=0))
+        return Bias(size, np.zeros_like(size), size)
+
+    @cached_property
+    def _whitened(self) -> Array:
+        axes, sizes, _ = np.linalg.svd(self._scores - self._scores.mean(axis=0), full_matrices=False)
+        return np.asarray(axes[:, sizes > 1e-6 * sizes[0]] * np.sqrt(len(axes)))
+
+    def _neighbourhoods(self, scores: Array) -> Iterator[_Neighbourhood]:
         """Within each step, and across them, where rows are closer but may follow other laws."""
         found, size = self.found, len(self.found.cells)
-        # Distances should not depend on a variable's units or skew. A little noise breaks ties.
-        scores = [normal_scores(self._levels[n].counts)[self._levels[n].ids] for n in regressors]
-        coordinates = np.column_stack(scores) + np.random.default_rng(0).normal(0, 1e-6, (size, len(scores)))
+        coordinates = scores + np.random.default_rng(0).normal(0, 1e-6, scores.shape)  # A little noise breaks ties.
         for step_apart in (_APART, 0) if found.steps.min() < found.steps.max() else (0,):
             points = np.column_stack([found.strata * _APART, found.steps * step_apart, coordinates])
             tree = KDTree(points, balanced_tree=False)
@@ -92,8 +131,6 @@ class Neighbours:
 
     def _telling(self, right: Array) -> set[tuple[int, ...]]:
         """For each column, the few regressors on whose grid of quartiles its mean varies most, if it plainly does."""
-        if len(self._levels) <= _FEW:
-            return set()
         bins, telling = [levels.binned() for levels in self._levels], set()
         width = max(int(each.max()) for each in bins) + 1
         for column in np.array(right.T, order="C"):
@@ -106,6 +143,16 @@ class Neighbours:
             if scores[best := max(scores, key=scores.__getitem__)] > _SIGNIFICANT:
                 telling.add(best)
         return telling
+
+
+def _belief(total: Array, variance: Array) -> Array:
+    """James and Stein's factor, so that a good fit costs little power."""
+    return np.asarray(1 - (_CHANCE / np.maximum(ratio(total, np.sqrt(variance)), _CHANCE)) ** 2)
+
+
+def _squared_kernel(z: Array, values: Array) -> Array:
+    """For each row i and column, the sum over j of (z_i . z_j)^2 values_j."""
+    return np.column_stack([np.einsum("ij,ij->i", z @ ((z.T * column) @ z), z) for column in values.T])
 
 
 def _averaging(nearest: Array, is_used: Array) -> "csr_array[np.float64]":
