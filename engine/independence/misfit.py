@@ -20,11 +20,11 @@ from .residuals import Residuals
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
-_CHANCE: Final = 1
+_CHANCE: Final = 0.75
 """So many standard errors of what rows share are put down to chance."""
 _DOUBT: Final = 0.1
 """The share by which any bias may be off, apart from chance."""
-_DOUBT_OF_RISE: Final = 0.5
+_DOUBT_OF_RISE: Final = 0.75
 """The same, for the part that was not seen but extrapolated."""
 _FARTHEST: Final = 4
 """How far a rise is followed, in multiples of the stretch on which it was seen."""
