@@ -1,5 +1,7 @@
 """`test` keeps its level on models whose answer is known, and finds what was planted in the others."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,27 +61,51 @@ def test_a_long_lag_of_the_graph_is_tried():
     assert result.forgotten == "A[t-7]"
 
 
-def jump(random, size):
-    z, x, y = random.normal(size=(3, size))
-    return {"Z": z, "X": 4 * (z > 0.3) + x, "Y": 6 * (z > 0.3) + y}
+SHAPES = {
+    "jump": (1, lambda z: 5 * (z[0] > 0.3)),
+    "saturating product": (3, lambda z: 2 * np.tanh(z.prod(axis=0))),
+    "wave": (3, lambda z: 3 * np.sin(2 * z[0] * z[1] + 2 * z[2])),
+    "three among eight": (8, lambda z: 2 * np.sign(z[:3].prod(axis=0))),
+    "many products": (12, lambda z: (z[:6] * z[6:]).sum(axis=0)),
+}
 
 
-def product(random, size):
-    z, w, v, x, y = random.normal(size=(5, size))
-    shared = 2 * np.tanh(z * w * v)
-    return {"Z": z, "W": w, "V": v, "X": shared + x, "Y": shared + y}
+def shape_rejections(name, size, effect):
+    width, shape = SHAPES[name]
+    names = [f"Z{n}" for n in range(width)]
+    graph = "; ".join([f"{', '.join(names)} -> X, Y", *map(" -> ".join, combinations(names, 2))])
+    for random in map(np.random.default_rng, range(8)):
+        z, (x, y) = random.normal(size=(width, size)), random.normal(size=(2, size))
+        frame = pd.DataFrame(z.T, columns=names).assign(X=shape(z) + x, Y=shape(z) + y + effect * x)
+        yield on_frame(graph, frame, "test graph").rejected
 
 
-@pytest.mark.parametrize("draw", [jump, product])
-def test_a_shape_that_the_regression_misses_is_no_evidence(draw):
-    frames = (pd.DataFrame(draw(np.random.default_rng(seed), 4000)) for seed in range(10))
-    assert (
-        sum(
-            on_frame("Z, W, V -> X, Y; Z <-> W <-> V <-> Z" if "W" in f else "Z -> X, Y", f, "test graph").rejected
-            for f in frames
-        )
-        <= 1
-    )
+@pytest.mark.parametrize("size", [400, 1500])
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
+    assert sum(shape_rejections(name, size, 0)) <= 1
+
+
+@pytest.mark.parametrize("name", ["jump", "saturating product"])
+def test_an_edge_is_found_beside_such_a_shape(name):
+    assert all(shape_rejections(name, 2000, 0.5))
+
+
+def test_each_independence_of_a_graph_holds_and_has_a_minimal_separator():
+    model = """U[t] ~ normal(0, 1); latent U; B ~ normal(0, 1); X[t] ~ normal(X[t-1] + U[t] + B, 1)
+    W[t] ~ normal(U[t] + A[t-1], 1); A[t] ~ bernoulli(logistic(W[t])); V[t] ~ normal(X[t], 1)
+    Y[t] ~ normal(A[t] + V[t-1], 1); reward Y[t]; horizon 6; simulate 50 episodes seed 1"""
+    session = statewise.Session()
+    session.run(model)
+
+    def holds(test, given):
+        return session.run(f"check {test.left} _||_ {test.right}" + f" | {', '.join(given)}" * bool(given))[-1].holds
+
+    tests = session.run("test graph")[-1].tests
+    assert len(tests) > 50
+    for test in tests:
+        assert holds(test, test.given)
+        assert not any(holds(test, set(test.given) - {spared}) for spared in test.given)
 
 
 @pytest.mark.parametrize("model", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])

@@ -161,7 +161,7 @@ class _Products:
 
 
 def _bonferroni(z: Array) -> float:
-    """Half of the level is for the plain products, which are two-sided, and half for the last two, which are learned."""
+    """Half of the level is for the plain products, which are two-sided, and half for the learned two at the end."""
     plain, learned = z[:-2], z[-2:]
     return float(min(log_ndtr(-plain.max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4)))
 

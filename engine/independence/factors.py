@@ -45,7 +45,7 @@ class Factor:
             return np.array([left.take(rows, axis=0).T @ right.take(rows, axis=0) for rows in members])
         places: Array = (self.ids[:, None] * width + np.arange(width)).ravel()
         starts: Array = np.arange(size + 1) * width
-        weighted = csc_array((right.ravel(), places, starts), shape=(count * width, size))
+        weighted: csc_array[np.float64] = csc_array((np.ravel(right), places, starts), shape=(count * width, size))
         return np.asarray(weighted @ left).reshape(count, width, -1).swapaxes(1, 2)
 
     def binned(self) -> Array:

@@ -119,7 +119,8 @@ class Misfit:
         for step_apart in (_APART, 0) if found.steps.min() < found.steps.max() else (0,):
             points = np.column_stack([found.strata * _APART, found.steps * step_apart, coordinates])
             tree = KDTree(points, balanced_tree=False)
-            distances, nearest = tree.query(points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10)
+            closest = tree.query(points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10)
+            distances, nearest = map(np.asarray, closest)
             # Within a unit, residuals may be related for other reasons.
             is_other = (nearest < size) & (found.units.take(nearest, mode="clip") != found.units[:, None])
             is_other &= found.strata[:, None] >= 0
@@ -129,7 +130,7 @@ class Misfit:
             reach = min(float(ratio(near, far - near)), _FARTHEST)
             yield _Neighbourhood(_averaging(nearest, is_near), _averaging(nearest, is_far), reach)
 
-    def _telling(self, right: Array) -> set[tuple[int, ...]]:
+    def _telling(self, right: Array) -> set[tuple[int, int, int]]:
         """For each column, the few regressors on whose grid of quartiles its mean varies most, if it plainly does."""
         bins, telling = [levels.binned() for levels in self._levels], set()
         width = max(int(each.max()) for each in bins) + 1

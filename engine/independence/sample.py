@@ -96,7 +96,8 @@ class Sample:
         return Cases(rows, conditions, steps_apart, units, self.halves.take(units))
 
     def values(self, term: Term, rows: Array) -> Array:
-        return self.columns[term.name].take(rows + self._ahead(term, rows) if term.index else self.owners.take(rows))
+        places: Array = rows + self._ahead(term, rows) if term.index else self.owners.take(rows)
+        return self.columns[term.name].take(places)
 
     def _ahead(self, term: Term, rows: Array) -> Array | int:
         """How many rows further on the term is logged."""
@@ -104,7 +105,7 @@ class Sample:
         if term.moves:
             return term.index.first.offset
         step = term.index.first.offset + (self.horizon if term.index.mentions("T") else 0)
-        return step - self.row_steps.take(rows)
+        return np.asarray(step - self.row_steps.take(rows))
 
     def _copies(self, block: Followed, share: float, random: np.random.Generator) -> Array:
         weights = block.episodes.weights
