@@ -22,10 +22,8 @@ _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
 _CHANCE: Final = 0.75
 """So many standard errors of what rows share are put down to chance."""
-_DOUBT: Final = 0.1
+_DOUBT: Final = 0.05
 """The share by which any bias may be off, apart from chance."""
-_DOUBT_OF_RISE: Final = 0.75
-"""The same, for the part that was not seen but extrapolated."""
 _FARTHEST: Final = 4
 """How far a rise is followed, in multiples of the stretch on which it was seen."""
 _SLACK: Final = 1
@@ -66,7 +64,10 @@ class _Neighbourhood(NamedTuple):
         belief = _belief(seen.sum(axis=0), (seen**2).sum(axis=0))
         rise = belief * np.maximum((closest - seen).sum(axis=0), 0)
         size = belief * seen.sum(axis=0) + rise
-        return Bias(size, belief**2 * (closest**2).sum(axis=0), _DOUBT * size + _DOUBT_OF_RISE * rise)
+        # The error of following a straight line is of the second order in its rise.
+        doubt = _DOUBT * size + ratio(rise**2, size)
+        # Most rows are neighbours of their neighbours, so a pair comes up to twice.
+        return Bias(size, 2 * belief**2 * (closest**2).sum(axis=0), doubt)
 
 
 class Misfit:
