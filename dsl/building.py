@@ -92,6 +92,7 @@ class Model:
     test_graph = Method[results.logs.GraphTest](logs.GraphTest)
     estimate = Method[results.learning.Estimate](learning.Estimate, "policies")
     estimate_effect = Method[results.learning.Estimate](learning.EstimateEffect, "effect")
+    sensitivity = Method[results.learning.Sensitivity](learning.Sensitivity, "policy", "baseline")
     learn = Method[results.learning.Learned](learning.Learn, "name")
     _identify = Method[results.formulas.Identification](formulas.Identify, "subject")
 

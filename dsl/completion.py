@@ -105,13 +105,13 @@ def _kinds_of_name(tokens: list[Token], rules: frozenset[str]) -> set[str]:
         return set()
     opener = next((token.type for token in reversed(tokens) if token.type not in _LIST_PARTS), None)
     if opener in _BEFORE_POLICIES:
-        return {"policy"}
+        return {"policy", "state"} if "definition" in rules else {"policy"}
     if opener in _BEFORE_PARAMS:
         return {"param"}
     if "definition" not in rules:
         return {"variable"}
     return {"state"} | (
-        {"variable"} if "terms" in rules else {"policy"} if opener in ("_IDENTIFY", "_VERIFY") else set()
+        {"variable"} if rules & {"terms", "ends"} else {"policy"} if opener in ("_IDENTIFY", "_VERIFY") else set()
     )
 
 

@@ -82,6 +82,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     learning.Estimate: "estimate {policies}",
     learning.EstimateEffect: "estimate {effect}",
     learning.Learn: "learn {name}",
+    learning.Sensitivity: "sensitivity {policy}",
     learning.Allow: "allow {condition}",
     learning.LearnedFrom: "learned {policy} from {fingerprint}",
     learning.ShowPolicy: "show policy {policy}",

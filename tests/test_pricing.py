@@ -32,6 +32,8 @@ def test_the_model_as_run_matches_the_paper():
 def test_figure_3(panel, tmp_path):
     (script,) = ROOT.glob(f"examples/figure3{panel}_*.cg")
     (line,) = (line for line in PAGE.splitlines() if script.name in line)
-    gains = [f"{row.percent:+.2f}%" for row in compared(shutil.copy(script, tmp_path))[1:]]
+    results = statewise.Session().run_file(shutil.copy(script, tmp_path))
+    drawn = next(result for result in results if getattr(result, "policies", ()))
+    gains = [f"{row.percent:+.2f}%" for row in drawn.policies[1:]]
     assert gains == re.findall(r"[+-][\d.]+%", line)
     assert (tmp_path / f"figure3{panel}.png").read_bytes().startswith(b"\x89PNG")
