@@ -1,5 +1,6 @@
 """Statements back to text. A statement that Python made or changed is checked by parsing that text."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -210,6 +211,8 @@ class _Writer:
         match value:
             case None:
                 return ""
+            case math.inf:
+                return "any"
             case Statement():
                 return self.statement(value)
             case declarations.StateUse(name, members):

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Final, TypeVar
@@ -47,3 +47,12 @@ def map_chunks(
                 future.cancel()
             if on_exit:
                 on_exit()
+
+
+def prefetched(chunks: Iterator[Chunk]) -> Generator[Chunk, None, None]:
+    """The same chunks. Each is made on another thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(lambda: next(chunks, None))
+        while (chunk := pending.result()) is not None:
+            pending = pool.submit(lambda: next(chunks, None))
+            yield chunk

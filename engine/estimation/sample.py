@@ -55,7 +55,7 @@ class Part(NamedTuple):
         return own[transitions] if isinstance(self.rows, slice) else own.take(self.rows[transitions])
 
     def paid(self) -> Array:
-        return self.tally.rows.rewards[self.rows] if self.rewards is None else self.rewards
+        return self.tally.rows.rewards[self.rows] if self.rewards is None else self.rewards.astype(float, copy=False)
 
 
 @dataclass(frozen=True)
@@ -251,13 +251,20 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
         if merges:
             with finite_totals():
                 tally, ids = merged(replace(rows, carried={}), weights, counts)
-            rewards = rows.rewards if tally.reward_range[0] <= tally.reward_range[1] else None
+            rewards = _compact(rows.rewards) if tally.reward_range[0] <= tally.reward_range[1] else None
             parts.append(Part(number, grid, tally, ids.astype(np.min_scalar_type(len(tally))), rewards))
         else:
             weights = np.ones(len(rows)) if weights is None else weights
             tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
             parts.append(Part(number, grid, tally, slice(None), None))
     return Block(pieces, parts, reading.notes, reading.ignored)
+
+
+def _compact(rewards: Array) -> Array:
+    """Events and small counts take a byte each, since there is one for every row of the logs."""
+    with np.errstate(invalid="ignore"):
+        small = rewards.astype(np.int8)
+    return small if np.array_equal(small, rewards) else rewards
 
 
 def _located(block: Block, tallies: Sequence[Tally]) -> Block:

@@ -59,9 +59,11 @@ def merged(rows: Transitions, weights: Array | None, counts: Array | None) -> tu
     tally = Tally(distinct, total, total if counts is weights else np.bincount(ids, counts).astype(float))
     if not np.array_equal(distinct.rewards.take(ids), rows.rewards):
         distinct.rewards = ratio(np.bincount(ids, rows.rewards if weights is None else weights * rows.rewards), total)
-        squares = (rows.rewards - distinct.rewards.take(ids)) ** 2
-        tally.squares = float(squares.sum() if weights is None else (weights * squares).sum())
-        tally.reward_range = float(rows.rewards[squares > 0].min()), float(rows.rewards[squares > 0].max())
+        gaps = distinct.rewards.take(ids)
+        gaps -= rows.rewards
+        tally.squares = float(np.einsum("i,i", gaps, gaps if weights is None else weights * gaps))
+        differing = rows.rewards if gaps.all() else rows.rewards[gaps != 0]
+        tally.reward_range = float(differing.min(initial=np.inf)), float(differing.max(initial=-np.inf))
     return tally, ids
 
 

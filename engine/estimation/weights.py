@@ -21,6 +21,8 @@ class WeightSummary:
         self._episodes += float(counts.sum())
         self._sum += float((counts * weights).sum())
         self._squares += float((counts * weights**2).sum())
+        if len(self._top) == _LARGEST and weights.max(initial=0) <= self._top[-1][0]:
+            return
         least = np.partition(weights, -_LARGEST)[-_LARGEST] if len(weights) > _LARGEST else 0
         tied = np.flatnonzero(weights == least)[:_LARGEST]
         for piece in (piece for piece in (*np.flatnonzero(weights > least), *tied) if weights[piece] > 0):

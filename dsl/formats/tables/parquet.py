@@ -1,12 +1,14 @@
 """Parquet files, read a few rows at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Final
 
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from ....engine.chunks import prefetched
 from ....engine.simulation.export import CATEGORICAL
 from .table import Table, chunk_rows
 
@@ -35,5 +37,6 @@ class Parquet(Table):
         with pa.OSFile(str(self._path)) as stream:
             # Left to itself, Arrow would hold each whole row group in memory, and pandas writes a million rows in one.
             file = ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
-            for batch in file.iter_batches(chunk_rows(len(names)), columns=names):
-                yield [batch[name] for name in names]
+            with closing(prefetched(file.iter_batches(chunk_rows(len(names)), columns=names))) as batches:
+                for batch in batches:
+                    yield [batch[name] for name in names]
