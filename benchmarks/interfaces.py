@@ -33,7 +33,7 @@ class Size(NamedTuple):
             A[t] ~ bernoulli(0.3 + 0.2 * X0[t] + 0.1 * X1[t])
             Y[t] ~ bernoulli(0.1 + 0.3 * X0[t] * A[t] + 0.1 * X1[t] + 0.2 * A[t-{self.lag}])
             {"; ".join(followers)}
-            action A; reward Y[t]; horizon {self.horizon}; stationary
+            action A; reward Y[t]; horizon {self.horizon}; stationary; start fresh
             state S[t] = <X0[t], X1[t], A[t-{self.lag}..t-1]>; policy g: A[t] ~ X0[t]
         """
 
