@@ -22,7 +22,7 @@ from .estimate import Estimate
 from .evaluation import Evaluator
 from .exact import not_finite
 from .judging import unseen_episodes
-from .preparation import Prepared, may_lose_episodes, prepare
+from .preparation import Prepared, prepare
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
 from .state_selection import NoValidState
 from .study import Options, Study
@@ -90,7 +90,7 @@ def analyse(question: Question, over_time: bool = False) -> Analysis:
         from .bounds.evaluation import BoundsEvaluator
 
         kind = BoundsEvaluator
-    evaluator = kind(*prepared, over_time, is_mean_of_logs=not may_lose_episodes(question))
+    evaluator = kind(*prepared, over_time, is_mean_of_logs=not study.may_lose_episodes)
     if evaluator.needs_larger_state():
         with suppress(NoValidState):
             return analyse(replace(question, fills_tables=True), over_time)

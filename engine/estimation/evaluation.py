@@ -68,8 +68,7 @@ class Evaluator:
         )
         violations = positivity_violations(recursion.visits, targets.vocabulary, limit + 1)
         if not sample:
-            pairs = zip(recursion.plug_in.tolist(), recursion.unsupported.tolist(), strict=True)
-            curve = [Estimate(value, unsupported=min(1.0, lost) if lost > 1e-12 else 0.0) for value, lost in pairs]
+            curve = recursion.exact_curve()
             return Evaluation(curve, {"g-formula": curve[-1]}, violations)
         curve = doubly_robust(sample, recursion)
         evidence = Evidence(sample, recursion, curve, self._has_whole_episodes, self._knows_behaviour)

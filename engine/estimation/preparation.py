@@ -9,7 +9,7 @@ from ..criteria.process import Problem
 from ..errors import Error
 from ..expressions.vocabulary import Vocabulary
 from ..identification.policies import is_identified
-from ..logs.followup import logged_decisions, require_columns
+from ..logs.followup import require_columns
 from ..logs.sheet import Blank, Sheet
 from ..model.expressions import terms_in
 from ..model.mechanisms import NULL
@@ -55,22 +55,9 @@ def prepare(question: Question) -> Prepared:
         return prepared
 
 
-def may_lose_episodes(question: Question) -> bool:
-    """Whether the logged policy's own value is anything but the mean of the episodes' totals."""
-    study, logs, template = question.study, question.study.logs, question.study.template
-    if not logs or any(ending.kind == "censored" for ending in study.endings):
-        return True
-    if any(block.entries is not None and (block.entries > 1).any() for block in logs.blocks(())):
-        return True
-    if not template.model.stationary or any(ending.condition is None for ending in study.endings):
-        return False
-    assert template.horizon
-    return template.is_running or logged_decisions(template, logs) < template.horizon
-
-
 def _prepared(question: Question, hidden: frozenset[str]) -> Prepared:
     study, options, policies = question.study, question.options, question.policies
-    if policies is not None and not may_lose_episodes(question):
+    if policies is not None and not study.may_lose_episodes:
         policies = tuple(policy for policy in policies if policy.rules)
     requirements = Requirements(
         study.template,

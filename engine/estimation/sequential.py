@@ -20,6 +20,7 @@ import numpy as np
 from ..arrays import Array, ratio
 from ..errors import Error
 from ..progress import Progress
+from .estimate import Estimate
 from .nodes import Node
 from .rewards import RewardRange
 from .sample import Score
@@ -160,6 +161,11 @@ class Recursion:
             for k, fits in kept if stretch is stretches[0] else self._backwards(stretch, *end)[0]:
                 for fitted in fits:
                     arriving = self._forwards(k, fitted, arriving)
+
+    def exact_curve(self) -> list[Estimate]:
+        """For endless logs, in which a chance as small as a rounding error is none."""
+        pairs = zip(self.plug_in.tolist(), self.unsupported.tolist(), strict=True)
+        return [Estimate(value, unsupported=min(1.0, lost) if lost > 1e-12 else 0.0) for value, lost in pairs]
 
     def weight_scores(self) -> dict[int, Score]:
         """Scores that add up to the weight of an episode's rewards in the last estimate."""

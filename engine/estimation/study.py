@@ -84,6 +84,19 @@ class Study:
             return True
         return not declared.horizon and (not indices or len(indices) < len(terms))
 
+    @cached_property
+    def may_lose_episodes(self) -> bool:
+        """Whether the logged policy's own value is anything but the mean of the episodes' totals."""
+        logs, template = self.logs, self.template
+        if not logs or any(ending.kind == "censored" for ending in self.endings):
+            return True
+        if any(block.entries is not None and (block.entries > 1).any() for block in logs.blocks(())):
+            return True
+        if not template.model.stationary or any(ending.condition is None for ending in self.endings):
+            return False
+        assert template.horizon
+        return template.is_running or logged_decisions(template, logs) < template.horizon
+
     @property
     def is_stale(self) -> bool:
         """Whether the logs were simulated from other mechanisms than the model now has."""

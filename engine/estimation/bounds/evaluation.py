@@ -68,8 +68,7 @@ class BoundsEvaluator(Evaluator):
     def _estimate(self, recursion: WorstCase) -> Estimate:
         if self.models.sample:
             return doubly_robust(self.models.sample, recursion)[-1]
-        lost = float(recursion.unsupported[-1])
-        return Estimate(float(recursion.plug_in[-1]), unsupported=min(1.0, lost) if lost > 1e-12 else 0.0)
+        return recursion.exact_curve()[-1]
 
     def _new_targets(self, policy: Policy) -> Targets:
         if not policy.rules:

@@ -14,7 +14,7 @@ from ..analysis import estimate
 from ..design import Question
 from ..estimate import Bounds, Estimate
 from ..judging import unseen_episodes
-from ..preparation import may_lose_episodes, prepare
+from ..preparation import prepare
 from ..report import Analysis
 from ..study import Options, Study
 from .adversary import LOWER, UPPER, Side
@@ -49,7 +49,7 @@ def sensitivity(
     judging = unseen_episodes(study, policies)
     question = Question(study, options, policies, subgroup=where, share=judging.share, stretch=judging.stretch)
     design, models = prepare(question)
-    evaluator = BoundsEvaluator(design, models, over_time=False, is_mean_of_logs=not may_lose_episodes(question))
+    evaluator = BoundsEvaluator(design, models, over_time=False, is_mean_of_logs=not question.study.may_lose_episodes)
 
     def bound(of: Policy, strength: float, side: Side) -> Estimate:
         if of.rules and strength > 1:

@@ -17,7 +17,7 @@ from ..nodes import NO_OPTIONS, Node, Points
 from ..targets import Target
 from ..thresholds import BRIDGED_SHARE, NEARBY_ACTION, SMALLEST_GAP
 from .features import Features
-from .nuisance import Regression, RegressionFit
+from .nuisance import Regression, RegressionFit, with_best_within
 
 _BANDS: Final = 8
 _THIN_EDGE: Final = 0.07
@@ -73,8 +73,7 @@ class ContinuumRegression:
         values = regression.action_values(outcomes, _NO_LIMITS)[places].reshape(size, len(levels))
         is_thin = self._distances(point, actions, trimmed=_THIN_EDGE).reshape(values.shape) > NEARBY_ACTION
         values = np.where(is_thin, values.min(axis=1, keepdims=True) - 1e-3 * np.ptp(values), values)
-        best = values.max(axis=1, keepdims=True)
-        return np.asarray(values + (np.clip(best, *limits) - best))
+        return with_best_within(values, limits)
 
     def _paired(self, point: Array, actions: Array) -> _Paired:
         """The node's own points come first, each with its logged action."""

@@ -78,9 +78,7 @@ class Regression:
 
     def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
         table, _ = self._stacked(outcomes, np.ones((self.node.points.size, self.node.options.size), bool))
-        # Clipping would make actions tie wherever both are near a limit, so only whole states are moved.
-        best = table[:, :, 0].max(axis=1, keepdims=True)
-        return np.asarray(table[:, :, 0] + (np.clip(best, *limits) - best))
+        return with_best_within(table[:, :, 0], limits)
 
     @cached_property
     def _boosting(self) -> Boosting:
@@ -140,6 +138,12 @@ class Regression:
             if not jumps or max(scores) < _JUMP:
                 return
             stack.add(jumps[int(np.argmax(scores))].table)
+
+
+def with_best_within(values: Array, limits: tuple[Array, Array]) -> Array:
+    """Clipping would make actions tie wherever both are near a limit, so only whole states are moved."""
+    best = values.max(axis=1, keepdims=True)
+    return np.asarray(values + (np.clip(best, *limits) - best))
 
 
 @dataclass
