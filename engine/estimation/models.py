@@ -17,7 +17,7 @@ from .tallies import Tally
 
 if TYPE_CHECKING:
     from .design import Design
-    from .regression.continuum import ContinuumRegression
+    from .regression.continuum import Continuum
     from .regression.features import Features
     from .regression.nuisance import Regression
 
@@ -37,14 +37,15 @@ class Models:
         self._regressions = cache(self._regression)
         self._features: dict[Points, Features] = {}
 
-    def of(self, node: Node) -> Nuisance:
+    def of(self, node: Node, boosts: bool = True) -> Nuisance:
+        """For one series of outcomes, such as those of the steps that share the node."""
         if isinstance(node, RememberingNode):
-            return Remembering(node, self.of(node.base))
-        return self._tables(node) if self.method == "tables" else self._regressions(node)
+            return Remembering(node, self.of(node.base, boosts))
+        return self._tables(node) if self.method == "tables" else self._regressions(node).anew(boosts)
 
     def quick(self, node: Node) -> Nuisance:
         """For a side question: a regression without its trees."""
-        return self.of(node) if self.method == "tables" else self._regressions(node).without_trees()
+        return self.of(node, boosts=False)
 
     def features(self, points: Points) -> "Features":
         from .regression.features import Features
@@ -60,12 +61,12 @@ class Models:
         with finite_totals(), one_thread() if self.method == "regression" else nullcontext():
             yield
 
-    def _regression(self, node: Node) -> "Regression | ContinuumRegression":
-        from .regression.continuum import ContinuumRegression
+    def _regression(self, node: Node) -> "Regression | Continuum":
+        from .regression.continuum import Continuum
         from .regression.nuisance import Regression
         from .regression.trajectory import TrajectoryWeighted
 
         if node.options.is_continuum:
-            return ContinuumRegression(node, frozenset(self.design.vocabulary.categories), self.design.study.learners)
+            return Continuum(node, frozenset(self.design.vocabulary.categories), self.design.study.learners)
         kind = TrajectoryWeighted if self.design.adjustment.needs_trajectories else Regression
         return kind(node, self.features(node.points), self.design.study.learners)

@@ -11,7 +11,7 @@ that depend on the state alone Kallus and Uehara (2020).
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil, log
 from typing import Final, NamedTuple, Protocol
 
@@ -129,7 +129,7 @@ class Recursion:
         progress: Progress,
     ) -> None:
         self._targets = targets
-        self._nuisance = nuisance
+        self._nuisance = cache(nuisance)
         self._ranges = ranges
         self._steps = np.array(steps)
         self._progress = progress
@@ -158,9 +158,14 @@ class Recursion:
         self.plug_in = arriving @ values
         for stretch in stretches:
             end = ends.pop()
-            for k, fits in kept if stretch is stretches[0] else self._backwards(stretch, *end)[0]:
+            if stretch is not stretches[0]:
+                kept, (again, _) = self._backwards(stretch, *end)
+                # A regression may not fit quite as it did the first time, and the residuals must still telescope.
+                self.correction += arriving @ (again - values)
+            for k, fits in kept:
                 for fitted in fits:
                     arriving = self._forwards(k, fitted, arriving)
+            values = end[0]
 
     def exact_curve(self) -> list[Estimate]:
         """For endless logs, in which a chance as small as a rounding error is none."""

@@ -17,7 +17,7 @@ from ..estimation.allowed import forbidden
 from ..estimation.bounds.adversary import Stakes
 from ..estimation.models import Models
 from ..estimation.nodes import Node
-from ..estimation.sequential import Limits, Visit, outcomes_at
+from ..estimation.sequential import Limits, Nuisance, Visit, outcomes_at
 from ..estimation.targets import Target
 from ..model.expressions import Expression
 from .dynamic_programming import is_endless
@@ -82,7 +82,8 @@ def _backwards(
         if span is stages.spans[-1] and is_endless(models, discount):
             iterations = min(_MOST_ITERATIONS, ceil(log(_SETTLED) / log(max(discount, _SETTLED))))
             runs = [span.steps[:0]] * (iterations - 1) + [span.steps]
-        visits = [Visit.of(loss, Target.as_logged(loss), models.of(loss)) for loss in reversed(losses)]
+        nuisances = {node: models.of(node) for node in (decision, *losses)}
+        visits = [Visit.of(loss, Target.as_logged(loss), nuisances[loss]) for loss in reversed(losses)]
         for steps in runs:
             models.design.study.progress("fitting a policy", 1 - steps.start / stages.horizon)
             values, later = discount * values, (discount * limits[0], discount * limits[1])
@@ -90,10 +91,10 @@ def _backwards(
             for visit in visits:
                 if len(values) or visit.node.pays.any():
                     own = visit.limits(later, limits)
-                    fit = models.of(visit.node).fit(outcomes_at(visit.node, one, values), visit.supported, own)
+                    fit = nuisances[visit.node].fit(outcomes_at(visit.node, one, values), visit.supported, own)
                     values = visit.filled(fit.values, own)[0]
             outcomes = outcomes_at(decision, one, values)
-            menu = _menu(models, decision, steps.start, outcomes, limits, occupancy)
+            menu = _menu(models, decision, nuisances[decision], steps.start, outcomes, limits, occupancy)
             if revise:
                 menu = revise(menu, Stakes(outcomes[:, 0], 1, values[:, 0], limits, later))
             has_choice = bool(decision.options.actions) and (menu.is_supported & menu.is_allowed).any()
@@ -103,8 +104,10 @@ def _backwards(
                 yield steps, decision, rule
 
 
-def _menu(models: Models, node: Node, k: int, outcomes: Array, limits: Limits, occupancy: dict[int, Array]) -> Menu:
-    design, nuisance, options = models.design, models.of(node), node.options.menu
+def _menu(
+    models: Models, node: Node, nuisance: Nuisance, k: int, outcomes: Array, limits: Limits, occupancy: dict[int, Array]
+) -> Menu:
+    design, options = models.design, node.options.menu
     shape = node.points.size, options.size
     point, option = np.indices(shape).reshape(2, -1)
     actions = {term: own[option] for term, own in zip(options.actions, options.columns, strict=True)}

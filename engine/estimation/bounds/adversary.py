@@ -1,7 +1,7 @@
 """The worst that each action could have led to, for those who did not take it."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 from typing import Final, Literal, NamedTuple, Protocol
 
@@ -87,10 +87,11 @@ class Bounded:
         self.models = models
         self.strength = strength
         self.ranges = models.ranges
+        self._means, self._spreads, self._shifts = (_Means(models) for _ in range(3))
 
     def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
         outcomes = stakes.outcomes
-        seen = _means(self.models, node, outcomes)
+        seen = self._means(node, outcomes)
         if self.models.method == "tables":
             scores, spreads, groups = (
                 outcomes,
@@ -101,14 +102,14 @@ class Bounded:
             scores, spreads, groups = self._standardised(node, outcomes, seen[node.point, node.option])
         tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
         shifts = side * spreads * tilt.shortfall
-        unseen = seen + _means(self.models, node, shifts)
+        unseen = seen + self._shifts(node, shifts)
         return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, spreads * tilt.optimism)
 
     def _standardised(self, node: Node, outcomes: Array, means: Array) -> tuple[Array, Array, Array]:
         """A row's quantile is its mean, plus its spread times a quantile of the residuals of rows with a like mean."""
         residuals = outcomes - means
         usual = float(np.average(np.abs(residuals), weights=node.weights)) or 1.0
-        spreads = _means(self.models, node, np.abs(residuals))[node.point, node.option]
+        spreads = self._spreads(node, np.abs(residuals))[node.point, node.option]
         spreads = np.maximum(spreads, _LEAST_SPREAD * usual)
         bins = np.zeros(len(means), int)
         for option in np.unique(node.option):
@@ -122,7 +123,7 @@ class Unbounded:
     """Q may be anything (Manski 1990)."""
 
     def __init__(self, models: Models) -> None:
-        self.models = models
+        self._means = _Means(models)
         self.anything = Anything(models)
 
     @cached_property
@@ -130,7 +131,7 @@ class Unbounded:
         return self.anything.ranges
 
     def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
-        seen, following = _means(self.models, node, stakes.outcomes), None
+        seen, following = self._means(node, stakes.outcomes), None
         unseen = np.full(seen.shape, limit(stakes.limits, side))
         if possible := self.anything.outcomes(node):
             later = np.append(stakes.later, limit(stakes.later_limits, side))
@@ -143,5 +144,11 @@ class Unbounded:
         return Worst(seen, unseen, unseen[node.point, node.option], nothing, nothing, following)
 
 
-def _means(models: Models, node: Node, values: Array) -> Array:
-    return models.quick(node).action_values(values[:, None], _NO_LIMITS)
+class _Means:
+    """By point and option, the mean of one quantity at step after step."""
+
+    def __init__(self, models: Models) -> None:
+        self._nuisance = cache(models.quick)
+
+    def __call__(self, node: Node, values: Array) -> Array:
+        return self._nuisance(node).action_values(values[:, None], _NO_LIMITS)

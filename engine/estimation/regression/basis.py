@@ -13,7 +13,7 @@ from .features import Feature, Features
 
 FREE: Final = 1e-4
 """The relative penalty of a term that is hardly shrunk."""
-_MOST_CURVED: Final = 5
+MOST_CURVED: Final = 5
 _MOST_KNOTS: Final = 8
 _MOST_RIDGES: Final = 24
 _MOST_SCREENED: Final = 20
@@ -25,7 +25,7 @@ _OWN_TERMS: Final = 160
 
 class Basis(NamedTuple):
     matrix: Array
-    """By point and term."""
+    """By point and term, with each term's numbers together in memory."""
     penalties: Array
     own: int
     """So many of the first terms may differ from one action to the next."""
@@ -38,9 +38,9 @@ def choose_basis(features: Features, node: Node, outcomes: Array) -> Basis:
     lines = np.column_stack([np.ones(features.size), *(feature.tame for feature in numbers)])
     residuals = _residuals(lines[node.point], node, outcomes)
     curved = list(numbers)
-    if len(numbers) > _MOST_CURVED:
+    if len(numbers) > MOST_CURVED:
         scores = np.array([_dependence(*feature.bins(6), node, residuals, by_action=True) for feature in numbers])
-        curved = [numbers[n] for n in np.argsort(-scores)[:_MOST_CURVED] if scores[n] > _SIGNIFICANT - 1]
+        curved = [numbers[n] for n in np.argsort(-scores)[:MOST_CURVED] if scores[n] > _SIGNIFICANT - 1]
     bending = [feature for feature in curved if len(feature.levels) > 2]
     knots = min(_MOST_KNOTS, int(count ** (1 / 3) / 2), 24 // max(1, len(bending)))
     curves = [
@@ -48,10 +48,11 @@ def choose_basis(features: Features, node: Node, outcomes: Array) -> Basis:
         *(_product(a, b) for a, b in combinations_with_replacement(curved, 2) if a is not b or a in bending),
         *(hinge for feature in bending for hinge in _hinges(feature, knots)),
         *_ridges(curved, min(_MOST_RIDGES, int(count / 40), 8 * len(bending) * (len(curved) - 1))),
-        *(_screened_products(numbers, node, residuals) if len(numbers) > _MOST_CURVED else ()),
+        *(_screened_products(numbers, node, residuals) if len(numbers) > MOST_CURVED else ()),
     ]
-    levels = [feature.indicators() for feature in features.all if _has_levels(feature, node, residuals)]
-    matrix = np.column_stack([lines, *curves, *levels])[:, : max(lines.shape[1], MAX_NUMBERS // 2 // features.size)]
+    levels = [feature.indicators().T for feature in features.all if _has_levels(feature, node, residuals)]
+    most_terms = max(lines.shape[1], MAX_NUMBERS // 2 // features.size)
+    matrix = np.vstack([lines.T.copy(), *curves, *levels])[:most_terms].T
     penalties = np.ones(matrix.shape[1])
     penalties[: lines.shape[1]] = FREE if count >= 8 * lines.shape[1] else 0.1
     penalties[0] = FREE**2

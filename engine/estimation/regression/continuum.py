@@ -30,19 +30,18 @@ class _Paired(NamedTuple):
     """The point of each pair that was asked for."""
 
 
-class ContinuumRegression:
+class Continuum:
+    """What does not depend on the outcomes: where the logs show actions, and the nodes that pair them with states."""
+
     def __init__(self, node: Node, texts: frozenset[str], learners: Learners) -> None:
         self.node = node
         self.texts = texts
         self.learners = learners
-        self.boosts = True
         (self._levels,) = node.options.columns
-        self._paired_with = lru_cache(2)(lambda target: self._paired(target.point, target.actions[0]))
+        self.paired_with = lru_cache(2)(lambda target: self._paired(target.point, target.actions[0]))
 
-    def without_trees(self) -> "ContinuumRegression":
-        quick = ContinuumRegression(self.node, self.texts, self.learners)
-        quick.boosts = False
-        return quick
+    def anew(self, boosts: bool) -> "ContinuumRegression":
+        return ContinuumRegression(self, boosts)
 
     def supports(self, point: Array, option: Array) -> Array:
         """Whether states like this one show an action nearby. A few that lie just past the edge are bridged."""
@@ -57,23 +56,12 @@ class ContinuumRegression:
         is_few = np.count_nonzero(~is_supported) < min(SMALLEST_GAP, BRIDGED_SHARE * len(point))
         return np.asarray(is_supported | is_few)
 
-    def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "ContinuumFit":
-        regression, places = self._paired_with(target)
-        everywhere = np.arange(regression.node.points.size)
-        chosen = Target(everywhere, 0 * everywhere, np.ones(len(everywhere)), everywhere < 0, [])
-        fit, size = regression.fit(outcomes, chosen, limits), self.node.points.size
-        values = [np.bincount(target.point, target.chance * column[places], size) for column in fit.values.T]
-        return ContinuumFit(fit, target, places, np.column_stack(values))
-
-    def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
-        """By point and level of `options.menu`. A level at the thin edge of what a state shows is worth the least."""
+    def menu(self) -> tuple[_Paired, Array]:
+        """Each point with each level of `options.menu`, and whether that is at the thin edge of what it shows."""
         (levels,), size = self.node.options.menu.columns, self.node.points.size
         point, actions = np.repeat(np.arange(size), len(levels)), np.tile(levels, size)
-        regression, places = self._paired(point, actions)
-        values = regression.action_values(outcomes, _NO_LIMITS)[places].reshape(size, len(levels))
-        is_thin = self._distances(point, actions, trimmed=_THIN_EDGE).reshape(values.shape) > NEARBY_ACTION
-        values = np.where(is_thin, values.min(axis=1, keepdims=True) - 1e-3 * np.ptp(values), values)
-        return with_best_within(values, limits)
+        is_thin = self._distances(point, actions, trimmed=_THIN_EDGE) > NEARBY_ACTION
+        return self._paired(point, actions), is_thin.reshape(size, len(levels))
 
     def _paired(self, point: Array, actions: Array) -> _Paired:
         """The node's own points come first, each with its logged action."""
@@ -94,7 +82,6 @@ class ContinuumRegression:
         mass = np.append(node.mass * (own.natural >= 0), np.zeros(len(origin) - own.size))
         paired = replace(node, points=points, options=NO_OPTIONS, mass=mass, option=0 * node.option)
         regression = Regression(paired, Features(points, self.texts), self.learners)
-        regression.boosts = self.boosts
         return _Paired(regression, np.where(is_new, own.size + np.cumsum(is_new) - 1, point))
 
     def _distances(self, point: Array, actions: Array, trimmed: float = 0) -> Array:
@@ -116,6 +103,33 @@ class ContinuumRegression:
         node = replace(self.node, options=NO_OPTIONS, option=0 * self.node.option)
         regression = Regression(node, Features(node.points, self.texts), Learners())
         return regression.action_values(self._levels[self.node.option, None].astype(float), _NO_LIMITS)[:, 0]
+
+
+class ContinuumRegression:
+    def __init__(self, continuum: Continuum, boosts: bool) -> None:
+        self.continuum = continuum
+        self.supports = continuum.supports
+        self._own = lru_cache(1)(lambda regression: regression.anew(boosts))
+
+    def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "ContinuumFit":
+        regression, places = self.continuum.paired_with(target)
+        everywhere = np.arange(regression.node.points.size)
+        chosen = Target(everywhere, 0 * everywhere, np.ones(len(everywhere)), everywhere < 0, [])
+        fit, size = self._own(regression).fit(outcomes, chosen, limits), self.continuum.node.points.size
+        values = [np.bincount(target.point, target.chance * column[places], size) for column in fit.values.T]
+        return ContinuumFit(fit, target, places, np.column_stack(values))
+
+    def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
+        """By point and level of `options.menu`. A level at the thin edge of what a state shows is worth the least."""
+        (regression, places), is_thin = self._menu
+        values = self._own(regression).action_values(outcomes, _NO_LIMITS)[places].reshape(is_thin.shape)
+        values = np.where(is_thin, values.min(axis=1, keepdims=True) - 1e-3 * np.ptp(values), values)
+        return with_best_within(values, limits)
+
+    @cached_property
+    def _menu(self) -> tuple[_Paired, Array]:
+        """Kept no longer than this series of fits, since it has many times the node's points."""
+        return self.continuum.menu()
 
 
 @dataclass

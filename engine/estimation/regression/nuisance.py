@@ -9,13 +9,15 @@ The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). 
     Σ w² + |policy's mean of the terms - weighted mean of the terms|² / λ
 
 and balance each extra exactly. No chance is inverted, so no weight explodes.
+
+Steps that share their rows ask for one fit after another, to outcomes that differ less and less. Given its extras,
+a stack is linear in the outcomes, so it is only solved again, until they leave residuals of a new shape.
 """
 
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
 from math import sqrt
-from typing import Any, Final
+from typing import Any, Final, Self
 
 import numpy as np
 
@@ -23,13 +25,12 @@ from ...arrays import Array, ratio
 from ..learners import Learners
 from ..nodes import Node
 from ..targets import Target
-from .basis import choose_basis
 from .boosting import Boosting
 from .external import chances_of_being_seen, regressed
 from .features import Features
 from .jumps import likeliest_jumps
-from .ridge import Ridge
-from .stack import Stack
+from .ridge import Ridges
+from .stack import Stack, at_cells
 from .support import Support
 
 _JUMP: Final = 5
@@ -37,6 +38,20 @@ _JUMP: Final = 5
 _MOST_JUMPS: Final = 3
 _TREES_MAY_ERR: Final = 1.6
 """Times the ridge's squared error. Theirs is on rows that they did not see, and the ridge's is not."""
+_MOST_NOVELTY: Final = 0.03
+"""Summed over the fits that one search serves. It bounds the share of the squared error that searching could remove."""
+
+
+@dataclass
+class _Search:
+    """What the last search for extras found."""
+
+    stack: Stack
+    residuals: Array
+    wanted: Array
+    """The points and options at which its trees are known."""
+    novelty: float = 0.0
+    """The share of each later fit's squared residuals that is no multiple of these, added up."""
 
 
 class Regression:
@@ -53,13 +68,16 @@ class Regression:
         self.weights = weights * self.scale
         """They add up to the number of transitions."""
         self._support = Support(features, node)
-        self._ridge: Ridge | None = None
-        self._fits = 0
+        self._ridges = Ridges(features, node, self.weights)
+        self._boosting = Boosting(features, node, self.weights)
+        self._search: _Search | None = None
 
-    def without_trees(self) -> "Regression":
-        quick = copy(self)
-        quick.boosts = False
-        return quick
+    def anew(self, boosts: bool) -> Self:
+        """For another series of outcomes. It shares all that does not depend on them."""
+        fresh = copy(self)
+        fresh.boosts = boosts
+        fresh._search = None
+        return fresh
 
     def supports(self, point: Array, option: Array) -> Array:
         supported = np.zeros(len(point), bool)
@@ -72,17 +90,13 @@ class Regression:
         wanted = np.zeros((node.points.size, node.options.size), bool)
         wanted[node.point, node.option] = wanted[target.point, target.option] = True
         table, stack = self._stacked(outcomes, wanted)
-        chosen = target.chance[:, None] * np.clip(table[target.point, target.option], *limits)
+        chosen = target.chance[:, None] * np.clip(at_cells(table, target.point, target.option), *limits)
         values = np.column_stack([np.bincount(target.point, column, node.points.size) for column in chosen.T])
-        return RegressionFit(self, stack, target, values, np.clip(table[node.point, node.option], *limits))
+        return RegressionFit(self, stack, target, values, np.clip(at_cells(table, node.point, node.option), *limits))
 
     def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
         table, _ = self._stacked(outcomes, np.ones((self.node.points.size, self.node.options.size), bool))
         return with_best_within(table[:, :, 0], limits)
-
-    @cached_property
-    def _boosting(self) -> Boosting:
-        return Boosting(self.features, self.node, self.weights)
 
     def _inverse_chances(self, classifier: Any) -> Array:
         node, logged = self.node, self.node.tally.rows.propensities
@@ -97,25 +111,41 @@ class Regression:
         centre = self.weights @ outcomes / self.weights.sum()
         spread = float(np.abs(outcomes[:, -1] - centre[-1]).max()) or 1.0
         outcomes = (outcomes - centre) / spread
-        # Pooled steps share their terms, which are chosen again each time that the steps ahead have doubled.
-        if self._ridge is None or (self._fits & (self._fits - 1) == 0 and len(self.features.numbers) > 5):
-            self._ridge = Ridge(choose_basis(self.features, node, outcomes[:, -1]), node, self.weights)
-        self._fits += 1
-        stack = Stack(self._ridge, outcomes)
         if self.learners.regressor is not None and self.features.all:
+            stack = Stack(self._ridges.next(outcomes[:, -1]), outcomes)
             own = regressed(
                 self.learners.regressor, self.features, node, self.weights, centre[-1] + spread * outcomes[:, -1]
             )
             stack.add((own - centre[-1]) / spread)
             stack.table[:, :, -1] = (own - centre[-1]) / spread
         else:
-            self._add_jumps(stack)
-            if self.boosts:
-                stack = self._with_trees(stack, wanted)
+            stack = self._solved_again(outcomes, wanted) or self._searched(outcomes, wanted)
+        return centre + spread * stack.table, stack.without_fit(spread)
+
+    def _solved_again(self, outcomes: Array, wanted: Array) -> Stack | None:
+        """With the last search's extras, if the residuals are then much as they were, up to a factor."""
+        search = self._search
+        if search is None or (wanted > search.wanted).any():
+            return None
+        stack = search.stack.refitted(outcomes)
+        residuals = stack.residuals()
+        factor = float(ratio(self.weights @ (residuals * search.residuals), self.weights @ search.residuals**2))
+        search.novelty += float(ratio(self.weights @ (residuals - factor * search.residuals) ** 2, stack.squares()))
+        if search.novelty > _MOST_NOVELTY:
+            return None
         if stack.dissent is not None:
-            stack.dissent *= spread
-        table, stack.table = centre + spread * stack.table, np.zeros(0)
-        return table, stack
+            stack.dissent = factor * stack.dissent
+        return stack
+
+    def _searched(self, outcomes: Array, wanted: Array) -> Stack:
+        if self._search and (wanted != self._search.wanted).any():
+            wanted = np.ones_like(wanted)  # The policy changes from step to step.
+        stack = Stack(self._ridges.next(outcomes[:, -1]), outcomes)
+        self._add_jumps(stack)
+        if self.boosts:
+            stack = self._with_trees(stack, wanted)
+        self._search = _Search(stack.without_fit(1), stack.residuals(), wanted)
+        return stack
 
     def _with_trees(self, smooth: Stack, wanted: Array) -> Stack:
         """Trees lead where a ridge would have to strain, since they are flexible only where the outcome bends."""
@@ -133,11 +163,12 @@ class Regression:
 
     def _add_jumps(self, stack: Stack) -> None:
         for _ in range(_MOST_JUMPS):
-            jumps = list(map(stack.extra, likeliest_jumps(stack.ridge.basis.curved, self.node, stack.residuals())))
-            scores = [abs(stack.score(jump)) for jump in jumps]
+            residuals = stack.residuals()
+            jumps = stack.as_extras(list(likeliest_jumps(stack.ridge.basis.curved, self.node, residuals)))
+            scores = [abs(stack.score(jump, residuals)) for jump in jumps]
             if not jumps or max(scores) < _JUMP:
                 return
-            stack.add(jumps[int(np.argmax(scores))].table)
+            stack.add_extra(jumps[int(np.argmax(scores))])
 
 
 def with_best_within(values: Array, limits: tuple[Array, Array]) -> Array:
@@ -167,10 +198,10 @@ class RegressionFit:
         if (stack := self.stack) is None:
             return np.zeros(0)
         ridge = stack.ridge
-        weights = ridge.solve(self._moments(arriving), stack.balance_penalty)[(*stack.rows, 0)]
+        weights = stack.at_rows(ridge.solve(self._moments(arriving), stack.balance_penalty))[:, 0]
         for table, novel, size in stack.extras:
             wanted = self._policy_mean(arriving, table)
-            weights += novel[stack.rows] * ((wanted - ridge.weights @ (weights * table[stack.rows])) / size)
+            weights += stack.at_rows(novel) * ((wanted - ridge.weights @ (weights * stack.at_rows(table))) / size)
         return np.asarray(weights * self.regression.tilt * self.regression.scale)
 
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
@@ -182,13 +213,13 @@ class RegressionFit:
         noise = np.average(self.residuals(outcomes) ** 2, axis=0, weights=stack.ridge.weights)
         variance = noise * (imbalance**2 / (sizes + stack.penalty)).sum()
         if stack.dissent is not None:
-            shown = (weights * self.regression.node.weights) @ stack.dissent[stack.rows]
+            shown = (weights * self.regression.node.weights) @ stack.at_rows(stack.dissent)
             variance += (self._policy_mean(arriving, stack.dissent) - shown) ** 2 * ratio(noise, noise[-1])
         return np.asarray(variance)
 
     def _policy_mean(self, arriving: Array, table: Array) -> float:
         target = self.target
-        return float((arriving[target.point] * target.chance) @ table[target.point, target.option])
+        return float((arriving[target.point] * target.chance) @ at_cells(table, target.point, target.option))
 
     def _moments(self, arriving: Array) -> Array:
         assert self.stack

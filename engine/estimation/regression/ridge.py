@@ -7,13 +7,15 @@ import numpy as np
 
 from ...arrays import Array
 from ..nodes import Node
-from .basis import Basis
+from .basis import MOST_CURVED, Basis, choose_basis
+from .features import Features
 
 PENALTIES: Final = np.logspace(-2, 6, 17)
 _CAUTION: Final = 1.4
 """Cross-validation tends to smooth too little, unless each degree of freedom counts a little more (Kim and Gu)."""
 _DEPARTURE: Final = 2
 """How much more an action's own curves are shrunk than the shared ones."""
+_FEW_COLUMNS: Final = 3
 
 
 class Ridge:
@@ -47,14 +49,14 @@ class Ridge:
         """The sum of values times terms, along each axis. No pair of a point and an option may come twice."""
         table = np.zeros((len(self.basis.matrix), self.node.options.size, values.shape[1]))
         table[point, option] = values
-        sums = np.tensordot(self.basis.matrix, table, (0, 0))
+        sums = _product(self.basis.matrix.T, table)
         own = sums[: self.basis.own].swapaxes(0, 1).reshape(-1, values.shape[1])
         return np.asarray(self._axes.T @ np.vstack([sums.sum(axis=1), own]))
 
     def solve(self, moments: Array, penalty: float) -> Array:
         """The function with these moments, shrunk."""
         coefficients = self._by_option(self._axes @ (moments / (self.sizes + penalty)[:, None]))
-        return np.tensordot(self.basis.matrix, coefficients, 1)
+        return _product(self.basis.matrix, coefficients)
 
     def row_moments(self, outcomes: Array) -> Array:
         return self.moments(self.node.point, self.node.option, self.weights[:, None] * outcomes)
@@ -82,6 +84,32 @@ class Ridge:
             terms = self.basis.matrix[self.node.point[rows]]
             leverages[rows] = np.einsum("ij,ij->i", terms @ (roots[:, option] @ roots[:, option].T), terms)
         return np.clip(leverages * self.weights / self.node.counts, 0, 0.9)
+
+
+class Ridges:
+    """Fits share one ridge. Where its terms are a choice among many variables, it is made again as the fits double."""
+
+    def __init__(self, features: Features, node: Node, weights: Array) -> None:
+        self._features = features
+        self._node = node
+        self._weights = weights
+        self._latest: Ridge | None = None
+        self._fits = 0
+
+    def next(self, outcomes: Array) -> Ridge:
+        if self._latest is None or (self._fits.bit_count() == 1 and len(self._features.numbers) > MOST_CURVED):
+            self._latest = Ridge(choose_basis(self._features, self._node, outcomes), self._node, self._weights)
+        self._fits += 1
+        return self._latest
+
+
+def _product(matrix: Array, table: Array) -> Array:
+    """BLAS copies the matrix before a product with another, which does not pay for a few columns."""
+    columns = table.reshape(len(table), -1)
+    product = (
+        matrix @ columns if columns.shape[1] > _FEW_COLUMNS else np.column_stack([matrix @ c for c in columns.T.copy()])
+    )
+    return product.reshape(len(matrix), *table.shape[1:])
 
 
 def _departures(penalties: Array, node: Node) -> Array:

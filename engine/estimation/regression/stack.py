@@ -1,6 +1,8 @@
 """A ridge fit, with other learners' functions stacked on it."""
 
-from typing import Final, NamedTuple
+from collections.abc import Sequence
+from copy import copy
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
@@ -27,8 +29,7 @@ class Stack:
         """With a `lead`, the ridge is only as flexible as what that leaves calls for."""
         self.ridge = ridge
         self.outcomes = outcomes
-        self.rows = ridge.node.point, ridge.node.option
-        left = outcomes[:, -1:] if lead is None else outcomes[:, -1:] - lead[self.rows][:, None]
+        left = outcomes[:, -1:] if lead is None else outcomes[:, -1:] - self.at_rows(lead)[:, None]
         self.penalty = max(least_penalty, ridge.best_penalty(left[:, 0], ridge.row_moments(left)[:, 0]))
         self.balance_penalty = least_penalty or min(self.penalty / _UNDERSMOOTHING, _MOST_BALANCE_PENALTY)
         self.table = ridge.solve(ridge.row_moments(outcomes), self.penalty)
@@ -38,26 +39,66 @@ class Stack:
         if lead is not None:
             self.add(lead)
 
+    def refitted(self, outcomes: Array) -> Self:
+        """The fit of other outcomes, with the same penalty and extras."""
+        stack = copy(self)
+        stack.outcomes = outcomes
+        stack.table = self.ridge.solve(self.ridge.row_moments(outcomes), self.penalty)
+        for extra in self.extras:
+            stack._include(extra)
+        return stack
+
+    def without_fit(self, unit: float) -> Self:
+        """All that weights and later fits need, which takes little memory. The outcomes were in this `unit`."""
+        stack = copy(self)
+        stack.outcomes = stack.table = np.zeros(0)
+        stack.dissent = None if self.dissent is None else unit * self.dissent
+        return stack
+
+    def at_rows(self, table: Array) -> Array:
+        return at_cells(table, self.ridge.node.point, self.ridge.node.option)
+
     def squares(self) -> float:
         return float(self.ridge.weights @ self.residuals() ** 2)
 
     def residuals(self) -> Array:
-        return np.asarray(self.outcomes[:, -1] - self.table[(*self.rows, -1)])
+        return np.asarray(self.outcomes[:, -1] - self.at_rows(self.table[:, :, -1]))
 
-    def extra(self, table: Array) -> Extra:
-        ridge = self.ridge
-        novel = table - ridge.solve(ridge.row_moments(table[self.rows][:, None]), self.penalty)[:, :, 0]
-        for earlier in self.extras:
-            novel -= earlier.novel * (ridge.weights @ (earlier.novel * table)[self.rows] / earlier.size)
-        return Extra(table, novel, float(ridge.weights @ (novel * table)[self.rows]))
+    def as_extras(self, tables: Sequence[Array]) -> list[Extra]:
+        """Each as it would be if it were added next. Together they take one pass over the ridge's terms."""
+        if not tables:
+            return []
+        ridge, extras = self.ridge, []
+        logged = [self.at_rows(table) for table in tables]
+        smooth = ridge.solve(ridge.row_moments(np.column_stack(logged)), self.penalty)
+        for n, table in enumerate(tables):
+            novel, weighted = table - smooth[:, :, n], ridge.weights * logged[n]
+            for earlier in self.extras:
+                novel -= earlier.novel * (weighted @ self.at_rows(earlier.novel) / earlier.size)
+            extras.append(Extra(table, novel, float(weighted @ self.at_rows(novel))))
+        return extras
 
-    def score(self, extra: Extra) -> float:
+    def score(self, extra: Extra, residuals: Array) -> float:
         """The z-score of its coefficient."""
-        terms = self.ridge.weights * extra.novel[self.rows] * self.residuals()
+        terms = self.ridge.weights * self.at_rows(extra.novel) * residuals
         return float(ratio(terms.sum(), np.sqrt((terms**2 / self.ridge.node.counts).sum())))
 
     def add(self, table: Array, least_score: float = -np.inf) -> None:
-        extra, weights = self.extra(table), self.ridge.weights
-        if extra.size > 1e-9 * (weights @ table[self.rows] ** 2) and self.score(extra) >= least_score:
-            self.table += extra.novel[:, :, None] * ((weights * extra.novel[self.rows]) @ self.outcomes / extra.size)
+        (extra,) = self.as_extras([table])
+        if self.score(extra, self.residuals()) >= least_score:
+            self.add_extra(extra)
+
+    def add_extra(self, extra: Extra) -> None:
+        if extra.size > 1e-9 * (self.ridge.weights @ self.at_rows(extra.table) ** 2):
+            self._include(extra)
             self.extras.append(extra)
+
+    def _include(self, extra: Extra) -> None:
+        coefficients = (self.ridge.weights * self.at_rows(extra.novel)) @ self.outcomes / extra.size
+        self.table += extra.novel[:, :, None] * coefficients
+
+
+def at_cells(table: Array, point: Array, option: Array) -> Array:
+    """`table[point, option]`, in a third of the time."""
+    points, options, *columns = table.shape
+    return np.asarray(table.reshape(points * options, *columns).take(point * options + option, axis=0))
