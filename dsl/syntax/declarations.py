@@ -31,12 +31,7 @@ class Edges(Statement):
 
 
 @rule
-def edges(chain: Edges) -> Edges:
-    return chain
-
-
-@rule
-def chain(*parts: Any) -> Edges:
+def edges(*parts: Any) -> Edges:
     for group in parts[2:-1:2]:
         if len(group) > 1:
             raise Error(

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Final
 
@@ -122,12 +123,17 @@ class GraphBuilder:
     def _cycle(self, start: int, end: int) -> list[int]:
         """The positions of a cycle among the first `end` edges, if those from `start` on closed one."""
 
-        def children(name: str) -> dict[str, int]:
-            positions = (position for position in self._leaving[name] if position < end)
-            return {self.edges[p].target.name: p for p in positions if _always_within_a_step(self.edges[p])}
+        children: dict[str, dict[str, int]] = {}
 
-        _, names = depth_first((edge.target.name for edge in self.edges[start:end]), children)
-        return [children(name)[following] for name, following in pairwise(names or ())]
+        def within_a_step(name: str) -> dict[str, int]:
+            leaving = children[name] = {}
+            for position in self._leaving[name]:
+                if position < end and _always_within_a_step(edge := self.edges[position]):
+                    leaving[edge.target.name] = position
+            return leaving
+
+        _, names = depth_first((edge.target.name for edge in self.edges[start:end]), within_a_step)
+        return [children[name][following] for name, following in pairwise(names or ())]
 
     def _parallel(self, unwanted: Edge) -> Iterator[tuple[int, Pairing]]:
         """Edges of this type between these variables, each with the unwanted pairs seen from its own source."""
@@ -167,17 +173,22 @@ def unknown_variable(term: Term, names: Iterable[str]) -> Error:
 def _always_within_a_step(edge: Edge) -> bool:
     if edge.arrow != "->" or (edge.source.index is None) != (edge.target.index is None):
         return False
-    return any(piece.repeats and piece.lag.low <= 0 <= piece.lag.high for piece in edge.pairings)
+    return _holds_every_same_step(edge.pairings)
+
+
+@lru_cache(maxsize=4096)
+def _holds_every_same_step(pairings: tuple[Pairing, ...]) -> bool:
+    return any(piece.repeats and piece.lag.low <= 0 <= piece.lag.high for piece in pairings)
 
 
 def _check_direction(edge: Edge) -> None:
     if not edge.pairings:
         return
-    source, target, pairs = edge.source, edge.target, pairing(edge.source.index, edge.target.index)
+    source, target = edge.source, edge.target
     if edge.arrow == "<->":
         if source == target and (source.index is None or source.index.first == source.index.last):
             raise Error(f"`{edge}` joins a variable to itself", edge.place, "name two variables, or two steps")
-    elif source.index and target.index and pairs.lag.low < 0:
+    elif source.index and target.index and (pairs := pairing(source.index, target.index)).lag.low < 0:
         # Where it depends on the horizon, as in `A[t] -> Y[3]`, the unrolling decides.
         always = pairs.repeats or pairs.lag.low > -FAR or pairs.meet(Pairing(lag=Interval(low=0))).is_empty()
         if always:
