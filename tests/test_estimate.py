@@ -364,3 +364,10 @@ def test_a_measurement_in_whole_numbers_needs_no_choice_of_method():
     assert tables.unsupported
     assert fitted.method == "regression"
     assert is_near(fitted, 9)
+
+
+@pytest.mark.parametrize("rules", ["A ~ B, B ~ C, C ~ D, D ~ 'x'", "A ~ 'x', B ~ A, C ~ B, D ~ C"])
+def test_joint_text_actions_may_read_each_other_in_any_order(rules):
+    session = statewise.Session()
+    session.run(f"A -> Y; B -> Y; C -> Y; D -> Y; action A, B, C, D; reward Y; policy g: {rules}")
+    assert session.policy("g")({}) == dict.fromkeys("ABCD", "x")

@@ -117,3 +117,11 @@ def test_the_example_tool(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(Path(__file__).parent.parent / "examples" / "gradient.py"))
     assert "state: sick[t]" in capsys.readouterr().out
     assert (tmp_path / "gradient.svg").exists()
+
+
+@pytest.mark.parametrize("cheaper", ["2.49 - 0.5", "if(p > 0, 2.49 - 0.5, 2.49)", "choice(2.49 - 0.5, 1.99)"])
+def test_expanded_rules_work_in_decimals(cheaper):
+    session = statewise.Session()
+    session.run("param p = 0.3; A ~ choice(1.99, 2.49); Y ~ bernoulli(A / 4); action A; reward Y")
+    (result,) = session.run(f"policy g: A ~ mix(p: {cheaper}, 1 - p: 2.49); identify g")
+    assert float(expand(result, on=session).subs(result.params)) == pytest.approx((0.3 * 1.99 + 0.7 * 2.49) / 4)

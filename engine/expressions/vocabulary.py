@@ -41,9 +41,14 @@ class Vocabulary:
         self._codes = {word: code for code, word in enumerate(self.words, 1)}
 
     @classmethod
-    def inferred(cls, rules: Sequence[Mechanism], others: Iterable[Expression] = ()) -> "Vocabulary":
-        """With the categories that these rules can give."""
-        categories: dict[str, tuple[str, ...]] = {}
+    def inferred(
+        cls,
+        rules: Sequence[Mechanism],
+        others: Iterable[Expression] = (),
+        given: Mapping[str, tuple[str, ...]] | None = None,
+    ) -> "Vocabulary":
+        """With the categories that these rules can give, beside those that are `given`."""
+        categories = dict(given or {})
         growing = True
         while growing:
             growing = False
@@ -80,10 +85,6 @@ class Vocabulary:
 
     def to_logs(self, name: str, codes: Array) -> Array:
         return np.searchsorted(self._own_codes(name), codes) if name in self.categories else codes
-
-    def words_of(self, expression: Expression) -> set[str]:
-        """Those that it can give."""
-        return _words(expression, self.categories)
 
     def never_met(self, expression: Expression) -> Iterator[tuple[str, str]]:
         """Each text variable that is matched against a word that it cannot take, with that word."""

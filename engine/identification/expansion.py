@@ -11,10 +11,12 @@ import sympy
 
 from ..arrays import Array
 from ..errors import Error
+from ..expressions.compiling import decimal
 from ..model.expressions import DRAWS, Expression, Operation, operations, terms_in
 from ..model.mechanisms import Policy, named_params, rule_at, with_params
 from ..model.terms import Term, Vertex
 from ..model.timeline import Timeline
+from ..policies.rules import in_decimals
 from ..walks.search import Budget
 from . import nodes
 from .arithmetic import number, to_sympy
@@ -118,7 +120,7 @@ def with_symbolic_params(
         rule = rule_at(policy.rules, action.name, t, timeline.horizon)
         if rule is None or not any(term.name in params for term in terms_in(rule.expression)):
             return chosen
-        expression = with_params(rule.expression, named_params(params))
+        expression = in_decimals(with_params(rule.expression, named_params(params)))
         *parents, options = (domain(vertex.whole) for vertex in cast(tuple[Vertex, ...], chosen.axes))
         array = np.zeros((prod(map(len, parents)), len(options)), object)
         for row, values in zip(array, product(*parents), strict=True):
@@ -147,6 +149,8 @@ def _law(rule: Expression, value: Callable[[Expression], sympy.Expr]) -> list[tu
         return any(operation.operator in DRAWS for part in parts for operation in operations(part))
 
     match rule:
+        case Operation("decimal", (part,)):
+            return [(number(float(decimal(float(x)))) if x.is_Float else x, chance) for x, chance in _law(part, value)]
         case Operation("bernoulli", (p,)) if not is_random(p):
             return [(sympy.S.One, value(p)), (sympy.S.Zero, 1 - value(p))]
         case Operation("binomial", (count, p)) if not is_random(count, p) and (n := value(count)).is_Integer:

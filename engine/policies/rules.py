@@ -56,7 +56,7 @@ class Rules:
         self.horizon = horizon
         self.label = f"the policy `{quoted(policy.name)}`"
         params = template.model.params
-        rules = (replace(rule, expression=_in_decimals(with_params(rule.expression, params))) for rule in policy.rules)
+        rules = (replace(rule, expression=in_decimals(with_params(rule.expression, params))) for rule in policy.rules)
         self._book = RuleBook(rules, horizon)
         self._formulas: dict[tuple[int, str, Vocabulary], tuple[Formula, Formula | None]] = {}
         self.reads_time = any(Time() in leaves(rule.expression) for rule in policy.rules)
@@ -166,13 +166,13 @@ def _outcomes(formula: Formula, has_row: Formula | None, frame: Frame) -> Law:
     return Law(np.arange(frame.size), values, np.ones(frame.size))
 
 
-def _in_decimals(rule: Expression) -> Expression:
+def in_decimals(rule: Expression) -> Expression:
     """A rule whose arithmetic gives the number that a person would: 2.49 - 0.5 is the price 1.99."""
     if not isinstance(rule, Operation) or rule.operator == "..":
         return rule
     if passed_on := PASSED_ON.get(rule.operator):
         first = passed_on.start or 0
-        return replace(rule, operands=(*rule.operands[:first], *map(_in_decimals, rule.operands[first:])))
+        return replace(rule, operands=(*rule.operands[:first], *map(in_decimals, rule.operands[first:])))
     is_worked_out = rule.operator in ("+", "*", "^", "-", "min", "max", "clip", "abs")
     if is_worked_out and any(part.operator in ("+", "*", "^") for part in operations(rule)):
         return Operation("decimal", (rule,), rule.place)

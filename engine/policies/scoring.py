@@ -10,8 +10,9 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.vocabulary import Value, Vocabulary
 from ..extras import needs_extra
-from ..model.expressions import Category, Expression, Function, Operation, Table, operations, terms_in
+from ..model.expressions import Category, Expression, Operation, Table, operations, terms_in
 from ..model.mechanisms import Policy
+from ..model.model import Mechanism
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
 from .rules import Rules
@@ -108,10 +109,7 @@ class Scorer:
             if name not in given:
                 words.setdefault(name, set()).add(word)
         categories = {name: tuple(sorted(own)) for name, own in words.items()}
-        for action, rule in (*rules.items(), *rules.items()):
-            if not isinstance(rule, Function) and (own := Vocabulary(categories).words_of(rule)):
-                categories[action] = tuple(sorted(own.union(categories.get(action, ()))))
-        return Vocabulary(categories, rules.values())
+        return Vocabulary.inferred([Mechanism(Term(action), rule) for action, rule in rules.items()], given=categories)
 
 
 class _Row:
