@@ -246,3 +246,11 @@ def test_graph_queries_say_whether_there_are_bounds():
 def test_refusals(script, reason):
     with pytest.raises(statewise.Error, match=reason):
         started(f"{Finite(0).script}\npolicy g: A[t] ~ {MIXED}\n{script}")
+
+
+def test_a_subgroup_of_sensitivity_may_read_a_param():
+    model = "L ~ bernoulli(0.5); A ~ bernoulli(0.5); Y ~ bernoulli(0.1 + 0.3 * A + 0.5 * L); action A; reward Y"
+    queries = "sensitivity g vs null where L > 0; sensitivity g vs null where L > c"
+    logged = f"{model}; param c = 0; policy g: A ~ 1; simulate 3000 episodes seed 1"
+    _, written, named = statewise.run(f"{logged}; {queries}")
+    assert named.tipping == written.tipping > 1

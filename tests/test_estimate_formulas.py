@@ -93,12 +93,14 @@ def test_random_graphs_give_the_truth_and_exact_influence():
             continue
         by_formula += 1
         noise = np.random.default_rng(seed)
-        uneven, direction = logs.assign(n=logs.n * noise.uniform(0.3, 3, len(logs))), noise.normal(size=len(logs))
+        uneven = logs.assign(n=np.ceil(1e6 * logs.n * noise.uniform(0.3, 3, len(logs))))
+        direction = noise.normal(size=len(logs))
         here, up, down = (
             on(uneven.assign(n=uneven.n * (1 + step * direction)), graph, "estimate g", weight="n")
             for step in (0, 1e-5, -1e-5)
         )
-        assert np.mean(here.influence * direction) == pytest.approx((up.value - down.value) / 2e-5, abs=1e-7), seed
+        slope = (up.value - down.value) / 2e-5
+        assert np.average(here.influence * direction, weights=uneven.n) == pytest.approx(slope, abs=1e-7), seed
     assert by_formula >= 8
 
 
@@ -136,7 +138,7 @@ def test_influence_is_the_derivative_by_an_episodes_weight(model, query, roles):
     frame = drawn(model, 3000)
     direction = np.random.default_rng(0).normal(size=3000)
     here, up, down = (
-        on(frame.assign(n=0.5 + 0.5 * step * direction[frame.id - 1]), model, query, weight="n", **roles)
+        on(frame.assign(n=1 + step * direction[frame.id - 1]), model, query, weight="n", **roles)
         for step in (0, 1e-5, -1e-5)
     )
     assert here.method == "formula"
@@ -180,8 +182,10 @@ def test_counts_repeat_episodes_and_clusters_gather_them():
     plain = on(frame, GRAPH, "estimate g vs h")
     counted = on(frame.value_counts().reset_index(name="n"), GRAPH, "estimate g vs h", weight="n")
     doubled = on(pd.concat([frame.assign(site=range(800))] * 2), GRAPH, "estimate g vs h", cluster="site")
-    for other in (counted, doubled):
-        assert (other.value, other.se, *other.interval) == pytest.approx((plain.value, plain.se, *plain.interval))
+    expected = plain.value, plain.se, *plain.interval
+    assert (counted.value, counted.se, *counted.interval) == pytest.approx(expected)
+    # Clusters are also corrected for their shares of the weight, which are small here.
+    assert (doubled.value, doubled.se, *doubled.interval) == pytest.approx(expected, rel=1e-3)
 
 
 def test_a_continuous_outcome_is_no_obstacle():
@@ -267,3 +271,59 @@ def test_a_sustained_treatment(start):
     assert last(f"{model} {query} exactly").rows[-1].value == pytest.approx(truth)
     found = last(f"{model} simulate 20000 episodes seed 1; {query}").rows[-1]
     assert found.value == pytest.approx(truth, abs=4 * found.se)
+
+
+@pytest.mark.parametrize("reward", ["reward Y", ""])
+def test_an_effect_adjusts_for_what_the_logging_policy_read(reward):
+    model = f"L ~ bernoulli(0.5); A ~ bernoulli(0.5); Y ~ bernoulli(0.1 + 0.1 * A + 0.7 * L); action A; {reward}\n"
+    logged = model + "policy g: A ~ bernoulli(0.1 + 0.8 * L); simulate 20000 episodes under g seed 1\n"
+    result = last(logged + "estimate P(Y | do(A))")
+    assert [row.value for row in result.rows] == pytest.approx([0.55, 0.45, 0.45, 0.55], abs=0.02)
+    assert not result.notes
+    other = last(logged + "estimate P(Y | do(L))")
+    assert other.rows[-1].value == pytest.approx(0.8 + 0.1 * 0.9, abs=0.01)
+    assert "simulated under g" in other.notes[0]
+
+
+@pytest.mark.parametrize("roles", [{"cluster": "site"}, {"weight": "w"}])
+def test_uneven_units_get_bell_and_mccaffreys_correction(roles):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(400, 3)), columns=["L", "A", "Y"])
+    frame = frame.assign(site=rng.geometric(0.25, 400), w=rng.lognormal(size=400))
+    found = on(frame, "L -> A, Y; A -> Y", "estimate P(Y | do(A))", **roles).rows[-1]
+    w, unit = (frame.w, frame.index) if "weight" in roles else (frame.w**0, frame.site)
+
+    def in_stratum(values):
+        return (w * values).groupby(frame.L).transform("sum")
+
+    fit = in_stratum(frame.A * frame.Y) / in_stratum(frame.A)
+    inverse, value = frame.A * in_stratum(1) / in_stratum(frame.A), np.average(fit, weights=w)
+    influence = (w * (inverse * (frame.Y - fit) + fit - value)).groupby(unit).sum() / w.sum()
+    share = (w * inverse).groupby(unit).sum() / w.sum()
+    assert found.value == pytest.approx(value)
+    assert found.se == pytest.approx(np.sqrt(len(share)) * np.std(influence / np.sqrt(1 - share)))
+
+
+@pytest.mark.parametrize("query", ["estimate g", "estimate P(Y | do(A))"])
+@pytest.mark.parametrize("in_one_site", ["id > 20", "A == 1"])
+def test_a_formula_that_rests_on_one_cluster_has_no_interval(query, in_one_site):
+    frame = drawn(FRONT_DOOR, 400)
+    frame = frame[["A", "M", "Y"]].assign(site=frame.id.mask(frame.eval(in_one_site), 0))
+    result = on(frame, GRAPH, query, cluster="site")
+    assert (result.method, result.rows[-1].interval) == ("formula", None)
+    assert "rests on one cluster" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("model", "episodes", "query"),
+    [
+        (FRONT_DOOR, 500, "estimate g"),
+        (FRONT_DOOR, 500, "estimate P(Y | do(A))"),
+        (TREATED + "reward Y[t]", 15, "learn h"),
+    ],
+)
+def test_stale_logs_are_noted(model, episodes, query):
+    logged = f"{model}\nparam c = 0; simulate {episodes} episodes seed 1\n"
+    note = "the mechanisms have changed since these logs were simulated"
+    assert note not in last(logged + query).notes
+    assert note in last(f"{logged}param c = 1; {query}").notes

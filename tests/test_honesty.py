@@ -210,3 +210,18 @@ def test_a_shallow_rule_falls_back_where_its_action_is_not_allowed():
     session = loaded(ONE_DECISION + "allow A >= L", logs.assign(Y=rng.normal(-logs.A)))
     decide = ask(session, "learn h depth 1").decide
     assert decide(pd.DataFrame({"L": [0.5, 1.5, 2.5, 3.5]})).tolist() == [1, 2, 3, 4]
+
+
+def test_clusters_are_allowed_for_however_large_the_logs(monkeypatch):
+    logs = cohort(1000, 1).assign(site=lambda frame: frame.id % 10, A=lambda frame: (frame.id % 10 == 0) * 1)
+    monkeypatch.setattr("statewise.engine.estimation.units._MOST_UNITS", 256)
+    assert ask(loaded(ONE_DECISION, logs, cluster="site"), "estimate g").interval is None
+
+
+def test_an_origin_at_which_everybody_enters_changes_nothing():
+    rng = np.random.default_rng(0)
+    logs = {"id": np.arange(800) // 2, "t": np.tile([1, 2], 400), "A": rng.integers(2, size=800), "Y": rng.random(800)}
+    model = "A[t] -> Y[t]; action A; reward Y[t]; start fresh; policy g: A[t] ~ 1"
+    plain, dated = (ask(loaded(model, logs, origin=origin), "estimate g").estimators for origin in (None, 1))
+    assert dated["importance sampling"].value is not None
+    assert dated == plain

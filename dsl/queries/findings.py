@@ -69,6 +69,7 @@ def effect_result(statement: syntax.EstimateEffect, report: EffectReport) -> res
     return results.Estimate(
         query=statement.span.text,
         line=statement.line,
+        notes=tuple(report.notes),
         episodes=_count(report.episodes),
         state=(),
         horizon=report.horizon,

@@ -146,8 +146,7 @@ def _assumptions(prepared: Prepared) -> Iterator[str]:
     if not models.sample:
         return
     yield from sorted(models.sample.notes)
-    if study.is_stale:
-        yield "the mechanisms have changed since these logs were simulated"
+    yield from study.notes
     if count := models.sample.ignored_rows:
         rows = f"{count:,} rows that come" if count > 1 else "1 row that comes"
         yield f"the estimate leaves out {rows} after `terminal` holds"

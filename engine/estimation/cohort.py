@@ -14,6 +14,7 @@ from ..logs.followup import Followed, Followup
 from ..logs.sheet import Sheet
 from ..model.expressions import Expression, Number, terms_in
 from ..progress import Progress
+from .makeup import has_counts, is_clustered
 from .units import FOLDS, Pieces
 
 
@@ -48,6 +49,7 @@ class Cohort:
     def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[Batch]:
         """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
         logs, first, is_empty = self.followup.logs, 0, True
+        splits_counts = splits_counts and has_counts(logs) and not is_clustered(logs) and not self.stretch
         for followed in self.followup.blocks({*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}):
             self.progress(activity, first / logs.episodes)
             batch = self._batch(followed, first, splits_counts)
@@ -60,8 +62,6 @@ class Cohort:
 
     def _batch(self, followed: Followed, first: int, splits_counts: bool) -> Batch:
         episodes, stretches = followed.episodes, 1
-        is_counted = episodes.weights is not None and not self.followup.logs.is_survey
-        splits_counts = splits_counts and is_counted and episodes.clusters is None and not self.stretch
         is_brief = episodes.lengths <= self.followup.history
         if not (self.subgroup or self.share or self.stretch or splits_counts or is_brief.any()):
             return Batch(followed, Pieces(episodes.ids, episodes.weights, episodes.clusters))

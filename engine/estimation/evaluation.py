@@ -15,13 +15,14 @@ from .estimate import Estimate
 from .estimators import Evidence, estimators
 from .estimators.doubly_robust import ESTIMATOR as HEADLINE
 from .estimators.doubly_robust import doubly_robust
+from .makeup import has_late_entries
 from .method_choice import is_off_the_grid
 from .models import Models
-from .report import Evaluation
+from .report import Evaluation, why_no_interval
 from .sample import Block, Sample, require_room
 from .sequential import Recursion
 from .targets import Targets
-from .thresholds import FEWEST_BEARING, MAX_CURVE_STEPS
+from .thresholds import MAX_CURVE_STEPS
 from .validity import Adjustment
 from .violations import positivity_violations
 from .weights import WeightSummary
@@ -77,8 +78,7 @@ class Evaluator:
             # The others know nothing of the cells that the logs lack.
             found = {name: each if each is curve[-1] else None for name, each in found.items()}
         self.notes += _disagreements(found)
-        if curve[-1].effective_units < FEWEST_BEARING:
-            self.notes.append(f"the value of {policy.name} rests on one cluster or episode, so it has no interval")
+        self.notes += why_no_interval(f"the value of {policy.name}", curve[-1])
         self.estimator_notes += evidence.notes
         return Evaluation(curve, found, violations, headline_weights(sample, recursion))
 
@@ -155,7 +155,7 @@ class Evaluator:
         assert sample
         assert design.study.logs
         followup = sample.cohort.followup
-        is_late = any(block.entries is not None for block in design.study.logs.blocks(()))
+        is_late = has_late_entries(design.study.logs)
         is_short = followup.logged_horizon < followup.horizon and design.stages.pools
         return not (design.starts_anywhere or sample.cohort.stretch or is_late or is_short)
 

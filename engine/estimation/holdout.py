@@ -17,6 +17,7 @@ from scipy.special import bdtrik
 
 from ..arrays import Array, scrambled
 from ..logs.episodes import Episodes, Logs
+from .makeup import has_counts, is_clustered
 from .thresholds import HELD_OUT
 
 _SKETCHED: Final = 48
@@ -92,9 +93,8 @@ class Roster:
     def __init__(self, logs: Logs, names: Sequence[str]) -> None:
         self.logs = logs
         self.names = tuple(sorted(set(names).intersection(logs.names)))
-        first = next(logs.blocks(()))
-        self.is_clustered = first.clusters is not None
-        self._is_counted = first.weights is not None and not logs.is_survey and not self.is_clustered
+        self.is_clustered = is_clustered(logs)
+        self._is_counted = has_counts(logs) and not self.is_clustered
 
     @cached_property
     def identities(self) -> Array:

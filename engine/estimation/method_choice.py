@@ -11,6 +11,7 @@ from ..logs.episodes import Logs
 from ..model.mechanisms import Policy
 from ..model.terms import quoted
 from . import thresholds
+from .makeup import has_counts
 from .nodes import Node, Nodes, has_fractions, is_continuous
 from .sample import Sample
 from .sequential import Visit
@@ -28,14 +29,13 @@ class ContinuousAction(Error):
 def continuous_among(logs: Logs, names: Collection[str]) -> str | None:
     """A variable whose first values are fractions that hardly ever repeat."""
     episodes = next(logs.blocks(sorted(names)))
+    repeats = float(np.mean(episodes.weights)) if episodes.weights is not None and has_counts(logs) else 1.0
     for name, cells in episodes.columns.items():
         if cells.dtype.kind == "f":
             is_logged = (
                 np.arange(len(cells))[:, None] < episodes.lengths if cells.ndim == 2 else np.ones(len(cells), bool)
             )
             values = cells[is_logged & ~episodes.blanks.get(name, np.False_)][:_GLANCE]
-            is_counted = episodes.weights is not None and not logs.is_survey
-            repeats = float(np.mean(episodes.weights)) if is_counted and episodes.weights is not None else 1.0
             if is_continuous(values, len(values) * repeats):
                 return name
     return None

@@ -6,6 +6,7 @@ from typing import Final, Literal
 from ..expressions.vocabulary import Value
 from ..model.model import State
 from .estimate import Bounds, Estimate
+from .thresholds import FEWEST_BEARING
 from .violations import PositivityViolation
 from .weights import WeightSummary
 
@@ -63,3 +64,10 @@ class EffectReport:
     """For each joint value of the variables."""
     horizon: int
     episodes: float | None
+    notes: list[str]
+
+
+def why_no_interval(subject: str, estimate: Estimate) -> list[str]:
+    if estimate.effective_units >= FEWEST_BEARING:
+        return []
+    return [f"{subject} rests on one cluster or episode, so it has no interval"]

@@ -17,7 +17,7 @@ from .cohort import Batch, Cohort
 from .estimate import Estimate
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 from .thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
-from .units import Pieces, assign_folds, influence_by_unit, is_pooled
+from .units import Pieces, assign_folds, influence_by_unit, may_be_uneven
 
 KEPT_BYTES: Final = 500_000_000
 """Counted blocks are kept for the second pass up to this size. Past it they are read again."""
@@ -134,10 +134,7 @@ class Sample:
 
     def with_uneven_units(self, estimates: list[Estimate], scores: Mapping[int, Score] | None) -> list[Estimate]:
         """Allows for clusters or survey weights that put much on a few units. `scores` give each row's weight."""
-        logs = self.cohort.followup.logs
-        if not (logs.is_survey or next(logs.blocks(())).clusters is not None) or is_pooled(
-            logs.episodes, self.curve_steps
-        ):
+        if not may_be_uneven(self.cohort.followup.logs, self.curve_steps):
             return estimates
         weights, _ = self._by_unit(self.sums(scores) if scores else self.map(partial(_with_pieces, _ones)))
         return [estimate.borne_by(weights[:, 0]) for estimate in estimates]

@@ -12,12 +12,13 @@ from ..logs.stops import as_logged
 from ..model.endings import Ending
 from ..model.expressions import Expression, terms_in
 from ..model.mechanisms import implied_edges, with_params
-from ..model.model import State
+from ..model.model import Model, State
 from ..model.template import Template
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import MAX_HORIZON, horizon_to_run
 from .learners import Learners
+from .makeup import has_late_entries
 from .thresholds import MAX_TABLES
 
 
@@ -52,19 +53,25 @@ class Study:
         return tuple(ending for ending in self.declared_endings if ending.kind == "terminal" and ending.condition)
 
     @cached_property
-    def template(self) -> Template:
-        """The model at the horizon of the question. Simulated logs bring the edges of whatever made them."""
+    def logged_model(self) -> Model:
+        """The model that the logs follow. Simulated ones bring the edges of whatever made them."""
         model, logs = self.declared.model, self.logs
+        if not isinstance(logs, SimulatedLogs):
+            return model
+        origin, policy = logs.schedule.template.model, logs.schedule.policy
+        edges = [edge for edge in origin.edges if edge.is_implied]
+        for name in dict.fromkeys(rule.target.name for rule in policy.rules):
+            rules = [rule for rule in policy.rules if rule.target.name == name]
+            edges += (edge for edge in implied_edges(rules, origin.params) if edge.pairings)
+        hidden = (term for term in origin.latents if term.name not in logs.names)
+        return replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
+
+    @cached_property
+    def template(self) -> Template:
+        """The logged model, at the horizon of a question about its reward."""
+        model = self.logged_model
         if model.reward is None:
             raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
-        if isinstance(logs, SimulatedLogs):
-            origin, policy = logs.schedule.template.model, logs.schedule.policy
-            edges = [edge for edge in origin.edges if edge.is_implied]
-            for name in dict.fromkeys(rule.target.name for rule in policy.rules):
-                rules = [rule for rule in policy.rules if rule.target.name == name]
-                edges += (edge for edge in implied_edges(rules, origin.params) if edge.pairings)
-            hidden = (term for term in origin.latents if term.name not in logs.names)
-            model = replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
         horizon = self._horizon()
         if horizon > (most := MAX_HORIZON if model.stationary else MAX_TABLES):
             other = "" if model.stationary else ", or declare `stationary` if the steps are alike"
@@ -90,7 +97,7 @@ class Study:
         logs, template = self.logs, self.template
         if not logs or any(ending.kind == "censored" for ending in self.endings):
             return True
-        if any(block.entries is not None and (block.entries > 1).any() for block in logs.blocks(())):
+        if has_late_entries(logs):
             return True
         if not template.model.stationary or any(ending.condition is None for ending in self.endings):
             return False
@@ -98,12 +105,13 @@ class Study:
         return template.is_running or logged_decisions(template, logs) < template.horizon
 
     @property
-    def is_stale(self) -> bool:
-        """Whether the logs were simulated from other mechanisms than the model now has."""
+    def notes(self) -> list[str]:
+        """What bears on every answer from these logs."""
         if not isinstance(self.logs, SimulatedLogs):
-            return False
+            return []
         origin, model = self.logs.schedule.template.model, self.declared.model
-        return (origin.mechanisms, origin.params) != (model.mechanisms, model.params)
+        is_stale = (origin.mechanisms, origin.params) != (model.mechanisms, model.params)
+        return ["the mechanisms have changed since these logs were simulated"] if is_stale else []
 
     def _horizon(self) -> int:
         declared, logs = self.declared, self.logs

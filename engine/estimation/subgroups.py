@@ -20,8 +20,8 @@ def subgroups(
     study: Study, where: Expression | None, for_each: Sequence[Term]
 ) -> Iterator[tuple[tuple[Value, ...], Expression | None]]:
     """Each one's values of the variables of `for_each`, in sorted order, and its whole condition."""
-    where = where and with_params(where, study.template.model.params)
-    for term in (*(terms_in(where) if where else ()), *for_each):
+    where = checked_condition(study, where)
+    for term in for_each:
         _require_known_at_the_start(study, term)
     if not for_each:
         yield (), where
@@ -29,6 +29,14 @@ def subgroups(
     for values in _combinations(study, for_each):
         tests = [Operation("==", (term, literal(value))) for term, value in zip(for_each, values, strict=True)]
         yield values, Operation("and", (*tests, where or literal(1)))
+
+
+def checked_condition(study: Study, where: Expression | None) -> Expression | None:
+    """A `where`, with the values of its params."""
+    where = where and with_params(where, study.template.model.params)
+    for term in terms_in(where) if where else ():
+        _require_known_at_the_start(study, term)
+    return where
 
 
 def _require_known_at_the_start(study: Study, term: Term) -> None:

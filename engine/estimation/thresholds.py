@@ -67,3 +67,5 @@ FEWEST_EFFECTIVE: Final = 10
 """With fewer effective episodes, importance weights say too little about their own spread to give an interval."""
 FEWEST_BEARING: Final = 1.5
 """With fewer effective clusters or survey episodes behind it, an estimate has no interval."""
+SLIGHT_TABLE: Final = 0.05
+"""A table of a formula may rest on fewer, if it can move the value by less than this share of what another can."""

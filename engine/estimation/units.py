@@ -7,7 +7,9 @@ from typing import Final
 import numpy as np
 
 from ..arrays import Array
+from ..logs.episodes import Logs
 from ..logs.transitions import Grid
+from .makeup import is_clustered
 
 FOLDS: Final = 3
 _MOST_UNITS: Final = 2**21
@@ -59,7 +61,7 @@ def influence_by_unit(
             own, cluster = np.unique(pieces.clusters[weights > 0], return_inverse=True)
             parts.append(_sums(cluster, (weights[:, None] * influence)[weights > 0], len(own)))
             labels.append(own)
-        elif is_pooled(episodes, steps):
+        elif _is_pooled(episodes, steps):
             # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
             random, groups = np.random.default_rng(number), min(_MOST_UNITS // 32, _MOST_VALUES // 16 // steps)
             scale = (weights if is_survey else np.sqrt(weights)) * (
@@ -80,7 +82,12 @@ def influence_by_unit(
     return np.hstack([part.T for part in parts]).T, np.concatenate(counts) if counts else None
 
 
-def is_pooled(episodes: int, steps: int) -> bool:
+def may_be_uneven(logs: Logs, steps: int = 1) -> bool:
+    """Whether a few units may bear much of an estimate, as `influence_by_unit` gives them. It never pools clusters."""
+    return is_clustered(logs) or (logs.is_survey and not _is_pooled(logs.episodes, steps))
+
+
+def _is_pooled(episodes: int, steps: int) -> bool:
     return episodes > min(_MOST_UNITS, _MOST_VALUES // steps)
 
 

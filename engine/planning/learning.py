@@ -86,7 +86,7 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
         held_out = analyse(Question(study, judged, (policy,), share=split, stretch=question.stretch))
         notes = list(dict.fromkeys([*notes, *held_out.notes]))
     elif logs:
-        notes.append("there are too few episodes to hold any out, so the policy's value is unknown")
+        notes += [*study.notes, "there are too few episodes to hold any out, so the policy's value is unknown"]
     episodes = models.sample.size if models.sample else None
     return LearningResult(
         policy, method, design.adjustment.state, design.stages.horizon, episodes, held_out, notes, design.is_biased

@@ -17,6 +17,7 @@ from ..judging import unseen_episodes
 from ..preparation import prepare
 from ..report import Analysis
 from ..study import Options, Study
+from ..subgroups import checked_condition
 from .adversary import LOWER, UPPER, Side
 from .evaluation import BoundsEvaluator
 from .strengths import member_strengths
@@ -47,7 +48,8 @@ def sensitivity(
     is_regression = unconfounded.method == "regression"
     options = replace(options, state=unconfounded.state, method="regression" if is_regression else "tables")
     judging = unseen_episodes(study, policies)
-    question = Question(study, options, policies, subgroup=where, share=judging.share, stretch=judging.stretch)
+    subgroup = checked_condition(study, where)
+    question = Question(study, options, policies, subgroup=subgroup, share=judging.share, stretch=judging.stretch)
     design, models = prepare(question)
     evaluator = BoundsEvaluator(design, models, over_time=False, is_mean_of_logs=not question.study.may_lose_episodes)
 

@@ -1,6 +1,6 @@
 """P(outcomes | do(treated), given) from the logs, for each value of its variables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -13,11 +13,13 @@ from ...identification import nodes
 from ...identification.answers import Formula, Refutation
 from ...identification.interventions import Intervention
 from ...logs.followup import logged_decisions, require_columns
+from ...model.mechanisms import rule_at
 from ...model.template import Template
 from ...model.terms import Term, Vertex
+from ...model.timeline import Timeline
 from ...simulation.logs import SimulatedLogs
 from ...simulation.schedule import horizon_to_run
-from ..report import EffectReport
+from ..report import EffectReport, why_no_interval
 from ..sample import require_room
 from ..study import Study
 from .plug_in import PlugIn, Query, computing
@@ -41,7 +43,7 @@ def estimate_effect(
         if study.logs:
             require_columns(study.logs, [term.name])
     horizon = _horizon(study, Intervention(study.declared, outcomes, treated, given))
-    template = as_logged(study, Template(replace(study.declared.model, horizon=horizon)))
+    template = as_logged(study, Template(replace(study.logged_model, horizon=horizon)))
     effect = Intervention(template, outcomes, treated, given)
     if isinstance(answer := effect.identify(), Refutation):
         raise UnidentifiedEffect("the logs do not identify this effect")
@@ -64,7 +66,18 @@ def estimate_effect(
             chance = plug_in.mean(Query(answer.expr, lambda: mass, (0.0, 1.0), fixed=cell, spare=spare))
             rows[tuple(law.domain(vertex)[n] for vertex, n in cell.items())] = plug_in.evaluation([chance], limit)
     episodes = plug_in.sample.weight(None) if plug_in.sample else None
-    return EffectReport(tuple(map(str, vertices)), rows, horizon, episodes)
+    notes = [*study.notes, *_left_to_the_logging_policy(study, timeline, actions)]
+    notes += (note for row in rows.values() for note in why_no_interval("a probability", row.curve[-1]))
+    return EffectReport(tuple(map(str, vertices)), rows, horizon, episodes, list(dict.fromkeys(notes)))
+
+
+def _left_to_the_logging_policy(study: Study, timeline: Timeline, treated: Collection[Vertex]) -> Iterator[str]:
+    if not isinstance(study.logs, SimulatedLogs):
+        return
+    policy, horizon = study.logs.schedule.policy, study.logs.schedule.horizon
+    taken = ((k, timeline.template.vertex(action)) for k in range(1, horizon + 1) for action in timeline.actions(k))
+    if policy.rules and any(v not in treated and rule_at(policy.rules, v.name, k, horizon) for k, v in taken):
+        yield f"these logs were simulated under {policy.name}, so the actions that `do` does not set follow it"
 
 
 def _horizon(study: Study, effect: Intervention) -> int:

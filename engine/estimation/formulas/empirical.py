@@ -1,6 +1,6 @@
 """The empirical law of whole episodes, and how much each of them moves it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from math import prod
 
@@ -19,7 +19,8 @@ from ...walks.search import Budget
 from ..estimate import Estimate
 from ..method_choice import continuous_among
 from ..sample import require_room
-from ..units import Pieces, influence_by_unit
+from ..thresholds import SLIGHT_TABLE
+from ..units import Pieces, influence_by_unit, may_be_uneven
 from .derivatives import Conditional, Slopes
 
 
@@ -66,24 +67,44 @@ class EmpiricalLaw:
         holds = np.concatenate([sheet.evaluate(condition, range(1, 2), None, "`where`")[0] for sheet in sheets])
         return float(self._weights[holds != 0].sum())
 
-    def influence(self, slopes: Slopes) -> Array:
-        """The derivative of a value by each episode's weight, from those by the tables that it is made of.
+    def estimates(self, values: Sequence[float], slopes: Sequence[Slopes]) -> list[Estimate]:
+        """From each value's derivatives by the tables that it is made of."""
+        influence, counts = self._by_unit(list(map(self._influence, slopes)))
+        estimates = [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
+        if not may_be_uneven(self.logs):
+            return estimates
+        return [estimate.borne_by(self._bearing(own)) for estimate, own in zip(estimates, slopes, strict=True)]
+
+    def _influence(self, slopes: Slopes) -> Array:
+        """The derivative of a value by each episode's weight.
 
         One more episode at (y, x) adds (1[y' = y] - P(y' | x)) / n(x) to P(y' | x), and changes no other row.
         """
-        influence = np.zeros(len(self))
-        for law, slope in slopes.items():
-            cells = self._cells(law.vertices)
-            counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
-            influence += _by_count(law, slope, counts).ravel()[cells]
-        return influence
+        return sum((self._by_episode(_by_count, law, slope) for law, slope in slopes.items()), np.zeros(len(self)))
 
-    def estimates(self, values: Sequence[float], influences: Sequence[Array]) -> list[Estimate]:
-        """With the influence of episodes gathered by independent unit."""
+    def _bearing(self, slopes: Slopes) -> Array:
+        """Each unit's weight in the table that rests on the fewest, among those that matter to a value.
+
+        A table that one cluster fills shows none of its own variance, however many clusters fill the others.
+        """
+        tables = [self._by_unit([self._by_episode(_leverage, *table)])[0][:, 0] for table in slopes.items()]
+        least = SLIGHT_TABLE * max((weights.sum() for weights in tables), default=0)
+        if not least:
+            return self._by_unit([np.ones(len(self))])[0][:, 0]
+        shares = (weights / weights.sum() for weights in tables if weights.sum() >= least)
+        return np.asarray(max(shares, key=lambda own: float(own @ own)))
+
+    def _by_episode(
+        self, of_cells: Callable[[Conditional, Array, Array], Array], law: Conditional, slope: Array
+    ) -> Array:
+        cells = self._cells(law.vertices)
+        counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
+        return np.asarray(of_cells(law, slope, counts).ravel()[cells])
+
+    def _by_unit(self, columns: Sequence[Array]) -> tuple[Array, Array | None]:
         ends = np.cumsum([len(pieces) for pieces in self._pieces])[:-1]
-        blocks = zip(self._pieces, np.split(np.column_stack(influences), ends), strict=True)
-        influence, counts = influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
-        return [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
+        blocks = zip(self._pieces, np.split(np.column_stack(columns), ends), strict=True)
+        return influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
 
     def _shape(self, vertices: Sequence[Vertex]) -> tuple[int, ...]:
         return tuple(checked_shape([len(self.domain(vertex)) for vertex in vertices]))
@@ -106,3 +127,12 @@ class EmpiricalLaw:
 def _by_count(law: Conditional, slope: Array, counts: Array) -> Array:
     slope, rows = np.where(counts > 0, slope, 0), law.total(counts)
     return np.where(counts > 0, (slope - law.total(slope * counts) / rows) / rows, 0)
+
+
+def _leverage(law: Conditional, slope: Array, counts: Array) -> Array:
+    """How far one episode in each cell could move the value, by having other outcomes."""
+    outcomes, is_known = tuple(range(len(law.outcomes))), np.isfinite(slope)
+    low = slope.min(outcomes, keepdims=True, where=is_known, initial=np.inf)
+    high = slope.max(outcomes, keepdims=True, where=is_known, initial=-np.inf)
+    moves = (counts > 0) & (high > low) & ~np.isclose(low, high, rtol=1e-9, atol=0)
+    return np.where(moves, (high - low) / law.total(counts), 0)

@@ -20,7 +20,7 @@ from ...walks.search import Budget, Exhausted
 from ..estimate import Estimate, Interval, Sides
 from ..report import Evaluation
 from ..violations import PositivityViolation
-from .derivatives import Conditional, Differentiator
+from .derivatives import Conditional, Differentiator, Slopes
 from .empirical import EmpiricalLaw
 
 WORK: Final = 600_000
@@ -44,10 +44,10 @@ class Query(NamedTuple):
 
 @dataclass(frozen=True)
 class Mean:
-    """As an `Estimate`, but means add up, and `influence` is the derivative by each episode's weight."""
+    """As an `Estimate`, but means add up, and `slopes` are the derivatives by the laws that it is made of."""
 
     value: float = 0.0
-    influence: Array | float = 0.0
+    slopes: Slopes = field(default_factory=dict)
     limits: Interval = (0.0, 0.0)
     unsupported: float = 0.0
     doubt: Sides = field(default_factory=Sides)
@@ -56,7 +56,7 @@ class Mean:
     def __add__(self, other: "Mean") -> "Mean":
         return Mean(
             self.value + other.value,
-            self.influence + other.influence,
+            _combined((1, self.slopes), (1, other.slopes)),
             (self.limits[0] + other.limits[0], self.limits[1] + other.limits[1]),
             max(self.unsupported, other.unsupported),
             Sides(self.doubt.below + other.doubt.below, self.doubt.above + other.doubt.above),
@@ -67,7 +67,16 @@ class Mean:
         if not other.value:
             return Mean(nan)
         value = self.value / other.value
-        return Mean(value, (self.influence - value * other.influence) / other.value)
+        return Mean(value, _combined((1 / other.value, self.slopes), (-value / other.value, other.slopes)))
+
+
+def _combined(*terms: tuple[float, Slopes]) -> Slopes:
+    """A linear combination."""
+    total: Slopes = {}
+    for factor, slopes in terms:
+        for law, slope in slopes.items():
+            total[law] = total.get(law, 0) + factor * slope
+    return total
 
 
 @contextmanager
@@ -115,8 +124,7 @@ class PlugIn:
         """It names up to `limit` missing cells, and one more if there are more."""
         estimates = [Estimate(mean.value) for mean in curve]
         if self.sample:
-            influences = [np.broadcast_to(mean.influence, len(self.sample)) for mean in curve]
-            estimates = self.sample.estimates([mean.value for mean in curve], influences)
+            estimates = self.sample.estimates([mean.value for mean in curve], [mean.slopes for mean in curve])
         episodes = self.sample.weight(None) if self.sample else 0
         for step, mean in enumerate(curve):
             own = Estimate(nan) if isnan(mean.value) else replace(estimates[step], doubt=mean.doubt)
@@ -126,8 +134,7 @@ class PlugIn:
         return Evaluation(estimates, {"plug-in": estimates[-1]}, violations[: limit + 1])
 
     def _linearised(self, laws: Differentiator, formula: sympy.Expr, query: Query) -> Mean:
-        value, slopes = laws.slopes(formula, self._steps, query.fixed, query.spare)
-        return Mean(value, self.sample.influence(slopes) if self.sample else 0.0)
+        return Mean(*laws.slopes(formula, self._steps, query.fixed, query.spare))
 
     def _with_gaps(self, query: Query) -> Mean:
         """The mean over the supported cells alone. The others may pay anything within the limits.

@@ -33,7 +33,7 @@ from ...walks.search import Budget
 from ..cohort import EmptyCohort
 from ..design import Question
 from ..estimate import Interval
-from ..report import Analysis
+from ..report import Analysis, why_no_interval
 from ..sample import require_room
 from .empirical import EmpiricalLaw
 from .plug_in import Mean, PlugIn, Query, computing
@@ -74,7 +74,10 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
         if broken_at:
             message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
             raise Error(message, help="let the policy choose another action there")
-    return Analysis(evaluations, "formula", State("S"), horizon, episodes, [])
+    notes = study.notes
+    for name, evaluation in evaluations.items():
+        notes += why_no_interval(f"the value of {name}", evaluation.curve[-1])
+    return Analysis(evaluations, "formula", State("S"), horizon, episodes, notes)
 
 
 def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:
