@@ -10,9 +10,10 @@ import numpy as np
 import sympy
 
 from ..engine.errors import Error
+from ..engine.expressions.vocabulary import Value
 from ..engine.identification import nodes
 from ..engine.identification.arithmetic import param_values
-from ..engine.identification.distributions import Distribution, Joint, Rows, Table, Value, position
+from ..engine.identification.distributions import Distribution, Joint, Rows, Table, position
 from ..engine.identification.evaluation import Choice, Evaluator, limited
 from ..engine.identification.expansion import Expander, Unknown, with_symbolic_params
 from ..engine.identification.factors import Factor, checked_shape

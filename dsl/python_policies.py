@@ -35,7 +35,7 @@ def define_function(
     workspace: Workspace, name: str, call: Callable[[Any, int], Any], reads: Sequence[str], action: str | None
 ) -> None:
     template = workspace.template
-    actions = [template.names[variable] for variable in template.actions]
+    actions = template.action_names
     if not callable(call):
         raise Error(
             f"a policy needs a function, and this is a {type(call).__name__}", help="pass `lambda frame, t: ...`"

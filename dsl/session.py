@@ -30,7 +30,7 @@ from .source import Source
 from .syntax import Script, Statement
 from .syntax.declarations import Actions, Edges, Include
 from .syntax.exchange import Import
-from .workspace import Judged, Workspace, execute
+from .workspace import Judged, Witnessed, Workspace, execute
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -207,7 +207,7 @@ class Session:
         except FAULTS as fault:
             raise as_error(fault, statement.span) from None
         if result:
-            if hasattr(result, "witness"):
+            if isinstance(result, Witnessed):
                 named = workspace.declared.states, workspace.declared.policies
                 workspace.last_judged = Judged(statement, result, workspace.template, *named)
             if isinstance(result, Identification | Covariance):

@@ -18,7 +18,9 @@ from ..engine.model.terms import Term, quoted
 from ..engine.progress import Progress
 from .files import Files
 from .results import Result
+from .results.checks import Check
 from .results.formulas import Covariance, Identification
+from .results.search import Why
 from .syntax import Statement
 from .syntax.declarations import StateUse
 
@@ -52,11 +54,15 @@ class Declared:
     """Where an imported drawing put each vertex."""
 
 
+Witnessed = Check | Identification | Why
+"""The results that can have a witness."""
+
+
 class Judged(NamedTuple):
     """The last result that could have a witness, and what it was about."""
 
     statement: Statement
-    result: Result
+    result: Witnessed
     template: Template
     states: dict[str, State]
     policies: dict[str, Policy]

@@ -17,10 +17,9 @@ def map_chunks(
     task: Callable[[Chunk], Done],
     chunks: Iterable[Chunk],
     executor: Executor | None = None,
-    ahead: int | None = None,
     on_exit: Callable[[], None] | None = None,
 ) -> Iterator[Done]:
-    """The results in order, with at most `ahead` chunks under way. Tasks and chunks must be picklable.
+    """The results in order, with one chunk waiting beside those that run. Tasks and chunks must be picklable.
 
     The default is threads: NumPy releases the interpreter's lock, and a host program needs no `__main__` guard.
     An executor may say with `workers` how many it runs at once.
@@ -38,7 +37,7 @@ def map_chunks(
         try:
             for chunk in chunks:
                 pending.append(pool.submit(task, chunk))
-                if len(pending) >= (ahead or getattr(executor, "workers", cores) + 1):
+                if len(pending) > getattr(executor, "workers", cores):
                     yield next_result()
             while pending:
                 yield next_result()

@@ -19,7 +19,7 @@ def summary(workspace: Workspace) -> str:
         # A model may be incomplete between inputs, as when `action` comes before its edges.
         with suppress(Error):
             template = workspace.template
-            actions, horizon = [template.names[action] for action in template.actions], template.horizon or "any"
+            actions, horizon = template.action_names, template.horizon or "any"
     parts = [f"action {_listed(actions)}", f"horizon {horizon}", f"states {_listed(declared.states)}"]
     if declared.policies:
         parts.append(f"policies {_listed(declared.policies)}")

@@ -26,7 +26,7 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
     template, state = workspace.template, workspace.state(statement.state)
     checker = Checker(Problem(template, state))
     if statement.criterion:
-        names: tuple[str, ...] = ("sharp " * statement.sharp + statement.criterion,)
+        names: tuple[str, ...] = (f"sharp {statement.criterion}" if statement.sharp else statement.criterion,)
     else:
         names = SHARP if statement.sharp else THEOREM
     finding, sharp_holds = checker.criteria(names), None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
@@ -15,7 +15,15 @@ from ..spelling import state_definitions
 from ..workspace import Workspace
 
 
-def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> dict[str, Any]:
+class Heading(TypedDict):
+    """The fields of `results.Result`."""
+
+    query: str
+    line: int
+    notes: tuple[str, ...]
+
+
+def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> Heading:
     return {"query": statement.span.text, "line": statement.line, "notes": notes}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
 from ...engine.errors import Error
@@ -16,9 +16,16 @@ from ..results import exchange as results
 from ..source import Source
 from ..syntax import exchange as syntax
 from ..workspace import Workspace, execute
-from .common import heading
+from .common import Heading, heading
 
 _DAGITTY_SUFFIXES: Final = (".dagitty", ".dag", ".txt")
+
+
+class _WrittenFields(Heading):
+    path: str
+    horizon: int | None
+    vertex_count: int
+    edge_count: int
 
 
 @execute.register
@@ -89,7 +96,7 @@ def _destination(statement: syntax.Export | syntax.Draw, workspace: Workspace, s
     return path
 
 
-def _written(statement: syntax.Export | syntax.Draw, graph: Unrolled, notes: tuple[str, ...]) -> dict[str, Any]:
+def _written(statement: syntax.Export | syntax.Draw, graph: Unrolled, notes: tuple[str, ...]) -> _WrittenFields:
     return {
         **heading(statement, notes),
         "path": statement.path,

@@ -3,19 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
 from math import inf
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ...engine.arrays import Array
 from ...engine.estimation.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
+from ...engine.expressions.vocabulary import Value
 from ...engine.model.mechanisms import NULL
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
+from .common import heading
 
 if TYPE_CHECKING:
     from ...engine.estimation.bounds.sensitivity import SensitivityReport
     from ...engine.planning.learning import LearningResult
+
+Found = TypeVar("Found", bound=results.Finding)
 
 
 def estimate_result(
@@ -43,11 +47,8 @@ def estimate_result(
     notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
     if is_single and not baseline:
         notes += analyses[0].estimator_notes
-    return results.Estimate(
-        query=statement.span.text,
-        line=statement.line,
-        notes=tuple(dict.fromkeys(notes)),
-        **_keys(summary),
+    result = results.Estimate(
+        **heading(statement, tuple(dict.fromkeys(notes))),
         state=tuple(dict.fromkeys(line for state in states for line in spelling.state_definitions(state))),
         horizon=analyses[0].horizon,
         exact=statement.options.exactly,
@@ -59,6 +60,7 @@ def estimate_result(
         rows=tuple(rows),
         arms=tuple(arms),
     )
+    return _with_finding(result, summary)
 
 
 def effect_result(statement: syntax.EstimateEffect, report: EffectReport) -> results.Estimate:
@@ -67,9 +69,7 @@ def effect_result(statement: syntax.EstimateEffect, report: EffectReport) -> res
         for values, chance in report.chances.items()
     )
     return results.Estimate(
-        query=statement.span.text,
-        line=statement.line,
-        notes=tuple(report.notes),
+        **heading(statement, tuple(report.notes)),
         episodes=_count(report.episodes),
         state=(),
         horizon=report.horizon,
@@ -97,11 +97,8 @@ def learned_result(
 ) -> results.Learned:
     name, held_out = found.policy.name, found.held_out
     judged = held_out and _row(held_out.evaluations[name], name, {}, held_out.episodes, statement.options)
-    return results.Learned(
-        query=statement.span.text,
-        line=statement.line,
-        notes=(*assumed, *found.notes),
-        **_keys(judged or results.Finding()),
+    result = results.Learned(
+        **heading(statement, (*assumed, *found.notes)),
         state=tuple(spelling.state_definitions(found.state)),
         horizon=found.horizon,
         exact=statement.options.exactly,
@@ -114,6 +111,7 @@ def learned_result(
         trained_on=_count(found.episodes),
         decide=decide,
     )
+    return _with_finding(result, judged) if judged else result
 
 
 def sensitivity_result(
@@ -122,11 +120,8 @@ def sensitivity_result(
     analysis, name = report.unconfounded, statement.policy.name
     own, other = analysis.evaluations[name], analysis.evaluations[statement.baseline.name]
     row = _contrast(_row(own, name, {}, analysis.episodes, statement.options), own, other, statement.options)
-    return results.Sensitivity(
-        query=statement.span.text,
-        line=statement.line,
-        notes=(*assumed, *_looseness(statement.baseline.name), *analysis.notes),
-        **_keys(row),
+    result = results.Sensitivity(
+        **heading(statement, (*assumed, *_looseness(statement.baseline.name), *analysis.notes)),
         state=tuple(spelling.state_definitions(analysis.state)),
         horizon=analysis.horizon,
         exact=statement.options.exactly,
@@ -142,6 +137,7 @@ def sensitivity_result(
             for strength, bounds in report.curve.items()
         ),
     )
+    return _with_finding(result, row)
 
 
 def _looseness(baseline: str) -> tuple[str, ...]:
@@ -154,12 +150,13 @@ def _strength(options: syntax.Options) -> float | Literal["any"] | None:
     return "any" if options.confounding == inf else options.confounding
 
 
-def _keys(finding: results.Finding) -> dict[str, Any]:
-    return {each.name: getattr(finding, each.name) for each in fields(results.Finding)}
+def _with_finding(result: Found, finding: results.Finding) -> Found:
+    """Both have these fields from one class, so their types agree."""
+    return replace(result, **{each.name: getattr(finding, each.name) for each in fields(results.Finding)})
 
 
 def _row(
-    evaluation: Evaluation, name: str | None, group: dict[str, Any], episodes: float | None, options: syntax.Options
+    evaluation: Evaluation, name: str | None, group: dict[str, Value], episodes: float | None, options: syntax.Options
 ) -> results.Row:
     headline, weights, violations = evaluation.curve[-1], evaluation.weights, evaluation.violations
     curve = list(map(_bounded, bounds) if (bounds := evaluation.bounds) else map(_figure, evaluation.curve))

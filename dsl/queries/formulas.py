@@ -1,10 +1,11 @@
 """`identify`, `verify` and `covariance`. They import sympy when first run."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...engine.criteria.separation import Sides
 from ...engine.model.model import Model, State
+from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ...engine.walks.kinds import CONNECTING
 from ..mechanisms import named_policy, state_or_policy
@@ -15,6 +16,7 @@ from .bounds import RECURSION, RECURSION_LATEX, transient_state
 from .common import assumptions, heading, outcome, state_statement
 
 if TYPE_CHECKING:
+    from ...engine.identification.answers import Formula, Refutation
     from ...engine.identification.interventions import Intervention
     from ...engine.identification.policies import Plan
 
@@ -29,48 +31,59 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
     subject, notes = _subject(statement.subject, workspace)
     answer = ladder.identify(subject, statement.form) if isinstance(subject, Plan) else subject.identify()  # type: ignore[arg-type]
     notes += _missing_rows(subject, not isinstance(answer, Refutation) and answer.fills_in)
-    fields: dict[str, Any] = {"t": answer.t, "is_timed": not template.is_static}
-    fields["effect"] = _effect_text(statement.subject)
-    if answer.failed and not answer.failed.holds:
-        failure = outcome(answer.failed, template)
-        fields |= {key: failure[key] for key in ("reason", "witness", "given")}
+    failure = outcome(answer.failed, template) if answer.failed and not answer.failed.holds else None
+    result = results.Identification(
+        **heading(statement, notes),
+        identified=False,
+        by="id",
+        scope=template.horizon or "all",
+        t=answer.t,
+        is_timed=not template.is_static,
+        effect=_effect_text(statement.subject),
+        reason=failure["reason"] if failure else None,
+        witness=failure["witness"] if failure else None,
+        given=failure["given"] if failure else None,
+    )
     if isinstance(answer, Refutation):
-        horizon = None if template.is_static else answer.horizon
-        hedge = results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon)
-        if isinstance(subject, Plan) and subject.sets_everything and not (subject.reads_natural or subject.terminal):
-            read = subject.problem.state
-            if state := transient_state(template, replace(read, name="S") if subject.policy else read):
-                fields |= {"bounds_formula": RECURSION, "bounds_latex": RECURSION_LATEX}
-                fields["state"] = state_statement(state)
-            else:
-                notes += ("no transient state was found, so `confounding` gives no bounds",)
-        return results.Identification(
-            **heading(statement, notes),
-            **fields,
-            identified=False,
-            by="id",
-            scope=template.horizon or "all",
-            hedge=hedge,
-        )
-    notes += _other_form(subject, statement.form, answer.form)
+        return _with_hedge(result, answer, subject, template)
+    result = _with_formula(result, answer, subject, statement.form, template.model)
+    if statement.explain and isinstance(subject, Plan):
+        return _with_derivation(result, answer, subject, template.model)
+    return result
+
+
+def _with_hedge(
+    result: results.Identification, answer: "Refutation", subject: "Plan | Intervention", template: Template
+) -> results.Identification:
+    from ...engine.identification.policies import Plan
+
+    horizon = None if template.is_static else answer.horizon
+    result = replace(result, hedge=results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon))
+    if not (isinstance(subject, Plan) and subject.sets_everything) or subject.reads_natural or subject.terminal:
+        return result
+    read = subject.problem.state
+    if state := transient_state(template, replace(read, name="S") if subject.policy else read):
+        return replace(result, bounds_formula=RECURSION, bounds_latex=RECURSION_LATEX, state=state_statement(state))
+    return replace(result, notes=(*result.notes, "no transient state was found, so `confounding` gives no bounds"))
+
+
+def _with_formula(
+    result: results.Identification, answer: "Formula", subject: "Plan | Intervention", wanted: str, model: Model
+) -> results.Identification:
+    from ...engine.identification.printing import as_latex, as_text
+
+    notes = result.notes + _other_form(subject, wanted, answer.form)
     if answer.is_efficient is False:
         notes += ("the state forgets rewards that tell of what comes later, so this is not proved efficient",)
-    if statement.explain and isinstance(subject, Plan):
-        from ...engine.identification.derivations import derivation
-        from .derivations import derivation_latex, derivation_steps
-
-        lines, shortest = derivation(subject, answer)
-        if shortest > 1:
-            notes += (f"the derivation is for horizons from {shortest} on; declare a shorter one to see its own",)
-        fields |= {
-            "derivation": derivation_steps(lines, template.model),
-            "derivation_latex": derivation_latex(lines, template.model),
-        }
-    return results.Identification(
-        **heading(statement, notes),
-        **fields,
-        **_printed(answer.expr, template.model),
-        **(_printed(answer.joint, template.model, "joint_") if answer.joint is not None else {}),
+    return replace(
+        result,
+        notes=notes,
+        expr=answer.expr,
+        formula=as_text(answer.expr),
+        latex=as_latex(answer.expr, model),
+        joint_expr=answer.joint,
+        joint_formula=None if answer.joint is None else as_text(answer.joint),
+        joint_latex=None if answer.joint is None else as_latex(answer.joint, model),
         identified=True,
         by=answer.by,
         scope=answer.scope or "all",
@@ -83,6 +96,21 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
         joint=answer.is_joint,
         efficient=answer.is_efficient,
         subject=subject,
+    )
+
+
+def _with_derivation(
+    result: results.Identification, answer: "Formula", plan: "Plan", model: Model
+) -> results.Identification:
+    from ...engine.identification.derivations import derivation
+    from .derivations import derivation_latex, derivation_steps
+
+    lines, shortest = derivation(plan, answer)
+    notes = result.notes
+    if shortest > 1:
+        notes += (f"the derivation is for horizons from {shortest} on; declare a shorter one to see its own",)
+    return replace(
+        result, notes=notes, derivation=derivation_steps(lines, model), derivation_latex=derivation_latex(lines, model)
     )
 
 
@@ -112,6 +140,7 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 
 @execute.register
 def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.Covariance:
+    from ...engine.identification.printing import as_latex, as_text
     from ...engine.identification.treks import covariance
 
     template = workspace.template
@@ -119,9 +148,12 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
     moment = sides.moment(CONNECTING, apart=False)
     timeline, t = sides.timeline(moment.horizon), moment.t + sides.shift
     (left,), (right,) = timeline.select(statement.left, t), timeline.select(statement.right, t)
+    expr = covariance(timeline, left, right)
     return results.Covariance(
         **heading(statement),
-        **_printed(covariance(timeline, left, right), template.model),
+        expr=expr,
+        formula=as_text(expr),
+        latex=as_latex(expr, template.model),
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,
     )
@@ -180,9 +212,3 @@ def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str
 
 def _effect_text(subject: syntax.Subject) -> str | None:
     return str(subject) if isinstance(subject, syntax.Effect) else None
-
-
-def _printed(formula: Any, model: Model, prefix: str = "") -> dict[str, Any]:
-    from ...engine.identification.printing import as_latex, as_text
-
-    return {f"{prefix}expr": formula, f"{prefix}formula": as_text(formula), f"{prefix}latex": as_latex(formula, model)}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
 from ...engine.estimation.state_selection import NoValidState, StateSearch
 from ...engine.estimation.validity import Adjustment, Informative, Invalid, Uncovered
@@ -76,19 +77,22 @@ def _fault(flaw: Invalid | Informative, check: str) -> str:
                 f"needs {path.vertices[0]}, which `censored` reads: those who are lost have nobody to stand in for them"
             )
         return f"leaves `censored` linked to what it hides (open path: {path})"
-    verdict = outcome(flaw.finding, flaw.template)
-    witness = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
     among = {"terminal": " among the episodes that `terminal` has not yet ended", "where": " within the subgroup"}
-    return f"fails `check {check}`{among.get(flaw.among or '', '')}: {verdict['reason']}{witness}"
+    return f"fails `check {check}`{among.get(flaw.among or '', '')}: {_reason(flaw.finding, flaw.template)}"
+
+
+def _reason(finding: Finding, template: Template) -> str:
+    verdict = outcome(finding, template)
+    path = f" (open path: {' '.join(verdict['witness'])})" if verdict["witness"] else ""
+    return f"{verdict['reason']}{path}"
 
 
 def _habit_unknown(template: Template, flaw: Uncovered) -> Error:
     assert flaw.finding
-    verdict = outcome(flaw.finding, template)
     who = f"the policy `{quoted(flaw.policy.name)}`" if flaw.policy.rules else "a robust policy"
     return Error(
         f"{who} may leave decisions to `null`, and no transient state was found that shows what `null` does: "
-        f"{verdict['reason']} (open path: {' '.join(verdict['witness'])})",
+        f"{_reason(flaw.finding, template)}",
         help="log what the actions depend on; or bound a policy that sets every decision",
     )
 
@@ -102,10 +106,9 @@ def _left_alone(template: Template, flaw: Uncovered) -> Error:
             help=f"write the two as one action at two steps; `identify {name}` says more",
         )
     if flaw.finding:
-        verdict = outcome(flaw.finding, template)
         return Error(
             f"the policy `{name}` reads a natural action, and no state was found that passes `check natural`: "
-            f"{verdict['reason']} (open path: {' '.join(verdict['witness'])})",
+            f"{_reason(flaw.finding, template)}",
             help=f"log what the actions depend on; `find natural state` and `identify {name}` say more",
         )
     if not flaw.policy.rules:

@@ -19,9 +19,12 @@ from ...engine.model.unrolling import unroll
 from ...engine.walks.graph import ARROWS, Arrow
 from ..formats.pictures import Emphasis, require_room
 from ..mechanisms import state_or_policy
-from ..syntax.checks import CheckSeparation
+from ..results.checks import Check
+from ..syntax import Statement
+from ..syntax.checks import CheckSeparation, CheckState
+from ..syntax.declarations import StateUse
 from ..syntax.exchange import Draw
-from ..syntax.search import FindThreats
+from ..syntax.search import FindThreats, Why
 from ..workspace import Workspace
 from .common import unshown_past
 from .windows import beyond_window, window, window_holding, window_horizon
@@ -84,9 +87,11 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
             emphasis = _members(graph, subject)
         else:
             emphasis = Emphasis() if subject else _members_of_latest(graph, workspace)
-        where = "within these steps" if statement.steps else "in the graph at this horizon"
-        notes += [f"the last witness is not {where}"] * bool(witness)
-    notes += ["no action is declared, so A is the action"] * template.assumes_action
+        if witness:
+            where = "within these steps" if statement.steps else "in the graph at this horizon"
+            notes.append(f"the last witness is not {where}")
+    if template.assumes_action:
+        notes.append("no action is declared, so A is the action")
     if statement.steps:
         return Scene(graph, emphasis, (*notes, *beyond_window(template, statement.steps)))
     notes += unshown_past(template)
@@ -127,14 +132,15 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
         return None
     statement, result, template, states, policies = workspace.last_judged
     under = statement.under if isinstance(statement, CheckSeparation) else None
-    path, use = getattr(result, "witness", None), under.subject if under else getattr(statement, "state", None)
+    use, criterion = _asked_about(statement)
+    path = result.witness
     subject = (policies | states).get(use.name.name) if use else None
     if not path or replace(template.model, labels={}) != replace(workspace.template.model, labels={}):
         return None
     if subject and subject != (workspace.declared.policies | workspace.declared.states).get(subject.name):
         return None
-    given, horizon = getattr(result, "given", None) or (), getattr(result, "witness_horizon", None)
-    criterion = getattr(statement, "criterion", None) or getattr(statement, "goal", None)
+    given = result.given or ()
+    horizon = result.witness_horizon if isinstance(result, Check) else None
     if subject and (under or criterion in ("transient", "natural")):
         view = _View(subject, under.start if under else 1)
         swig = Under(template, subject, view.start or 1).swig(unroll(template, horizon or 1), marked="set")
@@ -148,6 +154,18 @@ def _last_witness(workspace: Workspace) -> _Witness | None:
         # The path starts at the action that is judged, and the policy takes the later ones.
         start = (_vertex(path[0], template).step or 0) + 1
     return _Witness(path, given, horizon, _View(subject, start) if start else _View())
+
+
+def _asked_about(statement: Statement) -> tuple[StateUse | None, str | None]:
+    """The state or policy that a statement judges, and the criterion that it names."""
+    match statement:
+        case CheckState():
+            return statement.state, statement.criterion
+        case Why():
+            return statement.state, statement.goal
+        case CheckSeparation() if statement.under:
+            return statement.under.subject, None
+    return None, None
 
 
 def _as_drawn(swig: Swig, label: str) -> str:

@@ -2,9 +2,10 @@
 
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final, TypedDict
 
 from ...engine.errors import Error
+from ...engine.estimation.confidence import Z_95
 from ...engine.model.builder import check_use
 from ...engine.model.mechanisms import NULL
 from ...engine.model.terms import Term, Vertex, quoted
@@ -20,8 +21,18 @@ if TYPE_CHECKING:
     from ...engine.simulation.schedule import Schedule
     from ...engine.simulation.values import Worth
 
-_Z_95: Final = 1.959963984540054
 _PLOTTED_EPISODES: Final = 1_000
+
+
+class _Figures(TypedDict):
+    """The fields of `results.Worth`."""
+
+    policy: str
+    value: float
+    sd: float
+    exact: bool
+    interval: tuple[float, float] | None
+    episodes: int | None
 
 
 @execute.register
@@ -86,7 +97,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
     rows: list[results.Gain] = []
     for schedule, (own, error) in zip(schedules, found, strict=True):
         gain = own.value - base.value
-        percent = 100 * gain / abs(base.value) if abs(base.value) > _Z_95 * base.error else None
+        percent = 100 * gain / abs(base.value) if abs(base.value) > Z_95 * base.error else None
         interval = _interval(gain, error) if rows and (own.episodes or base.episodes) else None
         rows.append(results.Gain(**_figures(schedule, own), gain=gain, percent=percent, gain_interval=interval))
     svg = None
@@ -96,7 +107,7 @@ def _compare(statement: syntax.Compare, workspace: Workspace) -> results.Compari
         plotted = courses(schedules, _PLOTTED_EPISODES, workspace.progress, workspace.executor)
         named = {schedule.policy.name: course for schedule, course in zip(schedules, plotted, strict=True)}
         with replacing(path) as scratch:
-            svg = plot_gains(named, _PLOTTED_EPISODES, _Z_95, scratch)
+            svg = plot_gains(named, _PLOTTED_EPISODES, Z_95, scratch)
     return results.Comparison(
         **heading(statement, (*_notes(workspace, schedules, [each.worth for each in found]), *pointers)),
         policies=tuple(rows),
@@ -149,7 +160,7 @@ def _schedule(workspace: Workspace, name: Term | None, needs_reward: bool = True
     return schedule
 
 
-def _figures(schedule: "Schedule", found: "Worth") -> dict[str, Any]:
+def _figures(schedule: "Schedule", found: "Worth") -> _Figures:
     return {
         "policy": schedule.policy.name,
         "value": found.value,
@@ -161,7 +172,7 @@ def _figures(schedule: "Schedule", found: "Worth") -> dict[str, Any]:
 
 
 def _interval(centre: float, error: float) -> tuple[float, float]:
-    return centre - _Z_95 * error, centre + _Z_95 * error
+    return centre - Z_95 * error, centre + Z_95 * error
 
 
 def _notes(workspace: Workspace, schedules: list["Schedule"], worths: list["Worth"]) -> tuple[str, ...]:

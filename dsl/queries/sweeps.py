@@ -18,7 +18,14 @@ from ..syntax import sweeps as syntax
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
 
-_READING_LOGS: Final = (learning.__name__, logs.__name__)
+_READING_LOGS: Final = (
+    learning.Estimate,
+    learning.EstimateEffect,
+    learning.Sensitivity,
+    learning.Learn,
+    logs.StateTest,
+    logs.GraphTest,
+)
 
 
 class _NoFiles(Files):
@@ -62,7 +69,7 @@ def _reads_present_logs(body: tuple[Statement, ...]) -> bool:
     for statement in body:
         if isinstance(statement, simulation.Simulate):
             return False
-        if type(statement).__module__ in _READING_LOGS:
+        if isinstance(statement, _READING_LOGS):
             return True
     return False
 

@@ -1,1 +1,1 @@
-"""The value of a policy, from logs. `study` is the way in, and `sequential` the loop that all estimators share."""
+"""The value of a policy, from logs. `analysis.estimate` is the way in, and `sequential` the estimators' one loop."""

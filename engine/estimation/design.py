@@ -1,7 +1,6 @@
 """Settles how a question is answered: the state, the horizon, the rows of the logs, and tables or regression."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from ..criteria.process import Problem
 from ..errors import Error
@@ -22,11 +21,9 @@ from .exact import exact_tallies
 from .models import Models
 from .propensities import require_chances_of_the_actions_taken
 from .sample import Sample
-from .study import Options, Study
+from .study import NuisanceMethod, Options, Study
 from .tallies import TooManyTransitions
 from .validity import Adjustment, Requirements
-
-Method = Literal["tables", "regression"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Design:
         self.requirements = requirements
         self.stages = self._stages(requirements.template)
         if study.horizon_follows_logs and (history := self.stages.history) and requirements.horizon > history:
-            template = Template(replace(requirements.template.model, horizon=requirements.horizon - history))
+            template = requirements.template.at_horizon(requirements.horizon - history)
             self.requirements = replace(requirements, template=template)
             self.stages = self._stages(template)
         self.template = template = self.requirements.template
@@ -94,7 +91,7 @@ class Design:
             history = max(history, logs.history)
         logged = logged_decisions(template, logs) - history
         if self.starts_anywhere and logged > 0:
-            template, spans = Template(replace(template.model, horizon=logged)), stages.spans_from_any_row(logged)
+            template, spans = template.at_horizon(logged), stages.spans_from_any_row(logged)
         elif stages.pools and logged < stages.horizon:
             spans = stages.spans_beyond_the_logs(logs.steps - history)
         followup = Followup(template, logs, study.endings, history, stages.pools)
@@ -118,7 +115,7 @@ class Design:
         )
         return Sample(cohort, reader, merges, is_revisited=question.policies is not None)
 
-    def models(self, method: Method | None) -> Models:
+    def models(self, method: NuisanceMethod | None) -> Models:
         """With None, by tables unless they would be thin."""
         if not self.study.logs:
             return self.exact_models()
@@ -154,7 +151,7 @@ class Design:
     def _continuous(self) -> str | None:
         assert self.study.logs
         names = {term.name for term in self.adjustment.state.terms}.union(*self.adjustment.interims)
-        names.update(() if self.is_mean else (self.template.names[action] for action in self.template.actions))
+        names.update(() if self.is_mean else self.template.action_names)
         require_columns(self.study.logs, names)
         return method_choice.continuous_among(self.study.logs, names) if names else None
 
@@ -179,6 +176,6 @@ class Design:
 
 
 def stretch_for(episodes: int, decisions: int) -> int | None:
-    """A length that gives some sixty stretches, or None if the episodes are too short to cut."""
-    length = max(thresholds.SHORTEST_STRETCH, episodes * decisions // 60)
+    """A length that gives the wanted number of stretches, or None if the episodes are too short to cut."""
+    length = max(thresholds.SHORTEST_STRETCH, episodes * decisions // thresholds.STRETCHES)
     return length if decisions >= 2 * length else None

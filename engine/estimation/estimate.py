@@ -3,17 +3,16 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, sqrt
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
 from ..arrays import Array, ratio
+from .confidence import UPPER_END, Z_95
 from .thresholds import FEWEST_BEARING, MOST_DOUBT, MOST_UNSUPPORTED, SHOWS_RANGE
 
 Interval = tuple[float, float]
-
-_Z: Final = 1.959963984540054
 
 
 class Sides(NamedTuple):
@@ -92,7 +91,7 @@ class Estimate:
         spans = self.value - self.limits[0], self.limits[1] - self.value
         if self._moments.units < 2 or sqrt(self._moments.variance) > 1e-9 * sum(spans):
             return self
-        share = _Z / (min(effective_units, self._moments.units) + _Z**2)
+        share = Z_95 / (min(effective_units, self._moments.units) + Z_95**2)
         return replace(
             self,
             unshown_variance=Sides(
@@ -129,7 +128,7 @@ class Estimate:
         slope = third / variance if variance else 0.0
         unevenness = (fourth / variance - slope**2) / variance - 1 / units if variance else 0.0
         freedom = min(units - 1, max(1, self.effective_units - 1), 2 / unevenness if unevenness > 0 else inf)
-        quantile = float(stdtrit(freedom, 0.975))
+        quantile = float(stdtrit(freedom, UPPER_END))
         shift = quantile**2 * slope / 2
         below, above = (sqrt(shift**2 + quantile**2 * (variance + more)) for more in self.unshown_variance)
         low = self.value + shift - below - self.doubt.below

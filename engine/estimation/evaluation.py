@@ -116,7 +116,7 @@ class Evaluator:
         stages, discount = self.design.stages, float(self.design.template.model.discount)
         limits = np.zeros(len(steps)), np.zeros(len(steps))
         for span in reversed(stages.spans[1:]):
-            own = self.models.ranges[sample.stages.index(span.stage)]
+            own = self.models.ranges[self.models.nodes.number_of(span.stage)]
             limits = own.across(limits, span.steps, discount, np.array(steps))
         means = sample.with_uneven_units(sample.means(partial(_earnings, discount, steps)), None)
         return [

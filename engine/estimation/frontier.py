@@ -5,7 +5,6 @@ It is valid in any graph without hidden causes, and finding it takes no search.
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Final
 
 from ..criteria.process import Problem
 from ..model.expressions import Number, terms_in
@@ -13,10 +12,8 @@ from ..model.model import State
 from ..model.order import Order
 from ..model.terms import Step, Term
 from ..walks.graph import reachable
+from .thresholds import MAX_STATE_BY_STEP
 from .validity import Requirements
-
-_EVERY_STEP: Final = 50
-"""Up to this horizon, a state whose memory has no bound is still written out step by step."""
 
 
 class Frontier:
@@ -27,9 +24,7 @@ class Frontier:
         self.horizon = requirements.horizon
         self.process = problem.at(self.horizon)
         self.order = Order(self.process.timeline, requirements.endings)
-        self.extent = problem.extent
-        for condition in self.order.conditions:
-            self.extent |= condition.extent
+        self.extent = problem.extent | self.order.extent
         marks = self.order.censored.names if self.order.censored else set()
         self._marks = {template.numbers[name] for name in marks}
         self._set = set() if shows_null else set(template.actions)
@@ -58,7 +53,7 @@ class Frontier:
 
         if self.template.periodic:
             yield State("S", general, {Step("", k): known(k) for k in steps if known(k) != general})
-        if horizon <= _EVERY_STEP:
+        if horizon <= MAX_STATE_BY_STEP:
             first = self.process.timeline.first_named
             members = {k: tuple(self._term(v, None) for v in self._members(k, first)) for k in range(1, horizon + 1)}
             yield (
@@ -105,16 +100,10 @@ class Frontier:
 
     def _term(self, vertex: int, k: int | None) -> Term:
         """A vertex as decision k sees it. One that is held for its own sake, and not for its lag, keeps its number."""
-        name, step, _ = self.template.vertex(vertex)
-        if step is None:
-            return Term(name)
-        if (
-            k is None
-            or self.template.numbers[name] not in self.template.periodic
-            or (
-                0 < step <= self.template.extent.head
-                and self._matters(vertex, min(self.horizon, step + self.extent.reach + 1))
-            )
-        ):
-            return Term.at(name, "", step)
-        return Term.at(name, "t", step - k)
+        template, named = self.template, self.template.vertex(vertex)
+        if k is None or named.step is None or template.numbers[named.name] not in template.periodic:
+            return named.term
+        later = min(self.horizon, named.step + self.extent.reach + 1)
+        if 0 < named.step <= template.extent.head and self._matters(vertex, later):
+            return named.term
+        return Term.at(named.name, "t", named.step - k)

@@ -12,6 +12,16 @@ from ..logs.episodes import Logs
 
 _HANDS: Final = 4
 _DIGESTED: Final = 100
+_FEWEST_EPISODES: Final = 20
+_FEWEST_LONG_EPISODES: Final = 8
+_LONG: Final = 100
+"""Steps, of a stationary model."""
+
+
+def was_split(logs: Logs, is_stationary: bool) -> bool:
+    """Whether these logs were enough for some to be held out."""
+    is_long = is_stationary and logs.steps >= _LONG
+    return logs.weight >= (_FEWEST_LONG_EPISODES if is_long else _FEWEST_EPISODES)
 
 
 def fingerprint(logs: Logs, actions: Sequence[str]) -> str:

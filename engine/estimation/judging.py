@@ -9,9 +9,8 @@ from ..arrays import Array
 from ..model.mechanisms import Policy
 from .cohort import Share
 from .holdout import Provenance, Roster
-from .holdout_format_1 import DealtByPosition, fingerprint
+from .holdout_format_1 import DealtByPosition, fingerprint, was_split
 from .study import Study
-from .thresholds import FEWEST_TO_HOLD_OUT
 
 
 @dataclass
@@ -54,9 +53,8 @@ def unseen_episodes(study: Study, policies: Sequence[Policy]) -> Judging:
             elif overlaps:
                 judging.keep_to(roster.split(provenance), policy)
                 judging.stretch = judging.stretch or provenance.stretch
-        elif policy.provenance == fingerprint(logs, [template.names[action] for action in template.actions]):
-            is_long = template.model.stationary and logs.steps >= 100
-            if logs.weight >= (8 if is_long else FEWEST_TO_HOLD_OUT):
+        elif policy.provenance == fingerprint(logs, template.action_names):
+            if was_split(logs, template.model.stationary):
                 judging.keep_to(DealtByPosition(), policy)
             else:
                 judging.flatter(policy, "all of these few episodes")

@@ -1,6 +1,7 @@
 """Whether states recur often enough for tables, and actions often enough for any estimate."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import Final
 
 import numpy as np
@@ -18,8 +19,6 @@ from .sequential import Visit
 from .thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
 
 _GLANCE: Final = 20_000
-_ROUGH: Final = 3
-"""How many times further than by chance the means of neighbouring values must zigzag, for them to be codes."""
 
 
 class ContinuousAction(Error):
@@ -43,7 +42,7 @@ def continuous_among(logs: Logs, names: Collection[str]) -> str | None:
 
 def require_recurring_actions(nodes: Nodes, texts: Collection[str], is_regression: bool) -> None:
     """Only a single action that is a quantity may have values that do not recur, and only under regression."""
-    decisions = [node for node in _first_nodes(nodes) if node.options.actions]
+    decisions = [node for node in nodes.decisions if node.options.actions]
     for options in dict.fromkeys(node.options for node in decisions):
         own = [node for node in decisions if node.options is options]
         if options.is_continuum and options.actions[0].name not in texts and not _has_coded_actions(own):
@@ -66,7 +65,7 @@ def require_recurring_actions(nodes: Nodes, texts: Collection[str], is_regressio
 
 def has_thin_range(nodes: Nodes, texts: Collection[str]) -> bool:
     """Whether the action is a quantity with many values, of which the tables show too few."""
-    for node in _first_nodes(nodes):
+    for node in nodes.decisions:
         options = node.options
         if options.size > thresholds.MAX_REGRESSION_ACTIONS and len(options.actions) == 1:
             cells = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
@@ -90,12 +89,13 @@ def is_off_the_grid(visit: Visit, policy: Policy, texts: Collection[str]) -> boo
 def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
     """Whether many decisions are in states that the logs rarely show, or in rare cells of a measurement."""
     rare_states = rare_cells = total = 0.0
-    for number in range(len(nodes.stages)):
-        for node in nodes.of(number):
+    for number, own in enumerate(nodes.by_stage):
+        for node in own:
             state = node.points.state[node.point]
             states = np.bincount(state, node.counts)
             is_measured = any(map(has_fractions, node.points.columns))
-            if len(states) > FEW_STATES or (is_measured and len(states) > max(8, states.sum() / 2)):
+            rarely_recur = len(states) > max(thresholds.FEW_MEASURED_STATES, states.sum() / 2)
+            if len(states) > FEW_STATES or (is_measured and rarely_recur):
                 rare_states += states[states < RARE_STATE].sum()
             if any(_measurements(node, texts)):
                 cells = np.bincount(grouped([state, node.option], len(state)).ids, node.counts)
@@ -106,7 +106,7 @@ def are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
 
 def are_tables_full(nodes: Nodes) -> bool:
     """Whether each state shows the outcome of each action, and more than once."""
-    for node in (node for number in range(len(nodes.stages)) for node in nodes.of(number)):
+    for node in chain.from_iterable(nodes.by_stage):
         wanted = np.count_nonzero(node.mass) * (node.options.size if node.role == "decision" else 1)
         counts = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
         if np.count_nonzero(counts > 1) < wanted:
@@ -115,7 +115,7 @@ def are_tables_full(nodes: Nodes) -> bool:
 
 
 def has_measurement(nodes: Nodes, texts: Collection[str]) -> bool:
-    return any(any(_measurements(node, texts)) for number in range(len(nodes.stages)) for node in nodes.of(number))
+    return any(any(_measurements(node, texts)) for node in chain.from_iterable(nodes.by_stage))
 
 
 def explained_by(sample: Sample, nodes: Nodes, names: Collection[str]) -> float:
@@ -126,7 +126,7 @@ def explained_by(sample: Sample, nodes: Nodes, names: Collection[str]) -> float:
         if tally.origins and sample.tallies[0].origins
     )
     shares: dict[str, float] = {}
-    for node in _first_nodes(nodes):
+    for node in nodes.decisions:
         assert node.tally.origins
         outcomes = np.asarray(totals)[node.tally.origins.episodes[node.rows]]
         outcomes = outcomes - np.average(outcomes, weights=node.counts) if len(outcomes) else outcomes
@@ -138,10 +138,6 @@ def explained_by(sample: Sample, nodes: Nodes, names: Collection[str]) -> float:
                 share = ratio(sums**2, counts).sum() / spread - (len(counts) - 1) / counts.sum()
                 shares[term.name] = max(shares.get(term.name, 0.0), share)
     return sum(shares.values())
-
-
-def _first_nodes(nodes: Nodes) -> Iterable[Node]:
-    return (nodes.of(number)[0] for number in range(len(nodes.stages)))
 
 
 def _measurements(node: Node, texts: Collection[str]) -> Iterator[bool]:
@@ -173,4 +169,4 @@ def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
         return False
     variances = noise * (1 / sizes[:-2] + 4 / sizes[1:-1] + 1 / sizes[2:])
     # The median square of a standard normal is 0.455.
-    return bool(np.median(np.diff(means, 2) ** 2 / variances) > _ROUGH * 0.455)
+    return bool(np.median(np.diff(means, 2) ** 2 / variances) > thresholds.ZIGZAG * 0.455)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from ..expressions.compiling import finite_totals
 from ..logs.stages import Stage
@@ -12,6 +12,7 @@ from .nodes import Node, Nodes, Points
 from .rewards import reward_ranges
 from .sample import Sample
 from .sequential import Nuisance
+from .study import NuisanceMethod
 from .tabular import Table
 from .tallies import Tally
 
@@ -32,7 +33,7 @@ class Models:
         self.sample = sample
         self.nodes = Nodes(stages, tallies, design.question.reads_between_actions)
         self.ranges = reward_ranges(stages, tallies, can_end=any(e.kind == "terminal" for e in design.study.endings))
-        self.method: Literal["tables", "regression"] = "regression" if sample and not sample.merges else "tables"
+        self.method: NuisanceMethod = "regression" if sample and not sample.merges else "tables"
         self._tables = cache(Table)
         self._regressions = cache(self._regression)
         self._features: dict[Points, Features] = {}

@@ -5,7 +5,7 @@ the action. At a loss it sets only that the episode stays in view, so those who 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from math import floor, log10
@@ -143,6 +143,18 @@ class Nodes:
             self._number_points(decision, numbers, leading_to[decision])
         self.of = cache(self._nodes)
         self.with_natural_action = cache(self._with_natural_action)
+
+    @property
+    def by_stage(self) -> Iterator[list[Node]]:
+        return map(self.of, range(len(self.stages)))
+
+    @property
+    def decisions(self) -> Iterator[Node]:
+        """The first node of each stage. It has no options where the stage has no action."""
+        return (nodes[0] for nodes in self.by_stage)
+
+    def number_of(self, stage: Stage) -> int:
+        return self.stages.index(stage)
 
     def following_size(self, number: int) -> int:
         """The number of points of the decision that follows a stage."""

@@ -1,7 +1,7 @@
 """From a question to the models that answer it: tries states until one fits both the graph and the logs."""
 
 from contextlib import suppress
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,8 @@ from .design import Design, Question
 from .models import Models
 from .start import require_start
 from .state_selection import NoValidState, StateSearch
-from .thresholds import WORTH_A_REGRESSION
+from .thresholds import FEWEST_FOR_PRECISION, MOST_ROWS_FOR_PRECISION, WORTH_A_REGRESSION
 from .validity import Adjustment, Requirements, Uncovered
-
-_MOST_ROWS_FOR_PRECISION: Final = 1_000_000
-_FEWEST_FOR_PRECISION: Final = 50
 
 
 class Prepared(NamedTuple):
@@ -145,7 +142,7 @@ def _with_found_state(question: Question, requirements: Requirements) -> Prepare
     small = Design(question, requirements, search.first("sharp"))
     extra = set(full.stages.terms()) - set(small.stages.terms())
     plain = Prepared(small, small.models(method))
-    is_large = study.logs.episodes * study.logs.steps > _MOST_ROWS_FOR_PRECISION
+    is_large = study.logs.episodes * study.logs.steps > MOST_ROWS_FOR_PRECISION
     if not extra or is_large or full.stages.history > small.stages.history:
         return plain
     with suppress(Error):
@@ -158,7 +155,7 @@ def _with_found_state(question: Question, requirements: Requirements) -> Prepare
 def _may_hold_predictors(design: Design, required: State) -> bool:
     """Whether some member is neither read by a policy nor a cause of the action."""
     template = design.template
-    actions = {template.names[action] for action in template.actions}
+    actions = template.action_names
     needed = {edge.source.name for edge in template.model.edges if edge.target.name in actions and edge.pairings}
     needed.update(term.name for term in required.terms)
     return design.question.options.propensity is not None or any(
@@ -172,7 +169,7 @@ def _is_worth_it(precise: Models, plain: Models, predictors: set[str]) -> bool:
         return method_choice.are_tables_full(precise.nodes)
     if plain.method == "regression":
         return True
-    if precise.sample.episodes < _FEWEST_FOR_PRECISION:
+    if precise.sample.episodes < FEWEST_FOR_PRECISION:
         return False
     return method_choice.explained_by(precise.sample, precise.nodes, predictors) >= WORTH_A_REGRESSION
 
@@ -183,7 +180,7 @@ def _unlogged_steps(question: Question) -> frozenset[int] | None:
     if propensity is None or not logs:
         return None
     assert template.horizon
-    names = {term.name for term in terms_in(propensity)} | {template.names[action] for action in template.actions}
+    names = {term.name for term in terms_in(propensity)}.union(template.action_names)
     require_columns(logs, names)
     steps = range(1, max(logs.steps, template.horizon) + 1)
     unlogged: set[int] = set()

@@ -6,11 +6,12 @@ from typing import Final, Literal
 from ..expressions.vocabulary import Value
 from ..model.model import State
 from .estimate import Bounds, Estimate
+from .study import NuisanceMethod
 from .thresholds import FEWEST_BEARING
 from .violations import PositivityViolation
 from .weights import WeightSummary
 
-Method = Literal["tables", "regression", "mean", "formula"]
+Method = NuisanceMethod | Literal["mean", "formula"]
 
 LOGGED: Final = "logged mean"
 """The value of `null`, which stands among the estimators for comparison."""

@@ -26,7 +26,7 @@ class Selection:
         self._chosen = _unused("where", template)
         order = Order(unroll(template, template.horizon), endings)
         survival = self._survival(order.terminal) if order.terminal and not order.terminal.is_detached else []
-        first = [_at_first_decision(term) for term in terms_in(subgroup)] if subgroup else []
+        first = [term.whole.at_step(1) for term in terms_in(subgroup)] if subgroup else []
         edges = (*survival, *(Edge.between(term, "->", Term(self._chosen)) for term in first))
         self.cause = "terminal" if survival else "where" if first else None
         self.unpaid = Template(replace(template.model, edges=(*template.model.edges, *edges))) if edges else template
@@ -82,10 +82,6 @@ class Selection:
             for term in terms
         ]
         return [Edge.mention(now), *edges] if edges else []
-
-
-def _at_first_decision(term: Term) -> Term:
-    return Term.at(term.name, "", 1 + term.offsets()[0]) if term.moves else term
 
 
 def _unused(name: str, template: Template) -> str:

@@ -9,8 +9,7 @@ from ..logs.stages import Stages
 from ..model.expressions import terms_in
 from ..model.mechanisms import Policy
 from ..model.model import State
-from ..model.template import Template
-from ..model.terms import Step, Term
+from ..model.terms import Step
 from ..policies.rules import Rules
 from .validity import Adjustment, Informative, Invalid, Requirements
 
@@ -29,11 +28,15 @@ def require_start(
     if not reason and state is not None:
         reason = _open_path(requirements, stages, state)
     if reason:
-        raise Error(
-            f"do the logs begin at the true start of the process? If not, the answer would be biased: {reason}",
-            help="write `start fresh` if nothing came before each episode's first row, "
-            "or `start running` if the logs were cut from a process that was already going",
-        )
+        raise unknown_start(f"the answer would be biased: {reason}")
+
+
+def unknown_start(consequence: str) -> Error:
+    return Error(
+        f"do the logs begin at the true start of the process? If not, {consequence}",
+        help="write `start fresh` if nothing came before each episode's first row, "
+        "or `start running` if the logs were cut from a process that was already going",
+    )
 
 
 def _early_reads(stages: Stages, policies: tuple[Policy, ...]) -> Iterator[str]:
@@ -53,13 +56,10 @@ def _open_path(requirements: Requirements, stages: Stages, state: State) -> str 
     template, process = requirements.template, stages.process
     depth = Problem(template, state).extent.lag if stages.depth else 0
     logged = {
-        Step("", k): tuple(
-            Term.at(name, "", step) if step else Term(name)
-            for name, step, _ in map(template.vertex, sorted(process.state(k)))
-        )
+        Step("", k): tuple(template.vertex(vertex).term for vertex in sorted(process.state(k)))
         for k in range(1, min(depth, stages.horizon) + 1)
     }
-    running = replace(requirements, template=Template(replace(template.model, start="running")))
+    running = replace(requirements, template=template.with_start("running"))
     match running.adjustment(replace(state, overrides=state.overrides | logged)):
         case Adjustment():
             return None

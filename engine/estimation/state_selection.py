@@ -12,7 +12,6 @@ from ..identification.policies import Plan
 from ..model.expressions import Number, terms_in
 from ..model.model import State
 from ..model.template import Template
-from ..model.terms import Term
 from ..search.slots import Slots
 from ..search.states import Wish, any_state
 from .frontier import Frontier
@@ -103,8 +102,7 @@ class StateSearch:
         """With what the logs lack as latent, unless something reads it: the error then names the missing column."""
         template = self.requirements.selection.template
         read = {term.name for term in (*self.required.terms, *terms_in(template.model.reward or Number(0)))}
-        absent = [Term(name) for name in template.names if name in self.requirements.hidden - read]
-        return Template(replace(template.model, latents=(*template.model.latents, *absent))) if absent else template
+        return template.hiding(self.requirements.hidden - read)
 
     def _frontier(self, shows_null: bool) -> Iterator[State]:
         with suppress(Error):

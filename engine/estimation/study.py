@@ -21,12 +21,14 @@ from .learners import Learners
 from .makeup import has_late_entries
 from .thresholds import MAX_TABLES
 
+NuisanceMethod = Literal["tables", "regression"]
+
 
 @dataclass(frozen=True)
 class Options:
     state: State | None = None
     anyway: bool = False
-    method: Literal["tables", "regression"] | None = None
+    method: NuisanceMethod | None = None
     """None lets the logs decide."""
     propensity: Expression | None = None
     limit: int = 20

@@ -18,16 +18,32 @@ MAX_BOUNDED_CURVE_STEPS: Final = 120
 MAX_MEMORIES: Final = 256
 """Combinations of the earlier natural actions that a policy reads."""
 MAX_SUBGROUPS: Final = 100
+MAX_FORMULA_TERMS: Final = 100
+MAX_FORMULA_WORK: Final = 600_000
+"""Small tables multiplied for one policy or effect: some seconds."""
+MAX_EFFECT_ROWS: Final = 2_000
 FEWEST_FOR_REGRESSION: Final = 5
 """Independent units."""
+
+# Sizes past which another method takes over.
+MAX_STATE_BY_STEP: Final = 50
+"""Up to this horizon, a state whose memory has no bound is still written out step by step."""
+MAX_LISTED_OUTCOMES: Final = 5_000_000
+"""Of one node, over all its cells, for bounds under confounding of any strength."""
+MOST_ROWS_FOR_PRECISION: Final = 1_000_000
+"""In larger logs, no predictors are added to a state to narrow the interval."""
 
 # Tables or regression.
 MANY_LEVELS: Final = 12
 """A number with more distinct values than this may be a measurement."""
+ZIGZAG: Final = 3
+"""How many times further than by chance the means of neighbouring values must zigzag, for them to be codes."""
 MANY_FRACTIONS: Final = 2_000
 """Fractions with more distinct values than this are continuous, however often each comes."""
 FEW_STATES: Final = 30
 """So few states make a table however thin the logs are."""
+FEW_MEASURED_STATES: Final = 8
+"""This takes its place for states that hold fractions, and are seen less than twice each on average."""
 RARE_STATE: Final = 5
 RARE_STATE_SHARE: Final = 0.2
 """Tables are thin if this share of the decisions lies in states that are seen fewer than `RARE_STATE` times."""
@@ -36,6 +52,8 @@ RARE_CELL_SHARE: Final = 0.02
 """The same for cells, where a measurement lets a regression read between them."""
 WORTH_A_REGRESSION: Final = 0.03
 """The share of the variance that predictors must explain, if only they stand in the way of tables."""
+FEWEST_FOR_PRECISION: Final = 50
+"""With fewer episodes, they are never worth it."""
 
 # Support.
 SMALLEST_GAP: Final = 30
@@ -55,9 +73,19 @@ MOST_UNSUPPORTED: Final = 0.05
 MOST_DOUBT: Final = 0.1
 """Nor is there one if they could move it across this share of all that an episode can pay."""
 
+# Weights.
+MOST_INVERSE_PROPENSITY: Final = 1.25
+"""Logged propensities are refused if the mean of 1(A = a) / P, which should be at most 1, is above this."""
+INVERSE_PROPENSITY_ERRORS: Final = 5
+"""It must also be above 1 by so many standard errors."""
+LEAST_MEAN_WEIGHT: Final = 0.95
+"""Importance sampling gives no value if the whole interval of its mean weight lies below this."""
+
 # Independent units.
 FEW_EPISODES: Final = 8
 """With fewer, stretches of a stationary series take their place."""
+STRETCHES: Final = 60
+"""About so many are cut, unless they would be too short."""
 SHORTEST_STRETCH: Final = 20
 FEWEST_TO_HOLD_OUT: Final = 20
 HELD_OUT: Final = 0.25

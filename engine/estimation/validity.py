@@ -13,7 +13,7 @@ from ..identification.gaps import causal_order, shows_null
 from ..identification.policies import Plan, state_covers
 from ..logs.stages import Interims
 from ..model.endings import Ending
-from ..model.expressions import Expression, Number, Time, leaves
+from ..model.expressions import Expression, Number, Table, Time, leaves
 from ..model.mechanisms import NULL, Policy
 from ..model.model import State
 from ..model.template import Template
@@ -181,10 +181,7 @@ class Requirements:
         plan, problem = Plan(template, policy), Problem(template, held)
         if self.fills_tables and policy.has_tables:
             # One joint action that is left to `null` may follow another that is set. Only whole rows avoid that.
-            keys = {
-                (rule.step, frozenset(row[:-1] for row in getattr(rule.expression, "rows", ())))
-                for rule in policy.rules
-            }
+            keys = {(rule.step, _listed_states(rule.expression)) for rule in policy.rules}
             if len(keys) > len({rule.step for rule in policy.rules}) and _has_chained_actions(problem):
                 return False
         elif policy.rules and template.actions[1:]:
@@ -219,6 +216,10 @@ class Requirements:
     def _is_transient(self, problem: Problem) -> bool:
         """If so, each decision's own propensity is enough, and no product of them is needed."""
         return not self.partial_policies and Checker(problem).criterion("transient").holds
+
+
+def _listed_states(rule: Expression) -> frozenset[tuple[object, ...]]:
+    return frozenset(row[:-1] for row in rule.rows) if isinstance(rule, Table) else frozenset()
 
 
 def _has_chained_actions(problem: Problem) -> bool:

@@ -49,6 +49,7 @@ def _is_whole(x: Array) -> Any:
 
 
 def _log_factorials(last: int) -> Array:
+    # SciPy's `gammaln` and `xlogy` round the last bit otherwise, and that changes the episodes that a seed gives.
     from math import lgamma
 
     return np.array([lgamma(n + 1) for n in range(last + 1)])

@@ -10,12 +10,11 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error, closest
+from ..expressions.vocabulary import Value
 from ..model.terms import Vertex
 from ..walks.graph import reachable
 from ..walks.search import Budget
 from .factors import Factor, checked_shape, multiplied, summed_out
-
-Value = int | float | str
 
 
 class Distribution(Protocol):

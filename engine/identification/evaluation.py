@@ -12,13 +12,13 @@ import sympy
 from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import Formula, Frame
-from ..expressions.vocabulary import Vocabulary
+from ..expressions.vocabulary import Value, Vocabulary
 from ..model.expressions import Expression, Number, Time
 from ..model.terms import Term, Vertex
 from ..walks.search import Budget, Exhausted
 from . import nodes
 from .arithmetic import from_sympy
-from .distributions import Distribution, Value, position
+from .distributions import Distribution, position
 from .factors import Factor, added, checked_shape, constant, multiplied, summed_out
 from .influence import Where
 from .printing import as_text

@@ -12,6 +12,7 @@ import sympy
 from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import decimal
+from ..expressions.vocabulary import Value
 from ..model.expressions import DRAWS, Expression, Operation, operations, terms_in
 from ..model.mechanisms import Policy, named_params, rule_at, with_params
 from ..model.terms import Term, Vertex
@@ -20,7 +21,7 @@ from ..policies.rules import in_decimals
 from ..walks.search import Budget
 from . import nodes
 from .arithmetic import number, to_sympy
-from .distributions import Value, position
+from .distributions import position
 from .evaluation import Axis, Choice, Evaluator, Scope, axes_of, unprimed, vertex_of
 from .factors import Factor, checked_shape
 

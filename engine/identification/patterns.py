@@ -125,7 +125,7 @@ class _Repeated:
         index = nodes.k if self.is_sum else sympy.Symbol("t" + "'" * depth)
         limits = index, next(steps), next(steps)
         inner = [next(steps) + index * moves for moves in self.moves]
-        body = self.body.write(iter(inner), depth + (not self.is_sum))
+        body = self.body.write(iter(inner), depth if self.is_sum else depth + 1)
         return (sympy.Sum if self.is_sum else sympy.Product)(body, limits) if body != 0 else body
 
 

@@ -58,7 +58,7 @@ class Plan:
         return Plan, (self.declared, self.subject, self.terminal)
 
     def with_horizon(self, horizon: int) -> "Plan":
-        return Plan(Template(replace(self.declared.model, horizon=horizon)), self.subject, self.terminal)
+        return Plan(self.declared.at_horizon(horizon), self.subject, self.terminal)
 
     def with_habits(self) -> "Plan":
         """The plan of a state that also holds what the logged actions depend on."""
@@ -120,7 +120,7 @@ class Plan:
         template, extent = self.template, self.problem.extent
         if (template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
-            template = Template(replace(template.model, horizon=None))
+            template = template.at_horizon(None)
         if self.required and (larger := valid_state_holding(template, self.required, goal)):
             yield "larger state", self.beside(replace(larger, name="valid"))
         if history := self.history(GOALS[goal]):

@@ -67,7 +67,7 @@ def sustained_effect(
     if not all(term.is_fixed for term in given) or (not steps and not template.extent.tail):
         return None
     question = _Question([_counted_from(term, last) for term in outcomes], treated, given)
-    general = template if last == _HORIZON else Template(replace(template.model, horizon=None))
+    general = template if last == _HORIZON else template.at_horizon(None)
     if not (answer := _Search(general, question, is_cut_short=last != _HORIZON).formula()):
         return None
     if last == _HORIZON:

@@ -18,7 +18,6 @@ from ..criteria.separation import Moment
 from ..model.endings import Condition, Ending
 from ..model.expressions import Expression, Operation, Table, terms_in
 from ..model.mechanisms import with_params
-from ..model.template import Template
 from ..model.terms import Vertex
 from ..model.timeline import Timeline
 from ..progress import Progress
@@ -151,7 +150,7 @@ def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is
     model, extent, declared = plan.declared.model, plan.problem.extent, plan.template.horizon
     if model.reward:
         reward = _polynomial(with_params(model.reward, model.params))
-        plan = Plan(Template(replace(model, reward=reward)), plan.subject, plan.terminal)
+        plan = Plan(plan.declared.with_reward(reward), plan.subject, plan.terminal)
     answer = identify(plan, form)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
@@ -294,7 +293,7 @@ def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> 
     template, extent = effect.template, effect.sides.extent
     answer = effect.identify()
     if template.horizon and template.horizon > (short := max(LONGEST, extent.head)):
-        shorter = Intervention(Template(replace(template.model, horizon=short)), *effect.terms)
+        shorter = Intervention(template.at_horizon(short), *effect.terms)
         if type(own := shorter.identify()) is type(answer):
             effect, answer = shorter, own
     if isinstance(answer, Refutation):

@@ -1,7 +1,7 @@
 """How far each logged episode was followed, and why it stopped there."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -50,19 +50,17 @@ class Followup:
         self.logs = logs
         self.history = history
         self.horizon = template.horizon
-        self.template = Template(replace(template.model, start="fresh")) if template.is_running else template
+        self.template = template.with_start("fresh") if template.is_running else template
         self.order = order = Order(unroll(self.template, self.horizon), endings)
         self.logged_horizon = logged_decisions(template, logs) - history
         self._is_cut_short = self.horizon > self.logged_horizon and not (pools and template.model.stationary)
         if self.logged_horizon < 1 or (self._is_cut_short and not (order.terminal or order.at_end == "terminal")):
             raise self._too_short()
         self._vocabulary = Vocabulary(logs.categories, [each.condition for each in order.conditions])
-        self._actions = [template.names[action] for action in template.actions]
+        self._actions = template.action_names
         self._rewarded = {term.name for term in terms_in(template.model.reward or Number(0))}
 
-        extent = template.extent | (order.reward.extent if order.reward else Extent())
-        for condition in order.conditions:
-            extent |= condition.extent
+        extent = template.extent | (order.reward.extent if order.reward else Extent()) | order.extent
         starts = sorted({0, *extent.special_steps(self.horizon), self.horizon + 1})
         self._runs = [range(*ends) for ends in pairwise(starts)]
         self._reach = self._by_stage(lambda k: order.reward_row(k) - k if k else 0)
@@ -132,7 +130,8 @@ class Followup:
                 holds, is_blank = holds + (holds < acted), is_blank + 1
             read = {v for term in terms_in(option) for v in order.timeline.select(term, k + terminal.shift)}
             comes_first = not loss or read & terminal.news(k) <= loss.logged
-            stops.append(Stop(np.where(holds < lost_at + comes_first, holds, NEVER), is_blank))
+            is_in_view = holds <= lost_at if comes_first else holds < lost_at
+            stops.append(Stop(np.where(is_in_view, holds, NEVER), is_blank))
         return _earliest(stops)
 
     def _ends_in_a_state(self, sheet: Sheet) -> Array:
@@ -191,7 +190,7 @@ class Followup:
 
 def logged_decisions(template: Template, logs: Logs) -> int:
     """The most decisions that an episode of the logs can show, if its first row is step 1."""
-    actions = [template.names[action] for action in template.actions]
+    actions = template.action_names
     require_columns(logs, actions)
     last = template.horizon or logs.steps
     rows = logs.steps - (Order(unroll(template, last)).reward_row(last) - last)

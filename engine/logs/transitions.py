@@ -126,7 +126,8 @@ class Reader:
         with finite_totals():
             block = _Block(self, followed)
             spans = [block.read(span) for span in self.spans]
-        last_rows = np.maximum(followed.seen + (self.ends_on_next_row or self.pays_on_next_row), 1)
+        needs_next_row = self.ends_on_next_row or self.pays_on_next_row
+        last_rows = np.maximum(followed.seen + 1 if needs_next_row else followed.seen, 1)
         ignored = np.maximum(block.sheet.last_steps - last_rows, 0)[followed.is_over]
         return Reading(spans, block.notes, int(ignored.sum()))
 
@@ -271,7 +272,8 @@ class _Block:
     def _refuse_late_rewards(self, stage: Stage, payment: Expression, steps: range) -> None:
         """The graph may put an ending before the decision on its row, while the logs show that decision paid."""
         followed, sheet = self.followed, self.sheet
-        steps = range(steps.start, steps.stop + (stage.following == stage.decision))
+        if stage.following == stage.decision:
+            steps = range(steps.start, steps.stop + 1)
         k = np.array(steps, int)[:, None]
         late = followed.is_over & (k == followed.seen + 1) & (k == sheet.last_steps)
         for term in {*stage.decision.actions, *terms_in(payment)} - stage.absent:

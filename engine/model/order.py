@@ -6,13 +6,15 @@ decision. Simulation, formulas, the reading of logs and the tests on them all ta
 
 from collections.abc import Iterable, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 from ..errors import Error
 from ..walks.graph import reachable
 from .endings import Condition, Ending
 from .expressions import Expression, Number, Operation, substitute, summands, terms_in, total
+from .extent import Extent
 from .mechanisms import shifted
 from .reward import Payment, Payments, Reward, decision_of
 from .template import Template
@@ -53,6 +55,11 @@ class Order:
     def conditions(self) -> list[Condition]:
         return [condition for condition in (self.censored, self.terminal) if condition]
 
+    @property
+    def extent(self) -> Extent:
+        """What the conditions add to the model's."""
+        return reduce(or_, (condition.extent for condition in self.conditions), Extent())
+
     def payment(self, k: int) -> Payment | None:
         """What decision k earns, apart from the final outcome."""
         if not (self.reward and (payment := self._payments.after(k))):
@@ -86,7 +93,7 @@ class Order:
         if k < timeline.horizon:
             return news
         # What comes late on each row belongs, on the row past the horizon, to a stage that is never reached.
-        unreached = {(k + 1) * timeline.width + variable for variable in timeline.late(k)} - self.outcomes(k)
+        unreached = {timeline.template.at(variable, k + 1) for variable in timeline.late(k)} - self.outcomes(k)
         return [vertex for vertex in news if vertex not in unreached]
 
     def losses(self, k: int) -> Losses:
@@ -152,7 +159,7 @@ class Order:
             Operation("if", (has_ended, final, Number(0))),
             _ending_at_horizon(Operation("if", (has_ended, Number(0), final))),
         ]
-        return Template(replace(template.model, reward=total(parts)))
+        return template.with_reward(total(parts))
 
     @cached_property
     def _final_parts(self) -> list[Expression]:

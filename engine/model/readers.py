@@ -21,7 +21,7 @@ def state_of(template: Template, policy: Policy) -> State:
             if term.is_natural and _comes_later(term, rule.step):
                 message = f"`{term}` is not yet known when the policy sets `{rule.target}`: it comes later"
                 raise Error(message, term.place, "read that of the same step, or of an earlier one")
-    actions = [template.names[action] for action in template.actions]
+    actions = template.action_names
     return state_read_by(policy, template.model.params, actions, template.is_running)
 
 

@@ -79,7 +79,8 @@ class Payments:
     def after(self, decision: int) -> Payment | None:
         """What a declared reward pays after this decision."""
         assert self.reward
-        parts = (*self.reward.rest * self.reward.recurs, *self._once.get(decision, ()))
+        recurring = self.reward.rest if self.reward.recurs else ()
+        parts = (*recurring, *self._once.get(decision, ()))
         if not parts or decision < 1:
             return None
         return Payment(total(parts), decision + self.reward.shift)
@@ -88,7 +89,7 @@ class Payments:
         """The paper's R_{decision+1}."""
         timeline = self.timeline
         if self.reward is None:
-            near = range(decision * timeline.width, (decision + 2) * timeline.width)
+            near = timeline.numbers(decision, decision + 1)
             candidates = (vertex for vertex in (*near, *timeline.settled) if vertex in timeline)
             return {vertex for vertex in candidates if self.is_read(vertex, decision, decision)}
         payment = self.after(decision)
@@ -135,7 +136,8 @@ def lateness(timeline: Timeline, term: Term) -> int:
     elif variable in template.periodic:
         steps = range(1, min(timeline.horizon, template.extent.margin) + 1)
     copies = timeline.copies(variable, steps)
-    return term.offsets()[0] - all(timeline.known(vertex) == timeline.step(vertex) for vertex in copies)
+    precedes_action = all(timeline.known(vertex) == timeline.step(vertex) for vertex in copies)
+    return term.offsets()[0] - 1 if precedes_action else term.offsets()[0]
 
 
 def _require_vertex(timeline: Timeline, term: Term) -> None:
@@ -145,7 +147,7 @@ def _require_vertex(timeline: Timeline, term: Term) -> None:
     where = f" at horizon {timeline.horizon}" if timeline.template.horizon else ""
     fix = "choose a longer `horizon`"
     if copies:
-        last = copies[-1] // timeline.width
+        last = timeline.template.step_of(copies[-1]) or 0
         is_at_end = term.index and term.index.mentions("T") and last >= timeline.horizon
         latest = Term.at(term.name, "T", last - timeline.horizon) if is_at_end else Term.at(term.name, "", last)
         fix = f"the last one is `{latest}`"

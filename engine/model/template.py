@@ -5,15 +5,15 @@ of a running process take the rows -1, -2, ..., so a vertex is negative exactly 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..errors import Error
 from ..walks.graph import ARROWS, FLIPPED, Arrow, depth_first, reachable
 from .builder import check_use, unknown_variable
-from .expressions import terms_in
+from .expressions import Expression, terms_in
 from .extent import Extent
 from .model import Edge, Model
 from .pairing import SAME_STEP, Pairing, pairing
@@ -52,6 +52,28 @@ class Template:
         """Whether there are vertices before step 1."""
         self.horizon = model.horizon or self._implied_horizon()
         """The horizon to judge. None is every horizon."""
+
+    def at_horizon(self, horizon: int | None) -> "Template":
+        return Template(replace(self.model, horizon=horizon))
+
+    def with_start(self, start: Literal["fresh", "running"]) -> "Template":
+        return Template(replace(self.model, start=start))
+
+    def with_reward(self, reward: Expression) -> "Template":
+        return Template(replace(self.model, reward=reward))
+
+    def hiding(self, names: Container[str]) -> "Template":
+        """With these variables latent."""
+        hidden = [Term(name) for name in self.observed_names if name in names]
+        return Template(replace(self.model, latents=(*self.model.latents, *hidden))) if hidden else self
+
+    @property
+    def action_names(self) -> list[str]:
+        return [self.names[action] for action in self.actions]
+
+    @property
+    def observed_names(self) -> list[str]:
+        return [name for variable, name in enumerate(self.names) if variable not in self.latents]
 
     @property
     def is_static(self) -> bool:
@@ -199,7 +221,8 @@ class Template:
                     self.spreads[FLIPPED[arrow]].setdefault(target, []).append(Spread(source, pairs.flipped(), edge))
                     ends_late |= arrow == "->" and bool(pairs.target.bounds())
         acts_once = not all(map(self.is_indexed, self.actions))
-        self.extent = Extent.of(pairings) | extent_of(self._written) | Extent(head=acts_once, tail=ends_late)
+        special = Extent(head=1 if acts_once else 0, tail=1 if ends_late else 0)
+        self.extent = Extent.of(pairings) | extent_of(self._written) | special
 
     def _implied_horizon(self) -> int | None:
         if not self.actions or not self.periodic.isdisjoint(self.actions):
@@ -218,7 +241,7 @@ class Template:
         for edge in self.model.edges if named else ():
             if edge.arrow == "->" and any(not pairs.meet(SAME_STEP).is_empty() for pairs in edge.pairings):
                 children[edge.source.name].append(edge.target.name)
-        late = set(reachable((self.names[action] for action in self.actions), children.__getitem__))
+        late = set(reachable(self.action_names, children.__getitem__))
         return max((step if name in late else step - 1 for name, step in named), default=0)
 
 

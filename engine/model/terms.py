@@ -88,6 +88,13 @@ class Term:
             return self
         return replace(self, index=Index(self.index.first.shifted(by), self.index.last.shifted(by)))
 
+    def at_step(self, k: int) -> "Term":
+        """With this number in place of `t`."""
+        if self.index is None:
+            return self
+        first, last = (Step("", k + end.offset) if end.anchor == "t" else end for end in self.index)
+        return replace(self, index=Index(first, last))
+
     def plain(self) -> str:
         """As results show it, without quotes."""
         return self._spelt(self.name)
@@ -117,6 +124,11 @@ class Vertex(NamedTuple):
     @property
     def whole(self) -> "Vertex":
         return self._replace(half="") if self.half else self
+
+    @property
+    def term(self) -> Term:
+        """The term that names the whole of it."""
+        return Term(self.name) if self.step is None else Term.at(self.name, "", self.step)
 
     def shifted(self, by: int) -> "Vertex":
         return self if self.step is None else self._replace(step=self.step + by)

@@ -109,6 +109,10 @@ class Timeline:
         """The first vertex after this step."""
         return self.template.at(0, step + 1)
 
+    def numbers(self, first: int, last: int) -> range:
+        """Those that a vertex at one of these steps could have. Step 0 stands for the unindexed variables."""
+        return range(first * self.width, (last + 1) * self.width)
+
     def actions(self, step: int) -> list[int]:
         here = (a + step * self.width if self.template.is_indexed(a) else a for a in self.template.actions)
         return [vertex for vertex in here if vertex in self and self.step(vertex) == step > 0]
@@ -139,7 +143,9 @@ class Timeline:
     def known(self, vertex: int) -> int:
         """The first decision before which a vertex is known: the k for which it lies in the paper's X_k or A_{k-1}."""
         step = self.step(vertex)
-        return step + (vertex % self.width in self.late(step)) if step > 0 else 1
+        if step < 1:
+            return 1
+        return step + 1 if vertex % self.width in self.late(step) else step
 
     def late(self, step: int) -> set[int]:
         """The actions of a step, and the variables that descend from them within it.

@@ -46,24 +46,25 @@ def _edges_into_the_past(timeline: Timeline) -> Iterator[tuple[int, int]]:
             # Of all the copies of such an edge, the one from its last cause to its first effect is the worst.
             causes = pairs._replace(target=ANY, target_from_end=ANY, lag=ANY).flipped().targets(1, horizon)
             for cause in timeline.copies(variable, causes)[-1:]:
-                for effect in timeline.copies(child, pairs.targets(cause // timeline.width or 1, horizon))[:1]:
+                for effect in timeline.copies(child, pairs.targets(template.step_of(cause) or 1, horizon))[:1]:
                     if _is_backward(timeline, cause, effect):
                         yield cause, effect
-    for cause in chain(timeline.settled, (v for v in template.single["->"] if v >= timeline.width and v in timeline)):
+    first_indexed = timeline.after(0)
+    for cause in chain(timeline.settled, (v for v in template.single["->"] if v >= first_indexed and v in timeline)):
         effects = template.single["->"].get(cause, ())
         yield from ((cause, effect) for effect in effects if _is_backward(timeline, cause, effect))
 
 
 def _is_backward(timeline: Timeline, cause: int, effect: int) -> bool:
-    acts_once = effect < timeline.width and timeline.is_action(effect)
+    acts_once = timeline.is_action(effect) and timeline.template.step_of(effect) is None
     return effect in timeline and timeline.step(cause) > (1 if acts_once else timeline.step(effect))
 
 
 def _refuse_cycles(timeline: Timeline) -> None:
-    template, width, horizon = timeline.template, timeline.width, timeline.horizon
+    template, horizon = timeline.template, timeline.horizon
     special = max(template.extent.head, template.extent.tail) + template.extent.reach
     steps = {*range(min(special, horizon) + 1), *range(max(1, horizon - special), horizon + 2)}
-    starts = (vertex for step in sorted(steps) for vertex in range(step * width, (step + 1) * width))
+    starts = (vertex for step in sorted(steps) for vertex in timeline.numbers(step, step))
     _, cycle = depth_first(filter(timeline.__contains__, starts), timeline.children_within_step)
     if cycle:
         raise Error(

@@ -46,7 +46,7 @@ def plan(models: Models, discount: float) -> Iterator[Choice]:
         return _caution(kernel, moves, ahead) if models.sample else 0.0
 
     for span in reversed(stages.spans[1:]):
-        number = models.nodes.stages.index(span.stage)
+        number = models.nodes.number_of(span.stage)
         key = number, span.steps.start
         if span is stages.spans[-1] and is_endless(models, discount) and len((kernel := kernels(*key)).state):
             moves = moves_between(key, key)

@@ -44,6 +44,8 @@ class PolicyClass:
 class LearningResult:
     policy: Policy
     method: str
+    is_table: bool
+    """Otherwise its rules were fitted."""
     state: State
     horizon: int
     episodes: float | None
@@ -55,7 +57,7 @@ class LearningResult:
     @property
     def states(self) -> int | None:
         """How many rows its tables have, counting a table that joint actions share once. None for a fitted policy."""
-        if self.method.startswith("fitted"):
+        if not self.is_table:
             return None
         first = {rule.step: rule.expression for rule in reversed(self.policy.rules)}
         chosen = (each for each in first.values() if not (isinstance(each, Term) and each.is_natural))
@@ -68,7 +70,7 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
     provenance = split = None
     if logs := study.logs:
         template = study.template
-        roster = Roster(logs, [each for v, each in enumerate(template.names) if v not in template.latents])
+        roster = Roster(logs, template.observed_names)
         provenance = _provenance(roster, template)
         if provenance.threshold is not None:
             split = roster.split(provenance)
@@ -89,7 +91,15 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
         notes += [*study.notes, "there are too few episodes to hold any out, so the policy's value is unknown"]
     episodes = models.sample.size if models.sample else None
     return LearningResult(
-        policy, method, design.adjustment.state, design.stages.horizon, episodes, held_out, notes, design.is_biased
+        policy,
+        method,
+        _is_table(models, rules),
+        design.adjustment.state,
+        design.stages.horizon,
+        episodes,
+        held_out,
+        notes,
+        design.is_biased,
     )
 
 
@@ -108,14 +118,17 @@ def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, 
     is_single, strength = is_endless(models, discount), models.design.question.options.confounding
     if models.method == "tables" and rules == PolicyClass() and not strength:
         return "policy iteration" if is_single else "backward induction", _planned(models, discount)
-    nodes = (models.nodes.of(number)[0] for number in range(len(models.nodes.stages)))
-    require_room(max(node.points.size * node.options.menu.size for node in nodes))
-    is_table = models.method == "tables" and not rules.depth
+    require_room(max(node.points.size * node.options.menu.size for node in models.nodes.decisions))
+    is_table = _is_table(models, rules)
     method = "value iteration" if is_single else "backward induction"
     choose = partial(_coarser_table if is_table else _tree, models, rules)
     revise = WorstCaseMenus(models, strength) if strength else None
     method = f"robust {method}" if strength else method
     return method if is_table else f"fitted {method}", fitted_rules(models, discount, choose, revise)
+
+
+def _is_table(models: Models, rules: PolicyClass) -> bool:
+    return models.method == "tables" and not rules.depth
 
 
 def _planned(models: Models, discount: float) -> Choices:

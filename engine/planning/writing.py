@@ -80,6 +80,6 @@ def _at(rule: Mechanism, k: int) -> Mechanism:
         return Mechanism(Term.at(rule.target.name, "", k), rule.expression)
 
     def numbered(leaf: Expression) -> Expression:
-        return Term.at(leaf.name, "", k + leaf.offsets()[0]) if isinstance(leaf, Term) and leaf.moves else leaf
+        return leaf.at_step(k) if isinstance(leaf, Term) else leaf
 
     return Mechanism(rule.target, substitute(rule.expression, numbered))

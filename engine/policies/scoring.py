@@ -40,7 +40,7 @@ class Scorer:
         self._horizon = horizon
         self._rules = Rules(policy, template, horizon or 0)
         self._has_past = template.is_running
-        self._actions = [template.names[action] for action in template.actions]
+        self._actions = template.action_names
         self._categories = {name: words for name, words in categories.items() if name in self._actions}
 
     def __repr__(self) -> str:

@@ -33,7 +33,7 @@ class SimulatedLogs:
     ) -> None:
         template = schedule.template
         self.schedule, self.episodes, self.seed, self._executor = schedule, episodes, seed, executor
-        self.names = [name for name, v in template.numbers.items() if with_latents or v not in template.latents]
+        self.names = template.names if with_latents else template.observed_names
         self._sampler, self._kept = Sampler(schedule), list[Block]()
         self._visibility = Visibility(schedule, self.names)
         self.history = self._sampler.history
@@ -67,7 +67,8 @@ class SimulatedLogs:
                 if write:
                     for episodes in self._split(block, self.names, summary.count):
                         write(episodes)
-                self._kept += [block] * keeps
+                if keeps:
+                    self._kept.append(block)
                 summary.add(block.totals)
         return summary
 

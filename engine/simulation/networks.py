@@ -15,8 +15,8 @@ from ..errors import Error
 from ..expressions.compiling import Formula, Frame
 from ..expressions.draws import NotFinite
 from ..expressions.laws import law
-from ..expressions.vocabulary import Vocabulary
-from ..identification.distributions import Distribution, Network, Value, position
+from ..expressions.vocabulary import Value, Vocabulary
+from ..identification.distributions import Distribution, Network, position
 from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
 from ..identification.factors import Factor, checked_shape
 from ..model.expressions import terms_in

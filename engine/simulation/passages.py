@@ -62,7 +62,7 @@ class Passages:
                 rows = np.flatnonzero(support.columns[OVER] == 0) if ends else np.arange(support.size)
                 step, support = self._matrix(support, kept, rows, np.ones(len(rows)), {})
                 steps.append(step)
-            columns = {slot.moved(moves_on): column for slot, column in support.columns.items()}
+            columns = {slot.moved(1 if moves_on else 0): column for slot, column in support.columns.items()}
             self._known[key] = Passage(steps, self._interned(columns, support.size))
         passage: Passage = self._known[key]
         return passage

@@ -119,12 +119,12 @@ class Schedule:
         reward = Reward(template, model.reward) if model.reward else None
         self.payments = Payments(self.timeline, reward)
         extent = template.extent | (reward.extent if reward else Extent()) | checked_extent(template, policy)
+        extent |= self.order.extent
         self.conditions = {OVER if each.kind == "terminal" else LOST: each for each in self.order.conditions}
         rules = [*model.mechanisms, *policy.rules]
         earnings = [with_params(model.reward, model.params)] if model.reward else []
         shifts = [0, 1, reward.shift if reward else 0]
         for condition in self.order.conditions:
-            extent |= condition.extent
             earnings.append(condition.condition)
             shifts.append(condition.shift)
         self._allowed = allowed_at_decision(template) if policy.rules else None

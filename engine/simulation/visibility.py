@@ -27,7 +27,8 @@ class Visibility:
         for drawn in self._drawn.values():
             if template.is_running and len(drawn) == 1 and drawn[0] == self._never:
                 drawn[0] = 0  # Before the start.
-        self.steps = horizon + any(drawn[-1] < self._never for drawn in self._drawn.values() if len(drawn) > 1)
+        has_final_row = any(drawn[-1] < self._never for drawn in self._drawn.values() if len(drawn) > 1)
+        self.steps = horizon + 1 if has_final_row else horizon
 
     def lengths(self, stops: Mapping[Slot, Array], size: int) -> Array:
         lengths = np.full(size, self.steps)
@@ -48,7 +49,7 @@ class Visibility:
 
     def _add(self, stage: Stage, steps: Array) -> None:
         def rows(slot: Slot) -> Array:
-            return np.asarray(np.maximum(1, slot.step + steps * (not slot.is_fixed)))
+            return np.asarray(np.maximum(1, np.full_like(steps, slot.step) if slot.is_fixed else slot.step + steps))
 
         tasks = {task.target: task for task in stage.tasks}
         for slot in tasks:

@@ -62,7 +62,7 @@ class Adversary(Protocol):
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
-    stages = [models.nodes.of(number) for number in range(len(models.nodes.stages))]
+    stages = list(models.nodes.by_stage)
     if any(nodes[1:] for nodes in stages) or any(each.kind == "censored" for each in models.design.study.endings):
         raise Error(
             "bounds need the joint law of each reward and the next state, and are not computed for censored episodes",

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import cache, cached_property
 from math import prod
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from ..models import Models
 from ..nodes import Node
 from ..rewards import RewardRange
 from ..targets import reader
-
-_MOST_OUTCOMES: Final = 5_000_000
-"""Of one node, over all its cells."""
+from ..thresholds import MAX_LISTED_OUTCOMES
 
 
 class Outcomes(NamedTuple):
@@ -37,7 +35,7 @@ class Anything:
     def __init__(self, models: Models) -> None:
         self.models = models
         self.stages = models.design.stages
-        self._steps = {models.nodes.stages.index(span.stage): span.steps.start for span in reversed(self.stages.spans)}
+        self._steps = {models.nodes.number_of(span.stage): span.steps.start for span in reversed(self.stages.spans)}
         self.outcomes = cache(self._outcomes)
 
     @cached_property
@@ -71,7 +69,7 @@ class Anything:
         new = {vertex: term for term in wanted for vertex in timeline.select(term, k) if vertex not in held}.values()
         levels = [self._levels[term.name] for term in new]
         shape = (node.points.size, node.options.size, *map(len, levels))
-        if not 0 < (size := prod(shape)) <= _MOST_OUTCOMES:
+        if not 0 < (size := prod(shape)) <= MAX_LISTED_OUTCOMES:
             return None
 
         point, option, *chosen = np.unravel_index(np.arange(size), shape)
@@ -87,7 +85,7 @@ class Anything:
             except Error:
                 return None
         if k < stages.horizon:
-            ahead = self.models.nodes.of(self.models.nodes.stages.index(stages[k + 1]))[0].points
+            ahead = self.models.nodes.of(self.models.nodes.number_of(stages[k + 1]))[0].points
             states = [np.broadcast_to(read(term), size) for term in reached]
             following = positions(states, ahead.columns, (size, ahead.size))
         return Outcomes(rewards.reshape(*shape[:2], -1), following.reshape(*shape[:2], -1))

@@ -8,7 +8,6 @@ G is an episode's discounted total.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Final
 
 import numpy as np
 
@@ -17,11 +16,9 @@ from ...logs.transitions import Seen
 from ..estimate import Estimate
 from ..memory import RememberingNode
 from ..sample import Block
-from ..thresholds import FEWEST_EFFECTIVE
+from ..thresholds import FEWEST_EFFECTIVE, LEAST_MEAN_WEIGHT
 from ..weights import WeightSummary
 from . import Estimator, Evidence
-
-_LEAST_MEAN_WEIGHT: Final = 0.95
 
 _Ratios = Mapping[int, Sequence[tuple[range, Array]]]
 """For each tally and run of decisions, the logarithm of each row's factor in w."""
@@ -38,7 +35,7 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
     measure = partial(_weighted, ratios, evidence.recursion.discount, sample.reader.horizon, centre)
     mean_weight, mean_gain = sample.means(measure, lambda pieces, values: weights.add(pieces, values[:, 0]))
     # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
-    if not weights.effective or not mean_weight.interval or mean_weight.interval[1] < _LEAST_MEAN_WEIGHT:
+    if not weights.effective or not mean_weight.interval or mean_weight.interval[1] < LEAST_MEAN_WEIGHT:
         return None
     gain = mean_gain / mean_weight
     if min(weights.effective, evidence.curve[-1].effective_units) < FEWEST_EFFECTIVE:

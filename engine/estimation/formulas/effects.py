@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import Final
 
 import sympy
 
@@ -22,10 +21,9 @@ from ...simulation.schedule import horizon_to_run
 from ..report import EffectReport, why_no_interval
 from ..sample import require_room
 from ..study import Study
+from ..thresholds import MAX_EFFECT_ROWS
 from .plug_in import PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
-
-MAX_ROWS: Final = 2_000
 
 
 class UnidentifiedEffect(Error):
@@ -97,8 +95,8 @@ def _cells(plug_in: PlugIn, vertices: Sequence[Vertex]) -> list[dict[Vertex, int
     if plug_in.sample:
         plug_in.sample.require_discrete(vertices)
     sizes = [len(plug_in.law.domain(vertex)) for vertex in vertices]
-    if prod(sizes) > MAX_ROWS:
-        message = f"its table would have {prod(sizes):,} rows, and the limit is {MAX_ROWS:,}"
+    if prod(sizes) > MAX_EFFECT_ROWS:
+        message = f"its table would have {prod(sizes):,} rows, and the limit is {MAX_EFFECT_ROWS:,}"
         raise Error(message, help="ask about fewer variables, or group them into levels in the logs")
     require_room(prod(sizes) * len(plug_in.sample or ()))
     return [dict(zip(vertices, cell, strict=True)) for cell in product(*map(range, sizes))]

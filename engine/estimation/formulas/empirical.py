@@ -14,7 +14,7 @@ from ...logs.episodes import Episodes, Logs
 from ...logs.followup import require_columns
 from ...logs.sheet import Sheet
 from ...model.expressions import Expression
-from ...model.terms import Term, Vertex, quoted
+from ...model.terms import Vertex, quoted
 from ...walks.search import Budget
 from ..estimate import Estimate
 from ..method_choice import continuous_among
@@ -114,12 +114,12 @@ class EmpiricalLaw:
 
     def _code(self, vertex: Vertex) -> tuple[list[Value], Array]:
         require_columns(self.logs, [vertex.name])
-        term, once = Term(vertex.name) if vertex.step is None else Term.at(vertex.name, "", vertex.step), range(1, 2)
+        once = range(1, 2)
         for sheet in self._sheets:
-            if not (has_row := sheet.has_row(term, once)[0]).all():
+            if not (has_row := sheet.has_row(vertex.term, once)[0]).all():
                 message = f"episode {sheet.episodes.ids[has_row.argmin()]} stops before `{vertex}`"
                 raise Error(f"{message}, and a formula needs whole episodes", help="ask about earlier steps")
-        column = np.concatenate([sheet.cells(term, once, None)[0] for sheet in self._sheets])
+        column = np.concatenate([sheet.cells(vertex.term, once, None)[0] for sheet in self._sheets])
         codes, examples = grouped([column], len(column))
         return self._vocabulary.values(vertex.name, column[examples]), codes.astype(np.min_scalar_type(len(examples)))
 

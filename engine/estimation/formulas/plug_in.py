@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from math import isnan, nan
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import sympy
@@ -19,12 +19,10 @@ from ...model.terms import Vertex
 from ...walks.search import Budget, Exhausted
 from ..estimate import Estimate, Interval, Sides
 from ..report import Evaluation
+from ..thresholds import MAX_FORMULA_WORK
 from ..violations import PositivityViolation
 from .derivatives import Conditional, Differentiator, Slopes
 from .empirical import EmpiricalLaw
-
-WORK: Final = 600_000
-"""Small tables multiplied for one policy or effect: some seconds."""
 
 Gaps = dict[tuple[Vertex, ...], Array]
 """For each joint value of some vertices that the logs never show, how much of a formula is conditioned on it."""
@@ -85,7 +83,7 @@ def computing(subject: str) -> Iterator[Budget]:
     smaller = "choose a shorter `horizon`, or group variables into fewer levels in the logs"
     try:
         with np.errstate(all="ignore"):
-            yield Budget(WORK)
+            yield Budget(MAX_FORMULA_WORK)
     except Exhausted:
         message = f"{subject}, but its formula is too long to compute"
         raise Error(message, help=smaller) from None

@@ -13,11 +13,11 @@ from ...identification.printing import as_text
 from ...logs.episodes import Episodes
 from ...logs.followup import Followup
 from ...model.template import Template
-from ...model.terms import Term
 from ...simulation.logs import SimulatedLogs
 from ...simulation.networks import network_of
 from ...walks.search import Budget
 from ..cohort import Cohort, Share
+from ..start import unknown_start
 from ..study import Study
 from ..units import Pieces
 from .empirical import EmpiricalLaw
@@ -27,10 +27,7 @@ _INTO_THE_GRAPH: Final = "write the ending into the graph, as a variable that st
 
 def as_logged(study: Study, template: Template) -> Template:
     """With what the logs have no column for as latent."""
-    if not study.logs:
-        return template
-    absent = [Term(name) for name in template.names if name not in study.logs.names]
-    return Template(replace(template.model, latents=(*template.model.latents, *absent))) if absent else template
+    return template.hiding(set(template.names).difference(study.logs.names)) if study.logs else template
 
 
 def law_for(
@@ -51,7 +48,7 @@ def law_for(
     history = _history(formula.subs(nodes.T, template.horizon) for formula in formulas) if template.is_running else 0
     if isinstance(logs, SimulatedLogs) and template.is_running:
         history = max(history, logs.history)
-    names = [name for number, name in enumerate(template.names) if number not in template.latents]
+    names = template.observed_names
     if study.endings or share:
         followed = Template(replace(template.model, horizon=decisions, stationary=False))
         cohort = Cohort(Followup(followed, logs, study.endings, history), study.progress, study.executor, share=share)
@@ -65,13 +62,9 @@ def require_start(study: Study, template: Template, write: Callable[[Template], 
     """Asks the user, unless the formulas would be the same with an unlogged past. `write` gives None for a hedge."""
     if template.model.start or not template.periodic or not study.logs or isinstance(study.logs, SimulatedLogs):
         return
-    fresh, running = write(template), write(Template(replace(template.model, start="running")))
+    fresh, running = write(template), write(template.with_start("running"))
     if running is None or list(map(as_text, fresh or ())) != list(map(as_text, running)):
-        raise Error(
-            "do the logs begin at the true start of the process? If not, this formula may be biased",
-            help="write `start fresh` if nothing came before each episode's first row, "
-            "or `start running` if the logs were cut from a process that was already going",
-        )
+        raise unknown_start("this formula may be biased")
 
 
 def _history(formulas: Iterable[sympy.Expr]) -> int:

@@ -6,7 +6,6 @@ episodes would be wrong wherever W is a collider.
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import Final
@@ -35,11 +34,11 @@ from ..design import Question
 from ..estimate import Interval
 from ..report import Analysis, why_no_interval
 from ..sample import require_room
+from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
 from .plug_in import Mean, PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
-MAX_TERMS: Final = 100
 _IDENTIFIED: Final = "the value is identified"
 
 
@@ -64,11 +63,11 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
     if episodes == 0:
         raise EmptyCohort("no episode meets this condition")
     steps = range(1, horizon + 1) if over_time else [horizon]
-    actions, evaluations = [template.names[action] for action in template.actions], {}
+    evaluations = {}
     for value in values:
         with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
-            plug_in = PlugIn(law, budget, horizon, actions, choice_of(value.policy, value.timeline, law))
+            plug_in = PlugIn(law, budget, horizon, template.action_names, choice_of(value.policy, value.timeline, law))
             evaluations[value.policy.name] = plug_in.evaluation(value.curve(plug_in, steps), question.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
@@ -125,8 +124,8 @@ class _Value:
 
     @cached_property
     def means(self) -> dict[Earning, sympy.Expr]:
-        if len(self._regime.earnings) > MAX_TERMS:
-            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_TERMS}"
+        if len(self._regime.earnings) > MAX_FORMULA_TERMS:
+            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_FORMULA_TERMS}"
             raise Error(message, help="choose a shorter `horizon`")
         return {earning: self._written(earning) for earning in self._regime.earnings}
 
@@ -180,5 +179,5 @@ class _Value:
 
 def _at_step_1(leaf: Expression) -> Expression:
     if isinstance(leaf, Term) and leaf.moves:
-        return replace(Term.at(leaf.name, "", 1 + leaf.offsets()[0]), place=leaf.place)
+        return leaf.whole.at_step(1)
     return Number(1) if isinstance(leaf, Time) else leaf
