@@ -67,20 +67,23 @@ class EmpiricalLaw:
         holds = np.concatenate([sheet.evaluate(condition, range(1, 2), None, "`where`")[0] for sheet in sheets])
         return float(self._weights[holds != 0].sum())
 
-    def estimates(self, values: Sequence[float], slopes: Sequence[Slopes]) -> list[Estimate]:
-        """From each value's derivatives by the tables that it is made of."""
-        influence, counts = self._by_unit(list(map(self._influence, slopes)))
-        estimates = [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
-        if not may_be_uneven(self.logs):
-            return estimates
-        return [estimate.borne_by(self._bearing(own)) for estimate, own in zip(estimates, slopes, strict=True)]
-
-    def _influence(self, slopes: Slopes) -> Array:
-        """The derivative of a value by each episode's weight.
+    def influence(self, slopes: Slopes) -> Array:
+        """The derivative of a value by each episode's weight, from those by the tables that it is made of.
 
         One more episode at (y, x) adds (1[y' = y] - P(y' | x)) / n(x) to P(y' | x), and changes no other row.
         """
         return sum((self._by_episode(_by_count, law, slope) for law, slope in slopes.items()), np.zeros(len(self)))
+
+    def estimates(self, values: Sequence[float], influences: Sequence[Array]) -> list[Estimate]:
+        """With the influence of episodes gathered by independent unit."""
+        influence, counts = self._by_unit(influences)
+        return [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def with_uneven_units(self, estimates: list[Estimate], slopes: Sequence[Slopes]) -> list[Estimate]:
+        """Allows for clusters or survey weights that put much on a few units."""
+        if not may_be_uneven(self.logs):
+            return estimates
+        return [estimate.borne_by(self._bearing(own)) for estimate, own in zip(estimates, slopes, strict=True)]
 
     def _bearing(self, slopes: Slopes) -> Array:
         """Each unit's weight in the table that rests on the fewest, among those that matter to a value.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from math import isnan, nan
 from typing import NamedTuple
 
@@ -118,11 +119,14 @@ class PlugIn:
             mean /= self._linearised(self._logged, query.mass(), query)
         return replace(self._with_gaps(query) if isnan(mean.value) else mean, limits=query.limits)
 
-    def evaluation(self, curve: Sequence[Mean], limit: int) -> Evaluation:
-        """It names up to `limit` missing cells, and one more if there are more."""
+    def evaluation(self, gains: Sequence[Mean], limit: int) -> Evaluation:
+        """Of their running total. It names up to `limit` missing cells, and one more if there are more."""
+        curve = list(accumulate(gains))
         estimates = [Estimate(mean.value) for mean in curve]
         if self.sample:
-            estimates = self.sample.estimates([mean.value for mean in curve], [mean.slopes for mean in curve])
+            influences = list(accumulate(self.sample.influence(gain.slopes) for gain in gains))
+            estimates = self.sample.estimates([mean.value for mean in curve], influences)
+            estimates = self.sample.with_uneven_units(estimates, [mean.slopes for mean in curve])
         episodes = self.sample.weight(None) if self.sample else 0
         for step, mean in enumerate(curve):
             own = Estimate(nan) if isnan(mean.value) else replace(estimates[step], doubt=mean.doubt)

@@ -7,7 +7,6 @@ episodes would be wrong wherever W is a collider.
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import Final
 
 import numpy as np
@@ -68,7 +67,7 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
         with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
             plug_in = PlugIn(law, budget, horizon, template.action_names, choice_of(value.policy, value.timeline, law))
-            evaluations[value.policy.name] = plug_in.evaluation(value.curve(plug_in, steps), question.options.limit)
+            evaluations[value.policy.name] = plug_in.evaluation(value.gains(plug_in, steps), question.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
             message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
@@ -129,14 +128,14 @@ class _Value:
             raise Error(message, help="choose a shorter `horizon`")
         return {earning: self._written(earning) for earning in self._regime.earnings}
 
-    def curve(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
+    def gains(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
         gains = [Mean()] * len(steps)
         for earning, formula in self.means.items():
             # The chance of the subgroup comes from the same laws as the earning's mean.
             mass = partial(self._written, earning._replace(decision=1, expression=self._subgroup or Number(1)))
             query = Query(formula, mass, self._limits(plug_in, earning), is_partial=bool(self._subgroup))
             gains[bisect_left(steps, earning.decision)] += plug_in.mean(query)
-        return list(accumulate(gains))
+        return gains
 
     def breaks_allow(self, plug_in: PlugIn) -> int | None:
         """The first decision of its own at which the logs show that the policy may take a forbidden action."""
