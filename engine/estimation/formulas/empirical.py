@@ -1,6 +1,6 @@
 """The empirical law of whole episodes, and how much each of them moves it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from math import prod
 
@@ -14,12 +14,13 @@ from ...logs.episodes import Episodes, Logs
 from ...logs.followup import require_columns
 from ...logs.sheet import Sheet
 from ...model.expressions import Expression
-from ...model.terms import Term, Vertex, quoted
+from ...model.terms import Vertex, quoted
 from ...walks.search import Budget
 from ..estimate import Estimate
 from ..method_choice import continuous_among
 from ..sample import require_room
-from ..units import Pieces, influence_by_unit
+from ..thresholds import SLIGHT_TABLE
+from ..units import Pieces, influence_by_unit, may_be_uneven
 from .derivatives import Conditional, Slopes
 
 
@@ -71,19 +72,42 @@ class EmpiricalLaw:
 
         One more episode at (y, x) adds (1[y' = y] - P(y' | x)) / n(x) to P(y' | x), and changes no other row.
         """
-        influence = np.zeros(len(self))
-        for law, slope in slopes.items():
-            cells = self._cells(law.vertices)
-            counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
-            influence += _by_count(law, slope, counts).ravel()[cells]
-        return influence
+        return sum((self._by_episode(_by_count, law, slope) for law, slope in slopes.items()), np.zeros(len(self)))
 
     def estimates(self, values: Sequence[float], influences: Sequence[Array]) -> list[Estimate]:
         """With the influence of episodes gathered by independent unit."""
-        ends = np.cumsum([len(pieces) for pieces in self._pieces])[:-1]
-        blocks = zip(self._pieces, np.split(np.column_stack(influences), ends), strict=True)
-        influence, counts = influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
+        influence, counts = self._by_unit(influences)
         return [Estimate(value, column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def with_uneven_units(self, estimates: list[Estimate], slopes: Sequence[Slopes]) -> list[Estimate]:
+        """Allows for clusters or survey weights that put much on a few units."""
+        if not may_be_uneven(self.logs):
+            return estimates
+        return [estimate.borne_by(self._bearing(own)) for estimate, own in zip(estimates, slopes, strict=True)]
+
+    def _bearing(self, slopes: Slopes) -> Array:
+        """Each unit's weight in the table that rests on the fewest, among those that matter to a value.
+
+        A table that one cluster fills shows none of its own variance, however many clusters fill the others.
+        """
+        tables = [self._by_unit([self._by_episode(_leverage, *table)])[0][:, 0] for table in slopes.items()]
+        least = SLIGHT_TABLE * max((weights.sum() for weights in tables), default=0)
+        if not least:
+            return self._by_unit([np.ones(len(self))])[0][:, 0]
+        shares = (weights / weights.sum() for weights in tables if weights.sum() >= least)
+        return np.asarray(max(shares, key=lambda own: float(own @ own)))
+
+    def _by_episode(
+        self, of_cells: Callable[[Conditional, Array, Array], Array], law: Conditional, slope: Array
+    ) -> Array:
+        cells = self._cells(law.vertices)
+        counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
+        return np.asarray(of_cells(law, slope, counts).ravel()[cells])
+
+    def _by_unit(self, columns: Sequence[Array]) -> tuple[Array, Array | None]:
+        ends = np.cumsum([len(pieces) for pieces in self._pieces])[:-1]
+        blocks = zip(self._pieces, np.split(np.column_stack(columns), ends), strict=True)
+        return influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
 
     def _shape(self, vertices: Sequence[Vertex]) -> tuple[int, ...]:
         return tuple(checked_shape([len(self.domain(vertex)) for vertex in vertices]))
@@ -93,12 +117,12 @@ class EmpiricalLaw:
 
     def _code(self, vertex: Vertex) -> tuple[list[Value], Array]:
         require_columns(self.logs, [vertex.name])
-        term, once = Term(vertex.name) if vertex.step is None else Term.at(vertex.name, "", vertex.step), range(1, 2)
+        once = range(1, 2)
         for sheet in self._sheets:
-            if not (has_row := sheet.has_row(term, once)[0]).all():
+            if not (has_row := sheet.has_row(vertex.term, once)[0]).all():
                 message = f"episode {sheet.episodes.ids[has_row.argmin()]} stops before `{vertex}`"
                 raise Error(f"{message}, and a formula needs whole episodes", help="ask about earlier steps")
-        column = np.concatenate([sheet.cells(term, once, None)[0] for sheet in self._sheets])
+        column = np.concatenate([sheet.cells(vertex.term, once, None)[0] for sheet in self._sheets])
         codes, examples = grouped([column], len(column))
         return self._vocabulary.values(vertex.name, column[examples]), codes.astype(np.min_scalar_type(len(examples)))
 
@@ -106,3 +130,12 @@ class EmpiricalLaw:
 def _by_count(law: Conditional, slope: Array, counts: Array) -> Array:
     slope, rows = np.where(counts > 0, slope, 0), law.total(counts)
     return np.where(counts > 0, (slope - law.total(slope * counts) / rows) / rows, 0)
+
+
+def _leverage(law: Conditional, slope: Array, counts: Array) -> Array:
+    """How far one episode in each cell could move the value, by having other outcomes."""
+    outcomes, is_known = tuple(range(len(law.outcomes))), np.isfinite(slope)
+    low = slope.min(outcomes, keepdims=True, where=is_known, initial=np.inf)
+    high = slope.max(outcomes, keepdims=True, where=is_known, initial=-np.inf)
+    moves = (counts > 0) & (high > low) & ~np.isclose(low, high, rtol=1e-9, atol=0)
+    return np.where(moves, (high - low) / law.total(counts), 0)

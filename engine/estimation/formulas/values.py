@@ -6,9 +6,7 @@ episodes would be wrong wherever W is a collider.
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate
 from typing import Final
 
 import numpy as np
@@ -33,13 +31,13 @@ from ...walks.search import Budget
 from ..cohort import EmptyCohort
 from ..design import Question
 from ..estimate import Interval
-from ..report import Analysis
+from ..report import Analysis, why_no_interval
 from ..sample import require_room
+from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
 from .plug_in import Mean, PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
-MAX_TERMS: Final = 100
 _IDENTIFIED: Final = "the value is identified"
 
 
@@ -64,17 +62,20 @@ def by_formula(question: Question, over_time: bool) -> Analysis | None:
     if episodes == 0:
         raise EmptyCohort("no episode meets this condition")
     steps = range(1, horizon + 1) if over_time else [horizon]
-    actions, evaluations = [template.names[action] for action in template.actions], {}
+    evaluations = {}
     for value in values:
         with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
-            plug_in = PlugIn(law, budget, horizon, actions, choice_of(value.policy, value.timeline, law))
-            evaluations[value.policy.name] = plug_in.evaluation(value.curve(plug_in, steps), question.options.limit)
+            plug_in = PlugIn(law, budget, horizon, template.action_names, choice_of(value.policy, value.timeline, law))
+            evaluations[value.policy.name] = plug_in.evaluation(value.gains(plug_in, steps), question.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
             message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
             raise Error(message, help="let the policy choose another action there")
-    return Analysis(evaluations, "formula", State("S"), horizon, episodes, [])
+    notes = study.notes
+    for name, evaluation in evaluations.items():
+        notes += why_no_interval(f"the value of {name}", evaluation.curve[-1])
+    return Analysis(evaluations, "formula", State("S"), horizon, episodes, notes)
 
 
 def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:
@@ -122,19 +123,19 @@ class _Value:
 
     @cached_property
     def means(self) -> dict[Earning, sympy.Expr]:
-        if len(self._regime.earnings) > MAX_TERMS:
-            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_TERMS}"
+        if len(self._regime.earnings) > MAX_FORMULA_TERMS:
+            message = f"its formula has {len(self._regime.earnings):,} terms, and the limit is {MAX_FORMULA_TERMS}"
             raise Error(message, help="choose a shorter `horizon`")
         return {earning: self._written(earning) for earning in self._regime.earnings}
 
-    def curve(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
+    def gains(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
         gains = [Mean()] * len(steps)
         for earning, formula in self.means.items():
             # The chance of the subgroup comes from the same laws as the earning's mean.
             mass = partial(self._written, earning._replace(decision=1, expression=self._subgroup or Number(1)))
             query = Query(formula, mass, self._limits(plug_in, earning), is_partial=bool(self._subgroup))
             gains[bisect_left(steps, earning.decision)] += plug_in.mean(query)
-        return list(accumulate(gains))
+        return gains
 
     def breaks_allow(self, plug_in: PlugIn) -> int | None:
         """The first decision of its own at which the logs show that the policy may take a forbidden action."""
@@ -177,5 +178,5 @@ class _Value:
 
 def _at_step_1(leaf: Expression) -> Expression:
     if isinstance(leaf, Term) and leaf.moves:
-        return replace(Term.at(leaf.name, "", 1 + leaf.offsets()[0]), place=leaf.place)
+        return leaf.whole.at_step(1)
     return Number(1) if isinstance(leaf, Time) else leaf
