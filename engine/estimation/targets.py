@@ -1,9 +1,9 @@
 """What the policy that is being valued does at a node's points."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ..model.expressions import Table, terms_in
 from ..model.mechanisms import Policy
 from ..model.terms import Term
 from ..policies.rules import Choices, Read, Rules
-from .memory import Memory
+from .memory import Memory, RememberingNode
 from .nodes import Node, Nodes
 
 
@@ -32,6 +32,10 @@ class Target:
     """Whether it does so by leaving the action to `null`."""
     actions: Sequence[Array]
     """The value of each action, or NaN where it is left to a `null` that is not known."""
+    agreement: Callable[[], Array] | None = field(default=None, kw_only=True)
+    """Gives, by point and option, the chance that the policy takes the option where `null` would have."""
+    reads_natural: bool = field(default=True, kw_only=True)
+    """Whether what it does may depend on what `null` would do."""
 
     @classmethod
     def as_logged(cls, node: Node) -> "Target":
@@ -43,7 +47,14 @@ class Target:
 
     def only(self, kept: Array) -> "Target":
         actions = [column[kept] for column in self.actions]
-        return Target(self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept], actions)
+        columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
+        return Target(*columns, actions, agreement=self.agreement, reads_natural=self.reads_natural)
+
+    def by_option(self, node: Node) -> Array:
+        """Its chances, by point and logged option."""
+        chances, logged = np.zeros((node.points.size, node.options.size)), self.only(self.option >= 0)
+        np.add.at(chances, (logged.point, logged.option), logged.chance)
+        return chances
 
 
 class Targets:
@@ -115,16 +126,35 @@ class Targets:
         rows, chosen, chances = self._choices(k, node)
         set_to = [chosen.get(action.name, np.full(len(rows), np.nan)) for action in node.options.actions]
         actions = []
-        for action, own, natural in zip(node.options.actions, set_to, self._logged(node).actions, strict=True):
+        for action, own, natural in zip(node.options.actions, set_to, Target.as_logged(node).actions, strict=True):
             is_left = self.sees_null or self.rules.at(action.name, k) is None
             actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
         is_natural = np.asarray(np.isnan(set_to).all(axis=0))
-        return Target(rows, node.options.find(actions, len(rows)), chances, is_natural, actions)
+        columns = rows, node.options.find(actions, len(rows)), chances, is_natural
+        agreement = None if isinstance(node, RememberingNode) else partial(self._agreement, k, node)
+        return Target(*columns, actions, agreement=agreement, reads_natural=self._reads_natural(k, node))
+
+    def _reads_natural(self, k: int, node: Node) -> bool:
+        """A table does, where it has no row."""
+        rules = [self.rules.at(action.name, k) for action in node.options.actions]
+        return any(
+            rule is None or isinstance(rule, Table) or any(term.is_natural for term in terms_in(rule)) for rule in rules
+        )
+
+    def _agreement(self, k: int, node: Node) -> Array:
+        if not self._reads_natural(k, node):
+            return self._target(k, node).by_option(node)
+        return np.column_stack([self._supposing(k, node, natural)[:, natural] for natural in range(node.options.size)])
+
+    def _supposing(self, k: int, node: Node, natural: int) -> Array:
+        """The policy's chances by point and option, if `null` would take this option everywhere."""
+        points = replace(node.points, natural=np.full(node.points.size, natural))
+        return self._target(k, replace(node, points=points)).by_option(node)
 
     def _choices(self, k: int, node: Node) -> Choices:
         points, actions = node.points, node.options.actions
         columns = dict(zip(points.terms, points.columns, strict=True))
-        for action, natural in zip(actions, self._logged(node).actions, strict=True):
+        for action, natural in zip(actions, Target.as_logged(node).actions, strict=True):
             columns[action] = columns[replace(action, is_natural=True)] = np.nan_to_num(natural)
         try:
             names = [action.name for action in actions]

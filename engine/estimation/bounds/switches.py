@@ -97,7 +97,7 @@ class SwitchingTargets(Targets):
         if not is_set or self.rules.policy.natural_terms or (self.sees_null and self.lacks_rows):
             return [(node, self._leaving(k, node))]
         target = self._target(k, node)
-        chances = _by_option(target, node)
+        chances = target.by_option(node)
         return [(node, Switches(**vars(target), if_natural=chances, if_not=chances, habit=self._habits[node]))]
 
     def _leaving(self, k: int, node: Node) -> Switches:
@@ -109,8 +109,7 @@ class SwitchingTargets(Targets):
             np.zeros((points.size, size)),
         )
         for natural in range(size):
-            supposed = replace(node, points=replace(points, natural=np.full(points.size, natural)))
-            chances, is_other = _by_option(self._target(k, supposed), node), np.arange(size) != natural
+            chances, is_other = self._supposing(k, node, natural), np.arange(size) != natural
             if_natural[:, natural] = chances[:, natural]
             least[:, is_other] = np.minimum(least, chances)[:, is_other]
             most[:, is_other] = np.maximum(most, chances)[:, is_other]
@@ -124,7 +123,8 @@ class SwitchingTargets(Targets):
         option = column - 1
         actions = [np.append(values, np.nan)[option] for values in node.options.columns]
         is_natural = (option < 0) | (most[point, option] == 0)
-        return Switches(point, option, chances[point, column], is_natural, actions, if_natural, most, habit)
+        columns = point, option, chances[point, column], is_natural
+        return Switches(*columns, actions, if_natural, most, habit, agreement=lambda: if_natural)
 
     def _reads_too_much(self, fault: str) -> Error:
         return Error(
@@ -132,9 +132,3 @@ class SwitchingTargets(Targets):
             "and a strength of confounding speaks only of all who did not take an action, together",
             help="in each state, let it either set the whole decision or leave it to `null`",
         )
-
-
-def _by_option(target: Target, node: Node) -> Array:
-    chances, logged = np.zeros((node.points.size, node.options.size)), target.only(target.option >= 0)
-    np.add.at(chances, (logged.point, logged.option), logged.chance)
-    return chances

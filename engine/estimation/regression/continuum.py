@@ -6,12 +6,12 @@ weights stand for the density ratio of Díaz and van der Laan (2012).
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, spread
 from ..learners import Learners
 from ..nodes import NO_OPTIONS, Node, Points
 from ..targets import Target
@@ -28,6 +28,9 @@ class _Paired(NamedTuple):
     regression: Regression
     places: Array
     """The point of each pair that was asked for."""
+    origins: Array
+    """For each of its points, that of the state alone."""
+    actions: Array
 
 
 class Continuum:
@@ -38,7 +41,7 @@ class Continuum:
         self.texts = texts
         self.learners = learners
         (self._levels,) = node.options.columns
-        self.paired_with = lru_cache(2)(lambda target: self._paired(target.point, target.actions[0]))
+        self.paired_with = lru_cache(2)(self._paired_with)
 
     def anew(self, boosts: bool) -> "ContinuumRegression":
         return ContinuumRegression(self, boosts)
@@ -63,6 +66,28 @@ class Continuum:
         is_thin = self._distances(point, actions, trimmed=_THIN_EDGE) > NEARBY_ACTION
         return self._paired(point, actions), is_thin.reshape(size, len(levels))
 
+    def _paired_with(self, target: Target) -> tuple[_Paired, Target]:
+        """The pairs that a policy chooses, and a target that takes the one option at every pair."""
+        paired = self._paired(target.point, target.actions[0])
+        everywhere = np.arange(len(paired.origins))
+        agreement = None if target.reads_natural else partial(self._nearness, paired, target)
+        columns = everywhere, 0 * everywhere, np.ones(len(everywhere)), everywhere < 0
+        return paired, Target(*columns, [], agreement=agreement)
+
+    def _nearness(self, paired: _Paired, target: Target) -> Array:
+        """The chance that the policy's action is near each pair's, where near takes in 2 n^(2/3) of n logged ones.
+
+        No row follows a rule exactly, so these stand in. At that rate the bias of a kink shrinks as the error does.
+        """
+        counts = np.bincount(target.point, minlength=self.node.points.size)
+        pair, position = spread(counts[paired.origins])
+        choice = (np.cumsum(counts) - counts)[paired.origins[pair]] + position
+        distances = np.abs(paired.actions[pair] - target.actions[0][choice])
+        logged = distances[pair < self.node.points.size]
+        share = min(1, 2 * self.node.counts.sum() ** (-1 / 3)) if len(logged) else 1
+        is_near = distances <= np.quantile(np.append(logged, 0), share)
+        return np.bincount(pair, target.chance[choice] * is_near, len(paired.origins))[:, None]
+
     def _paired(self, point: Array, actions: Array) -> _Paired:
         """The node's own points come first, each with its logged action."""
         node, own = self.node, self.node.points
@@ -81,8 +106,10 @@ class Continuum:
         )
         mass = np.append(node.mass * (own.natural >= 0), np.zeros(len(origin) - own.size))
         paired = replace(node, points=points, options=NO_OPTIONS, mass=mass, option=0 * node.option)
-        regression = Regression(paired, Features(points, self.texts), self.learners)
-        return _Paired(regression, np.where(is_new, own.size + np.cumsum(is_new) - 1, point))
+        regression = Regression(paired, Features(points, self.texts, own.size), self.learners)
+        return _Paired(
+            regression, np.where(is_new, own.size + np.cumsum(is_new) - 1, point), origin, points.columns[-1]
+        )
 
     def _distances(self, point: Array, actions: Array, trimmed: float = 0) -> Array:
         """To the nearest logged departure from the usual action, among states with a like usual one, in their sd."""
@@ -112,16 +139,14 @@ class ContinuumRegression:
         self._own = lru_cache(1)(lambda regression: regression.anew(boosts))
 
     def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "ContinuumFit":
-        regression, places = self.continuum.paired_with(target)
-        everywhere = np.arange(regression.node.points.size)
-        chosen = Target(everywhere, 0 * everywhere, np.ones(len(everywhere)), everywhere < 0, [])
+        (regression, places, *_), chosen = self.continuum.paired_with(target)
         fit, size = self._own(regression).fit(outcomes, chosen, limits), self.continuum.node.points.size
         values = [np.bincount(target.point, target.chance * column[places], size) for column in fit.values.T]
         return ContinuumFit(fit, target, places, np.column_stack(values))
 
     def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
         """By point and level of `options.menu`. A level at the thin edge of what a state shows is worth the least."""
-        (regression, places), is_thin = self._menu
+        (regression, places, *_), is_thin = self._menu
         values = self._own(regression).action_values(outcomes, _NO_LIMITS)[places].reshape(is_thin.shape)
         values = np.where(is_thin, values.min(axis=1, keepdims=True) - 1e-3 * np.ptp(values), values)
         return with_best_within(values, limits)

@@ -16,24 +16,32 @@ _LONG_TAIL: Final = 6
 
 
 class Feature:
-    """One variable of the state that varies."""
+    """One variable of the state that varies. Its scale and quantiles are those of its first `logged` values."""
 
-    def __init__(self, position: int, values: Array, is_text: bool) -> None:
+    def __init__(self, position: int, values: Array, is_text: bool, logged: int) -> None:
         self.position = position
         self.values = values.astype(float)
         self.is_text = is_text
-        self.levels, self.level, self.counts = np.unique(self.values, return_inverse=True, return_counts=True)
+        self.logged = logged
+        self.levels, self.level = np.unique(self.values, return_inverse=True)
+        self.counts = np.bincount(self.level[:logged], minlength=len(self.levels))
+
+    @property
+    def is_categorical(self) -> bool:
+        """Text with two levels is as good as 0 and 1."""
+        return self.is_text and len(self.levels) > 2
 
     @cached_property
     def standard(self) -> Array:
-        return _standardised(self.values)
+        return self._standardised(self.values)
 
     @cached_property
     def tame(self) -> Array:
         """As `standard`, or normal scores if it has a long tail: a line fitted to its bulk would run wild out there."""
-        if len(self.levels) <= 2 or np.mean(np.square(self.standard**2)) < _LONG_TAIL:
+        if len(self.levels) <= 2 or np.mean(np.square(self.standard[: self.logged] ** 2)) < _LONG_TAIL:
             return self.standard
-        return _standardised(normal_scores(self.counts)[self.level])
+        scores = normal_scores(self.counts)[self.level]
+        return self._standardised(np.clip(scores, scores[: self.logged].min(), scores[: self.logged].max()))
 
     @cached_property
     def commonest(self) -> Array:
@@ -47,24 +55,35 @@ class Feature:
         """Each point's level or, for a number with more than `count` of them, its quantile. Also, how many."""
         if self.is_text or len(self.levels) <= count:
             return self.level, len(self.levels)
-        return ((np.cumsum(self.counts) - self.counts) * count // len(self.level))[self.level], count
+        below = np.minimum(np.cumsum(self.counts) - self.counts, self.logged - 1)
+        return (below * count // self.logged)[self.level], count
+
+    def _standardised(self, values: Array) -> Array:
+        logged = values[: self.logged]
+        centred = (values - logged.mean()) / np.ptp(logged)  # Squares of huge values would overflow.
+        return np.asarray(centred / centred[: self.logged].std())
 
 
 class Features:
-    def __init__(self, points: Points, texts: Collection[str]) -> None:
+    """Any points after the first `logged` are where a policy would go, and must not shape the features."""
+
+    def __init__(self, points: Points, texts: Collection[str], logged: int | None = None) -> None:
         self.size = points.size
+        logged = logged or self.size
         are_text = [*(term.name in texts for term in points.terms), *(False for _ in points.carried)]
         columns = enumerate(zip((*points.columns, *points.carried), are_text, strict=True))
         self.all = [
-            Feature(n, values, is_text) for n, (values, is_text) in columns if self.size and np.ptp(values * 1.0)
+            Feature(n, values, is_text, logged)
+            for n, (values, is_text) in columns
+            if logged and np.ptp(values[:logged] * 1.0)
         ]
-        self.numbers = [feature for feature in self.all if not feature.is_text]
-        self.texts = [feature for feature in self.all if feature.is_text]
+        self.numbers = [feature for feature in self.all if not feature.is_categorical]
+        self.categoricals = [feature for feature in self.all if feature.is_categorical]
 
     @cached_property
     def for_trees(self) -> Array:
         """Numbers first, and then the level of each category."""
-        columns = [*(each.standard for each in self.numbers), *(each.level for each in self.texts)]
+        columns = [*(each.standard for each in self.numbers), *(each.level for each in self.categoricals)]
         return np.array(columns, float).reshape(len(columns), self.size).T
 
     @cached_property
@@ -72,9 +91,3 @@ class Features:
         """As a user's learner expects them: numbers as they were logged, and a column for each category."""
         columns = (each.indicators() if each.is_text else each.values for each in self.all)
         return np.column_stack([np.zeros((self.size, 0)), *columns])
-
-
-def _standardised(values: Array) -> Array:
-    centred = values - values.mean()
-    centred /= np.abs(centred).max()  # Squares of huge values would overflow.
-    return np.asarray(centred / centred.std())

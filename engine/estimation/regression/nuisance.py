@@ -4,6 +4,9 @@ Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*.
 boosted trees. Where the outcome is smooth, the trees fit what the ridge missed. Where it bends sharply they lead, and
 the ridge is kept stiff; how far the smooth fit would then have moved the estimate goes into its variance.
 
+The last extra is the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
+2006). Without it the weights could spread over rows that go against the policy, and any misfit would become bias.
+
 The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise
 
     Σ w² + |policy's mean of the terms - weighted mean of the terms|² / λ
@@ -14,6 +17,7 @@ Steps that share their rows ask for one fit after another, to outcomes that diff
 a stack is linear in the outcomes, so it is only solved again, until they leave residuals of a new shape.
 """
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from math import sqrt
@@ -30,7 +34,7 @@ from .external import chances_of_being_seen, regressed
 from .features import Features
 from .jumps import likeliest_jumps
 from .ridge import Ridges
-from .stack import Stack, at_cells
+from .stack import Extra, Stack, at_cells
 from .support import Support
 
 _JUMP: Final = 5
@@ -40,6 +44,8 @@ _TREES_MAY_ERR: Final = 1.6
 """Times the ridge's squared error. Theirs is on rows that they did not see, and the ridge's is not."""
 _MOST_NOVELTY: Final = 0.03
 """Summed over the fits that one search serves. It bounds the share of the squared error that searching could remove."""
+
+_Agreement = Callable[[], Array]
 
 
 @dataclass
@@ -52,6 +58,13 @@ class _Search:
     """The points and options at which its trees are known."""
     novelty: float = 0.0
     """The share of each later fit's squared residuals that is no multiple of these, added up."""
+    _targeted: tuple[_Agreement, Extra] | None = None
+
+    def targeting(self, agreement: _Agreement) -> Extra:
+        """It is the same for as long as the policy's rule is."""
+        if self._targeted is None or self._targeted[0] is not agreement:
+            self._targeted = agreement, self.stack.as_extras([agreement()])[0]
+        return self._targeted[1]
 
 
 class Regression:
@@ -89,7 +102,7 @@ class Regression:
         node = self.node
         wanted = np.zeros((node.points.size, node.options.size), bool)
         wanted[node.point, node.option] = wanted[target.point, target.option] = True
-        table, stack = self._stacked(outcomes, wanted)
+        table, stack = self._stacked(outcomes, wanted, target.agreement)
         chosen = target.chance[:, None] * np.clip(at_cells(table, target.point, target.option), *limits)
         values = np.column_stack([np.bincount(target.point, column, node.points.size) for column in chosen.T])
         return RegressionFit(self, stack, target, values, np.clip(at_cells(table, node.point, node.option), *limits))
@@ -103,7 +116,9 @@ class Regression:
         inverse = 1 / chances_of_being_seen(classifier, self.features, node, given_action=node.role == "loss")
         return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
 
-    def _stacked(self, outcomes: Array, wanted: Array) -> tuple[Array, Stack | None]:
+    def _stacked(
+        self, outcomes: Array, wanted: Array, agreement: _Agreement | None = None
+    ) -> tuple[Array, Stack | None]:
         """Q, by point, option and column. The last column decides the terms, the penalty and the extras."""
         node = self.node
         if not len(node.rows):
@@ -117,9 +132,13 @@ class Regression:
                 self.learners.regressor, self.features, node, self.weights, centre[-1] + spread * outcomes[:, -1]
             )
             stack.add((own - centre[-1]) / spread)
+            if agreement:
+                stack.add(agreement())
             stack.table[:, :, -1] = (own - centre[-1]) / spread
         else:
             stack = self._solved_again(outcomes, wanted) or self._searched(outcomes, wanted)
+            if agreement and self._search:
+                stack.add_extra(self._search.targeting(agreement))
         return centre + spread * stack.table, stack.without_fit(spread)
 
     def _solved_again(self, outcomes: Array, wanted: Array) -> Stack | None:

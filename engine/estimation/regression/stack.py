@@ -33,7 +33,7 @@ class Stack:
         self.penalty = max(least_penalty, ridge.best_penalty(left[:, 0], ridge.row_moments(left)[:, 0]))
         self.balance_penalty = least_penalty or min(self.penalty / _UNDERSMOOTHING, _MOST_BALANCE_PENALTY)
         self.table = ridge.solve(ridge.row_moments(outcomes), self.penalty)
-        self.extras: list[Extra] = []
+        self.extras: tuple[Extra, ...] = ()
         self.dissent: Array | None = None
         """By point and option, how a fit that was passed over differs from this one."""
         if lead is not None:
@@ -91,7 +91,7 @@ class Stack:
     def add_extra(self, extra: Extra) -> None:
         if extra.size > 1e-9 * (self.ridge.weights @ self.at_rows(extra.table) ** 2):
             self._include(extra)
-            self.extras.append(extra)
+            self.extras += (extra,)
 
     def _include(self, extra: Extra) -> None:
         coefficients = (self.ridge.weights * self.at_rows(extra.novel)) @ self.outcomes / extra.size

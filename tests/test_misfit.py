@@ -1,0 +1,79 @@
+"""Intervals hold where the policy's gain lies in a shape that the smooth fit lacks."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statewise
+
+
+def by_category(x, rng):
+    """Each of six regions has its own best offer, among sixteen."""
+    region = rng.integers(6, size=len(x))
+    rule = "".join(f"if(region == 'r{n}', {2 * n}, " for n in range(5)) + "10" + ")" * 5
+    columns = {"region": np.char.add("r", region.astype(str)), "A": rng.integers(16, size=len(x))}
+    return columns, columns["A"] == 2 * region, rule, 1
+
+
+def by_three_signs(x, rng):
+    helps, action = x[:, 1] * x[:, 2] * x[:, 3] > 0, rng.random(len(x)) < 0.5 + 0.2 * np.tanh(x[:, 0])
+    return {"A": action * 1}, action * (2 * helps - 1), "x1 * x2 * x3 > 0", 0.5
+
+
+def by_dose(x, rng):
+    """The best dose is a line in two measurements, and the gain falls away on both sides."""
+    dose = rng.normal(0.4 * x[:, 0])
+    return {"A": dose}, 2 * np.exp(-((dose - 0.5 * x[:, 1] + 0.3 * x[:, 2]) ** 2)), "0.5 * x1 - 0.3 * x2", 2
+
+
+def session_on(columns):
+    session = statewise.Session()
+    session.run(f"{', '.join(columns.keys() - {'A', 'Y'})} -> A, Y; A -> Y; reward Y")
+    session.load(pd.DataFrame(columns).rename_axis("id").reset_index())
+    return session
+
+
+def drawn(world, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(4000, 7))
+    columns, gain, rule, truth = world(x, rng)
+    return {f"x{n}": x[:, n] for n in range(7)} | columns | {"Y": rng.normal(gain + x[:, 0], 2)}, rule, truth
+
+
+@pytest.mark.parametrize("world", [by_category, by_three_signs, by_dose])
+def test_intervals_hold(world):
+    hits = 0
+    for seed in range(8):
+        columns, rule, truth = drawn(world, seed)
+        low, high = session_on(columns).run(f"policy g: A ~ {rule}; estimate g")[-1].interval
+        assert high - low < 0.8
+        hits += low < truth < high
+    assert hits >= 6
+
+
+def test_a_learned_policy_tells_categories_apart():
+    columns, _, _ = drawn(by_category, 0)
+    columns["Y"] += 3 * (columns["A"] == 2 * np.char.lstrip(columns["region"], "r").astype(int))
+    session = session_on(columns)
+    rows = pd.DataFrame(columns).drop(columns=["A", "Y"])
+    best = 2 * rows.region.str[1].astype(int)
+    assert (session.run("learn h")[-1].decide(rows) == best).mean() > 0.95
+
+
+def test_two_words_are_as_good_as_0_and_1():
+    columns, rule, _ = drawn(by_three_signs, 0)
+    is_high = columns["x4"] > 0
+    values = [
+        session_on(columns | {"x4": coded}).run(f"policy g: A ~ {rule}; estimate g")[-1].value
+        for coded in (is_high * 1, np.where(is_high, "yes", "no"))
+    ]
+    assert values[0] == pytest.approx(values[1])
+
+
+def test_prices_in_cents_are_no_codes():
+    """With a level for each price, one fixed price would rest on the few rows that have exactly that one."""
+    rng = np.random.default_rng(0)
+    x, price = rng.normal(size=6000), rng.normal(10, 0.7, 6000).round(2)
+    session = session_on({"x": x, "A": price, "Y": rng.normal(x - 5 * (price - 10) ** 2, 0.3)})
+    result = session.run("policy g: A ~ 9.99; estimate g")[-1]
+    assert result.effective_episodes > 300
+    assert result.value == pytest.approx(0, abs=3 * result.se)
