@@ -107,3 +107,31 @@ def test_a_horizon_past_the_logs():
     with pytest.raises(statewise.Error, match="at most 1 decisions"):
         stops(SAME_ROW + "horizon 5", "L,A,Y", "0,1,0")
     assert stops(SAME_ROW + "horizon 5; stationary", "L,A,Y", "0,1,0") == [(1, 1, "censored")]
+
+
+def test_an_event_that_the_graph_puts_before_the_first_decision_is_not_dropped():
+    session = loaded(
+        "L[t] -> A[t] -> L[t+1]; L[t] -> D[t]; reward D[t]; terminal D[t] == 1; start fresh",
+        "L,A,D",
+        "1,1,1",
+        "0,1,0 1,0,1",
+        "0,0,0 0,0,0",
+        "1,0,0 0,1,0",
+    )
+    with pytest.raises(statewise.Error, match=r"would not count(.|\n)*add `A\[t\] -> D\[t\]`"):
+        session.run("estimate null")
+    assert session.run("A[t] -> D[t]; estimate null")[-1].value == 0.5
+
+
+def test_one_column_may_tell_both_the_outcome_and_the_loss():
+    frame = pd.DataFrame({"id": range(5), "t": 1, "A": 1, "status": ["ill", "well", "well", "well", "lost"]})
+    session = statewise.Session()
+    session.run("A[t] -> status[t]; reward status[t] == 'ill'; terminal status[t] == 'ill'; policy g: A[t] ~ 1")
+    session.load(frame)
+    with pytest.raises(statewise.Error, match="lost = status, status = status"):
+        session.run("censored status[t] == 'lost'; estimate g")
+    session.run("A[t] -> lost[t]; censored lost[t] == 'lost'")
+    session.load(frame, columns={"lost": "status", "status": "status"})
+    result = session.run("estimate g")[-1]
+    assert result.value == pytest.approx(0.25)
+    assert result.is_risk

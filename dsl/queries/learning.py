@@ -85,6 +85,8 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     with explaining_refusals(statement):
         found = learn(study, statement.name.name, options, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
+    if _is_risk(study):
+        found.notes.append("`learn` maximises the reward, which here is a risk; to lower it, put a minus before it")
     return learned_result(statement, found, discount, scorer(workspace, found.policy), assumptions(study.template))
 
 
@@ -150,12 +152,16 @@ def _options(
 
 
 def _is_risk(study: "Study") -> bool:
-    """Whether the reward is a variable that ends the episode when it is 1."""
-    model = study.template.model
-    if not isinstance(event := model.reward, Term) or model.discount != 1:
+    """Whether the reward is an event that ends the episode: a variable that does when it is 1, or a comparison."""
+    event = study.template.model.reward
+    if study.template.model.discount != 1:
+        return False
+    if isinstance(event, Term):
+        event = Operation("==", (event, Number(1)))
+    elif not (isinstance(event, Operation) and event.operator == "=="):
         return False
     conditions = (ending.condition for ending in study.endings if ending.kind == "terminal" and ending.condition)
-    return Operation("==", (event, Number(1))) in (option for each in conditions for option in endings.options(each))
+    return event in (option for each in conditions for option in endings.options(each))
 
 
 def _checked_propensity(expression: Expression, template: Template) -> Expression:

@@ -28,8 +28,6 @@ def explaining_refusals(statement: Statement) -> Iterator[None]:
 
 def _bounds_instead(refusal: NoValidState, statement: Statement) -> str:
     requirements = replace(refusal.requirements, for_bounds=True)
-    if any(ending.kind == "censored" for ending in requirements.endings):
-        return "Bounds under `confounding` are not computed where episodes are censored"
     if requirements.unlogged_steps is not None:
         return "Bounds under `confounding` are not computed with `propensity`"
     is_split = requirements.template.actions[1:] and any(policy.rules for policy in requirements.partial_policies)
@@ -66,7 +64,14 @@ def _explained(refusal: NoValidState) -> Error:
         message = f"the state `{quoted(state.name)}` {_fault(flaw, check)}"
         return Error(message, help=f"{fix}; or add `anyway` to study the bias")
     message = f"no state was found that identifies the value: `{state_statement(state)}` {_fault(flaw, check)}{lacking}"
-    return Error(message, help="log what would block that path; or name a state and add `anyway` to study the bias")
+    fix = "log what would block that path"
+    if isinstance(flaw, Informative) and not flaw.failure.path.arrows:
+        column = quoted(flaw.failure.path.vertices[0].name)
+        fix = (
+            "if one column tells both the outcome and who was lost, give `censored` a variable of its own, "
+            f"with edges from its causes, and load with `lost = {column}, {column} = {column}`"
+        )
+    return Error(message, help=f"{fix}; or name a state and add `anyway` to study the bias")
 
 
 def _fault(flaw: Invalid | Informative, check: str) -> str:

@@ -28,14 +28,20 @@ from .selection import Selection
 
 
 class Censoring:
-    """With `needs_null`, the next decision also needs what `null` would do."""
+    """With `needs_null`, the next decision also needs what `null` would do.
 
-    def __init__(self, selection: Selection, problem: Problem, hidden: Collection[str], needs_null: bool) -> None:
+    With `keeps_law`, the reward of an episode that is lost is of no use, since its joint law with N is wanted.
+    """
+
+    def __init__(
+        self, selection: Selection, problem: Problem, hidden: Collection[str], needs_null: bool, keeps_law: bool
+    ) -> None:
         self.selection = selection
         self.problem = problem
         self.template = problem.template
         self.hidden = hidden
         self.needs_null = needs_null
+        self.keeps_law = keeps_law
         self._order = lru_cache(8)(lambda horizon: Order(unroll(selection.unpaid, horizon), selection.endings))
 
     def interims(self) -> Interims | Failure:
@@ -115,7 +121,8 @@ class Censoring:
             return self._nothing(horizon, k)
         needed = self._needed(horizon, k)
         if loss is losses.after_reward:
-            needed -= process.payments.reads(k) - process.state(k + 1)
+            if not self.keeps_law:
+                needed -= process.payments.reads(k) - process.state(k + 1)
             needed = needed if k < horizon else set()
         shown = self._shown(loss, interim, horizon, k)
 

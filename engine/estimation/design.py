@@ -8,7 +8,7 @@ from ..expressions.vocabulary import Vocabulary
 from ..logs.followup import Followup, logged_decisions, require_columns
 from ..logs.stages import Stages
 from ..logs.transitions import Reader
-from ..model.expressions import Expression
+from ..model.expressions import Expression, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import State
 from ..model.order import Order
@@ -74,9 +74,9 @@ class Design:
         logs, endings = self.study.logs, self.study.endings
         if logs and logs.weight < thresholds.FEW_EPISODES:
             endings = tuple(ending for ending in endings if ending.kind == "terminal")
-        return (
-            self.template.is_running and self.stages.recurs and not (self.is_mean or endings or self.question.subgroup)
-        )
+        subgroup = self.question.subgroup
+        selects_rows = subgroup is not None and any(term.index for term in terms_in(subgroup))
+        return self.template.is_running and self.stages.recurs and not (self.is_mean or endings or selects_rows)
 
     def exact_models(self) -> Models:
         tallies = exact_tallies(self.template, self.stages, self.study.progress, self.requirements.for_bounds)

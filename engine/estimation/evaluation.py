@@ -77,7 +77,7 @@ class Evaluator:
         if not curve[-1].is_determined:
             # The others know nothing of the cells that the logs lack.
             found = {name: each if each is curve[-1] else None for name, each in found.items()}
-        self.notes += _disagreements(found)
+        self.notes += _disagreements(policy, found)
         self.notes += why_no_interval(f"the value of {policy.name}", curve[-1])
         self.estimator_notes += evidence.notes
         return Evaluation(curve, found, violations, headline_weights(sample, recursion))
@@ -127,9 +127,8 @@ class Evaluator:
     def _require_allowed(self, targets: Targets, recursion: Recursion) -> None:
         for visit in recursion.visits if self.design.template.model.allowed else ():
             if visit.node.role == "decision":
-                target = visit.target.only(
-                    ~visit.target.is_natural & (np.asarray(visit.occupancy)[visit.target.point] != 0)
-                )
+                is_reached = np.asarray(visit.occupancy)[visit.target.point] != 0
+                target = visit.target.only(is_reached & ~visit.target.keeps_natural(visit.node))
                 k, points, actions = visit.steps[0], visit.node.points, visit.node.options.actions
                 is_forbidden = forbidden(
                     targets.stages,
@@ -178,11 +177,11 @@ def headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
     return summary
 
 
-def _disagreements(found: dict[str, Estimate | None]) -> Iterator[str]:
+def _disagreements(policy: Policy, found: dict[str, Estimate | None]) -> Iterator[str]:
     headline = found[HEADLINE.name]
     for name, other in found.items():
         if headline and headline.interval and other:
             (low, high), (least, most) = headline.interval, other.interval or (other.value, other.value)
             slack = 1e-9 * abs(headline.value) + (0 if other.interval else (high - low) / 2)
             if most < low - slack or least > high + slack:
-                yield f"the estimators disagree: {name} is far from the headline, so one of the models fits badly"
+                yield f"the estimators disagree on {policy.name}: {name} is far from the headline, so a model is off"

@@ -231,7 +231,7 @@ class Nodes:
         known: Mapping[Term, Array] = dict(zip(stage.before_reward.terms, tally.rows.before_reward, strict=True))
         acted = arrives & (seen > Seen.STATE)
         exposed = at_risk(stage.before_reward, acted)
-        if (exposed & ~is_paid).any() and (known or not np.array_equal(exposed, acted)):
+        if (exposed & ~is_paid).any() and (known or tally.rows.keeps_law or not np.array_equal(exposed, acted)):
             links = [(arrives, acted, {}), (exposed, exposed & is_paid, known)]
         last_to_pay = len(links) - 1
         if stage.after_reward and (is_paid & (seen == Seen.REWARD)).any():

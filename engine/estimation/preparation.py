@@ -22,6 +22,7 @@ from .design import Design, Question
 from .models import Models
 from .start import require_start
 from .state_selection import NoValidState, StateSearch
+from .study import Study
 from .thresholds import FEWEST_FOR_PRECISION, MOST_ROWS_FOR_PRECISION, WORTH_A_REGRESSION
 from .validity import Adjustment, Requirements, Uncovered
 
@@ -46,10 +47,20 @@ def prepare(question: Question) -> Prepared:
             continue
         except Error:
             if blanks:
-                raise blanks[-1] from None
+                raise _with_advice(blanks[-1], question.study) from None
             raise
         prepared.design.notes += (f"{quoted(blank.name)} has blanks, so it is not adjusted for" for blank in blanks)
         return prepared
+
+
+def _with_advice(blank: Blank, study: Study) -> Blank:
+    """An ending is blank where its episode was lost, which does no harm if the graph puts it after the action."""
+    template = study.template
+    conditions = (ending.condition for ending in study.endings if ending.kind == "terminal" and ending.condition)
+    if any(term.name == blank.name and term.moves for condition in conditions for term in terms_in(condition)):
+        edge = f"{quoted(template.action_names[0])}[t] -> {quoted(blank.name)}[t]"
+        blank.help = f"if it comes after the action on its row, add `{edge}`, even if you expect no effect"
+    return blank
 
 
 def _prepared(question: Question, hidden: frozenset[str]) -> Prepared:

@@ -206,9 +206,12 @@ class Recursion:
             kept.append((k, fits[::-1]))
         return kept[::-1], (values, limits)
 
+    def _outcomes(self, k: int, node: Node, later: Array, limits: Limits) -> Array:
+        return outcomes_at(node, self._scale(k), later)
+
     def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
         """A node's fit and its values, which lie within `limits`. Those of the next stage lie within `after`."""
-        fit = self._nuisance(visit.node).fit(outcomes_at(visit.node, self._scale(k), later), visit.supported, limits)
+        fit = self._nuisance(visit.node).fit(self._outcomes(k, visit.node, later, limits), visit.supported, limits)
         values, filler = visit.filled(fit.values, limits)
         return Fitted(visit, fit, later, filler, limits), values
 
@@ -226,7 +229,7 @@ class Recursion:
             self.unsupported += lost * (k <= self._steps)
             self.doubt += lost * (filler - low), lost * (high - filler)
 
-        outcomes, weights = outcomes_at(node, scale, later), fit.weights(arriving)
+        outcomes, weights = self._outcomes(k, node, later, fitted.limits), fit.weights(arriving)
         residuals, flow = fit.residuals(outcomes), weights * node.weights
         self.correction += flow @ residuals
         self.unshown_variance += fit.unshown_variance(arriving, weights, outcomes)

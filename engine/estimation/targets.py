@@ -50,6 +50,12 @@ class Target:
         columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
         return Target(*columns, actions, agreement=self.agreement, reads_natural=self.reads_natural)
 
+    def keeps_natural(self, node: Node) -> Array:
+        """Whether it leaves the action to `null`, or reads the natural one and takes that."""
+        if not self.reads_natural or node.points.natural is None:
+            return self.is_natural
+        return np.asarray(self.is_natural | (self.option == node.points.natural[self.point]))
+
     def by_option(self, node: Node) -> Array:
         """Its chances, by point and logged option."""
         chances, logged = np.zeros((node.points.size, node.options.size)), self.only(self.option >= 0)

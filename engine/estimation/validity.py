@@ -126,11 +126,8 @@ class Requirements:
         for policy in self.partial_policies if not (needs_trajectories or self.natural_policies) else ():
             if (policy.rules or pools) and not self._covers(state, policy):
                 return Uncovered(policy)
-        needs_null = bool(self.partial_policies or self.natural_policies)
-        interims = Censoring(self.selection, problem, self.hidden, needs_null).interims()
-        if isinstance(interims, Failure):
-            return Informative(self.selection.in_own_words(interims))
-        return Adjustment(state, interims, pools and not needs_trajectories, needs_trajectories)
+        adjustment = Adjustment(state, pools=pools and not needs_trajectories, needs_trajectories=needs_trajectories)
+        return self._with_losses(adjustment, problem)
 
     @property
     def may_pool(self) -> bool:
@@ -158,7 +155,15 @@ class Requirements:
             assert habit.failure
             habit = replace(habit, failure=self.selection.in_own_words(habit.failure))
             return Uncovered(leaving[0] if leaving else NULL, habit)
-        return Adjustment(state, pools=self.may_pool and habit.holds and not self.selection.has_history)
+        pools = self.may_pool and habit.holds and not self.selection.has_history
+        return self._with_losses(Adjustment(state, pools=pools), problem)
+
+    def _with_losses(self, adjustment: Adjustment, problem: Problem) -> Adjustment | Informative:
+        needs_null = bool(self.partial_policies or self.natural_policies)
+        interims = Censoring(self.selection, problem, self.hidden, needs_null, self.for_bounds).interims()
+        if isinstance(interims, Failure):
+            return Informative(self.selection.in_own_words(interims))
+        return adjustment._replace(interims=interims)
 
     def _natural_flaw(self, state: State, problem: Problem) -> Flaw | None:
         """A `natural` state serves every policy. Logged propensities cannot stand in for it."""

@@ -50,6 +50,7 @@ class Followup:
         self.logs = logs
         self.history = history
         self.horizon = template.horizon
+        self._is_running = template.is_running
         self.template = template.with_start("fresh") if template.is_running else template
         self.order = order = Order(unroll(self.template, self.horizon), endings)
         self.logged_horizon = logged_decisions(template, logs) - history
@@ -170,7 +171,8 @@ class Followup:
             raise self._too_short()
         if not self.order.at_end and (unexplained := stopped & (seen < self.logged_horizon)).any():
             episode = int(unexplained.argmax())
-            raise _question(self.order, sheet.episodes.ids[episode], max(0, seen[episode]), self.logged_horizon)
+            own = sheet.episodes.ids[episode], max(0, seen[episode])
+            raise _question(self.order, *own, self.logged_horizon, self._is_running)
 
     def _too_short(self) -> Error:
         history = f", after {self.history} row{'s' * (self.history > 1)} of history" if self.history else ""
@@ -219,7 +221,7 @@ def _earliest(stops: Sequence[Stop]) -> Stop:
     return Stop(*(np.min(stages, axis=0) for stages in zip(*stops, strict=True)))
 
 
-def _question(order: Order, episode: object, seen: int, logged: int) -> Error:
+def _question(order: Order, episode: object, seen: int, logged: int, is_running: bool) -> Error:
     stop = f"episode {episode} stops after {seen} of {logged} decisions"
     if order.terminal and order.censored:
         fix = "widen one of the conditions, or put `at end` in its place"
@@ -230,8 +232,10 @@ def _question(order: Order, episode: object, seen: int, logged: int) -> Error:
     if order.censored:
         fix = "write `terminal at end` if it earns nothing more, or `terminal Y[t] == 1` if a column says so"
         return Error(f"{stop}, and `censored` does not hold there: was it over (terminal)?", help=fix)
-    return Error(
-        f"{stop}: was it over (terminal), or lost from view (censored)?",
-        help="write `terminal at end` if it earns nothing more, or `censored at end` if it went on unseen; "
-        "if a column says which, write conditions such as `terminal Y[t] == 1` and `censored C[t] == 1`",
+    fix = (
+        "write `terminal at end` if it earns nothing more, or `censored at end` if it went on unseen; "
+        "if a column says which, write conditions such as `terminal Y[t] == 1` and `censored C[t] == 1`"
     )
+    if is_running:
+        fix = f"if its rows only began later, load with `origin` and the time of the first row of all; or {fix}"
+    return Error(f"{stop}: was it over (terminal), or lost from view (censored)?", help=fix)

@@ -12,6 +12,7 @@ from ..errors import Error
 from ..expressions.compiling import finite_totals
 from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Expression, summands, terms_in
+from ..model.order import Order
 from ..model.terms import Term, quoted
 from .followup import Followed, Followup
 from .sheet import Blank, Sheet
@@ -120,6 +121,7 @@ class Reader:
             any(order.timeline.step(v) > k for v in order.terminal.news(k)) if order.terminal else False
         )
         self.pays_on_next_row = order.reward_row(k) > k
+        self.unordered = _unordered(order, k) if self.pays_on_next_row else None
         self.names = {term.name for term in (*stages.terms(), *(terms_in(propensity) if propensity else ()))}
 
     def __call__(self, followed: Followed) -> Reading:
@@ -130,6 +132,18 @@ class Reader:
         last_rows = np.maximum(followed.seen + 1 if needs_next_row else followed.seen, 1)
         ignored = np.maximum(block.sheet.last_steps - last_rows, 0)[followed.is_over]
         return Reading(spans, block.notes, int(ignored.sum()))
+
+
+def _unordered(order: Order, k: int) -> tuple[Term, Term] | None:
+    """An action and a rewarded ending, if only the lack of an edge puts the ending first on their row."""
+    template = order.timeline.template
+    if not order.terminal or template.is_running or not template.periodic.issuperset(template.actions):
+        return None
+    events = {template.vertex(vertex).name for vertex in order.outcomes(k)} & order.terminal.names
+    effects = {edge.target.name for edge in template.model.edges if edge.source.name in template.action_names}
+    if not events or events & effects:
+        return None
+    return Term.at(template.action_names[0], "t"), Term.at(min(events), "t")
 
 
 class _Block:
@@ -259,6 +273,8 @@ class _Block:
             rewards += self._paid(part, stage, steps, paid if stage.is_last else ends, ends)
         if stage.payment and self.reader.ends_on_next_row and not self.reader.pays_on_next_row:
             self._refuse_late_rewards(stage, stage.payment, steps)
+        if stage.payment and self.reader.unordered and 1 in steps:
+            self._refuse_early_rewards(stage.payment, *self.reader.unordered)
         return rewards
 
     def _paid(self, part: Expression, stage: Stage, steps: range, due: Array, ends: Array) -> Array:
@@ -285,6 +301,20 @@ class _Block:
                 f"the graph ends episode {followed.episodes.ids[rows[0, 1]]} before its last decision, "
                 "and the logs show a reward for that decision",
                 help="if the ending follows the action on its row, add that edge; if not, blank the row's action",
+            )
+
+    def _refuse_early_rewards(self, payment: Expression, action: Term, event: Term) -> None:
+        """An event that precedes the decision on its row would not count on a first row."""
+        followed, sheet = self.followed, self.sheet
+        early = followed.is_over & (followed.seen <= 1) & ~sheet.is_missing(action, range(1, 2))
+        for term in terms_in(payment):
+            early &= sheet.has_row(term, range(1)) & ~sheet.is_missing(term, range(1))
+        if (is_paid := sheet.evaluate(payment, range(1), early, "the reward")[0] != 0).any():
+            raise Error(
+                f"the graph puts `{event}` before the decision on its row, so it would not count on a first row, "
+                f"as in episode {followed.episodes.ids[is_paid.argmax()]}",
+                help=f"if it comes after the action, add `{action} -> {event}`, even if you expect no effect; "
+                "if not, blank the action on such rows",
             )
 
     def _propensities(self, steps: range, acted: Array | None) -> Array:

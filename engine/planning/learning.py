@@ -21,6 +21,7 @@ from ..logs.episodes import Logs
 from ..model.expressions import Expression, Table
 from ..model.mechanisms import Policy
 from ..model.model import State
+from ..model.readers import allowed_state
 from ..model.template import Template
 from ..model.terms import Term
 from .dynamic_programming import is_endless, plan
@@ -83,6 +84,9 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
         last = None if design.stages.pools else design.stages.horizon
         policy = replace(policy, provenance=replace(provenance, horizon=last).text())
     notes, held_out = design.notes, None
+    if rules.reads is not None and (unread := set(allowed_state(study.template).terms).difference(rules.reads)):
+        names = ", ".join(sorted(map(str, unread)))
+        notes.append(f"the rule may not read {names}, so it keeps to actions that `allow` permits whatever that is")
     if split:
         judged = replace(options, state=design.adjustment.state, method=models.method)
         held_out = analyse(Question(study, judged, (policy,), share=split, stretch=question.stretch))

@@ -39,6 +39,9 @@ class PolicyTree:
             inputs[:, n] = feature.level if level is None else feature.level == level
         worth, is_open = menu.penalised(), menu.is_supported & menu.is_allowed
         self._guards = [self._guard(option) for option in range(menu.node.options.size)]
+        is_range = models.nodes.of(menu.node.number)[0].options.is_continuum
+        self._may_fail = is_range or not menu.is_allowed.any(axis=1).all()
+        """Whether some state may allow none of the options, so that the decision must be left to `null`."""
         if any(self._guards):
             # Where its action is not allowed a rule falls back on another, which is taken to be an average one.
             usual = ratio((menu.values * is_open).sum(axis=1), is_open.sum(axis=1))
@@ -110,7 +113,9 @@ class PolicyTree:
         if np.isnan(logged.columns[action][chain[0]]):
             return left_to_null(logged.actions[action])
         own, guard = list(self._values(chain[0]).values())[action], self._guards[chain[0]]
-        return Operation("if", (guard, own, self._leaf(chain[1:], action))) if guard and chain[1:] else own
+        if guard and chain[1:]:
+            return Operation("if", (guard, own, self._leaf(chain[1:], action)))
+        return Operation("if", (guard, own, left_to_null(logged.actions[action]))) if guard and self._may_fail else own
 
     def _values(self, option: int) -> dict[Term, Expression]:
         logged, vocabulary = self._menu.node.options, self._models.design.vocabulary

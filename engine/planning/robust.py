@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array, ratio
+from ..errors import Error
 from ..estimation.bounds.adversary import LOWER, Stakes, Worst, adversary_for, limit
 from ..estimation.bounds.switches import Habits
 from ..estimation.models import Models
@@ -22,6 +23,11 @@ class WorstCaseMenus:
     """Revises each menu: an action is worth its worst case, and a last option, of NaN, leaves the choice to `null`."""
 
     def __init__(self, models: Models, strength: float) -> None:
+        if any(nodes[1:] for nodes in models.nodes.by_stage):
+            raise Error(
+                "a robust policy is not learned from logs in which episodes are lost from view",
+                help="learn one without `confounding`, and bound its gain with `sensitivity`",
+            )
         self.models = models
         self.adversary = adversary_for(models, strength)
         self.habits = Habits(models)

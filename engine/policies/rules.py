@@ -90,7 +90,7 @@ class Rules:
         def column(leaf: Term | Time) -> Any:
             if isinstance(leaf, Time):
                 return np.float64(k)
-            chosen = choices.actions.get(leaf.name) if self._is_now(leaf, k) else None
+            chosen = choices.actions.get(leaf.name) if self.is_now(leaf, k) else None
             if chosen is not None and not np.isnan(chosen).any():
                 return chosen
             given = np.asarray(read(leaf), float)
@@ -112,7 +112,7 @@ class Rules:
         if len(rules) < 2:
             return rules
         reads = {
-            action: [term.name for term in terms_in(rule) if term.name in rules and self._is_now(term, k)]
+            action: [term.name for term in terms_in(rule) if term.name in rules and self.is_now(term, k)]
             for action, rule in rules.items()
         }
         try:
@@ -120,7 +120,7 @@ class Rules:
         except CycleError as cycle:
             raise closes_a_cycle(self.policy, cycle.args[1]) from None
 
-    def _is_now(self, term: Term, k: int) -> bool:
+    def is_now(self, term: Term, k: int) -> bool:
         """Whether it is what this decision sets, if it is an action."""
         return not term.is_natural and (term.index is None or term.index.first.at(k, self.horizon) == k)
 

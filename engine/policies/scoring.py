@@ -1,6 +1,6 @@
 """A policy as a Python function, of one row or of a whole dataframe."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,14 +8,16 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
+from ..expressions.compiling import evaluate, inputs_of
 from ..expressions.vocabulary import Value, Vocabulary
 from ..extras import needs_extra
-from ..model.expressions import Category, Expression, Operation, Table, operations, terms_in
+from ..model.expressions import Category, Expression, Number, Operation, Table, Time, operations, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import Mechanism
+from ..model.readers import allowed_at_decision
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
-from .rules import Rules
+from .rules import Read, Rules
 
 
 class _Column(NamedTuple):
@@ -39,6 +41,7 @@ class Scorer:
         self.name = policy.name
         self._horizon = horizon
         self._rules = Rules(policy, template, horizon or 0)
+        self._allowed = allowed_at_decision(template)
         self._has_past = template.is_running
         self._actions = template.action_names
         self._categories = {name: words for name, words in categories.items() if name in self._actions}
@@ -50,11 +53,12 @@ class Scorer:
         k, is_row = self._decision(t), isinstance(rows, Mapping)
         source = _Row(rows) if is_row else _Frame(rows)
         rules = {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
-        columns: dict[Term, _Column] = {}
-        for term in dict.fromkeys(term for rule in rules.values() for term in terms_in(rule)):
-            if title := next((title for title in self._titles(term, k, t) if title in source.titles), None):
-                columns[term] = source.column(title)
-        vocabulary = self._vocabulary(rules, columns)
+        checked = self._checked(rules, source, k, t)
+        reads = [term for rule in rules.values() for term in terms_in(rule)]
+        reads += (term for term in terms_in(checked) if not self._is_set(term, rules, k))
+        titles = {term: self._title(term, source, k, t) for term in reads}
+        columns = {term: source.column(title) for term, title in titles.items() if title}
+        vocabulary = self._vocabulary(rules, columns).extended([checked])
 
         def read(term: Term) -> Any:
             if t and not self._has_past and term.index and term.index.first.at(k, self._rules.horizon) < 1:
@@ -67,6 +71,9 @@ class Scorer:
             return values if words is None else np.array([vocabulary.code(word) for word in words])[values]
 
         drawn = self._rules.draw(k, rules, read, source.size, vocabulary, np.random.default_rng())
+        if len(broken := self._breaches(checked, drawn, read, k, vocabulary)):
+            where = "this row" if is_row else f"row {broken[0]} of the frame"
+            raise Error(f"{self._rules.label} breaks `allow` in {where}", help="choose its action by other means")
         chosen = {action: drawn.get(action, np.full(source.size, np.nan)) for action in self._actions}
         answers = {
             action: _one(vocabulary, action, codes[0]) if is_row else vocabulary.decoded(action, codes)
@@ -86,6 +93,37 @@ class Scorer:
         if self._horizon and t > self._horizon:
             raise Error(f"there is no decision {t}: {rules.label} is for a horizon of {self._horizon}")
         return int(t)
+
+    def _checked(self, rules: Mapping[str, Expression], source: "_Row | _Frame", k: int, t: int | None) -> Expression:
+        """What `allow` asks, if the rows show all that it reads."""
+        if self._allowed is None or (t is None and Time() in inputs_of(self._allowed)):
+            return Number(1)
+        terms = terms_in(self._allowed)
+        is_shown = all(self._is_set(term, rules, k) or self._title(term, source, k, t) for term in terms)
+        return self._allowed if is_shown else Number(1)
+
+    def _breaches(
+        self, condition: Expression, drawn: Mapping[str, Array], read: Read, k: int, vocabulary: Vocabulary
+    ) -> Array:
+        """The rows in which the actions that were set break the condition. Keeping the natural one sets none."""
+
+        def natural(action: Term) -> Any:
+            term = replace(action, is_natural=True)
+            return read(term) if term in terms_in(self._rules.at(action.name, k) or Number(0)) else np.nan
+
+        own = {term: drawn[term.name] for term in terms_in(condition) if self._is_set(term, drawn, k)}
+        if not own:
+            return np.zeros(0, int)
+        values: dict[Term | Time, Any] = {Time(): k}
+        values |= {term: np.nan_to_num(own[term]) if term in own else read(term) for term in terms_in(condition)}
+        is_left = np.any([np.isnan(column) | (column == natural(term)) for term, column in own.items()], axis=0)
+        return np.flatnonzero((evaluate(condition, values, vocabulary, "`allow`") == 0) & ~is_left)
+
+    def _is_set(self, term: Term, actions: Collection[str], k: int) -> bool:
+        return term.name in actions and self._rules.is_now(term, k)
+
+    def _title(self, term: Term, source: "_Row | _Frame", k: int, t: int | None) -> str | None:
+        return next((title for title in self._titles(term, k, t) if title in source.titles), None)
 
     def _titles(self, term: Term, k: int, t: int | None) -> Iterator[str]:
         yield term.plain()
@@ -145,7 +183,8 @@ class _Frame:
 
     def column(self, title: str) -> _Column:
         series = self._frame[title]
-        if series.dtype.is_numeric() or series.dtype.is_boolean():
+        is_single = str(series.dtype) == "Float32"
+        if (series.dtype.is_numeric() or series.dtype.is_boolean()) and not is_single:
             column = _Column(np.asarray(series.to_numpy(), float) if not series.null_count() else np.zeros(0))
             is_blank = series.is_null().to_numpy() if series.null_count() else ~np.isfinite(column.values)
         else:
@@ -158,7 +197,9 @@ class _Frame:
                 or pa.types.is_large_string(text.type)
                 or pa.types.is_string_view(text.type)
             ):
-                column = _Column(np.asarray(text.cast(pa.float64()).to_numpy(zero_copy_only=False)))
+                # Single precision goes by way of its digits, so that a price of 9.99 is the 9.99 of a rule.
+                numbers = text.cast(pa.string()) if is_single else text
+                column = _Column(np.asarray(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)))
             else:
                 coded = text.cast(pa.large_string()).dictionary_encode()
                 column = _Column(coded.indices.fill_null(0).to_numpy(), coded.dictionary.to_pylist())

@@ -202,7 +202,14 @@ class Schedule:
             for action in sorted(read.intersection(timeline.actions(k))):
                 if (rule := self._rules.at(self.template.vertex(action).name, k)) is not None:
                     holds = Operation("if", (listing(rule), part, Number(1))) if isinstance(rule, Table) else part
+                    if (natural := self._own_natural(rule, action, k)) is not None:
+                        holds = Operation("or", (holds, Operation("==", (natural.whole, natural))))
                     yield Operation("allow", (holds,), getattr(part, "place", None))
+
+    def _own_natural(self, rule: Expression, action: int, k: int) -> Term | None:
+        """How a rule reads the natural value of the action that it sets. To keep that is to set nothing."""
+        naturals = (term for term in terms_in(rule) if term.is_natural)
+        return next((term for term in naturals if action in self.timeline.select(term, k)), None)
 
     def _has_natural_slot(self, vertex: int) -> bool:
         name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)

@@ -27,8 +27,7 @@ def plot_sensitivity(result: Sensitivity, path: Path | None = None) -> str:
         if result.tipping:
             handles += axes.plot(result.tipping, 0, "o", color=colour(1), clip_on=False, zorder=3)
             names.append(f"Tipping point, {result.tipping:.3g}")
-        within = [pair for pair in result.strengths.items() if pair[1] <= strengths[-1]]
-        for name, strength in within[:_MOST_MEMBERS]:
+        for name, strength in list(result.strengths.items())[:_MOST_MEMBERS]:
             axes.axvline(strength, color=GREY, linewidth=0.8, linestyle=":")
             label = axes.annotate(f"like {name}", (strength, 1), (3, -2), axes.get_xaxis_transform(), "offset points")
             label.set(rotation=90, va="top", color=GREY, fontsize="small")

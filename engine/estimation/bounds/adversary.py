@@ -62,13 +62,7 @@ class Adversary(Protocol):
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
-    stages = list(models.nodes.by_stage)
-    if any(nodes[1:] for nodes in stages) or any(each.kind == "censored" for each in models.design.study.endings):
-        raise Error(
-            "bounds need the joint law of each reward and the next state, and are not computed for censored episodes",
-            help="choose a `horizon` that every episode is followed to, and declare no `censored`",
-        )
-    if action := next((nodes[0].options.actions[0] for nodes in stages if nodes[0].options.is_continuum), None):
+    if action := next((node.options.actions[0] for node in models.nodes.decisions if node.options.is_continuum), None):
         raise Error(
             f"bounds rest on the chance of each action, and `{quoted(action.name)}` is continuous",
             help="group it into a few levels in the logs, and make those the action",

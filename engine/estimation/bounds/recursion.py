@@ -14,8 +14,10 @@ import numpy as np
 
 from ...arrays import Array
 from ..models import Models
-from ..sequential import Fit, Fitted, Limits, Recursion, Visit, outcomes_at
+from ..nodes import Node
+from ..sequential import Fit, Fitted, Limits, Recursion, Visit
 from .adversary import LOWER, Adversary, Side, Stakes, Worst, limit
+from .complete_cases import CompleteCases
 from .switches import Switches, SwitchingTargets
 
 
@@ -60,11 +62,17 @@ class WorstCase(Recursion):
         self._side = side
         super().__init__(targets, models.of, adversary.ranges, [step], models.design.study.progress)
 
+    def _outcomes(self, k: int, node: Node, later: Array, limits: Limits) -> Array:
+        outcomes = super()._outcomes(k, node, later, limits)
+        if isinstance(node, CompleteCases):
+            outcomes[node.is_stranded] = limit(limits, self._side)
+        return outcomes
+
     def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
         """An option without support is given the worst value that it could have."""
         node, switches, scale = visit.node, visit.target, self._scale(k)
         filler = np.array([limit(limits, self._side)])
-        outcomes = outcomes_at(node, scale, later)
+        outcomes = self._outcomes(k, node, later, limits)
         if not (isinstance(switches, Switches) and len(node.rows)):
             fit = self._nuisance(node).fit(outcomes, visit.supported, limits)
             values = fit.values if visit.missing is None else fit.values + visit.missing[:, None] * filler
@@ -89,7 +97,7 @@ class WorstCase(Recursion):
         switches, worst = fit.switches, fit.worst
         terms = switches.habit.fit.weights(arriving) * fit.surprises()
         self.correction += node.weights @ terms
-        node.add_by_row(self.scores[node.number].level, terms[:, None])
+        node.add_by_row(self.scores[node.number].level, (terms * node.tilt)[:, None])
 
         flow = fit.weights(arriving) * node.weights
         unseen = flow * switches.unseen_share

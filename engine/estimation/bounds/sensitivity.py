@@ -78,9 +78,11 @@ def sensitivity(
     with models.fitting():
         tipping = _first_zero(margin, 0.01 if is_regression else 1e-9)
         interval_tipping = _first_zero(interval_margin, 0.01 if is_regression else 1e-4) if has_interval else None
-        grid = np.geomspace(1, max(2, (tipping or 5) ** 1.5), _CURVE_POINTS).tolist() if with_curve else []
+        strengths = member_strengths(evaluator.habits)
+        most = max(2, (tipping or 5) ** 1.5, *(1.1 * strength for strength in strengths.values()))
+        grid = np.geomspace(1, most, _CURVE_POINTS).tolist() if with_curve else []
         curve = {each: Bounds(difference(each, LOWER), difference(each, UPPER)) for each in grid}
-        return SensitivityReport(unconfounded, tipping, interval_tipping, member_strengths(evaluator.habits), curve)
+        return SensitivityReport(unconfounded, tipping, interval_tipping, strengths, curve)
 
 
 def _first_zero(margin: Callable[[float], float], tolerance: float) -> float | None:

@@ -23,7 +23,7 @@ _SUREST: Final = 0.999
 
 def member_strengths(habits: Habits) -> dict[str, float]:
     """The strongest first. Over a long horizon, a few decisions stand for the rest."""
-    nodes = habits.models.nodes.decisions
+    nodes = (habits.node(node.number) for node in habits.models.nodes.decisions)
     decisions = [node for node in nodes if node.options.actions and node.points.terms and len(node.rows)]
     spaced = np.unique(np.linspace(0, len(decisions) - 1, min(len(decisions), _MOST_STAGES)).round().astype(int))
     found: dict[str, list[tuple[Array, Array]]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """How often a policy takes an action for those who would have taken it anyway, and how often for the others."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..nodes import NO_OPTIONS, Node
 from ..sample import require_room
 from ..sequential import Fit
 from ..targets import Target, Targets
+from .complete_cases import complete_cases
 
 
 class Habit:
@@ -50,6 +51,8 @@ class Habits(dict[Node, Habit]):
 
     def __init__(self, models: Models) -> None:
         self.models = models
+        self.node = cache(partial(complete_cases, models))
+        """The one node of a stage, by its number."""
 
     def __missing__(self, node: Node) -> Habit:
         return self.setdefault(node, Habit(self.models, node))
@@ -88,7 +91,7 @@ class SwitchingTargets(Targets):
         self._habits = habits
 
     def _targets(self, k: int) -> list[tuple[Node, Target]]:
-        (node,) = self._nodes.of(self._number(k))
+        node = self._habits.node(self._number(k))
         if self._memory.is_used(k):
             raise self._reads_too_much("reads an earlier natural action")
         if not (node.options.actions and node.options.size):

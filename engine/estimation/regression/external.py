@@ -44,9 +44,11 @@ def regressed(regressor: Any, features: Features, node: Node, weights: Array, ou
 def chances_of_being_seen(classifier: Any, features: Features, node: Node, given_action: bool) -> Array:
     """For each row, the chance at its point of having the outcome seen, and of its option unless that is given.
 
-    They are kept above 5 / (√n log n), the bound of Gruber, Phillips, Lee and van der Laan (2022).
+    They are kept above 5 / (√n log n), the bound of Gruber, Phillips, Lee and van der Laan (2022). With no classifier,
+    they come from a logistic regression on splines.
     """
     assert node.points.folds is not None
+    classifier = _default_classifier() if classifier is None else classifier
     inputs, labels = features.one_hot, np.full(node.points.size, -1)
     if given_action and node.points.natural is not None:
         inputs = np.column_stack([inputs, np.eye(node.options.size)[node.points.natural]])
@@ -63,7 +65,7 @@ def chances_of_being_seen(classifier: Any, features: Features, node: Node, given
     return np.maximum(chances[node.point], least)
 
 
-def default_classifier() -> Any:
+def _default_classifier() -> Any:
     with needs_extra("logs"):
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline

@@ -14,7 +14,7 @@ from ...arrays import Array, ratio
 from ..learners import Learners
 from ..nodes import Node
 from ..targets import Target
-from .external import chances_of_being_seen, default_classifier
+from .external import chances_of_being_seen
 from .features import Features
 from .nuisance import Regression, RegressionFit
 
@@ -24,8 +24,7 @@ class TrajectoryWeighted(Regression):
         super().__init__(node, features, learners._replace(classifier=None))
 
         def fitted(given_action: bool) -> Array:
-            classifier = default_classifier() if learners.classifier is None else learners.classifier
-            return chances_of_being_seen(classifier, features, node, given_action)
+            return chances_of_being_seen(learners.classifier, features, node, given_action)
 
         is_all_seen = np.count_nonzero(node.mass) == len(node.rows)
         self.seen = np.ones(len(node.rows)) if is_all_seen else fitted(given_action=True)
