@@ -1,4 +1,4 @@
-"""Intervals hold where the policy's gain lies in a shape that the smooth fit lacks."""
+"""Intervals hold where the gain or the confounding has a shape that lines and splines lack."""
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,32 @@ def by_dose(x, rng):
     return {"A": dose}, 2 * np.exp(-((dose - 0.5 * x[:, 1] + 0.3 * x[:, 2]) ** 2)), "0.5 * x1 - 0.3 * x2", 2
 
 
+def confounded_by(harm, columns, rng):
+    """The same thing drives the action and the outcome. It has a mean of 0 in the rows, and the action adds 0.5."""
+    action = rng.random(len(harm)) < 0.1 + 0.8 / (1 + np.exp(-1.5 * harm))
+    return {**columns, "A": action * 1}, 2 * (harm - harm.mean()) + 0.5 * action, "1", 0.5
+
+
+def by_many_shops(x, rng):
+    shop = rng.integers(500, size=len(x))
+    return confounded_by(rng.normal(size=500)[shop], {"shop": np.char.add("s", shop.astype(str))}, rng)
+
+
+def by_two_categories(x, rng):
+    ward, shift = rng.integers(8, size=(2, len(x)))
+    columns = {"ward": np.char.add("w", ward.astype(str)), "shift": np.char.add("s", shift.astype(str))}
+    return confounded_by(rng.normal(size=(8, 8))[ward, shift], columns, rng)
+
+
+def by_a_slope_for_each_site(x, rng):
+    site = rng.integers(30, size=len(x))
+    return confounded_by(rng.normal(size=30)[site] * x[:, 1], {"site": np.char.add("s", site.astype(str))}, rng)
+
+
+def by_a_score(x, rng):
+    return confounded_by(0.6 * np.abs(x.sum(axis=1)) - 1.2, {}, rng)
+
+
 def session_on(columns):
     session = statewise.Session()
     session.run(f"{', '.join(columns.keys() - {'A', 'Y'})} -> A, Y; A -> Y; reward Y")
@@ -39,7 +65,10 @@ def drawn(world, seed):
     return {f"x{n}": x[:, n] for n in range(7)} | columns | {"Y": rng.normal(gain + x[:, 0], 2)}, rule, truth
 
 
-@pytest.mark.parametrize("world", [by_category, by_three_signs, by_dose])
+@pytest.mark.parametrize(
+    "world",
+    [by_category, by_three_signs, by_dose, by_many_shops, by_two_categories, by_a_slope_for_each_site, by_a_score],
+)
 def test_intervals_hold(world):
     hits = 0
     for seed in range(8):

@@ -44,6 +44,11 @@ class Feature:
         return self._standardised(np.clip(scores, scores[: self.logged].min(), scores[: self.logged].max()))
 
     @cached_property
+    def bounded(self) -> Array:
+        """For products, which would throw a prediction far out at two outliers."""
+        return np.clip(self.tame, -4, 4)
+
+    @cached_property
     def commonest(self) -> Array:
         """The positions of the levels that are told apart."""
         return np.sort(np.argsort(-self.counts, kind="stable")[:_MOST_LEVELS])
@@ -51,12 +56,12 @@ class Feature:
     def indicators(self) -> Array:
         return np.asarray(self.level[:, None] == self.commonest, float)
 
-    def bins(self, count: int) -> tuple[Array, int]:
-        """Each point's level or, for a number with more than `count` of them, its quantile. Also, how many."""
+    def bins(self, count: int) -> Array:
+        """Each point's level or, for a number with more than `count` of them, its quantile."""
         if self.is_text or len(self.levels) <= count:
-            return self.level, len(self.levels)
+            return self.level
         below = np.minimum(np.cumsum(self.counts) - self.counts, self.logged - 1)
-        return (below * count // self.logged)[self.level], count
+        return np.asarray((below * count // self.logged)[self.level])
 
     def _standardised(self, values: Array) -> Array:
         logged = values[: self.logged]
