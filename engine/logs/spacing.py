@@ -1,6 +1,7 @@
 """Finds repeated and missing times, and the step at which a time falls."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Final
 
 import numpy as np
@@ -15,6 +16,7 @@ from .rows import MAX_STEPS, Rows, Unordered, time_text
 _SAME_STEP: Final = 1.15
 _SAME_MONTHLY_STEP: Final = 1.5
 _USUAL_START: Final = 0.9
+_MICROSECONDS_A_DAY: Final = 86_400_000_000
 
 
 class _Scale:
@@ -68,9 +70,9 @@ class Spacing:
             if (infinite := np.isinf(times)).any():
                 where = f"episode {rows.episode_of(int(infinite.argmax()))}"
                 raise Error(f"column `{self._column}` is infinite in {where}", help="correct that time")
-            self._has_fractions |= bool((times % 1).any())
+            self._has_fractions |= bool((times != np.trunc(times)).any())
         if self._are_dates:
-            self._has_weekends = self._has_weekends or not np.is_busday(times.astype("M8[D]")).all()
+            self._has_weekends = self._has_weekends or not _by_day(np.is_busday, times).all()
         else:
             self._add_starts(rows, times[rows.starts])
         if len(times) == len(rows.ids):
@@ -163,12 +165,22 @@ def _elapsed(times: Array) -> Array:
 
 
 def _days(times: Array) -> Array:
-    return times.astype("M8[D]").view(np.int64)
+    return _elapsed(times) // _MICROSECONDS_A_DAY
 
 
 def _business_days(times: Array) -> Array:
-    return np.asarray(np.busday_count(np.datetime64(0, "D"), times.astype("M8[D]")))
+    return _by_day(partial(np.busday_count, np.datetime64(0, "D")), times)
 
 
 def _months(times: Array) -> Array:
-    return times.astype("M8[M]").view(np.int64)
+    return _by_day(lambda days: days.astype("M8[M]").view(np.int64), times)
+
+
+def _by_day(count: Callable[[Array], Any], times: Array) -> Array:
+    """Calendar arithmetic is slow, and most logs have far fewer days than rows."""
+    days = _days(times)
+    first, last = days.min(), days.max()
+    if last - first > len(days):
+        return np.asarray(count(days.view("M8[D]")))
+    days -= first
+    return np.asarray(count(np.arange(first, last + 1).view("M8[D]")).take(days))

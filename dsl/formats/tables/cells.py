@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....engine.spreadsheets import BLANKS
+from .content import Content, initials
 
 Value = TypeVar("Value")
 
@@ -18,6 +19,7 @@ _GLANCE: Final = 32
 _BLANKS: Final = pa.array(
     ["".join(letters) for word in BLANKS for letters in product(*({c, c.upper()} for c in word))], pa.string()
 )
+_BLANK_INITIALS: Final = initials(_BLANKS)
 
 
 class Cells:
@@ -50,8 +52,7 @@ class Cells:
         return array.cast(pa.int64() if is_whole(kind) else pa.float64(), safe=False)
 
     @cached_property
-    def text(self) -> pa.StringArray:
-        """Without padding. An empty cell is null."""
+    def _trimmed(self) -> tuple[pa.StringArray, Content]:
         array = self.array
         if pa.types.is_floating(array.type):
             array = pc.if_else(pc.is_nan(array), None, array)
@@ -60,15 +61,29 @@ class Cells:
         text = array.cast(pa.string())
         if pa.types.is_temporal(array.type):
             text = pc.replace_substring_regex(text, r"\.0+$", "")
-        if holds(text, b" ", b"\t", b"\r", b"\n", b"\xa0"):
+        content = Content(text)
+        if content.holds(PADDING.encode("latin-1")):  # UTF-8 ends a no-break space with the same byte.
             text = pc.utf8_trim(text, PADDING)
-        if np.count_nonzero(np.diff(_offsets(text))) < len(text) - text.null_count:
+            content = Content(text)
+        if content.empty_cells > text.null_count:
             text = pc.if_else(pc.equal(text, ""), None, text)
-        return text
+            content = Content(text)
+        return text, content
+
+    @property
+    def text(self) -> pa.StringArray:
+        """Without padding. An empty cell is null."""
+        return self._trimmed[0]
+
+    @property
+    def content(self) -> Content:
+        return self._trimmed[1]
 
     @cached_property
     def filled(self) -> pa.StringArray:
         """The text, with null for a word such as NA too."""
+        if not self.content.has_initial(_BLANK_INITIALS):
+            return self.text
         blank = pc.is_in(self.text, _BLANKS)
         return pc.if_else(blank, None, self.text) if blank.true_count else self.text
 
@@ -76,6 +91,10 @@ class Cells:
     def glance(self) -> list[str]:
         """The first few filled cells. They rule out most readings at no cost."""
         return [cell for cell in self.text[:_GLANCE].to_pylist() if cell and not is_blank(cell)]
+
+    def distinct(self) -> "Cells":
+        """A cell for each spelling."""
+        return Cells([self._encoded.dictionary])
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
@@ -89,6 +108,15 @@ class Cells:
     def spread(self, values: pa.Array) -> pa.Array:
         """For each cell, the value of its spelling."""
         return values.take(self._encoded.indices)
+
+
+def parsed(text: pa.StringArray, kind: pa.DataType) -> pa.Array | None:
+    """The cells as this type, if Arrow can read them all."""
+    try:
+        text[:_GLANCE].cast(kind)  # Arrow goes on past a cell that fails, and each takes as long as 100 good ones.
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def is_blank(spelling: str) -> bool:
@@ -113,21 +141,6 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 def is_text(kind: pa.DataType) -> bool:
     return value_type(kind) in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
-
-
-def holds(text: pa.StringArray, *characters: bytes) -> bool:
-    """Whether any cell may have one of these bytes. This is many times faster than asking of each cell."""
-    content = content_of(text)
-    return any(character in content for character in characters)
-
-
-def content_of(text: pa.StringArray) -> bytes:
-    offsets, data = _offsets(text), text.buffers()[2]
-    return data[offsets[0] : offsets[-1]].to_pybytes() if data else b""
-
-
-def _offsets(text: pa.StringArray) -> Any:
-    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset) if len(text) else [0]
 
 
 def _unwrapped(array: pa.Array) -> pa.Array:

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -11,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from ....engine.chunks import prefetched
 from ....engine.errors import Error
 from ....engine.spreadsheets import unguarded
 from ..headers import MAX_TITLE_LINES, SEPARATORS
-from .cells import content_of, holds
+from .content import Content
 from .table import Table, decompressed, known_names
 
 _BLOCK_BYTES: Final = 2**22
@@ -68,18 +70,17 @@ class Delimited(Table):
 
     def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
         self._line_breaks = 0
-        for batch in self._batches():
-            self._check_quotes(batch)
-            batch = _without_empty_rows(batch)
-            for surplus in batch.columns[len(self.header) :]:
-                if len(cells := surplus.filter(_filled(surplus))):
-                    line = self._line_with(f"{self.separator}{cells[0].as_py()}")
-                    raise self._ragged(line, self._width, cells[0].as_py())
-            if not all(_is_utf8(batch[column]) for column in columns):
-                raise self._undecodable()
-            yield [batch[column] for column in columns]
+        # Parsing is the one step that cannot be shared among cores, so its thread does nothing else.
+        with closing(self._batches()) as parsed, closing(prefetched(parsed)) as batches:
+            for batch in batches:
+                self._check_quotes(batch)
+                rows = _without_empty_rows(batch)
+                self._check_surplus(rows)
+                if not all(Content(rows[column]).is_utf8 for column in columns):
+                    raise self._undecodable()
+                yield [rows[column] for column in columns]
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
+    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         """Every column as text. A row must fit in a block, and small blocks are faster."""
         if self._first is None and all(map(self._is_empty, islice(self._lines(), self._heading.end, None))):
             return
@@ -121,7 +122,7 @@ class Delimited(Table):
     def _check_quotes(self, batch: pa.RecordBatch) -> None:
         """A stray quote makes one cell of the rows below it, up to the next quote or the end of the file."""
         for position, column in enumerate(batch.columns):
-            if not holds(column, b"\n", b"\r"):
+            if not Content(column).holds(b"\n\r"):
                 continue
             cells = column.view(pa.binary())
             for cell in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist():
@@ -132,6 +133,12 @@ class Delimited(Table):
                 to_end = self._width - 1 - position
                 if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
                     raise self._stray_quote('"' + lines[0].replace('"', '""'))
+
+    def _check_surplus(self, batch: pa.RecordBatch) -> None:
+        for surplus in batch.columns[len(self.header) :]:
+            if len(cells := surplus.filter(_filled(surplus))):
+                line = self._line_with(f"{self.separator}{cells[0].as_py()}")
+                raise self._ragged(line, self._width, cells[0].as_py())
 
     def _invalid(self, row: csv.InvalidRow) -> Error:
         if row.actual_columns == len(self.header):  # It is the first row that is odd.
@@ -210,20 +217,12 @@ def _row_at(lines: Sequence[str], start: int, separator: str) -> _Row:
     return _Row(separator, cells, start, start + 1 + len(_LINE_END.findall(" ".join(cells))))
 
 
-def _is_utf8(column: pa.StringArray) -> bool:
-    try:
-        content_of(column).decode()
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
 def _filled(column: pa.StringArray) -> pa.BooleanArray:
     return pc.not_equal(pc.ascii_trim_whitespace(column), "").fill_null(False)
 
 
 def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if not batch[0].null_count and not holds(batch[0], b" ", b"\t"):
+    if not batch[0].null_count and not Content(batch[0]).holds(b" \t"):
         return batch
     filled = pa.scalar(False)
     for column in batch.columns:

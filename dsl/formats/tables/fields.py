@@ -1,6 +1,6 @@
 """A table's columns, gathered into the fields that are each read in one way."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Final
 
@@ -26,13 +26,11 @@ Reader = Callable[[Cells], pa.Array]
 class Scan:
     """Goes through the cells as often as need be. A large text file is parsed just once, into a temporary file."""
 
-    def __init__(
-        self, table: Table, layout: Layout, groups: Iterable[Columns], prepare: Callable[[Cells], None]
-    ) -> None:
-        """`prepare` is called on text that is held, on other cores, while more is parsed."""
+    def __init__(self, table: Table, layout: Layout, groups: Mapping[Columns, Callable[[Cells], None]]) -> None:
+        """Each group's function prepares the text that is held, on other cores, while more is parsed."""
         self.table = table
         self.layout = layout
-        self.groups = list(dict.fromkeys(groups))
+        self.groups = list(groups)
         self._spool = Spool()
         self._chunks: list[dict[Columns, Cells | int]] | None = None
         self.rows = table.rows or 0
@@ -42,8 +40,9 @@ class Scan:
         self.rows = size = 0
 
         def prepared(chunk: list[Cells]) -> list[Cells]:
-            for cells in chunk if size <= IN_MEMORY_BYTES else ():
-                prepare(cells)
+            if size <= IN_MEMORY_BYTES:
+                for prepare, cells in zip(groups.values(), chunk, strict=True):
+                    prepare(cells)
             return chunk
 
         chunks = self._read(self.groups)

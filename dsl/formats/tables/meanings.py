@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from ....engine.model.lookalikes import looks
 from ....engine.spreadsheets import unguarded
-from .cells import Cells, content_of, is_blank, is_numeric, is_text, is_whole
+from .cells import Cells, is_blank, is_numeric, is_text, is_whole
+from .content import initials
 from .fields import MAX_CATEGORIES, Field, Reader, distinct_spellings
-from .numerals import Numerals, is_number, number, whole_numbers
+from .numerals import Numerals, are_numbers, is_number, number, whole_numbers
 
 _WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
 _SUMMARIES: Final = pa.array(
@@ -28,13 +29,25 @@ class Values(NamedTuple):
     note: str | None = None
 
 
+def prepare_labels(cells: Cells) -> None:
+    """Does ahead of time what judging most ids and clusters will need."""
+    if cells.read(_whole_labels) is None:
+        cells.read(_filled_labels)
+        cells.read(_summaries)
+
+
+def prepare_values(cells: Cells) -> None:
+    """Does ahead of time what judging most variables will need."""
+    if not are_numbers(cells):
+        cells.distinct()
+
+
 def judge_ids(field: Field) -> Reader:
     read = judge_labels(field)
     for cells in () if field.is_verbatim or field.is_numeric else field:
-        labels = read(cells)
-        if labels.type == pa.string() and len(totals := labels.filter(pc.is_in(labels, _SUMMARIES))):
+        if read(cells).type == pa.string() and (totals := cells.read(_summaries)):
             fix = f"delete that row, or {field.as_text}"
-            raise field.fault("{}, which looks like a summary", fix, totals[0].as_py())
+            raise field.fault("{}, which looks like a summary", fix, totals[0])
     return read
 
 
@@ -61,23 +74,28 @@ def _whole_labels(cells: Cells) -> pa.Array | None:
         zeros = cells.text.filter(pc.starts_with(cells.text, "0"))
         return None if pc.any(pc.not_equal(zeros, "0")).as_py() else whole
     if all(re.match(_WHOLE, cell) for cell in cells.glance):
-        digits = pc.extract_regex(cells.filled, _WHOLE)
-        if digits.null_count == cells.filled.null_count:
-            return pc.struct_field(digits, [0]).cast(pa.int64())
+        spellings = cells.distinct().filled
+        digits = pc.extract_regex(spellings, _WHOLE)
+        if digits.null_count == spellings.null_count:
+            return cells.spread(pc.struct_field(digits, [0]).cast(pa.int64()))
     return None
 
 
+def _summaries(cells: Cells) -> list[str]:
+    if not cells.content.has_initial(initials(_SUMMARIES)):
+        return []
+    return list(cells.text.filter(pc.is_in(cells.text, _SUMMARIES)).to_pylist())
+
+
 def _labels(cells: Cells) -> pa.Array:
-    return _composed(cells.text)
+    return cells.text if cells.content.is_ascii else _composed(cells.text)
 
 
 def _filled_labels(cells: Cells) -> pa.Array:
-    return _composed(cells.filled)
+    return cells.filled if cells.content.is_ascii else _composed(cells.filled)
 
 
 def _composed(text: pa.StringArray) -> pa.StringArray:
-    if content_of(text).isascii():
-        return text
     encoded = text.dictionary_encode()
     labels = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
     return pa.array(labels, pa.string()).take(encoded.indices)

@@ -2,16 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Final
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ....engine.errors import Error
-from .cells import Cells, holds, is_blank, is_numeric, is_text, is_whole
+from .cells import Cells, is_blank, is_numeric, is_text, is_whole, parsed
 from .fields import Field, Reader, Scan
 
 _OTHER_MARK: Final = {".": ",", ",": "."}
@@ -44,21 +42,23 @@ def whole_numbers(cells: Cells) -> pa.Int64Array | None:
     """The cells, if each is plain digits."""
     if is_numeric(cells.array.type):
         return cells.numbers if is_whole(cells.array.type) else None
-    if not all(cell.lstrip("-").isdecimal() for cell in cells.glance) or holds(cells.text, b"x", b"X"):
+    if not all(cell.lstrip("-").isdecimal() for cell in cells.glance) or cells.content.holds(b"xX"):
         return None  # Arrow would read 0x10 as sixteen.
-    return _cast(cells, pa.int64(), lambda text: text)
+    return parsed(cells.filled, pa.int64())
 
 
 def _numbers(mark: str, cells: Cells) -> pa.Array | None:
     if is_numeric(cells.array.type):
         return cells.numbers
-    if not is_text(cells.array.type) or any(number(cell, mark) is None for cell in cells.glance):
+    if not is_text(cells.array.type):
         return None
     if (plain := cells.read(whole_numbers)) is not None:
         return plain
-    if not holds(cells.text, _OTHER_MARK[mark].encode()):
-        with_points = partial(pc.replace_substring, pattern=",", replacement=".") if mark == "," else lambda text: text
-        if (plain := _cast(cells, pa.float64(), with_points)) is not None:
+    if any(number(cell, mark) is None for cell in cells.glance):
+        return None
+    if not cells.content.holds(_OTHER_MARK[mark].encode()):
+        text = _with_points(cells.filled) if mark == "," else cells.filled
+        if (plain := parsed(text, pa.float64())) is not None:
             return plain
     values = []
     for spelling in cells.spellings:
@@ -68,21 +68,20 @@ def _numbers(mark: str, cells: Cells) -> pa.Array | None:
     return cells.spread(pa.array(values, pa.float64()))
 
 
-def _cast(cells: Cells, kind: pa.DataType, prepared: Callable[[pa.Array], pa.Array]) -> pa.Array | None:
-    may_have_blank_words = holds(cells.text, b"n", b"N")
-    with suppress(pa.ArrowInvalid):
-        return prepared(cells.filled if may_have_blank_words else cells.text).cast(kind)
-    with suppress(pa.ArrowInvalid):
-        return prepared(cells.filled).cast(kind) if cells.filled.null_count > cells.text.null_count else None
-    return None
+def _with_points(text: pa.StringArray) -> pa.StringArray:
+    """Replacing in all cells' bytes at once takes a tenth of the time of `replace_substring`."""
+    own = pa.concat_arrays([text])  # A slice shares the bytes of its whole column.
+    validity, offsets, data = own.buffers()
+    points = pa.py_buffer(data.to_pybytes().replace(b",", b"."))
+    return pa.StringArray.from_buffers(len(own), offsets, points, validity, offset=own.offset)
 
 
 _WITH_MARK: Final = {mark: partial(_numbers, mark) for mark in ".,"}
 
 
-def try_numbers(cells: Cells) -> None:
-    """Does ahead of time the work that judging most columns will need."""
-    cells.read(_WITH_MARK["."])
+def are_numbers(cells: Cells) -> bool:
+    """With either decimal mark."""
+    return any(cells.read(numbers) is not None for numbers in _WITH_MARK.values())
 
 
 class Numerals:
@@ -105,11 +104,11 @@ class Numerals:
             return lambda cells: cells.read(whole_numbers)
         if not (marks := [mark for mark in self._declared or ".," if field.fits(_WITH_MARK[mark])]):
             return None
-        if any(holds(cells.text, b"\xc2", b"\xe2") for cells in field):  # Each symbol but $ has one of these bytes.
+        if any(cells.content.holds(b"\xc2\xe2") for cells in field):  # Each symbol but $ has one of these bytes.
             symbols = {symbol for word in field.words() for symbol in _CURRENCY.findall(word)}
             if len(symbols) > 1:
                 raise field.fault("amounts in several currencies", f"convert them; or, for categories, {field.as_text}")
-        is_doubtful = len(marks) > 1 and any(holds(cells.text, b".", b",") for cells in field)
+        is_doubtful = len(marks) > 1 and any(cells.content.holds(b".,") for cells in field)
         numbers = _WITH_MARK[self._settled(field) if is_doubtful else marks[0]]
         return lambda cells: cells.read(numbers).cast(pa.float64(), safe=False)  # type: ignore[union-attr]
 

@@ -17,12 +17,13 @@ from ....engine.logs.options import LoadOptions
 from ....engine.logs.rows import MAX_STEPS, Rows, Unordered, time_text
 from ....engine.model.template import Template
 from ....engine.progress import Progress
+from .cells import Cells
 from .fields import Columns, Field, Reader, Scan
-from .meanings import judge_ids, judge_labels, judge_values, judge_weights
-from .numerals import Numerals, try_numbers
+from .meanings import judge_ids, judge_labels, judge_values, judge_weights, prepare_labels, prepare_values
+from .numerals import Numerals
 from .sorting import sorted_by
 from .table import Table, chunk_rows
-from .times import judge_times, origin_of
+from .times import judge_times, origin_of, prepare_times
 
 
 def read_logs(
@@ -56,8 +57,10 @@ class _Converted:
         self.roles = {name: column for name, column in roles.items() if column is not None}
         variables = {name: tuple(layout.columns_of(name)) for name in layout.names}
         weights = [] if layout.weight is None else [(layout.weight,)]
-        groups = [*((column,) for column in self.roles.values()), *weights, *variables.values()]
-        self.scan = Scan(table, layout, groups, try_numbers)
+        groups: dict[Columns, Callable[[Cells], None]] = {
+            (column,): prepare_times if role == "moment" else prepare_labels for role, column in self.roles.items()
+        }
+        self.scan = Scan(table, layout, groups | dict.fromkeys([*weights, *variables.values()], prepare_values))
         if not self.scan.rows:
             raise Error("the logs have no rows")
         fields = {columns: Field(self.scan, columns) for columns in self.scan.groups}
@@ -164,12 +167,9 @@ class _Stream:
         """The id of each run of rows, and the row at which it ends."""
         ends = np.array([len(table)]) if self.layout.is_long else np.arange(1, len(table) + 1)
         if self.layout.id is not None:
-            runs = pc.run_end_encode(table["episode"].chunk(0), run_end_type=pa.int64())
-            if pc.less(runs.values[1:], runs.values[:-1]).true_count:
-                raise Unordered
-            ends = runs.run_ends.to_numpy()
+            ids, ends = _rising_runs(table["episode"].chunk(0))
             if not self._split:
-                return runs.values.to_numpy(zero_copy_only=False), ends
+                return ids.to_numpy(zero_copy_only=False), ends
         if self._split:
             cells = {name: _numpy(table[f"v{self.layout.columns_of(name)[0]}"].chunk(0)) for name in self._split.names}
             is_end = self._split.holds(cells, len(table))
@@ -190,6 +190,15 @@ class _Stream:
             clusters=_numpy(arrays["unit"]) if "unit" in arrays else None,
             time_names=times.names if times else (),
         )
+
+
+def _rising_runs(ids: pa.Array) -> tuple[pa.Array, Array]:
+    is_encoded = pa.types.is_dictionary(ids.type)
+    runs = pc.run_end_encode(ids.indices if is_encoded else ids, run_end_type=pa.int64())
+    values = ids.dictionary.take(runs.values) if is_encoded else runs.values
+    if pc.less(values[1:], values[:-1]).true_count:
+        raise Unordered
+    return values, runs.run_ends.to_numpy()
 
 
 def _numpy(array: pa.Array) -> Array:

@@ -8,32 +8,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....engine.arrays import Array, grouped
+from ....engine.arrays import Array
+from ....engine.chunks import map_chunks
 from ....engine.logs.spool import Spool
 
 IN_MEMORY_BYTES: Final = 2**27
 _PIECES: Final = 32
 """The merge holds up to two pieces of each run."""
+_TAKEN_ROWS: Final = 2**17
+_KEY_BITS: Final = 63
 
 
 def sorted_by(keys: Sequence[str], tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """There are one or two keys. If the first is text, it may come back as a dictionary."""
     spool = Spool()
     runs: list[_Run] = []
     held: list[pa.Table] = []
     size = 0
     for table in tables:
         if size > IN_MEMORY_BYTES:
-            runs.append(_Run(_sorted(keys[:1], held), spool))
+            runs.append(_Run(keys[0], _joined(held), spool))
             held, size = [], 0
         schema = table.schema
         held.append(pa.table(list(map(_narrowed, table.columns)), schema.names))
         size += table.nbytes
-    if not runs:
-        yield _sorted(keys, held).cast(schema)
+    if runs:
+        runs.append(_Run(keys[0], _joined(held), spool))
+        del held
+        yield from (table.cast(schema) for table in _merged(keys, runs))
         return
-    runs.append(_Run(_sorted(keys[:1], held), spool))
+    pieces = _in_memory(keys, _joined(held), schema)
     del held
-    yield from (table.cast(schema) for table in _merged(keys, runs))
+    yield from pieces
+
+
+def _in_memory(keys: Sequence[str], table: pa.Table, schema: pa.Schema) -> Iterator[pa.Table]:
+    first = schema.get_field_index(keys[0])
+    if table[first].type == pa.string():  # Ranking needs the codes anyway, and they are quicker to move than text.
+        table = table.set_column(first, keys[0], table[first].dictionary_encode())
+        schema = schema.set(first, table.field(first))
+    table = table.combine_chunks()
+    pieces = np.array_split(_order(keys, table), len(table) // _TAKEN_ROWS + 1)
+    return map_chunks(lambda rows: table.take(rows).cast(schema), pieces)
 
 
 def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -47,11 +63,11 @@ def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 class _Run:
     """Rows in the order of their first key. Those not yet in `head` wait in the spool."""
 
-    def __init__(self, table: pa.Table, spool: Spool) -> None:
+    def __init__(self, key: str, table: pa.Table, spool: Spool) -> None:
         self._spool = spool
         self.piece_rows = len(table) // _PIECES + 1
-        # Pickling a slice would write the whole table.
-        pieces = (table.take(rows) for rows in np.array_split(np.arange(len(table)), min(_PIECES, len(table))))
+        table = table.combine_chunks()
+        pieces = map(table.take, np.array_split(_order([key], table), min(_PIECES, len(table))))
         self.waiting = deque(map(spool.put, pieces))
         self.head = table.schema.empty_table()
 
@@ -77,18 +93,40 @@ def _merged(keys: Sequence[str], runs: Sequence[_Run]) -> Iterator[pa.Table]:
 
 
 def _sorted(keys: Sequence[str], tables: Sequence[pa.Table]) -> pa.Table:
-    """Several times faster than Arrow's own sort, since each key becomes a small whole number."""
-    table = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+    table = _joined(tables).combine_chunks()
+    return table.take(_order(keys, table))
+
+
+def _joined(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables, promote_options="permissive")
+
+
+def _order(keys: Sequence[str], table: pa.Table) -> Array:
+    """Several times faster than Arrow's own sort, since a row's keys and its position become one whole number."""
     rows = len(table)
-    ranks = [_ranks(table[key].chunk(0)) for key in keys]
-    places = grouped([np.ravel_multi_index(ranks, [int(rank.max()) + 1 for rank in ranks])], rows)
-    if len(places.examples) == rows:
-        return table.take(places.examples)
-    return table.take(np.sort(places.ids * rows + np.arange(rows)) % rows)
+    packed = np.zeros(rows, np.int64)
+    span = 1
+    for key in keys:
+        ranks, count = _ranks(table[key].chunk(0))
+        packed *= count
+        packed += ranks
+        span *= count
+    row_bits = rows.bit_length()
+    if span.bit_length() + row_bits > _KEY_BITS:
+        return np.argsort(packed, kind="stable")
+    packed <<= row_bits
+    packed |= np.arange(rows, dtype=np.min_scalar_type(-rows))
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    return packed
 
 
-def _ranks(key: pa.Array) -> Array:
+def _ranks(key: pa.Array) -> tuple[Array, int]:
+    """Whole numbers from 0 that are ordered as the cells are, and a bound on them."""
     if pa.types.is_integer(key.type):
-        return grouped([key.to_numpy()], len(key)).ids
+        low, high = (end.as_py() for end in pc.min_max(key).values())
+        if high - low < 4 * len(key):
+            return np.subtract(key.to_numpy(), low, dtype=np.int64), high - low + 1
     encoded = key.dictionary_encode()
-    return np.asarray(pc.rank(encoded.dictionary).to_numpy().astype(np.int64)[encoded.indices.to_numpy()])
+    ranks = pc.rank(encoded.dictionary).cast(pa.int32()).take(encoded.indices)
+    return ranks.to_numpy(), len(encoded.dictionary) + 1

@@ -11,13 +11,16 @@ import pyarrow.compute as pc
 
 from ....engine.arrays import Array
 from ....engine.errors import Error
-from .cells import Cells, is_blank, value_type
+from .cells import Cells, is_blank, parsed, value_type
 from .dates import ISO, USUAL, formatted_dates, usual_dates
-from .fields import Field, Reader
+from .fields import MAX_CATEGORIES, Field, Reader
+from .meanings import prepare_values
 from .numerals import Numerals, is_number, number
 
 _INSTANT: Final = pa.timestamp("us")
 _DAY_OR_MONTH: Final = re.compile(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.?|(0?[1-9]|1[0-2])\.(19|20)\d\d")
+_STANDARD: Final = re.compile(r"\d{4}-\d\d-\d\d")
+_ZONE: Final = re.compile(r":.*[Z+-]")
 _COMPACT_DAYS: Final = range(1800_01_01, 2200_01_01)
 _HALF_YEAR: Final = np.timedelta64(184, "D")
 _SAY_FORMAT: Final = "say how the times are spelt, as in `format '%d.%m.%Y'`"
@@ -31,6 +34,12 @@ class Times(NamedTuple):
     """One time, such as the origin, in the same type. It is None if it cannot be read."""
     names: Sequence[str] = ()
     """The labels of an ordered category."""
+
+
+def prepare_times(cells: Cells) -> None:
+    """Does ahead of time what judging most times will need."""
+    if cells.read(_standard) is None:
+        prepare_values(cells)
 
 
 def judge_times(field: Field, numerals: Numerals) -> Times:
@@ -48,6 +57,8 @@ def judge_times(field: Field, numerals: Numerals) -> Times:
         if all(_may_be_days(numbers(cells)) for cells in field) and (days := _spelt(field, _compact_days)):
             return days
         return Times(numbers, partial(number, mark="."))
+    if field.fits(_standard):
+        return Times(lambda cells: cells.read(_standard), _any_date)
     return _usual(field)
 
 
@@ -57,6 +68,15 @@ def _universal(cells: Cells) -> pa.Array:
 
 def _local(cells: Cells) -> pa.Array:
     return pc.local_timestamp(cells.array).cast(_INSTANT, safe=False)
+
+
+def _standard(cells: Cells) -> pa.Array | None:
+    """The times, if Arrow can read them: like 2024-01-31 or 2024-01-31T12:00, and either all with a zone or none."""
+    if not all(map(_STANDARD.match, cells.glance)):
+        return None
+    zone = "UTC" if any(map(_ZONE.search, cells.glance)) else None
+    times = parsed(cells.filled, pa.timestamp("us", zone))
+    return None if times is None else times.cast(_INSTANT)
 
 
 def _are_local_days(field: Field, kinds: set[pa.DataType]) -> bool:
@@ -131,10 +151,16 @@ def _usual(field: Field) -> Times:
 def _spelt(field: Field, parse: Parser) -> Times | None:
     """If every filled cell is a date when it is parsed so."""
 
+    known: dict[str, int] = {}  # Most chunks repeat the dates of those before them.
+
     def dates(cells: Cells) -> pa.Array | None:
-        parsed = parse(cells.spellings)
-        if all(is_blank(cells.spellings[position]) for position in np.flatnonzero(np.isnat(parsed))):
-            return cells.spread(pa.array(parsed, _INSTANT))
+        if len(known) > MAX_CATEGORIES:
+            known.clear()
+        if new := [spelling for spelling in cells.spellings if spelling not in known]:
+            known.update(zip(new, parse(new).view(np.int64).tolist(), strict=True))
+        found = np.array([known[spelling] for spelling in cells.spellings], np.int64).view("M8[us]")
+        if all(is_blank(cells.spellings[position]) for position in np.flatnonzero(np.isnat(found))):
+            return cells.spread(pa.array(found, _INSTANT))
         return None
 
     def one(text: str) -> Any:
