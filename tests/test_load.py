@@ -14,6 +14,7 @@ import pytest
 import statewise
 from loading import MODEL, episodes_of, load, load_frame
 from statewise.dsl.formats.tables import delimited, fields, sorting, table
+from statewise.dsl.formats.tables.content import Content
 from statewise.engine.logs import spool, stored
 
 CLEAN = "id,t,Sex,L,A,Y\n1,0,f,low,2,0.5\n1,1,f,high,7,1.25\n2,0,m,high,0,-3\n"
@@ -332,6 +333,42 @@ def test_sorting_on_disk_is_stable(seed, monkeypatch):
     tables = [pa.Table.from_pylist(rows[start : start + 50]) for start in range(0, 600, 50)]
     found = pa.concat_tables(sorting.sorted_by(["id", "t"], tables)).to_pylist()
     assert found == sorted(rows, key=lambda row: (row["id"], row["t"]))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_sorting_in_memory_is_stable(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(sorting, "_TAKEN_ROWS", 70)
+    monkeypatch.setattr(sorting, "_KEY_BITS", rng.choice([8, 63]))
+    kinds = [range(-128, 128), range(2**63 - 9, 2**63 - 1), [-(2**63), 0, 2**63 - 1], [-0.5, 2.5]]
+    labels = rng.choice([*kinds, ["p10", "p9", "é"]])
+    times = rng.choice(kinds)
+    rows = [{"id": rng.choice(labels), "t": rng.choice(times), "row": row} for row in range(600)]
+    tables = [pa.Table.from_pylist(rows[start : start + 50]) for start in range(0, 600, 50)]
+    found = pa.concat_tables(sorting.sorted_by(["id", "t"], tables)).to_pylist()
+    assert found == sorted(rows, key=lambda row: (row["id"], row["t"]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_bytes_of_cells_rule_out_only_what_no_cell_has(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        cells = rng.choices([None, "", "1.5", "N", "a b", "é", "0x1"], k=rng.randint(0, 6))
+        start = rng.randint(0, len(cells))
+        content = Content(pa.array([*cells, "~"], pa.string())[start:-1])
+        texts = [cell for cell in cells[start:] if cell]
+        assert content.is_utf8
+        assert content.is_ascii == all(map(str.isascii, texts))
+        for character in "1.N bx~":
+            assert content.holds(character.encode()) == any(character in text for text in texts)
+            assert content.has_initial(character.encode()) >= any(text[0] == character for text in texts)
+
+
+def test_decimal_commas_in_slices_of_a_frame(monkeypatch):
+    monkeypatch.setattr(table, "CHUNK_CELLS", 9)
+    values = [None if k % 4 == 1 else k + 0.5 for k in range(11)]
+    cells = [value and str(value).replace(".", ",") for value in values]
+    assert load_frame(pa.table({"t": range(11), "A": [0] * 11, "Y": cells}))[1]["Y"] == values
 
 
 def test_no_files():

@@ -1,5 +1,7 @@
 """Times in every spelling put rows in the right order, and a missing step is never passed over."""
 
+from pathlib import Path
+
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 import statewise
 from loading import load, load_frame
+from statewise.dsl.formats.tables import delimited
 
 IN_ORDER = {1: {"A": [0, 1, 2, 3]}}
 
@@ -121,3 +124,18 @@ def test_files_may_count_durations_in_different_units():
     for name, unit, times, actions in (("a", "ns", [0, 2 * 10**9], [0, 2]), ("b", "us", [10**6, 3 * 10**6], [1, 3])):
         pq.write_table(pa.table({"id": [1, 1], "t": pa.array(times, pa.duration(unit)), "A": actions}), f"{name}.pq")
     assert load_frame("*.pq") == IN_ORDER
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+05:30"]
+)
+@pytest.mark.parametrize("last", ["2024-03-01", "2024-3-1", "2024-03-01T00:00:00.000000001-02:00"])
+def test_iso_times_are_read_as_pandas_reads_them(form, last, monkeypatch):
+    """Blocks are small, so that the odd spelling comes in a later one."""
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    spelt = [*pd.date_range("1969-11-03 07:08:09.25", periods=60, freq="7919h").strftime(form), last]
+    session = statewise.Session()
+    Path("logs.csv").write_text("id,t,A,L\n" + "".join(f"1,{time},0,\n" for time in spelt))
+    session.run('L[t] -> A[t]; load "logs.csv" order t')
+    (block,) = session.workspace.declared.logs.blocks(["L"])
+    assert list(block.times[:, 0]) == sorted(pd.Timestamp(time, tz="UTC").as_unit("us").asm8 for time in spelt)

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from ....engine.arrays import Array
+
 
 class Content:
     def __init__(self, text: pa.StringArray) -> None:
@@ -16,14 +18,11 @@ class Content:
 
     def holds(self, characters: bytes) -> bool:
         """Whether any cell may have one of these bytes."""
-        possible = [byte for byte in characters if byte in self._range]
-        return bool(possible) and any(map(self._bytes.tobytes().__contains__, possible))
+        return any(byte in self._range for byte in characters) and _has_any(self._bytes, characters)
 
     def has_initial(self, characters: bytes) -> bool:
         """Whether any cell may start with one of these bytes."""
-        if not self.holds(characters):
-            return False
-        return any(map(self._data.take(self._offsets[:-1], mode="clip").tobytes().__contains__, characters))
+        return self.holds(characters) and _has_any(self._data.take(self._offsets[:-1], mode="clip"), characters)
 
     @property
     def empty_cells(self) -> int:
@@ -36,9 +35,16 @@ class Content:
     @property
     def is_utf8(self) -> bool:
         try:
-            return self.is_ascii or bool(self._bytes.tobytes().decode())
+            if not self.is_ascii:
+                self._bytes.tobytes().decode()
         except UnicodeDecodeError:
             return False
+        return True
+
+
+def _has_any(codes: Array, characters: bytes) -> bool:
+    content = codes.tobytes()  # Python searches bytes far faster than NumPy compares them.
+    return any(byte in content for byte in characters)
 
 
 def initials(words: pa.StringArray) -> bytes:

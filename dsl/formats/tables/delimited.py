@@ -73,10 +73,13 @@ class Delimited(Table):
         # Parsing is the one step that cannot be shared among cores, so its thread does nothing else.
         with closing(self._batches()) as parsed, closing(prefetched(parsed)) as batches:
             for batch in batches:
-                self._check_quotes(batch)
+                contents = list(map(Content, batch.columns))
+                for position, content in enumerate(contents):
+                    if content.holds(b"\n\r"):
+                        self._check_quotes(batch[position], position)
                 rows = _without_empty_rows(batch)
                 self._check_surplus(rows)
-                if not all(Content(rows[column]).is_utf8 for column in columns):
+                if not all(contents[column].is_utf8 for column in columns):
                     raise self._undecodable()
                 yield [rows[column] for column in columns]
 
@@ -119,20 +122,17 @@ class Delimited(Table):
                 if block == MAX_ROW_BYTES:
                     raise
 
-    def _check_quotes(self, batch: pa.RecordBatch) -> None:
+    def _check_quotes(self, column: pa.StringArray, position: int) -> None:
         """A stray quote makes one cell of the rows below it, up to the next quote or the end of the file."""
-        for position, column in enumerate(batch.columns):
-            if not Content(column).holds(b"\n\r"):
-                continue
-            cells = column.view(pa.binary())
-            for cell in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist():
-                lines = [line.decode(errors="replace") for line in cell.splitlines()]
-                counts = [line.count(self._heading.separator) for line in lines[:1] + list(filter(None, lines[1:]))]
-                self._line_breaks += len(lines) - 1
-                # Read as plain text, its first line would end a row, and its second would be or start another.
-                to_end = self._width - 1 - position
-                if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
-                    raise self._stray_quote('"' + lines[0].replace('"', '""'))
+        cells = column.view(pa.binary())
+        for cell in cells.filter(pc.match_substring_regex(cells, "[\r\n]")).to_pylist():
+            lines = [line.decode(errors="replace") for line in cell.splitlines()]
+            counts = [line.count(self._heading.separator) for line in lines[:1] + list(filter(None, lines[1:]))]
+            self._line_breaks += len(lines) - 1
+            # Read as plain text, its first line would end a row, and its second would be or start another.
+            to_end = self._width - 1 - position
+            if counts[:2] == [to_end, self._width - 1] or counts == [to_end, position]:
+                raise self._stray_quote('"' + lines[0].replace('"', '""'))
 
     def _check_surplus(self, batch: pa.RecordBatch) -> None:
         for surplus in batch.columns[len(self.header) :]:
