@@ -27,20 +27,22 @@ TRANSITIONS = (
 READY_MADE = "SELECT time, L, A, next, count(*), sum(Y) FROM '{}' GROUP BY ALL"
 
 
-def measured(statement, *arguments, clock="perf_counter"):
-    """Seconds and peak megabytes, in a process of its own. Imports are not timed."""
+def measured(statement, *arguments):
+    """Seconds on the clock, seconds of CPU and peak megabytes, in a process of its own. Imports are not timed."""
     program = (
-        "import re, sys, time, duckdb, pandas, statewise; statewise.parse('')\n"
-        f"start = time.{clock}(); {statement}\n"
-        f"print(time.{clock}() - start, re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
+        "import re, sys, time, duckdb, pandas, statewise; statewise.run('A -> B')\n"
+        "from statewise.dsl.formats.tables import reading, sources\n"
+        f"wall, cpu = time.perf_counter(), time.process_time(); {statement}\n"
+        "print(time.perf_counter() - wall, time.process_time() - cpu)\n"
+        "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
     )
     output = subprocess.check_output([sys.executable, "-c", program, *arguments])
-    time, kilobytes = map(float, output.split()[-2:])
-    return time, kilobytes / 1000
+    wall, cpu, kilobytes = map(float, output.split()[-3:])
+    return wall, cpu, kilobytes / 1000
 
 
-def ours(script, clock="perf_counter"):
-    return measured("statewise.run(sys.argv[1])", script, clock=clock)
+def ours(script):
+    return measured("statewise.run(sys.argv[1])", script)
 
 
 def in_duckdb(query):
@@ -50,7 +52,7 @@ def in_duckdb(query):
 def beside(first, *others):
     rows = [
         [name, duration(time), f"{peak:,.0f} MB", f"{time / first[1][0]:.2f}"]
-        for name, (time, peak) in (first, *others)
+        for name, (time, _, peak) in (first, *others)
     ]
     return table(["Job", "Time", "Peak memory", "Ratio"], rows)
 
@@ -70,20 +72,51 @@ def streaming():
         )
 
 
+def long_logs(rows):
+    """Each kind of log, with the options that pandas needs to read it. Episodes have 1 to 19 rows."""
+    rng = np.random.default_rng(1)
+    ids = np.repeat(np.arange(rows), rng.integers(1, 20, rows))[:rows]
+    steps = pd.Series(ids).groupby(ids).cumcount()
+    whole = pd.DataFrame({"id": ids, "time": steps, "L": rng.integers(0, 10, rows)})
+    whole[["A", "Y"]] = rng.integers(0, 2, (rows, 2))
+    floats = whole.assign(L=rng.normal(size=rows), Y=rng.gamma(2, 30, rows).round(2))
+    words = whole.assign(
+        id="p" + whole.id.astype(str),
+        time=pd.Timestamp("2024-01-01") + pd.to_timedelta(steps, "D"),
+        L="level " + whole.L.astype(str),
+    )
+    stamps = whole.assign(
+        time=pd.Timestamp("2024-01-01") + pd.to_timedelta(300 * ids + 3600 * steps, "s"),
+        L=floats.L.round(3).mask(rng.random(rows) < 0.1),
+        A=whole.A == 1,
+    )
+    dated = {"parse_dates": ["time"]}
+    return {
+        "Whole numbers, in order": (whole, {}),
+        "Whole numbers, shuffled": (whole.sample(frac=1, random_state=1), {}),
+        "Floats, in order": (floats, {}),
+        "Floats, by time": (floats.sort_values(["time", "id"]), {}),
+        "Text ids, dates and categories, by episode": (words, dated),
+        "Text ids, dates and categories, shuffled": (words.sample(frac=1, random_state=1), dated),
+        "Timestamps, booleans and blanks, in order": (stamps, dated),
+    }
+
+
 def text():
-    """`load` on 2 million shuffled rows of CSV, with text ids, categories and dates. Pandas only reads and sorts.
-    Both times are CPU time, summed over cores.
+    """`load` on a million rows of CSV. Pandas only reads and sorts, on one core; `load` uses both.
+    Each figure is the median of five fresh processes, which take turns with the peer's.
     """
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        logs, csv = Path(folder, "logs.parquet"), Path(folder, "logs.csv")
-        statewise.run(f'{PROCESS}simulate 200000 episodes seed 1 to "{logs}"')
-        columns = "'p' || id AS id, DATE '2024-01-01' + time::INT AS time, 'level ' || L AS L, A, Y"
-        duckdb.sql(f"COPY (SELECT {columns} FROM '{logs}' ORDER BY hash(id, time)) TO '{csv}'")
-        sorting = "pandas.read_csv(sys.argv[1], parse_dates=['time']).sort_values(['id', 'time'])"
-        return beside(
-            ("Statewise", ours(f'{PROCESS}load "{csv}"', clock="process_time")),
-            ("pandas", measured(sorting, csv, clock="process_time")),
-        )
+        csv = Path(folder, "logs.csv")
+        for name, (frame, options) in long_logs(1_000_000).items():
+            frame.to_csv(csv, index=False)
+            sorting = f"pandas.read_csv(sys.argv[1], **{options}).sort_values(['id', 'time'])"
+            turns = [(ours(f'{PROCESS}load "{csv}"'), measured(sorting, csv)) for _ in range(5)]
+            (wall, cpu, peak), (their_wall, their_cpu, their_peak) = np.median(turns, axis=0)
+            ratios = f"{their_wall / wall:.1f}", f"{their_cpu / cpu:.1f}"
+            rows.append([name, duration(wall), duration(their_wall), *ratios, f"{peak:.0f} and {their_peak:.0f} MB"])
+    return table(["File", "Statewise", "pandas", "Ratio", "Ratio in CPU time", "Peak memory"], rows)
 
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Final
 
 from ...engine.errors import Error
 from ...engine.extras import needs_extra
-from ...engine.logs.layout import Layout, expected_names
+from ...engine.logs.layout import Layout
+from ...engine.logs.matching import expected_names
 from ...engine.logs.options import Column, Hint, LoadOptions, Role
 from ...engine.model.expressions import Expression
 from ...engine.model.template import Template

@@ -10,9 +10,9 @@ from ..arrays import Array, spread
 from ..errors import Error
 from .conditions import RowCondition
 from .layout import Layout
-from .rows import Rows
+from .rows import Rows, starts_of
 from .spacing import Spacing
-from .stored import Batch, StoredLogs
+from .stored import FlatEpisodes, StoredLogs
 
 MAX_WEIGHT: Final = 1e100
 """Sums of squared weights must neither overflow nor vanish."""
@@ -81,7 +81,7 @@ class _Assembly:
             notes += self._start.notes()
         return Assembled(logs, row_count, dict(+self._left_out), episode_count - logs.episodes, notes)
 
-    def _batch(self, rows: Rows) -> Batch:
+    def _batch(self, rows: Rows) -> FlatEpisodes:
         layout = self._layout
         for column, cells in rows.cells.items():
             if cells.dtype.kind == "f" and (infinite := np.isinf(cells)).any():
@@ -98,7 +98,7 @@ class _Assembly:
         carried = {}
         for name in layout.carried:
             series[name], carried[name] = _carried_forward(series[name], lengths)
-        batch = Batch(
+        batch = FlatEpisodes(
             ids=rows.ids,
             lengths=lengths,
             weights=_weights(layout, rows),
@@ -111,7 +111,7 @@ class _Assembly:
         )
         return self._followed(batch, rows, ends)
 
-    def _followed(self, batch: Batch, rows: Rows, ends: Array) -> Batch:
+    def _followed(self, batch: FlatEpisodes, rows: Rows, ends: Array) -> FlatEpisodes:
         """The steps of each episode from its start to its end, counting the rows that this leaves out."""
         firsts = np.zeros_like(ends)
         kept = rows.counts
@@ -138,13 +138,13 @@ class _Assembly:
             batch = batch._replace(entries=first_steps + firsts)
         return batch.cut(firsts, ends)
 
-    def _first_met(self, condition: RowCondition, batch: Batch, rows: Rows, firsts: Array) -> Array:
+    def _first_met(self, condition: RowCondition, batch: FlatEpisodes, rows: Rows, firsts: Array) -> Array:
         """Each episode's first step, from `firsts` on, that meets the condition. With none, its length."""
         episodes, steps = spread(batch.lengths)
         cells = {name: batch.baseline[name][episodes] for name in condition.names & batch.baseline.keys()}
         cells |= {name: np.repeat(rows.cells[c], self._layout.steps_in_a_row) for name, c in self._layout.flags.items()}
         met = condition.holds(cells | batch.series, len(steps)) & (steps >= firsts[episodes])
-        return np.minimum.reduceat(np.where(met, steps, batch.lengths[episodes]), _starts(batch.lengths))
+        return np.minimum.reduceat(np.where(met, steps, batch.lengths[episodes]), starts_of(batch.lengths))
 
     def _nothing_left(self) -> Error:
         if self._left_out["from"]:
@@ -152,10 +152,6 @@ class _Assembly:
         if self._left_out["origin"]:
             return Error("every row comes before the origin", help="`origin` is the time of step 1")
         return Error("every weight is 0" if self._left_out["weight"] else "the logs have no rows")
-
-
-def _starts(lengths: Array) -> Array:
-    return np.asarray(np.cumsum(lengths) - lengths)
 
 
 def _across(rows: Rows, columns: Mapping[int | None, int], steps: int) -> Array:
@@ -183,15 +179,15 @@ def _without_blank_ends(series: Mapping[str, Array], lengths: Array) -> Array:
     if not series or not all(cells.dtype.kind == "f" and np.isnan(cells).any() for cells in series.values()):
         return lengths
     blank = np.logical_and.reduce([np.isnan(cells) for cells in series.values()])
-    last_filled = np.maximum.reduceat(np.where(blank, 0, np.arange(len(blank))), _starts(lengths))
-    return np.asarray(np.maximum(last_filled - _starts(lengths) + 1, 1))
+    last_filled = np.maximum.reduceat(np.where(blank, 0, np.arange(len(blank))), starts_of(lengths))
+    return np.asarray(np.maximum(last_filled - starts_of(lengths) + 1, 1))
 
 
 def _carried_forward(cells: Array, lengths: Array) -> tuple[Array, Array]:
     """The cells with each blank as its episode's last value, if it has had one, and a mask of those so filled."""
     blank = np.isnan(cells)
     sources = np.where(blank, 0, np.arange(len(cells)))
-    sources[_starts(lengths)] = _starts(lengths)
+    sources[starts_of(lengths)] = starts_of(lengths)
     filled = cells[np.maximum.accumulate(sources)]
     return filled, blank & ~np.isnan(filled)
 

@@ -30,7 +30,7 @@ class Rows:
 
     @cached_property
     def starts(self) -> Array:
-        return np.asarray(np.cumsum(self.counts) - self.counts)
+        return starts_of(self.counts)
 
     def episode_of(self, row: int) -> Any:
         return self.ids[np.searchsorted(self.starts, row, side="right") - 1]
@@ -42,6 +42,11 @@ class Rows:
 
     def where(self, row: int) -> str:
         return moment(self.episode_of(row), self.time_of(row))
+
+
+def starts_of(lengths: Array) -> Array:
+    """The first row of each episode, when they follow one another."""
+    return np.asarray(np.cumsum(lengths) - lengths)
 
 
 def moment(episode: Any, time: Any) -> str:

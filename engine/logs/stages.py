@@ -85,7 +85,8 @@ class Stages:
         for first, stop in pairwise(sorted({0, *starts, horizon + 1})):
             stage = self._stage(first)
             if self.spans and self._continues(self.spans[-1].stage, stage):
-                stage, first = self.spans[-1].stage, self.spans.pop().steps.start
+                steps, stage = self.spans.pop()
+                first = steps.start
             self.spans.append(Span(range(first, stop), stage))
         self._starts = [span.steps.start for span in self.spans]
 

@@ -14,7 +14,7 @@ BLOCK_CELLS: Final = 2**20
 _WHOLE_TYPES: Final = [np.iinfo(kind) for kind in ("int8", "int16", "int32", "int64")]
 
 
-class Batch(NamedTuple):
+class FlatEpisodes(NamedTuple):
     """Whole episodes. `times`, `series` and `carried` run through one episode after another, and a blank is NaN."""
 
     ids: Array
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
     series: dict[str, Array]
     carried: dict[str, Array]
 
-    def cut(self, firsts: Array, ends: Array) -> "Batch":
+    def cut(self, firsts: Array, ends: Array) -> "FlatEpisodes":
         """With the slice `first:end` of each episode, and without those for which it is empty."""
         lengths = np.maximum(ends - firsts, 0)
         if np.array_equal(lengths, self.lengths):
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
         owners, steps = spread(self.lengths)
         rows = (firsts[owners] <= steps) & (steps < ends[owners])
         episodes = lengths > 0
-        return Batch(
+        return FlatEpisodes(
             self.ids[episodes],
             lengths[episodes],
             None if self.weights is None else self.weights[episodes],
@@ -82,7 +82,7 @@ class StoredLogs:
         self._batches: list[_Shelved] = []
         self._spool = Spool()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: FlatEpisodes) -> None:
         if not len(batch.ids):
             return
         self.episodes += len(batch.ids)
@@ -127,7 +127,7 @@ class StoredLogs:
             blanks = {name: _unpacked(bits) for name, (_, bits, _) in stored.items() if bits is not None}
             carried = {name: _unpacked(bits) for name, (_, _, bits) in stored.items() if bits is not None}
             times = self._spool.get(shelved.times) if blanks and shelved.times is not None else None
-            for part in _Part(0, 0, lengths.astype(np.int64), entries).halved():
+            for part in _EpisodeRange(0, 0, lengths.astype(np.int64), entries).halved():
                 columns, masks = {}, {}
                 for name, (cells, _, _) in stored.items():
                     shaped = part.of_episodes if name in self._unindexed else part.dense
@@ -150,7 +150,7 @@ class StoredLogs:
                 )
 
 
-class _Part(NamedTuple):
+class _EpisodeRange(NamedTuple):
     """A run of a batch's episodes."""
 
     first_episode: int
@@ -163,16 +163,18 @@ class _Part(NamedTuple):
     def rows(self) -> int:
         return int((self.lengths if self.entries is None else self.lengths - self.entries + 1).sum())
 
-    def halved(self) -> Iterator["_Part"]:
+    def halved(self) -> Iterator["_EpisodeRange"]:
         """Halves the episodes until padding them to their longest takes little room."""
         if len(self.lengths) == 1 or len(self.lengths) * self.lengths.max() <= BLOCK_CELLS:
             yield self
             return
         half = len(self.lengths) // 2
         early, late = (None, None) if self.entries is None else np.split(self.entries, [half])
-        first = _Part(self.first_episode, self.first_row, self.lengths[:half], early)
+        first = _EpisodeRange(self.first_episode, self.first_row, self.lengths[:half], early)
         yield from first.halved()
-        yield from _Part(self.first_episode + half, self.first_row + first.rows, self.lengths[half:], late).halved()
+        yield from _EpisodeRange(
+            self.first_episode + half, self.first_row + first.rows, self.lengths[half:], late
+        ).halved()
 
     def of_episodes(self, values: Array) -> Array:
         return values[self.first_episode : self.first_episode + len(self.lengths)]

@@ -66,7 +66,7 @@ def open_document(path: Path, extension: str, encoding: str | None) -> Frame:
         return Frame(READERS[extension](path, encoding))
 
 
-class Sheet(Frame):
+class Worksheet(Frame):
     """The sheet of a workbook that is named, or else the one whose header fits the model best."""
 
     spells_blanks = True

@@ -130,9 +130,8 @@ class Field:
             if (index := pc.index(cells.text, spelling).as_py()) >= 0:
                 column, row = divmod(index, rows)
                 episode, time, *_ = [key.text[row].as_py() for key in key_cells] + [None, None]
-                return self.columns[
-                    column
-                ], f" in {moment(episode, time) if episode else f'row {rows_before + row + 1}'}"
+                place = moment(episode, time) if episode else f"row {rows_before + row + 1}"
+                return self.columns[column], f" in {place}"
             rows_before += rows
         return self.columns[0], ""
 

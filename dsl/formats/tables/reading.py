@@ -12,18 +12,16 @@ from ....engine.arrays import Array
 from ....engine.errors import Error
 from ....engine.logs.assembly import Assembled, assemble
 from ....engine.logs.conditions import RowCondition
-from ....engine.logs.layout import Layout, match_columns
+from ....engine.logs.layout import Layout
+from ....engine.logs.matching import match_columns
 from ....engine.logs.options import LoadOptions
-from ....engine.logs.rows import MAX_STEPS, Rows, Unordered, time_text
+from ....engine.logs.rows import MAX_STEPS, Rows, Unordered
 from ....engine.model.template import Template
 from ....engine.progress import Progress
-from .cells import Cells
-from .fields import Columns, Field, Reader, Scan
-from .meanings import judge_ids, judge_labels, judge_values, judge_weights, prepare_labels, prepare_values
-from .numerals import Numerals
+from .conversion import Converted, as_numpy
 from .sorting import sorted_by
 from .table import Table, chunk_rows
-from .times import judge_times, origin_of, prepare_times
+from .times import origin_of
 
 
 def read_logs(
@@ -33,7 +31,7 @@ def read_logs(
         table = open_table()
         layout = match_columns(table.header, template, options)
         progress("reading the logs", None)
-        converted = _Converted(table, layout)
+        converted = Converted(table, layout)
         try:
             return layout, _assembled(_Stream(converted, progress, sort=False))
         except Unordered:
@@ -48,74 +46,10 @@ def _assembled(stream: "_Stream") -> Assembled:
     return assembled._replace(notes=stream.notes() + assembled.notes)
 
 
-class _Converted:
-    """The table as numbers and labels. Its columns are `episode`, `moment` and `unit`, and `v3` for position 3."""
-
-    def __init__(self, table: Table, layout: Layout) -> None:
-        self.layout = layout
-        roles = {"episode": layout.id, "moment": layout.time, "unit": layout.cluster}
-        self.roles = {name: column for name, column in roles.items() if column is not None}
-        variables = {name: tuple(layout.columns_of(name)) for name in layout.names}
-        weights = [] if layout.weight is None else [(layout.weight,)]
-        groups: dict[Columns, Callable[[Cells], None]] = {
-            (column,): prepare_times if role == "moment" else prepare_labels for role, column in self.roles.items()
-        }
-        self.scan = Scan(table, layout, groups | dict.fromkeys([*weights, *variables.values()], prepare_values))
-        if not self.scan.rows:
-            raise Error("the logs have no rows")
-        fields = {columns: Field(self.scan, columns) for columns in self.scan.groups}
-        numerals = Numerals(self.scan, [fields[columns] for columns in (*weights, *variables.values())])
-        self._readers: list[tuple[Columns, Reader, list[str]]] = []
-        if layout.id is not None:
-            self._readers.append(((layout.id,), judge_ids(fields[layout.id,]), ["episode"]))
-        self.times = None
-        if layout.time is not None:
-            self.times = judge_times(fields[layout.time,], numerals)
-            self._readers.append(((layout.time,), self.times.read, ["moment"]))
-        if layout.cluster is not None:
-            self._readers.append(((layout.cluster,), judge_labels(fields[layout.cluster,]), ["unit"]))
-        self.notes = table.notes()
-        self.categories: dict[str, tuple[str, ...]] = {}
-        values: dict[Columns, Reader] = {columns: judge_weights(fields[columns], numerals) for columns in weights}
-        for name, columns in variables.items():
-            read, categories, note = judge_values(fields[columns], numerals)
-            if note:
-                self.notes.append(note)
-            if categories is not None and columns in weights:
-                raise fields[columns].fault("both weights and categories", "give each a column of its own")
-            if categories is not None:
-                self.categories[name] = categories
-            values[columns] = read
-        self._readers += [(columns, read, [f"v{column}" for column in columns]) for columns, read in values.items()]
-        self.positions = sorted({column for columns in values for column in columns})
-
-    def __iter__(self) -> Iterator[pa.Table]:
-        for chunk in self.scan.chunks([columns for columns, _, _ in self._readers]):
-            arrays: dict[str, pa.Array] = {}
-            for (_, read, names), cells in zip(self._readers, chunk, strict=True):
-                values = read(cells)
-                rows = len(values) // len(names)
-                arrays |= {name: values.slice(k * rows, rows) for k, name in enumerate(names)}
-            self._refuse_blank_roles(arrays)
-            yield pa.table(arrays)
-
-    def _refuse_blank_roles(self, arrays: dict[str, pa.Array]) -> None:
-        for role, column in self.roles.items():
-            array = arrays[role]
-            if not array.null_count and not pa.types.is_floating(array.type):
-                continue
-            if (row := pc.index(array.is_null(nan_is_null=True), True).as_py()) >= 0:
-                other, place = ("moment", "at time") if role == "episode" else ("episode", "in episode")
-                is_known = other in arrays and arrays[other][row].is_valid
-                where = f" {place} {time_text(_numpy(arrays[other].slice(row, 1))[0])}" if is_known else ""
-                fix = "fill it in, or delete the row if it is no part of an episode"
-                raise Error(f"column `{self.layout.header[column]}` is blank in a row{where}", help=fix)
-
-
 class _Stream:
     """The rows, a few whole episodes at a time."""
 
-    def __init__(self, converted: _Converted, progress: Progress, sort: bool) -> None:
+    def __init__(self, converted: Converted, progress: Progress, sort: bool) -> None:
         self.layout = layout = converted.layout
         self.categories = converted.categories
         self.origin: Any = converted.times and origin_of(converted.times, layout.options.origin)
@@ -171,7 +105,9 @@ class _Stream:
             if not self._split:
                 return ids.to_numpy(zero_copy_only=False), ends
         if self._split:
-            cells = {name: _numpy(table[f"v{self.layout.columns_of(name)[0]}"].chunk(0)) for name in self._split.names}
+            cells = {
+                name: as_numpy(table[f"v{self.layout.columns_of(name)[0]}"].chunk(0)) for name in self._split.names
+            }
             is_end = self._split.holds(cells, len(table))
             self._is_unfinished = not is_end[-1]
             is_end[ends - 1] = True
@@ -185,9 +121,9 @@ class _Stream:
         return Rows(
             ids=ids,
             counts=counts,
-            times=_numpy(arrays["moment"]) if times else None,
-            cells={column: _numpy(arrays[f"v{column}"]) for column in self._converted.positions},
-            clusters=_numpy(arrays["unit"]) if "unit" in arrays else None,
+            times=as_numpy(arrays["moment"]) if times else None,
+            cells={column: as_numpy(arrays[f"v{column}"]) for column in self._converted.positions},
+            clusters=as_numpy(arrays["unit"]) if "unit" in arrays else None,
             time_names=times.names if times else (),
         )
 
@@ -199,11 +135,3 @@ def _rising_runs(ids: pa.Array) -> tuple[pa.Array, Array]:
     if pc.less(values[1:], values[:-1]).true_count:
         raise Unordered
     return values, runs.run_ends.to_numpy()
-
-
-def _numpy(array: pa.Array) -> Array:
-    """With NaN for null."""
-    if array.type == pa.string():  # One Python object for each label, not for each row.
-        encoded = array.dictionary_encode()
-        return np.asarray(encoded.dictionary.to_numpy(zero_copy_only=False)[encoded.indices.to_numpy()])
-    return np.asarray(array.to_numpy(zero_copy_only=False))

@@ -28,7 +28,8 @@ def sorted_by(keys: Sequence[str], tables: Iterable[pa.Table]) -> Iterator[pa.Ta
     for table in tables:
         if size > IN_MEMORY_BYTES:
             runs.append(_Run(keys[0], _joined(held), spool))
-            held, size = [], 0
+            held = []
+            size = 0
         schema = table.schema
         held.append(pa.table(list(map(_narrowed, table.columns)), schema.names))
         size += table.nbytes

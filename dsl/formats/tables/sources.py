@@ -35,13 +35,13 @@ def open_files(pattern: Path, folder: Path, expected: Collection[str], options: 
     if not (paths := sorted((path for path in paths if path.is_file()), key=_naturally)):
         fault = f"{pattern} holds no files" if pattern.is_dir() else f"there is no file {pattern}"
         raise Error(fault, help="paths are relative to the script")
-    return _Joined([_Part(path, _open(path, expected, options), _partition(path, root)) for path in paths])
+    return _Files([_File(path, _open(path, expected, options), _partition(path, root)) for path in paths])
 
 
 def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
     extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
     if extension in documents.WORKBOOKS:
-        return documents.Sheet(path, expected, options.sheet)
+        return documents.Worksheet(path, expected, options.sheet)
     if options.sheet:
         raise Error(f"{path} is not a workbook, and has no sheets", help="delete the option `sheet`")
     if extension in documents.READERS:
@@ -68,7 +68,7 @@ def _partition(path: Path, root: Path) -> dict[str, str | None]:
     return {unquote(name): None if value == _NO_PARTITION else unquote(value) for name, value in pairs}
 
 
-class _Part(NamedTuple):
+class _File(NamedTuple):
     path: Path
     table: Table
     partition: dict[str, str | None]
@@ -78,33 +78,33 @@ class _Part(NamedTuple):
         return [*self.table.header, *(name for name in self.partition if name not in self.table.header)]
 
 
-class _Joined(Table):
+class _Files(Table):
     """One file after another. Their columns are matched by name, and each keeps its own type."""
 
-    def __init__(self, parts: Sequence[_Part]) -> None:
-        self._parts = parts
-        first = parts[0]
-        for part in parts:
-            if type(part.table) is not type(first.table):
-                raise Error(f"{first.path} and {part.path} differ in format", help="narrow the pattern, as in `*.csv`")
+    def __init__(self, files: Sequence[_File]) -> None:
+        self._files = files
+        first = files[0]
+        for file in files:
+            if type(file.table) is not type(first.table):
+                raise Error(f"{first.path} and {file.path} differ in format", help="narrow the pattern, as in `*.csv`")
         self.separator = first.table.separator
         self.spells_blanks = first.table.spells_blanks
-        counts = [part.table.rows for part in parts if part.table.rows is not None]
-        self.rows = sum(counts) if len(counts) == len(parts) else None
-        self._headers = [part.header for part in parts]
+        counts = [file.table.rows for file in files if file.table.rows is not None]
+        self.rows = sum(counts) if len(counts) == len(files) else None
+        self._headers = [file.header for file in files]
         known = set(map(folded, first.header))
         later = {folded(name): name for header in self._headers for name in header if folded(name) not in known}
         self.header = [*first.header, *later.values()]
 
     def types(self, column: int) -> set[pa.DataType]:
         kinds = set()
-        for number, part in enumerate(self._parts):
+        for number, file in enumerate(self._files):
             own = self._position(number, column)
-            kinds |= part.table.types(own) if own < len(part.table.header) else {pa.string()}
+            kinds |= file.table.types(own) if own < len(file.table.header) else {pa.string()}
         return kinds
 
     def chunks(self, columns: Sequence[int]) -> Iterator[list[pa.Array]]:
-        for number, (_, table, partition) in enumerate(self._parts):
+        for number, (_, table, partition) in enumerate(self._files):
             own = [self._position(number, column) for column in columns]
             stored = [position for position in own if position < len(table.header)]
             for chunk in table.chunks(stored or [0]):
@@ -115,17 +115,17 @@ class _Joined(Table):
                 yield [arrays[position] for position in own]
 
     def is_typed(self, column: int) -> bool:
-        own = ((part.table, self._position(number, column)) for number, part in enumerate(self._parts))
+        own = ((file.table, self._position(number, column)) for number, file in enumerate(self._files))
         return all(position >= len(table.header) or table.is_typed(position) for table, position in own)
 
     def is_complete(self, column: int) -> bool:
-        found = (self._matches(number, column) for number in range(len(self._parts)))
+        found = (self._matches(number, column) for number in range(len(self._files)))
         return all(
-            len(own) == 1 and part.table.is_complete(own[0]) for part, own in zip(self._parts, found, strict=True)
+            len(own) == 1 and file.table.is_complete(own[0]) for file, own in zip(self._files, found, strict=True)
         )
 
     def notes(self) -> list[str]:
-        return [note for part in self._parts for note in part.table.notes()]
+        return [note for file in self._files for note in file.table.notes()]
 
     def _matches(self, number: int, column: int) -> list[int]:
         header, name = self._headers[number], self.header[column]
@@ -136,6 +136,6 @@ class _Joined(Table):
 
     def _position(self, number: int, column: int) -> int:
         if len(found := self._matches(number, column)) != 1:
-            fault = f"{self._parts[number].path} has {len(found) or 'no'} columns named `{self.header[column]}`"
+            fault = f"{self._files[number].path} has {len(found) or 'no'} columns named `{self.header[column]}`"
             raise Error(fault, help="give all files one header")
         return found[0]
