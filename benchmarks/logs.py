@@ -7,7 +7,6 @@ from itertools import combinations
 from pathlib import Path
 from time import process_time
 
-import duckdb
 import numpy as np
 import pandas as pd
 import statewise
