@@ -20,6 +20,8 @@ from .content import Content
 from .table import Table, decompressed, known_names
 
 _BLOCK_BYTES: Final = 2**22
+_COLUMN_BYTES: Final = 2**18
+"""A block's bytes for each column. Fewer cost time in Python; more leave a core idle at the start and the end."""
 MAX_ROW_BYTES: Final = 2**28
 _GLANCE: Final = 2**18
 """The characters of a line in which headings are looked for."""
@@ -101,9 +103,13 @@ class Delimited(Table):
             column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True, check_utf8=False
         )
         given = 0
-        for block in (_BLOCK_BYTES, MAX_ROW_BYTES):
+        for block in (min(_BLOCK_BYTES, _COLUMN_BYTES * self._width), MAX_ROW_BYTES):
             reading = csv.ReadOptions(
-                column_names=names, skip_rows=self._heading.end, block_size=block, encoding=self._encoding
+                use_threads=False,  # With them it parses no faster, and holds back its first blocks.
+                block_size=block,
+                skip_rows=self._heading.end,
+                column_names=names,
+                encoding=self._encoding,
             )
             try:
                 with decompressed(self._path) as stream, csv.open_csv(stream, reading, parsing, as_text) as reader:
