@@ -102,8 +102,8 @@ def long_logs(rows):
 
 
 def text():
-    """`load` on a million rows of CSV. Pandas only reads and sorts, on one core; `load` uses both.
-    Each figure is the median of five fresh processes, which take turns with the peer's.
+    """`load` on a million rows of CSV. Pandas only reads and sorts. Both use two cores, but pandas uses one
+    where it parses dates. Each figure is the median of five fresh processes, which take turns with the peer's.
     """
     rows = []
     with tempfile.TemporaryDirectory() as folder:
