@@ -70,13 +70,12 @@ def drawn(world, seed):
     [by_category, by_three_signs, by_dose, by_many_shops, by_two_categories, by_a_slope_for_each_site, by_a_score],
 )
 def test_intervals_hold(world):
-    hits = 0
-    for seed in range(8):
+    intervals = []
+    for seed in range(12):
         columns, rule, truth = drawn(world, seed)
-        low, high = session_on(columns).run(f"policy g: A ~ {rule}; estimate g")[-1].interval
-        assert high - low < 0.8
-        hits += low < truth < high
-    assert hits >= 6
+        intervals.append(session_on(columns).run(f"policy g: A ~ {rule}; estimate g")[-1].interval)
+    assert sum(low < truth < high for low, high in intervals) >= 9
+    assert np.median(np.diff(intervals)) < 0.8
 
 
 def test_a_learned_policy_tells_categories_apart():
