@@ -9,6 +9,7 @@ import pytest
 import statewise
 from generators import latent_chains, now, numbered_spec, random_spec
 from oracle import Spec, Unrolled, spell, term
+from statewise.engine.search.states import find_states
 
 GOALS = {
     "": ["nested", "memoryless", "backdoor"],
@@ -277,7 +278,7 @@ def test_ctrl_c_keeps_what_was_found():
 
 
 def test_a_search_that_runs_out_of_work_proves_nothing(monkeypatch):
-    monkeypatch.setattr("statewise.engine.search.states.find_states.__defaults__", (30, 30, None))
+    monkeypatch.setattr(find_states, "__defaults__", (30, 30, *find_states.__defaults__[2:]))
     result = last(PRICING + "find state")
     assert (result.states, result.more, result.impossible) == ((), True, False)
 

@@ -153,7 +153,7 @@ class Process:
     def _pairings(self) -> dict[int, list[Pairing]]:
         pairings = defaultdict(list)
         for term in self.problem.state.members:
-            pairings[self.timeline.template.numbers[term.name]].append(as_written(term.index, _NOW))
+            pairings[self.timeline.template.numbers[term.name]].append(_pairing_with_now(term.index))
         return pairings
 
     @cached_property
@@ -163,6 +163,12 @@ class Process:
             for vertex in self.state(t):
                 steps[vertex].append(t)
         return steps
+
+
+@lru_cache(4096)
+def _pairing_with_now(index: Index | None) -> Pairing:
+    """The members of a wide state share a few indices."""
+    return as_written(index, _NOW)
 
 
 def require_action(template: Template) -> None:

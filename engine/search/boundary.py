@@ -20,6 +20,7 @@ from ..walks.graph import Arrow
 from ..walks.kinds import HEAD, START, STATES
 from ..walks.search import Budget
 from ..walks.walk import Walk
+from .anchors import Anchors
 from .slots import SHORT_HORIZON, Need, Slots
 
 EVERY_SLOT: Final = -1
@@ -91,6 +92,9 @@ class Link(NamedTuple):
             links.append(links[-1].previous)
         return links[::-1]
 
+    def passes_a_decision(self) -> bool:
+        return any(self.scene.place(earlier.node).is_decision for earlier in self.trail()[:-1])
+
 
 class Decision(NamedTuple):
     """To meet a need, or never to."""
@@ -107,13 +111,15 @@ class Partial:
     high: list[int]
     seen: set[tuple[Scene, int]]
     waiting: dict[int, tuple[Link, ...]]
+    kept: list[int]
+    """In the order in which that was settled."""
 
     def has_taken(self, decision: Decision) -> bool:
         (slot, depth), meet = decision
         return self.low[slot] >= depth if meet else self.high[slot] < depth
 
     def copy(self) -> "Partial":
-        return Partial(self.low.copy(), self.high.copy(), self.seen.copy(), self.waiting.copy())
+        return Partial(self.low.copy(), self.high.copy(), self.seen.copy(), self.waiting.copy(), self.kept.copy())
 
 
 class Boundary:
@@ -136,9 +142,10 @@ class Boundary:
             steps = range(max(1, horizon - (extent.reach + extent.tail if extent.tail else 1)), horizon + 1)
         asked = [t for t in steps if t < horizon or extent.tail or self.is_short]
         self.scenes = [Scene(slots, memory, horizon, t) for t in asked for memory in memories]
+        self._anchors = Anchors(slots, horizon)
 
     def start(self, low: Sequence[int], high: Sequence[int]) -> Partial:
-        partial = Partial([0] * len(low), list(high), set(), {})
+        partial = Partial([0] * len(low), list(high), set(), {}, [])
         links = [Link(scene, node, "->", None) for scene in self.scenes for node in scene.question.starts()]
         needs = [Need(*need) for need in enumerate(low) if need[1]]
         for scene in self.scenes:
@@ -201,6 +208,7 @@ class Boundary:
         slot = need.slot
         links: list[Link] = []
         if not partial.low[slot]:
+            partial.kept.append(slot)
             links += partial.waiting.pop(slot, ())
             for scene in (scene for scene in self.scenes if scene.starts_at_news):
                 process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
@@ -215,7 +223,7 @@ class Boundary:
             scene = link.scene
             need, pin, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
             if is_decision and link.node % STATES == HEAD:
-                self._refuse_back_door(link)
+                self._refuse_back_door(partial, link)
             if pin is not None and low[pin]:
                 moves = moves_if_held
             elif pin is not None and high[pin]:
@@ -223,7 +231,7 @@ class Boundary:
                 continue
             elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
                 if not need or need.depth > low[need.slot]:
-                    links += self._deepen(partial, self._affordable(link, need, high))
+                    links += self._deepen(partial, self._affordable(partial, link, need))
                 moves = moves_if_held
             elif need and high[need.slot]:
                 partial.waiting[need.slot] = (*partial.waiting.get(need.slot, ()), link)
@@ -234,16 +242,17 @@ class Boundary:
                     links.append(Link(scene, successor, arrow, link))
         self.budget.spend(20 + len(links) + len(seen) // 50)
 
-    def _affordable(self, link: Link, need: Need | None, high: list[int]) -> Need:
+    def _affordable(self, partial: Partial, link: Link, need: Need | None) -> Need:
         if need and not self.is_short and need.depth > 1 and self._can_be_drawn_out(link.trail()):
-            raise self._dead_end("endless memory", link)
-        if not need or need.depth > high[need.slot]:
-            raise self._dead_end("too deep" if need and self.is_bottom(high[need.slot]) else "not allowed", link)
+            raise self._dead_end("endless memory", partial, link)
+        if not need or need.depth > partial.high[need.slot]:
+            is_bottom = need and self.is_bottom(partial.high[need.slot])
+            raise self._dead_end("too deep" if is_bottom else "not allowed", partial, link)
         return need
 
-    def _refuse_back_door(self, link: Link) -> None:
-        if not any(earlier.scene.place(earlier.node).is_decision for earlier in link.trail()[:-1]):
-            raise self._dead_end("confounding", link)
+    def _refuse_back_door(self, partial: Partial, link: Link) -> None:
+        if not link.passes_a_decision():
+            raise self._dead_end("confounding", partial, link)
 
     def _can_be_drawn_out(self, trail: list[Link]) -> bool:
         """Whether the same walk, at later steps, ends as far back as one likes.
@@ -269,17 +278,22 @@ class Boundary:
                 return True
         return False
 
-    def _dead_end(self, cause: Cause, link: Link) -> DeadEnd:
+    def _dead_end(self, cause: Cause, partial: Partial, link: Link) -> DeadEnd:
         trail, scene = link.trail(), link.scene
-        blame = EVERY_SLOT if self.screens_everything else sum({1 << slot for slot in self._slots_on(trail)})
+        blame = EVERY_SLOT if self.screens_everything else sum({1 << s for s in self._blamed(cause, partial, trail)})
         walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
         path = walk.reversed().path().map(self.slots.template.vertex)
         return DeadEnd(cause, blame, path, scene.t, scene.process.horizon)
 
-    def _slots_on(self, trail: list[Link]) -> Iterator[int]:
-        scene = trail[0].scene
+    def _blamed(self, cause: Cause, partial: Partial, trail: list[Link]) -> Iterator[int]:
+        """The slots on a walk, with its anchor for each one that the walk could do without."""
+        first, last = trail[0], trail[-1]
         for link in trail:
-            if need := self.slots.need(link.node // STATES, scene.t + (link is trail[0])):
-                yield need.slot
-            if (pin := self.slots.pins.get(link.node // STATES)) is not None:
+            vertex = link.node // STATES
+            if need := self.slots.need(vertex, link.scene.t + (link is first)):
+                # A later start would find the decision in the state, and a later end might be within reach.
+                is_fixed = last.passes_a_decision() if link is first else link is last and cause != "endless memory"
+                is_kept = partial.low[need.slot] > 0
+                yield self._anchors.of(need.slot, partial.kept) if is_kept and not is_fixed else need.slot
+            if (pin := self.slots.pins.get(vertex)) is not None:
                 yield pin

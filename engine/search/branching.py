@@ -12,6 +12,7 @@ from ..criteria import conditions
 from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import ABOUT_MEMORY, CRITERIA
 from ..criteria.process import Problem
+from ..horizons.claim import Failure
 from ..walks.search import Budget, Exhausted
 from .boundary import EVERY_SLOT, Boundary, Cause, DeadEnd, Decision, Partial
 from .clashes import Clashes
@@ -53,16 +54,28 @@ def _slots_in(blame: int) -> list[int]:
 
 
 class Branching:
-    def __init__(self, slots: Slots, goal: str, budget: Budget, span: int) -> None:
-        self.slots, self.criteria, self.budget = slots, GOALS[goal], budget
+    """What it learns of the model holds within any bounds, so one of these can serve many searches."""
+
+    def __init__(self, slots: Slots, goal: str, span: int) -> None:
+        self.slots = slots
+        self.criteria = GOALS[goal]
+        self.budget = Budget()
         memories = [each for each in CRITERIA[self.criteria[1]] if each in ABOUT_MEMORY]
-        self.boundary = Boundary(slots, memories, budget, span)
+        self.boundary = Boundary(slots, memories, self.budget, span)
         self.dead_ends: dict[Cause, DeadEnd] = {}
         """The simplest of each cause that was met."""
         self._lessons: list[Lesson] = []
         self._valid: set[Depths] = set()
         self._blamed: list[int] = []
         """Slots, the last blamed first."""
+        self._has_found = False
+
+    def begin(self, work: int) -> None:
+        """Turn to a new question, with this many steps for it."""
+        self.budget.left = work
+        self.dead_ends = {}
+        self._blamed = []
+        self._has_found = False
 
     def states(
         self,
@@ -79,6 +92,11 @@ class Branching:
         # For each open decision: where it was taken, and the blame for its first branch once that has failed.
         stack: list[tuple[Partial, Decision, int | None]] = []
         clashes = Clashes(self.budget)
+
+        def remember(blame: int) -> None:
+            if blame != EVERY_SLOT:
+                clashes.add([decision for _, decision, _ in stack if blame >> decision.need.slot & 1])
+
         while True:
             try:
                 blame = clashes.blame(*stack[-1][:2]) if stack else None
@@ -89,11 +107,14 @@ class Branching:
                         if choice := self._choice(partial):
                             stack.append((partial, Decision(choice, meet=choice.slot not in frugal), None))
                             continue
+                        self._has_found = True
+                        self._blamed.clear()
                         yield tuple(partial.low)
             except DeadEnd as dead_end:
                 blame = dead_end.blame
                 self._note(dead_end)
-            if blame != EVERY_SLOT and not self._valid:
+                remember(blame)
+            if blame != EVERY_SLOT and not self._has_found:
                 self._blamed = list(dict.fromkeys([*_slots_in(blame), *self._blamed]))
             while stack:
                 parent, (need, meet), first_blame = stack.pop()
@@ -102,8 +123,7 @@ class Branching:
                         stack.append((parent, Decision(need, not meet), blame))
                         break
                     blame |= first_blame
-                    if blame != EVERY_SLOT:
-                        clashes.add([decision for _, decision, _ in stack if blame >> decision.need.slot & 1])
+                    remember(blame)
             else:
                 return
 
@@ -123,7 +143,6 @@ class Branching:
                 if not finding.complete:
                     raise Exhausted
             self._valid.add(depths)
-            self._blamed.clear()
         return None
 
     def _suspect(self, partial: Partial) -> Need | None:
@@ -149,20 +168,36 @@ class Branching:
         assert failure
         is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
         is_confounding |= failure.path.vertices[0].is_natural
-        if is_confounding and not failure.path.colliders() and not any(v.set_by_policy for v in failure.path.vertices):
-            # Such a path needs nothing of the state, unless the state is what makes its far end news.
-            process = self.slots.problem.at(failure.horizon)
-            end = failure.path.vertices[-1]
-            known = process.timeline.known(vertex := self.slots.template.number(end))
-            is_reward = process.payments.is_read(vertex, known - 1, known - 1)
-            needs = [] if is_reward else self.slots.needs_for(end, known, failure.horizon)
-            premises = [need for need in needs if depths[need.slot] >= need.depth][:1]
+        if is_confounding and (premises := self._opened_by(failure, depths)) is not None:
             blame = sum({1 << slot for slot, _ in (*premises, *wanted)})
             blame = EVERY_SLOT if premises and self.boundary.screens_everything else blame
         else:
             premises, blame = [Need(*need) for need in enumerate(depths) if need[1]], EVERY_SLOT
         cause: Cause = "confounding" if is_confounding else "not allowed"
         return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step, failure.horizon))
+
+    def _opened_by(self, failure: Failure, depths: Depths) -> list[Need] | None:
+        """All that a confounding path needs of a state: to keep its colliders, and to make its far end news.
+
+        A state that keeps a collider, but for too short a time, leaves the rest of the path open to what it forgot.
+        None if that cannot be said of this path.
+        """
+        path, template = failure.path, self.slots.template
+        process, colliders = self.slots.problem.at(failure.horizon), path.colliders()
+        others = [template.number(v) for v in path.vertices[1:-1] if v not in colliders]
+        if (
+            any(v.set_by_policy for v in path.vertices)
+            or any(v not in failure.given or template.number(v) < 0 for v in colliders)
+            or (colliders and any(map(process.timeline.is_action, others)))
+        ):
+            return None
+        held = [(collider, failure.step) for collider in colliders]
+        known = process.timeline.known(end := template.number(path.vertices[-1]))
+        if not process.payments.is_read(end, known - 1, known - 1):
+            held.append((path.vertices[-1], known))
+        ways = (self.slots.needs_for(vertex, t, failure.horizon) for vertex, t in held)
+        met = ([Need(slot, 1) for slot, depth in needs if depths[slot] >= depth] for needs in ways)
+        return [needs[0] for needs in met if needs]
 
     def _note(self, dead_end: DeadEnd) -> None:
         def complexity(end: DeadEnd) -> tuple[int, int]:

@@ -1,13 +1,15 @@
 """When no state exists: which latent variables would let one exist, if they were measured."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Final
 
 from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Term
+from .branching import Branching
 from .slots import Slots
-from .states import QUICK, Wish, any_state
+from .states import QUICK, Wish, find_states
 
 _FEW: Final = 10
 """The most variables that get a search each, to see if a sparing state could have done without them."""
@@ -37,6 +39,10 @@ class _Measuring:
         self._model = replace(template.model, actions=actions)
         self._wish = replace(wish, minimal=False)
         self._helps: dict[Names, bool] = {(): False}
+        self._slots = lru_cache(1)(lambda hidden: Slots(Template(replace(self._model, latents=hidden))))
+        self._branching = lru_cache(2)(Branching)
+        self._only_allows = self._model.reward is not None and wish.goal != "sufficient"
+        """Whether to measure a variable only lets a state hold it. Otherwise it is a reward, or must be screened off."""
 
     def helps(self, measured: Names) -> bool:
         if measured not in self._helps:
@@ -50,6 +56,8 @@ class _Measuring:
         sparing = self._states(latents, replace(self._wish, unwelcome=tuple(map(Term, latents))), work)
         held = {term.name for state in sparing for term in state.terms}
         needed = tuple(name for name in latents if name in held)
+        if sparing and needed and self._only_allows:
+            self._helps[needed] = True
         if not self.helps(needed):
             needed = latents if self.helps(latents) else ()
         if len(needed) <= _FEW or needed == latents:
@@ -68,6 +76,8 @@ class _Measuring:
         return self.helping_alone(names[:half]) | self.helping_alone(names[half:])
 
     def _states(self, measured: Names, wish: Wish, work: int) -> list[State]:
-        still_hidden = tuple(term for term in self._model.latents if term.name not in measured)
-        slots = Slots(Template(replace(self._model, latents=still_hidden)))
-        return any_state(slots, wish, work, polish=0).states
+        hidden = tuple(Term(term.name) for term in self._model.latents if term.name not in measured)
+        if self._only_allows:
+            # Then every question is one about the same model, and shares the work done on it.
+            wish, hidden = replace(wish, forbidden=(*wish.forbidden, *hidden)), ()
+        return find_states(self._slots(hidden), wish, 1, work, polish=0, branching=self._branching).states

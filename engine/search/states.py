@@ -1,6 +1,6 @@
 """Finds the minimal valid states, or shows that there are none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from operator import ge
@@ -11,7 +11,7 @@ from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Term
 from ..progress import Progress
-from ..walks.search import Budget, Exhausted
+from ..walks.search import Exhausted
 from .boundary import Cause, DeadEnd
 from .branching import Branching
 from .slots import Depths, Slots
@@ -35,7 +35,7 @@ class Wish:
     required: State = field(default_factory=lambda: State(""))
     forbidden: tuple[Term, ...] = ()
     unwelcome: tuple[Term, ...] = ()
-    """Allowed, but the search first tries to do without them."""
+    """Allowed, but a state that is found is then rid of as many of them as it can be."""
     minimal: bool = True
     """Shrinking a state is wasted on the question of whether one exists."""
 
@@ -55,38 +55,54 @@ class Found:
 
 
 def find_states(
-    slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
+    slots: Slots,
+    wish: Wish,
+    limit: int,
+    work: int = WORK,
+    polish: int = POLISH,
+    progress: Progress | None = None,
+    branching: Callable[[Slots, str, int], Branching] = Branching,
 ) -> Found:
-    """Pins from after the last numbered step are tried only if no state does without them."""
+    """Pins from after the last numbered step are tried only if no state does without them.
+
+    Searches that share a cache of `branching` share what they learn of the model.
+    """
+
+    def search(slots: Slots, work: int) -> Found:
+        for span in _spans(slots, wish):
+            found = _branch_and_bound(branching(slots, wish.goal, span), wish, limit, work, polish, progress)
+            if found.is_interrupted or "too deep" not in found.dead_ends:
+                break
+        return found
+
     slots = slots.for_state(wish.required)
-    found = _search(slots, wish, limit, work, polish, progress)
+    found = search(slots, work)
     is_hopeless = any(not dead_end.blame and dead_end.path for dead_end in found.dead_ends.values())
     if found.states or not found.is_complete or is_hopeless or not slots.pins or wish.largest_lag is not None:
         return found
     extent = slots.problem.extent
-    wider = _search(Slots(slots.template, extent.head + extent.reach), wish, limit, min(work, QUICK), polish, progress)
+    wider = search(Slots(slots.template, extent.head + extent.reach), min(work, QUICK))
     if wider.states or wider.is_interrupted:
         return wider
     return replace(found, numbered=wider.numbered) if wider.is_complete else found
 
 
-def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None) -> Found:
-    """Looks a short way back first, since following a hidden loop costs as much as the window is long."""
+def _spans(slots: Slots, wish: Wish) -> list[int]:
+    """How many steps back to look. A short way first, since following a hidden loop costs as much as that is long."""
     # A walk with more edges than this has met some variable twice in the same way, and so can go on.
     longest = 2 * len(slots.template.names)
     required = 0 if slots.is_regime else max((need.depth for need in slots.needs(wish.required)), default=0)
-    for edges in sorted({min(_SHORT_WALK, longest), longest}):
-        span = edges * max(1, slots.problem.extent.lag) + required
-        found = _branch_and_bound(Branching(slots, wish.goal, Budget(work), span), wish, limit, polish, progress)
-        if found.is_interrupted or "too deep" not in found.dead_ends:
-            break
-    return found
+    return [
+        edges * max(1, slots.problem.extent.lag) + required for edges in sorted({min(_SHORT_WALK, longest), longest})
+    ]
 
 
-def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, progress: Progress | None) -> Found:
+def _branch_and_bound(
+    search: Branching, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None
+) -> Found:
     """The problem is like finding a smallest feedback set, so proving the order has a budget."""
     slots, budget = search.slots, search.budget
-    work = budget.left
+    search.begin(work)
     low, high = _bounds(slots, wish, search.boundary.far)
     unwelcome = {slot for term in wish.unwelcome for slot, _ in slots.named(term)}
     minimal: list[Depths] = []
@@ -108,10 +124,12 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
 
     is_complete = is_interrupted = False
     try:
-        for depths in search.states(low, high, is_hopeless, frugal=unwelcome):
+        for depths in search.states(low, high, is_hopeless):
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
             dead_ends, left = dict(search.dead_ends), budget.left
             budget.left = work
+            if unwelcome:
+                depths = _sparing(search, depths, low, high, unwelcome)
             minimal.append(next(search.states(low, depths, frugal=range(len(slots)))) if wish.minimal else depths)
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
             minimal.sort(key=size)
@@ -129,6 +147,14 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
     states = [slots.state(depths) for depths in sorted(minimal, key=size)[:limit]]
     more = len(minimal) > limit or not is_complete
     return Found(states, more, is_complete, is_interrupted, search.dead_ends, slots.problem.extent.head)
+
+
+def _sparing(
+    search: Branching, depths: Depths, low: Sequence[int], high: Sequence[int], unwelcome: Container[int]
+) -> Depths:
+    """With all else that this state keeps settled first, leaving out a variable shows its cost at once."""
+    settled = [least if slot in unwelcome else max(least, min(1, depths[slot])) for slot, least in enumerate(low)]
+    return next(search.states(settled, high, frugal=unwelcome))
 
 
 def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:
