@@ -23,10 +23,17 @@ _NOW = Index(Step("t", 0), Step("t", 0))
 class Problem:
     """A template, its reward and a state, checked against each other. `at(T)` unrolls them."""
 
-    def __init__(self, template: Template, state: State, depth: int = 0) -> None:
+    def __init__(
+        self,
+        template: Template,
+        state: State,
+        depth: int = 0,
+        unroll: Callable[[Template, int, int], Timeline] = unroll,
+    ) -> None:
         """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
         require_action(template)
         self._depth = depth
+        self._unroll = unroll
         self.may_wait = state.waits and any(term.is_fixed for term in state.members)
         """Whether some member may join only once it is known."""
         self.template, self.state = template, state
@@ -44,7 +51,7 @@ class Problem:
         self._refuse_members_not_yet_known()
 
     def _unrolled(self, horizon: int) -> "Process":
-        return Process(self, unroll(self.template, horizon, self.extent.lag + self.extent.tail + self._depth))
+        return Process(self, self._unroll(self.template, horizon, self.extent.lag + self.extent.tail + self._depth))
 
     def _refuse_members_not_yet_known(self) -> None:
         extent = self.extent

@@ -42,7 +42,7 @@ class _Measuring:
         self._slots = lru_cache(1)(lambda hidden: Slots(Template(replace(self._model, latents=hidden))))
         self._branching = lru_cache(2)(Branching)
         self._only_allows = self._model.reward is not None and wish.goal != "sufficient"
-        """Whether to measure a variable only lets a state hold it. Otherwise it is a reward, or must be screened off."""
+        """Whether measuring a variable only lets a state hold it, and makes it no reward, nor one to screen off."""
 
     def helps(self, measured: Names) -> bool:
         if measured not in self._helps:

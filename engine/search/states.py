@@ -69,8 +69,9 @@ def find_states(
     """
 
     def search(slots: Slots, work: int) -> Found:
-        for span in _spans(slots, wish):
-            found = _branch_and_bound(branching(slots, wish.goal, span), wish, limit, work, polish, progress)
+        low = slots.depths(slots.needs(wish.required))
+        for span in _spans(slots, low):
+            found = _branch_and_bound(branching(slots, wish.goal, span), wish, low, limit, work, polish, progress)
             if found.is_interrupted or "too deep" not in found.dead_ends:
                 break
         return found
@@ -87,23 +88,23 @@ def find_states(
     return replace(found, numbered=wider.numbered) if wider.is_complete else found
 
 
-def _spans(slots: Slots, wish: Wish) -> list[int]:
+def _spans(slots: Slots, low: Depths) -> list[int]:
     """How many steps back to look. A short way first, since following a hidden loop costs as much as that is long."""
     # A walk with more edges than this has met some variable twice in the same way, and so can go on.
     longest = 2 * len(slots.template.names)
-    required = 0 if slots.is_regime else max((need.depth for need in slots.needs(wish.required)), default=0)
+    required = 0 if slots.is_regime else max(low, default=0)
     return [
         edges * max(1, slots.problem.extent.lag) + required for edges in sorted({min(_SHORT_WALK, longest), longest})
     ]
 
 
 def _branch_and_bound(
-    search: Branching, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None
+    search: Branching, wish: Wish, low: Depths, limit: int, work: int, polish: int, progress: Progress | None
 ) -> Found:
     """The problem is like finding a smallest feedback set, so proving the order has a budget."""
     slots, budget = search.slots, search.budget
     search.begin(work)
-    low, high = _bounds(slots, wish, search.boundary.far)
+    high = _greatest_depths(slots, wish, search.boundary.far)
     unwelcome = {slot for term in wish.unwelcome for slot, _ in slots.named(term)}
     minimal: list[Depths] = []
     visits = 0
@@ -169,13 +170,12 @@ def valid_state_holding(template: Template, required: State, goal: str = "sharp"
     return None
 
 
-def _bounds(slots: Slots, wish: Wish, far: int) -> tuple[Sequence[int], Sequence[int]]:
-    low = slots.depths(slots.needs(wish.required))
+def _greatest_depths(slots: Slots, wish: Wish, far: int) -> list[int]:
     high = [slots.deepest(slot, far if wish.largest_lag is None else wish.largest_lag) for slot in range(len(slots))]
     for term in wish.forbidden:
         for slot, depth in slots.named(term):
             high[slot] = min(high[slot], depth - 1)
-    return low, high
+    return high
 
 
 def _report(progress: Progress, slots: Slots, minimal: list[Depths]) -> None:

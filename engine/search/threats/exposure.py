@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 from ...criteria import conditions
 from ...criteria.checks import Checker, Finding, claim_of, finding_of
@@ -12,10 +12,10 @@ from ...horizons.claim import Failure, Verdict
 from ...horizons.folding import Folded, folded_questions
 from ...model.extent import Extent
 from ...model.model import State
-from ...model.template import Template
 from ...walks.search import Question
+from .amending import Amendable
 from .edges import MissingEdge
-from .probes import Probe, timeline_of
+from .probes import Probe
 
 _AT_RISK = (conditions.unconfounded, conditions.sharp_memoryless)
 """No missing edge changes when a variable is known, so the state stays nested."""
@@ -24,22 +24,26 @@ _AT_RISK = (conditions.unconfounded, conditions.sharp_memoryless)
 class Exposure:
     """Folding clears most edges for every horizon, and a short horizon convicts most others. The rest get a check."""
 
-    def __init__(self, template: Template, state: State, depth: int) -> None:
-        self.template, self.state = template, state
+    def __init__(self, model: Amendable, state: State, depth: int) -> None:
+        self.model = model
+        self.template = template = model.template
+        self.state = state
         extent = Problem(template, state).extent
         # An edge at a numbered variable makes the steps around it special.
         near = depth if template.numbered else 0
         extent |= Extent(depth, extent.head and extent.head + near, extent.tail and extent.tail + near)
         # A running process gets more of its past unrolled than any question names, so that the rest can be folded.
         self._named_past = extent.lag + extent.tail
-        self.problem = Problem(template, state, depth=self._named_past + extent.reach)
+        self.problem = Problem(template, state, self._named_past + extent.reach, model.unroll)
         self.problem.extent = extent
-        self._is_short = bool(template.horizon and template.horizon <= 2 * extent.margin)
+        self._short_horizon = template.horizon if template.horizon and template.horizon <= 2 * extent.margin else None
         self._probe: Callable[[Condition, int, int], Probe] = cache(self._new_probe)
+        self._folded_probes: Callable[[Condition], list[Probe]] = cache(self._new_folded_probes)
+        self._step_probe: Callable[[Condition, int, int], Probe] = cache(self._new_step_probe)
 
     def is_cleared(self, edge: MissingEdge) -> bool:
         """If so, the state passes. If not, it may yet."""
-        return not any(probe.is_opened_by(edge) for probe in self._clearing)
+        return all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK[::-1])
 
     def finding(self, edge: MissingEdge) -> Finding:
         """What `check sharp` would find."""
@@ -53,19 +57,21 @@ class Exposure:
                 return finding_of(condition, Verdict(scope, fails_at=horizon, failure=failure))
         return Checker(Problem(edge.added_to(self.template), self.state)).criteria(SHARP)
 
-    @cached_property
-    def _clearing(self) -> list[Probe]:
-        claims = [claim_of(self.problem, condition) for condition in _AT_RISK]
-        if self._is_short and (horizon := self.template.horizon):
-            questions = [claim.ask(horizon, t) for claim in claims for t in claim.steps(horizon)]
-        else:
-            questions = [question for claim in claims for question in folded_questions(claim)]
-        return [Probe(self._fold_the_past(question)) for question in questions]
+    def _folds_clear(self, condition: Condition, edge: MissingEdge) -> bool:
+        probes = self._folded_probes(condition)
+        return bool(probes) and not any(probe.is_opened_by(edge) for probe in probes)
+
+    def _each_step_clears(self, condition: Condition, edge: MissingEdge) -> bool:
+        """Only for a short horizon. Steps in the middle come first: with both a past and a future, they fail most."""
+        if not (horizon := self._short_horizon):
+            return False
+        steps = sorted(range(1, horizon + 1), key=lambda t: abs(2 * t - horizon))
+        return not any(self._step_probe(condition, horizon, t).is_opened_by(edge) for t in steps)
 
     def _moments(self) -> Iterator[tuple[Condition, int, int]]:
         """Where a failure would be one at the model's horizon too, shortest first."""
         claim, declared = claim_of(self.problem, _AT_RISK[0]), self.template.horizon
-        horizons = [declared] if declared and self._is_short else []
+        horizons = [self._short_horizon] if self._short_horizon else []
         if declared is None or (not claim.extent.names_horizon and (claim.slides or claim.lasts)):
             horizons = [*range(1, min(claim.extent.margin, declared or claim.extent.margin) + 1), *horizons]
         elif claim.slides:
@@ -73,11 +79,21 @@ class Exposure:
         return ((condition, T, t) for T in horizons for condition in _AT_RISK for t in range(1, T + 1))
 
     def _new_probe(self, condition: Condition, horizon: int, t: int) -> Probe:
-        return Probe(condition(self.problem.at(horizon), t))
+        return Probe(self.model, condition(self.problem.at(horizon), t))
+
+    def _new_step_probe(self, condition: Condition, horizon: int, t: int) -> Probe:
+        return Probe(self.model, self._fold_the_past(condition(self.problem.at(horizon), t)))
+
+    def _new_folded_probes(self, condition: Condition) -> list[Probe]:
+        """None for a short horizon with special steps, where there would be more of them than steps."""
+        claim = claim_of(self.problem, condition)
+        if self._short_horizon and not (claim.slides and claim.lasts):
+            return []
+        return [Probe(self.model, self._fold_the_past(question)) for question in folded_questions(claim)]
 
     def _fold_the_past(self, question: Question) -> Question:
         """An added edge may need more of a running process's past than the graph as drawn does."""
         if not self.template.is_running:
             return question
-        rows = range(timeline_of(question.graph).first - 1, -self._named_past)
+        rows = range(self.problem.at(self.template.horizon or 1).timeline.first - 1, -self._named_past)
         return replace(question, graph=Folded(question.graph, self.template.width, [rows]))

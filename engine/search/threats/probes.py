@@ -5,118 +5,76 @@ taken up again where the edge's copies touch it. Most edges touch it nowhere.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
-from ...criteria.swig import Swig
-from ...horizons.folding import Folded
-from ...model.terms import Term
-from ...model.timeline import Timeline
-from ...walks.graph import FLIPPED, Arrow, Graph
+from ...model.template import Template
+from ...walks.graph import FLIPPED, Arrow
 from ...walks.kinds import STATES
 from ...walks.search import Question, reached_nodes, shortest_walk
 from ...walks.walk import Walk
+from .amending import Amendable
 from .edges import MissingEdge
 
 
-class Amended:
-    """A timeline, or a split or folded view of one, with room for one more edge."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.timeline = graph, timeline_of(graph)
-        self._own = cache(graph.neighbours)
-        self._ends: Callable[[Term, bool], list[int | None]] = cache(self._at_each_step)
-        self._added: dict[tuple[int, Arrow], list[int]] = {}
-
-    def __contains__(self, vertex: int) -> bool:
-        return vertex in self.graph
-
-    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
-        added = self._added.get((vertex, arrow))
-        return [*self._own(vertex, arrow), *added] if added else self._own(vertex, arrow)
-
-    def amend(self, edge: MissingEdge | None) -> None:
-        """Put this edge in place of the last."""
-        added: dict[tuple[int, Arrow], list[int]] = defaultdict(list)
-        self._added = added
-        if edge:
-            sources, targets = self._ends(edge.source, edge.arrow == "->"), self._ends(edge.target, False)
-            for source, target in dict.fromkeys(zip(sources, targets, strict=True)):
-                if source is not None and target is not None:
-                    added[source, edge.arrow].append(target)
-                    added[target, FLIPPED[edge.arrow]].append(source)
-
-    def has_added(self, vertex: int, arrow: Arrow) -> bool:
-        return (vertex, arrow) in self._added
-
-    def _at_each_step(self, term: Term, is_cause: bool) -> list[int | None]:
-        timeline, template = self.timeline, self.timeline.template
-        steps = range(timeline.first, timeline.horizon + 2)
-        if not term.moves:
-            vertex = next((v for v in timeline.select(term) if v in timeline), None)
-            return [None if vertex is None else _as_seen(self.graph, vertex, is_cause)] * len(steps)
-        variable, (offset, _) = template.numbers[term.name], term.offsets()
-        vertices = (template.at(variable, t + offset) for t in steps)
-        return [_as_seen(self.graph, vertex, is_cause) if vertex in timeline else None for vertex in vertices]
-
-
 class Probe:
-    def __init__(self, question: Question, graph: Amended | None = None) -> None:
-        """Probes of one graph may share its `Amended`."""
-        self.graph = graph or Amended(question.graph)
-        self.graph.amend(None)
-        self.question = replace(question, graph=self.graph, is_target=cache(question.is_target))
-        self._reached = set(reached_nodes(self.question))
-        self.is_open = any(map(self.question.accepts, self._reached))
+    def __init__(self, model: Amendable, question: Question) -> None:
+        """The question's graph is one of the model's timelines, or a view of one."""
+        self.model = model
+        self.question = replace(question, is_target=cache(question.is_target))
+        self._variable: Callable[[int], int] = cache(partial(_variable_of, model.template))
+        self.is_open = False
         """Whether a walk is open in the graph as drawn."""
-        self._exits: dict[tuple[str, Arrow], list[int]] = defaultdict(list)
+        self._reached: set[int] = set()
+        for node in reached_nodes(self.question):
+            if self.question.accepts(node):
+                self.is_open = True
+                break
+            self._reached.add(node)
+        self._exits: dict[tuple[int, Arrow], list[int]] = defaultdict(list)
+        """The nodes reached at a variable, from which a walk could go on by an arrow."""
         for node in sorted(self._reached):
             vertex, state = divmod(node, STATES)
             for arrow, _ in question.kind.moves[state][vertex in question.given]:
-                self._exits[self.graph.timeline.template.vertex(vertex).name, arrow].append(node)
+                self._exits[self._variable(node), arrow].append(node)
+        self._as_drawn: dict[int, list[int]] = {}
 
     def target_opened_by(self, edge: MissingEdge) -> int | None:
-        """A target that only a walk with this edge reaches."""
-        ways = ((edge.source.name, edge.arrow), (edge.target.name, FLIPPED[edge.arrow]))
-        if not any(way in self._exits for way in ways):
+        """A target that only a walk with this edge reaches, if no walk is open without it."""
+        source, target = ends = [self.model.template.numbers[end.name] for end in (edge.source, edge.target)]
+        queue = [*self._exits.get((source, edge.arrow), ()), *self._exits.get((target, FLIPPED[edge.arrow]), ())]
+        if not queue:
             return None
-        graph, question = self.graph, self.question
-        graph.amend(edge)
-        queue = [node for way in ways for node in self._exits.get(way, ()) if graph.has_added(node // STATES, way[1])]
         new = set()
-        for node in queue:
-            for successor, _ in question.successors(node):
-                if successor not in new and successor not in self._reached:
-                    if question.accepts(successor):
-                        return successor // STATES
-                    new.add(successor)
-                    queue.append(successor)
+        with self.model.adding(edge):
+            for node in queue:
+                for successor in self._beyond(node, ends):
+                    if successor not in new:
+                        if self.question.accepts(successor):
+                            return successor // STATES
+                        new.add(successor)
+                        queue.append(successor)
         return None
 
     def is_opened_by(self, edge: MissingEdge) -> bool:
         return self.is_open or self.target_opened_by(edge) is not None
 
     def shortest_walk(self, edge: MissingEdge) -> Walk[int] | None:
-        self.graph.amend(edge)
-        return shortest_walk(self.question)
+        with self.model.adding(edge):
+            return shortest_walk(self.question)
+
+    def _beyond(self, node: int, ends: list[int]) -> list[int]:
+        """The successors that the first search did not reach. Away from its ends, they are the same for every edge."""
+        is_end = self._variable(node) in ends
+        if not is_end and node in self._as_drawn:
+            return self._as_drawn[node]
+        found = [successor for successor, _ in self.question.successors(node) if successor not in self._reached]
+        if not is_end:
+            self._as_drawn[node] = found
+        return found
 
 
-def timeline_of(graph: Graph) -> Timeline:
-    match graph:
-        case Folded():
-            return timeline_of(graph.graph)
-        case Swig():
-            return graph.timeline
-    assert isinstance(graph, Timeline)
-    return graph
-
-
-def _as_seen(graph: Graph, vertex: int, is_cause: bool) -> int:
-    """Where a vertex of the timeline lies in a view. Edges leave a split action from the half that the policy sets."""
-    match graph:
-        case Folded():
-            return graph.fold(_as_seen(graph.graph, vertex, is_cause))
-        case Swig() if is_cause:
-            return graph.acted(vertex)
-    return vertex
+def _variable_of(template: Template, node: int) -> int:
+    """Both halves of a split action give the action."""
+    return template.variable_of(template.whole(node // STATES))

@@ -2,17 +2,17 @@
 
 from bisect import insort
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Final, Literal, NamedTuple
 
 from ...errors import Error
 from ...horizons.claim import Failure
 from ...model.model import State
-from ...model.template import Template
 from ...model.terms import Term
 from ..obstacles import whole_history
 from ..slots import Slots
 from ..states import QUICK, WORK, Wish, any_state
+from .amending import Amendable
 from .edges import MissingEdge
 from .exposure import Exposure
 
@@ -32,8 +32,11 @@ class Remedy(NamedTuple):
 class Remedies:
     """One addition to the state usually survives many threats, so those already found are tried before a search."""
 
-    def __init__(self, template: Template, state: State, depth: int) -> None:
-        self.template, self.state, self.depth = template, state, depth
+    def __init__(self, model: Amendable, state: State, depth: int) -> None:
+        self.model = model
+        self.template = template = model.template
+        self.state = state
+        self.depth = depth
         self._slots = slots = Slots(template).for_state(state)
         self._members: tuple[Term, ...] | None = None
         """Those of the least finite state that holds this one. None if this one grows."""
@@ -41,6 +44,7 @@ class Remedies:
             self._members = slots.members(slots.depths(slots.needs(state)))
         self._additions: dict[frozenset[Term], Exposure] = {}
         self._useful: list[frozenset[Term]] = []
+        self._held = cache(self._vertices)
         self._unfinished = 0
 
     def remedy(self, edge: MissingEdge, failure: Failure) -> Remedy:
@@ -56,16 +60,19 @@ class Remedies:
         return Remedy("unknown") if self._unfinished >= _GIVE_UP_AFTER else self._search(edge)
 
     def _survives(self, added: frozenset[Term], edge: MissingEdge, failure: Failure, on_path: set[int]) -> bool:
-        timeline = self._slots.problem.at(failure.horizon).timeline
         # A state that holds no more of the path cannot close it.
-        may_close = any(vertex in on_path for term in added for vertex in timeline.select(term, failure.step))
+        may_close = not on_path.isdisjoint(self._held(added, failure.horizon, failure.step))
         return may_close and self._exposure(added).is_cleared(edge)
+
+    def _vertices(self, added: frozenset[Term], horizon: int, t: int) -> set[int]:
+        timeline = self._slots.problem.at(horizon).timeline
+        return {vertex for term in added for vertex in timeline.select(term, t)}
 
     def _exposure(self, added: frozenset[Term]) -> Exposure:
         if added not in self._additions:
             assert self._members is not None
             members = sorted([*sorted(added, key=str), *self._members], key=lambda term: (term.moves, term.offsets()))
-            self._additions[added] = Exposure(self.template, State(self.state.name, tuple(members)), self.depth)
+            self._additions[added] = Exposure(self.model, State(self.state.name, tuple(members)), self.depth)
         return self._additions[added]
 
     def _larger(self, added: frozenset[Term]) -> Remedy:
@@ -94,4 +101,4 @@ class Remedies:
     @cached_property
     def _history(self) -> Exposure | None:
         history = whole_history(self._slots, Wish("sharp"))
-        return Exposure(self.template, history, self.depth) if history else None
+        return Exposure(self.model, history, self.depth) if history else None

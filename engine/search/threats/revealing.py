@@ -16,8 +16,9 @@ from ...model.timeline import Timeline
 from ...walks.graph import depth_first
 from ...walks.kinds import CONNECTING, STATES
 from ...walks.search import Question, reached_nodes
+from .amending import Amendable
 from .edges import MissingEdge
-from .probes import Amended, Probe
+from .probes import Probe
 
 
 class Independence(NamedTuple):
@@ -26,8 +27,10 @@ class Independence(NamedTuple):
     given: tuple[Term, ...]
 
 
-def broken_independencies(timeline: Timeline, edges: Sequence[MissingEdge]) -> dict[MissingEdge, Independence]:
-    """One for each edge that breaks any, among the logged vertices of this timeline."""
+def broken_independencies(
+    model: Amendable, timeline: Timeline, edges: Sequence[MissingEdge]
+) -> dict[MissingEdge, Independence]:
+    """One for each edge that breaks any, among the logged vertices of this timeline of the model."""
     basis, found = _Basis(timeline), {}
     left = list(edges)
     # Late vertices come first, because their boundaries are not cut short by the start.
@@ -35,7 +38,7 @@ def broken_independencies(timeline: Timeline, edges: Sequence[MissingEdge]) -> d
         if not left:
             break
         for boundary in basis.boundaries(vertex):
-            probe, broken = basis.probe(vertex, boundary), defaultdict(list)
+            probe, broken = Probe(model, basis.question(vertex, boundary)), defaultdict(list)
             for edge in left:
                 if (other := probe.target_opened_by(edge)) is not None:
                     broken[other].append(edge)
@@ -50,20 +53,19 @@ class _Basis:
     """Sets of ancestors are bit masks, over the positions of a topological order."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self.timeline, self.graph = timeline, Amended(timeline)
+        self.timeline = timeline
         self.logged = set(filter(timeline.is_observed, timeline.vertices()))
-        order, _ = depth_first(timeline.vertices(timeline.first), lambda v: self.graph.neighbours(v, "->"))
+        order, _ = depth_first(timeline.vertices(timeline.first), lambda v: timeline.neighbours(v, "->"))
         self._bit = {vertex: 1 << position for position, vertex in enumerate(order)}
         self._ancestors: dict[int, int] = {}
         for vertex in order:
             self._ancestors[vertex] = self._bit[vertex]
-            for parent in self.graph.neighbours(vertex, "<-"):
+            for parent in timeline.neighbours(vertex, "<-"):
                 self._ancestors[vertex] |= self._ancestors[parent]
         self._up_to = cache(lambda step: {v for v in self.logged if timeline.step(v) <= step})
 
     def boundaries(self, vertex: int) -> Iterator[frozenset[int]]:
         """Its Markov boundary in An(a, vertex), for each a that does not follow it."""
-        self.graph.amend(None)
         bit, own = self._bit[vertex], self._ancestors[vertex]
         sets = {
             self._ancestors[a] | own for a in self._up_to(self.timeline.step(vertex)) if not self._ancestors[a] & bit
@@ -76,20 +78,19 @@ class _Basis:
         cores = sorted({ancestors & relevant for ancestors in sets}, key=lambda core: (core.bit_count(), core))
         yield from dict.fromkeys(frozenset(self._touched(vertex, core) & self.logged) for core in cores)
 
-    def probe(self, vertex: int, given: frozenset[int]) -> Probe:
+    def question(self, vertex: int, given: frozenset[int]) -> Question:
         """Its targets are the logged vertices that the graph as drawn separates from this one."""
-        self.graph.amend(None)
         step = self.timeline.step(vertex)
         separated = self._up_to(step) - given - {vertex}
         ceiling = self.timeline.after(step)
         question = Question(self.timeline, CONNECTING, [vertex], separated.__contains__, given, {vertex}, ceiling)
         separated -= {node // STATES for node in reached_nodes(question)}
-        return Probe(question, self.graph)
+        return question
 
     def _touched(self, vertex: int, inside: int) -> set[int]:
         """What walks reach within a set, given all its logged vertices."""
         outside = _Outside(self._bit, inside & ~self._bit[vertex])
-        question = Question(self.graph, CONNECTING, [vertex], lambda _: False, self.logged, outside)
+        question = Question(self.timeline, CONNECTING, [vertex], lambda _: False, self.logged, outside)
         return {node // STATES for node in reached_nodes(question)} - {vertex}
 
 

@@ -12,6 +12,7 @@ from ...model.template import Template
 from ...model.terms import quoted
 from ...model.timeline import Timeline
 from ...progress import Progress
+from .amending import Amendable
 from .edges import MissingEdge, missing_edges
 from .exposure import Exposure
 from .remedies import Remedies, Remedy
@@ -36,13 +37,14 @@ class Breaches:
     """Those that break the state at no horizon that could be checked, with no proof for the rest."""
     window: Timeline
     """Enough steps to show every edge at the start, at the end and in between."""
+    model: Amendable
 
 
 def breaches(template: Template, state: State, depth: int, progress: Progress) -> Breaches:
     if not Checker(Problem(template, state)).criteria(SHARP).holds:
         name = quoted(state.name)
         raise Error(f"`{name}` already fails in the graph as drawn", help=f"see why with `check sharp {name}`")
-    exposure = Exposure(template, state, depth)
+    exposure = Exposure(Amendable(template), state, depth)
     margin = exposure.problem.extent.margin
     is_whole = template.horizon and (template.horizon <= margin or not template.periodic)
     window = exposure.problem.at(template.horizon if is_whole and template.horizon else margin).timeline
@@ -54,16 +56,16 @@ def breaches(template: Template, state: State, depth: int, progress: Progress) -
             findings[edge] = finding
         elif not finding.complete:
             undecided.append(edge)
-    return Breaches(findings, len(candidates), undecided, window)
+    return Breaches(findings, len(candidates), undecided, window, exposure.model)
 
 
 def threats(found: Breaches, state: State, depth: int, limit: int, progress: Progress) -> list[Threat]:
     """The first `limit` breaches, each with its remedy and its trace in the logs."""
     failures = {edge: finding.failure for edge, finding in list(found.findings.items())[:limit] if finding.failure}
-    search, remedies = Remedies(found.window.template, state, depth), {}
+    search, remedies = Remedies(found.model, state, depth), {}
     # Short paths have small remedies, which are then at hand for the longer ones.
     for done, edge in enumerate(sorted(failures, key=lambda edge: len(failures[edge].path.arrows))):
         progress("finding states that survive", done / len(failures))
         remedies[edge] = search.remedy(edge, failures[edge])
-    broken = broken_independencies(found.window, list(failures))
+    broken = broken_independencies(found.model, found.window, list(failures))
     return [Threat(edge, found.findings[edge], remedies[edge], broken.get(edge)) for edge in failures]
