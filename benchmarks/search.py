@@ -2,8 +2,10 @@
 
 import random
 import sys
+from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from operator import methodcaller
 from statistics import geometric_mean
 from time import process_time
@@ -13,18 +15,19 @@ from checks import loaded
 from timing import duration, seconds, table
 from workloads import deep_graph, template
 
-SEEDS = range(5)
+SEEDS = range(1000, 1005)
+STATE_SEEDS = range(1000, 1010)
 
 
 def states():
     """`find state limit 1` for every horizon, beside ciflypy checking one given state at T = 2,000. The geometric mean
-    over five random templates, in CPU time. Where none exists, our time includes the proof and finding which latents
+    over ten random templates, in CPU time. Where none exists, our time includes the proof and finding which latents
     to measure.
     """
     rows = []
-    for width, hidden in ((20, 0), (50, 0), (200, 0), (50, 0.1), (50, 0.4), (200, 0.4)):
+    for width, hidden in ((20, 0), *product((50, 200), (0, 0.1, 0.2, 0.3, 0.4))):
         ours, theirs, answers = [], [], []
-        for seed in SEEDS:
+        for seed in STATE_SEEDS:
             model = template(width, seed)
             check = cifly_peer.state_checker(model, 2000)
             theirs.append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
@@ -33,11 +36,12 @@ def states():
             job, prepare = methodcaller("run", "find state limit 1"), partial(loaded, script)
             time, (result,) = seconds(job, 1, prepare, clock=process_time)
             ours.append(time)
-            answers.append(str(len(result.states[0])) if result.states else "none" if result.impossible else "unknown")
+            answers.append("found" if result.states else "none" if result.impossible else "unknown")
         mean = geometric_mean(ours)
         ratio = f"{geometric_mean(theirs) / mean:.1f}"
-        row = duration(geometric_mean(theirs)), duration(mean), ratio, duration(max(ours)), ", ".join(answers)
-        rows.append([width, f"{hidden:.0%}", *row])
+        row = duration(geometric_mean(theirs)), duration(mean), ratio, duration(max(ours))
+        counts = ", ".join(f"{count} {answer}" for answer, count in sorted(Counter(answers).items()))
+        rows.append([width, f"{hidden:.0%}", *row, counts])
     header = [
         "Variables a step",
         "Latent",
@@ -45,7 +49,7 @@ def states():
         "We find one",
         "Ratio",
         "Our slowest",
-        "Members found",
+        "Answers",
     ]
     return table(header, rows)
 
@@ -55,7 +59,7 @@ def threats():
     ciflypy checking the two-step state once at T = 2,000. The geometric mean over five random templates, in CPU time.
     """
     rows = []
-    for width, is_minimal in ((6, False), (20, False), (20, True)):
+    for width, is_minimal, depth in ((6, False, 1), *product([20], (False, True), (1, 2))):
         ours, theirs, tried, found = [], [], [], []
         for seed in SEEDS:
             model = template(width, seed)
@@ -64,7 +68,7 @@ def threats():
             script = model.script()
             if is_minimal:
                 script += "\n" + loaded(script).run("find sharp state limit 1")[0].statements[0]
-            job, prepare = methodcaller("run", "find threats S"), partial(loaded, script)
+            job, prepare = methodcaller("run", f"find threats S depth {depth} limit 10000"), partial(loaded, script)
             time, (result,) = seconds(job, 1, prepare, clock=process_time)
             assert not result.more and all(threat.outlook != "unknown" for threat in result.threats)
             ours.append(time)
@@ -73,8 +77,17 @@ def threats():
         check, search = geometric_mean(theirs), geometric_mean(ours)
         counts = (round(geometric_mean(each)) for each in (tried, found))
         state = "Minimal" if is_minimal else "Two steps of all"
-        rows.append([width, state, *counts, duration(check), duration(search), f"{search / check:.1f}"])
-    header = ["Variables a step", "State", "Edges tried", "Threats", "One ciflypy check", "Ours", "In such checks"]
+        rows.append([width, state, depth, *counts, duration(check), duration(search), f"{search / check:.1f}"])
+    header = [
+        "Variables a step",
+        "State",
+        "Depth",
+        "Edges tried",
+        "Threats",
+        "One ciflypy check",
+        "Ours",
+        "In such checks",
+    ]
     return table(header, rows)
 
 

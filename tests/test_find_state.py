@@ -242,15 +242,41 @@ def test_a_long_hidden_chain_is_followed_to_its_end(is_loop):
     assert is_loop or "A[t-45]" in result.states[0]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_what_is_worth_measuring_agrees_with_trying_each_latent(seed):
+def tangled_spec(seed, size, hidden):
+    """Most variables are ancestors of the reward, X0."""
+    rng, names = random.Random(seed), [f"X{n}" for n in range(size)]
+    edges = [(now(rng.choice(names), rng.choice([1, 1, 2])), "->", now(name)) for name in names * 2]
+    edges += [(now(a), "<->", now(b)) for a, b in (rng.sample(names, 2) for _ in range(1 + size // 8))]
+    edges += [(now("X1"), "->", now("A")), (now("A", 1), "->", now("X0")), (now("X0", 1), "->", now("X0"))]
+    return Spec(edges, ["A"], rng.sample(names[1:], hidden), [now("X0")])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_state_is_lost_by_blaming_a_descendant(seed):
+    spec, goal = tangled_spec(seed, 4, seed % 2), ["", "sharp", "transient", "natural"][seed // 2]
+    assert_same_states(last(f"{spec.script()}find {goal} state depth 1"), exhaustive(spec, goal, 1))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_model_takes_few_steps(seed, monkeypatch):
+    monkeypatch.setattr(find_states, "__defaults__", (100_000, *find_states.__defaults__[1:]))
+    spec = tangled_spec(seed, 100, 30)
+    result = last(spec.script() + "find state limit 1")
+    assert result.impossible and result.measure
+    measured = replace(spec, latents=[name for name in spec.latents if name not in result.measure[0]]).script()
+    assert last(f"{measured}{last(measured + 'find state limit 1').statements[0]}; check S").holds
+
+
+@pytest.mark.parametrize(("seed", "goal"), [*product(range(12), [""]), *product(range(4), ["sufficient", "natural"])])
+def test_what_is_worth_measuring_agrees_with_trying_each_latent(seed, goal):
     rng, names = random.Random(seed), [f"X{n}" for n in range(8)]
     edges = [f"{rng.choice(names)}[t] -> {name}[t+1]" for name in names * 2]
     model = "; ".join([*edges, "X0[t] -> A[t] -> X0[t+1]; X1[t] -> X0[t+1], X1[t+1]; reward X0[t]"])
     latents = {"X1", *rng.sample(names[2:], 3)}
 
     def search(measured):
-        return last("; ".join([model, *(f"latent {name}" for name in latents - set(measured)), "find state limit 1"]))
+        hidden = (f"latent {name}" for name in latents - set(measured))
+        return last("; ".join([model, *hidden, f"find {goal} state limit 1"]))
 
     sets = search([]).measure
     assert sets

@@ -19,19 +19,20 @@ class Anchors:
         template, extent = slots.template, slots.problem.extent
         longest_descent = len(template.names) * extent.lag
         has_room = template.horizon is None or template.horizon > horizon + longest_descent
-        self._steps_look_alike = has_room and not extent.head and not extent.tail
+        self._applies = has_room and not extent.head and not extent.tail
+        """Whether the way down exists from every step, and ends before the horizon does."""
         self._descendants: dict[int, set[int]] = {}
 
     def of(self, slot: int, kept: Sequence[int]) -> int:
         """The first of the kept slots that is this one, or descends from it by way of no action."""
-        if not self._steps_look_alike or self.slots.is_action[slot]:
+        if not self._applies or self.slots.is_action[slot]:
             return slot
         if slot not in self._descendants:
             self._descendants[slot] = set(reachable([self.slots.all[slot].variable], self._children))
         return next(each for each in kept if self.slots.all[each].variable in self._descendants[slot])
 
     def _children(self, variable: int) -> list[int]:
-        """A state may hold an action at no cost in news, and that would block the way down."""
+        """An action is no news, and a state that holds it blocks the way down."""
         template = self.slots.template
         children = (template.variable_of(variable + shift) for shift in template.shifts["->"].get(variable, ()))
         return [child for child in children if child not in template.actions]

@@ -35,7 +35,7 @@ class Wish:
     required: State = field(default_factory=lambda: State(""))
     forbidden: tuple[Term, ...] = ()
     unwelcome: tuple[Term, ...] = ()
-    """Allowed, but a state that is found is then rid of as many of them as it can be."""
+    """Allowed, but once a state is found, the search tries to do without them."""
     minimal: bool = True
     """Shrinking a state is wasted on the question of whether one exists."""
 
@@ -129,9 +129,8 @@ def _branch_and_bound(
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
             dead_ends, left = dict(search.dead_ends), budget.left
             budget.left = work
-            if unwelcome:
-                depths = _sparing(search, depths, low, high, unwelcome)
-            minimal.append(next(search.states(low, depths, frugal=range(len(slots)))) if wish.minimal else depths)
+            spare = _sparing(search, depths, low, high, unwelcome) if unwelcome else depths
+            minimal.append(next(search.states(low, spare, frugal=range(len(slots)))) if wish.minimal else spare)
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
             minimal.sort(key=size)
             if len(minimal) == limit:
@@ -153,9 +152,12 @@ def _branch_and_bound(
 def _sparing(
     search: Branching, depths: Depths, low: Sequence[int], high: Sequence[int], unwelcome: Container[int]
 ) -> Depths:
-    """With all else that this state keeps settled first, leaving out a variable shows its cost at once."""
+    """A state that does without unwelcome slots where it can.
+
+    It keeps all else that this one keeps. Leaving a slot out then shows its cost at once, and not many decisions later.
+    """
     settled = [least if slot in unwelcome else max(least, min(1, depths[slot])) for slot, least in enumerate(low)]
-    return next(search.states(settled, high, frugal=unwelcome))
+    return next(search.states(settled, high, frugal=unwelcome), depths)
 
 
 def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:

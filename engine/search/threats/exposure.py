@@ -36,14 +36,14 @@ class Exposure:
         self._named_past = extent.lag + extent.tail
         self.problem = Problem(template, state, self._named_past + extent.reach, model.unroll)
         self.problem.extent = extent
+        self._first_step = self.problem.at(template.horizon or 2 * extent.margin).timeline.first
         self._short_horizon = template.horizon if template.horizon and template.horizon <= 2 * extent.margin else None
-        self._probe: Callable[[Condition, int, int], Probe] = cache(self._new_probe)
+        self._probe: Callable[[Condition, int, int, bool], Probe] = cache(self._new_probe)
         self._folded_probes: Callable[[Condition], list[Probe]] = cache(self._new_folded_probes)
-        self._step_probe: Callable[[Condition, int, int], Probe] = cache(self._new_step_probe)
 
     def is_cleared(self, edge: MissingEdge) -> bool:
         """If so, the state passes. If not, it may yet."""
-        return all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK[::-1])
+        return all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK)
 
     def finding(self, edge: MissingEdge) -> Finding:
         """What `check sharp` would find."""
@@ -51,7 +51,7 @@ class Exposure:
         if self.is_cleared(edge):
             return Finding(scope)
         for condition, horizon, t in self._moments():
-            probe = self._probe(condition, horizon, t)
+            probe = self._probe(condition, horizon, t, False)
             if probe.is_opened_by(edge) and (walk := probe.shortest_walk(edge)):
                 failure = Failure.of(self.template, horizon, t, probe.question, walk)
                 return finding_of(condition, Verdict(scope, fails_at=horizon, failure=failure))
@@ -66,7 +66,8 @@ class Exposure:
         if not (horizon := self._short_horizon):
             return False
         steps = sorted(range(1, horizon + 1), key=lambda t: abs(2 * t - horizon))
-        return not any(self._step_probe(condition, horizon, t).is_opened_by(edge) for t in steps)
+        probes = (self._probe(condition, horizon, t, self.template.is_running) for t in steps)
+        return not any(probe.is_opened_by(edge) for probe in probes)
 
     def _moments(self) -> Iterator[tuple[Condition, int, int]]:
         """Where a failure would be one at the model's horizon too, shortest first."""
@@ -78,16 +79,14 @@ class Exposure:
             horizons = horizons or list(range(1, claim.extent.margin + 1))
         return ((condition, T, t) for T in horizons for condition in _AT_RISK for t in range(1, T + 1))
 
-    def _new_probe(self, condition: Condition, horizon: int, t: int) -> Probe:
-        return Probe(self.model, condition(self.problem.at(horizon), t))
-
-    def _new_step_probe(self, condition: Condition, horizon: int, t: int) -> Probe:
-        return Probe(self.model, self._fold_the_past(condition(self.problem.at(horizon), t)))
+    def _new_probe(self, condition: Condition, horizon: int, t: int, folds_the_past: bool) -> Probe:
+        question = condition(self.problem.at(horizon), t)
+        return Probe(self.model, self._fold_the_past(question) if folds_the_past else question)
 
     def _new_folded_probes(self, condition: Condition) -> list[Probe]:
-        """None for a short horizon with special steps, where there would be more of them than steps."""
-        claim = claim_of(self.problem, condition)
-        if self._short_horizon and not (claim.slides and claim.lasts):
+        """Empty where it is less work to try each step: with very few steps, or with few and some of them special."""
+        claim, horizon = claim_of(self.problem, condition), self._short_horizon
+        if horizon and (horizon <= claim.extent.reach or not (claim.slides and claim.lasts)):
             return []
         return [Probe(self.model, self._fold_the_past(question)) for question in folded_questions(claim)]
 
@@ -95,5 +94,5 @@ class Exposure:
         """An added edge may need more of a running process's past than the graph as drawn does."""
         if not self.template.is_running:
             return question
-        rows = range(self.problem.at(self.template.horizon or 1).timeline.first - 1, -self._named_past)
+        rows = range(self._first_step - 1, -self._named_past)
         return replace(question, graph=Folded(question.graph, self.template.width, [rows]))
