@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -24,24 +24,25 @@ def states():
     over ten random templates, in CPU time. Where none exists, our time includes the proof and finding which latents
     to measure.
     """
-    rows = []
-    for width, hidden in ((20, 0), *product((50, 200), (0, 0.1, 0.2, 0.3, 0.4))):
-        ours, theirs, answers = [], [], []
-        for seed in STATE_SEEDS:
-            model = template(width, seed)
-            check = cifly_peer.state_checker(model, 2000)
-            theirs.append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
+    theirs, ours, answers = defaultdict(list), defaultdict(list), defaultdict(Counter)
+    for width, seed in product((20, 50, 200), STATE_SEEDS):
+        model = template(width, seed)
+        check = cifly_peer.state_checker(model, 2000)
+        theirs[width].append(seconds(lambda _, check=check: check(), 3, clock=process_time)[0])
+        del check  # Its graph would slow our garbage collection.
+        for hidden in (0, 0.1, 0.2, 0.3, 0.4):
             latents = random.Random(seed).sample(model.covariates[1:], round(hidden * width))
             script = replace(model, latents=latents, state=[]).script()
             job, prepare = methodcaller("run", "find state limit 1"), partial(loaded, script)
             time, (result,) = seconds(job, 1, prepare, clock=process_time)
-            ours.append(time)
-            answers.append("found" if result.states else "none" if result.impossible else "unknown")
-        mean = geometric_mean(ours)
-        ratio = f"{geometric_mean(theirs) / mean:.1f}"
-        row = duration(geometric_mean(theirs)), duration(mean), ratio, duration(max(ours))
-        counts = ", ".join(f"{count} {answer}" for answer, count in sorted(Counter(answers).items()))
-        rows.append([width, f"{hidden:.0%}", *row, counts])
+            ours[width, hidden].append(time)
+            answers[width, hidden]["found" if result.states else "none" if result.impossible else "unknown"] += 1
+    rows = []
+    for (width, hidden), times in ours.items():
+        check, search = geometric_mean(theirs[width]), geometric_mean(times)
+        counts = ", ".join(f"{count} {answer}" for answer, count in sorted(answers[width, hidden].items()))
+        row = duration(check), duration(search), f"{check / search:.1f}", duration(max(times)), counts
+        rows.append([width, f"{hidden:.0%}", *row])
     header = [
         "Variables a step",
         "Latent",

@@ -74,7 +74,7 @@ class _Amended(Timeline):
             vertices = [vertex if (vertex := self.template.at(variable, t + offset)) in self else None for t in steps]
         else:
             vertices = [next((vertex for vertex in self.select(term) if vertex in self), None)] * len(steps)
-        copies = defaultdict(list)
-        for copy, vertex in enumerate(vertices):
-            copies[vertex].append(copy)
+        copies: dict[int | None, list[int]] = defaultdict(list)
+        for copy, each in enumerate(vertices):
+            copies[each].append(copy)
         return _End(vertices, copies)
