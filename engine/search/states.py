@@ -1,6 +1,6 @@
 """Finds the minimal valid states, or shows that there are none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from operator import ge
@@ -11,7 +11,7 @@ from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Term
 from ..progress import Progress
-from ..walks.search import Budget, Exhausted
+from ..walks.search import Exhausted
 from .boundary import Cause, DeadEnd
 from .branching import Branching
 from .slots import Depths, Slots
@@ -35,7 +35,7 @@ class Wish:
     required: State = field(default_factory=lambda: State(""))
     forbidden: tuple[Term, ...] = ()
     unwelcome: tuple[Term, ...] = ()
-    """Allowed, but the search first tries to do without them."""
+    """Allowed, but once a state is found, the search tries to do without them."""
     minimal: bool = True
     """Shrinking a state is wasted on the question of whether one exists."""
 
@@ -55,39 +55,56 @@ class Found:
 
 
 def find_states(
-    slots: Slots, wish: Wish, limit: int, work: int = WORK, polish: int = POLISH, progress: Progress | None = None
+    slots: Slots,
+    wish: Wish,
+    limit: int,
+    work: int = WORK,
+    polish: int = POLISH,
+    progress: Progress | None = None,
+    branching: Callable[[Slots, str, int], Branching] = Branching,
 ) -> Found:
-    """Pins from after the last numbered step are tried only if no state does without them."""
+    """Pins from after the last numbered step are tried only if no state does without them.
+
+    Searches that share a cache of `branching` share what they learn of the model.
+    """
+
+    def search(slots: Slots, work: int) -> Found:
+        low = slots.depths(slots.needs(wish.required))
+        for span in _spans(slots, low):
+            found = _branch_and_bound(branching(slots, wish.goal, span), wish, low, limit, work, polish, progress)
+            if found.is_interrupted or "too deep" not in found.dead_ends:
+                break
+        return found
+
     slots = slots.for_state(wish.required)
-    found = _search(slots, wish, limit, work, polish, progress)
+    found = search(slots, work)
     is_hopeless = any(not dead_end.blame and dead_end.path for dead_end in found.dead_ends.values())
     if found.states or not found.is_complete or is_hopeless or not slots.pins or wish.largest_lag is not None:
         return found
     extent = slots.problem.extent
-    wider = _search(Slots(slots.template, extent.head + extent.reach), wish, limit, min(work, QUICK), polish, progress)
+    wider = search(Slots(slots.template, extent.head + extent.reach), min(work, QUICK))
     if wider.states or wider.is_interrupted:
         return wider
     return replace(found, numbered=wider.numbered) if wider.is_complete else found
 
 
-def _search(slots: Slots, wish: Wish, limit: int, work: int, polish: int, progress: Progress | None) -> Found:
-    """Looks a short way back first, since following a hidden loop costs as much as the window is long."""
+def _spans(slots: Slots, low: Depths) -> list[int]:
+    """How many steps back to look. A short way first, since following a hidden loop costs as much as that is long."""
     # A walk with more edges than this has met some variable twice in the same way, and so can go on.
     longest = 2 * len(slots.template.names)
-    required = 0 if slots.is_regime else max((need.depth for need in slots.needs(wish.required)), default=0)
-    for edges in sorted({min(_SHORT_WALK, longest), longest}):
-        span = edges * max(1, slots.problem.extent.lag) + required
-        found = _branch_and_bound(Branching(slots, wish.goal, Budget(work), span), wish, limit, polish, progress)
-        if found.is_interrupted or "too deep" not in found.dead_ends:
-            break
-    return found
+    required = 0 if slots.is_regime else max(low, default=0)
+    return [
+        edges * max(1, slots.problem.extent.lag) + required for edges in sorted({min(_SHORT_WALK, longest), longest})
+    ]
 
 
-def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, progress: Progress | None) -> Found:
+def _branch_and_bound(
+    search: Branching, wish: Wish, low: Depths, limit: int, work: int, polish: int, progress: Progress | None
+) -> Found:
     """The problem is like finding a smallest feedback set, so proving the order has a budget."""
     slots, budget = search.slots, search.budget
-    work = budget.left
-    low, high = _bounds(slots, wish, search.boundary.far)
+    search.begin(work)
+    high = _greatest_depths(slots, wish, search.boundary.far)
     unwelcome = {slot for term in wish.unwelcome for slot, _ in slots.named(term)}
     minimal: list[Depths] = []
     visits = 0
@@ -108,11 +125,12 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
 
     is_complete = is_interrupted = False
     try:
-        for depths in search.states(low, high, is_hopeless, frugal=unwelcome):
+        for depths in search.states(low, high, is_hopeless):
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
             dead_ends, left = dict(search.dead_ends), budget.left
             budget.left = work
-            minimal.append(next(search.states(low, depths, frugal=range(len(slots)))) if wish.minimal else depths)
+            spare = _sparing(search, depths, low, high, unwelcome) if unwelcome else depths
+            minimal.append(next(search.states(low, spare, frugal=range(len(slots)))) if wish.minimal else spare)
             search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
             minimal.sort(key=size)
             if len(minimal) == limit:
@@ -131,6 +149,17 @@ def _branch_and_bound(search: Branching, wish: Wish, limit: int, polish: int, pr
     return Found(states, more, is_complete, is_interrupted, search.dead_ends, slots.problem.extent.head)
 
 
+def _sparing(
+    search: Branching, depths: Depths, low: Sequence[int], high: Sequence[int], unwelcome: Container[int]
+) -> Depths:
+    """A state that does without unwelcome slots where it can.
+
+    It keeps all else that this one keeps. Leaving a slot out then shows its cost at once, and not many decisions later.
+    """
+    settled = [least if slot in unwelcome else max(least, min(1, depths[slot])) for slot, least in enumerate(low)]
+    return next(search.states(settled, high, frugal=unwelcome), depths)
+
+
 def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH) -> Found:
     return find_states(slots, wish, 1, work, polish)
 
@@ -143,13 +172,12 @@ def valid_state_holding(template: Template, required: State, goal: str = "sharp"
     return None
 
 
-def _bounds(slots: Slots, wish: Wish, far: int) -> tuple[Sequence[int], Sequence[int]]:
-    low = slots.depths(slots.needs(wish.required))
+def _greatest_depths(slots: Slots, wish: Wish, far: int) -> list[int]:
     high = [slots.deepest(slot, far if wish.largest_lag is None else wish.largest_lag) for slot in range(len(slots))]
     for term in wish.forbidden:
         for slot, depth in slots.named(term):
             high[slot] = min(high[slot], depth - 1)
-    return low, high
+    return high
 
 
 def _report(progress: Progress, slots: Slots, minimal: list[Depths]) -> None:
