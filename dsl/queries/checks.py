@@ -1,5 +1,6 @@
 """`check`, `assert` and `paths`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Final
 
@@ -16,9 +17,16 @@ from ..mechanisms import state_or_policy
 from ..results import checks as results
 from ..syntax import checks as syntax
 from ..workspace import Workspace, execute
-from .common import assumptions, heading, outcome, state_statement
+from .common import Heading, OutcomeFields, assumptions, heading, outcome, state_statement
 
 _SHARPER: Final = dict(zip(THEOREM, SHARP, strict=True))
+
+
+class _CriterionFields(Heading, OutcomeFields):
+    asserted: bool | None
+    is_timed: bool
+    sharp_holds: bool | None
+    find_repair: Callable[[], results.Repair | None] | None
 
 
 @execute.register
@@ -34,7 +42,7 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
     if not finding.holds and sharper != names:
         sharp = checker.criteria(sharper)
         sharp_holds = sharp.holds if sharp.complete else None
-    fields = {
+    fields: _CriterionFields = {
         **heading(statement, assumptions(template)),
         **outcome(finding, template),
         "asserted": statement.asserted,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
@@ -11,6 +11,7 @@ from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.timeline import Timeline
 from .. import sentences, syntax
+from ..results.base import Scope
 from ..spelling import state_definitions
 from ..workspace import Workspace
 
@@ -21,6 +22,19 @@ class Heading(TypedDict):
     query: str
     line: int
     notes: tuple[str, ...]
+
+
+class OutcomeFields(TypedDict):
+    """The fields of `results.Outcome`."""
+
+    holds: bool
+    scope: Scope
+    complete: bool
+    fails_at: int | None
+    witness: tuple[str, ...] | None
+    witness_horizon: int | None
+    given: tuple[str, ...] | None
+    reason: str | None
 
 
 def heading(statement: syntax.Statement, notes: tuple[str, ...] = ()) -> Heading:
@@ -61,8 +75,7 @@ def state_statement(state: State) -> str:
     return "; ".join(f"state {definition}" for definition in state_definitions(replace(state, overrides=overrides)))
 
 
-def outcome(verdict: Verdict, template: Template) -> dict[str, Any]:
-    """The fields of `results.Outcome`."""
+def outcome(verdict: Verdict, template: Template) -> OutcomeFields:
     failure, reason = verdict.failure, None
     if failure:
         broken = verdict.broken if isinstance(verdict, Finding) else None

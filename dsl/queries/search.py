@@ -94,7 +94,10 @@ def _why(statement: syntax.Why, workspace: Workspace) -> results.Why:
         **heading(statement, assumptions(template)),
         member=member.plain(),
         needed=not verdict["holds"],
-        **{key: verdict[key] for key in ("fails_at", "witness", "given", "reason")},
+        fails_at=verdict["fails_at"],
+        witness=verdict["witness"],
+        given=verdict["given"],
+        reason=verdict["reason"],
     )
 
 

@@ -42,9 +42,14 @@ def _find_threats(statement: syntax.FindThreats, workspace: Workspace) -> result
 def _threat(threat: "Threat", state: State, template: Template) -> results.Threat:
     edge, finding, (outlook, survivor, added), breaks = threat
     failure = outcome(finding, template)
+    witness, horizon, given, reason = failure["witness"], failure["witness_horizon"], failure["given"], failure["reason"]
+    assert witness and horizon and given is not None and reason
     return results.Threat(
         edge=str(edge),
-        **{key: failure[key] for key in ("witness", "witness_horizon", "given", "reason")},
+        witness=witness,
+        witness_horizon=horizon,
+        given=given,
+        reason=reason,
         outlook=outlook,
         survivor=state_statement(replace(survivor, name=state.name)) if survivor else None,
         add=tuple(term.plain() for term in added),
