@@ -187,4 +187,4 @@ def test_refusals():
 
 
 def test_holm():
-    assert holm(list(np.log([0.04, 0.01, 0.03, 0.5]))) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+    assert holm(np.log([0.04, 0.01, 0.03, 0.5])) == pytest.approx([0.09, 0.04, 0.09, 0.5])

@@ -12,7 +12,7 @@ from ..workspace import Workspace, execute
 from .common import assumptions, heading
 
 if TYPE_CHECKING:
-    from ...engine.independence.claims import Claim
+    from ...engine.independence.claims import Claims
     from ...engine.logs.followup import Followup
 
 
@@ -59,15 +59,28 @@ def _followup(workspace: Workspace) -> "Followup":
     )
 
 
-def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], notes: list[str]) -> dict[str, Any]:
+def _tested(workspace: Workspace, followup: "Followup", claims: "Claims", notes: list[str]) -> dict[str, Any]:
     """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
+    import numpy as np
+
+    from ...engine.independence.claims import Claims
     from ...engine.independence.dependence import LEVEL
     from ...engine.independence.sample import FEW_EPISODES
     from ...engine.independence.trial import trial
 
     if workspace.template.is_running:
-        claims = [claim.after_the_start() for claim in claims]
-    tested, sample = trial(followup, claims, workspace.progress)
+        claims = Claims(claims.terms, [block.after_the_start() for block in claims.blocks])
+    tested, evidence, ps, sample = trial(followup, claims, workspace.progress)
+    spelt = np.array([term.plain() for term in claims.terms], object)
+    conditions = np.fromiter((tuple(term.plain() for term in block.fullest) for block in claims.blocks), object)
+    columns = spelt[claims.lefts], spelt[claims.rights], conditions[claims.owners]
+    tests = tuple(
+        results.Independence(left=left, right=right, given=given, p=p, rejected=p <= LEVEL, rows=rows)
+        for left, right, given, p, rows in zip(
+            *(each[tested] for each in columns), ps.tolist(), evidence["rows"].tolist(), strict=True
+        )
+    )
+    p = tests[0].p if tests else 1.0
     remarks = {
         f"the logs are large, so {len(sample.owners):,} of their rows were drawn for the test": sample.is_part,
         "each row was taken for as many identical episodes as its weight": sample.is_counted,
@@ -76,25 +89,17 @@ def _tested(workspace: Workspace, followup: "Followup", claims: list["Claim"], n
         "so few episodes can contradict little; if `stationary` is true, it lets long ones count for more": (
             len(sample.lengths) < FEW_EPISODES and not sample.is_pooled
         ),
-        "some conditions were adjusted for by regression, so p is approximate": any(
-            not each.evidence.is_exact for each in tested
-        ),
+        "some conditions were adjusted for by regression, so p is approximate": not evidence["is_exact"].all(),
         "some episodes stop for a reason that is not in the graph, which can itself make variables dependent": (
-            sample.stops_early and followup.order.at_end and bool(tested) and tested[0].p <= LEVEL
+            sample.stops_early and followup.order.at_end and p <= LEVEL
         ),
     }
     notes += (remark for remark, applies in remarks.items() if applies)
-    tests = tuple(
-        results.Independence(
-            left=claim.left.plain(),
-            right=claim.right.plain(),
-            given=tuple(term.plain() for term in claim.fullest),
-            p=p,
-            rejected=p <= LEVEL,
-            rows=evidence.rows,
+    for doubtful in np.flatnonzero(evidence["may_be_shape"] & (ps > LEVEL))[:1]:
+        test = tests[doubtful]
+        notes.append(
+            f"{test.left} and {test.right} look dependent, but {test.rows} rows are too few to tell that "
+            "from a nonlinear effect of the conditions on both"
         )
-        for claim, evidence, p in tested
-    )
-    p = tests[0].p if tests else 1.0
     untested = len(claims) - len(tests)
     return {"p": p, "rejected": p <= LEVEL, "episodes": len(sample.lengths), "tests": tests, "untested": untested}

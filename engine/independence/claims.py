@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Final, NamedTuple
 
+import numpy as np
+
+from ..arrays import Array
 from ..criteria.process import Problem, Process
 from ..model.terms import Step, Term
 from ..model.timeline import Timeline
@@ -15,26 +18,53 @@ DEPTH: Final = 3
 MAX_GROWING_STEPS: Final = 30
 
 Terms = tuple[Term, ...]
+Given = dict[Terms, list[range]]
+"""Sets of conditions, each with the values of t at which it applies."""
 
 
-class Claim(NamedTuple):
-    """`left` and `right` are independent, given each of these sets at its values of t."""
+class Block(NamedTuple):
+    """Each of `lefts` is independent of `right`, given the conditions. The ends are numbers of terms."""
 
-    left: Term
-    right: Term
-    given: dict[Terms, list[range]]
+    lefts: Array
+    right: int
+    given: Given
 
     @property
     def fullest(self) -> Terms:
         return max(self.given, key=len)
 
-    def after_the_start(self) -> "Claim":
+    def after_the_start(self) -> "Block":
         """Without the first steps, at which some of the conditions lie in the unlogged past of a running process."""
         most = len(self.fullest)
         return self._replace(given={given: steps for given, steps in self.given.items() if len(given) == most})
 
 
-def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]:
+class Claims:
+    """A table with a row for each pair of ends: the numbers of its two terms, and of the block that owns it."""
+
+    def __init__(self, terms: list[Term], blocks: list[Block]) -> None:
+        self.terms = terms
+        self.blocks = blocks
+        self.owners = np.repeat(np.arange(len(blocks)), [len(block.lefts) for block in blocks])
+        self.lefts = np.concatenate([np.zeros(0, int), *(block.lefts for block in blocks)])
+        self.rights = np.array([block.right for block in blocks], int)[self.owners]
+        self._terms = np.fromiter(terms, object)
+
+    def __len__(self) -> int:
+        return len(self.owners)
+
+    def distinct(self, ends: Array) -> tuple[list[Term], Array]:
+        """The terms with these numbers, once each, and where each end is among them."""
+        numbers, places = np.unique(ends, return_inverse=True)
+        return self._terms[numbers].tolist(), places
+
+    def names(self) -> set[str]:
+        ends, _ = self.distinct(np.concatenate([self.lefts, self.rights]))
+        conditions = (term for block in self.blocks for given in block.given for term in given)
+        return {term.name for term in (*ends, *conditions)}
+
+
+def memoryless_claims(problem: Problem, horizon: int) -> tuple[Claims, int]:
     """What is forgotten is independent of what comes next, given S_t and A_t. Also, the last t that is covered.
 
     The paper's Assumption 2 leaves A_t out. This form follows from `check sharp`, and is what estimates rest on.
@@ -44,7 +74,7 @@ def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]
     margin = problem.extent.margin + DEPTH
     if any(term.index and term.index.first.anchor != term.index.last.anchor for term in problem.state.members):
         last = margin = min(horizon, MAX_GROWING_STEPS)
-    claims: dict[tuple[Term, Term], dict[Terms, list[range]]] = defaultdict(lambda: defaultdict(list))
+    claims: dict[tuple[Term, Term], Given] = defaultdict(lambda: defaultdict(list))
     for steps in alike(last, margin):
         t = steps[0]
         pinned = {v for term in process.members(t) if not term.moves for v in timeline.select(term)}
@@ -56,7 +86,9 @@ def memoryless_claims(problem: Problem, horizon: int) -> tuple[list[Claim], int]
         for old in dict.fromkeys(_forgotten(process, t)):
             for new in sorted(process.news(t + 1)):
                 claims[spelt(old), spelt(new)][given].append(steps)
-    return [Claim(*ends, dict(given)) for ends, given in claims.items()], last
+    numbers = {term: number for number, term in enumerate(dict.fromkeys(chain(*claims)))}
+    blocks = [Block(np.array([numbers[old]]), numbers[new], dict(given)) for (old, new), given in claims.items()]
+    return Claims(list(numbers), blocks), last
 
 
 def alike(last: int, margin: int) -> list[range]:

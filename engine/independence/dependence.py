@@ -13,59 +13,55 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from ..arrays import Array, grouped, ratio
-from .claims import Claim
+from ..model.terms import Term
+from .claims import Given
 from .factors import Factor
 from .misfit import Misfit
 from .residuals import Residuals, Side, residuals
 from .sample import Sample
+from .shapes import FEW_ROWS, SharedShapes
 
 LEVEL: Final = 0.05
 _SMALLEST_GROUPS: Final = 2
 """Rows in a group, on average, below which nothing can be learned about it."""
 
-
-class Evidence(NamedTuple):
-    log_p: float
-    rows: int
-    """Those that had another row to be compared with."""
-    is_exact: bool
-    """Whether every condition was matched exactly, with no regression."""
+EVIDENCE: Final = np.dtype([("log_p", float), ("rows", int), ("is_exact", bool), ("may_be_shape", bool)])
+"""`rows` counts those that had another row to be compared with. `is_exact` means that no condition was regressed on.
+`may_be_shape` means that the claim would be rejected, but for too few rows to rule out a shared shape.
+"""
 
 
-def evidence(sample: Sample, notable: float, claims: list[Claim]) -> list[Evidence | None]:
-    """For claims with the same conditions and rows. None where the logs hold nothing that bears on one.
+def evidence(
+    sample: Sample, lefts: list[Term], rights: list[Term], given: Given, pairs: tuple[Array, Array], notable: float
+) -> Array:
+    """An `EVIDENCE` for each pair of places in `lefts` and `rights`. The terms of a side have values on the same rows.
 
     A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
     """
-    first = claims[0]
-    shapes = [sample.cases((first.left, first.right), given, steps) for given, steps in first.given.items()]
+    results = np.zeros(len(pairs[0]), EVIDENCE)
+    shapes = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
     if not (shapes := [cases for cases in shapes if len(cases.rows) > 2]):
-        return [None] * len(claims)
-    lefts = {term: n for n, term in enumerate(dict.fromkeys(claim.left for claim in claims))}
-    rights = {term: n for n, term in enumerate(dict.fromkeys(claim.right for claim in claims))}
-    found = residuals(sample, shapes, list(lefts), list(rights))
+        return results
+    found = residuals(sample, shapes, lefts, rights)
     products = _Products(found)
-    rows, suspects = _rows_compared(found), products.suspects(notable)
-    pairs = [(lefts[claim.left], rights[claim.right]) for claim in claims]
-    log_ps = {pair: products.log_p(*pair, notable) for pair in sorted(suspects.intersection(pairs), key=lambda p: p[1])}
-    return [
-        Evidence(log_ps.get(pair, 0), int(rows[pair]), not found.regressors) if rows[pair] else None for pair in pairs
-    ]
+    results["rows"], results["is_exact"] = _rows_compared(found)[pairs], not found.regressors
+    suspects = np.flatnonzero(products.suspects(notable)[pairs])
+    for n in suspects[np.argsort(pairs[1][suspects], kind="stable")]:
+        results["log_p"][n], results["may_be_shape"][n] = products.log_p(pairs[0][n], pairs[1][n], notable)
+    return results
 
 
-def holm(log_ps: list[float]) -> list[float]:
+def holm(log_ps: Array) -> Array:
     """The p-values, adjusted so that the chance of any false rejection is at most the level."""
     order, adjusted = np.argsort(log_ps, kind="stable"), np.empty(len(log_ps))
     adjusted[order] = np.maximum.accumulate(np.exp(log_ps)[order] * np.arange(len(log_ps), 0, -1))
-    return list(map(float, np.minimum(adjusted, 1)))
+    return np.minimum(adjusted, 1)
 
 
 def _rows_compared(found: Residuals) -> Array:
     """By left and right term."""
-    left, right = (
-        side.variances @ np.eye(side.owners.max() + 1)[side.owners] > 0 for side in (found.left, found.right)
-    )
-    return np.asarray((left.T * np.bincount(found.cells).astype(float)) @ right)
+    left, right = (Factor(side.owners).sums(side.variances.T) > 0 for side in (found.left, found.right))
+    return np.asarray((left * np.bincount(found.cells).astype(float)) @ right.T)
 
 
 class _Pattern(NamedTuple):
@@ -118,12 +114,13 @@ class _Products:
         self.bounds = np.maximum(plain, learned.max(axis=0))
         """No z-score of a pair of columns exceeds this, since `log_p` only adds to the variances."""
 
-    def suspects(self, notable: float) -> set[tuple[int, int]]:
-        """The pairs of terms whose p may be notable."""
-        left, right = np.nonzero(self.bounds > -ndtri(notable / 4))
-        return set(zip(self.found.left.owners[left].tolist(), self.found.right.owners[right].tolist(), strict=True))
+    def suspects(self, notable: float) -> Array:
+        """By left and right term, whether p may be notable."""
+        is_large = self.bounds > -ndtri(notable / 4)
+        return Factor(self.found.left.owners).sums(Factor(self.found.right.owners).sums(is_large.T).T) > 0
 
-    def log_p(self, one: int, other: int, notable: float) -> float:
+    def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
+        """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
         found = self.found
         left, right = found.left.of(one), found.right.of(other)
         block = np.ix_(found.left.owners == one, found.right.owners == other)
@@ -144,12 +141,23 @@ class _Products:
         signs = np.where((totals < 0) & (np.arange(len(pairs)) < plain), -1, 1)
         by_unit = self._units.sums(x * y / np.sqrt(found.freedom)[:, None])
         variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
-        log_p = _bonferroni(ratio(signs * totals, np.sqrt(variances)))
+        z = ratio(signs * totals, np.sqrt(variances))
+        log_ps, worth = _bonferroni(z), np.log(min(LEVEL, notable))
         # Misfit is costly to gauge and can only raise p, so it waits until it could matter.
-        if found.regressors and log_p <= np.log(min(LEVEL, notable)):
+        if found.regressors and log_ps.min() <= worth:
             biases = self._misfit.biases(signs * x, other, others)
-            log_p = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
-        return log_p if log_p <= np.log(notable) else 0
+            log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
+        best, log_p = int(log_ps.argmin()), float(log_ps.min())
+        is_damning = log_p <= np.log(LEVEL * notable)
+        if found.regressors and log_p <= worth and len(x) <= FEW_ROWS:
+            lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
+            against = [
+                self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in sorted({0, best})
+            ]
+            # A shape that may be all that the means share gets into every other product too, on a finer scale.
+            is_shape = z[0] > -ndtri(LEVEL / 2) and against[0] > np.log(LEVEL)
+            log_p = max(log_p, against[0] if is_shape else against[-1])
+        return log_p if log_p <= np.log(notable) else 0, is_damning and log_p > np.log(LEVEL * notable)
 
     @cached_property
     def _units(self) -> Factor:
@@ -159,16 +167,20 @@ class _Products:
     def _misfit(self) -> Misfit:
         return Misfit(self.found)
 
+    @cached_property
+    def _shapes(self) -> SharedShapes:
+        return SharedShapes(self.found)
 
-def _bonferroni(z: Array) -> float:
+
+def _bonferroni(z: Array) -> Array:
     """Half of the level is for the plain products, which are two-sided, and half for the learned two at the end."""
-    plain, learned = z[:-2], z[-2:]
-    return float(min(log_ndtr(-plain.max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4)))
+    plain = len(z) - 2
+    return np.asarray(log_ndtr(-z) + np.log([4 * plain] * plain + [4, 4]))
 
 
 def _groupings(found: Residuals) -> list[Array]:
     """By the step, by each condition, and by all the conditions together."""
-    conditions = [levels.binned() for levels in found.conditions.values()]
+    conditions = [each.levels.binned() for each in found.conditions.values()]
     groupings = [Factor.of(found.steps).binned(), *conditions]
     if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
         groupings.append(together.ids)

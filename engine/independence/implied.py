@@ -1,11 +1,18 @@
-"""The independencies that a graph promises. Those with one later end share their separators and their proofs."""
+"""The independencies that a graph promises. Those with one later end share their separators and their proofs.
+
+Their number is quadratic in the variables, so the earlier ends are handled as arrays, and never one by one.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Final
 
+import numpy as np
+
+from ..arrays import Array
 from ..criteria.separation import Sides, separation
 from ..errors import Error
 from ..model.template import Template
@@ -15,19 +22,21 @@ from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from ..walks.graph import ARROWS
-from ..walks.kinds import CONNECTING, STATES
-from ..walks.search import Question, reached_nodes
-from .claims import Claim, Terms, alike, term_of
+from .claims import Block, Claims, Given, Terms, alike, term_of
+from .connections import Connections, Folds
 
-MAX_VERTICES: Final = 700
+MAX_VERTICES: Final = 2_000
 _MOST_SHARED: Final = 12
 """Sharing a separator takes a search for each of its members."""
+_MANY_ENDS: Final = 12
+"""From this many on, a proof is worth compiling its graphs."""
+_UNKNOWN: Final = -2
+_INSEPARABLE: Final = -1
 
 
 def graph_claims(
     template: Template, horizon: int, logged: Collection[str], selectors: Collection[str], progress: Progress
-) -> list[Claim]:
+) -> Claims:
     """One for each pair of nearby vertices that logged ones separate. `selectors` decide which rows were logged.
 
     They are found on a few steps of the graph, and each is then proved for all the steps at which it is used.
@@ -39,90 +48,179 @@ def graph_claims(
     observed = list(filter(short.is_observed, short.vertices()))
     if (size := len(observed)) > MAX_VERTICES:
         fix = "declare `latent` the variables that matter least, or test a state with `test S`"
-        raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES}", help=fix)
-    timeline, arrays, claims = unroll(template, horizon), Arrays(short, short.vertices()), dict[Terms, Claim]()
-    spelt = cache(partial(term_of, short))
+        raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES:,}", help=fix)
+    timeline, arrays = unroll(template, horizon), Arrays(short, short.vertices())
+    connections = Connections(short, short.vertices(short.first))
+    spelling, prover, groups = _Spelling(short), _Prover(short, selectors), _alike(short, observed, selectors)
     fixed = Step("T", short.horizon) if extent.tail and short.horizon < horizon else Step("", 0)
+    blocks: list[Block] = []
+    claimed: dict[int, list[Array]] = defaultdict(lambda: [np.zeros(0, int)])
     # The latest come first, because their separators are not cut short by the start.
     for done, right in enumerate(reversed(observed)):
         progress("proving independencies", done / size)
-        separators = _Separators(short, arrays, right)
-        for lefts in _earlier(short, observed[: size - done - 1], right, selectors):
-            moving = [v // short.width for v in (lefts[0], right) if v % short.width in template.periodic]
+        separators = _Separators(arrays, connections, right)
+        for lefts in _earlier(short, groups, right, selectors):
+            moving = [v // short.width for v in (int(lefts[0]), right) if v % short.width in template.periodic]
             for origin in (Step("t", max(moving)), fixed) if moving else (fixed,):
-                other, separated = spelt(right, origin), defaultdict(list)
-                for left in lefts:
-                    if (spelt(left, origin), other) not in claims and (given := separators.of(left)) is not None:
-                        separated[given].append(left)
-                lefts = []
-                for given, ends in separated.items():
-                    between = [spelt(vertex, origin) for vertex in given]
-                    proved = _proved(short, [spelt(left, origin) for left in ends], other, between, selectors)
-                    lefts += (left for left in ends if spelt(left, origin) not in proved)
-                    if proved:
-                        instances = _instances(timeline, proved[0], other, between)
-                        claims |= {(one, other): Claim(one, other, instances) for one in proved}
-    return list(reversed(claims.values()))
+                numbers, terms = spelling.numbers(origin), spelling.terms
+                other, unproved = int(numbers[right]), [lefts[:0]]
+                fresh = lefts[~np.isin(numbers[lefts], np.concatenate(claimed[other]), kind="table")]
+                for given, ends in separators.of(fresh):
+                    between = [terms[numbers[vertex]] for vertex in given]
+                    holds = prover.holds(terms[numbers[ends]], ends % short.width, terms[other], between)
+                    unproved.append(ends[~holds])
+                    if len(proved := numbers[ends[holds]]):
+                        claimed[other].append(proved)
+                        instances = _instances(timeline, terms[proved[0]], terms[other], between)
+                        blocks.append(Block(proved[::-1], other, instances))
+                if not len(lefts := np.concatenate(unproved)):
+                    break
+    return Claims(list(spelling.terms), blocks[::-1])
 
 
-def _earlier(short: Timeline, before: list[int], right: int, selectors: Collection[str]) -> Iterator[list[int]]:
-    """The vertices to set against `right`, in groups that exist at the same steps and meet the same selection."""
+class _Spelling:
+    """Numbers the terms that the vertices of a timeline become, when they are counted from some origin."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.terms: Array = np.empty(0, object)
+        self.numbers = cache(self._numbered)
+        self._known: dict[Term, int] = {}
+
+    def _numbered(self, origin: Step) -> Array:
+        """By vertex."""
+        timeline, known = self.timeline, self._known
+        numbers = np.full(timeline.after(timeline.horizon + 1), -1)
+        for vertex in timeline.vertices():
+            numbers[vertex] = known.setdefault(term_of(timeline, vertex, origin), len(known))
+        self.terms = np.fromiter(known, object)
+        return numbers
+
+
+def _alike(short: Timeline, observed: list[int], selectors: Collection[str]) -> list[Array]:
+    """The vertices, latest first, in groups that exist at the same steps and meet the same selection."""
+    template, groups = short.template, defaultdict(list)
+    for vertex in reversed(observed):
+        step, variable = divmod(vertex, short.width)
+        name, is_last_logged = template.names[variable], short.after(short.horizon) + variable in short
+        is_plain = name not in selectors and (variable in template.periodic or not step)
+        groups[step, short.step(variable), is_last_logged, is_plain or name].append(vertex)
+    return list(map(np.array, groups.values()))
+
+
+def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Collection[str]) -> Iterator[Array]:
+    """The vertices of each group to set against `right`."""
     template, width = short.template, short.width
-    groups = defaultdict(list)
-    for left in reversed(before):
-        (step, variable), name = divmod(left, width), template.names[left % width]
-        gap, is_periodic = right // width - step, variable in template.periodic
-        is_far = is_periodic and right % width in template.periodic and gap > template.extent.lag + 1
-        if is_far or (gap and name in selectors):
-            continue
-        is_plain = name not in selectors and (is_periodic or not step)
-        groups[step, short.step(variable), short.after(short.horizon) + variable in short, is_plain or name].append(
-            left
-        )
-    return iter(groups.values())
+    for group in (group for group in groups if group[-1] < right):
+        step, variable = divmod(int(group[0]), width)
+        gap = right // width - step
+        is_far = variable in template.periodic and right % width in template.periodic and gap > template.extent.lag + 1
+        if not is_far and not (gap and template.names[variable] in selectors):
+            yield group[group < right]
 
 
 class _Separators:
     """Minimal sets of observed vertices that separate one vertex from others, as close to it as can be."""
 
-    def __init__(self, timeline: Timeline, arrays: Arrays, right: int) -> None:
-        self.timeline = timeline
+    def __init__(self, arrays: Arrays, connections: Connections, right: int) -> None:
         self.arrays = arrays
+        self.connections = connections
         self.right = right
-        adjacent = (vertex for arrow in ARROWS for vertex in timeline.neighbours(right, arrow))
-        self._known: dict[int, tuple[int, ...] | None] = dict.fromkeys(adjacent)
+        self._found: list[tuple[int, ...]] = []
+        self._chosen = np.full(arrays.vertices[-1] + 1, _UNKNOWN)
+        """By vertex, which of those found is its separator."""
         self._connected = cache(self._search)
 
-    def of(self, left: int) -> tuple[int, ...] | None:
-        if left not in self._known:
-            arrays = self.arrays
-            cuts = Cuts(arrays.graph, arrays.mask([self.right]), arrays.mask([left]), arrays.observed, arrays.mask(()))
-            self._known[left] = given = next((tuple(arrays.listed(cut)) for cut in cuts.minimal()), None)
-            if given is not None and len(given) <= _MOST_SHARED:
-                self._known = dict.fromkeys(self._served_by(given), given) | self._known
-        return self._known[left]
+    def of(self, lefts: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """Each separator, with those of `lefts` that it serves."""
+        if len(lefts) and not self._found:
+            # Nothing can block a walk that passes through latent vertices alone.
+            is_observed = np.isin(self.connections.vertices, self.arrays.vertices[self.arrays.observed])
+            self._chosen[self._search(frozenset(), is_observed)] = _INSEPARABLE
+        while len(unknown := lefts[self._chosen[lefts] == _UNKNOWN]):
+            self._separate(int(unknown[0]))
+        chosen = self._chosen[lefts]
+        for number in np.unique(chosen[chosen != _INSEPARABLE]):
+            yield self._found[number], lefts[chosen == number]
 
-    def _served_by(self, given: tuple[int, ...]) -> set[int]:
+    def _separate(self, left: int) -> None:
+        arrays = self.arrays
+        cuts = Cuts(arrays.graph, arrays.mask([self.right]), arrays.mask([left]), arrays.observed, arrays.mask(()))
+        given = next((tuple(arrays.listed(cut)) for cut in cuts.minimal()), None)
+        if given is None:
+            self._chosen[left] = _INSEPARABLE
+            return
+        if given not in self._found:
+            self._found.append(given)
+        self._chosen[left] = number = self._found.index(given)
+        if len(given) <= _MOST_SHARED:
+            self._chosen[self._served_by(frozenset(given)) & (self._chosen == _UNKNOWN)] = number
+
+    def _served_by(self, given: frozenset[int]) -> Array:
         """A separator is minimal if no one member can be spared (Tian, Paz and Pearl)."""
-        served = set(self.arrays.listed(self.arrays.observed)) - self._connected(frozenset(given)) - set(given)
-        return served.intersection(*(self._connected(frozenset(given) - {member}) for member in given))
+        served = ~self._connected(given)
+        served[list(given)] = False
+        for member in given:
+            served &= self._connected(given - {member})
+        return served
 
-    def _search(self, given: frozenset[int]) -> set[int]:
-        question = Question(self.timeline, CONNECTING, [self.right], lambda _: False, given)
-        return {node // STATES for node in reached_nodes(question)}
-
-
-def _proved(
-    short: Timeline, lefts: list[Term], right: Term, given: Sequence[Term], selectors: Collection[str]
-) -> list[Term]:
-    """Those of `lefts` that are separated. One proof serves them all, and where it fails they are halved."""
-    if _is_proved(short, lefts, right, given, selectors):
-        return lefts
-    halves = (lefts[: len(lefts) // 2], lefts[len(lefts) // 2 :]) if lefts[1:] else ()
-    return [left for half in halves for left in _proved(short, half, right, given, selectors)]
+    def _search(self, given: frozenset[int], ends: Array | None = None) -> Array:
+        """By vertex, whether it is connected to `right`."""
+        reached = self.connections.vertices[self.connections.reached([self.right], given, ends)]
+        return np.bincount(reached[reached >= 0], minlength=len(self._chosen)) > 0
 
 
-def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> dict[Terms, list[range]]:
+class _Prover:
+    """Proves separations at every step, also among the episodes that last long enough to show both ends."""
+
+    def __init__(self, short: Timeline, selectors: Collection[str]) -> None:
+        self.short = short
+        self.selectors = selectors
+        self._folds = Folds()
+
+    def holds(self, lefts: Array, variables: Array, right: Term, given: Sequence[Term]) -> Array:
+        """For each of some terms of one group, whose `variables` these are."""
+        conditions = [(*given, *selection) for selection in self._selections(lefts[0], right)]
+        holds = np.zeros(len(lefts), bool)
+        if len(lefts) >= _MANY_ENDS:
+            with suppress(Error):
+                questions = (Sides(self.short.template, [right], [lefts[0]], each) for each in conditions)
+                holds = np.logical_and.reduce([self._folds.separated(sides)[variables] for sides in questions])
+        if not holds.all():
+            holds[~holds] = self._by_halves(list(lefts[~holds]), right, conditions)
+        return holds
+
+    def _by_halves(self, lefts: list[Term], right: Term, conditions: list[Terms]) -> list[bool]:
+        """One proof serves them all, and where it fails they are halved."""
+        # It is an error if one of the vertices does not exist at the full horizon.
+        with suppress(Error):
+            # The separator lies close to `right`, so a search from there soon ends.
+            verdicts = (separation(Sides(self.short.template, [right], lefts, given)) for given in conditions)
+            if all(verdict.holds and verdict.complete for verdict in verdicts):
+                return [True] * len(lefts)
+        if len(lefts) == 1:
+            return [False]
+        halves = lefts[: len(lefts) // 2], lefts[len(lefts) // 2 :]
+        return [holds for half in halves for holds in self._by_halves(half, right, conditions)]
+
+    def _selections(self, left: Term, right: Term) -> list[Terms]:
+        """What is known of a row that shows both ends: without the selectors on their own rows, and with them."""
+        template = self.short.template
+        earlier, same_row = list[Term](), list[Term]()
+        for end in (left, right):
+            waits = Step("T", 1) if self.short.step(template.numbers[end.name]) else None
+            if (step := end.index.last if end.index else waits) is None:
+                continue
+            for name in self.selectors:
+                is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
+                if is_indexed and before != Step("", 0):
+                    earlier.append(Term(name, Index(Step("", 1), before)))
+                if name not in (left.name, right.name):
+                    same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
+        return list(dict.fromkeys((tuple(earlier), (*earlier, *same_row))))
+
+
+def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> Given:
     reach = max((abs(offset) for term in (left, right, *given) for offset in term.offsets()), default=0)
     moves = left.moves or right.moves
     instances = defaultdict(list)
@@ -130,30 +228,3 @@ def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term
         if timeline.select(left, steps[0]) and timeline.select(right, steps[0]):
             instances[tuple(term for term in given if timeline.select(term, steps[0]))].append(steps)
     return dict(instances)
-
-
-def _is_proved(
-    short: Timeline, lefts: list[Term], right: Term, given: Sequence[Term], selectors: Collection[str]
-) -> bool:
-    """Whether the separation holds at every step, also among the episodes that last long enough to show both ends."""
-    template = short.template
-    earlier, same_row = list[Term](), list[Term]()
-    for end in (lefts[0], right):
-        waits = Step("T", 1) if short.step(template.numbers[end.name]) else None
-        if (step := end.index.last if end.index else waits) is None:
-            continue
-        for name in selectors:
-            is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
-            if is_indexed and before != Step("", 0):
-                earlier.append(Term(name, Index(Step("", 1), before)))
-            if name not in (lefts[0].name, right.name):
-                same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
-    try:
-        # The separator lies close to `right`, so a search from there soon ends.
-        verdicts = (
-            separation(Sides(template, [right], lefts, [*given, *selection]))
-            for selection in dict.fromkeys((tuple(earlier), (*earlier, *same_row)))
-        )
-        return all(verdict.holds and verdict.complete for verdict in verdicts)
-    except Error:  # One of the vertices does not exist at the full horizon.
-        return False

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from ..arrays import Array, normal_scores, ratio
+from ..arrays import Array, ratio
 from .residuals import Residuals
 
 _NEAR: Final = 3
@@ -73,9 +73,8 @@ class _Neighbourhood(NamedTuple):
 class Misfit:
     def __init__(self, found: Residuals) -> None:
         self.found = found
-        self._levels = [found.conditions[term] for term in found.regressors]
-        # Distances should not depend on a variable's units or skew.
-        self._scores = np.column_stack([normal_scores(levels.counts)[levels.ids] for levels in self._levels])
+        self._levels = [found.conditions[term].levels for term in found.regressors]
+        self._scores = found.scores()
         self._in_all = list(self._neighbourhoods(self._scores))
         self._in_few: dict[int, list[_Neighbourhood]] = {}
 

@@ -9,10 +9,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, normal_scores
 from ..model.terms import Term
 from .factors import FEW_LEVELS, Factor
-from .features import Features, centre_and_scale
+from .features import Columns, encoded, standardised
 from .sample import Cases, Sample
 
 _ENOUGH_MATCHES: Final = 1_000
@@ -31,13 +31,31 @@ class Side(NamedTuple):
 
     owners: Array
     """For each column, the number of its term."""
+    features: Array
+    """The first columns are the residuals of these. The rest are those of the continuous ones' sizes."""
     residuals: Array
     variances: Array
     """By cell."""
 
     def of(self, owner: int) -> "Side":
         columns = np.flatnonzero(self.owners == owner)
-        return Side(*(part.take(columns, axis=-1) for part in self))
+        return Side(*(part.take(columns[columns < part.shape[-1]], axis=-1) for part in self))
+
+    def before_the_fit(self) -> Array:
+        """For one term, what each column is the residual of."""
+        sizes = len(self.owners) - self.features.shape[1]
+        return np.hstack([self.features, np.abs(self.residuals[:, :sizes])])
+
+
+class Condition(NamedTuple):
+    term: Term
+    values: Array
+    is_text: bool
+    levels: Factor
+
+    @classmethod
+    def of(cls, term: Term, values: Array, texts: Collection[str]) -> "Condition":
+        return cls(term, values, term.name in texts, Factor.of(values))
 
 
 class Residuals(NamedTuple):
@@ -52,9 +70,14 @@ class Residuals(NamedTuple):
     steps: Array
     units: Array
     halves: Array
-    conditions: dict[Term, Factor]
+    conditions: dict[Term, Condition]
     regressors: list[Term]
     """The conditions that could not be matched."""
+
+    def scores(self) -> Array:
+        """The regressors as normal scores, so that distances do not depend on a variable's units or skew."""
+        levels = (self.conditions[term].levels for term in self.regressors)
+        return np.column_stack([normal_scores(each.counts)[each.ids] for each in levels])
 
 
 def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights: Sequence[Term]) -> Residuals:
@@ -62,7 +85,7 @@ def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights
     rows, steps, units, halves = map(
         np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
     )
-    sides = _Unexplained(sample, lefts, rows), _Unexplained(sample, rights, rows)
+    sides = [_Unexplained(sample.features_of(terms, rows)) for terms in (lefts, rights)]
     cells, strata, freedom = np.zeros_like(rows), np.full(len(rows), -1), np.empty(len(rows))
     regressors: list[Term] = []
     start = 0
@@ -82,16 +105,19 @@ def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights
                 side.remove(_Fit([matching.cells]), own)
         start = own.stop
     by_cell = Factor(cells)
-    left, right = (Side(each.owners, each.matrix, by_cell.means(each.matrix**2)) for each in sides)
-    return Residuals(left, right, cells, strata, freedom.clip(0.01), steps, units, halves, _levels(shapes), regressors)
+    left, right = (Side(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in sides)
+    conditions = _conditions(shapes, sample.texts)
+    return Residuals(left, right, cells, strata, freedom.clip(0.01), steps, units, halves, conditions, regressors)
 
 
-def _levels(shapes: list[Cases]) -> dict[Term, Factor]:
+def _conditions(shapes: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:
     """Where a condition does not apply, it has a level of its own."""
     terms = dict.fromkeys(term for cases in shapes for term in cases.conditions)
     lowest = {term: min(c.conditions[term].min() for c in shapes if term in c.conditions) for term in terms}
     return {
-        term: Factor.of(np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in shapes]))
+        term: Condition.of(
+            term, np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in shapes]), texts
+        )
         for term, low in lowest.items()
     }
 
@@ -99,41 +125,29 @@ def _levels(shapes: list[Cases]) -> dict[Term, Factor]:
 class _Unexplained:
     """The features of some terms, and after them the sizes of the continuous ones' residuals."""
 
-    def __init__(self, sample: Sample, terms: Sequence[Term], rows: Array) -> None:
-        features = [sample.features[term.name] for term in terms]
-        columns = [own(sample.values(term, rows)) for own, term in zip(features, terms, strict=True)]
-        owners = np.repeat(np.arange(len(terms)), list(map(len, columns)))
-        self._plain = len(owners)
-        self._spread = np.flatnonzero([features[owner].has_spread for owner in owners])
-        self.owners = np.concatenate([owners, owners[self._spread]])
-        self.matrix = np.empty((len(rows), len(self.owners)))
-        self.matrix[:, : self._plain] = np.array([column for own in columns for column in own]).T
+    def __init__(self, columns: Columns) -> None:
+        self.features = columns.matrix
+        self._spread = np.flatnonzero(columns.is_continuous)
+        self.owners = np.concatenate([columns.owners, columns.owners[self._spread]])
+        self.matrix = np.empty((len(self.features), len(self.owners)))
 
     def remove(self, fit: "_Fit", rows: Array | slice) -> None:
-        self.matrix[rows, : self._plain] = plain = fit.residuals(self.matrix[rows, : self._plain])
+        width = self.features.shape[1]
+        self.matrix[rows, :width] = plain = fit.residuals(self.features[rows])
         if len(self._spread):
-            self.matrix[rows, self._plain :] = fit.residuals(np.abs(plain[:, self._spread]))
-
-
-class _Condition(NamedTuple):
-    term: Term
-    values: Array
-    is_text: bool
-    levels: Factor
+            self.matrix[rows, width:] = fit.residuals(np.abs(plain.take(self._spread, axis=1)))
 
 
 class _Matching(NamedTuple):
     cells: Factor
-    matched: list[_Condition]
-    fitted: list[_Condition]
+    matched: list[Condition]
+    fitted: list[Condition]
 
 
 def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
     """The cells match as many conditions as leave enough rows to compare."""
-    conditions = (
-        _Condition(term, values, term.name in texts, Factor.of(values)) for term, values in cases.conditions.items()
-    )
-    discrete, rest, size = list[_Condition](), list[_Condition](), len(cases.rows)
+    conditions = (Condition.of(term, values, texts) for term, values in cases.conditions.items())
+    discrete, rest, size = list[Condition](), list[Condition](), len(cases.rows)
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
         is_discrete = len(each.levels.counts) <= FEW_LEVELS or (each.values == np.floor(each.values)).all()
         (discrete if is_discrete else rest).append(each)
@@ -180,7 +194,7 @@ def _fits(cases: Cases, matching: _Matching) -> Iterator[tuple[Array, _Fit]]:
     cells, matched, fitted = matching
     numbers = [each.values for each in fitted if not each.is_text]
     discrete = [*matched, *(each for each in fitted if each.is_text)]
-    codes = [*(code for c in discrete for code in Features.of(c.values, c.is_text)(c.values)), cases.steps]
+    codes = [*(code for c in discrete for code in encoded(c.values, c.is_text)[0]), cases.steps]
     # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
     repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(cases.rows) / 4]
     steps = Factor.of(cases.steps)
@@ -216,5 +230,4 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
 
 
 def _standard(columns: Sequence[Array]) -> list[Array]:
-    scaled = ((column, *centre_and_scale(column)) for column in columns if column.min() < column.max())
-    return [(column - centre) / scale for column, centre, scale in scaled]
+    return [standardised(column) for column in columns if column.min() < column.max()]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..logs.followup import Followed, Followup
 from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
 from ..model.terms import Index, Term
-from .features import Features
+from .features import Columns, Features
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30
@@ -59,15 +60,11 @@ class Sample:
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
-        self.features: dict[str, Features] = {}
-        self._gaps: dict[str, bytes] = {}
-        for name, cells in self.columns.items():
-            is_gap = np.isnan(cells)
-            self._gaps[name] = np.packbits(is_gap).tobytes()
-            if not is_gap.all():
-                self.features[name] = Features.of(cells[~is_gap], name in self.texts)
+        self._gaps = {name: np.packbits(np.isnan(cells)).tobytes() for name, cells in self.columns.items()}
         self.lengths = np.concatenate(lengths)
         self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        by_row = (cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items())
+        self.features = Features(dict(zip(names, by_row, strict=True)), self.texts)
         self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
         self._rows_left = self.lengths[self.owners] - self.row_steps
         self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
@@ -98,6 +95,11 @@ class Sample:
     def values(self, term: Term, rows: Array) -> Array:
         places: Array = rows + self._ahead(term, rows) if term.index else self.owners.take(rows)
         return self.columns[term.name].take(places)
+
+    def features_of(self, terms: Sequence[Term], rows: Array) -> Columns:
+        """For terms with the same presence."""
+        places = rows + self._ahead(terms[0], rows) if terms[0].index else rows
+        return self.features.of(list(map(attrgetter("name"), terms)), places)
 
     def _ahead(self, term: Term, rows: Array) -> Array | int:
         """How many rows further on the term is logged."""
