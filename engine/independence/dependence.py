@@ -17,14 +17,14 @@ from ..model.terms import Term
 from .claims import Given
 from .factors import Factor
 from .misfit import Misfit
-from .residuals import Residuals, Side, residuals
+from .residuals import MOST_KEPT, Regression, Side
 from .sample import Sample
 from .shapes import FEW_ROWS, SharedShapes
+from .sieve import sifted
 
 LEVEL: Final = 0.05
-_SMALLEST_GROUPS: Final = 2
-"""Rows in a group, on average, below which nothing can be learned about it."""
-
+_WIDE: Final = 12
+"""From this many left terms for each right one, they are sifted first."""
 EVIDENCE: Final = np.dtype([("log_p", float), ("rows", int), ("is_exact", bool), ("may_be_shape", bool)])
 """`rows` counts those that had another row to be compared with. `is_exact` means that no condition was regressed on.
 `may_be_shape` means that the claim would be rejected, but for too few rows to rule out a shared shape.
@@ -38,17 +38,29 @@ def evidence(
 
     A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
     """
-    results = np.zeros(len(pairs[0]), EVIDENCE)
+    results = np.zeros((len(lefts), len(rights)), EVIDENCE)
     shapes = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
     if not (shapes := [cases for cases in shapes if len(cases.rows) > 2]):
-        return results
-    found = residuals(sample, shapes, lefts, rights)
-    products = _Products(found)
-    results["rows"], results["is_exact"] = _rows_compared(found)[pairs], not found.regressors
-    suspects = np.flatnonzero(products.suspects(notable)[pairs])
-    for n in suspects[np.argsort(pairs[1][suspects], kind="stable")]:
-        results["log_p"][n], results["may_be_shape"][n] = products.log_p(pairs[0][n], pairs[1][n], notable)
-    return results
+        return results[pairs]
+    regression, kept = Regression(sample, shapes), np.arange(len(lefts))
+    results["is_exact"] = not regression.regressors
+    if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
+        (right,) = regression.residuals(rights)
+        is_kept, varies = sifted(sample, lefts, regression, right, notable)
+        results["rows"] = _rows_compared(regression, varies, right.varies)
+        if not len(kept := kept[is_kept]):
+            return results[pairs]
+        (left,) = regression.residuals([lefts[n] for n in kept])
+    else:
+        left, right = regression.residuals(lefts, rights)
+    results["rows"][kept] = _rows_compared(regression, left.varies, right.varies)
+    products, is_claimed = _Products(regression, left, right), np.zeros(results.shape, bool)
+    is_claimed[pairs] = True
+    # The gauge of misfit keeps its work on one right term, so those come in order.
+    for other, one in np.argwhere((products.suspects(notable) & is_claimed[kept]).T):
+        pair = kept[one], other
+        results["log_p"][pair], results["may_be_shape"][pair] = products.log_p(one, other, notable)
+    return results[pairs]
 
 
 def holm(log_ps: Array) -> Array:
@@ -58,10 +70,9 @@ def holm(log_ps: Array) -> Array:
     return np.minimum(adjusted, 1)
 
 
-def _rows_compared(found: Residuals) -> Array:
-    """By left and right term."""
-    left, right = (Factor(side.owners).sums(side.variances.T) > 0 for side in (found.left, found.right))
-    return np.asarray((left * np.bincount(found.cells).astype(float)) @ right.T)
+def _rows_compared(regression: Regression, left: Array, right: Array) -> Array:
+    """By left and right term, from whether each varies in each cell."""
+    return np.asarray((left * np.bincount(regression.cells).astype(float)) @ right.T)
 
 
 class _Pattern(NamedTuple):
@@ -76,12 +87,12 @@ class _Pattern(NamedTuple):
     """The posterior mean of each group, under a normal prior whose variance is fitted by moments."""
 
     @classmethod
-    def of(cls, found: Residuals, groups: Array, left: Side, right: Side) -> "_Pattern":
+    def of(cls, regression: Regression, groups: Array, left: Side, right: Side) -> "_Pattern":
         count = int(groups.max()) + 1
-        ids, shape = found.halves * count + groups, (2, count, len(left.owners), len(right.owners))
+        ids, shape = regression.halves * count + groups, (2, count, len(left.owners), len(right.owners))
         sums = Factor(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
-        alike, examples = grouped([found.cells, groups], len(groups))
-        cells, weights = found.cells[examples], np.bincount(alike, 1 / found.freedom)[:, None]
+        alike, examples = grouped([regression.cells, groups], len(groups))
+        cells, weights = regression.cells[examples], np.bincount(alike, 1 / regression.freedom)[:, None]
         floors = Factor(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
         floors = floors.reshape(shape)
         degrees = np.count_nonzero(floors, axis=1)
@@ -98,12 +109,13 @@ class _Pattern(NamedTuple):
 class _Products:
     """Of each left residual with each right one."""
 
-    def __init__(self, found: Residuals) -> None:
-        self.found = found
-        self.groupings = _groupings(found)
+    def __init__(self, regression: Regression, left: Side, right: Side) -> None:
+        self.regression = regression
+        self.left = left
+        self.right = right
         excess, tried = [], []
-        for groups in self.groupings:
-            pattern = _Pattern.of(found, groups, found.left, found.right)
+        for groups in regression.groupings:
+            pattern = _Pattern.of(regression, groups, left, right)
             excess.append(pattern.excess)
             tried.append(pattern.tried())
         self.excess = np.array(excess)
@@ -117,39 +129,39 @@ class _Products:
     def suspects(self, notable: float) -> Array:
         """By left and right term, whether p may be notable."""
         is_large = self.bounds > -ndtri(notable / 4)
-        return Factor(self.found.left.owners).sums(Factor(self.found.right.owners).sums(is_large.T).T) > 0
+        return Factor(self.left.owners).sums(Factor(self.right.owners).sums(is_large.T).T) > 0
 
     def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
         """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
-        found = self.found
-        left, right = found.left.of(one), found.right.of(other)
-        block = np.ix_(found.left.owners == one, found.right.owners == other)
+        regression = self.regression
+        left, right = self.left.of(one), self.right.of(other)
+        block = np.ix_(self.left.owners == one, self.right.owners == other)
         pairs = list(product(range(len(left.owners)), range(len(right.owners))))
         plain, floors = len(pairs), list(self.floors[block].ravel())
-        weights = np.ones((len(found.cells), plain + 2))
+        weights = np.ones((len(regression.cells), plain + 2))
         for half in (0, 1):
             excess = self.excess[:, half, *block]
             grouping, i, j = map(int, np.unravel_index(excess.argmax(), excess.shape))
-            pattern = _Pattern.of(found, self.groupings[grouping], left, right)
+            pattern = _Pattern.of(regression, regression.groupings[grouping], left, right)
             effects = pattern.effects[half, :, i, j]
-            weights[:, plain + half] = effects[self.groupings[grouping]] * (found.halves != half)
+            weights[:, plain + half] = effects[regression.groupings[grouping]] * (regression.halves != half)
             floors.append(effects**2 @ pattern.floors[1 - half, :, i, j])
             pairs.append((i, j))
         ones, others = np.array(pairs).T
         x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
         totals = np.einsum("ij,ij->j", x, y)
         signs = np.where((totals < 0) & (np.arange(len(pairs)) < plain), -1, 1)
-        by_unit = self._units.sums(x * y / np.sqrt(found.freedom)[:, None])
+        by_unit = self._units.sums(x * y / np.sqrt(regression.freedom)[:, None])
         variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
         z = ratio(signs * totals, np.sqrt(variances))
         log_ps, worth = _bonferroni(z), np.log(min(LEVEL, notable))
         # Misfit is costly to gauge and can only raise p, so it waits until it could matter.
-        if found.regressors and log_ps.min() <= worth:
-            biases = self._misfit.biases(signs * x, other, others)
+        if regression.regressors and log_ps.min() <= worth:
+            biases = self._misfit.biases(signs * x, right.residuals, other, others)
             log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
         best, log_p = int(log_ps.argmin()), float(log_ps.min())
         is_damning = log_p <= np.log(LEVEL * notable)
-        if found.regressors and log_p <= worth and len(x) <= FEW_ROWS:
+        if regression.regressors and log_p <= worth and len(x) <= FEW_ROWS:
             lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
             against = [
                 self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in sorted({0, best})
@@ -161,27 +173,18 @@ class _Products:
 
     @cached_property
     def _units(self) -> Factor:
-        return Factor(self.found.units)
+        return Factor(self.regression.units)
 
     @cached_property
     def _misfit(self) -> Misfit:
-        return Misfit(self.found)
+        return Misfit(self.regression)
 
     @cached_property
     def _shapes(self) -> SharedShapes:
-        return SharedShapes(self.found)
+        return SharedShapes(self.regression)
 
 
 def _bonferroni(z: Array) -> Array:
     """Half of the level is for the plain products, which are two-sided, and half for the learned two at the end."""
     plain = len(z) - 2
     return np.asarray(log_ndtr(-z) + np.log([4 * plain] * plain + [4, 4]))
-
-
-def _groupings(found: Residuals) -> list[Array]:
-    """By the step, by each condition, and by all the conditions together."""
-    conditions = [each.levels.binned() for each in found.conditions.values()]
-    groupings = [Factor.of(found.steps).binned(), *conditions]
-    if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
-        groupings.append(together.ids)
-    return groupings

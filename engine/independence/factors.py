@@ -39,14 +39,18 @@ class Factor:
 
     def cross_sums(self, left: Array, right: Array) -> Array:
         """The sums of products, by group, left column and right column."""
-        (size, width), count = right.shape, len(self.counts)
+        width, count = right.shape[1], len(self.counts)
         if width > 2 and right.size > _DENSE * count:
             members = np.split(np.argsort(self.ids, kind="stable"), np.cumsum(self.counts)[:-1])
             return np.array([left.take(rows, axis=0).T @ right.take(rows, axis=0) for rows in members])
+        return np.asarray(self.weighted(right) @ left).reshape(count, width, -1).swapaxes(1, 2)
+
+    def weighted(self, weights: Array) -> "csc_array[np.float64]":
+        """The matrix that sums by group and column of `weights`."""
+        size, width = weights.shape
         places: Array = (self.ids[:, None] * width + np.arange(width)).ravel()
         starts: Array = np.arange(size + 1) * width
-        weighted: csc_array[np.float64] = csc_array((np.ravel(right), places, starts), shape=(count * width, size))
-        return np.asarray(weighted @ left).reshape(count, width, -1).swapaxes(1, 2)
+        return csc_array((np.ravel(weights), places, starts), shape=(len(self.counts) * width, size))
 
     def binned(self) -> Array:
         """Each row's group if there are few, and otherwise its quartile."""

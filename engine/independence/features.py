@@ -1,11 +1,15 @@
 """The numbers that stand for a variable in a test."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from operator import attrgetter
 from typing import Final, NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from ..arrays import Array, spread
+from ..arrays import Array, ratio, spread
+from ..model.terms import Term
 from .factors import FEW_LEVELS, Factor
 
 _INDICATORS: Final = 3
@@ -24,18 +28,61 @@ class Columns(NamedTuple):
 class Features:
     """Those of every variable, in one table, so that any number of variables is read at once."""
 
-    def __init__(self, variables: dict[str, Array], texts: Collection[str]) -> None:
+    def __init__(self, variables: dict[str, Array], texts: Collection[str], steps: Array) -> None:
+        self._steps = steps
         self._numbers = {name: number for number, name in enumerate(variables)}
         encodings = [encoded(values, name in texts) for name, values in variables.items()]
         self._widths = np.array([len(columns) for columns, _ in encodings], int)
-        self._is_continuous = np.array([is_continuous for _, is_continuous in encodings])
+        self._is_continuous = np.repeat([is_continuous for _, is_continuous in encodings], self._widths)
         self._table = np.array([column for columns, _ in encodings for column in columns])
+        self._gaps = [
+            np.isnan(variables[name])
+            for name, (_, is_continuous) in zip(variables, encodings, strict=True)
+            if is_continuous
+        ]
 
-    def of(self, names: list[str], rows: Array) -> Columns:
-        variables = np.array(list(map(self._numbers.__getitem__, names)))
+    def of(self, terms: Sequence[Term], rows: Array) -> Columns:
+        owners, columns = self._columns(terms)
+        return Columns(
+            np.ascontiguousarray(self._table[columns].take(rows, axis=1).T), owners, self._is_continuous[columns]
+        )
+
+    def sums(self, terms: Sequence[Term], rows: Array, groups: Factor, weights: Array) -> tuple[Array, Array, Array]:
+        """Each column's owner, its sums by group and column of `weights`, and its sums of squares by group.
+
+        A continuous variable has a second column here: its distance from the mean of its step.
+        """
+        owners, columns = self._columns(terms)
+        has_size = self._is_continuous[columns]
+        sizes = len(self._table) + np.cumsum(self._is_continuous)[columns[has_size]] - 1
+        owners, columns = np.append(owners, owners[has_size]), np.append(columns, sizes)
+        # One pass over every variable is quicker than picking some out.
+        table, squares = self._by_row
+        picked: csc_array[np.float64] = csc_array(
+            (np.ones(len(rows)), (np.arange(len(rows)), rows)), shape=(len(rows), len(table))
+        )
+        sums = groups.weighted(weights) @ picked @ table
+        squares = groups.weighted(np.ones((len(rows), 1))) @ picked @ squares
+        return (
+            owners,
+            sums.take(columns, axis=1).reshape(-1, weights.shape[1], len(columns)),
+            squares.take(columns, axis=1),
+        )
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array]:
+        sizes = []
+        for number, is_gap in zip(self._table[self._is_continuous], self._gaps, strict=True):
+            means = ratio(np.bincount(self._steps, number), np.bincount(self._steps, ~is_gap))
+            sizes.append(np.abs(number - means[self._steps]))
+        table = np.column_stack([*self._table, *sizes])
+        return table, table**2
+
+    def _columns(self, terms: Sequence[Term]) -> tuple[Array, Array]:
+        """For each column of these terms, the place of its term, and its own place in the table."""
+        variables = np.array(list(map(self._numbers.__getitem__, map(attrgetter("name"), terms))))
         owners, within = spread(self._widths[variables])
-        columns = (np.cumsum(self._widths) - self._widths)[variables][owners] + within
-        return Columns(self._table[columns].T[rows], owners, self._is_continuous[variables][owners])
+        return owners, (np.cumsum(self._widths) - self._widths)[variables][owners] + within
 
 
 def encoded(values: Array, is_text: bool) -> tuple[list[Array], bool]:

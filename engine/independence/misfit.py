@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ..arrays import Array, ratio
-from .residuals import Residuals
+from .residuals import Regression
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
@@ -71,16 +71,15 @@ class _Neighbourhood(NamedTuple):
 
 
 class Misfit:
-    def __init__(self, found: Residuals) -> None:
-        self.found = found
-        self._levels = [found.conditions[term].levels for term in found.regressors]
-        self._scores = found.scores()
+    def __init__(self, regression: Regression) -> None:
+        self.regression = regression
+        self._levels = [regression.conditions[term].levels for term in regression.regressors]
+        self._scores = regression.scores
         self._in_all = list(self._neighbourhoods(self._scores))
         self._in_few: dict[int, list[_Neighbourhood]] = {}
 
-    def biases(self, left: Array, owner: int, columns: Array) -> list[Bias]:
-        """Estimates of the upward bias in the sums of `left` times these columns of one right term."""
-        right = self.found.right.of(owner).residuals
+    def biases(self, left: Array, right: Array, owner: int, columns: Array) -> list[Bias]:
+        """Estimates of the upward bias in the sums of `left` times these columns of `right`, the residuals of `owner`."""
         if len(self._levels) <= _FEW:
             return [each.bias(left, right[:, columns]) for each in self._in_all]
         if owner not in self._in_few:
@@ -95,7 +94,7 @@ class Misfit:
 
         That is what the two share in all products of k conditions. As much again may lie in other shapes.
         """
-        z, right = self._whitened, right * (self.found.strata >= 0)[:, None]
+        z, right = self._whitened, right * (self.regression.strata >= 0)[:, None]
         lengths = np.einsum("ij,ij->i", z, z)[:, None]
         shared = [(_squared_kernel(z, right) - lengths**2 * right) / 2]
         if len(z) * z.shape[1] ** 3 <= _MOST_CUBIC_WORK:
@@ -114,16 +113,16 @@ class Misfit:
 
     def _neighbourhoods(self, scores: Array) -> Iterator[_Neighbourhood]:
         """Within each step, and across them, where rows are closer but may follow other laws."""
-        found, size = self.found, len(self.found.cells)
+        regression, size = self.regression, len(self.regression.cells)
         coordinates = scores + np.random.default_rng(0).normal(0, 1e-6, scores.shape)  # A little noise breaks ties.
-        for step_apart in (_APART, 0) if found.steps.min() < found.steps.max() else (0,):
-            points = np.column_stack([found.strata * _APART, found.steps * step_apart, coordinates])
+        for step_apart in (_APART, 0) if regression.steps.min() < regression.steps.max() else (0,):
+            points = np.column_stack([regression.strata * _APART, regression.steps * step_apart, coordinates])
             tree = KDTree(points, balanced_tree=False)
             closest = tree.query(points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10)
             distances, nearest = map(np.asarray, closest)
             # Within a unit, residuals may be related for other reasons.
-            is_other = (nearest < size) & (found.units.take(nearest, mode="clip") != found.units[:, None])
-            is_other &= found.strata[:, None] >= 0
+            is_other = (nearest < size) & (regression.units.take(nearest, mode="clip") != regression.units[:, None])
+            is_other &= regression.strata[:, None] >= 0
             is_near = is_other & (is_other.cumsum(axis=1) <= _NEAR)
             is_far = is_other & ~is_near
             near, far = (ratio(distances[ring].sum(), ring.sum()) for ring in (is_near, is_far))

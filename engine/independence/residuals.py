@@ -4,6 +4,7 @@ Discrete conditions are matched exactly. The rest are regressed on, in a basis t
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, islice
 from typing import Final, NamedTuple
 
@@ -15,6 +16,10 @@ from .factors import FEW_LEVELS, Factor
 from .features import Columns, encoded, standardised
 from .sample import Cases, Sample
 
+MOST_KEPT: Final = 50_000
+"""Up to this many rows, fits are kept for a second use. Past it, only one is in memory at a time."""
+_SMALLEST_GROUPS: Final = 2
+"""Rows in a group, on average, below which nothing can be learned about it."""
 _ENOUGH_MATCHES: Final = 1_000
 _MAX_BASIS: Final = 150
 _MOST_IN_TRIPLES: Final = 5
@@ -41,6 +46,11 @@ class Side(NamedTuple):
         columns = np.flatnonzero(self.owners == owner)
         return Side(*(part.take(columns[columns < part.shape[-1]], axis=-1) for part in self))
 
+    @property
+    def varies(self) -> Array:
+        """By term and cell."""
+        return Factor(self.owners).sums(self.variances.T) > 0
+
     def before_the_fit(self) -> Array:
         """For one term, what each column is the residual of."""
         sizes = len(self.owners) - self.features.shape[1]
@@ -58,56 +68,74 @@ class Condition(NamedTuple):
         return cls(term, values, term.name in texts, Factor.of(values))
 
 
-class Residuals(NamedTuple):
-    left: Side
-    right: Side
-    cells: Array
-    """Rows in one cell have the same half, step and matched conditions."""
-    strata: Array
-    """Rows in one stratum have the same matched conditions. It is -1 where no others were regressed on."""
-    freedom: Array
-    """For each row, the share of its variance that the fit has left in it."""
-    steps: Array
-    units: Array
-    halves: Array
-    conditions: dict[Term, Condition]
-    regressors: list[Term]
-    """The conditions that could not be matched."""
+class Regression:
+    """On some conditions. Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
 
+    def __init__(self, sample: Sample, shapes: list[Cases]) -> None:
+        self.sample = sample
+        self.rows, self.steps, self.units, self.halves = map(
+            np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
+        )
+        self.conditions = _conditions(shapes, sample.texts)
+        self.cells = np.zeros_like(self.rows)
+        """Rows in one cell have the same half, step and matched conditions."""
+        self.strata = np.full(len(self.rows), -1)
+        """Rows in one stratum have the same matched conditions. It is -1 where no others were regressed on."""
+        self.regressors: list[Term] = []
+        """The conditions that could not be matched."""
+        self.freedom = np.empty(len(self.rows))
+        """For each row, the share of its variance that the fit leaves in it. It is set when the fits are made."""
+        self._shapes: list[tuple[slice, Cases, _Matching]] = []
+        self._kept: list[tuple[Array | slice, _Fit]] = []
+        start = 0
+        for cases in shapes:
+            own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
+            self._shapes.append((own, cases, matching))
+            self.cells[own] = matching.cells.ids + (self.cells.max() + 1 if start else 0)
+            if matching.fitted:
+                self.regressors += (each.term for each in matching.fitted if each.term not in self.regressors)
+                matched = (each.levels.ids for each in matching.matched)
+                self.strata[own] = start + Factor.of(0 * cases.steps, *matched).ids
+            start = own.stop
+
+    def residuals(self, *sides: Sequence[Term]) -> list[Side]:
+        """The terms of a side have values on the same rows."""
+        found = [
+            _Unexplained(self.sample.features.of(terms, self.sample.places(terms[0], self.rows))) for terms in sides
+        ]
+        if not self._kept and len(self.rows) <= MOST_KEPT:
+            self._kept = list(self._fitted())
+        for rows, fit in self._kept or self._fitted():
+            for side in found:
+                side.remove(fit, rows)
+        by_cell = Factor(self.cells)
+        return [Side(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in found]
+
+    @cached_property
+    def groupings(self) -> list[Array]:
+        """Of the rows: by the step, by each condition, and by all the conditions together."""
+        conditions = [each.levels.binned() for each in self.conditions.values()]
+        groupings = [Factor.of(self.steps).binned(), *conditions]
+        if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
+            groupings.append(together.ids)
+        return groupings
+
+    @cached_property
     def scores(self) -> Array:
         """The regressors as normal scores, so that distances do not depend on a variable's units or skew."""
         levels = (self.conditions[term].levels for term in self.regressors)
         return np.column_stack([normal_scores(each.counts)[each.ids] for each in levels])
 
-
-def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights: Sequence[Term]) -> Residuals:
-    """Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
-    rows, steps, units, halves = map(
-        np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
-    )
-    sides = [_Unexplained(sample.features_of(terms, rows)) for terms in (lefts, rights)]
-    cells, strata, freedom = np.zeros_like(rows), np.full(len(rows), -1), np.empty(len(rows))
-    regressors: list[Term] = []
-    start = 0
-    for cases in shapes:
-        own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
-        cells[own] = matching.cells.ids + (cells.max() + 1 if start else 0)
-        freedom[own] = 1 - 1 / matching.cells.counts[matching.cells.ids]
-        if matching.fitted:
-            regressors += (each.term for each in matching.fitted if each.term not in regressors)
-            strata[own] = start + Factor.of(0 * cases.steps, *(each.levels.ids for each in matching.matched)).ids
-            for part, fit in _fits(cases, matching):
-                freedom[start + part] *= fit.freedom
-                for side in sides:
-                    side.remove(fit, start + part)
-        else:
-            for side in sides:
-                side.remove(_Fit([matching.cells]), own)
-        start = own.stop
-    by_cell = Factor(cells)
-    left, right = (Side(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in sides)
-    conditions = _conditions(shapes, sample.texts)
-    return Residuals(left, right, cells, strata, freedom.clip(0.01), steps, units, halves, conditions, regressors)
+    def _fitted(self) -> Iterator[tuple[Array | slice, "_Fit"]]:
+        for own, cases, matching in self._shapes:
+            within = 1 - 1 / matching.cells.counts[matching.cells.ids]
+            if matching.fitted:
+                for part, fit in _fits(cases, matching):
+                    within[part] *= fit.freedom
+                    yield own.start + part, fit
+            else:
+                yield own, _Fit([matching.cells])
+            self.freedom[own] = within.clip(0.01)
 
 
 def _conditions(shapes: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from operator import attrgetter
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..logs.followup import Followed, Followup
 from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
 from ..model.terms import Index, Term
-from .features import Columns, Features
+from .features import Features
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30
@@ -63,9 +62,11 @@ class Sample:
         self._gaps = {name: np.packbits(np.isnan(cells)).tobytes() for name, cells in self.columns.items()}
         self.lengths = np.concatenate(lengths)
         self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        by_row = (cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items())
-        self.features = Features(dict(zip(names, by_row, strict=True)), self.texts)
         self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
+        by_row = {
+            name: cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items()
+        }
+        self.features = Features(by_row, self.texts, self.row_steps)
         self._rows_left = self.lengths[self.owners] - self.row_steps
         self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
         """With few episodes, long stretches of one take their place as the independent units."""
@@ -96,10 +97,9 @@ class Sample:
         places: Array = rows + self._ahead(term, rows) if term.index else self.owners.take(rows)
         return self.columns[term.name].take(places)
 
-    def features_of(self, terms: Sequence[Term], rows: Array) -> Columns:
-        """For terms with the same presence."""
-        places = rows + self._ahead(terms[0], rows) if terms[0].index else rows
-        return self.features.of(list(map(attrgetter("name"), terms)), places)
+    def places(self, term: Term, rows: Array) -> Array:
+        """The rows of `features` that hold the term, as seen from these."""
+        return rows + self._ahead(term, rows) if term.index else rows
 
     def _ahead(self, term: Term, rows: Array) -> Array | int:
         """How many rows further on the term is logged."""

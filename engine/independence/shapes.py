@@ -17,7 +17,7 @@ from scipy.special import log_ndtr
 from ..arrays import Array
 from .factors import Factor
 from .features import standardised
-from .residuals import Residuals
+from .residuals import Regression
 
 FEW_ROWS: Final = 400
 """Past this many, neighbours show a misfit, and the work here grows as the cube of the rows."""
@@ -38,15 +38,19 @@ class SharedShapes:
     the ratio of the restricted likelihoods (Patterson and Thompson), with a process of any size in each of the two.
     """
 
-    def __init__(self, found: Residuals) -> None:
-        is_fitted = found.strata >= 0
-        cells = Factor.of(found.steps, found.strata, np.where(is_fitted, -1, found.cells))
-        lines = [found.conditions[term].values for term in found.regressors]
+    def __init__(self, regression: Regression) -> None:
+        is_fitted = regression.strata >= 0
+        cells = Factor.of(regression.steps, regression.strata, np.where(is_fitted, -1, regression.cells))
+        lines = [regression.conditions[term].values for term in regression.regressors]
         design = np.column_stack([np.eye(len(cells.counts))[cells.ids], *(standardised(z) * is_fitted for z in lines)])
         self._contrasts = null_space(design.T)
-        self._scores = found.scores()
+        self._scores = regression.scores
         # Within a unit, residuals may be related for other reasons.
-        self._may_share = (found.strata[:, None] == found.strata) & (found.units[:, None] != found.units) & is_fitted
+        self._may_share = (
+            (regression.strata[:, None] == regression.strata)
+            & (regression.units[:, None] != regression.units)
+            & is_fitted
+        )
         self._is_fitted = is_fitted
         self._spectrum = cache(self._decomposed)
 
