@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -40,49 +41,58 @@ class Connections:
         return mask
 
     def reached(self, sources: Collection[int], given: Collection[int], ends: Array | None = None) -> Array:
-        """The sources, and all that they are connected to. No walk goes on from one of the `ends`."""
+        """All that the sources are connected to. No walk goes on from one of the `ends`."""
         starts, dead_ends, is_given = np.zeros(self._shape, bool), np.zeros(self._shape, bool), self.mask(given)
         starts[START, 0] = self.mask(sources)
         dead_ends[:] = is_given, ~is_given
         if ends is not None:
             dead_ends |= ends & ~starts
         found = self._product.reached(starts.ravel(), dead_ends.ravel())
-        return np.asarray(found.reshape(self._shape).any(axis=(0, 1)))
+        return np.asarray(found.reshape(self._shape)[list(CONNECTING.ends)].any(axis=(0, 1)))
 
 
-class Folds:
-    """Folding's proof of a separation at every step and horizon, for all the variables of one step at once."""
+class Sweeps:
+    """Asks of all the variables of one step at once whether they are separated from a vertex.
+
+    In the `Sides`, the left end is that vertex and the right end is any one of those variables. Answers are by variable.
+    """
 
     def __init__(self) -> None:
         self._compiled: dict[object, Connections] = {}
 
-    def separated(self, sides: Sides) -> Array:
-        """By variable, whether it is proved separated from the left end, when put in the place of the right end."""
-        (source,), (target,), given = sides.written
-        width = sides.template.width
+    def refuted(self, sides: Sides) -> Array:
+        """Those with an open walk at one late step."""
+        claim, horizon = sides.claim(CONNECTING), sides.template.horizon or 1
+        shorter = min(horizon, 2 * sides.template.extent.margin)
+        if shorter < horizon and not claim.lasts:
+            return np.zeros(sides.template.width, bool)
+        return self._reached(_question(sides, shorter, shorter))
 
-        def ask(horizon: int, t: int) -> Question:
-            timeline, t = sides.timeline(horizon), t + sides.shift
-            conditioned = {vertex for term in given for vertex in timeline.select(term, t)}
-            rows = {vertex // width for vertex in timeline.select(target, t)}
-            sources = set(timeline.select(source, t)) - conditioned
-            return Question(timeline, CONNECTING, sources, lambda vertex: vertex // width in rows, conditioned)
+    def proved(self, sides: Sides) -> Array:
+        """Those that folding shows to have no open walk at any step."""
+        claim = replace(sides.claim(CONNECTING), ask=partial(_question, sides))
+        if not claim.slides and not claim.lasts:  # That takes too many folded graphs to compile.
+            return np.zeros(sides.template.width, bool)
+        return ~np.any([self._reached(question) for question in folded_questions(claim)], axis=0)
 
-        is_separated = np.ones(width, bool)
-        for question in folded_questions(replace(sides.claim(CONNECTING), ask=ask)):
-            connections = self._of(question.graph)
-            rows, variables = np.divmod(
-                connections.vertices[connections.reached(question.sources, question.given)], width
-            )
-            wanted = [row for row in np.unique(rows).tolist() if question.is_target(row * width)]
-            is_separated[variables[np.isin(rows, wanted)]] = False
-        return is_separated
-
-    def _of(self, folded: Graph) -> Connections:
-        assert isinstance(folded, Folded)
-        timeline = folded.graph
+    def _reached(self, question: Question) -> Array:
+        graph = question.graph
+        timeline, zones = (graph.graph, graph.zones) if isinstance(graph, Folded) else (graph, {})
         assert isinstance(timeline, Timeline)
-        key = timeline.horizon, timeline.first, *folded.zones.values()
+        key = timeline.horizon, timeline.first, *zones.values()
         if key not in self._compiled:
-            self._compiled[key] = Connections(folded, [v for v in timeline.vertices(timeline.first) if v in folded])
-        return self._compiled[key]
+            self._compiled[key] = Connections(graph, [v for v in timeline.vertices(timeline.first) if v in graph])
+        connections, width = self._compiled[key], timeline.width
+        # Where an end is also the source or a condition, it gives way.
+        reached = connections.reached(question.sources, question.given) & ~connections.mask([*question.sources, *question.given])
+        rows, variables = np.divmod(connections.vertices[reached], width)
+        wanted = [row for row in np.unique(rows).tolist() if question.is_target(row * width)]
+        return np.bincount(variables[np.isin(rows, wanted)], minlength=width) > 0
+
+
+def _question(sides: Sides, horizon: int, t: int) -> Question:
+    """Its targets are all the vertices at the step of the right end."""
+    timeline = sides.timeline(horizon)
+    sources, targets, given = ({v for term in side for v in timeline.select(term, t + sides.shift)} for side in sides.written)
+    rows = {vertex // timeline.width for vertex in targets}
+    return Question(timeline, CONNECTING, sources - given, lambda vertex: vertex // timeline.width in rows, given)

@@ -23,7 +23,7 @@ from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
 from .claims import Block, Claims, Given, Terms, alike, term_of
-from .connections import Connections, Folds
+from .connections import Connections, Sweeps
 
 MAX_VERTICES: Final = 2_000
 _MOST_SHARED: Final = 12
@@ -159,7 +159,7 @@ class _Separators:
     def _served_by(self, given: frozenset[int]) -> Array:
         """A separator is minimal if no one member can be spared (Tian, Paz and Pearl)."""
         served = ~self._connected(given)
-        served[list(given)] = False
+        served[[self.right, *given]] = False
         for member in given:
             served &= self._connected(given - {member})
         return served
@@ -176,18 +176,19 @@ class _Prover:
     def __init__(self, short: Timeline, selectors: Collection[str]) -> None:
         self.short = short
         self.selectors = selectors
-        self._folds = Folds()
+        self._sweeps = Sweeps()
 
     def holds(self, lefts: Array, variables: Array, right: Term, given: Sequence[Term]) -> Array:
         """For each of some terms of one group, whose `variables` these are."""
         conditions = [(*given, *selection) for selection in self._selections(lefts[0], right)]
-        holds = np.zeros(len(lefts), bool)
-        if len(lefts) >= _MANY_ENDS:
-            with suppress(Error):
-                questions = (Sides(self.short.template, [right], [lefts[0]], each) for each in conditions)
-                holds = np.logical_and.reduce([self._folds.separated(sides)[variables] for sides in questions])
-        if not holds.all():
-            holds[~holds] = self._by_halves(list(lefts[~holds]), right, conditions)
+        holds, is_unsettled = np.zeros(len(lefts), bool), np.ones(len(lefts), bool)
+        with suppress(Error):
+            questions = [Sides(self.short.template, [right], [lefts[0]], each) for each in conditions]
+            is_unsettled = ~np.any([self._sweeps.refuted(sides)[variables] for sides in questions], axis=0)
+            if is_unsettled.sum() >= _MANY_ENDS:
+                holds = is_unsettled & np.all([self._sweeps.proved(sides)[variables] for sides in questions], axis=0)
+        if (is_unsettled := is_unsettled & ~holds).any():
+            holds[is_unsettled] = self._by_halves(list(lefts[is_unsettled]), right, conditions)
         return holds
 
     def _by_halves(self, lefts: list[Term], right: Term, conditions: list[Terms]) -> list[bool]:
