@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import eye_array
 
 from ..arrays import Array, ratio, spread
 from ..model.terms import Term
@@ -58,9 +58,7 @@ class Features:
         owners, columns = np.append(owners, owners[has_size]), np.append(columns, sizes)
         # One pass over every variable is quicker than picking some out.
         table, squares = self._by_row
-        picked: csc_array[np.float64] = csc_array(
-            (np.ones(len(rows)), (np.arange(len(rows)), rows)), shape=(len(rows), len(table))
-        )
+        picked = eye_array(len(table), format="csr")[rows]
         sums = groups.weighted(weights) @ picked @ table
         squares = groups.weighted(np.ones((len(rows), 1))) @ picked @ squares
         return (
@@ -86,7 +84,7 @@ class Features:
 
 
 def encoded(values: Array, is_text: bool) -> tuple[list[Array], bool]:
-    """A variable as numbers: itself, and whether it has each of its commonest values. Also, whether it is continuous."""
+    """A variable as numbers: itself, and whether it has each of its commonest values. Also, if it is continuous."""
     is_known = ~np.isnan(values)
     if not is_known.any():
         return [], False

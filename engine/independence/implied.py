@@ -5,7 +5,6 @@ Their number is quadratic in the variables, so the earlier ends are handled as a
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Final
@@ -13,23 +12,21 @@ from typing import Final
 import numpy as np
 
 from ..arrays import Array
-from ..criteria.separation import Sides, separation
 from ..errors import Error
 from ..model.template import Template
-from ..model.terms import Index, Step, Term
+from ..model.terms import Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from .claims import Block, Claims, Given, Terms, alike, term_of
-from .connections import Connections, Sweeps
+from .claims import Block, Claims, Given, alike, term_of
+from .connections import Connections
+from .proofs import Prover
 
 MAX_VERTICES: Final = 2_000
 _MOST_SHARED: Final = 12
 """Sharing a separator takes a search for each of its members."""
-_MANY_ENDS: Final = 12
-"""From this many on, a proof is worth compiling its graphs."""
 _UNKNOWN: Final = -2
 _INSEPARABLE: Final = -1
 
@@ -51,48 +48,66 @@ def graph_claims(
         raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES:,}", help=fix)
     timeline, arrays = unroll(template, horizon), Arrays(short, short.vertices())
     connections = Connections(short, short.vertices(short.first))
-    spelling, prover, groups = _Spelling(short), _Prover(short, selectors), _alike(short, observed, selectors)
+    ledger, groups = _Ledger(short, timeline, selectors), _alike(short, observed, selectors)
     fixed = Step("T", short.horizon) if extent.tail and short.horizon < horizon else Step("", 0)
-    blocks: list[Block] = []
-    claimed: dict[int, list[Array]] = defaultdict(lambda: [np.zeros(0, int)])
     # The latest come first, because their separators are not cut short by the start.
     for done, right in enumerate(reversed(observed)):
         progress("proving independencies", done / size)
         separators = _Separators(arrays, connections, right)
+        parents = sorted(
+            {vertex for vertex in short.neighbours(right, "<-") if vertex >= 0 and short.is_observed(vertex)}
+        )
         for lefts in _earlier(short, groups, right, selectors):
             moving = [v // short.width for v in (int(lefts[0]), right) if v % short.width in template.periodic]
             for origin in (Step("t", max(moving)), fixed) if moving else (fixed,):
-                numbers, terms = spelling.numbers(origin), spelling.terms
-                other, unproved = int(numbers[right]), [lefts[:0]]
-                fresh = lefts[~np.isin(numbers[lefts], np.concatenate(claimed[other]), kind="table")]
-                for given, ends in separators.of(fresh):
-                    between = [terms[numbers[vertex]] for vertex in given]
-                    holds = prover.holds(terms[numbers[ends]], ends % short.width, terms[other], between)
-                    unproved.append(ends[~holds])
-                    if len(proved := numbers[ends[holds]]):
-                        claimed[other].append(proved)
-                        instances = _instances(timeline, terms[proved[0]], terms[other], between)
-                        blocks.append(Block(proved[::-1], other, instances))
+                unproved = [lefts[:0]]
+                for given, ends in separators.of(ledger.unclaimed(lefts, right, origin)):
+                    ends = ledger.claim(ends, right, given, origin)
+                    # A parent that seems spare on a few steps may be needed for a path through earlier ones.
+                    if set(given) < set(parents):
+                        ends = ledger.claim(ends, right, parents, origin)
+                    unproved.append(ends)
                 if not len(lefts := np.concatenate(unproved)):
                     break
-    return Claims(list(spelling.terms), blocks[::-1])
+    return Claims(list(ledger.terms), ledger.blocks[::-1])
 
 
-class _Spelling:
-    """Numbers the terms that the vertices of a timeline become, when they are counted from some origin."""
+class _Ledger:
+    """The claims so far. Vertices are those of `short`, and become terms when they are counted from an origin."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self.timeline = timeline
+    def __init__(self, short: Timeline, full: Timeline, selectors: Collection[str]) -> None:
+        self.short = short
+        self.full = full
         self.terms: Array = np.empty(0, object)
-        self.numbers = cache(self._numbered)
+        self.blocks: list[Block] = []
+        self._prover = Prover(short, selectors)
         self._known: dict[Term, int] = {}
+        self._numbers = cache(self._numbered)
+        self._claimed: dict[int, Array] = defaultdict(lambda: np.zeros(0, int))
+
+    def unclaimed(self, lefts: Array, right: int, origin: Step) -> Array:
+        numbers = self._numbers(origin)
+        return np.asarray(lefts[~np.isin(numbers[lefts], self._claimed[numbers[right]])])
+
+    def claim(self, lefts: Array, right: int, given: Sequence[int], origin: Step) -> Array:
+        """Enters those of `lefts` whose separation can be proved, and returns the others."""
+        if not len(lefts):
+            return lefts
+        numbers = self._numbers(origin)
+        other, *between = self.terms[numbers[[right, *given]]]
+        holds = self._prover.holds(self.terms[numbers[lefts]], lefts % self.short.width, other, between)
+        if len(proved := numbers[lefts[holds]]):
+            self._claimed[numbers[right]] = np.append(self._claimed[numbers[right]], proved)
+            instances = _instances(self.full, self.terms[proved[0]], other, between)
+            self.blocks.append(Block(proved[::-1], int(numbers[right]), instances))
+        return np.asarray(lefts[~holds])
 
     def _numbered(self, origin: Step) -> Array:
-        """By vertex."""
-        timeline, known = self.timeline, self._known
-        numbers = np.full(timeline.after(timeline.horizon + 1), -1)
-        for vertex in timeline.vertices():
-            numbers[vertex] = known.setdefault(term_of(timeline, vertex, origin), len(known))
+        """By vertex, the number of its term."""
+        short, known = self.short, self._known
+        numbers = np.full(short.after(short.horizon + 1), -1)
+        for vertex in short.vertices():
+            numbers[vertex] = known.setdefault(term_of(short, vertex, origin), len(known))
         self.terms = np.fromiter(known, object)
         return numbers
 
@@ -168,57 +183,6 @@ class _Separators:
         """By vertex, whether it is connected to `right`."""
         reached = self.connections.vertices[self.connections.reached([self.right], given, ends)]
         return np.bincount(reached[reached >= 0], minlength=len(self._chosen)) > 0
-
-
-class _Prover:
-    """Proves separations at every step, also among the episodes that last long enough to show both ends."""
-
-    def __init__(self, short: Timeline, selectors: Collection[str]) -> None:
-        self.short = short
-        self.selectors = selectors
-        self._sweeps = Sweeps()
-
-    def holds(self, lefts: Array, variables: Array, right: Term, given: Sequence[Term]) -> Array:
-        """For each of some terms of one group, whose `variables` these are."""
-        conditions = [(*given, *selection) for selection in self._selections(lefts[0], right)]
-        holds, is_unsettled = np.zeros(len(lefts), bool), np.ones(len(lefts), bool)
-        with suppress(Error):
-            questions = [Sides(self.short.template, [right], [lefts[0]], each) for each in conditions]
-            is_unsettled = ~np.any([self._sweeps.refuted(sides)[variables] for sides in questions], axis=0)
-            if is_unsettled.sum() >= _MANY_ENDS:
-                holds = is_unsettled & np.all([self._sweeps.proved(sides)[variables] for sides in questions], axis=0)
-        if (is_unsettled := is_unsettled & ~holds).any():
-            holds[is_unsettled] = self._by_halves(list(lefts[is_unsettled]), right, conditions)
-        return holds
-
-    def _by_halves(self, lefts: list[Term], right: Term, conditions: list[Terms]) -> list[bool]:
-        """One proof serves them all, and where it fails they are halved."""
-        # It is an error if one of the vertices does not exist at the full horizon.
-        with suppress(Error):
-            # The separator lies close to `right`, so a search from there soon ends.
-            verdicts = (separation(Sides(self.short.template, [right], lefts, given)) for given in conditions)
-            if all(verdict.holds and verdict.complete for verdict in verdicts):
-                return [True] * len(lefts)
-        if len(lefts) == 1:
-            return [False]
-        halves = lefts[: len(lefts) // 2], lefts[len(lefts) // 2 :]
-        return [holds for half in halves for holds in self._by_halves(half, right, conditions)]
-
-    def _selections(self, left: Term, right: Term) -> list[Terms]:
-        """What is known of a row that shows both ends: without the selectors on their own rows, and with them."""
-        template = self.short.template
-        earlier, same_row = list[Term](), list[Term]()
-        for end in (left, right):
-            waits = Step("T", 1) if self.short.step(template.numbers[end.name]) else None
-            if (step := end.index.last if end.index else waits) is None:
-                continue
-            for name in self.selectors:
-                is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
-                if is_indexed and before != Step("", 0):
-                    earlier.append(Term(name, Index(Step("", 1), before)))
-                if name not in (left.name, right.name):
-                    same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
-        return list(dict.fromkeys((tuple(earlier), (*earlier, *same_row))))
 
 
 def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> Given:

@@ -79,7 +79,7 @@ class Misfit:
         self._in_few: dict[int, list[_Neighbourhood]] = {}
 
     def biases(self, left: Array, right: Array, owner: int, columns: Array) -> list[Bias]:
-        """Estimates of the upward bias in the sums of `left` times these columns of `right`, the residuals of `owner`."""
+        """Estimates of the upward bias in the sums of `left` times these columns of `right`, which is `owner`'s."""
         if len(self._levels) <= _FEW:
             return [each.bias(left, right[:, columns]) for each in self._in_all]
         if owner not in self._in_few:
