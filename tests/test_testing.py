@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.independence import trial
+from statewise.engine.independence import dependence, proofs, trial
 from statewise.engine.independence.dependence import holm
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
@@ -66,21 +66,25 @@ SHAPES = {
     "saturating product": (3, lambda z: 2 * np.tanh(z.prod(axis=0))),
     "wave": (3, lambda z: 3 * np.sin(2 * z[0] * z[1] + 2 * z[2])),
     "three among eight": (8, lambda z: 2 * np.sign(z[:3].prod(axis=0))),
+    "three jumps": (3, lambda z: 2 * np.sign(z.prod(axis=0))),
     "many products": (12, lambda z: (z[:6] * z[6:]).sum(axis=0)),
 }
 
 
-def shape_rejections(name, size, effect):
-    width, shape = SHAPES[name]
+def shape_results(width, shape, size, effect):
     names = [f"Z{n}" for n in range(width)]
     graph = "; ".join([f"{', '.join(names)} -> X, Y", *map(" -> ".join, combinations(names, 2))])
     for random in map(np.random.default_rng, range(8)):
         z, (x, y) = random.normal(size=(width, size)), random.normal(size=(2, size))
         frame = pd.DataFrame(z.T, columns=names).assign(X=shape(z) + x, Y=shape(z) + y + effect * x)
-        yield on_frame(graph, frame, "test graph").rejected
+        yield on_frame(graph, frame, "test graph")
 
 
-@pytest.mark.parametrize("size", [400, 1500])
+def shape_rejections(name, size, effect):
+    return [result.rejected for result in shape_results(*SHAPES[name], size, effect)]
+
+
+@pytest.mark.parametrize("size", [40, 80, 150, 500, 1500])
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
     assert sum(shape_rejections(name, size, 0)) <= 1
@@ -89,6 +93,59 @@ def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
 @pytest.mark.parametrize("name", ["jump", "saturating product"])
 def test_an_edge_is_found_beside_such_a_shape(name):
     assert all(shape_rejections(name, 2000, 0.5))
+
+
+@pytest.mark.parametrize(("width", "size"), [(1, 100), (2, 100), (3, 150), (8, 300)])
+def test_a_linear_edge_is_found_in_a_small_log(width, size):
+    assert all(result.rejected for result in shape_results(width, lambda z: z.sum(axis=0), size, 1))
+
+
+def test_a_dependence_that_may_be_a_shape_is_noted():
+    results = list(shape_results(*SHAPES["three jumps"], 80, 0))
+    assert sum("80 rows are too few" in " ".join(result.notes) for result in results) > 4
+
+
+def wide_logs(is_discrete, effect):
+    """A tree of 40 variables, in which X5 also has an effect on X30 a step later."""
+    random, steps = np.random.default_rng(0), []
+    for t in range(1, 5):
+        row = {"id": np.arange(1000), "time": t}
+        for n in range(40):
+            mean = row[f"X{n // 2}"] if n else steps[-1]["X0"] if steps else 0
+            if n == 30 and steps:
+                mean = mean + effect(steps[-1]["X5"], row)
+            row[f"X{n}"] = random.normal(mean / 2, 1, 1000)
+            if is_discrete:
+                row[f"X{n}"] = np.sign(row[f"X{n}"])
+        steps.append(row)
+    return pd.concat(map(pd.DataFrame, steps))
+
+
+@pytest.mark.parametrize(
+    ("is_discrete", "effect"),
+    [
+        (True, lambda cause, row: 0.5 * cause),
+        (True, lambda cause, row: 0.8 * cause * row["X15"]),
+        (False, lambda cause, row: 0.3 * cause),
+        (False, lambda cause, row: 0.3 * cause**2),
+    ],
+)
+def test_sifting_a_wide_graph_changes_nothing(is_discrete, effect, monkeypatch):
+    graph = "X0[t-1] -> X0[t]; " + "; ".join(f"X{n // 2}[t] -> X{n}[t]" for n in range(1, 40))
+    sifted = on_frame(graph, wide_logs(is_discrete, effect), "test graph")
+    assert (sifted.rejected, sifted.tests[0].left, sifted.tests[0].right) == (True, "X5[t-1]", "X30[t]")
+    monkeypatch.setattr(dependence, "_WIDE", np.inf)
+    monkeypatch.setattr(proofs, "_WIDE", np.inf)
+    whole = on_frame(graph, wide_logs(is_discrete, effect), "test graph")
+    found, expected = ({(t.left, t.right, t.given, t.rows): t.p for t in each.tests} for each in (sifted, whole))
+    assert found == pytest.approx(expected)
+
+
+def test_a_path_through_the_distant_past_keeps_a_parent_in_the_separator():
+    chain = "; ".join(f"{a}[t] ~ normal({b}[t-1], 1)" for a, b in ("BR", "CB", "DC", "ED", "FE", "GF", "YG"))
+    model = f"R[t] ~ normal(R[t-1], 1); {chain}; horizon 12; simulate 40 episodes seed 1; test graph"
+    tests = {(test.left, test.right): test.given for test in statewise.run(model)[-1].tests}
+    assert tests["R[t]", "Y[t]"] == ("G[t-1]",)
 
 
 def test_each_independence_of_a_graph_holds_and_has_a_minimal_separator():

@@ -133,9 +133,38 @@ class _Products:
 
     def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
         """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
-        regression = self.regression
         left, right = self.left.of(one), self.right.of(other)
-        block = np.ix_(self.left.owners == one, self.right.owners == other)
+        ones, others, weights, floors = self._tried(
+            left, right, np.ix_(self.left.owners == one, self.right.owners == other)
+        )
+        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
+        totals = np.einsum("ij,ij->j", x, y)
+        signs = np.append(np.where(totals[:-2] < 0, -1, 1), [1, 1])
+        by_unit = self._units.sums(x * y / np.sqrt(self.regression.freedom)[:, None])
+        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
+        z = ratio(signs * totals, np.sqrt(variances))
+        log_ps = _bonferroni(z)
+
+        def could_matter() -> bool:
+            """Misfit and shapes are costly to gauge and can only raise p."""
+            return bool(self.regression.regressors) and bool(log_ps.min() <= np.log(min(LEVEL, notable)))
+
+        if could_matter():
+            biases = self._misfit.biases(signs * x, right.residuals, other, others)
+            log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
+        log_p = float(log_ps.min())
+        if could_matter() and len(x) <= FEW_ROWS:
+            lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
+            tried = sorted({0, int(log_ps.argmin())})
+            against = [self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in tried]
+            # The first product is of the means. If a shape may be all that they share, it gets into the others too.
+            is_shape = z[0] > -ndtri(LEVEL / 2) and against[0] > np.log(LEVEL)
+            log_p = max(log_p, against[0] if is_shape else against[-1])
+        return log_p if log_p <= np.log(notable) else 0, log_ps.min() <= np.log(LEVEL * notable) < log_p
+
+    def _tried(self, left: Side, right: Side, block: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
+        """The left column, right column, weights and floor of each plain product, and then of the two learned ones."""
+        regression = self.regression
         pairs = list(product(range(len(left.owners)), range(len(right.owners))))
         plain, floors = len(pairs), list(self.floors[block].ravel())
         weights = np.ones((len(regression.cells), plain + 2))
@@ -148,28 +177,7 @@ class _Products:
             floors.append(effects**2 @ pattern.floors[1 - half, :, i, j])
             pairs.append((i, j))
         ones, others = np.array(pairs).T
-        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
-        totals = np.einsum("ij,ij->j", x, y)
-        signs = np.where((totals < 0) & (np.arange(len(pairs)) < plain), -1, 1)
-        by_unit = self._units.sums(x * y / np.sqrt(regression.freedom)[:, None])
-        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
-        z = ratio(signs * totals, np.sqrt(variances))
-        log_ps, worth = _bonferroni(z), np.log(min(LEVEL, notable))
-        # Misfit is costly to gauge and can only raise p, so it waits until it could matter.
-        if regression.regressors and log_ps.min() <= worth:
-            biases = self._misfit.biases(signs * x, right.residuals, other, others)
-            log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
-        best, log_p = int(log_ps.argmin()), float(log_ps.min())
-        is_damning = log_p <= np.log(LEVEL * notable)
-        if regression.regressors and log_p <= worth and len(x) <= FEW_ROWS:
-            lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
-            against = [
-                self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in sorted({0, best})
-            ]
-            # A shape that may be all that the means share gets into every other product too, on a finer scale.
-            is_shape = z[0] > -ndtri(LEVEL / 2) and against[0] > np.log(LEVEL)
-            log_p = max(log_p, against[0] if is_shape else against[-1])
-        return log_p if log_p <= np.log(notable) else 0, is_damning and log_p > np.log(LEVEL * notable)
+        return ones, others, weights, np.array(floors)
 
     @cached_property
     def _units(self) -> Factor:

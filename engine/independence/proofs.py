@@ -19,8 +19,8 @@ from ..walks.search import Question
 from .claims import Terms
 from .connections import Connections
 
-_MANY_ENDS: Final = 12
-"""From this many on, a proof is worth compiling its graphs."""
+_WIDE: Final = 16
+"""From this many variables on, folded graphs are worth compiling."""
 
 
 class Prover:
@@ -38,7 +38,7 @@ class Prover:
         with suppress(Error):
             questions = [Sides(self.short.template, [right], [lefts[0]], each) for each in conditions]
             is_unsettled = ~np.any([self._sweeps.refuted(sides)[variables] for sides in questions], axis=0)
-            if is_unsettled.sum() >= _MANY_ENDS:
+            if is_unsettled.any() and self.short.width >= _WIDE:
                 holds = is_unsettled & np.all([self._sweeps.proved(sides)[variables] for sides in questions], axis=0)
         if (is_unsettled := is_unsettled & ~holds).any():
             holds[is_unsettled] = self._by_halves(list(lefts[is_unsettled]), right, conditions)

@@ -55,11 +55,11 @@ class SharedShapes:
         self._spectrum = cache(self._decomposed)
 
     def log_p(self, left: Array, weights: Array, right: Array) -> float:
-        """For the noise of `left`, times `weights`, being no more than uncorrelated with that of `right`."""
+        """Two-sided, for the noises of `left` times `weights` and of `right`. Only a positive correlation counts."""
         x, y = standardised(weights * self._off_the_line(left)), standardised(self._off_the_line(right))
         spectra = map(self._spectrum, self._likeliest(x + y))
         z = min(_excess_noise((x + y) @ axes, (x - y) @ axes, variances) for variances, axes in spectra)
-        return float(log_ndtr(-z))
+        return float(np.log(2) + log_ndtr(-max(0, z)))
 
     def _off_the_line(self, column: Array) -> Array:
         return np.asarray(self._contrasts @ (column @ self._contrasts))
