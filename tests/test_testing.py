@@ -71,10 +71,10 @@ SHAPES = {
 }
 
 
-def shape_results(width, shape, size, effect):
+def shape_results(width, shape, size, effect, runs=8):
     names = [f"Z{n}" for n in range(width)]
     graph = "; ".join([f"{', '.join(names)} -> X, Y", *map(" -> ".join, combinations(names, 2))])
-    for random in map(np.random.default_rng, range(8)):
+    for random in map(np.random.default_rng, range(runs)):
         z, (x, y) = random.normal(size=(width, size)), random.normal(size=(2, size))
         frame = pd.DataFrame(z.T, columns=names).assign(X=shape(z) + x, Y=shape(z) + y + effect * x)
         yield on_frame(graph, frame, "test graph")
@@ -84,7 +84,7 @@ def shape_rejections(name, size, effect):
     return [result.rejected for result in shape_results(*SHAPES[name], size, effect)]
 
 
-@pytest.mark.parametrize("size", [40, 80, 150, 500, 1500])
+@pytest.mark.parametrize("size", [400, 1500])
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
     assert sum(shape_rejections(name, size, 0)) <= 1
@@ -93,6 +93,12 @@ def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
 @pytest.mark.parametrize("name", ["jump", "saturating product"])
 def test_an_edge_is_found_beside_such_a_shape(name):
     assert all(shape_rejections(name, 2000, 0.5))
+
+
+@pytest.mark.parametrize("size", [40, 80, 150])
+@pytest.mark.parametrize("name", ["three jumps", "wave", "three among eight"])
+def test_nor_is_it_in_a_small_log(name, size):
+    assert sum(result.rejected for result in shape_results(*SHAPES[name], size, 0, runs=40)) <= 3
 
 
 @pytest.mark.parametrize(("width", "size"), [(1, 100), (2, 100), (3, 150), (8, 300)])

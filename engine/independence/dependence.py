@@ -39,10 +39,10 @@ def evidence(
     A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
     """
     results = np.zeros((len(lefts), len(rights)), EVIDENCE)
-    shapes = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
-    if not (shapes := [cases for cases in shapes if len(cases.rows) > 2]):
+    variants = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
+    if not (variants := [cases for cases in variants if len(cases.rows) > 2]):
         return results[pairs]
-    regression, kept = Regression(sample, shapes), np.arange(len(lefts))
+    regression, kept = Regression(sample, variants), np.arange(len(lefts))
     results["is_exact"] = not regression.regressors
     if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
         (right,) = regression.residuals(rights)

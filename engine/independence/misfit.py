@@ -29,8 +29,8 @@ _FARTHEST: Final = 4
 _SLACK: Final = 1
 """Nearly the nearest rows will do. With many conditions, they are far quicker to find."""
 _APART: Final = 1e6
-_FEW: Final = 3
-_MOST_SCREENED: Final = 20
+FEW_CONDITIONS: Final = 3
+MOST_SCREENED: Final = 20
 _SIGNIFICANT: Final = 3
 _MOST_CUBIC_WORK: Final = 1e9
 
@@ -80,7 +80,7 @@ class Misfit:
 
     def biases(self, left: Array, right: Array, owner: int, columns: Array) -> list[Bias]:
         """Estimates of the upward bias in the sums of `left` times these columns of `right`, which is `owner`'s."""
-        if len(self._levels) <= _FEW:
+        if len(self._levels) <= FEW_CONDITIONS:
             return [each.bias(left, right[:, columns]) for each in self._in_all]
         if owner not in self._in_few:
             # Only the last is kept, since claims come in the order of their right terms.
@@ -138,7 +138,7 @@ class Misfit:
             ranked = sorted(range(len(bins)), key=lambda n: -_unevenness(bins[n], spread))
             scores = {
                 (i, j, k): _unevenness((bins[i] * width + bins[j]) * width + bins[k], column)
-                for i, j, k in combinations(sorted(ranked[:_MOST_SCREENED]), _FEW)
+                for i, j, k in combinations(sorted(ranked[:MOST_SCREENED]), FEW_CONDITIONS)
             }
             if scores[best := max(scores, key=scores.__getitem__)] > _SIGNIFICANT:
                 telling.add(best)

@@ -69,14 +69,14 @@ class Condition(NamedTuple):
 
 
 class Regression:
-    """On some conditions. Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
+    """On conditions that may differ between steps. Each variant is fitted alone, and their rows laid end to end."""
 
-    def __init__(self, sample: Sample, shapes: list[Cases]) -> None:
+    def __init__(self, sample: Sample, variants: list[Cases]) -> None:
         self.sample = sample
         self.rows, self.steps, self.units, self.halves = map(
-            np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
+            np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in variants), strict=True)
         )
-        self.conditions = _conditions(shapes, sample.texts)
+        self.conditions = _conditions(variants, sample.texts)
         self.cells = np.zeros_like(self.rows)
         """Rows in one cell have the same half, step and matched conditions."""
         self.strata = np.full(len(self.rows), -1)
@@ -85,12 +85,12 @@ class Regression:
         """The conditions that could not be matched."""
         self.freedom = np.empty(len(self.rows))
         """For each row, the share of its variance that the fit leaves in it. It is set when the fits are made."""
-        self._shapes: list[tuple[slice, Cases, _Matching]] = []
+        self._variants: list[tuple[slice, Cases, _Matching]] = []
         self._kept: list[tuple[Array | slice, _Fit]] = []
         start = 0
-        for cases in shapes:
+        for cases in variants:
             own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
-            self._shapes.append((own, cases, matching))
+            self._variants.append((own, cases, matching))
             self.cells[own] = matching.cells.ids + (self.cells.max() + 1 if start else 0)
             if matching.fitted:
                 self.regressors += (each.term for each in matching.fitted if each.term not in self.regressors)
@@ -127,7 +127,7 @@ class Regression:
         return np.column_stack([normal_scores(each.counts)[each.ids] for each in levels])
 
     def _fitted(self) -> Iterator[tuple[Array | slice, "_Fit"]]:
-        for own, cases, matching in self._shapes:
+        for own, cases, matching in self._variants:
             within = 1 - 1 / matching.cells.counts[matching.cells.ids]
             if matching.fitted:
                 for part, fit in _fits(cases, matching):
@@ -138,13 +138,13 @@ class Regression:
             self.freedom[own] = within.clip(0.01)
 
 
-def _conditions(shapes: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:
+def _conditions(variants: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:
     """Where a condition does not apply, it has a level of its own."""
-    terms = dict.fromkeys(term for cases in shapes for term in cases.conditions)
-    lowest = {term: min(c.conditions[term].min() for c in shapes if term in c.conditions) for term in terms}
+    terms = dict.fromkeys(term for cases in variants for term in cases.conditions)
+    lowest = {term: min(c.conditions[term].min() for c in variants if term in c.conditions) for term in terms}
     return {
         term: Condition.of(
-            term, np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in shapes]), texts
+            term, np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in variants]), texts
         )
         for term, low in lowest.items()
     }

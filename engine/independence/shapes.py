@@ -17,14 +17,13 @@ from scipy.special import log_ndtr
 from ..arrays import Array
 from .factors import Factor
 from .features import standardised
+from .misfit import FEW_CONDITIONS, MOST_SCREENED
 from .residuals import Regression
 
-FEW_ROWS: Final = 400
+FEW_ROWS: Final = 500
 """Past this many, neighbours show a misfit, and the work here grows as the cube of the rows."""
 _ROUGHNESS: Final = 2 / np.sqrt(np.pi)
 """The rate at which the correlation of sign(z) between two rows falls with their distance, for a normal z."""
-_FEW: Final = 3
-_MOST_SCREENED: Final = 20
 _SETS_TRIED: Final = 2
 _SIZES: Final = np.append(0, np.geomspace(0.03, 300, 30))
 """The variances of a shape that are tried, as multiples of that of the noise."""
@@ -66,15 +65,15 @@ class SharedShapes:
 
     def _likeliest(self, shared: Array) -> list[tuple[int, ...]]:
         """The sets of a few conditions in which close rows are most alike."""
-        if self._scores.shape[1] <= _FEW:
+        if self._scores.shape[1] <= FEW_CONDITIONS:
             return [tuple(range(self._scores.shape[1]))]
         ones, others = np.nonzero(np.triu(self._may_share))
         scores, products = self._scores.T.astype(np.float32), (shared[ones] * shared[others]).astype(np.float32)
         kernels = np.exp(np.float32(-_ROUGHNESS) * np.abs(scores.take(ones, axis=1) - scores.take(others, axis=1)))
-        screened = np.sort(np.argsort(-(kernels @ products))[:_MOST_SCREENED])
+        screened = np.sort(np.argsort(-(kernels @ products))[:MOST_SCREENED])
         kernels = kernels[screened]
         alike = np.array([(kernels * (products * kernel)) @ kernels.T for kernel in kernels])
-        best = nlargest(_SETS_TRIED, combinations(range(len(screened)), _FEW), key=alike.__getitem__)
+        best = nlargest(_SETS_TRIED, combinations(range(len(screened)), FEW_CONDITIONS), key=alike.__getitem__)
         return [tuple(screened[list(few)]) for few in best]
 
     def _decomposed(self, few: tuple[int, ...]) -> tuple[Array, Array]:
