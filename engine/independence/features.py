@@ -58,7 +58,7 @@ class Features:
         owners, columns = np.append(owners, owners[has_size]), np.append(columns, sizes)
         # One pass over every variable is quicker than picking some out.
         table, squares = self._by_row
-        picked = eye_array(len(table), format="csr")[rows]
+        picked = eye_array(len(table)).tocsr()[rows]
         sums = groups.weighted(weights) @ picked @ table
         squares = groups.weighted(np.ones((len(rows), 1))) @ picked @ squares
         return (
