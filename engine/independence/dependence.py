@@ -13,59 +13,66 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from ..arrays import Array, grouped, ratio
-from .claims import Claim
+from ..model.terms import Term
+from .claims import Given
 from .factors import Factor
 from .misfit import Misfit
-from .residuals import Residuals, Side, residuals
+from .residuals import MOST_KEPT, Regression, Side
 from .sample import Sample
+from .shapes import FEW_ROWS, SharedShapes
+from .sieve import sifted
 
 LEVEL: Final = 0.05
-_SMALLEST_GROUPS: Final = 2
-"""Rows in a group, on average, below which nothing can be learned about it."""
+_WIDE: Final = 12
+"""From this many left terms for each right one, they are sifted first."""
+EVIDENCE: Final = np.dtype([("log_p", float), ("rows", int), ("is_exact", bool), ("may_be_shape", bool)])
+"""`rows` counts those that had another row to be compared with. `is_exact` means that no condition was regressed on.
+`may_be_shape` means that the claim would be rejected, but for too few rows to rule out a shared shape.
+"""
 
 
-class Evidence(NamedTuple):
-    log_p: float
-    rows: int
-    """Those that had another row to be compared with."""
-    is_exact: bool
-    """Whether every condition was matched exactly, with no regression."""
-
-
-def evidence(sample: Sample, notable: float, claims: list[Claim]) -> list[Evidence | None]:
-    """For claims with the same conditions and rows. None where the logs hold nothing that bears on one.
+def evidence(
+    sample: Sample, lefts: list[Term], rights: list[Term], given: Given, pairs: tuple[Array, Array], notable: float
+) -> Array:
+    """An `EVIDENCE` for each pair of places in `lefts` and `rights`. The terms of a side have values on the same rows.
 
     A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
     """
-    first = claims[0]
-    shapes = [sample.cases((first.left, first.right), given, steps) for given, steps in first.given.items()]
-    if not (shapes := [cases for cases in shapes if len(cases.rows) > 2]):
-        return [None] * len(claims)
-    lefts = {term: n for n, term in enumerate(dict.fromkeys(claim.left for claim in claims))}
-    rights = {term: n for n, term in enumerate(dict.fromkeys(claim.right for claim in claims))}
-    found = residuals(sample, shapes, list(lefts), list(rights))
-    products = _Products(found)
-    rows, suspects = _rows_compared(found), products.suspects(notable)
-    pairs = [(lefts[claim.left], rights[claim.right]) for claim in claims]
-    log_ps = {pair: products.log_p(*pair, notable) for pair in sorted(suspects.intersection(pairs), key=lambda p: p[1])}
-    return [
-        Evidence(log_ps.get(pair, 0), int(rows[pair]), not found.regressors) if rows[pair] else None for pair in pairs
-    ]
+    results = np.zeros((len(lefts), len(rights)), EVIDENCE)
+    variants = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
+    if not (variants := [cases for cases in variants if len(cases.rows) > 2]):
+        return results[pairs]
+    regression, kept = Regression(sample, variants), np.arange(len(lefts))
+    results["is_exact"] = not regression.regressors
+    if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
+        (right,) = regression.residuals(rights)
+        is_kept, varies = sifted(sample, lefts, regression, right, notable)
+        results["rows"] = _rows_compared(regression, varies, right.varies)
+        if not len(kept := kept[is_kept]):
+            return results[pairs]
+        (left,) = regression.residuals([lefts[n] for n in kept])
+    else:
+        left, right = regression.residuals(lefts, rights)
+    results["rows"][kept] = _rows_compared(regression, left.varies, right.varies)
+    products, is_claimed = _Products(regression, left, right), np.zeros(results.shape, bool)
+    is_claimed[pairs] = True
+    # The gauge of misfit keeps its work on one right term, so those come in order.
+    for other, one in np.argwhere((products.suspects(notable) & is_claimed[kept]).T):
+        pair = kept[one], other
+        results["log_p"][pair], results["may_be_shape"][pair] = products.log_p(one, other, notable)
+    return results[pairs]
 
 
-def holm(log_ps: list[float]) -> list[float]:
+def holm(log_ps: Array) -> Array:
     """The p-values, adjusted so that the chance of any false rejection is at most the level."""
     order, adjusted = np.argsort(log_ps, kind="stable"), np.empty(len(log_ps))
     adjusted[order] = np.maximum.accumulate(np.exp(log_ps)[order] * np.arange(len(log_ps), 0, -1))
-    return list(map(float, np.minimum(adjusted, 1)))
+    return np.minimum(adjusted, 1)
 
 
-def _rows_compared(found: Residuals) -> Array:
-    """By left and right term."""
-    left, right = (
-        side.variances @ np.eye(side.owners.max() + 1)[side.owners] > 0 for side in (found.left, found.right)
-    )
-    return np.asarray((left.T * np.bincount(found.cells).astype(float)) @ right)
+def _rows_compared(regression: Regression, left: Array, right: Array) -> Array:
+    """By left and right term, from whether each varies in each cell."""
+    return np.asarray((left * np.bincount(regression.cells).astype(float)) @ right.T)
 
 
 class _Pattern(NamedTuple):
@@ -80,12 +87,12 @@ class _Pattern(NamedTuple):
     """The posterior mean of each group, under a normal prior whose variance is fitted by moments."""
 
     @classmethod
-    def of(cls, found: Residuals, groups: Array, left: Side, right: Side) -> "_Pattern":
+    def of(cls, regression: Regression, groups: Array, left: Side, right: Side) -> "_Pattern":
         count = int(groups.max()) + 1
-        ids, shape = found.halves * count + groups, (2, count, len(left.owners), len(right.owners))
+        ids, shape = regression.halves * count + groups, (2, count, len(left.owners), len(right.owners))
         sums = Factor(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
-        alike, examples = grouped([found.cells, groups], len(groups))
-        cells, weights = found.cells[examples], np.bincount(alike, 1 / found.freedom)[:, None]
+        alike, examples = grouped([regression.cells, groups], len(groups))
+        cells, weights = regression.cells[examples], np.bincount(alike, 1 / regression.freedom)[:, None]
         floors = Factor(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
         floors = floors.reshape(shape)
         degrees = np.count_nonzero(floors, axis=1)
@@ -102,12 +109,13 @@ class _Pattern(NamedTuple):
 class _Products:
     """Of each left residual with each right one."""
 
-    def __init__(self, found: Residuals) -> None:
-        self.found = found
-        self.groupings = _groupings(found)
+    def __init__(self, regression: Regression, left: Side, right: Side) -> None:
+        self.regression = regression
+        self.left = left
+        self.right = right
         excess, tried = [], []
-        for groups in self.groupings:
-            pattern = _Pattern.of(found, groups, found.left, found.right)
+        for groups in regression.groupings:
+            pattern = _Pattern.of(regression, groups, left, right)
             excess.append(pattern.excess)
             tried.append(pattern.tried())
         self.excess = np.array(excess)
@@ -118,58 +126,73 @@ class _Products:
         self.bounds = np.maximum(plain, learned.max(axis=0))
         """No z-score of a pair of columns exceeds this, since `log_p` only adds to the variances."""
 
-    def suspects(self, notable: float) -> set[tuple[int, int]]:
-        """The pairs of terms whose p may be notable."""
-        left, right = np.nonzero(self.bounds > -ndtri(notable / 4))
-        return set(zip(self.found.left.owners[left].tolist(), self.found.right.owners[right].tolist(), strict=True))
+    def suspects(self, notable: float) -> Array:
+        """By left and right term, whether p may be notable."""
+        is_large = self.bounds > -ndtri(notable / 4)
+        return Factor(self.left.owners).sums(Factor(self.right.owners).sums(is_large.T).T) > 0
 
-    def log_p(self, one: int, other: int, notable: float) -> float:
-        found = self.found
-        left, right = found.left.of(one), found.right.of(other)
-        block = np.ix_(found.left.owners == one, found.right.owners == other)
+    def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
+        """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
+        left, right = self.left.of(one), self.right.of(other)
+        ones, others, weights, floors = self._tried(
+            left, right, np.ix_(self.left.owners == one, self.right.owners == other)
+        )
+        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
+        totals = np.einsum("ij,ij->j", x, y)
+        signs = np.append(np.where(totals[:-2] < 0, -1, 1), [1, 1])
+        by_unit = self._units.sums(x * y / np.sqrt(self.regression.freedom)[:, None])
+        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
+        z = ratio(signs * totals, np.sqrt(variances))
+        log_ps = _bonferroni(z)
+
+        def could_matter() -> bool:
+            """Misfit and shapes are costly to gauge and can only raise p."""
+            return bool(self.regression.regressors) and bool(log_ps.min() <= np.log(min(LEVEL, notable)))
+
+        if could_matter():
+            biases = self._misfit.biases(signs * x, right.residuals, other, others)
+            log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
+        log_p = float(log_ps.min())
+        if could_matter() and len(x) <= FEW_ROWS:
+            lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
+            tried = sorted({0, int(log_ps.argmin())})
+            against = [self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in tried]
+            # The first product is of the means. If a shape may be all that they share, it gets into the others too.
+            is_shape = z[0] > -ndtri(LEVEL / 2) and against[0] > np.log(LEVEL)
+            log_p = max(log_p, against[0] if is_shape else against[-1])
+        return log_p if log_p <= np.log(notable) else 0, log_ps.min() <= np.log(LEVEL * notable) < log_p
+
+    def _tried(self, left: Side, right: Side, block: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
+        """The left column, right column, weights and floor of each plain product, and then of the two learned ones."""
+        regression = self.regression
         pairs = list(product(range(len(left.owners)), range(len(right.owners))))
         plain, floors = len(pairs), list(self.floors[block].ravel())
-        weights = np.ones((len(found.cells), plain + 2))
+        weights = np.ones((len(regression.cells), plain + 2))
         for half in (0, 1):
             excess = self.excess[:, half, *block]
             grouping, i, j = map(int, np.unravel_index(excess.argmax(), excess.shape))
-            pattern = _Pattern.of(found, self.groupings[grouping], left, right)
+            pattern = _Pattern.of(regression, regression.groupings[grouping], left, right)
             effects = pattern.effects[half, :, i, j]
-            weights[:, plain + half] = effects[self.groupings[grouping]] * (found.halves != half)
+            weights[:, plain + half] = effects[regression.groupings[grouping]] * (regression.halves != half)
             floors.append(effects**2 @ pattern.floors[1 - half, :, i, j])
             pairs.append((i, j))
         ones, others = np.array(pairs).T
-        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
-        totals = np.einsum("ij,ij->j", x, y)
-        signs = np.where((totals < 0) & (np.arange(len(pairs)) < plain), -1, 1)
-        by_unit = self._units.sums(x * y / np.sqrt(found.freedom)[:, None])
-        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
-        log_p = _bonferroni(ratio(signs * totals, np.sqrt(variances)))
-        # Misfit is costly to gauge and can only raise p, so it waits until it could matter.
-        if found.regressors and log_p <= np.log(min(LEVEL, notable)):
-            biases = self._misfit.biases(signs * x, other, others)
-            log_p = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
-        return log_p if log_p <= np.log(notable) else 0
+        return ones, others, weights, np.array(floors)
 
     @cached_property
     def _units(self) -> Factor:
-        return Factor(self.found.units)
+        return Factor(self.regression.units)
 
     @cached_property
     def _misfit(self) -> Misfit:
-        return Misfit(self.found)
+        return Misfit(self.regression)
+
+    @cached_property
+    def _shapes(self) -> SharedShapes:
+        return SharedShapes(self.regression)
 
 
-def _bonferroni(z: Array) -> float:
+def _bonferroni(z: Array) -> Array:
     """Half of the level is for the plain products, which are two-sided, and half for the learned two at the end."""
-    plain, learned = z[:-2], z[-2:]
-    return float(min(log_ndtr(-plain.max()) + np.log(4 * len(plain)), log_ndtr(-learned.max()) + np.log(4)))
-
-
-def _groupings(found: Residuals) -> list[Array]:
-    """By the step, by each condition, and by all the conditions together."""
-    conditions = [levels.binned() for levels in found.conditions.values()]
-    groupings = [Factor.of(found.steps).binned(), *conditions]
-    if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
-        groupings.append(together.ids)
-    return groupings
+    plain = len(z) - 2
+    return np.asarray(log_ndtr(-z) + np.log([4 * plain] * plain + [4, 4]))

@@ -1,33 +1,39 @@
-"""The independencies that a graph promises. Those with one later end share their separators and their proofs."""
+"""The independencies that a graph promises. Those with one later end share their separators and their proofs.
+
+Their number is quadratic in the variables, so the earlier ends are handled as arrays, and never one by one.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Final
 
-from ..criteria.separation import Sides, separation
+import numpy as np
+
+from ..arrays import Array
 from ..errors import Error
 from ..model.template import Template
-from ..model.terms import Index, Step, Term
+from ..model.terms import Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from ..walks.graph import ARROWS
-from ..walks.kinds import CONNECTING, STATES
-from ..walks.search import Question, reached_nodes
-from .claims import Claim, Terms, alike, term_of
+from .claims import Block, Claims, Given, alike, term_of
+from .connections import Connections
+from .proofs import Prover
 
-MAX_VERTICES: Final = 700
+MAX_VERTICES: Final = 2_000
 _MOST_SHARED: Final = 12
 """Sharing a separator takes a search for each of its members."""
+_UNKNOWN: Final = -2
+_INSEPARABLE: Final = -1
 
 
 def graph_claims(
     template: Template, horizon: int, logged: Collection[str], selectors: Collection[str], progress: Progress
-) -> list[Claim]:
+) -> Claims:
     """One for each pair of nearby vertices that logged ones separate. `selectors` decide which rows were logged.
 
     They are found on a few steps of the graph, and each is then proved for all the steps at which it is used.
@@ -39,90 +45,147 @@ def graph_claims(
     observed = list(filter(short.is_observed, short.vertices()))
     if (size := len(observed)) > MAX_VERTICES:
         fix = "declare `latent` the variables that matter least, or test a state with `test S`"
-        raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES}", help=fix)
-    timeline, arrays, claims = unroll(template, horizon), Arrays(short, short.vertices()), dict[Terms, Claim]()
-    spelt = cache(partial(term_of, short))
+        raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES:,}", help=fix)
+    timeline, arrays = unroll(template, horizon), Arrays(short, short.vertices())
+    connections = Connections(short, short.vertices(short.first))
+    ledger, groups = _Ledger(short, timeline, selectors), _alike(short, observed, selectors)
     fixed = Step("T", short.horizon) if extent.tail and short.horizon < horizon else Step("", 0)
     # The latest come first, because their separators are not cut short by the start.
     for done, right in enumerate(reversed(observed)):
         progress("proving independencies", done / size)
-        separators = _Separators(short, arrays, right)
-        for lefts in _earlier(short, observed[: size - done - 1], right, selectors):
-            moving = [v // short.width for v in (lefts[0], right) if v % short.width in template.periodic]
-            for origin in (Step("t", max(moving)), fixed) if moving else (fixed,):
-                other, separated = spelt(right, origin), defaultdict(list)
-                for left in lefts:
-                    if (spelt(left, origin), other) not in claims and (given := separators.of(left)) is not None:
-                        separated[given].append(left)
-                lefts = []
-                for given, ends in separated.items():
-                    between = [spelt(vertex, origin) for vertex in given]
-                    proved = _proved(short, [spelt(left, origin) for left in ends], other, between, selectors)
-                    lefts += (left for left in ends if spelt(left, origin) not in proved)
-                    if proved:
-                        instances = _instances(timeline, proved[0], other, between)
-                        claims |= {(one, other): Claim(one, other, instances) for one in proved}
-    return list(reversed(claims.values()))
-
-
-def _earlier(short: Timeline, before: list[int], right: int, selectors: Collection[str]) -> Iterator[list[int]]:
-    """The vertices to set against `right`, in groups that exist at the same steps and meet the same selection."""
-    template, width = short.template, short.width
-    groups = defaultdict(list)
-    for left in reversed(before):
-        (step, variable), name = divmod(left, width), template.names[left % width]
-        gap, is_periodic = right // width - step, variable in template.periodic
-        is_far = is_periodic and right % width in template.periodic and gap > template.extent.lag + 1
-        if is_far or (gap and name in selectors):
-            continue
-        is_plain = name not in selectors and (is_periodic or not step)
-        groups[step, short.step(variable), short.after(short.horizon) + variable in short, is_plain or name].append(
-            left
+        separators = _Separators(arrays, connections, right)
+        parents = sorted(
+            {vertex for vertex in short.neighbours(right, "<-") if vertex >= 0 and short.is_observed(vertex)}
         )
-    return iter(groups.values())
+        for lefts in _earlier(short, groups, right, selectors):
+            moving = [v // short.width for v in (int(lefts[0]), right) if v % short.width in template.periodic]
+            for origin in (Step("t", max(moving)), fixed) if moving else (fixed,):
+                unproved = [lefts[:0]]
+                for given, ends in separators.of(ledger.unclaimed(lefts, right, origin)):
+                    ends = ledger.claim(ends, right, given, origin)
+                    # A parent that seems spare on a few steps may be needed for a path through earlier ones.
+                    if set(given) < set(parents):
+                        ends = ledger.claim(ends, right, parents, origin)
+                    unproved.append(ends)
+                if not len(lefts := np.concatenate(unproved)):
+                    break
+    return Claims(list(ledger.terms), ledger.blocks[::-1])
+
+
+class _Ledger:
+    """The claims so far. Vertices are those of `short`, and become terms when they are counted from an origin."""
+
+    def __init__(self, short: Timeline, full: Timeline, selectors: Collection[str]) -> None:
+        self.short = short
+        self.full = full
+        self.terms: Array = np.empty(0, object)
+        self.blocks: list[Block] = []
+        self._prover = Prover(short, selectors)
+        self._known: dict[Term, int] = {}
+        self._numbers = cache(self._numbered)
+        self._claimed: dict[int, Array] = defaultdict(lambda: np.zeros(0, int))
+
+    def unclaimed(self, lefts: Array, right: int, origin: Step) -> Array:
+        numbers = self._numbers(origin)
+        return np.asarray(lefts[~np.isin(numbers[lefts], self._claimed[numbers[right]])])
+
+    def claim(self, lefts: Array, right: int, given: Sequence[int], origin: Step) -> Array:
+        """Enters those of `lefts` whose separation can be proved, and returns the others."""
+        if not len(lefts):
+            return lefts
+        numbers = self._numbers(origin)
+        other, *between = self.terms[numbers[[right, *given]]]
+        holds = self._prover.holds(self.terms[numbers[lefts]], lefts % self.short.width, other, between)
+        if len(proved := numbers[lefts[holds]]):
+            self._claimed[numbers[right]] = np.append(self._claimed[numbers[right]], proved)
+            instances = _instances(self.full, self.terms[proved[0]], other, between)
+            self.blocks.append(Block(proved[::-1], int(numbers[right]), instances))
+        return np.asarray(lefts[~holds])
+
+    def _numbered(self, origin: Step) -> Array:
+        """By vertex, the number of its term."""
+        short, known = self.short, self._known
+        numbers = np.full(short.after(short.horizon + 1), -1)
+        for vertex in short.vertices():
+            numbers[vertex] = known.setdefault(term_of(short, vertex, origin), len(known))
+        self.terms = np.fromiter(known, object)
+        return numbers
+
+
+def _alike(short: Timeline, observed: list[int], selectors: Collection[str]) -> list[Array]:
+    """The vertices, latest first, in groups that exist at the same steps and meet the same selection."""
+    template, groups = short.template, defaultdict(list)
+    for vertex in reversed(observed):
+        step, variable = divmod(vertex, short.width)
+        name, is_last_logged = template.names[variable], short.after(short.horizon) + variable in short
+        is_plain = name not in selectors and (variable in template.periodic or not step)
+        groups[step, short.step(variable), is_last_logged, is_plain or name].append(vertex)
+    return list(map(np.array, groups.values()))
+
+
+def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Collection[str]) -> Iterator[Array]:
+    """The vertices of each group to set against `right`."""
+    template, width = short.template, short.width
+    for group in (group for group in groups if group[-1] < right):
+        step, variable = divmod(int(group[0]), width)
+        gap = right // width - step
+        is_far = variable in template.periodic and right % width in template.periodic and gap > template.extent.lag + 1
+        if not is_far and not (gap and template.names[variable] in selectors):
+            yield group[group < right]
 
 
 class _Separators:
     """Minimal sets of observed vertices that separate one vertex from others, as close to it as can be."""
 
-    def __init__(self, timeline: Timeline, arrays: Arrays, right: int) -> None:
-        self.timeline = timeline
+    def __init__(self, arrays: Arrays, connections: Connections, right: int) -> None:
         self.arrays = arrays
+        self.connections = connections
         self.right = right
-        adjacent = (vertex for arrow in ARROWS for vertex in timeline.neighbours(right, arrow))
-        self._known: dict[int, tuple[int, ...] | None] = dict.fromkeys(adjacent)
+        self._found: list[tuple[int, ...]] = []
+        self._chosen = np.full(arrays.vertices[-1] + 1, _UNKNOWN)
+        """By vertex, which of those found is its separator."""
         self._connected = cache(self._search)
 
-    def of(self, left: int) -> tuple[int, ...] | None:
-        if left not in self._known:
-            arrays = self.arrays
-            cuts = Cuts(arrays.graph, arrays.mask([self.right]), arrays.mask([left]), arrays.observed, arrays.mask(()))
-            self._known[left] = given = next((tuple(arrays.listed(cut)) for cut in cuts.minimal()), None)
-            if given is not None and len(given) <= _MOST_SHARED:
-                self._known = dict.fromkeys(self._served_by(given), given) | self._known
-        return self._known[left]
+    def of(self, lefts: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
+        """Each separator, with those of `lefts` that it serves."""
+        if len(lefts) and not self._found:
+            # Nothing can block a walk that passes through latent vertices alone.
+            is_observed = np.isin(self.connections.vertices, self.arrays.vertices[self.arrays.observed])
+            self._chosen[self._search(frozenset(), is_observed)] = _INSEPARABLE
+        while len(unknown := lefts[self._chosen[lefts] == _UNKNOWN]):
+            self._separate(int(unknown[0]))
+        chosen = self._chosen[lefts]
+        for number in np.unique(chosen[chosen != _INSEPARABLE]):
+            yield self._found[number], lefts[chosen == number]
 
-    def _served_by(self, given: tuple[int, ...]) -> set[int]:
+    def _separate(self, left: int) -> None:
+        arrays = self.arrays
+        cuts = Cuts(arrays.graph, arrays.mask([self.right]), arrays.mask([left]), arrays.observed, arrays.mask(()))
+        given = next((tuple(arrays.listed(cut)) for cut in cuts.minimal()), None)
+        if given is None:
+            self._chosen[left] = _INSEPARABLE
+            return
+        if given not in self._found:
+            self._found.append(given)
+        self._chosen[left] = number = self._found.index(given)
+        if len(given) <= _MOST_SHARED:
+            self._chosen[self._served_by(frozenset(given)) & (self._chosen == _UNKNOWN)] = number
+
+    def _served_by(self, given: frozenset[int]) -> Array:
         """A separator is minimal if no one member can be spared (Tian, Paz and Pearl)."""
-        served = set(self.arrays.listed(self.arrays.observed)) - self._connected(frozenset(given)) - set(given)
-        return served.intersection(*(self._connected(frozenset(given) - {member}) for member in given))
+        served = ~self._connected(given)
+        served[[self.right, *given]] = False
+        for member in given:
+            served &= self._connected(given - {member})
+        return served
 
-    def _search(self, given: frozenset[int]) -> set[int]:
-        question = Question(self.timeline, CONNECTING, [self.right], lambda _: False, given)
-        return {node // STATES for node in reached_nodes(question)}
-
-
-def _proved(
-    short: Timeline, lefts: list[Term], right: Term, given: Sequence[Term], selectors: Collection[str]
-) -> list[Term]:
-    """Those of `lefts` that are separated. One proof serves them all, and where it fails they are halved."""
-    if _is_proved(short, lefts, right, given, selectors):
-        return lefts
-    halves = (lefts[: len(lefts) // 2], lefts[len(lefts) // 2 :]) if lefts[1:] else ()
-    return [left for half in halves for left in _proved(short, half, right, given, selectors)]
+    def _search(self, given: frozenset[int], ends: Array | None = None) -> Array:
+        """By vertex, whether it is connected to `right`."""
+        reached = self.connections.vertices[self.connections.reached([self.right], given, ends)]
+        return np.bincount(reached[reached >= 0], minlength=len(self._chosen)) > 0
 
 
-def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> dict[Terms, list[range]]:
+def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term]) -> Given:
     reach = max((abs(offset) for term in (left, right, *given) for offset in term.offsets()), default=0)
     moves = left.moves or right.moves
     instances = defaultdict(list)
@@ -130,30 +193,3 @@ def _instances(timeline: Timeline, left: Term, right: Term, given: Sequence[Term
         if timeline.select(left, steps[0]) and timeline.select(right, steps[0]):
             instances[tuple(term for term in given if timeline.select(term, steps[0]))].append(steps)
     return dict(instances)
-
-
-def _is_proved(
-    short: Timeline, lefts: list[Term], right: Term, given: Sequence[Term], selectors: Collection[str]
-) -> bool:
-    """Whether the separation holds at every step, also among the episodes that last long enough to show both ends."""
-    template = short.template
-    earlier, same_row = list[Term](), list[Term]()
-    for end in (lefts[0], right):
-        waits = Step("T", 1) if short.step(template.numbers[end.name]) else None
-        if (step := end.index.last if end.index else waits) is None:
-            continue
-        for name in selectors:
-            is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
-            if is_indexed and before != Step("", 0):
-                earlier.append(Term(name, Index(Step("", 1), before)))
-            if name not in (lefts[0].name, right.name):
-                same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
-    try:
-        # The separator lies close to `right`, so a search from there soon ends.
-        verdicts = (
-            separation(Sides(template, [right], lefts, [*given, *selection]))
-            for selection in dict.fromkeys((tuple(earlier), (*earlier, *same_row)))
-        )
-        return all(verdict.holds and verdict.complete for verdict in verdicts)
-    except Error:  # One of the vertices does not exist at the full horizon.
-        return False

@@ -4,17 +4,22 @@ Discrete conditions are matched exactly. The rest are regressed on, in a basis t
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, islice
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, normal_scores
 from ..model.terms import Term
 from .factors import FEW_LEVELS, Factor
-from .features import Features, centre_and_scale
+from .features import Columns, encoded, standardised
 from .sample import Cases, Sample
 
+MOST_KEPT: Final = 50_000
+"""Up to this many rows, fits are kept for a second use. Past it, only one is in memory at a time."""
+_SMALLEST_GROUPS: Final = 2
+"""Rows in a group, on average, below which nothing can be learned about it."""
 _ENOUGH_MATCHES: Final = 1_000
 _MAX_BASIS: Final = 150
 _MOST_IN_TRIPLES: Final = 5
@@ -31,67 +36,116 @@ class Side(NamedTuple):
 
     owners: Array
     """For each column, the number of its term."""
+    features: Array
+    """The first columns are the residuals of these. The rest are those of the continuous ones' sizes."""
     residuals: Array
     variances: Array
     """By cell."""
 
     def of(self, owner: int) -> "Side":
         columns = np.flatnonzero(self.owners == owner)
-        return Side(*(part.take(columns, axis=-1) for part in self))
+        return Side(*(part.take(columns[columns < part.shape[-1]], axis=-1) for part in self))
+
+    @property
+    def varies(self) -> Array:
+        """By term and cell."""
+        return Factor(self.owners).sums(self.variances.T) > 0
+
+    def before_the_fit(self) -> Array:
+        """For one term, what each column is the residual of."""
+        sizes = len(self.owners) - self.features.shape[1]
+        return np.hstack([self.features, np.abs(self.residuals[:, :sizes])])
 
 
-class Residuals(NamedTuple):
-    left: Side
-    right: Side
-    cells: Array
-    """Rows in one cell have the same half, step and matched conditions."""
-    strata: Array
-    """Rows in one stratum have the same matched conditions. It is -1 where no others were regressed on."""
-    freedom: Array
-    """For each row, the share of its variance that the fit has left in it."""
-    steps: Array
-    units: Array
-    halves: Array
-    conditions: dict[Term, Factor]
-    regressors: list[Term]
-    """The conditions that could not be matched."""
+class Condition(NamedTuple):
+    term: Term
+    values: Array
+    is_text: bool
+    levels: Factor
+
+    @classmethod
+    def of(cls, term: Term, values: Array, texts: Collection[str]) -> "Condition":
+        return cls(term, values, term.name in texts, Factor.of(values))
 
 
-def residuals(sample: Sample, shapes: list[Cases], lefts: Sequence[Term], rights: Sequence[Term]) -> Residuals:
-    """Each shape has conditions of its own, and is fitted alone. Their rows are laid end to end."""
-    rows, steps, units, halves = map(
-        np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in shapes), strict=True)
-    )
-    sides = _Unexplained(sample, lefts, rows), _Unexplained(sample, rights, rows)
-    cells, strata, freedom = np.zeros_like(rows), np.full(len(rows), -1), np.empty(len(rows))
-    regressors: list[Term] = []
-    start = 0
-    for cases in shapes:
-        own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
-        cells[own] = matching.cells.ids + (cells.max() + 1 if start else 0)
-        freedom[own] = 1 - 1 / matching.cells.counts[matching.cells.ids]
-        if matching.fitted:
-            regressors += (each.term for each in matching.fitted if each.term not in regressors)
-            strata[own] = start + Factor.of(0 * cases.steps, *(each.levels.ids for each in matching.matched)).ids
-            for part, fit in _fits(cases, matching):
-                freedom[start + part] *= fit.freedom
-                for side in sides:
-                    side.remove(fit, start + part)
-        else:
-            for side in sides:
-                side.remove(_Fit([matching.cells]), own)
-        start = own.stop
-    by_cell = Factor(cells)
-    left, right = (Side(each.owners, each.matrix, by_cell.means(each.matrix**2)) for each in sides)
-    return Residuals(left, right, cells, strata, freedom.clip(0.01), steps, units, halves, _levels(shapes), regressors)
+class Regression:
+    """On conditions that may differ between steps. Each variant is fitted alone, and their rows laid end to end."""
+
+    def __init__(self, sample: Sample, variants: list[Cases]) -> None:
+        self.sample = sample
+        self.rows, self.steps, self.units, self.halves = map(
+            np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in variants), strict=True)
+        )
+        self.conditions = _conditions(variants, sample.texts)
+        self.cells = np.zeros_like(self.rows)
+        """Rows in one cell have the same half, step and matched conditions."""
+        self.strata = np.full(len(self.rows), -1)
+        """Rows in one stratum have the same matched conditions. It is -1 where no others were regressed on."""
+        self.regressors: list[Term] = []
+        """The conditions that could not be matched."""
+        self.freedom = np.empty(len(self.rows))
+        """For each row, the share of its variance that the fit leaves in it. It is set when the fits are made."""
+        self._variants: list[tuple[slice, Cases, _Matching]] = []
+        self._kept: list[tuple[Array | slice, _Fit]] = []
+        start = 0
+        for cases in variants:
+            own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
+            self._variants.append((own, cases, matching))
+            self.cells[own] = matching.cells.ids + (self.cells.max() + 1 if start else 0)
+            if matching.fitted:
+                self.regressors += (each.term for each in matching.fitted if each.term not in self.regressors)
+                matched = (each.levels.ids for each in matching.matched)
+                self.strata[own] = start + Factor.of(0 * cases.steps, *matched).ids
+            start = own.stop
+
+    def residuals(self, *sides: Sequence[Term]) -> list[Side]:
+        """The terms of a side have values on the same rows."""
+        found = [
+            _Unexplained(self.sample.features.of(terms, self.sample.places(terms[0], self.rows))) for terms in sides
+        ]
+        if not self._kept and len(self.rows) <= MOST_KEPT:
+            self._kept = list(self._fitted())
+        for rows, fit in self._kept or self._fitted():
+            for side in found:
+                side.remove(fit, rows)
+        by_cell = Factor(self.cells)
+        return [Side(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in found]
+
+    @cached_property
+    def groupings(self) -> list[Array]:
+        """Of the rows: by the step, by each condition, and by all the conditions together."""
+        conditions = [each.levels.binned() for each in self.conditions.values()]
+        groupings = [Factor.of(self.steps).binned(), *conditions]
+        if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
+            groupings.append(together.ids)
+        return groupings
+
+    @cached_property
+    def scores(self) -> Array:
+        """The regressors as normal scores, so that distances do not depend on a variable's units or skew."""
+        levels = (self.conditions[term].levels for term in self.regressors)
+        return np.column_stack([normal_scores(each.counts)[each.ids] for each in levels])
+
+    def _fitted(self) -> Iterator[tuple[Array | slice, "_Fit"]]:
+        for own, cases, matching in self._variants:
+            within = 1 - 1 / matching.cells.counts[matching.cells.ids]
+            if matching.fitted:
+                for part, fit in _fits(cases, matching):
+                    within[part] *= fit.freedom
+                    yield own.start + part, fit
+            else:
+                yield own, _Fit([matching.cells])
+            self.freedom[own] = within.clip(0.01)
 
 
-def _levels(shapes: list[Cases]) -> dict[Term, Factor]:
+def _conditions(variants: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:
     """Where a condition does not apply, it has a level of its own."""
-    terms = dict.fromkeys(term for cases in shapes for term in cases.conditions)
-    lowest = {term: min(c.conditions[term].min() for c in shapes if term in c.conditions) for term in terms}
+    terms = dict.fromkeys(term for cases in variants for term in cases.conditions)
+    lowest = {term: min(c.conditions[term].min() for c in variants if term in c.conditions) for term in terms}
     return {
-        term: Factor.of(np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in shapes]))
+        term: Condition.of(
+            term, np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in variants]), texts
+        )
         for term, low in lowest.items()
     }
 
@@ -99,41 +153,29 @@ def _levels(shapes: list[Cases]) -> dict[Term, Factor]:
 class _Unexplained:
     """The features of some terms, and after them the sizes of the continuous ones' residuals."""
 
-    def __init__(self, sample: Sample, terms: Sequence[Term], rows: Array) -> None:
-        features = [sample.features[term.name] for term in terms]
-        columns = [own(sample.values(term, rows)) for own, term in zip(features, terms, strict=True)]
-        owners = np.repeat(np.arange(len(terms)), list(map(len, columns)))
-        self._plain = len(owners)
-        self._spread = np.flatnonzero([features[owner].has_spread for owner in owners])
-        self.owners = np.concatenate([owners, owners[self._spread]])
-        self.matrix = np.empty((len(rows), len(self.owners)))
-        self.matrix[:, : self._plain] = np.array([column for own in columns for column in own]).T
+    def __init__(self, columns: Columns) -> None:
+        self.features = columns.matrix
+        self._spread = np.flatnonzero(columns.is_continuous)
+        self.owners = np.concatenate([columns.owners, columns.owners[self._spread]])
+        self.matrix = np.empty((len(self.features), len(self.owners)))
 
     def remove(self, fit: "_Fit", rows: Array | slice) -> None:
-        self.matrix[rows, : self._plain] = plain = fit.residuals(self.matrix[rows, : self._plain])
+        width = self.features.shape[1]
+        self.matrix[rows, :width] = plain = fit.residuals(self.features[rows])
         if len(self._spread):
-            self.matrix[rows, self._plain :] = fit.residuals(np.abs(plain[:, self._spread]))
-
-
-class _Condition(NamedTuple):
-    term: Term
-    values: Array
-    is_text: bool
-    levels: Factor
+            self.matrix[rows, width:] = fit.residuals(np.abs(plain.take(self._spread, axis=1)))
 
 
 class _Matching(NamedTuple):
     cells: Factor
-    matched: list[_Condition]
-    fitted: list[_Condition]
+    matched: list[Condition]
+    fitted: list[Condition]
 
 
 def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
     """The cells match as many conditions as leave enough rows to compare."""
-    conditions = (
-        _Condition(term, values, term.name in texts, Factor.of(values)) for term, values in cases.conditions.items()
-    )
-    discrete, rest, size = list[_Condition](), list[_Condition](), len(cases.rows)
+    conditions = (Condition.of(term, values, texts) for term, values in cases.conditions.items())
+    discrete, rest, size = list[Condition](), list[Condition](), len(cases.rows)
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
         is_discrete = len(each.levels.counts) <= FEW_LEVELS or (each.values == np.floor(each.values)).all()
         (discrete if is_discrete else rest).append(each)
@@ -180,7 +222,7 @@ def _fits(cases: Cases, matching: _Matching) -> Iterator[tuple[Array, _Fit]]:
     cells, matched, fitted = matching
     numbers = [each.values for each in fitted if not each.is_text]
     discrete = [*matched, *(each for each in fitted if each.is_text)]
-    codes = [*(code for c in discrete for code in Features.of(c.values, c.is_text)(c.values)), cases.steps]
+    codes = [*(code for c in discrete for code in encoded(c.values, c.is_text)[0]), cases.steps]
     # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
     repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(cases.rows) / 4]
     steps = Factor.of(cases.steps)
@@ -216,5 +258,4 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
 
 
 def _standard(columns: Sequence[Array]) -> list[Array]:
-    scaled = ((column, *centre_and_scale(column)) for column in columns if column.min() < column.max())
-    return [(column - centre) / scale for column, centre, scale in scaled]
+    return [standardised(column) for column in columns if column.min() < column.max()]

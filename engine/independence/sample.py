@@ -59,16 +59,14 @@ class Sample:
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
-        self.features: dict[str, Features] = {}
-        self._gaps: dict[str, bytes] = {}
-        for name, cells in self.columns.items():
-            is_gap = np.isnan(cells)
-            self._gaps[name] = np.packbits(is_gap).tobytes()
-            if not is_gap.all():
-                self.features[name] = Features.of(cells[~is_gap], name in self.texts)
+        self._gaps = {name: np.packbits(np.isnan(cells)).tobytes() for name, cells in self.columns.items()}
         self.lengths = np.concatenate(lengths)
         self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
         self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
+        by_row = {
+            name: cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items()
+        }
+        self.features = Features(by_row, self.texts, self.row_steps)
         self._rows_left = self.lengths[self.owners] - self.row_steps
         self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
         """With few episodes, long stretches of one take their place as the independent units."""
@@ -98,6 +96,10 @@ class Sample:
     def values(self, term: Term, rows: Array) -> Array:
         places: Array = rows + self._ahead(term, rows) if term.index else self.owners.take(rows)
         return self.columns[term.name].take(places)
+
+    def places(self, term: Term, rows: Array) -> Array:
+        """The rows of `features` that hold the term, as seen from these."""
+        return rows + self._ahead(term, rows) if term.index else rows
 
     def _ahead(self, term: Term, rows: Array) -> Array | int:
         """How many rows further on the term is logged."""
