@@ -193,10 +193,18 @@ def rejects_shape(width, shape, rows, effect, seed):
 
 def intricate_shapes():
     """How often `test graph` rejects `Z -> X, Y`, where X and Y are one function of normal Zs, each with its own
-    noise of variance 1. There are 100 sets of 300 rows, and 50 of each larger size. Under a missing edge, Y also gets
-    half of X's noise, and there are 10 sets.
+    noise of variance 1. There are 100 sets of each size up to 300 rows, and 50 of each larger one. Under a missing
+    edge, Y also gets half of X's noise, and there are 10 sets.
     """
-    columns = [(300, 0, 100), (1000, 0, 50), (4000, 0, 50), (1000, 0.5, 10), (4000, 0.5, 10)]
+    columns = [
+        (80, 0, 100),
+        (300, 0, 100),
+        (1000, 0, 50),
+        (4000, 0, 50),
+        (150, 0.5, 10),
+        (1000, 0.5, 10),
+        (4000, 0.5, 10),
+    ]
     rows = [
         [name, *(share(rejects_shape(*shape, size, b, seed) for seed in range(sets)) for size, b, sets in columns)]
         for name, shape in SHAPES.items()
@@ -251,7 +259,7 @@ def speed():
     `test graph` is on 5,000 episodes of 20 steps of discrete variables. With more tests, it draws fewer rows.
     """
     rows = [beside_lightgbm(12, 0), beside_lightgbm(12, 0.2), beside_lightgbm(20, 0)]
-    for width in (8, 20, 40, 80):
+    for width in (20, 40, 80, 160):
         session = statewise.Session()
         session.run(Size(width=width).script() + "simulate 5000 episodes seed 1")
         time, result = cpu_time(session, "test graph")

@@ -251,3 +251,17 @@ def test_refusals():
 
 def test_holm():
     assert holm(np.log([0.04, 0.01, 0.03, 0.5])) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+def test_a_cohort_is_tested_among_those_still_at_risk():
+    session = statewise.Session()
+    rows = session.run("""
+        L[t] ~ bernoulli(0.3 + 0.3 * L[t-1]); A[t] ~ bernoulli(0.1 + 0.3 * L[t] + 0.4 * A[t-1])
+        C[t] ~ bernoulli(0.05 + 0.1 * A[t] + 0.1 * L[t]); Y[t] ~ bernoulli(0.1 + 0.2 * L[t] - 0.05 * A[t])
+        reward Y[t]; terminal Y[t] == 1; censored C[t] == 1; horizon 4; simulate 4000 episodes seed 1""")[-1].to_frame()
+    edges = ["A[t-1] -> A[t]", "L[t] -> C[t]", "L[t] -> A[t]"]
+    for missing in [None, *edges]:
+        session.run(f"""reset; L[t-1] -> L[t] -> Y[t]; A[t] -> C[t], Y[t]; {"; ".join(set(edges) - {missing})}
+            reward Y[t]; terminal Y[t] == 1; censored C[t] == 1""")
+        session.load(rows)
+        assert session.run("test graph")[-1].rejected == bool(missing)

@@ -35,9 +35,10 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
 @execute.register
 def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.GraphTest:
     from ...engine.independence.implied import graph_claims
+    from ...engine.independence.selectors import Selectors
 
     followup = _followup(workspace)
-    selectors = sorted({name for condition in followup.order.conditions for name in condition.names})
+    selectors = Selectors.of(followup)
     claims = graph_claims(followup.template, followup.horizon, followup.logs.names, selectors, workspace.progress)
     notes: list[str] = []
     fields = _tested(workspace, followup, claims, notes)

@@ -42,7 +42,12 @@ def _find_threats(statement: syntax.FindThreats, workspace: Workspace) -> result
 def _threat(threat: "Threat", state: State, template: Template) -> results.Threat:
     edge, finding, (outlook, survivor, added), breaks = threat
     failure = outcome(finding, template)
-    witness, horizon, given, reason = failure["witness"], failure["witness_horizon"], failure["given"], failure["reason"]
+    witness, horizon, given, reason = (
+        failure["witness"],
+        failure["witness_horizon"],
+        failure["given"],
+        failure["reason"],
+    )
     assert witness and horizon and given is not None and reason
     return results.Threat(
         edge=str(edge),

@@ -1,21 +1,40 @@
 """What all results share. Each field is a key of `to_dict()`, except those marked `PYTHON_ONLY`."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Final, Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Final, Literal, dataclass_transform
 
 PYTHON_ONLY: Final = {"json": False}
 
 Scope = int | Literal["all"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 class Record:
+    """Each subclass is a frozen dataclass. They share these methods, since making them for each slows the start."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+
+    def __repr__(self) -> str:
+        shown = (f"{f.name}={getattr(self, f.name)!r}" for f in fields(self) if f.repr)
+        return f"{type(self).__qualname__}({', '.join(shown)})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._compared() == other._compared()
+
+    def __hash__(self) -> int:
+        return hash(self._compared())
+
+    def _compared(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, f.name) for f in fields(self) if f.compare)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `cg run --json` prints it."""
         return {f.name: _plain(getattr(self, f.name)) for f in fields(self) if f.metadata.get("json", True)}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Result(Record):
     query: str
     line: int

@@ -1,7 +1,7 @@
 """Results of `check`, `assert` and `paths`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,6 @@ from ...engine.model.model import State
 from .base import PYTHON_ONLY, Record, Result, Scope
 
 
-@dataclass(frozen=True, kw_only=True)
 class Outcome(Record):
     """The verdict on one criterion."""
 
@@ -26,7 +25,6 @@ class Outcome(Record):
     reason: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Check(Result, Outcome):
     asserted: bool | None
     """What an `assert` expected."""
@@ -38,7 +36,6 @@ class Check(Result, Outcome):
         return self.asserted is not None and self.asserted != self.holds
 
 
-@dataclass(frozen=True, kw_only=True)
 class Repair(Record):
     add: tuple[str, ...]
     drop: tuple[str, ...]
@@ -46,7 +43,6 @@ class Repair(Record):
     state: State = field(metadata=PYTHON_ONLY, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class CriterionCheck(Check):
     sharp_holds: bool | None
     """Where one of the paper's conditions fails, whether its sharp form holds."""
@@ -61,12 +57,10 @@ class CriterionCheck(Check):
         return super().to_dict() | {"repair": self.repair and self.repair.to_dict()}
 
 
-@dataclass(frozen=True, kw_only=True)
 class StateCheck(CriterionCheck):
     parts: dict[str, Outcome]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Paths(Result):
     paths: tuple[tuple[str, ...], ...]
     more: bool

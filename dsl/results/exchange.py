@@ -1,11 +1,10 @@
 """Results of `export` and `draw`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from .base import PYTHON_ONLY, Result
 
 
-@dataclass(frozen=True, kw_only=True)
 class Written(Result):
     """A graph that went to a file."""
 
@@ -15,7 +14,6 @@ class Written(Result):
     edge_count: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class Drawing(Written):
     highlighted: tuple[str, ...] | None
     """The witness that stands out."""

@@ -1,6 +1,6 @@
 """Results of `identify`, `verify` and `covariance`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from .base import PYTHON_ONLY, Record, Result, Scope
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from ...engine.identification.policies import Plan
 
 
-@dataclass(frozen=True, kw_only=True)
 class Covariance(Result):
     formula: str
     latex: str
@@ -21,7 +20,6 @@ class Covariance(Result):
     expr: "sympy.Expr" = field(metadata=PYTHON_ONLY, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Hedge(Record):
     """Hidden causes link all of `outer`, and all of `inner`, which lies within it and bears on the outcomes."""
 
@@ -34,7 +32,6 @@ class Hedge(Record):
     horizon: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class DerivationStep(Record):
     steps: str | None
     """The decisions that it is for, such as `t = 1..T-1`."""
@@ -49,7 +46,6 @@ class DerivationStep(Record):
     right: "sympy.Expr" = field(metadata=PYTHON_ONLY, repr=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Identification(Result):
     identified: bool
     by: str
@@ -115,7 +111,6 @@ class Identification(Result):
         return super().to_dict() | {"tree": self.tree, "joint_tree": self.joint_tree}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Verification(Result):
     error: float
     """The largest gap between formula and truth."""

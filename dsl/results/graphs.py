@@ -1,6 +1,6 @@
 """Results of `show`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from ...engine.criteria.unrolled import Unrolled, short_horizon
@@ -16,7 +16,6 @@ def _svg(result: "Listing | Graph") -> str:
     return pictures.svg(result.graph)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Listing(Result):
     """The model as a script."""
 
@@ -31,7 +30,6 @@ class Listing(Result):
         return Unrolled.whole(unroll(self.template, short_horizon(self.template))).placed(self.positions)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Graph(Result):
     horizon: int | None
     vertices: tuple[str, ...]
@@ -40,11 +38,9 @@ class Graph(Result):
     svg = cached_property(_svg)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Definition(Result):
     statements: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Latex(Result):
     latex: str

@@ -1,11 +1,9 @@
 """The results of `help`."""
 
-from dataclasses import dataclass
 
 from .base import Record, Result
 
 
-@dataclass(frozen=True, kw_only=True)
 class Topic(Record):
     usage: str
     description: str
@@ -13,12 +11,10 @@ class Topic(Record):
     """A whole script."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Help(Result):
     topics: tuple[Topic, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Contents(Result):
     """The usage of every statement."""
 

@@ -1,7 +1,7 @@
 """Results of `estimate`, `sensitivity`, `learn` and `show policy`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Literal
 
 from .base import PYTHON_ONLY, Record, Result
@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from ...engine.arrays import Array
 
 
-@dataclass(frozen=True, kw_only=True)
 class Figure(Record):
     value: float | None = None
     """None if too much of it rests on cells that the logs never show."""
@@ -21,7 +20,6 @@ class Figure(Record):
     """With `confounding`, these take the place of the value, and the interval covers them."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Compared(Figure):
     """A policy's value or, with a `baseline`, its value less the baseline's. Only then is there a ratio."""
 
@@ -29,14 +27,12 @@ class Compared(Figure):
     ratio_interval: tuple[float, float] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class CurvePoint(Compared):
     """What is earned up to and including a decision."""
 
     step: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class Cell(Record):
     """A state and action that the policy reaches, and whose outcome the logs do not show."""
 
@@ -47,7 +43,6 @@ class Cell(Record):
     chance: float
 
 
-@dataclass(frozen=True, kw_only=True)
 class Finding(Compared):
     curve: tuple[CurvePoint, ...] | None = None
     estimators: dict[str, Figure] = field(default_factory=dict)
@@ -66,7 +61,6 @@ class Finding(Compared):
     """For each independent unit. `se` is their standard deviation over the square root of their number."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Row(Finding):
     policy: str | None
     """None in the table of an effect."""
@@ -74,7 +68,6 @@ class Row(Finding):
     """The values of the variables of `for each`, or of those of an effect."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class FromState(Finding, Result):
     state: tuple[str, ...]
     """The definitions of the state that was used."""
@@ -85,7 +78,6 @@ class FromState(Finding, Result):
     confounding: float | Literal["any"] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Estimate(FromState):
     """If it has just one row, that row's keys are its own too."""
 
@@ -104,12 +96,10 @@ class Estimate(FromState):
     """The figure, whatever the file's format."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class AtStrength(Figure):
     confounding: float
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sensitivity(FromState):
     """Its `bounds` and `interval` are those of the difference with no confounding."""
 
@@ -128,7 +118,6 @@ class Sensitivity(FromState):
     svg: str | None = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Learned(FromState):
     """Its value comes from episodes that were held out of the learning."""
 
@@ -142,14 +131,12 @@ class Learned(FromState):
     """The policy as a function of a row or a dataframe: `decide({"L": 0.3}, t=2)`."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class PolicyTable(Record):
     reads: tuple[str, ...]
     sets: tuple[str, ...]
     rows: tuple[tuple[int | float | str, ...], ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class PolicyListing(Result):
     rules: tuple[str, ...]
     """Those that are not tables."""

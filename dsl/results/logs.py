@@ -1,11 +1,9 @@
 """`load`, `terminal`, `censored` and `test`."""
 
-from dataclasses import dataclass
 
 from .base import Record, Result
 
 
-@dataclass(frozen=True, kw_only=True)
 class Loaded(Result):
     episodes: int
     """With weights that are counts, their sum."""
@@ -21,7 +19,6 @@ class Loaded(Result):
     """The columns that were read as `id`, `time`, `weight` and `cluster`."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Independence(Record):
     left: str
     right: str
@@ -32,7 +29,6 @@ class Independence(Record):
     rows: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class GraphTest(Result):
     p: float
     rejected: bool
@@ -44,7 +40,6 @@ class GraphTest(Result):
     """The independencies on which the logs hold no evidence either way."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class StateTest(GraphTest):
     forgotten: str | None
     """If the state is rejected, the forgotten variable with the strongest evidence."""

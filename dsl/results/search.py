@@ -1,6 +1,6 @@
 """Results of `find` and `why`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ...engine.model.model import State
 from .base import PYTHON_ONLY, Record, Result
@@ -8,7 +8,6 @@ from .base import PYTHON_ONLY, Record, Result
 Members = tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Obstacle(Record):
     cause: str
     """`"confounding"`, `"endless memory"` or `"not allowed"`."""
@@ -16,7 +15,6 @@ class Obstacle(Record):
     witness: tuple[str, ...] | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class States(Result):
     states: tuple[Members, ...] | tuple[tuple[Members, ...], ...]
     """Where the actions have numbered steps, each state is a list with the members at each step."""
@@ -43,7 +41,6 @@ class States(Result):
     """If none can exist, a state that gives bounds instead."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sets(Result):
     sets: tuple[Members, ...]
     more: bool
@@ -56,14 +53,12 @@ class Sets(Result):
     t: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Independence(Record):
     left: str
     right: str
     given: Members
 
 
-@dataclass(frozen=True, kw_only=True)
 class Independencies(Result):
     independencies: tuple[Independence, ...]
     more: bool
@@ -71,7 +66,6 @@ class Independencies(Result):
     horizon: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Threat(Record):
     edge: str
     """Ready to paste."""
@@ -89,7 +83,6 @@ class Threat(Record):
     """An independence that the graph implies for the logs, and that the edge would break."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Threats(Result):
     edges: tuple[tuple[str, str, str, int], ...]
     """Each as its source, arrow, target and lag."""
@@ -103,7 +96,6 @@ class Threats(Result):
     """The horizon at which the independencies were compared."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Why(Result):
     member: str
     needed: bool

@@ -1,6 +1,6 @@
 """Results of `simulate`, `value`, `compare` and `save`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from ...engine.logs.episodes import Logs
@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     import pandas
 
 
-@dataclass(frozen=True, kw_only=True)
 class Simulation(Result):
     episodes: int
     horizon: int
@@ -28,7 +27,6 @@ class Simulation(Result):
         return dataframe(self.logs, self.episodes)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Worth(Record):
     policy: str
     value: float
@@ -40,12 +38,10 @@ class Worth(Record):
     episodes: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Value(Result, Worth):
     horizon: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class Gain(Worth):
     gain: float
     percent: float | None
@@ -53,7 +49,6 @@ class Gain(Worth):
     gain_interval: tuple[float, float] | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Comparison(Result):
     policies: tuple[Gain, ...]
     horizon: int
@@ -62,6 +57,5 @@ class Comparison(Result):
     """The plot, whatever the file's format."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Saved(Result):
     path: str

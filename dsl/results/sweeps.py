@@ -1,19 +1,16 @@
 """`sweep`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from .base import Record, Result
 
 
-@dataclass(frozen=True, kw_only=True)
 class Point(Record):
     params: dict[str, int | float]
     results: tuple[dict[str, Any], ...]
     """The `to_dict()` of each query's result."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sweep(Result):
     points: tuple[Point, ...]
     has_failed_assertion: bool

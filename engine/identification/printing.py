@@ -1,6 +1,6 @@
 """Formulas as text, in the notation of scripts, and as LaTeX."""
 
-from functools import cache
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -23,7 +23,7 @@ class _TextPrinter(StrPrinter):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__({"full_prec": False})
-        self._print_Add = cache(super()._print_Add)  # Steps such as `t-1` recur, and ordering their terms is slow.
+        _remember(self)
 
     def _print(self, expr: Any, **settings: Any) -> str:
         if isinstance(expr, Marginal):
@@ -93,7 +93,7 @@ class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self._print_Add = cache(super()._print_Add)
+        _remember(self)
         self._labels = model.labels
         self._params = {param(name): name for name in model.params}
 
@@ -111,6 +111,11 @@ class _LatexPrinter(LatexPrinter):  # type: ignore[misc]
             label = self._labels.get(name, f"\\{name}" if f"\\{name}" in GREEK.values() else None)
             return f"{{{(Notation.parse(label) if label else Notation.of_name(name)).tex}}}"
         return str(super()._print(expr, **settings))
+
+
+def _remember(printer: Any) -> None:
+    """Variables and steps such as `t-1` recur, and are slow to print."""
+    printer._print = lru_cache(None, typed=True)(printer._print)
 
 
 def _in_decimals(formula: sympy.Expr) -> sympy.Expr:

@@ -23,6 +23,7 @@ from ..search.separators import Arrays
 from .claims import Block, Claims, Given, alike, term_of
 from .connections import Connections
 from .proofs import Prover
+from .selectors import Selectors
 
 MAX_VERTICES: Final = 2_000
 _MOST_SHARED: Final = 12
@@ -32,7 +33,7 @@ _INSEPARABLE: Final = -1
 
 
 def graph_claims(
-    template: Template, horizon: int, logged: Collection[str], selectors: Collection[str], progress: Progress
+    template: Template, horizon: int, logged: Collection[str], selectors: Selectors, progress: Progress
 ) -> Claims:
     """One for each pair of nearby vertices that logged ones separate. `selectors` decide which rows were logged.
 
@@ -75,7 +76,7 @@ def graph_claims(
 class _Ledger:
     """The claims so far. Vertices are those of `short`, and become terms when they are counted from an origin."""
 
-    def __init__(self, short: Timeline, full: Timeline, selectors: Collection[str]) -> None:
+    def __init__(self, short: Timeline, full: Timeline, selectors: Selectors) -> None:
         self.short = short
         self.full = full
         self.terms: Array = np.empty(0, object)
@@ -112,25 +113,27 @@ class _Ledger:
         return numbers
 
 
-def _alike(short: Timeline, observed: list[int], selectors: Collection[str]) -> list[Array]:
+def _alike(short: Timeline, observed: list[int], selectors: Selectors) -> list[Array]:
     """The vertices, latest first, in groups that exist at the same steps and meet the same selection."""
     template, groups = short.template, defaultdict(list)
     for vertex in reversed(observed):
         step, variable = divmod(vertex, short.width)
         name, is_last_logged = template.names[variable], short.after(short.horizon) + variable in short
-        is_plain = name not in selectors and (variable in template.periodic or not step)
-        groups[step, short.step(variable), is_last_logged, is_plain or name].append(vertex)
+        is_plain = name not in selectors.names and (variable in template.periodic or not step)
+        groups[step, short.step(variable), is_last_logged, name in selectors.always_shown, is_plain or name].append(
+            vertex
+        )
     return list(map(np.array, groups.values()))
 
 
-def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Collection[str]) -> Iterator[Array]:
+def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Selectors) -> Iterator[Array]:
     """The vertices of each group to set against `right`."""
     template, width = short.template, short.width
     for group in (group for group in groups if group[-1] < right):
         step, variable = divmod(int(group[0]), width)
         gap = right // width - step
         is_far = variable in template.periodic and right % width in template.periodic and gap > template.extent.lag + 1
-        if not is_far and not (gap and template.names[variable] in selectors):
+        if not is_far and not (gap and template.names[variable] in selectors.names):
             yield group[group < right]
 
 

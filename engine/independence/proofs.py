@@ -1,6 +1,6 @@
 """Proves that a separation found on a few steps of a graph holds at every step."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from ..walks.kinds import CONNECTING
 from ..walks.search import Question
 from .claims import Terms
 from .connections import Connections
+from .selectors import Selectors
 
 _WIDE: Final = 16
 """From this many variables on, folded graphs are worth compiling."""
@@ -26,7 +27,7 @@ _WIDE: Final = 16
 class Prover:
     """A separation must also hold among the episodes that last long enough to show both ends."""
 
-    def __init__(self, short: Timeline, selectors: Collection[str]) -> None:
+    def __init__(self, short: Timeline, selectors: Selectors) -> None:
         self.short = short
         self.selectors = selectors
         self._sweeps = _Sweeps()
@@ -65,11 +66,11 @@ class Prover:
             waits = Step("T", 1) if self.short.step(template.numbers[end.name]) else None
             if (step := end.index.last if end.index else waits) is None:
                 continue
-            for name in self.selectors:
+            for name in self.selectors.names:
                 is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
                 if is_indexed and before != Step("", 0):
                     earlier.append(Term(name, Index(Step("", 1), before)))
-                if name not in (left.name, right.name):
+                if name in self.selectors.on_the_row_of(end.name) and name not in (left.name, right.name):
                     same_row.append(Term(name, Index(Step("", 1), step) if is_indexed else None))
         return list(dict.fromkeys((tuple(earlier), (*earlier, *same_row))))
 

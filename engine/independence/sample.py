@@ -48,14 +48,15 @@ class Sample:
         self.is_counted = self.stops_early = False
         self._unindexed = {name for name in names if not timeline.template.is_indexed(timeline.template.numbers[name])}
         after = {name: self._decisions_before(followup, name) for name in names}
-        actions = {timeline.template.names[action] for action in timeline.template.actions}
+        censored = followup.order.censored
+        outlasting = {*timeline.template.action_names, *(censored.names if censored else ())}
         random, parts, lengths = np.random.default_rng(0), defaultdict(list), []
         for block in followup.blocks(names):
             chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
             lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))
             self.stops_early |= bool((block.seen < followup.logged_horizon).any())
             for name in names:
-                cells = self._cells(block, name, after[name], chosen, name in actions)
+                cells = self._cells(block, name, after[name], chosen, name in outlasting)
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         self.columns = {name: np.concatenate(parts[name]) for name in names}
@@ -128,11 +129,12 @@ class Sample:
             after[(timeline.template.step_of(vertex) or 1) - 1] = timeline.known(vertex) - 1
         return after
 
-    def _cells(self, block: Followed, name: str, after: Array, chosen: Array, is_action: bool) -> Array:
+    def _cells(self, block: Followed, name: str, after: Array, chosen: Array, outlasts: bool) -> Array:
+        """An action and the mark of a loss outlast the rest: they are seen at the stage of the loss too."""
         episodes = block.episodes
         column = np.atleast_2d(episodes.columns[name])[: self.steps]
         after = after[: len(column), None]
-        reached = after <= (block.taken if is_action else np.maximum(block.seen, 0))
+        reached = after <= (block.taken if outlasts else np.maximum(block.seen, 0))
         if name in episodes.blanks:
             steps = np.arange(1, len(column) + 1)[:, None]
             is_row = (steps <= episodes.lengths) & (episodes.entries is None or steps >= episodes.entries)
