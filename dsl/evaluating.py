@@ -13,8 +13,8 @@ from ..engine.errors import Error
 from ..engine.expressions.vocabulary import Value
 from ..engine.identification import nodes
 from ..engine.identification.arithmetic import param_values
-from ..engine.identification.distributions import Distribution, Joint, Rows, Table, position
-from ..engine.identification.evaluation import Choice, Evaluator, limited
+from ..engine.identification.distributions import Distribution, Joint, RowLaw, Table, position
+from ..engine.identification.evaluation import FormulaEvaluator, PolicyFactor, limited
 from ..engine.identification.expansion import Expander, Unknown, with_symbolic_params
 from ..engine.identification.factors import Factor, checked_shape
 from ..engine.identification.interventions import Intervention
@@ -53,7 +53,7 @@ def evaluate(
     """
     with limited() as budget:
         job = _Job(formula, on, horizon, weights, at or {}, budget)
-        evaluator = Evaluator(job.distribution, budget, job.choice(policy))
+        evaluator = FormulaEvaluator(job.distribution, budget, job.choice(policy))
         value = evaluator.value(job.expr.xreplace(job.params), job.steps, job.positions, job.spare)
     return _answer(value, [vertex for vertex in job.asked if vertex not in job.positions], job.distribution)
 
@@ -116,7 +116,7 @@ class _Job:
         self.asked = _asked(result, expr, self._horizon)
         self.positions = _positions(at, self.asked, self.distribution)
 
-    def choice(self, given: str | Rule | None, keeps_params: bool = False) -> Choice | None:
+    def choice(self, given: str | Rule | None, keeps_params: bool = False) -> PolicyFactor | None:
         if callable(given):
             return _from_function(given, self.distribution, keeps_params)
         if given is not None:
@@ -159,11 +159,11 @@ def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Bud
     if isinstance(on, Session):
         return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget, first)
     if isinstance(on, Mapping) or hasattr(on, "columns"):
-        return Rows(on, weights)
+        return RowLaw(on, weights)
     raise Error(f"cannot evaluate a formula on a {type(on).__name__}", help="pass a Table, a Session or columns")
 
 
-def _from_function(rule: Rule, distribution: Distribution, is_symbolic: bool) -> Choice:
+def _from_function(rule: Rule, distribution: Distribution, is_symbolic: bool) -> PolicyFactor:
     def choice(action: Vertex, state: Sequence[Vertex]) -> Factor:
         *domains, values = (distribution.domain(vertex.whole) for vertex in (*state, action))
         array = np.zeros(checked_shape([*map(len, domains), len(values)]), object if is_symbolic else float)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
 from ..engine.estimation.learners import Learners
-from ..engine.logs.options import LoadOptions, Role
+from ..engine.logs.options import ColumnRole, LoadOptions
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
@@ -130,7 +130,7 @@ class Session:
         sheet: str | None = None,
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
-        roles: list[tuple[Role, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
+        roles: list[tuple[ColumnRole, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
         roles += [("sampling", sampling), ("cluster", cluster)]
         roles += [("text", name) for name in _listed(text)]
         options = LoadOptions(

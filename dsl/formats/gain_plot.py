@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...engine.simulation.paired import Course
+from ...engine.simulation.paired import GainCurve
 from .charts import GREY, band, chart_style, legend, new_figure, saved
 
 
-def plot_gains(gains: Mapping[str, Course], episodes: int, z: float, path: Path) -> str:
+def plot_gains(gains: Mapping[str, GainCurve], episodes: int, z: float, path: Path) -> str:
     """Writes the plot, and returns it as SVG. Each band is `z` standard errors either side."""
     base_name = next(iter(gains))
     with chart_style():

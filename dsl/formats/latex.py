@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from ...engine.model.tex import Piece, escaped, pieces
+from ...engine.model.tex import TexPiece, escaped, pieces
 
 _IN_T1: Final = "ĄąĘęĮįŲųÐðĐđÞþŊŋ«»„‚‹›"  # noqa: RUF001
 _IN_ANY_FONT: Final = re.compile(r"(?![ĦħĸĿŀŉŦŧſ])[ -~\u00a0-\u017f\u0218-\u021b–—‘’“”…€]")  # noqa: RUF001
@@ -24,11 +24,11 @@ def beyond_pdflatex(text: str) -> list[str]:
     return list(dict.fromkeys(piece.text for piece in pieces(text) if _is_beyond(piece)))
 
 
-def _is_beyond(piece: Piece) -> bool:
+def _is_beyond(piece: TexPiece) -> bool:
     return piece.math is None and piece.text not in _IN_T1 and not _IN_ANY_FONT.fullmatch(piece.text)
 
 
-def _written(piece: Piece) -> str:
+def _written(piece: TexPiece) -> str:
     text, math = piece
     if text in _IN_T1:
         return rf"{{\ifdefined\Umathchar\else\fontencoding{{T1}}\selectfont\fi {text}}}"

@@ -19,7 +19,7 @@ from .common import assumptions, heading
 from .publishing import sensitivity_writer, writer
 
 if TYPE_CHECKING:
-    from ...engine.estimation.study import Options, Study
+    from ...engine.estimation.study import EstimateOptions, Study
 
 
 @execute.register
@@ -142,13 +142,13 @@ def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
 
 def _options(
     statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn, study: "Study", workspace: Workspace
-) -> "Options":
-    from ...engine.estimation.study import Options
+) -> "EstimateOptions":
+    from ...engine.estimation.study import EstimateOptions
 
     asked = statement.options
     state = workspace.state(statement.state) if statement.state else None
     propensity = asked.propensity and _checked_propensity(asked.propensity, study.template)
-    return Options(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
+    return EstimateOptions(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
 
 
 def _is_risk(study: "Study") -> bool:

@@ -10,7 +10,7 @@ from ...engine.errors import Error
 from ...engine.extras import needs_extra
 from ...engine.logs.layout import Layout
 from ...engine.logs.matching import expected_names
-from ...engine.logs.options import Column, Hint, LoadOptions, Role
+from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
 from ...engine.model.expressions import Expression
 from ...engine.model.template import Template
 from ...engine.model.terms import Vertex, quoted
@@ -51,7 +51,7 @@ def load_table(workspace: Workspace, table: object, options: LoadOptions) -> res
 
 
 def hints(
-    workspace: Workspace, roles: Iterable[tuple[Role, str | None]], columns: Mapping[object, str]
+    workspace: Workspace, roles: Iterable[tuple[ColumnRole, str | None]], columns: Mapping[object, str]
 ) -> Iterator[Hint]:
     """`columns` maps variables such as `"A[2]"` to columns."""
     yield from (Hint(role, Column(str(name))) for role, name in roles if name is not None)

@@ -1,6 +1,5 @@
 """The results of `help`."""
 
-
 from .base import Record, Result
 
 

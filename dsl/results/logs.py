@@ -1,6 +1,5 @@
 """`load`, `terminal`, `censored` and `test`."""
 
-
 from .base import Record, Result
 
 

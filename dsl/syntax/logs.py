@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from lark import Token
 
 from ...engine.errors import Error
-from ...engine.logs.options import Column, Hint, LoadOptions, Role
+from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
 from ...engine.model.endings import Ending
 from ...engine.model.expressions import Expression, Time, refuse_draws, substitute
 from ...engine.model.terms import Term
@@ -83,7 +83,7 @@ def spelling(keyword: Token, text: Token) -> _Setting:
 
 @rule
 def column_role(role: Token, column: Token) -> Hint:
-    return Hint(cast(Role, role.lower()), Column(name_of(column), span_of(column)))
+    return Hint(cast(ColumnRole, role.lower()), Column(name_of(column), span_of(column)))
 
 
 @rule

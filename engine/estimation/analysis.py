@@ -17,15 +17,15 @@ from ..simulation.schedule import Schedule
 from ..simulation.values import worth
 from . import method_choice
 from .cohort import EmptyCohort
-from .design import Question
+from .design import Estimand
 from .estimate import Estimate
-from .evaluation import Evaluator
+from .evaluation import PolicyEvaluator
 from .exact import not_finite
 from .judging import unseen_episodes
 from .preparation import Prepared, prepare
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
 from .state_selection import NoValidState
-from .study import Options, Study
+from .study import EstimateOptions, Study
 from .subgroups import subgroups
 from .validity import Informative, Invalid
 
@@ -33,7 +33,7 @@ from .validity import Informative, Invalid
 def estimate(
     study: Study,
     policies: Sequence[Policy],
-    options: Options,
+    options: EstimateOptions,
     where: Expression | None = None,
     for_each: Sequence[Term] = (),
     over_time: bool = False,
@@ -44,7 +44,7 @@ def estimate(
     judging = unseen_episodes(study, policies)
     report: EstimateReport = {}
     for values, subgroup in subgroups(study, where, for_each):
-        question = Question(
+        question = Estimand(
             study, options, tuple(policies), subgroup=subgroup, share=judging.share, stretch=judging.stretch
         )
         try:
@@ -63,7 +63,7 @@ def estimate(
     return report
 
 
-def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
+def _by_state_or_formula(question: Estimand, over_time: bool) -> Analysis:
     try:
         return analyse(question, over_time)
     except NoValidState as refusal:
@@ -79,13 +79,13 @@ def _by_state_or_formula(question: Question, over_time: bool) -> Analysis:
         raise
 
 
-def analyse(question: Question, over_time: bool = False) -> Analysis:
+def analyse(question: Estimand, over_time: bool = False) -> Analysis:
     study = question.study
     assert question.policies
     if not study.logs and question.policies == (NULL,) and not (over_time or question.options.confounding):
         return _own_exact_value(study)
     prepared = prepare(question)
-    kind = Evaluator
+    kind = PolicyEvaluator
     if question.options.confounding:
         from .bounds.evaluation import BoundsEvaluator
 
@@ -109,7 +109,7 @@ def analyse(question: Question, over_time: bool = False) -> Analysis:
     return analysis
 
 
-def _analysis(prepared: Prepared, evaluator: Evaluator) -> Analysis:
+def _analysis(prepared: Prepared, evaluator: PolicyEvaluator) -> Analysis:
     design, models = prepared
     assert design.question.policies
     with models.fitting():

@@ -29,7 +29,7 @@ class Share(Protocol):
         """By stretch and episode, for the episodes from position `first` on, how much of their weight it has."""
 
 
-class Batch(NamedTuple):
+class CohortBlock(NamedTuple):
     followed: Followed
     pieces: Pieces
 
@@ -46,7 +46,7 @@ class Cohort:
     """The number of decisions in a unit, where that is less than an episode."""
     starts_anywhere: bool = False
 
-    def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[Batch]:
+    def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[CohortBlock]:
         """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
         logs, first, is_empty = self.followup.logs, 0, True
         splits_counts = splits_counts and has_counts(logs) and not is_clustered(logs) and not self.stretch
@@ -60,11 +60,11 @@ class Cohort:
         if is_empty:
             raise EmptyCohort("no episode meets this condition" if self.subgroup else "no episode is left to use")
 
-    def _batch(self, followed: Followed, first: int, splits_counts: bool) -> Batch:
+    def _batch(self, followed: Followed, first: int, splits_counts: bool) -> CohortBlock:
         episodes, stretches = followed.episodes, 1
         is_brief = episodes.lengths <= self.followup.history
         if not (self.subgroup or self.share or self.stretch or splits_counts or is_brief.any()):
-            return Batch(followed, Pieces(episodes.ids, episodes.weights, episodes.clusters))
+            return CohortBlock(followed, Pieces(episodes.ids, episodes.weights, episodes.clusters))
         own = np.ones(len(episodes.ids)) if episodes.weights is None else episodes.weights
         if self.stretch:
             stretches = 2 + self.followup.horizon // self.stretch
@@ -77,13 +77,13 @@ class Cohort:
         kept, folds = np.flatnonzero(weights.any(axis=0) & ~is_brief), None
         weights = weights[:, kept]
         if splits_counts:
-            dealt = np.random.default_rng(first).multinomial(weights[0].astype(np.int64), [1 / FOLDS] * FOLDS)
-            copies, folds = np.nonzero(dealt)
-            kept, weights = kept[copies], dealt[None, copies, folds].astype(float)
+            by_fold = np.random.default_rng(first).multinomial(weights[0].astype(np.int64), [1 / FOLDS] * FOLDS)
+            copies, folds = np.nonzero(by_fold)
+            kept, weights = kept[copies], by_fold[None, copies, folds].astype(float)
         followed = followed.take(kept)
         ids, clusters = np.tile(followed.episodes.ids, stretches), None if self.stretch else followed.episodes.clusters
         is_plain = episodes.weights is None and not self.stretch
-        return Batch(followed, Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds))
+        return CohortBlock(followed, Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds))
 
     def _with_rows(self, followed: Followed, own: Array, weights: Array) -> Array:
         """The weights of the stretches that hold a decision, and of the openings."""

@@ -21,15 +21,15 @@ from .exact import exact_tallies
 from .models import Models
 from .propensities import require_chances_of_the_actions_taken
 from .sample import Sample
-from .study import NuisanceMethod, Options, Study
+from .study import EstimateOptions, NuisanceMethod, Study
 from .tallies import TooManyTransitions
 from .validity import Adjustment, Requirements
 
 
 @dataclass(frozen=True)
-class Question:
+class Estimand:
     study: Study
-    options: Options
+    options: EstimateOptions
     policies: tuple[Policy, ...] | None
     """None is whichever one a learner will choose."""
     reads: State = field(default_factory=lambda: State("S"))
@@ -46,7 +46,7 @@ class Question:
 class Design:
     """A question with its adjustment. `adjustment` is None where the mean of the logs is the answer."""
 
-    def __init__(self, question: Question, requirements: Requirements, adjustment: Adjustment | None) -> None:
+    def __init__(self, question: Estimand, requirements: Requirements, adjustment: Adjustment | None) -> None:
         self.question = question
         self.study = study = question.study
         self.adjustment = adjustment or Adjustment(State("S"), pools=True)

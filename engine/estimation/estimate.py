@@ -15,15 +15,15 @@ from .thresholds import FEWEST_BEARING, MOST_DOUBT, MOST_UNSUPPORTED, SHOWS_RANG
 Interval = tuple[float, float]
 
 
-class Sides(NamedTuple):
+class Margins(NamedTuple):
     """An amount on each side of an estimate."""
 
     below: float = 0.0
     above: float = 0.0
 
-    def against(self, other: "Sides") -> "Sides":
+    def against(self, other: "Margins") -> "Margins":
         """Those of a difference: it falls where this estimate falls, or the other rises."""
-        return Sides(self.below + other.above, self.above + other.below)
+        return Margins(self.below + other.above, self.above + other.below)
 
 
 class _Moments(NamedTuple):
@@ -42,11 +42,11 @@ class Estimate:
     """Empty if the value is exact, or has no interval."""
     counts: Array | None = None
     """How many identical units each entry stands for."""
-    unshown_variance: Sides = field(default_factory=Sides)
+    unshown_variance: Margins = field(default_factory=Margins)
     """What no unit shows, such as the spread of a cell seen once, or an event that never happened."""
     unsupported: float = 0.0
     """The chance of reaching a state and action that the logs never show."""
-    doubt: Sides = field(default_factory=Sides)
+    doubt: Margins = field(default_factory=Margins)
     """How far those cells could move the value. No more episodes of the same kind would narrow it."""
     limits: Interval = (-inf, inf)
     """The least and the most that the logged rewards could add up to."""
@@ -94,7 +94,7 @@ class Estimate:
         share = Z_95 / (min(effective_units, self._moments.units) + Z_95**2)
         return replace(
             self,
-            unshown_variance=Sides(
+            unshown_variance=Margins(
                 *(max(own, (share * span) ** 2) for own, span in zip(self.unshown_variance, spans, strict=True))
             ),
         )

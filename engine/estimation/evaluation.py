@@ -19,8 +19,8 @@ from .makeup import has_late_entries
 from .method_choice import is_off_the_grid
 from .models import Models
 from .report import Evaluation, why_no_interval
-from .sample import Block, Sample, require_room
-from .sequential import Recursion
+from .sample import Sample, TalliedBlock, require_room
+from .sequential import SequentialRegression
 from .targets import Targets
 from .thresholds import MAX_CURVE_STEPS
 from .validity import Adjustment
@@ -28,7 +28,7 @@ from .violations import positivity_violations
 from .weights import WeightSummary
 
 
-class Evaluator:
+class PolicyEvaluator:
     """`is_mean_of_logs` says that nobody is lost, so that the value of `null` needs no model."""
 
     def __init__(self, design: Design, models: Models, over_time: bool, is_mean_of_logs: bool) -> None:
@@ -62,7 +62,9 @@ class Evaluator:
             curve = self._mean(sample, self.steps)
             return Evaluation(curve, {estimator.name: curve[-1] for estimator in estimators()})
         targets = self._targets(policy)
-        recursion = Recursion(targets, self.models.of, self.models.ranges, self.steps, self.design.study.progress)
+        recursion = SequentialRegression(
+            targets, self.models.of, self.models.ranges, self.steps, self.design.study.progress
+        )
         self._require_allowed(targets, recursion)
         self.is_off_the_grid |= any(
             is_off_the_grid(visit, policy, targets.vocabulary.categories) for visit in recursion.visits
@@ -95,7 +97,9 @@ class Evaluator:
             return None
         if any(ending.kind == "censored" for ending in design.study.endings):
             self.estimator_notes.append("the logged mean is adjusted for censoring")
-        recursion = Recursion(self._targets(NULL), self.models.quick, self.models.ranges, last, design.study.progress)
+        recursion = SequentialRegression(
+            self._targets(NULL), self.models.quick, self.models.ranges, last, design.study.progress
+        )
         return doubly_robust(sample, recursion)[-1]
 
     def _targets(self, policy: Policy) -> Targets:
@@ -124,7 +128,7 @@ class Evaluator:
             for mean, low, high in zip(means, *(each.tolist() for each in limits), strict=True)
         ]
 
-    def _require_allowed(self, targets: Targets, recursion: Recursion) -> None:
+    def _require_allowed(self, targets: Targets, recursion: SequentialRegression) -> None:
         for visit in recursion.visits if self.design.template.model.allowed else ():
             if visit.node.role == "decision":
                 is_reached = np.asarray(visit.occupancy)[visit.target.point] != 0
@@ -164,11 +168,11 @@ class Evaluator:
         return requirements.unlogged_steps == frozenset() or requirements.follows_state(self.design.adjustment.state)
 
 
-def _earnings(discount: float, steps: Sequence[int], block: Block) -> Array:
+def _earnings(discount: float, steps: Sequence[int], block: TalliedBlock) -> Array:
     return block.earnings(discount, steps)
 
 
-def headline_weights(sample: Sample, recursion: Recursion) -> WeightSummary:
+def headline_weights(sample: Sample, recursion: SequentialRegression) -> WeightSummary:
     """Each episode's weight is that of its rewards in the headline, added up."""
     scores = recursion.weight_scores()
     summary = WeightSummary()

@@ -14,7 +14,7 @@ from ..model.mechanisms import NULL
 from ..model.template import Template
 from ..model.terms import Term
 from ..progress import Progress
-from ..simulation.exact import Joint, joints
+from ..simulation.exact import WatchedLaw, joints
 from ..simulation.schedule import OVER, Schedule, Watch
 from .tallies import RunningTally, Tally, TooManyTransitions, merged
 from .thresholds import MAX_TRANSITIONS
@@ -56,7 +56,7 @@ def exact_levels(template: Template, stages: Stages, progress: Progress) -> dict
 
 def _laws(
     template: Template, stages: Stages, progress: Progress, shows_reward: bool
-) -> Iterator[tuple[Joint, Sequence[int], Array]]:
+) -> Iterator[tuple[WatchedLaw, Sequence[int], Array]]:
     """Each with the vertices of its columns, and whether the episode is then over. What the reward reads comes last."""
     timeline, starts = stages.process.timeline, [span.steps.start for span in stages.spans[1:]]
     payments = Schedule(template, NULL, endings=stages.order.endings).payments if shows_reward else None

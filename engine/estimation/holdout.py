@@ -63,7 +63,7 @@ class Provenance:
 
 
 @dataclass(frozen=True)
-class Split:
+class HoldoutSplit:
     """The held-out side, or with `is_training` the other."""
 
     identities: Array
@@ -112,8 +112,8 @@ class Roster:
     def units(self) -> float:
         return self.logs.weight if self._is_counted else len(np.unique(self.identities))
 
-    def split(self, provenance: Provenance) -> Split:
-        return Split(self.identities, provenance.threshold or 0, bool(provenance.stretch), self._is_counted)
+    def split(self, provenance: Provenance) -> HoldoutSplit:
+        return HoldoutSplit(self.identities, provenance.threshold or 0, bool(provenance.stretch), self._is_counted)
 
     def provenance(self, holds_out: bool, stretch: int | None) -> Provenance:
         units = np.unique(self.identities)

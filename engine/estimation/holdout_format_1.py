@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..logs.episodes import Logs
 
-_HANDS: Final = 4
+_FOLDS: Final = 4
 _DIGESTED: Final = 100
 _FEWEST_EPISODES: Final = 20
 _FEWEST_LONG_EPISODES: Final = 8
@@ -36,15 +36,15 @@ def fingerprint(logs: Logs, actions: Sequence[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-class DealtByPosition:
+class SplitByPosition:
     """The side that was held out."""
 
     def weights(self, first: int, weights: Array, stretches: int) -> Array:
-        rounds, turns = np.divmod(np.arange(first, first + len(weights), dtype=np.uint64), np.uint64(_HANDS))
+        rounds, turns = np.divmod(np.arange(first, first + len(weights), dtype=np.uint64), np.uint64(_FOLDS))
         for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
             rounds = (rounds + np.uint64(1)) * np.uint64(factor)
             rounds ^= rounds >> np.uint64(31)
-        is_held = ((rounds >> np.uint64(8)) + turns) % np.uint64(_HANDS) == 0
+        is_held = ((rounds >> np.uint64(8)) + turns) % np.uint64(_FOLDS) == 0
         whole = np.floor(weights)
-        shared = np.random.default_rng(first).binomial(whole.astype(np.int64), 1 / _HANDS)
+        shared = np.random.default_rng(first).binomial(whole.astype(np.int64), 1 / _FOLDS)
         return np.tile(np.where((whole == weights) & (whole > 1), shared, is_held * weights), (stretches, 1))

@@ -9,7 +9,7 @@ from ..arrays import Array
 from ..model.mechanisms import Policy
 from .cohort import Share
 from .holdout import Provenance, Roster
-from .holdout_format_1 import DealtByPosition, fingerprint, was_split
+from .holdout_format_1 import SplitByPosition, fingerprint, was_split
 from .study import Study
 
 
@@ -55,7 +55,7 @@ def unseen_episodes(study: Study, policies: Sequence[Policy]) -> Judging:
                 judging.stretch = judging.stretch or provenance.stretch
         elif policy.provenance == fingerprint(logs, template.action_names):
             if was_split(logs, template.model.stationary):
-                judging.keep_to(DealtByPosition(), policy)
+                judging.keep_to(SplitByPosition(), policy)
             else:
                 judging.flatter(policy, "all of these few episodes")
     return judging

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from .targets import Target
 
 
-class Copy(NamedTuple):
+class MemoryCopy(NamedTuple):
     """The points with one memory, of which those in `among` go on with one next memory."""
 
     memory: int
@@ -42,7 +42,7 @@ class Copy(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class RememberingNode(Node):
     base: Node
-    copies: Sequence[Copy]
+    copies: Sequence[MemoryCopy]
 
     def add_by_row(self, totals: Array, amounts: Array) -> None:
         shape = len(self.copies), len(self.base.rows), amounts.shape[1]
@@ -109,7 +109,7 @@ class Memory:
             )
         return list(product(*levels))
 
-    def _copies(self, node: Node, held: Mapping[int, Term], after: Mapping[int, Term]) -> Iterator[Copy]:
+    def _copies(self, node: Node, held: Mapping[int, Term], after: Mapping[int, Term]) -> Iterator[MemoryCopy]:
         size, natural = node.points.size, node.points.natural
         numbers = {memory: number for number, memory in enumerate(self._memories(after))}
         columns = {term.name: column for term, column in zip(node.options.actions, node.options.columns, strict=True)}
@@ -120,11 +120,15 @@ class Memory:
                 for option in range(node.options.size)
             ]
             by_point = np.array(following, int)[np.zeros(size, int) if natural is None else natural]
-            yield from (Copy(number, each, by_point == each) for each in np.unique(by_point).tolist())
+            yield from (MemoryCopy(number, each, by_point == each) for each in np.unique(by_point).tolist())
 
 
 def _copied(
-    node: Node, terms: Sequence[Term], memories: Sequence[tuple[float, ...]], copies: Sequence[Copy], next_size: int
+    node: Node,
+    terms: Sequence[Term],
+    memories: Sequence[tuple[float, ...]],
+    copies: Sequence[MemoryCopy],
+    next_size: int,
 ) -> RememberingNode:
     own, count = node.points, len(memories)
 

@@ -13,7 +13,7 @@ from .rewards import reward_ranges
 from .sample import Sample
 from .sequential import Nuisance
 from .study import NuisanceMethod
-from .tabular import Table
+from .tabular import CellMeans
 from .tallies import Tally
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Models:
         self.nodes = Nodes(stages, tallies, design.question.reads_between_actions)
         self.ranges = reward_ranges(stages, tallies, can_end=any(e.kind == "terminal" for e in design.study.endings))
         self.method: NuisanceMethod = "regression" if sample and not sample.merges else "tables"
-        self._tables = cache(Table)
+        self._tables = cache(CellMeans)
         self._regressions = cache(self._regression)
         self._features: dict[Points, Features] = {}
 

@@ -29,7 +29,7 @@ _MENU: Final = 15
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class ActionLevels:
     """The distinct logged values of some joint actions, in sorted order. With no action there is one option."""
 
     actions: tuple[Term, ...]
@@ -39,7 +39,7 @@ class Options:
     """Whether they are points of a range, which a regression reads between."""
 
     @cached_property
-    def menu(self) -> "Options":
+    def menu(self) -> "ActionLevels":
         """What a learner chooses from: all of them or, of a continuum, evenly spaced ones."""
         if not self.is_continuum:
             return self
@@ -47,7 +47,7 @@ class Options:
         low, high = np.quantile(levels, [0.02, 0.98])
         digits = 1 - floor(log10((high - low) / _MENU))
         spaced = np.round(np.linspace(low, high, _MENU), digits if has_fractions(levels) else min(digits, 0))
-        return Options(self.actions, [np.unique(spaced)], len(np.unique(spaced)))
+        return ActionLevels(self.actions, [np.unique(spaced)], len(np.unique(spaced)))
 
     def find(self, values: Sequence[Array], size: int) -> Array:
         """Each row's option, or -1 if the logs never take it. In a continuum, it is the nearest."""
@@ -87,7 +87,7 @@ class Node:
     """That of the tally."""
     tally: Tally
     points: Points
-    options: Options
+    options: ActionLevels
     mass: Array
     """For each point, the logged weight that arrives, whether or not its outcome was seen."""
     rows: Array
@@ -117,7 +117,7 @@ class Node:
         totals[slice(None) if len(self.rows) == len(self.tally) else self.rows] += amounts
 
 
-NO_OPTIONS: Final = Options((), [], 1)
+NO_OPTIONS: Final = ActionLevels((), [], 1)
 
 
 class Nodes:
@@ -127,7 +127,7 @@ class Nodes:
         self._most_options = MANY_LEVELS if reads_between_actions else MAX_REGRESSION_ACTIONS
         self.stages = stages
         self.tallies = tallies
-        self._options: dict[tuple[Term, ...], Options] = {}
+        self._options: dict[tuple[Term, ...], ActionLevels] = {}
         self._option: dict[int, Array] = {}
         self._points: dict[Decision, Points] = {}
         self._point: dict[int, Array] = {}
@@ -174,7 +174,7 @@ class Nodes:
         ids, examples = grouped(columns, int(acted.sum()))
         option = np.full(len(acted), -1)
         option[acted] = ids
-        options = Options(actions, [column[examples] for column in columns], len(examples))
+        options = ActionLevels(actions, [column[examples] for column in columns], len(examples))
         if self.tallies[numbers[0]].origins and len(actions) == 1:
             count = sum(self.tallies[number].counts.sum() for number in numbers)
             is_range = options.size > self._most_options or is_continuous(options.columns[0], count)

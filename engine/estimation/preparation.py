@@ -18,7 +18,7 @@ from ..model.readers import allowed_state, state_of
 from ..model.terms import Term, quoted
 from ..simulation.logs import SimulatedLogs
 from . import method_choice
-from .design import Design, Question
+from .design import Design, Estimand
 from .models import Models
 from .start import require_start
 from .state_selection import NoValidState, StateSearch
@@ -32,7 +32,7 @@ class Prepared(NamedTuple):
     models: Models
 
 
-def prepare(question: Question) -> Prepared:
+def prepare(question: Estimand) -> Prepared:
     """A variable that turns out to have blanks is done without, if the graph allows that."""
     logs, template = question.study.logs, question.study.template
     absent = frozenset(name for name in template.names if logs and name not in logs.names)
@@ -63,7 +63,7 @@ def _with_advice(blank: Blank, study: Study) -> Blank:
     return blank
 
 
-def _prepared(question: Question, hidden: frozenset[str]) -> Prepared:
+def _prepared(question: Estimand, hidden: frozenset[str]) -> Prepared:
     study, options, policies = question.study, question.options, question.policies
     if policies is not None and not study.may_lose_episodes:
         policies = tuple(policy for policy in policies if policy.rules)
@@ -92,7 +92,7 @@ def _prepared(question: Question, hidden: frozenset[str]) -> Prepared:
     return prepared
 
 
-def _readers(question: Question) -> list[tuple[str, State]]:
+def _readers(question: Estimand) -> list[tuple[str, State]]:
     """Whatever the state must hold, each with who reads it."""
     template, policies = question.study.template, question.policies or ()
     readers = [(f"the policy `{quoted(policy.name)}`", state_of(template, policy)) for policy in policies]
@@ -101,14 +101,14 @@ def _readers(question: Question) -> list[tuple[str, State]]:
     return [*readers, ("the rule", question.reads)]
 
 
-def _required(question: Question) -> State:
+def _required(question: Estimand) -> State:
     required = State("S")
     for _, state in _readers(question):
         required = required.joined(state)
     return required
 
 
-def _with_given_state(question: Question, requirements: Requirements, state: State) -> Design:
+def _with_given_state(question: Estimand, requirements: Requirements, state: State) -> Design:
     template = requirements.template
     try:
         design = Design(question, requirements, StateSearch(requirements, _required(question)).given(state))
@@ -141,7 +141,7 @@ def _require_held(design: Design, reader: str, read: State) -> None:
                 )
 
 
-def _with_found_state(question: Question, requirements: Requirements) -> Prepared:
+def _with_found_state(question: Estimand, requirements: Requirements) -> Prepared:
     """A sufficient state, unless the predictors that it adds cost more than they give."""
     study, method = question.study, question.options.method
     search = StateSearch(requirements, _required(question))
@@ -185,7 +185,7 @@ def _is_worth_it(precise: Models, plain: Models, predictors: set[str]) -> bool:
     return method_choice.explained_by(precise.sample, precise.nodes, predictors) >= WORTH_A_REGRESSION
 
 
-def _unlogged_steps(question: Question) -> frozenset[int] | None:
+def _unlogged_steps(question: Estimand) -> frozenset[int] | None:
     """The decisions at which some action has no logged propensity."""
     propensity, logs, template = question.options.propensity, question.study.logs, question.study.template
     if propensity is None or not logs:

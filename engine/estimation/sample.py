@@ -13,7 +13,7 @@ from ..chunks import map_chunks
 from ..errors import Error
 from ..expressions.compiling import finite_totals
 from ..logs.transitions import Grid, Reader
-from .cohort import Batch, Cohort
+from .cohort import Cohort, CohortBlock
 from .estimate import Estimate
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 from .thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
@@ -59,7 +59,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class TalliedBlock:
     pieces: Pieces
     parts: list[Part]
     notes: set[str]
@@ -105,7 +105,7 @@ class Sample:
         self.episodes = 0.0
         """Their total weight."""
         self._squared_weights = 0.0
-        self._blocks: list[Block] | None = [] if is_revisited or not merges else None
+        self._blocks: list[TalliedBlock] | None = [] if is_revisited or not merges else None
         self.tallies: list[Tally] = self._counted() if merges else self._listed()
         """One for each of `stages`."""
 
@@ -114,7 +114,7 @@ class Sample:
         """The number of episodes or, under sampling weights, Kish's effective number."""
         return self.episodes**2 / self._squared_weights if self.cohort.followup.logs.is_survey else self.episodes
 
-    def map(self, task: Callable[[Block], Done]) -> Iterator[Done]:
+    def map(self, task: Callable[[TalliedBlock], Done]) -> Iterator[Done]:
         if self._blocks is not None and len(self._blocks) == 1:
             return map(task, self._located_blocks)
         if self._blocks is not None:
@@ -140,7 +140,7 @@ class Sample:
         return [estimate.borne_by(weights[:, 0]) for estimate in estimates]
 
     def means(
-        self, measure: Callable[[Block], Array], watch: Callable[[Pieces, Array], None] = lambda *_: None
+        self, measure: Callable[[TalliedBlock], Array], watch: Callable[[Pieces, Array], None] = lambda *_: None
     ) -> list[Estimate]:
         """The mean over episodes of each column that `measure` gives. `watch` is shown them too."""
         sums, origin = [], None
@@ -169,17 +169,17 @@ class Sample:
         return influence_by_unit(blocks, logs.episodes, logs.is_survey, self.curve_steps)
 
     @cached_property
-    def _read(self) -> Callable[[Batch], Block]:
+    def _read(self) -> Callable[[CohortBlock], TalliedBlock]:
         numbers = {stage: number for number, stage in enumerate(self.stages)}
         spans = [numbers[span.stage] for span in self.reader.spans]
         return partial(_block, self.reader, spans, self.merges, self.cohort.followup.logs.is_survey)
 
     @cached_property
-    def _located_blocks(self) -> list[Block]:
+    def _located_blocks(self) -> list[TalliedBlock]:
         assert self._blocks is not None
         return [_located(block, self.tallies) for block in self._blocks] if self.merges else self._blocks
 
-    def _blocks_read(self) -> Iterator[Block]:
+    def _blocks_read(self) -> Iterator[TalliedBlock]:
         batches = self.cohort.batches(self.reader.names, "reading", splits_counts=not self.merges)
         for block in map_chunks(self._read, batches, self.cohort.executor):
             weights = block.pieces.weights
@@ -240,7 +240,7 @@ def require_room(numbers: int) -> None:
         )
 
 
-def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: Batch) -> Block:
+def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: CohortBlock) -> TalliedBlock:
     reading, pieces, parts = reader(batch.followed), batch.pieces, []
     for number, (grid, rows) in zip(numbers, reading.spans, strict=True):
         weights = None if pieces.weights is None else pieces.weights[pieces.owners(grid)]
@@ -254,7 +254,7 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
             weights = np.ones(len(rows)) if weights is None else weights
             tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
             parts.append(Part(number, grid, tally, slice(None), None))
-    return Block(pieces, parts, reading.notes, reading.ignored)
+    return TalliedBlock(pieces, parts, reading.notes, reading.ignored)
 
 
 def _compact(rewards: Array) -> Array:
@@ -264,7 +264,7 @@ def _compact(rewards: Array) -> Array:
     return small if np.array_equal(small, rewards) else rewards
 
 
-def _located(block: Block, tallies: Sequence[Tally]) -> Block:
+def _located(block: TalliedBlock, tallies: Sequence[Tally]) -> TalliedBlock:
     def located(part: Part) -> Part:
         whole = tallies[part.number]
         if whole is part.tally:
@@ -275,19 +275,22 @@ def _located(block: Block, tallies: Sequence[Tally]) -> Block:
 
 
 def _read_again(
-    read: Callable[[Batch], Block], tallies: Sequence[Tally], task: Callable[[Block], Done], batch: Batch
+    read: Callable[[CohortBlock], TalliedBlock],
+    tallies: Sequence[Tally],
+    task: Callable[[TalliedBlock], Done],
+    batch: CohortBlock,
 ) -> Done:
     return task(_located(read(batch), tallies))
 
 
-def _with_pieces(measure: Callable[[Block], Array], block: Block) -> tuple[Pieces, Array]:
+def _with_pieces(measure: Callable[[TalliedBlock], Array], block: TalliedBlock) -> tuple[Pieces, Array]:
     with finite_totals():
         return block.pieces, measure(block)
 
 
-def _scored(scores: Mapping[int, Score], rewards: Mapping[int, Array], block: Block) -> Array:
+def _scored(scores: Mapping[int, Score], rewards: Mapping[int, Array], block: TalliedBlock) -> Array:
     return block.scores(scores, rewards)
 
 
-def _ones(block: Block) -> Array:
+def _ones(block: TalliedBlock) -> Array:
     return np.ones((len(block.pieces), 1))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..horizons.claim import Failure
-from ..model.endings import Condition, Ending
+from ..model.endings import Ending, EndingCondition
 from ..model.expressions import Expression, terms_in
 from ..model.model import Edge, State
 from ..model.order import Order
@@ -73,7 +73,7 @@ class Selection:
             path = path.reversed()
         return replace(failure, path=path, given=tuple(v for v in failure.given if not self.is_added(v.name)))
 
-    def _survival(self, terminal: Condition) -> list[Edge]:
+    def _survival(self, terminal: EndingCondition) -> list[Edge]:
         terms = [term for term in terms_in(terminal.condition) if term.index]
         lead = max((term.offsets()[0] for term in terms if term.moves), default=0)
         now = Term.at(self.ended, "t")

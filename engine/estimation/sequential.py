@@ -117,7 +117,7 @@ class Fitted(NamedTuple):
     limits: Limits
 
 
-class Recursion:
+class SequentialRegression:
     """The value of a policy up to each of the decisions `steps`, with what estimators and diagnostics are made of."""
 
     def __init__(

@@ -16,7 +16,7 @@ from ..model.model import Model, State
 from ..model.template import Template
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
-from ..simulation.schedule import MAX_HORIZON, horizon_to_run
+from ..simulation.schedule import MAX_SIMULATED_HORIZON, horizon_to_run
 from .learners import Learners
 from .makeup import has_late_entries
 from .thresholds import MAX_TABLES
@@ -25,7 +25,7 @@ NuisanceMethod = Literal["tables", "regression"]
 
 
 @dataclass(frozen=True)
-class Options:
+class EstimateOptions:
     state: State | None = None
     anyway: bool = False
     method: NuisanceMethod | None = None
@@ -75,7 +75,7 @@ class Study:
         if model.reward is None:
             raise Error("the model has no reward", help="declare one, such as `reward Y[t]`")
         horizon = self._horizon()
-        if horizon > (most := MAX_HORIZON if model.stationary else MAX_TABLES):
+        if horizon > (most := MAX_SIMULATED_HORIZON if model.stationary else MAX_TABLES):
             other = "" if model.stationary else ", or declare `stationary` if the steps are alike"
             raise Error(f"an estimate can follow at most {most:,} decisions", help=f"choose a shorter `horizon`{other}")
         return Template(replace(model, horizon=horizon))

@@ -12,7 +12,7 @@ from .nodes import Node
 from .targets import Target
 
 
-class Table:
+class CellMeans:
     """Q(s, a) is the mean outcome in the cell, and a row's weight is the policy's chance of its cell over the logs'."""
 
     def __init__(self, node: Node) -> None:
@@ -66,7 +66,7 @@ class Table:
 
 @dataclass
 class TableFit:
-    table: Table
+    table: CellMeans
     values: Array
     means: Array
     to_cells: Any

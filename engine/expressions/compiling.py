@@ -101,10 +101,10 @@ class Frame(NamedTuple):
         return values if values.ndim else np.full(self.size, values)
 
 
-Evaluator = Callable[[Frame], Any]
+Compiled = Callable[[Frame], Any]
 
 
-class Formula:
+class CompiledExpression:
     """An expression, compiled. `label` names it in errors, as in "the reward". Call it inside `strict()`."""
 
     def __init__(self, expression: Expression, vocabulary: Vocabulary, label: str, is_text: bool = False) -> None:
@@ -117,12 +117,12 @@ class Formula:
         self._arguments = (expression, vocabulary, label, is_text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Formula, self._arguments
+        return CompiledExpression, self._arguments
 
     def __call__(self, frame: Frame) -> Array:
         return frame.full(self._evaluate(frame))
 
-    def compiled(self, expression: Expression) -> Evaluator:
+    def compiled(self, expression: Expression) -> Compiled:
         """An evaluator for a part of this formula."""
         if isinstance(expression, Number | Category):
             value = expression.value if isinstance(expression, Number) else expression.text
@@ -185,7 +185,7 @@ class Formula:
             raise self._fault(selection, frame, selectors, valid, "{} needs weights of 0 or more, not all 0")
         return [np.maximum(weight, 0) / total for weight in selectors]
 
-    def _fold(self, operation: Operation) -> Evaluator:
+    def _fold(self, operation: Operation) -> Compiled:
         first = self.compiled(operation.operands[0])
         rest = [(function, self.compiled(operand)) for function, operand in fold_steps(operation)]
 
@@ -201,7 +201,7 @@ class Formula:
 
         return fold
 
-    def _draw(self, operation: Operation, operands: list[Evaluator]) -> Evaluator:
+    def _draw(self, operation: Operation, operands: list[Compiled]) -> Compiled:
         sample, is_sure = DRAWS[operation.operator].sample, _is_always_valid(operation)
 
         def draw(frame: Frame) -> Any:
@@ -215,7 +215,7 @@ class Formula:
 
         return draw
 
-    def _selection(self, operation: Operation) -> Evaluator:
+    def _selection(self, operation: Operation) -> Compiled:
         selectors, branches = ([self.compiled(part) for part in parts] for parts in selection_parts(operation))
         if operation.operator == "if" and not any(map(_can_fail, operation.operands[1:])):
             (condition,), (then, otherwise) = selectors, branches
@@ -272,7 +272,7 @@ class Formula:
 def evaluate(expression: Expression, values: Mapping[Term | Time, Any], vocabulary: Vocabulary, label: str) -> Array:
     """A numeric expression with no draws, on arrays that broadcast together. Text is in the vocabulary's codes."""
     refuse_draws(expression, label)
-    formula = Formula(expression, vocabulary, label)
+    formula = CompiledExpression(expression, vocabulary, label)
     columns = [np.asarray(values[leaf], float) for leaf in formula.inputs]
     shape = np.broadcast_shapes(*(column.shape for column in columns))
     with strict():

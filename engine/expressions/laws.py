@@ -6,11 +6,11 @@ import numpy as np
 
 from ..arrays import Array, grouped
 from ..model.expressions import Expression, Function, Operation, operations
-from .compiling import Formula, Frame, fold_steps, is_fold, selection_parts, strict
+from .compiling import CompiledExpression, Frame, fold_steps, is_fold, selection_parts, strict
 from .draws import DRAWS, Law, NotFinite, listed
 
 
-def law(formula: Formula, frame: Frame) -> Law:
+def law(formula: CompiledExpression, frame: Frame) -> Law:
     """Outcomes that cannot happen are left out, and cause no error. Raises `NotFinite` if they cannot be listed."""
     if _is_endless(formula.expression):
         raise NotFinite(f"{formula.label} has no largest value")
@@ -25,7 +25,7 @@ def joined(rows: Array, outcomes: Law, size: int) -> tuple[Array, Array]:
     return owners, (np.cumsum(counts) - counts)[rows][owners] + ranks
 
 
-def _law(formula: Formula, expression: Expression, frame: Frame) -> Law:
+def _law(formula: CompiledExpression, expression: Expression, frame: Frame) -> Law:
     if isinstance(expression, Function):
         return formula.called(expression, frame)
     if not any(part.operator in DRAWS or part.operator == "mix" for part in operations(expression)):

@@ -19,7 +19,7 @@ class Source(IntEnum):
     REWARD = 2
 
 
-class Law(NamedTuple):
+class ConditionalLaw(NamedTuple):
     """P(outcomes | given), g(outcomes | given), or a reward that reads `given`."""
 
     outcomes: Vertices
@@ -35,12 +35,12 @@ class Total(NamedTuple):
     """A sum. Inside it, a vertex of `over` hides any outer use of the same vertex."""
 
     over: Vertices
-    body: frozenset[tuple["Factor", int]]
+    body: frozenset[tuple["Multiplicand", int]]
     free: Vertices
 
 
-Factor = Law | Total
-Product = dict[Factor, int]
+Multiplicand = ConditionalLaw | Total
+Product = dict[Multiplicand, int]
 """Each factor with its power, which is never 0."""
 
 
@@ -56,14 +56,14 @@ def inverse(product: Product) -> Product:
     return {factor: -power for factor, power in product.items()}
 
 
-def free(product: Iterable[Factor]) -> Vertices:
+def free(product: Iterable[Multiplicand]) -> Vertices:
     return frozenset().union(*(factor.free for factor in product))
 
 
-def laws_in(product: Product, divides: bool = False) -> Iterator[tuple[Law, bool]]:
+def laws_in(product: Product, divides: bool = False) -> Iterator[tuple[ConditionalLaw, bool]]:
     """Each law, however deep, and whether it stands in a denominator."""
     for factor, power in product.items():
-        if isinstance(factor, Law):
+        if isinstance(factor, ConditionalLaw):
             yield factor, divides or power < 0
         else:
             yield from laws_in(dict(factor.body), divides or power < 0)
@@ -82,7 +82,7 @@ class _Sum:
     def __init__(self, diagram: Diagram, over: Set[int], product: Product) -> None:
         self.diagram, self.over = diagram, set(over)
         self.product: Product = {}
-        self.users: dict[int, dict[Factor, None]] = defaultdict(dict)
+        self.users: dict[int, dict[Multiplicand, None]] = defaultdict(dict)
         taken = {*over, *free(product)}
         for factor, power in product.items():
             if isinstance(factor, Total) and power == 1 and over & factor.free and taken.isdisjoint(factor.over):
@@ -142,13 +142,15 @@ class _Sum:
 def chain(diagram: Diagram, outcomes: Set[int], given: Vertices) -> Product:
     """P(outcomes | given) by the chain rule, with no needless conditioning."""
     order = sorted(outcomes)
-    return {Law(frozenset([v]), diagram.boundary({v}, given.union(order[:n]))): 1 for n, v in enumerate(order)}
+    return {
+        ConditionalLaw(frozenset([v]), diagram.boundary({v}, given.union(order[:n]))): 1 for n, v in enumerate(order)
+    }
 
 
-def joined(diagram: Diagram, factors: Iterable[Factor]) -> Law | None:
+def joined(diagram: Diagram, factors: Iterable[Multiplicand]) -> ConditionalLaw | None:
     """The one law of the logs that is the product of these, if there is one."""
     factors = list(factors)
-    laws = [factor for factor in factors if isinstance(factor, Law) and factor.source is Source.LOGS]
+    laws = [factor for factor in factors if isinstance(factor, ConditionalLaw) and factor.source is Source.LOGS]
     outcomes: Vertices = frozenset().union(*(law.outcomes for law in laws))
     if not laws or len(laws) < len(factors) or len(outcomes) < sum(len(law.outcomes) for law in laws):
         return None
@@ -157,7 +159,7 @@ def joined(diagram: Diagram, factors: Iterable[Factor]) -> Law | None:
         if not law.given <= known or diagram.is_linked(CONNECTING, law.outcomes, known - law.given, law.given):
             return None
         known |= law.outcomes
-    return Law(outcomes, given)
+    return ConditionalLaw(outcomes, given)
 
 
 def tidied(diagram: Diagram, product: Product) -> Product:
@@ -165,14 +167,16 @@ def tidied(diagram: Diagram, product: Product) -> Product:
     product = times(*({_tidied_sum(diagram, f) if isinstance(f, Total) else f: n} for f, n in product.items()))
     if len(product) > SHORT:
         return product
-    laws = sorted((f for f in product if isinstance(f, Law) and f.source is Source.LOGS), key=lambda f: sorted(f.free))
+    laws = sorted(
+        (f for f in product if isinstance(f, ConditionalLaw) and f.source is Source.LOGS), key=lambda f: sorted(f.free)
+    )
     for inner in laws:
         for outer in laws:
             if product[outer] == product[inner] and outer.given == inner.free:
-                merged = Law(outer.outcomes | inner.outcomes, inner.given)
+                merged = ConditionalLaw(outer.outcomes | inner.outcomes, inner.given)
             elif product[outer] == -product[inner] and inner.outcomes < outer.outcomes and inner.given == outer.given:
                 rest = outer.outcomes - inner.outcomes
-                merged = Law(rest, diagram.boundary(rest, inner.free))
+                merged = ConditionalLaw(rest, diagram.boundary(rest, inner.free))
             else:
                 continue
             others = {factor: power for factor, power in product.items() if factor not in (inner, outer)}

@@ -12,7 +12,7 @@ from ..criteria.process import Problem, Process
 from . import nodes
 from .answers import Formula, limited
 from .arithmetic import exact
-from .gformula import Notation, Value, new_in_reward, new_in_state
+from .gformula import StepWriter, ValueFormula, new_in_reward, new_in_state
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import Plan
 from .recursions import Stretch, each_step, is_special, stretches_of
@@ -101,17 +101,17 @@ def derivation(plan: Plan, answer: Formula) -> Derivation:
         return Derivation(list(_by_districts(plan, answer)))
     problem = plan.beside(answer.state) if answer.state else plan.problem
     if answer.fills_in or not plan.sets_everything:
-        stretches, shortest = _stretches(Notation(problem, plan), _transition)
+        stretches, shortest = _stretches(StepWriter(problem, plan), _transition)
         chain_rule = Line(_VALUE, answer.expr, "the chain rule, with g for what is set")
         return Derivation([*_stable_laws(stretches), chain_rule], shortest)
     proof = _Theorem(problem, plan, is_sharp=answer.by != "theorem")
     stretches, shortest = _stretches(proof.value, proof.shape)
-    whole = answer.expr if answer.form == "sum" else Value(problem, plan).build()
+    whole = answer.expr if answer.form == "sum" else ValueFormula(problem, plan).build()
     reason = "Theorem 7, for each reward in turn: each decision's equation goes into the one before"
     return Derivation([*proof.lines(stretches), Line(_VALUE, whole, reason)], shortest)
 
 
-def _stretches(notation: Notation, shape: Callable[[Process, int], Shape]) -> tuple[list[Stretch], int]:
+def _stretches(notation: StepWriter, shape: Callable[[Process, int], Shape]) -> tuple[list[Stretch], int]:
     """With the horizon from which on they hold."""
     problem, horizon = notation.problem, notation.problem.template.horizon
     if not is_written_out(problem):
@@ -131,7 +131,7 @@ def _forgotten(process: Process, t: int) -> list[int]:
 
 class _Theorem:
     def __init__(self, problem: Problem, plan: Plan, is_sharp: bool) -> None:
-        self.value, self.is_sharp = Value(problem, plan), is_sharp
+        self.value, self.is_sharp = ValueFormula(problem, plan), is_sharp
         self.discount = exact(problem.template.model.discount)
 
     def lines(self, stretches: Sequence[Stretch]) -> Iterator[Line]:

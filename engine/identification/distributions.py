@@ -66,7 +66,7 @@ class Joint:
         return Factor(tuple(sorted(kept)), self.table.array.sum(rest)).over(kept)
 
 
-class Rows:
+class RowLaw:
     """One row an episode, with a column for each vertex. Only the margins that a formula reads are counted."""
 
     def __init__(self, columns: Any, weights: str | None) -> None:

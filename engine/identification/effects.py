@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..walks.graph import reachable
 from ..walks.kinds import BACKDOOR
-from .algebra import SHORT, Law, Product, Total, free, inverse, laws_in, tidied, times, total
+from .algebra import SHORT, ConditionalLaw, Product, Total, free, inverse, laws_in, tidied, times, total
 from .diagram import Diagram, Vertices
 from .tian import Solver, Unidentified
 
@@ -60,10 +60,10 @@ class Effect:
         if covariates is None:
             joint = total(diagram, self._needed - outcomes - self._seen, self._solver.kernel(self._needed))
             return times(joint, inverse(total(diagram, outcomes, joint))) if self._seen else joint
-        law: Product = {Law(outcomes, diagram.boundary(outcomes, self.treated | self.given | covariates)): 1}
+        law: Product = {ConditionalLaw(outcomes, diagram.boundary(outcomes, self.treated | self.given | covariates)): 1}
         if not (covariates := covariates & free(law)):
             return law
-        law[Law(covariates, diagram.boundary(covariates, self.given))] = 1
+        law[ConditionalLaw(covariates, diagram.boundary(covariates, self.given))] = 1
         return {Total(covariates, frozenset(law.items()), free(law) - covariates): 1}
 
 

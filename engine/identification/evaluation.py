@@ -11,7 +11,7 @@ import sympy
 
 from ..arrays import Array
 from ..errors import Error
-from ..expressions.compiling import Formula, Frame
+from ..expressions.compiling import CompiledExpression, Frame
 from ..expressions.vocabulary import Value, Vocabulary
 from ..model.expressions import Expression, Number, Time
 from ..model.terms import Term, Vertex
@@ -31,21 +31,21 @@ CELLS_A_UNIT_KEPT: Final = 100
 """A table that is kept costs work by its size, so that the limit on work also bounds memory."""
 _FIRST_CODE: Final = 10**12
 
-Choice = Callable[[Vertex, Sequence[Vertex]], Factor]
+PolicyFactor = Callable[[Vertex, Sequence[Vertex]], Factor]
 """The law of an action, given the state. Its axes are the action, and some of the state and of the same decision.
 
 Where it leaves the action to `null`, all its chances are 0.
 """
 
 
-class Copy(NamedTuple):
+class PrimedCopy(NamedTuple):
     """A primed variable."""
 
     vertex: Vertex
     primes: int
 
 
-Axis = Vertex | Copy
+Axis = Vertex | PrimedCopy
 
 
 class Scope(NamedTuple):
@@ -65,8 +65,8 @@ def limited(work: int = WORK) -> Iterator[Budget]:
         ) from None
 
 
-class Evaluator:
-    def __init__(self, distribution: Distribution, budget: Budget, policy: Choice | None = None) -> None:
+class FormulaEvaluator:
+    def __init__(self, distribution: Distribution, budget: Budget, policy: PolicyFactor | None = None) -> None:
         self.distribution, self.budget, self.policy = distribution, budget, policy
         self._known: dict[tuple[tuple[Vertex, ...], int], Array] = {}
         self._tabulate = cache(_tabulated)
@@ -244,7 +244,7 @@ def _tabulated(
     leaves |= {_Argument(str(n)): Term(str(n)) for n in range(len(domains))}
     grids = np.meshgrid(*(np.array([*map(code, values)], float) for values in domains), indexing="ij")
     columns: dict[Term | Time, Array] = {Term(str(n)): grid.ravel() for n, grid in enumerate(grids)}
-    formula = Formula(from_sympy(function, leaves), Vocabulary({}), "the reward")
+    formula = CompiledExpression(from_sympy(function, leaves), Vocabulary({}), "the reward")
     with np.errstate(all="ignore"):
         values = formula(Frame([columns[leaf] for leaf in formula.inputs], prod(shape)))
     return np.where(np.isfinite(values), values, np.nan).reshape(shape)
@@ -256,7 +256,7 @@ def vertex_of(axis: Axis) -> Vertex:
 
 
 def unprimed(axis: Axis) -> Vertex:
-    return axis.vertex if isinstance(axis, Copy) else axis
+    return axis.vertex if isinstance(axis, PrimedCopy) else axis
 
 
 def _step(step: sympy.Expr, scope: Scope) -> int:
@@ -299,5 +299,5 @@ def axes_of(members: Iterable[sympy.Expr], scope: Scope) -> list[Axis]:
             member = member.args[0].label
         name, primes = member.spelling
         vertices = (Vertex(name, step, "natural" if isinstance(member, nodes.Natural) else "") for step in steps)
-        axes += (Copy(vertex, primes) if primes else vertex for vertex in vertices)
+        axes += (PrimedCopy(vertex, primes) if primes else vertex for vertex in vertices)
     return list(dict.fromkeys(axes))

@@ -22,7 +22,7 @@ from ..walks.search import Budget
 from . import nodes
 from .arithmetic import number, to_sympy
 from .distributions import position
-from .evaluation import Axis, Choice, Evaluator, Scope, axes_of, unprimed, vertex_of
+from .evaluation import Axis, FormulaEvaluator, PolicyFactor, Scope, axes_of, unprimed, vertex_of
 from .factors import Factor, checked_shape
 
 MAX_TERMS: Final = 1_000_000
@@ -46,7 +46,7 @@ class Unknown:
         raise Error("these values have no chances")
 
 
-class Expander(Evaluator):
+class Expander(FormulaEvaluator):
     """Each chance that the law or the policy does not give is a symbol, such as `P(Y = 1 | X = 0)`."""
 
     def expanded(
@@ -109,8 +109,8 @@ _AnyReward: Final = sympy.Function("r")
 
 
 def with_symbolic_params(
-    numeric: Choice, policy: Policy, timeline: Timeline, domain: Callable[[Vertex], Any]
-) -> Choice:
+    numeric: PolicyFactor, policy: Policy, timeline: Timeline, domain: Callable[[Vertex], Any]
+) -> PolicyFactor:
     """The policy's chances as functions of the params that its rules read."""
     template = timeline.template
     params = template.model.params

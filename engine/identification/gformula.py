@@ -16,19 +16,19 @@ import sympy
 
 from ..criteria.process import Problem, Process
 from ..errors import Error
-from ..model.endings import Condition
+from ..model.endings import EndingCondition
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import exact, to_sympy
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 from .policies import Plan
-from .screening import Vertices, always_separated, is_written_out, screened
+from .screening import VerticesByStep, always_separated, is_written_out, screened
 from .series import Series, Shape, lift
 
 MAX_FACTORS: Final = 50_000
 
-Groups = list[list[sympy.Expr]]
+FactorGroups = list[list[sympy.Expr]]
 
 
 def new_in_state(process: Process, t: int) -> Set[int]:
@@ -44,12 +44,12 @@ def _detail(process: Process, expression: Expression, t: int) -> Hashable:
     return expression, tuple(bool(process.timeline.select(term, t)) for term in terms_in(expression))
 
 
-class Notation:
+class StepWriter:
     """Writes a process's steps and rewards. The plan's own state, which the policy reads, may be smaller."""
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.problem, self.plan = problem, plan
-        self._judge = plan.terminal and lru_cache(4)(partial(Condition, plan.terminal))
+        self._judge = plan.terminal and lru_cache(4)(partial(EndingCondition, plan.terminal))
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
@@ -102,7 +102,7 @@ class Notation:
     def index(self, step: Step, t: sympy.Expr) -> sympy.Expr:
         return {"": sympy.S.Zero, "t": t, "T": self.horizon}[step.anchor] + step.offset
 
-    def variables(self, groups: Iterable[Iterable[Term]], t: sympy.Expr) -> Groups:
+    def variables(self, groups: Iterable[Iterable[Term]], t: sympy.Expr) -> FactorGroups:
         def variable(term: Term) -> sympy.Expr:
             if term.index is None:
                 return nodes.at(term.name, is_natural=term.is_natural)
@@ -112,11 +112,11 @@ class Notation:
 
         return [list(map(variable, terms)) for terms in groups]
 
-    def numbered(self, shape: Shape) -> Groups:
+    def numbered(self, shape: Shape) -> FactorGroups:
         return self.variables((lift(self.problem.template, group, {"": 0}) for group in shape.groups), sympy.S.Zero)
 
 
-class _Formula(Notation, ABC):
+class _Formula(StepWriter, ABC):
     """A sum over the decisions k that pay, each term with a factor for every decision up to k."""
 
     ends_only: ClassVar[bool] = False
@@ -127,18 +127,18 @@ class _Formula(Notation, ABC):
         """The sets in the factor for decision t."""
 
     @abstractmethod
-    def factor(self, groups: Groups) -> sympy.Expr: ...
+    def factor(self, groups: FactorGroups) -> sympy.Expr: ...
 
     @abstractmethod
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         """`outcome` is the law of what the reward after decision k reads."""
 
     @cached_property
-    def reward_causes(self) -> Vertices:
+    def reward_causes(self) -> VerticesByStep:
         return screened(self.problem, new_in_reward)
 
     @cached_property
-    def state_causes(self) -> Vertices:
+    def state_causes(self) -> VerticesByStep:
         return screened(self.problem, new_in_state)
 
     def build(self) -> sympy.Expr:
@@ -177,7 +177,7 @@ class _Formula(Notation, ABC):
         return Shape([new_in_reward(process, t), self.reward_causes(process, t)], self.reward_detail(process, t))
 
     def _term(
-        self, process: Process, sample: int, k: sympy.Expr, payoff: Groups, factors: list[sympy.Expr]
+        self, process: Process, sample: int, k: sympy.Expr, payoff: FactorGroups, factors: list[sympy.Expr]
     ) -> sympy.Expr:
         reward = sympy.S.One if self.ends_only else self.reward(process, sample, k, payoff[0])
         return self.term(reward, k, Probability(payoff[0], payoff[1][::-1]), factors)
@@ -221,12 +221,12 @@ class _Formula(Notation, ABC):
         return sympy.Add(*map(term, special), sympy.Sum(middle, (nodes.k, first + 1, end - last)) if middle != 0 else 0)
 
 
-class Value(_Formula):
+class ValueFormula(_Formula):
     def move(self, process: Process, t: int) -> Shape:
         news, causes = new_in_state(process, t - 1), self.state_causes(process, t - 1) if t > 1 else ()
         return Shape([process.actions(t), self.read(process, t), news, causes if news else ()])
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         actions, state, news, causes = groups
         return self.policy(actions, state) * Probability(news, causes[::-1])
 
@@ -235,7 +235,7 @@ class Value(_Formula):
         return exact(self.problem.template.model.discount) ** (k - 1) * mean
 
 
-class PartialValue(Value):
+class PartialValue(ValueFormula):
     """An action that the policy leaves alone keeps its logged law, given the state and the actions before it."""
 
     def __init__(self, problem: Problem, plan: Plan, order: Sequence[str]) -> None:
@@ -254,11 +254,11 @@ class PartialValue(Value):
             known = known.union(own)
         return Shape(groups)
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         return super().factor(groups[:4]) * sympy.Mul(*map(Probability, groups[4::2], groups[5::2]))
 
 
-class JointLaw(Value):
+class JointLaw(ValueFormula):
     """The law of all states, actions and rewards. It is true only if the state also screens off earlier rewards."""
 
     ends_only = True
@@ -284,7 +284,7 @@ class WeightedValue(_Formula):
             known = known.union(filter(process.forgotten(t), process.timeline.vertices(process.timeline.first_named)))
         return Shape([process.actions(t), self.read(process, t), known])
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         actions, state, known = groups
         return self.policy(actions, state) / Probability(actions, known)
 
@@ -298,7 +298,7 @@ class LoggedValue(WeightedValue):
     def move(self, process: Process, t: int) -> Shape:
         return Shape([])
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         return sympy.S.One
 
 

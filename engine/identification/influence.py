@@ -14,7 +14,7 @@ import sympy
 from ..criteria.process import Problem, Process
 from . import nodes
 from .arithmetic import exact
-from .gformula import Groups, Notation, new_in_reward, new_in_state
+from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state
 from .nodes import Marginal, Probability
 from .policies import Plan
 from .recursions import Future, Stretch, System, stepwise
@@ -48,7 +48,7 @@ class Where(System):
 
 
 def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
-    notation, discount = Notation(problem, plan), exact(problem.template.model.discount)
+    notation, discount = StepWriter(problem, plan), exact(problem.template.model.discount)
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
@@ -58,7 +58,7 @@ def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
         detail = notation.reward_detail(process, t), t == process.horizon
         return Shape([state, actions, notation.read(process, t), following, dropped, *laws], detail)
 
-    def assemble(first: Groups, stretches: Sequence[Stretch]) -> sympy.Expr:
+    def assemble(first: FactorGroups, stretches: Sequence[Stretch]) -> sympy.Expr:
         start = Future(_V, 1, first[0])
         terms = [start, -Future(_V, 0, [])]
         backward = [sympy.Tuple(0, 0, Future(_V, 0, []), Marginal(Probability(first[0]) * start, first[0]))]

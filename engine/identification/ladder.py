@@ -19,7 +19,7 @@ from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
 from .gaps import causal_order, shows_null
-from .gformula import JointLaw, LoggedValue, PartialValue, Value, WeightedValue
+from .gformula import JointLaw, LoggedValue, PartialValue, ValueFormula, WeightedValue
 from .influence import influence_function
 from .natural import NaturalValue, split_value
 from .policies import Plan
@@ -81,7 +81,7 @@ def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: C
     is_joint = is_own and not plan.terminal and _screens_off_rewards(checker)
     match form:
         case "sum":
-            expr = Value(problem, plan).build()
+            expr = ValueFormula(problem, plan).build()
         case "weights":
             expr = WeightedValue(problem, plan).build()
         case "bellman":

@@ -22,7 +22,7 @@ from .algebra import Product, free, tidied
 from .answers import Formula, positive
 from .arithmetic import exact, to_sympy
 from .diagram import Vertices
-from .gformula import Groups, Value
+from .gformula import FactorGroups, ValueFormula
 from .regimes import Earning, Regime
 from .series import Shape
 from .writing import write, write_events, write_value
@@ -32,7 +32,7 @@ class NoFormula(Error):
     """A district holds a natural half and a child of the half that is set. That is no proof that there is none."""
 
 
-class NaturalValue(Value):
+class NaturalValue(ValueFormula):
     """An action that the policy leaves alone is its own natural value."""
 
     def move(self, process: Process, t: int) -> Shape:
@@ -45,7 +45,7 @@ class NaturalValue(Value):
         news = super().move(process, t).groups[2:]
         return Shape([choices.keys(), read, *news, natural, process.state(t) if natural else ()])
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         return super().factor(groups[:4]) * nodes.Probability(*groups[4:])
 
 

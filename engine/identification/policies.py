@@ -12,7 +12,7 @@ from ..criteria.process import Problem, Process
 from ..criteria.splits import ByRules, follows_a_set_action
 from ..criteria.swig import Swig
 from ..errors import Error
-from ..model.endings import Condition, Ending
+from ..model.endings import Ending, EndingCondition
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
 from ..model.order import Order
@@ -27,7 +27,7 @@ from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
-from .regimes import Choices, Regime, UnidentifiedEarning
+from .regimes import PolicyParents, Regime, UnidentifiedEarning
 from .series import lift
 from .survival import watching
 
@@ -44,7 +44,7 @@ class Plan:
         if terminal:
             timeline = self.problem.at(template.horizon or 2 * self.problem.extent.margin).timeline
             self.problem = Problem(Order(timeline, [terminal]).paying_at_endings(), self.problem.state)
-            self.required = watching(self.problem.state, condition := Condition(terminal, timeline))
+            self.required = watching(self.problem.state, condition := EndingCondition(terminal, timeline))
             self.problem.extent |= condition.extent
         self.reads_natural = bool(self.policy and self.policy.natural_terms)
         if self.policy:
@@ -82,7 +82,7 @@ class Plan:
         process = self.problem.at(template.horizon)
         return len(self.choices(process)) == sum(len(process.actions(t)) for t in range(1, template.horizon + 1))
 
-    def choices(self, process: Process, steps: Iterable[int] | None = None) -> Choices:
+    def choices(self, process: Process, steps: Iterable[int] | None = None) -> PolicyParents:
         timeline, horizon, choices = process.timeline, process.horizon, {}
         swig = Swig(ByRules(timeline, self.policy)) if self.policy and self.reads_natural else None
         for t in steps or range(1, horizon + 1):

@@ -9,7 +9,7 @@ from ..criteria.process import Problem, Process
 from ..model.terms import Step
 from . import nodes
 from .arithmetic import exact
-from .gformula import Groups, Notation, new_in_reward, new_in_state, refuse_large
+from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state, refuse_large
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import Plan
 from .screening import is_written_out, screened
@@ -100,7 +100,7 @@ class Recursion(System):
 
 def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
-    notation, letter = Notation(problem, plan), nodes.Letter("V")
+    notation, letter = StepWriter(problem, plan), nodes.Letter("V")
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
@@ -108,7 +108,7 @@ def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
         detail = notation.reward_detail(process, t), notation.survival_detail(process, t), t == process.horizon
         return Shape([*sets, new_in_reward(process, t), process.state(t + 1)], detail)
 
-    def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
+    def rule(process: Process, sample: int, t: sympy.Expr, groups: FactorGroups) -> tuple[sympy.Expr, sympy.Expr]:
         state, actions, read, news, given, paid, following = groups
         gain = notation.reward(process, sample, t, [] if problem.reward else paid)
         if sample < process.horizon:
@@ -116,7 +116,7 @@ def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
         body = notation.policy(actions, read) * Probability(news, given[::-1]) * gain
         return Future(letter, t, state), notation.survival(process, sample, t) * Marginal(body, actions + news)
 
-    def start(groups: Groups) -> sympy.Expr:
+    def start(groups: FactorGroups) -> sympy.Expr:
         return Marginal(Probability(groups[0]) * Future(letter, 1, groups[0]), groups[0])
 
     return _recursion(notation, shape, rule, start)
@@ -127,7 +127,7 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
 
     Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
     """
-    notation, letter = Notation(problem, plan), nodes.Letter("F")
+    notation, letter = StepWriter(problem, plan), nodes.Letter("F")
 
     def shape(process: Process, t: int) -> Shape:
         is_last = t == process.horizon
@@ -136,7 +136,7 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
             [process.state(t), process.actions(t), notation.read(process, t), news, process.state(t + 1)], is_last
         )
 
-    def rule(process: Process, sample: int, t: sympy.Expr, groups: Groups) -> tuple[sympy.Expr, sympy.Expr]:
+    def rule(process: Process, sample: int, t: sympy.Expr, groups: FactorGroups) -> tuple[sympy.Expr, sympy.Expr]:
         state, actions, read, news, following = groups
         later = Future(letter, t + 1, following) if sample < process.horizon else 1
         return Future(letter, t, state), notation.policy(actions, read) * Probability(news, actions + state) * later
@@ -145,12 +145,12 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
 
 
 def _recursion(
-    notation: Notation,
+    notation: StepWriter,
     shape: Callable[[Process, int], Shape],
-    rule: Callable[[Process, int, sympy.Expr, Groups], tuple[sympy.Expr, sympy.Expr]],
-    start: Callable[[Groups], sympy.Expr],
+    rule: Callable[[Process, int, sympy.Expr, FactorGroups], tuple[sympy.Expr, sympy.Expr]],
+    start: Callable[[FactorGroups], sympy.Expr],
 ) -> sympy.Expr:
-    def assemble(first: Groups, stretches: Sequence[Stretch]) -> sympy.Expr:
+    def assemble(first: FactorGroups, stretches: Sequence[Stretch]) -> sympy.Expr:
         rules = (sympy.Tuple(s.first, s.last, *rule(s.process, s.sample, s.t, s.groups)) for s in stretches)
         return Recursion(start(first), *rules)
 
@@ -165,14 +165,14 @@ class Stretch(NamedTuple):
     t: sympy.Expr
     process: Process
     sample: int
-    groups: Groups
+    groups: FactorGroups
 
     @property
     def is_last(self) -> bool:
         return self.sample == self.process.horizon
 
 
-def each_step(notation: Notation, shape: Callable[[Process, int], Shape], horizon: int) -> list[Stretch]:
+def each_step(notation: StepWriter, shape: Callable[[Process, int], Shape], horizon: int) -> list[Stretch]:
     refuse_large(horizon)
     process = notation.problem.at(horizon)
     notation.horizon = sympy.Integer(horizon)
@@ -180,7 +180,7 @@ def each_step(notation: Notation, shape: Callable[[Process, int], Shape], horizo
     return [Stretch(n, n, n, process, t, notation.numbered(shape(process, t))) for t, n in steps.items()]
 
 
-def stretches_of(notation: Notation, series: Series) -> list[Stretch]:
+def stretches_of(notation: StepWriter, series: Series) -> list[Stretch]:
     """The special first steps, the repeating middle, and the special last ones."""
 
     def stretch(step: Step) -> Stretch:
@@ -198,9 +198,9 @@ def is_special(series: Series, horizon: int) -> bool:
 
 
 def stepwise(
-    notation: Notation,
+    notation: StepWriter,
     shape: Callable[[Process, int], Shape],
-    assemble: Callable[[Groups, Sequence[Stretch]], sympy.Expr],
+    assemble: Callable[[FactorGroups, Sequence[Stretch]], sympy.Expr],
 ) -> sympy.Expr:
     """A formula that `assemble` makes from the groups at step 1 and the stretches, with a case for each odd horizon."""
     problem, end = notation.problem, notation.horizon

@@ -14,11 +14,11 @@ from ..model.expressions import Expression, Operation, summands, terms_in
 from ..model.reward import Payments
 from ..walks.graph import depth_first, reachable
 from ..walks.search import Budget
-from .algebra import Law, Product, Source, free, tidied, times, total
+from .algebra import ConditionalLaw, Product, Source, free, tidied, times, total
 from .diagram import Diagram, Vertices
 from .tian import Hedge, Solver, Unidentified
 
-Choices = dict[int, tuple[Vertices, Vertices]]
+PolicyParents = dict[int, tuple[Vertices, Vertices]]
 """For each action that a policy sets: the actions that are drawn together with it, and what they read."""
 
 
@@ -39,7 +39,7 @@ class UnidentifiedEarning(Exception):
 class Regime:
     """Raises `UnidentifiedEarning` if some term of the reward has a hedge."""
 
-    def __init__(self, payments: Payments, choices: Choices, budget: Budget) -> None:
+    def __init__(self, payments: Payments, choices: PolicyParents, budget: Budget) -> None:
         self.payments, self.timeline, self.choices, self.budget = payments, payments.timeline, choices, budget
         self._refuse_cycles()
         earnings = list(self._earnings())
@@ -58,13 +58,15 @@ class Regime:
         diagram, needed = self.diagram, self.ancestors(earning.reads)
         renumbered = diagram.renumbered
         draws = {self.choices[action] for action in needed & self.choices.keys()}
-        policy: Product = {Law(renumbered(drawn & needed), renumbered(read), Source.POLICY): 1 for drawn, read in draws}
-        reward: Product = {Law(frozenset(), renumbered(earning.reads), Source.REWARD): 1}
+        policy: Product = {
+            ConditionalLaw(renumbered(drawn & needed), renumbered(read), Source.POLICY): 1 for drawn, read in draws
+        }
+        reward: Product = {ConditionalLaw(frozenset(), renumbered(earning.reads), Source.REWARD): 1}
         kernel = self._solver.kernel(renumbered(needed - self.choices.keys()))
         mean = total(diagram, renumbered(needed), times(reward, policy, kernel))
         # A kernel may mention vertices that do not change its value. Any law will do to average over them.
         spare = free(mean)
-        mean = total(diagram, spare, times(mean, {Law(frozenset([v]), frozenset()): 1 for v in spare}))
+        mean = total(diagram, spare, times(mean, {ConditionalLaw(frozenset([v]), frozenset()): 1 for v in spare}))
         return tidied(diagram, mean)
 
     def kernels(self) -> list[tuple[Vertices, Product]]:

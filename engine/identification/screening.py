@@ -9,7 +9,7 @@ from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Question
 from .diagram import boundary
 
-Vertices = Callable[[Process, int], Set[int]]
+VerticesByStep = Callable[[Process, int], Set[int]]
 """A set at each decision of an unrolling."""
 
 
@@ -19,7 +19,7 @@ def is_written_out(problem: Problem) -> bool:
     return bool(template.horizon and template.extent.head and template.horizon <= 4 * problem.extent.margin)
 
 
-def screened(problem: Problem, outcomes: Vertices) -> Vertices:
+def screened(problem: Problem, outcomes: VerticesByStep) -> VerticesByStep:
     """The part of S_t ∪ A_t that the law of `outcomes`, which follow decision t, depends on."""
     template, margin = problem.template, problem.extent.margin
 
@@ -52,7 +52,10 @@ def screened(problem: Problem, outcomes: Vertices) -> Vertices:
 
 
 def always_separated(
-    problem: Problem, sources: Vertices, targets: Callable[[Process, int], Callable[[int], bool]], given: Vertices
+    problem: Problem,
+    sources: VerticesByStep,
+    targets: Callable[[Process, int], Callable[[int], bool]],
+    given: VerticesByStep,
 ) -> bool:
     def ask(horizon: int, t: int) -> Question:
         process = problem.at(horizon)

@@ -4,12 +4,12 @@ The state must hold what the condition reads. A valid one then screens off all e
 formula are the same among the episodes that are still logged.
 """
 
-from ..model.endings import Condition
+from ..model.endings import EndingCondition
 from ..model.expressions import terms_in
 from ..model.model import State
 
 
-def watching(state: State, terminal: Condition) -> State | None:
+def watching(state: State, terminal: EndingCondition) -> State | None:
     """The state with all that the condition reads before each decision. None if that is not the same at each."""
     terms = terms_in(terminal.condition)
     is_regular = all(term.moves for term in terms)

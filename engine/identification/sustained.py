@@ -29,10 +29,10 @@ from ..model.unrolling import unroll
 from ..walks.graph import reachable
 from . import nodes
 from .answers import Formula
-from .gformula import Groups, Value, new_in_reward, new_in_state, outcomes_of
+from .gformula import FactorGroups, ValueFormula, new_in_reward, new_in_state, outcomes_of
 from .ladder import overlap
 from .policies import Plan
-from .screening import Vertices, screened
+from .screening import VerticesByStep, screened
 from .series import Shape
 
 _FIRST: Final = Step("", 1)
@@ -177,7 +177,7 @@ class _Summed(nodes.Conditional):
     letter = tex_letter = "summed"
 
 
-class _Law(Value):
+class _Law(ValueFormula):
     ends_only = True
 
     def __init__(self, problem: Problem, plan: Plan, question: _Question) -> None:
@@ -189,11 +189,11 @@ class _Law(Value):
         self.question, self._proved = question, problem
 
     @cached_property
-    def reward_causes(self) -> Vertices:
+    def reward_causes(self) -> VerticesByStep:
         return screened(self._proved, new_in_reward)
 
     @cached_property
-    def state_causes(self) -> Vertices:
+    def state_causes(self) -> VerticesByStep:
         long = self.problem.at(2 * self.problem.extent.margin)
         is_final = all(long.timeline.known(v) > long.horizon for v in _select(long.timeline, self.question.outcomes))
         return screened(self._proved, new_in_state if is_final else lambda process, t: process.news(t + 1))
@@ -205,7 +205,7 @@ class _Law(Value):
         causes = self.state_causes(process, t - 1) if t > 1 else given
         return Shape([summed, shown, causes if summed or shown else ()])
 
-    def factor(self, groups: Groups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups) -> sympy.Expr:
         summed, shown, causes = groups
         return nodes.Probability([*summed, *shown], causes[::-1]) * _Summed(summed)
 

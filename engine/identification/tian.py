@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from .algebra import Law, Product, inverse, times, total
+from .algebra import ConditionalLaw, Product, inverse, times, total
 from .diagram import Diagram, Vertices
 
 
@@ -81,10 +81,10 @@ class Solver:
         return times(*laws)
 
     @cached_property
-    def _laws(self) -> dict[int, Law]:
+    def _laws(self) -> dict[int, ConditionalLaw]:
         """Given all before it, a vertex depends only on its district so far and that district's parents."""
         laws = {}
         for vertex, district in self.diagram.growing_districts(self.diagram.observed):
             self.diagram.budget.spend(len(district.family) // 2)
-            laws[vertex] = Law(frozenset([vertex]), frozenset(district.family - {vertex}))
+            laws[vertex] = ConditionalLaw(frozenset([vertex]), frozenset(district.family - {vertex}))
         return laws

@@ -15,7 +15,7 @@ import sympy
 
 from ..criteria.process import Process
 from ..criteria.separation import Moment
-from ..model.endings import Condition, Ending
+from ..model.endings import Ending, EndingCondition
 from ..model.expressions import Expression, Operation, Table, terms_in
 from ..model.mechanisms import with_params
 from ..model.terms import Vertex
@@ -27,7 +27,7 @@ from . import nodes
 from .answers import Form, Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
-from .evaluation import CELLS_A_UNIT_KEPT, Evaluator, filled, limited
+from .evaluation import CELLS_A_UNIT_KEPT, FormulaEvaluator, filled, limited
 from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
 from .gaps import rule_for
 from .influence import Where
@@ -52,7 +52,7 @@ _STENCIL: Final = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 
 
 @dataclass
-class Trial:
+class Verification:
     by: str
     horizons: tuple[int, ...]
     errors: list[float] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Trial:
     """Whether the random tables lack rows."""
 
 
-def verify(subject: Plan | Intervention, progress: Progress, form: Form = "sum") -> Trial:
+def verify(subject: Plan | Intervention, progress: Progress, form: Form = "sum") -> Verification:
     if isinstance(subject, Intervention):
         with limited(WORK) as budget:
             return _verify_effect(subject, budget, progress)
@@ -146,7 +146,7 @@ def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
     return {template.names[variable] for variable in others[varying - len(template.actions) :]}
 
 
-def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is_narrowed: bool) -> Trial:
+def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is_narrowed: bool) -> Verification:
     model, extent, declared = plan.declared.model, plan.problem.extent, plan.template.horizon
     if model.reward:
         reward = _polynomial(with_params(model.reward, model.params))
@@ -158,7 +158,7 @@ def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is
         # The shortest horizon at which anything goes wrong must be among them.
         faults = [answer.horizon if isinstance(answer, Refutation) else None, answer.failed and answer.failed.fails_at]
         horizons = {*horizons_to_write(extent)[-1 if declared else 0 :], *(n for n in faults if n and n != declared)}
-    trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
+    trial = Verification(answer.by if isinstance(answer, Formula) else "id", tuple(sorted(horizons)))
     if isinstance(answer, Formula):
         trial.fills_in = answer.fills_in
         trial.form = answer.form
@@ -205,12 +205,12 @@ class _World:
             elif isinstance(rule.expression, Table):
                 written[vertex] = model.with_gaps(written[vertex], action)
                 self.policy[vertex] = filled(written[vertex], vertex, partial(model.law, vertex), self.budget)
-        self.logs = Evaluator(model.network({}), self.budget, lambda action, _: written[action])
+        self.logs = FormulaEvaluator(model.network({}), self.budget, lambda action, _: written[action])
 
     def truth(self, terminal: Ending | None) -> float:
         acted, judge = (
-            Evaluator(self.model.network(self.policy), self.budget),
-            terminal and Condition(terminal, self.process.timeline),
+            FormulaEvaluator(self.model.network(self.policy), self.budget),
+            terminal and EndingCondition(terminal, self.process.timeline),
         )
         goes_on, value = sympy.S.One, 0.0
         for k in range(1, self.process.horizon + 1):
@@ -225,7 +225,7 @@ class _World:
         terms = [self.logs.value(term, {}, {}) for term in sympy.Add.make_args(influence.start.doit())]
 
         def mean(model: _RandomModel) -> float:
-            logs = Evaluator(model.network({}), self.budget)
+            logs = FormulaEvaluator(model.network({}), self.budget)
             axes: list[Any] = [term.axes for term in terms]
             weighted = (
                 multiplied([term, logs.law(own, [])], self.budget) for term, own in zip(terms, axes, strict=True)
@@ -289,7 +289,7 @@ def _polynomial(reward: Expression) -> Expression:
     return Operation("*", tuple(dict.fromkeys(terms)), reward.place)
 
 
-def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> Trial:
+def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> Verification:
     template, extent = effect.template, effect.sides.extent
     answer = effect.identify()
     if template.horizon and template.horizon > (short := max(LONGEST, extent.head)):
@@ -303,7 +303,9 @@ def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> 
     else:
         moments = [at for at in effect.moments() if answer.covers(at.horizon) and effect.has_every_term(at)]
         moments = moments[:_MOMENTS] or effect.moments()[:1]
-    trial = Trial(answer.by if isinstance(answer, Formula) else "id", tuple(sorted({at.horizon for at in moments})))
+    trial = Verification(
+        answer.by if isinstance(answer, Formula) else "id", tuple(sorted({at.horizon for at in moments}))
+    )
     for stage, moment in enumerate(moments):
         for seed in _seeds(stage, len(moments), budget, progress):
             model = _RandomModel(effect.sides.timeline(moment.horizon), seed, budget)
@@ -312,8 +314,8 @@ def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> 
             free, held = treated[-_FREE_TREATMENTS:], treated[:-_FREE_TREATMENTS]
             fixed = dict(zip(held, np.random.default_rng(seed).integers(2, size=len(held)).tolist(), strict=True))
             setting = {v: Factor((v,), np.eye(2)[fixed[v]] if v in fixed else np.full(2, 0.5)) for v in treated}
-            truth = Evaluator(model.network(setting), budget).law(outcomes, free + given)
-            logs = Evaluator(model.network({}), budget)
+            truth = FormulaEvaluator(model.network(setting), budget).law(outcomes, free + given)
+            logs = FormulaEvaluator(model.network({}), budget)
             if isinstance(answer, Formula):
                 value = logs.value(answer.expr, {nodes.T: moment.horizon, nodes.t: moment.t}, fixed)
                 trial.errors.append(_gap(value, truth, budget))

@@ -9,7 +9,7 @@ import sympy
 
 from ..model.expressions import terms_in
 from . import nodes, patterns
-from .algebra import SHORT, Factor, Law, Product, Source, free, laws_in
+from .algebra import SHORT, ConditionalLaw, Multiplicand, Product, Source, free, laws_in
 from .diagram import Diagram, Vertices
 from .patterns import Name, Names, Piece
 from .regimes import Earning, Regime
@@ -25,7 +25,7 @@ def write(diagram: Diagram, product: Product, named: Vertices) -> sympy.Expr:
 
 
 def write_names(diagram: Diagram, vertices: Vertices) -> list[sympy.Expr]:
-    return list(write(diagram, {Law(vertices, frozenset()): 1}, vertices).args[0])
+    return list(write(diagram, {ConditionalLaw(vertices, frozenset()): 1}, vertices).args[0])
 
 
 def write_value(regime: Regime, means: Mapping[Earning, Product]) -> sympy.Expr:
@@ -53,7 +53,7 @@ def write_events(diagram: Diagram, products: Iterable[Product]) -> list[sympy.Ex
             largest.append(event)
             for vertex in event:
                 holding[vertex].append(event)
-    piece = _Writer(diagram, ()).product({Law(event, frozenset()): 1 for event in largest}, {})
+    piece = _Writer(diagram, ()).product({ConditionalLaw(event, frozenset()): 1 for event in largest}, {})
     return [factor for factor in _written(diagram, piece).as_ordered_factors() if factor != 1]
 
 
@@ -68,8 +68,8 @@ class _Writer:
         self._uses = Counter(named)
 
     def product(self, product: Product, primes: Mapping[int, int]) -> Piece:
-        def order(factor: Factor) -> tuple[object, ...]:
-            return product[factor] < 0, sorted(factor.free), sorted(factor[0]), isinstance(factor, Law)
+        def order(factor: Multiplicand) -> tuple[object, ...]:
+            return product[factor] < 0, sorted(factor.free), sorted(factor[0]), isinstance(factor, ConditionalLaw)
 
         # Along a long product each sum is a step's own, and primes would keep those that are alike from folding.
         is_long = len(product) > SHORT
@@ -79,9 +79,9 @@ class _Writer:
             pieces.append(Piece(patterns.PowerPattern(pattern, product[factor]), steps))
         return patterns.product(pieces)
 
-    def _factor(self, factor: Factor, primes: Mapping[int, int], releases: bool) -> Piece:
+    def _factor(self, factor: Multiplicand, primes: Mapping[int, int], releases: bool) -> Piece:
         self.diagram.budget.spend(20 + 2 * len(factor.free))
-        if isinstance(factor, Law):
+        if isinstance(factor, ConditionalLaw):
             if factor.source is Source.REWARD:
                 return self._reward(factor.given, primes)
             (outcomes, steps), (given, more) = (self._names(side, primes) for side in (factor.outcomes, factor.given))

@@ -22,7 +22,7 @@ Given = dict[Terms, list[range]]
 """Sets of conditions, each with the values of t at which it applies."""
 
 
-class Block(NamedTuple):
+class ClaimGroup(NamedTuple):
     """Each of `lefts` is independent of `right`, given the conditions. The ends are numbers of terms."""
 
     lefts: Array
@@ -33,7 +33,7 @@ class Block(NamedTuple):
     def fullest(self) -> Terms:
         return max(self.given, key=len)
 
-    def after_the_start(self) -> "Block":
+    def after_the_start(self) -> "ClaimGroup":
         """Without the first steps, at which some of the conditions lie in the unlogged past of a running process."""
         most = len(self.fullest)
         return self._replace(given={given: steps for given, steps in self.given.items() if len(given) == most})
@@ -42,7 +42,7 @@ class Block(NamedTuple):
 class Claims:
     """A table with a row for each pair of ends: the numbers of its two terms, and of the block that owns it."""
 
-    def __init__(self, terms: list[Term], blocks: list[Block]) -> None:
+    def __init__(self, terms: list[Term], blocks: list[ClaimGroup]) -> None:
         self.terms = terms
         self.blocks = blocks
         self.owners = np.repeat(np.arange(len(blocks)), [len(block.lefts) for block in blocks])
@@ -87,7 +87,7 @@ def memoryless_claims(problem: Problem, horizon: int) -> tuple[Claims, int]:
             for new in sorted(process.news(t + 1)):
                 claims[spelt(old), spelt(new)][given].append(steps)
     numbers = {term: number for number, term in enumerate(dict.fromkeys(chain(*claims)))}
-    blocks = [Block(np.array([numbers[old]]), numbers[new], dict(given)) for (old, new), given in claims.items()]
+    blocks = [ClaimGroup(np.array([numbers[old]]), numbers[new], dict(given)) for (old, new), given in claims.items()]
     return Claims(list(numbers), blocks), last
 
 

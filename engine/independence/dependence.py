@@ -15,10 +15,10 @@ from scipy.special import log_ndtr, ndtri
 from ..arrays import Array, grouped, ratio
 from ..model.terms import Term
 from .claims import Given
-from .factors import Factor
+from .factors import Grouping
 from .misfit import Misfit
-from .residuals import MOST_KEPT, Regression, Side
-from .sample import Sample
+from .residuals import MOST_KEPT, Partialling, Residuals
+from .sample import TestedRows
 from .shapes import FEW_ROWS, SharedShapes
 from .sieve import sifted
 
@@ -32,7 +32,7 @@ EVIDENCE: Final = np.dtype([("log_p", float), ("rows", int), ("is_exact", bool),
 
 
 def evidence(
-    sample: Sample, lefts: list[Term], rights: list[Term], given: Given, pairs: tuple[Array, Array], notable: float
+    sample: TestedRows, lefts: list[Term], rights: list[Term], given: Given, pairs: tuple[Array, Array], notable: float
 ) -> Array:
     """An `EVIDENCE` for each pair of places in `lefts` and `rights`. The terms of a side have values on the same rows.
 
@@ -42,7 +42,7 @@ def evidence(
     variants = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
     if not (variants := [cases for cases in variants if len(cases.rows) > 2]):
         return results[pairs]
-    regression, kept = Regression(sample, variants), np.arange(len(lefts))
+    regression, kept = Partialling(sample, variants), np.arange(len(lefts))
     results["is_exact"] = not regression.regressors
     if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
         (right,) = regression.residuals(rights)
@@ -70,7 +70,7 @@ def holm(log_ps: Array) -> Array:
     return np.minimum(adjusted, 1)
 
 
-def _rows_compared(regression: Regression, left: Array, right: Array) -> Array:
+def _rows_compared(regression: Partialling, left: Array, right: Array) -> Array:
     """By left and right term, from whether each varies in each cell."""
     return np.asarray((left * np.bincount(regression.cells).astype(float)) @ right.T)
 
@@ -87,13 +87,13 @@ class _Pattern(NamedTuple):
     """The posterior mean of each group, under a normal prior whose variance is fitted by moments."""
 
     @classmethod
-    def of(cls, regression: Regression, groups: Array, left: Side, right: Side) -> "_Pattern":
+    def of(cls, regression: Partialling, groups: Array, left: Residuals, right: Residuals) -> "_Pattern":
         count = int(groups.max()) + 1
         ids, shape = regression.halves * count + groups, (2, count, len(left.owners), len(right.owners))
-        sums = Factor(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
+        sums = Grouping(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
         alike, examples = grouped([regression.cells, groups], len(groups))
         cells, weights = regression.cells[examples], np.bincount(alike, 1 / regression.freedom)[:, None]
-        floors = Factor(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
+        floors = Grouping(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
         floors = floors.reshape(shape)
         degrees = np.count_nonzero(floors, axis=1)
         surplus = ratio(sums**2, floors).sum(axis=1) - degrees
@@ -109,7 +109,7 @@ class _Pattern(NamedTuple):
 class _Products:
     """Of each left residual with each right one."""
 
-    def __init__(self, regression: Regression, left: Side, right: Side) -> None:
+    def __init__(self, regression: Partialling, left: Residuals, right: Residuals) -> None:
         self.regression = regression
         self.left = left
         self.right = right
@@ -129,7 +129,7 @@ class _Products:
     def suspects(self, notable: float) -> Array:
         """By left and right term, whether p may be notable."""
         is_large = self.bounds > -ndtri(notable / 4)
-        return Factor(self.left.owners).sums(Factor(self.right.owners).sums(is_large.T).T) > 0
+        return Grouping(self.left.owners).sums(Grouping(self.right.owners).sums(is_large.T).T) > 0
 
     def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
         """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
@@ -162,7 +162,7 @@ class _Products:
             log_p = max(log_p, against[0] if is_shape else against[-1])
         return log_p if log_p <= np.log(notable) else 0, log_ps.min() <= np.log(LEVEL * notable) < log_p
 
-    def _tried(self, left: Side, right: Side, block: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
+    def _tried(self, left: Residuals, right: Residuals, block: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
         """The left column, right column, weights and floor of each plain product, and then of the two learned ones."""
         regression = self.regression
         pairs = list(product(range(len(left.owners)), range(len(right.owners))))
@@ -180,8 +180,8 @@ class _Products:
         return ones, others, weights, np.array(floors)
 
     @cached_property
-    def _units(self) -> Factor:
-        return Factor(self.regression.units)
+    def _units(self) -> Grouping:
+        return Grouping(self.regression.units)
 
     @cached_property
     def _misfit(self) -> Misfit:

@@ -14,7 +14,7 @@ _DENSE: Final = 1_000
 """From this many numbers in a group, a matrix product of its own is worth the call."""
 
 
-class Factor:
+class Grouping:
     """Rows, sorted into groups that are numbered from 0."""
 
     def __init__(self, ids: Array, size: int = 0) -> None:
@@ -22,7 +22,7 @@ class Factor:
         self.counts = np.bincount(ids, minlength=size)
 
     @classmethod
-    def of(cls, *columns: Array) -> "Factor":
+    def of(cls, *columns: Array) -> "Grouping":
         return cls(grouped(columns, len(columns[0])).ids)
 
     @cached_property

@@ -10,7 +10,7 @@ from scipy.sparse import eye_array
 
 from ..arrays import Array, ratio, spread
 from ..model.terms import Term
-from .factors import FEW_LEVELS, Factor
+from .factors import FEW_LEVELS, Grouping
 
 _INDICATORS: Final = 3
 
@@ -25,7 +25,7 @@ class Columns(NamedTuple):
     """For each column. If so, the size of its residual is a feature too."""
 
 
-class Features:
+class Encodings:
     """Those of every variable, in one table, so that any number of variables is read at once."""
 
     def __init__(self, variables: dict[str, Array], texts: Collection[str], steps: Array) -> None:
@@ -47,7 +47,7 @@ class Features:
             np.ascontiguousarray(self._table[columns].take(rows, axis=1).T), owners, self._is_continuous[columns]
         )
 
-    def sums(self, terms: Sequence[Term], rows: Array, groups: Factor, weights: Array) -> tuple[Array, Array, Array]:
+    def sums(self, terms: Sequence[Term], rows: Array, groups: Grouping, weights: Array) -> tuple[Array, Array, Array]:
         """Each column's owner, its sums by group and column of `weights`, and its sums of squares by group.
 
         A continuous variable has a second column here: its distance from the mean of its step.
@@ -88,7 +88,7 @@ def encoded(values: Array, is_text: bool) -> tuple[list[Array], bool]:
     is_known = ~np.isnan(values)
     if not is_known.any():
         return [], False
-    factor = Factor.of(values[is_known])
+    factor = Grouping.of(values[is_known])
     count, levels = len(factor.counts), np.empty(len(factor.counts))
     levels[factor.ids] = values[is_known]
     is_discrete = is_text or count <= FEW_LEVELS

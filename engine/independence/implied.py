@@ -20,7 +20,7 @@ from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from .claims import Block, Claims, Given, alike, term_of
+from .claims import ClaimGroup, Claims, Given, alike, term_of
 from .connections import Connections
 from .proofs import Prover
 from .selectors import Selectors
@@ -80,7 +80,7 @@ class _Ledger:
         self.short = short
         self.full = full
         self.terms: Array = np.empty(0, object)
-        self.blocks: list[Block] = []
+        self.blocks: list[ClaimGroup] = []
         self._prover = Prover(short, selectors)
         self._known: dict[Term, int] = {}
         self._numbers = cache(self._numbered)
@@ -100,7 +100,7 @@ class _Ledger:
         if len(proved := numbers[lefts[holds]]):
             self._claimed[numbers[right]] = np.append(self._claimed[numbers[right]], proved)
             instances = _instances(self.full, self.terms[proved[0]], other, between)
-            self.blocks.append(Block(proved[::-1], int(numbers[right]), instances))
+            self.blocks.append(ClaimGroup(proved[::-1], int(numbers[right]), instances))
         return np.asarray(lefts[~holds])
 
     def _numbered(self, origin: Step) -> Array:

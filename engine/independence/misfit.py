@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ..arrays import Array, ratio
-from .residuals import Regression
+from .residuals import Partialling
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
@@ -71,7 +71,7 @@ class _Neighbourhood(NamedTuple):
 
 
 class Misfit:
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Partialling) -> None:
         self.regression = regression
         self._levels = [regression.conditions[term].levels for term in regression.regressors]
         self._scores = regression.scores

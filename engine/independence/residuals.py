@@ -12,9 +12,9 @@ import numpy as np
 
 from ..arrays import Array, normal_scores
 from ..model.terms import Term
-from .factors import FEW_LEVELS, Factor
+from .factors import FEW_LEVELS, Grouping
 from .features import Columns, encoded, standardised
-from .sample import Cases, Sample
+from .sample import Cases, TestedRows
 
 MOST_KEPT: Final = 50_000
 """Up to this many rows, fits are kept for a second use. Past it, only one is in memory at a time."""
@@ -31,7 +31,7 @@ _RIDGE: Final = 1e-10
 _ROUNDING: Final = 1e-6
 
 
-class Side(NamedTuple):
+class Residuals(NamedTuple):
     """The features of some terms, as columns."""
 
     owners: Array
@@ -42,14 +42,14 @@ class Side(NamedTuple):
     variances: Array
     """By cell."""
 
-    def of(self, owner: int) -> "Side":
+    def of(self, owner: int) -> "Residuals":
         columns = np.flatnonzero(self.owners == owner)
-        return Side(*(part.take(columns[columns < part.shape[-1]], axis=-1) for part in self))
+        return Residuals(*(part.take(columns[columns < part.shape[-1]], axis=-1) for part in self))
 
     @property
     def varies(self) -> Array:
         """By term and cell."""
-        return Factor(self.owners).sums(self.variances.T) > 0
+        return Grouping(self.owners).sums(self.variances.T) > 0
 
     def before_the_fit(self) -> Array:
         """For one term, what each column is the residual of."""
@@ -57,21 +57,21 @@ class Side(NamedTuple):
         return np.hstack([self.features, np.abs(self.residuals[:, :sizes])])
 
 
-class Condition(NamedTuple):
+class Covariate(NamedTuple):
     term: Term
     values: Array
     is_text: bool
-    levels: Factor
+    levels: Grouping
 
     @classmethod
-    def of(cls, term: Term, values: Array, texts: Collection[str]) -> "Condition":
-        return cls(term, values, term.name in texts, Factor.of(values))
+    def of(cls, term: Term, values: Array, texts: Collection[str]) -> "Covariate":
+        return cls(term, values, term.name in texts, Grouping.of(values))
 
 
-class Regression:
+class Partialling:
     """On conditions that may differ between steps. Each variant is fitted alone, and their rows laid end to end."""
 
-    def __init__(self, sample: Sample, variants: list[Cases]) -> None:
+    def __init__(self, sample: TestedRows, variants: list[Cases]) -> None:
         self.sample = sample
         self.rows, self.steps, self.units, self.halves = map(
             np.concatenate, zip(*((c.rows, c.steps, c.units, c.halves) for c in variants), strict=True)
@@ -95,10 +95,10 @@ class Regression:
             if matching.fitted:
                 self.regressors += (each.term for each in matching.fitted if each.term not in self.regressors)
                 matched = (each.levels.ids for each in matching.matched)
-                self.strata[own] = start + Factor.of(0 * cases.steps, *matched).ids
+                self.strata[own] = start + Grouping.of(0 * cases.steps, *matched).ids
             start = own.stop
 
-    def residuals(self, *sides: Sequence[Term]) -> list[Side]:
+    def residuals(self, *sides: Sequence[Term]) -> list[Residuals]:
         """The terms of a side have values on the same rows."""
         found = [
             _Unexplained(self.sample.features.of(terms, self.sample.places(terms[0], self.rows))) for terms in sides
@@ -108,15 +108,15 @@ class Regression:
         for rows, fit in self._kept or self._fitted():
             for side in found:
                 side.remove(fit, rows)
-        by_cell = Factor(self.cells)
-        return [Side(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in found]
+        by_cell = Grouping(self.cells)
+        return [Residuals(each.owners, each.features, each.matrix, by_cell.means(each.matrix**2)) for each in found]
 
     @cached_property
     def groupings(self) -> list[Array]:
         """Of the rows: by the step, by each condition, and by all the conditions together."""
         conditions = [each.levels.binned() for each in self.conditions.values()]
-        groupings = [Factor.of(self.steps).binned(), *conditions]
-        if conditions[1:] and len((together := Factor.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
+        groupings = [Grouping.of(self.steps).binned(), *conditions]
+        if conditions[1:] and len((together := Grouping.of(*conditions)).counts) * _SMALLEST_GROUPS < len(together.ids):
             groupings.append(together.ids)
         return groupings
 
@@ -138,12 +138,12 @@ class Regression:
             self.freedom[own] = within.clip(0.01)
 
 
-def _conditions(variants: list[Cases], texts: Collection[str]) -> dict[Term, Condition]:
+def _conditions(variants: list[Cases], texts: Collection[str]) -> dict[Term, Covariate]:
     """Where a condition does not apply, it has a level of its own."""
     terms = dict.fromkeys(term for cases in variants for term in cases.conditions)
     lowest = {term: min(c.conditions[term].min() for c in variants if term in c.conditions) for term in terms}
     return {
-        term: Condition.of(
+        term: Covariate.of(
             term, np.concatenate([c.conditions.get(term, np.full(len(c.rows), low - 1)) for c in variants]), texts
         )
         for term, low in lowest.items()
@@ -167,20 +167,20 @@ class _Unexplained:
 
 
 class _Matching(NamedTuple):
-    cells: Factor
-    matched: list[Condition]
-    fitted: list[Condition]
+    cells: Grouping
+    matched: list[Covariate]
+    fitted: list[Covariate]
 
 
 def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
     """The cells match as many conditions as leave enough rows to compare."""
-    conditions = (Condition.of(term, values, texts) for term, values in cases.conditions.items())
-    discrete, rest, size = list[Condition](), list[Condition](), len(cases.rows)
+    conditions = (Covariate.of(term, values, texts) for term, values in cases.conditions.items())
+    discrete, rest, size = list[Covariate](), list[Covariate](), len(cases.rows)
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
         is_discrete = len(each.levels.counts) <= FEW_LEVELS or (each.values == np.floor(each.values)).all()
         (discrete if is_discrete else rest).append(each)
     while True:
-        cells = Factor.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete))
+        cells = Grouping.of(cases.halves, cases.steps, *(each.levels.ids for each in discrete))
         if not discrete or size - len(cells.counts) >= min(size / 3, _ENOUGH_MATCHES):
             return _Matching(cells, discrete, rest)
         rest.append(discrete.pop())
@@ -189,7 +189,7 @@ def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
 class _Fit:
     """Least squares, with a mean for each group of some factors."""
 
-    def __init__(self, factors: list[Factor], numbers: Sequence[Array] = (), others: Sequence[Array] = ()) -> None:
+    def __init__(self, factors: list[Grouping], numbers: Sequence[Array] = (), others: Sequence[Array] = ()) -> None:
         self.factors = factors
         free = len(factors[0].ids) - len(factors[0].counts)
         room = max(len(numbers), int(min(free / 3, 2 * free**0.5, _MAX_BASIS + len(numbers))))
@@ -225,13 +225,13 @@ def _fits(cases: Cases, matching: _Matching) -> Iterator[tuple[Array, _Fit]]:
     codes = [*(code for c in discrete for code in encoded(c.values, c.is_text)[0]), cases.steps]
     # Each category gets a mean of its own. So does each value of a number that repeats enough to be a code.
     repeated = [each for each in fitted if each.is_text or 2 < len(each.levels.counts) < len(cases.rows) / 4]
-    steps = Factor.of(cases.steps)
+    steps = Grouping.of(cases.steps)
     count = min(_MAX_FITS, max(1, len(steps.ids) // (2 * _ROWS_PER_FIT)))
-    parts = Factor.of(steps.ids * count // len(steps.counts), cases.halves)
+    parts = Grouping.of(steps.ids * count // len(steps.counts), cases.halves)
     for part in range(len(parts.counts)):
         rows = np.flatnonzero(parts.ids == part)
-        levels = ((Factor.of(each.levels.ids[rows]), each.is_text) for each in repeated)
-        factors = [Factor.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)]
+        levels = ((Grouping.of(each.levels.ids[rows]), each.is_text) for each in repeated)
+        factors = [Grouping.of(cells.ids[rows]), *(f for f, text in levels if text or len(f.counts) < len(rows) / 4)]
         yield rows, _Fit(factors, [column[rows] for column in numbers], [column[rows] for column in codes])
 
 

@@ -12,7 +12,7 @@ from ..logs.followup import Followed, Followup
 from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
 from ..model.terms import Index, Term
-from .features import Features
+from .features import Encodings
 
 MAX_ROWS: Final = 300_000
 FEW_EPISODES: Final = 30
@@ -31,7 +31,7 @@ class Cases(NamedTuple):
     halves: Array
 
 
-class Sample:
+class TestedRows:
     """Past `most_rows`, episodes are drawn at random. A cell is NaN where its episode was no longer followed."""
 
     def __init__(self, followup: Followup, names: Collection[str], most_rows: int = MAX_ROWS) -> None:
@@ -67,7 +67,7 @@ class Sample:
         by_row = {
             name: cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items()
         }
-        self.features = Features(by_row, self.texts, self.row_steps)
+        self.features = Encodings(by_row, self.texts, self.row_steps)
         self._rows_left = self.lengths[self.owners] - self.row_steps
         self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
         """With few episodes, long stretches of one take their place as the independent units."""

@@ -15,10 +15,10 @@ from scipy.linalg import null_space
 from scipy.special import log_ndtr
 
 from ..arrays import Array
-from .factors import Factor
+from .factors import Grouping
 from .features import standardised
 from .misfit import FEW_CONDITIONS, MOST_SCREENED
-from .residuals import Regression
+from .residuals import Partialling
 
 FEW_ROWS: Final = 500
 """Past this many, neighbours show a misfit, and the work here grows as the cube of the rows."""
@@ -37,9 +37,9 @@ class SharedShapes:
     the ratio of the restricted likelihoods (Patterson and Thompson), with a process of any size in each of the two.
     """
 
-    def __init__(self, regression: Regression) -> None:
+    def __init__(self, regression: Partialling) -> None:
         is_fitted = regression.strata >= 0
-        cells = Factor.of(regression.steps, regression.strata, np.where(is_fitted, -1, regression.cells))
+        cells = Grouping.of(regression.steps, regression.strata, np.where(is_fitted, -1, regression.cells))
         lines = [regression.conditions[term].values for term in regression.regressors]
         design = np.column_stack([np.eye(len(cells.counts))[cells.ids], *(standardised(z) * is_fitted for z in lines)])
         self._contrasts = null_space(design.T)

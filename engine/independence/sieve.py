@@ -12,9 +12,9 @@ from scipy.special import chdtri, ndtr, ndtri
 
 from ..arrays import Array, grouped, ratio
 from ..model.terms import Term
-from .factors import Factor
-from .residuals import Regression, Side
-from .sample import Sample
+from .factors import Grouping
+from .residuals import Partialling, Residuals
+from .sample import TestedRows
 
 _MOST_EXPLAINED: Final = 0.2
 """The share of its variance within cells that the conditions may explain in a variable that is cleared."""
@@ -30,11 +30,11 @@ class Sifted(NamedTuple):
     """By left term and cell."""
 
 
-def sifted(sample: Sample, lefts: list[Term], regression: Regression, right: Side, notable: float) -> Sifted:
+def sifted(sample: TestedRows, lefts: list[Term], regression: Partialling, right: Residuals, notable: float) -> Sifted:
     """Sets each column of `lefts` against each of `right`: over all rows, and by a chi-square for each grouping."""
-    cells, groupings = Factor(regression.cells), regression.groupings
+    cells, groupings = Grouping(regression.cells), regression.groupings
     ids, examples = grouped([cells.ids, *groupings], len(cells.ids))
-    pieces, homes = Factor(ids), Factor(cells.ids[examples])
+    pieces, homes = Grouping(ids), Grouping(cells.ids[examples])
     weights = np.column_stack([np.ones(len(ids)), right.residuals])
     owners, sums, squares = sample.features.sums(lefts, sample.places(lefts[0], regression.rows), pieces, weights)
     means = homes.sums(sums[:, 0]) / cells.counts[:, None]
@@ -45,12 +45,12 @@ def sifted(sample: Sample, lefts: list[Term], regression: Regression, right: Sid
     floors = pieces.sums(weights**2)[:, :, None] * variances[homes.ids, None]
     chance = 2 * ndtr(_SLACK * ndtri(notable / 4))
     is_kept = np.zeros(len(owners), bool)
-    for groups in map(Factor, (0 * examples, *(each[examples] for each in groupings))):
+    for groups in map(Grouping, (0 * examples, *(each[examples] for each in groupings))):
         totals, scales = (
             groups.sums(each.reshape(len(each), -1)).reshape(-1, *each.shape[1:]) for each in (sums, floors)
         )
         chi_squares, degrees = ratio(totals**2, scales).sum(axis=0), np.count_nonzero(groups.counts)
         is_kept |= (chi_squares[1:] > chdtri(degrees, chance)).any(axis=0)
         is_kept |= chi_squares[0] - degrees > _MOST_EXPLAINED * len(ids)
-    by_term = Factor(owners)
+    by_term = Grouping(owners)
     return Sifted(by_term.sums(is_kept) > 0, by_term.sums(variances.T) > 0)

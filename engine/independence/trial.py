@@ -11,7 +11,7 @@ from ..logs.followup import Followup
 from ..progress import Progress
 from .claims import Claims
 from .dependence import EVIDENCE, evidence, holm
-from .sample import MAX_ROWS, Sample
+from .sample import MAX_ROWS, TestedRows
 
 _ALL_ROWS: Final = 20_000_000
 """Over all claims together."""
@@ -28,13 +28,13 @@ class Trial(NamedTuple):
     evidence: Array
     p: Array
     """Adjusted by Holm's method."""
-    sample: Sample
+    sample: TestedRows
 
 
 def trial(followup: Followup, claims: Claims, progress: Progress) -> Trial:
     progress("reading the logs", None)
     count = max(len(claims), 1)
-    sample = Sample(followup, sorted(claims.names()), min(MAX_ROWS, max(_FEWEST_ROWS, _ALL_ROWS // count)))
+    sample = TestedRows(followup, sorted(claims.names()), min(MAX_ROWS, max(_FEWEST_ROWS, _ALL_ROWS // count)))
 
     def tested(batch: Array) -> Array:
         (lefts, ones), (rights, others) = (claims.distinct(ends[batch]) for ends in (claims.lefts, claims.rights))
@@ -52,7 +52,7 @@ def trial(followup: Followup, claims: Claims, progress: Progress) -> Trial:
     return Trial(order, found[order], holm(found["log_p"][order]), sample)
 
 
-def _batches(sample: Sample, claims: Claims) -> Iterator[Array]:
+def _batches(sample: TestedRows, claims: Claims) -> Iterator[Array]:
     """The numbers of claims that have the same conditions and rows, and so can share one regression."""
     if not len(claims):
         return

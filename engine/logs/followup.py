@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import Error
 from ..expressions.vocabulary import Vocabulary
-from ..model.endings import Condition, Ending, options
+from ..model.endings import Ending, EndingCondition, options
 from ..model.expressions import Number, terms_in
 from ..model.extent import Extent
 from ..model.order import Order
@@ -85,7 +85,7 @@ class Followup:
         taken = acted
         is_over = is_marked = np.zeros(sheet.size, bool)
         lost_at = np.full(sheet.size, NEVER)
-        blanks: list[tuple[Condition, Array]] = []
+        blanks: list[tuple[EndingCondition, Array]] = []
         if order.censored:
             lost_at, blank_at = _earliest(
                 [first_stop(sheet, order.censored, o) for o in options(order.censored.condition)]
@@ -119,7 +119,7 @@ class Followup:
             self._require_reason(sheet, seen, stopped)
         return Followed(sheet.episodes, seen, np.where(is_over, seen, taken), is_over, stopped)
 
-    def _ending(self, sheet: Sheet, terminal: Condition, acted: Array, lost_at: Array) -> Stop:
+    def _ending(self, sheet: Sheet, terminal: EndingCondition, acted: Array, lost_at: Array) -> Stop:
         """Where an episode is both over and lost at one stage, the one that is logged first counts."""
         order, stops = self.order, []
         k = max(terminal.earliest, self._runs[len(self._runs) // 2].start)

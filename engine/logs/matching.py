@@ -12,12 +12,12 @@ from ..model.expressions import terms_in
 from ..model.template import Template
 from ..model.terms import Step, Term, quoted
 from .layout import Layout, folded
-from .options import Hint, LoadOptions, Role
+from .options import ColumnRole, Hint, LoadOptions
 
 MAX_STEPS_WITHOUT_COLUMN: Final = 1_000
 
-_USUAL: Final[dict[Role, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
-_KINDS_OF: Final[dict[Role, Role]] = {"order": "time", "sampling": "weight"}
+_USUAL: Final[dict[ColumnRole, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
+_KINDS_OF: Final[dict[ColumnRole, ColumnRole]] = {"order": "time", "sampling": "weight"}
 _STEP_SUFFIX: Final = re.compile(r"(?:[_. ]t?)?(\d{1,5})|\[(\d{1,5})\]")
 _YEARS: Final = range(1800, 2200)
 
@@ -70,7 +70,7 @@ class _Matcher:
         self._alike: dict[str, list[int]] = defaultdict(list)
         for position, name in enumerate(self.header):
             self._alike[folded(name)].append(position)
-        self.roles: dict[Role, int] = {}
+        self.roles: dict[ColumnRole, int] = {}
         self.cluster: int | None = None
         self.verbatim: set[int] = set()
         self.written: dict[str, dict[Step | None, int]] = defaultdict(dict)

@@ -7,7 +7,7 @@ from ..errors import Place
 from ..model.expressions import Expression
 from ..model.terms import Term
 
-Role = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
+ColumnRole = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Column:
 class Hint(NamedTuple):
     """What the user says of one column: its role, or the variable that it holds."""
 
-    holds: Role | Term
+    holds: ColumnRole | Term
     column: Column
 
 

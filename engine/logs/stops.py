@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..model.endings import Condition, Ending
+from ..model.endings import Ending, EndingCondition
 from ..model.expressions import Expression, terms_in
 from ..model.terms import Term
 from .episodes import Logs
@@ -25,7 +25,7 @@ class Stop(NamedTuple):
     """The first at which a blank hides whether it does."""
 
 
-def first_stop(sheet: Sheet, condition: Condition, option: Expression) -> Stop:
+def first_stop(sheet: Sheet, condition: EndingCondition, option: Expression) -> Stop:
     """`option` is the condition, or one side of an `or` in it."""
     stages = range(condition.earliest, min(sheet.horizon, int(sheet.last_steps.max())) + 1)
     times = range(stages.start + condition.shift, stages.stop + condition.shift)
@@ -41,13 +41,13 @@ def first_stop(sheet: Sheet, condition: Condition, option: Expression) -> Stop:
     return Stop(*(np.where(mask, numbers, NEVER).min(axis=0, initial=NEVER) for mask in (holds, exists & blank)))
 
 
-def blank_in(sheet: Sheet, condition: Condition, stage: int, episode: int) -> Blank:
+def blank_in(sheet: Sheet, condition: EndingCondition, stage: int, episode: int) -> Blank:
     t = stage + condition.shift
     terms = terms_in(condition.condition)
     return sheet.blank(next(term for term in terms if sheet.is_missing(term, range(t, t + 1))[0, episode]), t, episode)
 
 
-def _is_in_graph(sheet: Sheet, condition: Condition, term: Term, times: range) -> Array:
+def _is_in_graph(sheet: Sheet, condition: EndingCondition, term: Term, times: range) -> Array:
     """An older variable may lie before step 1. The newest must not, or there is nothing to judge yet."""
     timeline = condition.timeline
     if not term.moves:

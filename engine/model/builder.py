@@ -10,7 +10,7 @@ from typing import Final
 from ..errors import Error, closest
 from ..walks.graph import depth_first
 from .model import Edge
-from .pairing import FAR, SAME_STEP, Interval, Pairing, pairing
+from .pairing import FAR, SAME_STEP, Pairing, StepRange, pairing
 from .terms import Term, quoted
 
 MAX_EDGES: Final = 1_000_000
@@ -190,7 +190,7 @@ def _check_direction(edge: Edge) -> None:
             raise Error(f"`{edge}` joins a variable to itself", edge.place, "name two variables, or two steps")
     elif source.index and target.index and (pairs := pairing(source.index, target.index)).lag.low < 0:
         # Where it depends on the horizon, as in `A[t] -> Y[3]`, the unrolling decides.
-        always = pairs.repeats or pairs.lag.low > -FAR or pairs.meet(Pairing(lag=Interval(low=0))).is_empty()
+        always = pairs.repeats or pairs.lag.low > -FAR or pairs.meet(Pairing(lag=StepRange(low=0))).is_empty()
         if always:
             fix = f"causes come first: did you mean `{target} -> {source}`?"
             if not pairs.meet(SAME_STEP).is_empty():

@@ -23,7 +23,7 @@ class Ending:
     """Whether a last row may leave blank what `terminal` reads. That episode was lost before it could end."""
 
 
-class Condition:
+class EndingCondition:
     """Like a reward, it is shifted so that its latest variable is first known after the decision.
 
     Decision 0 stands for the start, before the first one.

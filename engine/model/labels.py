@@ -27,16 +27,16 @@ _FONTS: Final = (r"\mathrm", r"\mathit", r"\mathbf", r"\mathsf", r"\mathcal")
 _TOKEN: Final = re.compile(r"\\text\{[^{}\\]*\}|\\[a-zA-Z]+|\\.|\S[\u0300-\u036f]*")
 
 
-class Run(NamedTuple):
+class TexRun(NamedTuple):
     tex: str = ""
     plain: str = ""
     """As Unicode text."""
 
 
 class Notation(NamedTuple):
-    base: Run
-    superscript: Run = Run()
-    subscript: Run = Run()
+    base: TexRun
+    superscript: TexRun = TexRun()
+    subscript: TexRun = TexRun()
 
     @classmethod
     def of_name(cls, name: str) -> "Notation":
@@ -47,7 +47,7 @@ class Notation(NamedTuple):
             if not (letter.isascii() and letter.isalnum()):
                 break
             name, scripts[sign] = name[:-1], letter + scripts[sign]
-        return cls(Run(math_name(name), name), *(Run(script, script) for script in scripts.values()))
+        return cls(TexRun(math_name(name), name), *(TexRun(script, script) for script in scripts.values()))
 
     @classmethod
     def parse(cls, label: str) -> "Notation":
@@ -57,8 +57,8 @@ class Notation(NamedTuple):
         if not re.search(r"[\\^_{}]", label):
             return cls.of_name(label)
         tokens = iter(_TOKEN.findall(label))
-        base: list[Run] = []
-        scripts: dict[str, Run] = {}
+        base: list[TexRun] = []
+        scripts: dict[str, TexRun] = {}
         for token in tokens:
             if token in ("^", "_") and token not in scripts:
                 scripts[token] = _atom(next(tokens, None), tokens)
@@ -68,13 +68,13 @@ class Notation(NamedTuple):
                 base.append(_atom(token, tokens))
         if not _joined(base).plain.strip():
             raise Error("this label has no symbol", help="write, say, `'A^1'`")
-        return cls(_joined(base), scripts.get("^", Run()), scripts.get("_", Run()))
+        return cls(_joined(base), scripts.get("^", TexRun()), scripts.get("_", TexRun()))
 
     def with_scripts(self, superscript: str = "", subscript: str = "") -> "Notation":
         """These follow the label's own, after a comma."""
 
-        def added(own: Run, more: str) -> Run:
-            return Run(*(",".join(filter(None, (part, more))) for part in own))
+        def added(own: TexRun, more: str) -> TexRun:
+            return TexRun(*(",".join(filter(None, (part, more))) for part in own))
 
         return Notation(self.base, added(self.superscript, superscript), added(self.subscript, subscript))
 
@@ -84,7 +84,7 @@ class Notation(NamedTuple):
         return self.base.tex + "".join(scripts)
 
 
-def _atom(token: str | None, rest: Iterator[str]) -> Run:
+def _atom(token: str | None, rest: Iterator[str]) -> TexRun:
     if token in (None, "}"):
         raise Error("the braces of this label do not match, or something is missing", help=r"write, say, `'\hat{D}^2'`")
     assert token
@@ -97,21 +97,21 @@ def _atom(token: str | None, rest: Iterator[str]) -> Run:
         return _joined(members)
     if token.startswith(r"\text{"):
         words = token.removeprefix(r"\text{").removesuffix("}")
-        return Run(math_text(words), words)
+        return TexRun(math_text(words), words)
     if token in _MARKS or token in _FONTS:
         tex, plain = _atom(next(rest, None), rest)
-        return Run(f"{token}{{{tex}}}", unicodedata.normalize("NFC", plain + _MARKS.get(token, "")))
+        return TexRun(f"{token}{{{tex}}}", unicodedata.normalize("NFC", plain + _MARKS.get(token, "")))
     if token in _SYMBOLS:
-        return Run(f"{{{token}}}", _SYMBOLS[token])
+        return TexRun(f"{{{token}}}", _SYMBOLS[token])
     if token.startswith("\\"):
         guess = closest(token, [*_SYMBOLS, *_MARKS, *_FONTS], cutoff=0.75)
         fix = f"did you mean `{guess}`?" if guess else r"use Greek letters, accents, `^`, `_`, `\mathrm` and `\text`"
         raise Error(f"a label cannot hold `{token}`", help=fix)
-    return Run(token if token.isascii() and (token.isalnum() or token in "+-*/=(),.") else math_text(token), token)
+    return TexRun(token if token.isascii() and (token.isalnum() or token in "+-*/=(),.") else math_text(token), token)
 
 
-def _joined(runs: list[Run]) -> Run:
-    return Run("".join(run.tex for run in runs), "".join(run.plain for run in runs))
+def _joined(runs: list[TexRun]) -> TexRun:
+    return TexRun("".join(run.tex for run in runs), "".join(run.plain for run in runs))
 
 
 def _misplaced_script() -> Error:

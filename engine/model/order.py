@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..errors import Error
 from ..walks.graph import reachable
-from .endings import Condition, Ending
+from .endings import Ending, EndingCondition
 from .expressions import Expression, Number, Operation, substitute, summands, terms_in, total
 from .extent import Extent
 from .mechanisms import shifted
@@ -45,14 +45,14 @@ class Order:
         template = timeline.template
         self.reward = Reward(template, template.model.reward) if template.model.reward else None
         self._payments = Payments(timeline, self.reward)
-        conditions = {ending.kind: Condition(ending, timeline) for ending in self.endings if ending.condition}
+        conditions = {ending.kind: EndingCondition(ending, timeline) for ending in self.endings if ending.condition}
         self.terminal = conditions.get("terminal")
         self.censored = conditions.get("censored")
         self.at_end = next((ending.kind for ending in self.endings if not ending.condition), None)
         """What became of an episode whose rows just stop."""
 
     @property
-    def conditions(self) -> list[Condition]:
+    def conditions(self) -> list[EndingCondition]:
         return [condition for condition in (self.censored, self.terminal) if condition]
 
     @property

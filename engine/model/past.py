@@ -10,12 +10,12 @@ from ..errors import Error
 from ..walks.graph import ARROWS, FLIPPED, Arrow
 from .mechanisms import reads
 from .model import Edge, Model
-from .pairing import FAR, Interval, Pairing, as_written
+from .pairing import FAR, Pairing, StepRange, as_written
 from .terms import Term
 
 MAX_PAIRS: Final = 2_000_000
 
-_BEFORE: Final = Interval(high=0)
+_BEFORE: Final = StepRange(high=0)
 
 
 class Link(NamedTuple):
@@ -68,11 +68,11 @@ def _edges(model: Model) -> Iterator[tuple[Edge, Pairing]]:
 def _pairs(edge: Edge) -> Pairing:
     pairs = as_written(edge.source.index, edge.target.index)
     if _is_history(edge.source):
-        pairs = pairs._replace(source=Interval())
+        pairs = pairs._replace(source=StepRange())
     if _is_history(edge.target):
-        pairs = pairs._replace(target=Interval())
+        pairs = pairs._replace(target=StepRange())
     if edge.arrow == "->" and edge.source.index and edge.target.index:
-        pairs = pairs.meet(Pairing(lag=Interval(low=0)))
+        pairs = pairs.meet(Pairing(lag=StepRange(low=0)))
     return pairs
 
 

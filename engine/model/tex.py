@@ -57,7 +57,7 @@ _OGONEK: Final = "\u0328"
 _LAST_LATIN: Final = "\u017f"
 
 
-class Piece(NamedTuple):
+class TexPiece(NamedTuple):
     text: str
     math: str | None
     """How math mode writes it, if text mode cannot."""
@@ -82,15 +82,15 @@ def escaped(text: str) -> str:
     return "".join("\\" + character if character in _ESCAPED else character for character in text)
 
 
-def pieces(text: str) -> Iterator[Piece]:
+def pieces(text: str) -> Iterator[TexPiece]:
     """Each character with its accents, and each run of raised or lowered ones."""
     for script, run in groupby(re.findall(r"(?s).[\u0300-\u036f\u20d7]*", text), script_of):
         if script:
             written = "".join(run)
             inner = "".join(_math(c) or escaped(c) for c in unicodedata.normalize("NFKC", written))
-            yield Piece(written, f"{{}}{script}{{{inner}}}")
+            yield TexPiece(written, f"{{}}{script}{{{inner}}}")
         else:
-            yield from (Piece(character, _math(character)) for character in run)
+            yield from (TexPiece(character, _math(character)) for character in run)
 
 
 def script_of(character: str) -> str:

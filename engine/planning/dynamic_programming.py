@@ -21,7 +21,7 @@ _RARE: Final = 100
 """The caution about a cell fades once it is seen more often than this."""
 
 
-class Choice(NamedTuple):
+class GreedyStep(NamedTuple):
     steps: range
     kernel: TransitionKernel
     cells: Array
@@ -34,7 +34,7 @@ def is_endless(models: Models, discount: float) -> bool:
     return discount < 1 and last.following == last.decision and not (allowed and Time() in leaves(allowed))
 
 
-def plan(models: Models, discount: float) -> Iterator[Choice]:
+def plan(models: Models, discount: float) -> Iterator[GreedyStep]:
     """From the last decision to the first."""
     stages, allowed = models.design.stages, models.design.template.model.allowed
     is_timed = bool(allowed and Time() in leaves(allowed))
@@ -54,7 +54,7 @@ def plan(models: Models, discount: float) -> Iterator[Choice]:
             if np.any(margins := caution(kernel, moves, discount * values)):
                 chosen, values = _until_the_end(kernel.state, kernel.rewards - margins, moves, discount)
                 chosen = _first_equal(kernel.state, kernel.rewards + discount * (moves @ values), chosen)
-            yield Choice(span.steps, kernel, chosen)
+            yield GreedyStep(span.steps, kernel, chosen)
             following = key
             continue
         for k in reversed(span.steps):
@@ -64,7 +64,7 @@ def plan(models: Models, discount: float) -> Iterator[Choice]:
                 worth = kernel.rewards + discount * (moves @ values)
                 margins = caution(kernel, moves, discount * values)
                 chosen, values = best_cells(kernel.state, first_cells(kernel.state), worth - margins)
-                yield Choice(range(k, k + 1), kernel, _first_equal(kernel.state, worth, chosen))
+                yield GreedyStep(range(k, k + 1), kernel, _first_equal(kernel.state, worth, chosen))
             else:
                 values = np.zeros(0)
             following = key

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..estimation.allowed import forbidden
-from ..estimation.bounds.adversary import Stakes
+from ..estimation.bounds.adversary import Continuation
 from ..estimation.models import Models
 from ..estimation.nodes import Node
 from ..estimation.sequential import Limits, Nuisance, Visit, outcomes_at
@@ -54,7 +54,7 @@ class Rule(NamedTuple):
     """One for each action."""
 
 
-Revise = Callable[[Menu, Stakes], Menu]
+Revise = Callable[[Menu, Continuation], Menu]
 
 
 def fitted_rules(
@@ -96,7 +96,7 @@ def _backwards(
             outcomes = outcomes_at(decision, one, values)
             menu = _menu(models, decision, nuisances[decision], steps.start, outcomes, limits, occupancy)
             if revise:
-                menu = revise(menu, Stakes(outcomes[:, 0], 1, values[:, 0], limits, later))
+                menu = revise(menu, Continuation(outcomes[:, 0], 1, values[:, 0], limits, later))
             has_choice = bool(decision.options.actions) and (menu.is_supported & menu.is_allowed).any()
             rule = choose(menu) if has_choice else Rule(np.zeros(decision.points.size, int), [])
             values = _values(menu, rule.chosen)

@@ -10,7 +10,7 @@ from ..arrays import Array, grouped, ratio
 from ..estimation.allowed import forbidden
 from ..estimation.models import Models
 from ..estimation.nodes import Node
-from ..estimation.tabular import Table
+from ..estimation.tabular import CellMeans
 from ..estimation.targets import Target
 from .policy_iteration import TIE, best_cells, first_cells
 
@@ -56,7 +56,7 @@ def kernel_of(models: Models, number: int, k: int) -> TransitionKernel:
     ahead = np.zeros((size, 2))
     shown = np.ones(size)
     for node in (*reversed(losses), decision):
-        table = Table(node)
+        table = CellMeans(node)
         goes_on = np.flatnonzero(node.following >= 0)
         onward = csr_array(
             (np.ones(len(goes_on)), (goes_on, node.following[goes_on])), shape=(len(node.rows), len(ahead))

@@ -9,14 +9,14 @@ import numpy as np
 from ..arrays import grouped
 from ..estimation import thresholds
 from ..estimation.analysis import analyse
-from ..estimation.design import Question, stretch_for
+from ..estimation.design import Estimand, stretch_for
 from ..estimation.holdout import Provenance, Roster
 from ..estimation.models import Models
 from ..estimation.nodes import Node
 from ..estimation.preparation import prepare
 from ..estimation.report import Analysis
 from ..estimation.sample import require_room
-from ..estimation.study import Options, Study
+from ..estimation.study import EstimateOptions, Study
 from ..logs.episodes import Logs
 from ..model.expressions import Expression, Table
 from ..model.mechanisms import Policy
@@ -29,7 +29,7 @@ from .fitted_q import Menu, Rule, fitted_rules
 from .robust import WorstCaseMenus
 from .writing import as_policy, tables
 
-Choices = Iterator[tuple[range, Node, Sequence[Expression]]]
+RulesByStep = Iterator[tuple[range, Node, Sequence[Expression]]]
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ class LearningResult:
         return sum(len(each.rows) if isinstance(each, Table) else 1 for each in chosen)
 
 
-def learn(study: Study, name: str, options: Options, discount: float, rules: PolicyClass) -> LearningResult:
+def learn(study: Study, name: str, options: EstimateOptions, discount: float, rules: PolicyClass) -> LearningResult:
     """Raises `NoValidState` if the graph does not allow it."""
-    question = Question(study, options, None, State("S", rules.reads or ()))
+    question = Estimand(study, options, None, State("S", rules.reads or ()))
     provenance = split = None
     if logs := study.logs:
         template = study.template
@@ -89,7 +89,7 @@ def learn(study: Study, name: str, options: Options, discount: float, rules: Pol
         notes.append(f"the rule may not read {names}, so it keeps to actions that `allow` permits whatever that is")
     if split:
         judged = replace(options, state=design.adjustment.state, method=models.method)
-        held_out = analyse(Question(study, judged, (policy,), share=split, stretch=question.stretch))
+        held_out = analyse(Estimand(study, judged, (policy,), share=split, stretch=question.stretch))
         notes = list(dict.fromkeys([*notes, *held_out.notes]))
     elif logs:
         notes += [*study.notes, "there are too few episodes to hold any out, so the policy's value is unknown"]
@@ -118,7 +118,7 @@ def _provenance(roster: Roster, template: Template) -> Provenance:
     return roster.provenance(holds_out=False, stretch=None)
 
 
-def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, Choices]:
+def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, RulesByStep]:
     is_single, strength = is_endless(models, discount), models.design.question.options.confounding
     if models.method == "tables" and rules == PolicyClass() and not strength:
         return "policy iteration" if is_single else "backward induction", _planned(models, discount)
@@ -135,7 +135,7 @@ def _is_table(models: Models, rules: PolicyClass) -> bool:
     return models.method == "tables" and not rules.depth
 
 
-def _planned(models: Models, discount: float) -> Choices:
+def _planned(models: Models, discount: float) -> RulesByStep:
     known: dict[tuple[Node, bytes], Sequence[Expression]] = {}
     for steps, kernel, cells in plan(models, discount):
         node, options = kernel.node, kernel.option[cells]

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..arrays import Array, ratio
 from ..errors import Error
-from ..estimation.bounds.adversary import LOWER, Stakes, Worst, adversary_for, limit
-from ..estimation.bounds.switches import Habits
+from ..estimation.bounds.adversary import LOWER, Continuation, Worst, adversary_for, limit
+from ..estimation.bounds.switches import BehaviourPolicies
 from ..estimation.models import Models
-from ..estimation.nodes import Node, Options
+from ..estimation.nodes import ActionLevels, Node
 from .fitted_q import Menu
 from .policy_iteration import TIE
 
@@ -30,10 +30,10 @@ class WorstCaseMenus:
             )
         self.models = models
         self.adversary = adversary_for(models, strength)
-        self.habits = Habits(models)
+        self.habits = BehaviourPolicies(models)
         models.ranges = list(self.adversary.ranges)
 
-    def __call__(self, menu: Menu, stakes: Stakes) -> Menu:
+    def __call__(self, menu: Menu, stakes: Continuation) -> Menu:
         node = menu.node
         if not (node.options.actions and len(node.rows)):
             return menu
@@ -49,7 +49,7 @@ class WorstCaseMenus:
             is_allowed=np.hstack([menu.is_allowed, always]),
         )
 
-    def _caution(self, node: Node, chances: Array, stakes: Stakes, worst: Worst) -> Array | float:
+    def _caution(self, node: Node, chances: Array, stakes: Continuation, worst: Worst) -> Array | float:
         """In a table, a gain over `null` must exceed its standard error. A regression's tree is pruned instead."""
         if not self.models.sample or self.models.method != "tables":
             return 0.0
@@ -65,4 +65,4 @@ class WorstCaseMenus:
 
 def _with_null(node: Node) -> Node:
     columns = [np.append(column, np.nan) for column in node.options.columns]
-    return replace(node, options=Options(node.options.actions, columns, node.options.size + 1))
+    return replace(node, options=ActionLevels(node.options.actions, columns, node.options.size + 1))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
-from ..expressions.compiling import Formula, Frame, strict
+from ..expressions.compiling import CompiledExpression, Frame, strict
 from ..expressions.draws import Law
 from ..expressions.laws import law
 from ..expressions.vocabulary import PASSED_ON, Vocabulary
@@ -58,7 +58,7 @@ class Rules:
         params = template.model.params
         rules = (replace(rule, expression=in_decimals(with_params(rule.expression, params))) for rule in policy.rules)
         self._book = RuleBook(rules, horizon)
-        self._formulas: dict[tuple[int, str, Vocabulary], tuple[Formula, Formula | None]] = {}
+        self._formulas: dict[tuple[int, str, Vocabulary], tuple[CompiledExpression, CompiledExpression | None]] = {}
         self.reads_time = any(Time() in leaves(rule.expression) for rule in policy.rules)
         self.numbered_steps = {rule.step.at(0, horizon) for rule in policy.rules if rule.step}
 
@@ -124,12 +124,14 @@ class Rules:
         """Whether it is what this decision sets, if it is an action."""
         return not term.is_natural and (term.index is None or term.index.first.at(k, self.horizon) == k)
 
-    def _compiled(self, action: str, rule: Expression, vocabulary: Vocabulary) -> tuple[Formula, Formula | None]:
+    def _compiled(
+        self, action: str, rule: Expression, vocabulary: Vocabulary
+    ) -> tuple[CompiledExpression, CompiledExpression | None]:
         """The rule and, for a table, whether it has a row."""
         # By identity, because hashing an expression walks all of it.
         if (key := (id(rule), action, vocabulary)) not in self._formulas:
-            formula = Formula(rule, vocabulary, self.label, action in vocabulary.categories)
-            has_row = Formula(listing(rule), vocabulary, self.label) if isinstance(rule, Table) else None
+            formula = CompiledExpression(rule, vocabulary, self.label, action in vocabulary.categories)
+            has_row = CompiledExpression(listing(rule), vocabulary, self.label) if isinstance(rule, Table) else None
             self._formulas[key] = formula, has_row
         return self._formulas[key]
 
@@ -139,7 +141,7 @@ def or_else(rule: Expression, null: Expression) -> Expression:
     return Operation("if", (listing(rule), rule, null)) if isinstance(rule, Table) else rule
 
 
-def require_category(formula: Formula, name: str, values: Array) -> None:
+def require_category(formula: CompiledExpression, name: str, values: Array) -> None:
     if name in formula.vocabulary.categories and not values.all():
         raise Error(
             f"{formula.label} copies a category from before step 1, where there is none",
@@ -152,7 +154,7 @@ def listing(table: Table) -> Table:
     return replace(table, operator="listed")
 
 
-def _outcomes(formula: Formula, has_row: Formula | None, frame: Frame) -> Law:
+def _outcomes(formula: CompiledExpression, has_row: CompiledExpression | None, frame: Frame) -> Law:
     """The law of the action in each row, or with a generator one draw from it."""
     if not has_row and not frame.random:
         return law(formula, frame)

@@ -50,14 +50,14 @@ class Scene:
         # What lies before step 1 may never have been in the state, so walks through it force nothing.
         self._if_free = replace(self.question, avoid=PAST)
         self._if_held = replace(self._if_free, given=_EVERY_VERTEX)
-        self._places: dict[int, Place] = {}
+        self._places: dict[int, Position] = {}
 
-    def place(self, node: int) -> "Place":
+    def place(self, node: int) -> "Position":
         if not (place := self._places.get(node)):
             vertex, timeline = node // STATES, self.process.timeline
             is_natural = vertex != timeline.template.whole(vertex)
             is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex) and not is_natural
-            place = self._places[node] = Place(
+            place = self._places[node] = Position(
                 self.slots.need(vertex, self.t) if is_past else None,
                 self.slots.pins.get(vertex) if is_past else None,
                 is_past,
@@ -68,7 +68,7 @@ class Scene:
         return place
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     need: Need | None
     pin: int | None
     is_past: bool
@@ -78,15 +78,15 @@ class Place(NamedTuple):
     moves_if_held: list[tuple[int, Arrow]]
 
 
-class Link(NamedTuple):
+class WalkEnd(NamedTuple):
     """The end of a walk from the news."""
 
     scene: Scene
     node: int
     arrow: Arrow
-    previous: "Link | None"
+    previous: "WalkEnd | None"
 
-    def trail(self) -> list["Link"]:
+    def trail(self) -> list["WalkEnd"]:
         links = [self]
         while links[-1].previous:
             links.append(links[-1].previous)
@@ -96,7 +96,7 @@ class Link(NamedTuple):
         return any(self.scene.place(earlier.node).is_decision for earlier in self.trail()[:-1])
 
 
-class Decision(NamedTuple):
+class Commitment(NamedTuple):
     """To meet a need, or never to."""
 
     need: Need
@@ -110,11 +110,11 @@ class Partial:
     low: list[int]
     high: list[int]
     seen: set[tuple[Scene, int]]
-    waiting: dict[int, tuple[Link, ...]]
+    waiting: dict[int, tuple[WalkEnd, ...]]
     kept: list[int]
     """In the order in which that was settled."""
 
-    def has_taken(self, decision: Decision) -> bool:
+    def has_taken(self, decision: Commitment) -> bool:
         (slot, depth), meet = decision
         return self.low[slot] >= depth if meet else self.high[slot] < depth
 
@@ -146,7 +146,7 @@ class Boundary:
 
     def start(self, low: Sequence[int], high: Sequence[int]) -> Partial:
         partial = Partial([0] * len(low), list(high), set(), {}, [])
-        links = [Link(scene, node, "->", None) for scene in self.scenes for node in scene.question.starts()]
+        links = [WalkEnd(scene, node, "->", None) for scene in self.scenes for node in scene.question.starts()]
         needs = [Need(*need) for need in enumerate(low) if need[1]]
         for scene in self.scenes:
             for vertex in scene.process.payments.reads(scene.t):
@@ -163,7 +163,7 @@ class Boundary:
         self._spread(partial, links)
         return partial
 
-    def decide(self, partial: Partial, decision: Decision) -> Partial:
+    def decide(self, partial: Partial, decision: Commitment) -> Partial:
         child, (need, meet) = partial.copy(), decision
         if meet:
             self._spread(child, self._deepen(child, need))
@@ -203,21 +203,21 @@ class Boundary:
         """Whether a bound on a depth is only where the search stops looking, and not the user's."""
         return depth in (self.far, self.far + 1)
 
-    def _deepen(self, partial: Partial, need: Need) -> list[Link]:
+    def _deepen(self, partial: Partial, need: Need) -> list[WalkEnd]:
         """Raise a depth, and give the walks that can now go on."""
         slot = need.slot
-        links: list[Link] = []
+        links: list[WalkEnd] = []
         if not partial.low[slot]:
             partial.kept.append(slot)
             links += partial.waiting.pop(slot, ())
             for scene in (scene for scene in self.scenes if scene.starts_at_news):
                 process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
                 if scene.t < process.horizon and news in process.timeline and process.is_new(news, scene.t + 1):
-                    links.append(Link(scene, news * STATES + START, "->", None))
+                    links.append(WalkEnd(scene, news * STATES + START, "->", None))
         partial.low[slot] = max(partial.low[slot], need.depth)
         return links
 
-    def _spread(self, partial: Partial, links: list[Link]) -> None:
+    def _spread(self, partial: Partial, links: list[WalkEnd]) -> None:
         low, high, seen, is_action = partial.low, partial.high, partial.seen, self.slots.is_action
         for link in links:
             scene = link.scene
@@ -239,10 +239,10 @@ class Boundary:
             for successor, arrow in moves:
                 if (scene, successor) not in seen:
                     seen.add((scene, successor))
-                    links.append(Link(scene, successor, arrow, link))
+                    links.append(WalkEnd(scene, successor, arrow, link))
         self.budget.spend(20 + len(links) + len(seen) // 50)
 
-    def _affordable(self, partial: Partial, link: Link, need: Need | None) -> Need:
+    def _affordable(self, partial: Partial, link: WalkEnd, need: Need | None) -> Need:
         if need and not self.is_short and need.depth > 1 and self._can_be_drawn_out(link.trail()):
             raise self._dead_end("endless memory", partial, link)
         if not need or need.depth > partial.high[need.slot]:
@@ -250,11 +250,11 @@ class Boundary:
             raise self._dead_end("too deep" if is_bottom else "not allowed", partial, link)
         return need
 
-    def _refuse_back_door(self, partial: Partial, link: Link) -> None:
+    def _refuse_back_door(self, partial: Partial, link: WalkEnd) -> None:
         if not link.passes_a_decision():
             raise self._dead_end("confounding", partial, link)
 
-    def _can_be_drawn_out(self, trail: list[Link]) -> bool:
+    def _can_be_drawn_out(self, trail: list[WalkEnd]) -> bool:
         """Whether the same walk, at later steps, ends as far back as one likes.
 
         It can if its last stretch lies wholly in the past and begins with a loop that goes back, or with an edge that
@@ -278,14 +278,14 @@ class Boundary:
                 return True
         return False
 
-    def _dead_end(self, cause: Cause, partial: Partial, link: Link) -> DeadEnd:
+    def _dead_end(self, cause: Cause, partial: Partial, link: WalkEnd) -> DeadEnd:
         trail, scene = link.trail(), link.scene
         blame = EVERY_SLOT if self.screens_everything else sum({1 << s for s in self._blamed(cause, partial, trail)})
         walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
         path = walk.reversed().path().map(self.slots.template.vertex)
         return DeadEnd(cause, blame, path, scene.t, scene.process.horizon)
 
-    def _blamed(self, cause: Cause, partial: Partial, trail: list[Link]) -> Iterator[int]:
+    def _blamed(self, cause: Cause, partial: Partial, trail: list[WalkEnd]) -> Iterator[int]:
         """The slots on a walk, with its anchor for each one that the walk could do without."""
         first, last = trail[0], trail[-1]
         for link in trail:

@@ -14,7 +14,7 @@ from ..criteria.conditions import ABOUT_MEMORY, CRITERIA
 from ..criteria.process import Problem
 from ..horizons.claim import Failure
 from ..walks.search import Budget, Exhausted
-from .boundary import EVERY_SLOT, Boundary, Cause, DeadEnd, Decision, Partial
+from .boundary import EVERY_SLOT, Boundary, Cause, Commitment, DeadEnd, Partial
 from .clashes import Clashes
 from .slots import Depths, Need, Slots
 
@@ -90,7 +90,7 @@ class Branching:
         of them, the first state is a minimal one.
         """
         # For each open decision: where it was taken, and the blame for its first branch once that has failed.
-        stack: list[tuple[Partial, Decision, int | None]] = []
+        stack: list[tuple[Partial, Commitment, int | None]] = []
         clashes = Clashes(self.budget)
 
         def remember(blame: int) -> None:
@@ -105,7 +105,7 @@ class Branching:
                     partial = self.boundary.decide(*stack[-1][:2]) if stack else self.boundary.start(low, high)
                     if not is_hopeless(partial.low):
                         if choice := self._choice(partial):
-                            stack.append((partial, Decision(choice, meet=choice.slot not in frugal), None))
+                            stack.append((partial, Commitment(choice, meet=choice.slot not in frugal), None))
                             continue
                         self._has_found = True
                         self._blamed.clear()
@@ -120,7 +120,7 @@ class Branching:
                 parent, (need, meet), first_blame = stack.pop()
                 if blame >> need.slot & 1:
                     if first_blame is None:
-                        stack.append((parent, Decision(need, not meet), blame))
+                        stack.append((parent, Commitment(need, not meet), blame))
                         break
                     blame |= first_blame
                     remember(blame)

@@ -3,19 +3,19 @@
 from collections import defaultdict
 
 from ..walks.search import Budget
-from .boundary import Decision, Partial
+from .boundary import Commitment, Partial
 
 
 class Clashes:
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self._with: dict[Decision, list[list[Decision]]] = defaultdict(list)
+        self._with: dict[Commitment, list[list[Commitment]]] = defaultdict(list)
 
-    def add(self, clash: list[Decision]) -> None:
+    def add(self, clash: list[Commitment]) -> None:
         for decision in clash:
             self._with[decision].append(clash)
 
-    def blame(self, partial: Partial, decision: Decision) -> int | None:
+    def blame(self, partial: Partial, decision: Commitment) -> int | None:
         """The slots of the smallest clash that this decision would complete, as a bit mask."""
         known = self._with.get(decision, ())
         self.budget.spend(2 * len(known))

@@ -16,10 +16,10 @@ _FEW: Final = 10
 _WORK_AN_EDGE: Final = 40
 """Search steps, roughly, to find a state where none of them is wasted."""
 
-Names = tuple[str, ...]
+Latents = tuple[str, ...]
 
 
-def latents_worth_measuring(template: Template, wish: Wish) -> list[Names]:
+def latents_worth_measuring(template: Template, wish: Wish) -> list[Latents]:
     """Each one that does alone, or else one set that does."""
     latents = tuple(template.names[variable] for variable in sorted(template.latents))
     if not latents:
@@ -38,18 +38,18 @@ class _Measuring:
         actions = tuple(Term(template.names[action]) for action in template.actions)
         self._model = replace(template.model, actions=actions)
         self._wish = replace(wish, minimal=False)
-        self._helps: dict[Names, bool] = {(): False}
+        self._helps: dict[Latents, bool] = {(): False}
         self._slots = lru_cache(1)(lambda hidden: Slots(Template(replace(self._model, latents=hidden))))
         self._branching = lru_cache(2)(Branching)
         self._only_allows = self._model.reward is not None and wish.goal != "sufficient"
         """Whether measuring a variable only lets a state hold it, and makes it no reward, nor one to screen off."""
 
-    def helps(self, measured: Names) -> bool:
+    def helps(self, measured: Latents) -> bool:
         if measured not in self._helps:
             self._helps[measured] = bool(self._states(measured, self._wish, QUICK // 10))
         return self._helps[measured]
 
-    def enough_of(self, latents: Names) -> Names:
+    def enough_of(self, latents: Latents) -> Latents:
         """Some that help together, if any are found: those of a state that spares them where it can."""
         # It may take about as long as the search for each latent that it saves.
         work = min(2 * QUICK, QUICK // 10 + _WORK_AN_EDGE * len(self._model.edges) * len(latents))
@@ -66,7 +66,7 @@ class _Measuring:
                     needed = fewer
         return needed
 
-    def helping_alone(self, names: Names) -> set[str]:
+    def helping_alone(self, names: Latents) -> set[str]:
         """What does not help together does not help alone, unless measuring makes it a reward, as by default."""
         if len(names) <= 1 or self._model.reward is None:
             return {name for name in names if self.helps((name,))}
@@ -75,7 +75,7 @@ class _Measuring:
         half = len(names) // 2
         return self.helping_alone(names[:half]) | self.helping_alone(names[half:])
 
-    def _states(self, measured: Names, wish: Wish, work: int) -> list[State]:
+    def _states(self, measured: Latents, wish: Wish, work: int) -> list[State]:
         hidden = tuple(Term(term.name) for term in self._model.latents if term.name not in measured)
         if self._only_allows:
             # Then every question is one about the same model, and shares the work done on it.

@@ -15,10 +15,10 @@ from .schedule import LOST, OVER, Clock, Run, Slot, Task
 WIDTH: Final = 25_000
 """The rows that NumPy is given at once: enough to hide the cost of a call, and few enough to stay in the cache."""
 
-Kernel = Callable[[Frame], Array]
+TaskFunction = Callable[[Frame], Array]
 
 
-class Block(NamedTuple):
+class DrawnBlock(NamedTuple):
     """`columns` has a row for each step, or one row for an unindexed variable. `totals` are discounted."""
 
     columns: dict[str, Array]
@@ -33,7 +33,7 @@ class Drawing:
     """Fills in a block. With few episodes, whatever does not feed back is drawn for many steps at once."""
 
     def __init__(
-        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, random: Random, past: int = 0
+        self, block: DrawnBlock, kernels: Mapping[Task, TaskFunction], discount: float, random: Random, past: int = 0
     ) -> None:
         """The indexed columns begin with `past` rows for the steps before step 1."""
         self.past = past
@@ -122,7 +122,13 @@ class PairedDrawing(Drawing):
     """Draws from common random numbers, one step at a time, and keeps the totals after the decisions of `traced`."""
 
     def __init__(
-        self, block: Block, kernels: Mapping[Task, Kernel], discount: float, streams: Streams, past: int, traced: Array
+        self,
+        block: DrawnBlock,
+        kernels: Mapping[Task, TaskFunction],
+        discount: float,
+        streams: Streams,
+        past: int,
+        traced: Array,
     ) -> None:
         super().__init__(block, kernels, discount, CommonNumbers(streams, None), past)
         self._streams = streams

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..expressions.compiling import strict
 from ..expressions.draws import NotFinite
-from .blocks import Block, Drawing, Kernel
+from .blocks import Drawing, DrawnBlock, TaskFunction
 from .limits import Limit, limiting_law
 from .prelude import Prelude, never_settles
 from .schedule import Run, Task
@@ -27,7 +27,7 @@ _SAFETY: Final = 8
 class BurnIn:
     """Picklable, so that blocks can be drawn elsewhere. With domains, columns hold positions in them."""
 
-    def __init__(self, prelude: Prelude, kernels: Mapping[Task, Kernel], domains: Mapping[str, Array]) -> None:
+    def __init__(self, prelude: Prelude, kernels: Mapping[Task, TaskFunction], domains: Mapping[str, Array]) -> None:
         self.periodic, self.baseline = prelude.periodic, prelude.baseline
         self.lag, self.depth = prelude.lag, prelude.depth
         self._first, self._step = prelude.opening(prelude.memory), prelude.step
@@ -48,7 +48,9 @@ class BurnIn:
         heights = dict.fromkeys(self.periodic, self.lag + self.depth) | dict.fromkeys(self.baseline, 1)
         dtype = np.uint8 if self._domains else float
         columns = {name: np.zeros((height, size), dtype) for name, height in heights.items()}
-        drawing = Drawing(Block(columns, np.zeros(size), None, {}), self._kernels, 1, random, self.lag + self.depth)
+        drawing = Drawing(
+            DrawnBlock(columns, np.zeros(size), None, {}), self._kernels, 1, random, self.lag + self.depth
+        )
         if not self._limit:
             drawing.fill([Run(self._first, range(1))])
             return drawing

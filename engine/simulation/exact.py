@@ -11,24 +11,24 @@ import numpy as np
 from ..arrays import Array
 from ..progress import Progress
 from .limits import Limit, limiting_law
-from .passages import NEGLIGIBLE, SETTLED, Passage, Passages, Support, entering, has_settled
+from .passages import NEGLIGIBLE, SETTLED, StageKernel, StageKernels, Support, entering, has_settled
 from .prelude import Prelude
-from .schedule import OVER, Schedule, Slot, Stage
+from .schedule import OVER, Program, Schedule, Slot
 
 _STEADY: Final = 1e-12
 """A drift is steady when it changes by no more than this fraction in a period."""
 
 
-class Stretch(NamedTuple):
+class Cycle(NamedTuple):
     """Decisions that go round the same passages, a whole number of times."""
 
-    stage: Stage
+    stage: Program
     steps: range
     start: Support
-    passages: tuple[Passage, ...]
+    passages: tuple[StageKernel, ...]
 
 
-class Joint(NamedTuple):
+class WatchedLaw(NamedTuple):
     """The law of the watched vertices, summed over some decisions, of which `decision` is one."""
 
     decision: int
@@ -56,12 +56,12 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
     """The mean and standard deviation of the discounted total. Raises `NotFinite`."""
     support, chances = _start(schedule)
     tally = _Tally(chances, np.zeros(support.size), 0.0, 0.0)
-    for _, steps, _, passages in _stretches(schedule, support, Passages(), progress, in_rounds=True):
+    for _, steps, _, passages in _stretches(schedule, support, StageKernels(), progress, in_rounds=True):
         tally = _across(schedule, passages, tally, steps)
     return tally.mean, max(0.0, tally.variance) ** 0.5
 
 
-def _across(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps: range) -> _Tally:
+def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
     """Step by step until the law repeats, and then over all the whole periods that are left at once."""
     discount, period, drift = schedule.template.model.discount, len(passages), None
     mark, marked, done = tally.chances, 0, 0
@@ -111,7 +111,7 @@ def _geometric(ratio: float, count: int) -> float:
     return ratio and ratio * -expm1(count * log(ratio)) / (1 - ratio)
 
 
-def _after(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps: range) -> _Tally:
+def _after(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
     discount, can_end = schedule.template.model.discount, OVER in schedule.conditions
     chances, excess, mean, variance = tally
     for k, passage in zip(steps, cycle(passages)):
@@ -132,12 +132,12 @@ def _after(schedule: Schedule, passages: Sequence[Passage], tally: _Tally, steps
     return _Tally(chances, excess, mean, variance)
 
 
-def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Iterator[Joint]:
+def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Iterator[WatchedLaw]:
     """What endless logs would show at each decision. Those between two of the sorted `starts` may come summed.
 
     An episode that is over shows nothing more. Censoring is left out.
     """
-    passages = Passages()
+    passages = StageKernels()
     support, chances = _start(schedule)
     for stage, steps, start, (passage,) in _stretches(schedule, support, passages, progress, in_rounds=False):
         edges = [steps[0], *starts[bisect_right(starts, steps[0]) : bisect_right(starts, steps[-1])], steps.stop]
@@ -157,10 +157,10 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
                 columns = [view.end.columns[slot].astype(float) for slot in stage.watched]
                 if OVER in schedule.conditions:
                     columns.append(view.end.columns.get(OVER, np.zeros(view.end.size)))
-                yield Joint(first, columns, *_carried(view, visits))
+                yield WatchedLaw(first, columns, *_carried(view, visits))
 
 
-def _carried(passage: Passage, weights: Array) -> tuple[Array, Array]:
+def _carried(passage: StageKernel, weights: Array) -> tuple[Array, Array]:
     earnings = None
     for step in passage.steps:
         if step.ndim == 1:
@@ -179,8 +179,8 @@ def _start(schedule: Schedule) -> Limit:
 
 
 def _stretches(
-    schedule: Schedule, support: Support, passages: Passages, progress: Progress, in_rounds: bool
-) -> Iterator[Stretch]:
+    schedule: Schedule, support: Support, passages: StageKernels, progress: Progress, in_rounds: bool
+) -> Iterator[Cycle]:
     """Without `in_rounds`, each has one passage."""
     for stage, steps, kept in _lives(schedule):
         mark, since, patience = support, 0, 1
@@ -190,15 +190,15 @@ def _stretches(
             while in_rounds and not stage.is_timed and support is mark and len(lap) < since <= len(steps):
                 lap.append(passages.through(stage, steps[0], lap[-1].end, kept, moves_on=True))
             repeats = len(steps) // len(lap) if lap[-1].end is support and not stage.is_timed else 1
-            yield Stretch(stage, steps[: repeats * len(lap)], support, tuple(lap))
+            yield Cycle(stage, steps[: repeats * len(lap)], support, tuple(lap))
             if since >= patience:
                 mark, since, patience = support, 0, 2 * patience
             support, steps, since = lap[-1].end, steps[repeats * len(lap) :], since + len(lap)
 
 
-def _lives(schedule: Schedule) -> list[tuple[Stage, range, frozenset[Slot]]]:
+def _lives(schedule: Schedule) -> list[tuple[Program, range, frozenset[Slot]]]:
     """The runs, split so that the same slots outlive each stage of one."""
-    lives: list[tuple[Stage, range, frozenset[Slot]]] = []
+    lives: list[tuple[Program, range, frozenset[Slot]]] = []
     kept: frozenset[Slot] = frozenset()
     for stage, steps in reversed(schedule.runs):
         while steps:

@@ -10,10 +10,10 @@ from ..arrays import Array, grouped
 from ..errors import Error
 from ..expressions.compiling import evaluate, inputs_of
 from ..expressions.draws import NotFinite
-from ..model.endings import Condition
+from ..model.endings import EndingCondition
 from ..model.expressions import Time, terms_in
 from ..model.terms import Term
-from .passages import Passage, Passages, Support, entering, has_settled
+from .passages import StageKernel, StageKernels, Support, entering, has_settled
 from .prelude import Prelude, never_settles
 from .schedule import Slot
 
@@ -36,7 +36,7 @@ def limiting_law(prelude: Prelude, wanted: Set[Slot]) -> Limit:
     return _limit(prelude, wanted)
 
 
-def _require_survivors(prelude: Prelude, ending: Condition) -> None:
+def _require_survivors(prelude: Prelude, ending: EndingCondition) -> None:
     """Nothing ends before step 1, so a flag that stays set would by then be set for everyone."""
     terms = terms_in(ending.condition)
     if not all(term.moves and term.name in prelude.periodic for term in terms):
@@ -69,9 +69,9 @@ def _limit(prelude: Prelude, wanted: Set[Slot]) -> Limit:
     return Limit(support, np.bincount(ids, chances[rows]) / chances[rows].sum())
 
 
-def _recurring(prelude: Prelude, kept: frozenset[Slot]) -> tuple[Passage, Support, Array]:
+def _recurring(prelude: Prelude, kept: frozenset[Slot]) -> tuple[StageKernel, Support, Array]:
     """Step on until the same joint values come again: that step, those values, and their chances so far."""
-    passages, slots = Passages(), frozenset(slot.moved(1) for slot in kept)
+    passages, slots = StageKernels(), frozenset(slot.moved(1) for slot in kept)
     passage = passages.through(prelude.opening(slots), 0, Support({}, 1), slots, moves_on=False)
     chances, seen = np.ones(1), set()
     for _ in range(_MAX_GROWTH):
@@ -85,7 +85,7 @@ def _recurring(prelude: Prelude, kept: frozenset[Slot]) -> tuple[Passage, Suppor
     raise NotFinite("a running process reaches ever more values")
 
 
-def _settled(passage: Passage, chances: Array) -> Array:
+def _settled(passage: StageKernel, chances: Array) -> Array:
     work = sum(step.nnz + 2_000 for step in passage.steps)
     mark = chances
     for count in range(1, _MAX_WORK // max(1, work)):
@@ -100,7 +100,7 @@ def _settled(passage: Passage, chances: Array) -> Array:
     raise NotFinite("a running process settles too slowly to follow exactly")
 
 
-def _after(passage: Passage, chances: Array) -> Array:
+def _after(passage: StageKernel, chances: Array) -> Array:
     for step in passage.steps:
         chances = step @ chances
     return chances

@@ -11,7 +11,7 @@ from ..arrays import Array
 from ..expressions.compiling import finite_totals
 from ..logs.episodes import Episodes
 from ..progress import Progress
-from .blocks import Block
+from .blocks import DrawnBlock
 from .sampling import Sampler
 from .schedule import Schedule, Slot
 from .values import Summary
@@ -34,7 +34,7 @@ class SimulatedLogs:
         template = schedule.template
         self.schedule, self.episodes, self.seed, self._executor = schedule, episodes, seed, executor
         self.names = template.names if with_latents else template.observed_names
-        self._sampler, self._kept = Sampler(schedule), list[Block]()
+        self._sampler, self._kept = Sampler(schedule), list[DrawnBlock]()
         self._visibility = Visibility(schedule, self.names)
         self.history = self._sampler.history
         """How many first rows of each episode came before its step 1."""
@@ -78,10 +78,10 @@ class SimulatedLogs:
             yield from self._split(block, names, first)
             first += len(block.totals)
 
-    def _sample(self, names: Collection[str], progress: Progress) -> Iterator[Block]:
+    def _sample(self, names: Collection[str], progress: Progress) -> Iterator[DrawnBlock]:
         return self._sampler.blocks(self.episodes, self.seed, progress, self._executor, frozenset(names))
 
-    def _split(self, block: Block, names: Collection[str], first: int) -> Iterator[Episodes]:
+    def _split(self, block: DrawnBlock, names: Collection[str], first: int) -> Iterator[Episodes]:
         width = max(1, _CELLS // self.steps)
         for start in range(0, len(block.totals), width):
             size = min(width, len(block.totals) - start)

@@ -12,12 +12,12 @@ from ..arrays import Array
 from ..criteria.splits import ByRules
 from ..criteria.swig import Swig
 from ..errors import Error
-from ..expressions.compiling import Formula, Frame
+from ..expressions.compiling import CompiledExpression, Frame
 from ..expressions.draws import NotFinite
 from ..expressions.laws import law
 from ..expressions.vocabulary import Value, Vocabulary
 from ..identification.distributions import Distribution, Network, position
-from ..identification.evaluation import CELLS_A_UNIT_KEPT, Choice
+from ..identification.evaluation import CELLS_A_UNIT_KEPT, PolicyFactor
 from ..identification.factors import Factor, checked_shape
 from ..model.expressions import terms_in
 from ..model.mechanisms import NULL, Policy
@@ -90,7 +90,7 @@ def network_of(template: Template, budget: Budget, first: int = 1) -> Network:
     return network
 
 
-def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, may_leave: bool = False) -> Choice:
+def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, may_leave: bool = False) -> PolicyFactor:
     """With `may_leave`, what the policy leaves to `null` has no chances. Otherwise that is an error."""
     template = timeline.template
     rules = Rules(policy, template, timeline.horizon)
@@ -170,7 +170,9 @@ def _columns(inputs: Sequence[Input], domain: Callable[[Vertex], Sequence[Value]
     return parents, (tuple(tuple(domain(parent)) for parent in parents), sources)
 
 
-def _table(formula: Formula, name: str, columns: _Columns, possible: Array | None = None) -> tuple[list[Value], Array]:
+def _table(
+    formula: CompiledExpression, name: str, columns: _Columns, possible: Array | None = None
+) -> tuple[list[Value], Array]:
     """The values that a formula can take, and their chances along the last axis."""
     domains, sources = columns
     shape = checked_shape([*map(len, domains)])

@@ -24,7 +24,7 @@ class Gain(NamedTuple):
     error: float
 
 
-class Course(NamedTuple):
+class GainCurve(NamedTuple):
     """After each of these decisions, the mean gain so far over the first policy, and its standard error."""
 
     steps: Array
@@ -53,11 +53,11 @@ def gains(schedules: Sequence[Schedule], progress: Progress, executor: Executor 
 
 def courses(
     schedules: Sequence[Schedule], episodes: int, progress: Progress, executor: Executor | None
-) -> list[Course]:
+) -> list[GainCurve]:
     steps = np.unique(np.linspace(0, schedules[0].horizon, _POINTS).round().astype(int))
     with finite_totals():
         totals = _totals([Sampler(each, is_paired=True) for each in schedules], episodes, steps, progress, executor)
-        return [Course(steps, gain.mean(axis=-1), _error(gain)) for gain in totals - totals[0]]
+        return [GainCurve(steps, gain.mean(axis=-1), _error(gain)) for gain in totals - totals[0]]
 
 
 def _totals(

@@ -13,7 +13,7 @@ from ..expressions.compiling import Frame
 from ..expressions.draws import Law, NotFinite
 from ..expressions.laws import joined, law
 from ..policies.rules import require_category
-from .schedule import OVER, Clock, Slot, Stage, Task
+from .schedule import OVER, Clock, Program, Slot, Task
 
 MAX_WORK: Final = 100_000_000
 """Outcomes listed before an exact answer is given up. A draw counts as some thousands at least."""
@@ -33,21 +33,21 @@ class Support:
     size: int
 
 
-class Passage(NamedTuple):
+class StageKernel(NamedTuple):
     """A matrix takes a law to the law after one more draw. A vector is what each row is paid."""
 
     steps: list[Any]
     end: Support
 
 
-class Passages:
+class StageKernels:
     """Builds each passage once for each support that it starts from."""
 
     def __init__(self) -> None:
         self._work = self._cached = self._bytes = 0
         self._known: dict[tuple[object, ...], Any] = {}
 
-    def through(self, stage: Stage, k: int, start: Support, kept: frozenset[Slot], moves_on: bool) -> Passage:
+    def through(self, stage: Program, k: int, start: Support, kept: frozenset[Slot], moves_on: bool) -> StageKernel:
         """With `moves_on`, the end is as the next stage sees it, and without the episodes that are over."""
         key = (stage, stage.is_timed and k, start, kept, moves_on)
         if key not in self._known:
@@ -63,8 +63,8 @@ class Passages:
                 step, support = self._matrix(support, kept, rows, np.ones(len(rows)), {})
                 steps.append(step)
             columns = {slot.moved(1 if moves_on else 0): column for slot, column in support.columns.items()}
-            self._known[key] = Passage(steps, self._interned(columns, support.size))
-        passage: Passage = self._known[key]
+            self._known[key] = StageKernel(steps, self._interned(columns, support.size))
+        passage: StageKernel = self._known[key]
         return passage
 
     def _step(self, task: Task, k: int, support: Support, alive: frozenset[Slot]) -> tuple[Any, Support]:
@@ -136,7 +136,7 @@ def task_law(task: Task, frame: Frame) -> Law:
     return outcomes
 
 
-def needed(stage: Stage, kept: Collection[Slot]) -> list[Task]:
+def needed(stage: Program, kept: Collection[Slot]) -> list[Task]:
     """The payment and `terminal`, and the draws that they or the kept slots depend on."""
     wanted, tasks = {*kept, OVER}, []
     for task in reversed(stage.tasks):
@@ -146,7 +146,7 @@ def needed(stage: Stage, kept: Collection[Slot]) -> list[Task]:
     return tasks[::-1]
 
 
-def entering(stage: Stage, kept: frozenset[Slot]) -> frozenset[Slot]:
+def entering(stage: Program, kept: frozenset[Slot]) -> frozenset[Slot]:
     """What a stage needs of the earlier ones."""
     tasks = needed(stage, kept)
     return kept.union(*(task.reads for task in tasks)).difference(task.target for task in tasks)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
 from ..errors import Error
-from ..expressions.compiling import Formula, inputs_of
+from ..expressions.compiling import CompiledExpression, inputs_of
 from ..model.expressions import Category, Expression, Number, Time, terms_in
 from ..model.mechanisms import rule_at, with_params
 from ..model.model import Mechanism
 from ..model.terms import Term
-from .schedule import Schedule, Slot, Stage, Task, no_mechanism
+from .schedule import Program, Schedule, Slot, Task, no_mechanism
 
 
 class Prelude:
@@ -36,7 +36,7 @@ class Prelude:
         self.depth = max(1, self.history, 1 - self._earliest_read())
         """How many steps before step 1 an episode needs."""
 
-    def opening(self, slots: Iterable[Slot]) -> Stage:
+    def opening(self, slots: Iterable[Slot]) -> Program:
         """The forgotten start: it draws the baseline, and gives these slots their first values."""
         seeds = (self._seeds[slot.name]._replace(target=slot) for slot in sorted(slots) if not slot.is_fixed)
         return _stage([*self._fixed_tasks, *seeds])
@@ -75,7 +75,7 @@ class Prelude:
         vocabulary = self.schedule.vocabulary
         expression = with_params(rule.expression, self.schedule.template.model.params)
         label = f"the mechanism of `{rule.target}`"
-        formula = Formula(expression, vocabulary, label, target.name in vocabulary.categories)
+        formula = CompiledExpression(expression, vocabulary, label, target.name in vocabulary.categories)
         return Task(target, formula, tuple(map(self._source, formula.inputs)))
 
     def _source(self, leaf: Term | Time) -> Slot | None:
@@ -98,10 +98,10 @@ class Prelude:
         )
 
 
-def _stage(tasks: Iterable[Task]) -> Stage:
+def _stage(tasks: Iterable[Task]) -> Program:
     makers = {task.target: task for task in tasks}
     parents = {target: sorted(task.reads & makers.keys()) for target, task in makers.items()}
-    return Stage(tuple(makers[target] for target in TopologicalSorter(parents).static_order()), ())
+    return Program(tuple(makers[target] for target in TopologicalSorter(parents).static_order()), ())
 
 
 def never_settles(reason: str) -> Error:

@@ -15,7 +15,7 @@ from ..expressions.common_numbers import Streams
 from ..expressions.compiling import Frame, strict
 from ..policies.rules import require_category
 from ..progress import Progress
-from .blocks import WIDTH, Block, Drawing, Kernel, PairedDrawing
+from .blocks import WIDTH, Drawing, DrawnBlock, PairedDrawing, TaskFunction
 from .burn_in import BurnIn
 from .prelude import Prelude
 from .schedule import LOST, OVER, Schedule, Task
@@ -48,7 +48,7 @@ class Sampler:
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
         self.domains, lookups = (not is_paired and tabulated(schedule.columns, tasks)) or ({}, {})
         """With domains, columns hold positions in them."""
-        self._kernels: dict[Task, Kernel] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
+        self._kernels: dict[Task, TaskFunction] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
         self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)
         self.dtype = np.dtype(np.uint8 if self.domains else float)
         self.block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
@@ -61,7 +61,7 @@ class Sampler:
         executor: Executor | None,
         names: frozenset[str] = frozenset(),
         traced: Array | None = None,
-    ) -> Iterator[Block]:
+    ) -> Iterator[DrawnBlock]:
         """With the columns of `names`. A paired sampler takes `traced`: decisions, ending in the last."""
         if (values := episodes * sum(self.heights.values())) > MAX_VALUES:
             message = f"these episodes would hold {values:,} values, and the limit is {MAX_VALUES:,}"
@@ -79,10 +79,10 @@ class Sampler:
 
     def _block(
         self, seed: int, names: frozenset[str], traced: Array | None, abandoned: Event | None, chunk: tuple[int, int]
-    ) -> Block:
+    ) -> DrawnBlock:
         number, size = chunk
         random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(number,))))
-        block = Block(
+        block = DrawnBlock(
             {name: np.zeros((height, size), self.dtype) for name, height in self.heights.items()},
             np.zeros(size),
             None if traced is None else np.zeros((len(traced), size)),
@@ -101,7 +101,7 @@ class Sampler:
         return block._replace(columns={name: block.columns[name][-logged:] for name in names})
 
 
-def _kernel(task: Task) -> Kernel:
+def _kernel(task: Task) -> TaskFunction:
     is_text = task.target and task.target.name in task.formula.vocabulary.categories
     return partial(_categories, task) if is_text else task.formula
 

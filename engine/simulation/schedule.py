@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 
 from ..criteria.process import Problem
 from ..errors import Error, Place
-from ..expressions.compiling import Formula
+from ..expressions.compiling import CompiledExpression
 from ..expressions.vocabulary import Vocabulary
 from ..model.endings import Ending
 from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
@@ -24,7 +24,7 @@ from ..policies.rules import RuleBook, Rules, listing, or_else
 from ..walks.graph import reachable
 from .clocks import Clocks
 
-MAX_HORIZON: Final = 1_000_000
+MAX_SIMULATED_HORIZON: Final = 1_000_000
 
 
 class Slot(NamedTuple):
@@ -67,7 +67,7 @@ class Clock(NamedTuple):
 class Task(NamedTuple):
     target: Slot | None
     """None for a payment."""
-    formula: Formula
+    formula: CompiledExpression
     inputs: tuple[Slot | Clock | None, ...]
     """None is a vertex that does not exist, and reads as 0."""
 
@@ -76,7 +76,7 @@ class Task(NamedTuple):
         return {slot for slot in self.inputs if isinstance(slot, Slot)}
 
 
-class Stage(NamedTuple):
+class Program(NamedTuple):
     tasks: tuple[Task, ...]
     """Each comes after those that it reads. The payment and the endings come last, and `OVER` last of all."""
     watched: tuple[Slot, ...]
@@ -91,7 +91,7 @@ class Stage(NamedTuple):
 
 
 class Run(NamedTuple):
-    stage: Stage
+    stage: Program
     steps: range
 
 
@@ -147,7 +147,7 @@ class Schedule:
         """What a running process drew before all its steps."""
         self._clocks: dict[tuple[Expression, str], Clocks] = {}
         self._rule_clocks: dict[tuple[int, int], Clocks] = {}
-        self._formulas: dict[tuple[object, ...], Formula] = {}
+        self._formulas: dict[tuple[object, ...], CompiledExpression] = {}
         self._watch = watch
         self._last_t = self.horizon + max(shifts)
 
@@ -169,7 +169,7 @@ class Schedule:
         ancestors = reachable([variable], lambda vertex: timeline.neighbours(vertex, "<-"))
         return all(template.step_of(vertex) is None for vertex in ancestors)
 
-    def _stage(self, k: int) -> Stage:
+    def _stage(self, k: int) -> Program:
         timeline, steps = self.timeline, range(max(1, k), k + 2)
         variables = (variable for variable in range(len(self.template.names)) if variable not in self.baseline)
         candidates = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
@@ -190,7 +190,7 @@ class Schedule:
                 test = self._clocks_in(Operation("!=", (holds, Number(0))), condition.kind)
                 ordered.append(self._task(slot, test, f"`{condition.kind}`", k + condition.shift, k))
         watched = self._watch.vertices(k) if self._watch and k else ()
-        return Stage(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
+        return Program(tuple(ordered), tuple(self._slot(vertex, k) for vertex in watched))
 
     def _allow_checks(self, k: int) -> Iterator[Expression]:
         """Payments of 0, which are a fault where an action that the policy sets breaks `allow`."""
@@ -250,7 +250,7 @@ class Schedule:
         is_text = bool(target and target.name in self.vocabulary.categories)
         key = (clocks, clocks.reading(t), label, is_text)
         if key not in self._formulas:
-            self._formulas[key] = Formula(clocks.settled(t), self.vocabulary, label, is_text)
+            self._formulas[key] = CompiledExpression(clocks.settled(t), self.vocabulary, label, is_text)
         formula = self._formulas[key]
         return Task(target, formula, tuple(self._source(leaf, t, k) for leaf in formula.inputs))
 
@@ -279,8 +279,10 @@ def horizon_to_run(template: Template) -> int:
     horizon = template.horizon or (None if template.periodic else max(1, template.extent.head))
     if horizon is None or (template.horizon is None and template.extent.names_horizon):
         raise Error("this needs a number of decisions, and the horizon is `any`", help="declare one: `horizon 10`")
-    if horizon > MAX_HORIZON:
-        raise Error(f"a model can be run for at most {MAX_HORIZON:,} steps", help="choose a shorter `horizon`")
+    if horizon > MAX_SIMULATED_HORIZON:
+        raise Error(
+            f"a model can be run for at most {MAX_SIMULATED_HORIZON:,} steps", help="choose a shorter `horizon`"
+        )
     return horizon
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ..arrays import Array
-from .schedule import LOST, OVER, Schedule, Slot, Stage
+from .schedule import LOST, OVER, Program, Schedule, Slot
 
 
 class Visibility:
@@ -47,7 +47,7 @@ class Visibility:
         blanks = np.broadcast_to(mask := drawn > last, (len(drawn), size))
         return blanks if mask.any() else None
 
-    def _add(self, stage: Stage, steps: Array) -> None:
+    def _add(self, stage: Program, steps: Array) -> None:
         def rows(slot: Slot) -> Array:
             return np.asarray(np.maximum(1, np.full_like(steps, slot.step) if slot.is_fixed else slot.step + steps))
 

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from ....engine.criteria.unrolled import Unrolled
 from ....engine.model.labels import Notation
 from ....engine.model.terms import Step, Vertex
-from ....engine.model.tex import Piece, escaped, pieces
+from ....engine.model.tex import TexPiece, escaped, pieces
 
 FONT_SIZE: Final = 13.0
 SMALL_SIZE: Final = 9.0
@@ -64,7 +64,7 @@ class Label(NamedTuple):
         return [first + LINE_HEIGHT * n for n in range(len(self.lines))]
 
 
-def _in_math(piece: Piece) -> str:
+def _in_math(piece: TexPiece) -> str:
     return "-" if piece.text == MINUS else piece.math or escaped(piece.text)
 
 

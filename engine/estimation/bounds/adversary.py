@@ -27,7 +27,7 @@ _LEAST_SPREAD: Final = 0.2
 """As a share of the mean spread. A fitted spread may come near 0, or pass it."""
 
 
-class Stakes(NamedTuple):
+class Continuation(NamedTuple):
     """What one decision leads to."""
 
     outcomes: Array
@@ -58,7 +58,7 @@ class Adversary(Protocol):
     @property
     def ranges(self) -> Sequence[RewardRange]: ...
 
-    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst: ...
+    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst: ...
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
@@ -83,7 +83,7 @@ class Bounded:
         self.ranges = models.ranges
         self._means, self._spreads, self._shifts = (_Means(models) for _ in range(3))
 
-    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
+    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst:
         outcomes = stakes.outcomes
         seen = self._means(node, outcomes)
         if self.models.method == "tables":
@@ -124,7 +124,7 @@ class Unbounded:
     def ranges(self) -> Sequence[RewardRange]:
         return self.anything.ranges
 
-    def worst(self, node: Node, stakes: Stakes, side: Side) -> Worst:
+    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst:
         seen, following = self._means(node, stakes.outcomes), None
         unseen = np.full(seen.shape, limit(stakes.limits, side))
         if possible := self.anything.outcomes(node):

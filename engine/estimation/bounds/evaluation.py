@@ -10,7 +10,7 @@ from ...model.mechanisms import Policy
 from ..design import Design
 from ..estimate import Estimate
 from ..estimators.doubly_robust import doubly_robust
-from ..evaluation import Evaluator, headline_weights
+from ..evaluation import PolicyEvaluator, headline_weights
 from ..models import Models
 from ..report import Evaluation
 from ..targets import Targets
@@ -18,16 +18,16 @@ from ..thresholds import MAX_BOUNDED_CURVE_STEPS
 from ..violations import positivity_violations
 from .adversary import LOWER, UPPER, Adversary, Side, Unbounded, adversary_for
 from .recursion import WorstCase
-from .switches import Habits, SwitchingTargets
+from .switches import BehaviourPolicies, SwitchingTargets
 
 
-class BoundsEvaluator(Evaluator):
+class BoundsEvaluator(PolicyEvaluator):
     def __init__(self, design: Design, models: Models, over_time: bool, is_mean_of_logs: bool) -> None:
         super().__init__(design, models, over_time, is_mean_of_logs)
         if len(self.steps) > MAX_BOUNDED_CURVE_STEPS:
             message = f"a curve of bounds can have at most {MAX_BOUNDED_CURVE_STEPS} steps"
             raise Error(message, help="choose a shorter `horizon`, or leave out `over time`")
-        self.habits = Habits(models)
+        self.habits = BehaviourPolicies(models)
         if not design.is_mean:
             self.adversary = adversary_for(models, design.question.options.confounding or inf)
             self.notes += _unconfounded_steps(design.stages)

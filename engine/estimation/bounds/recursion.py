@@ -15,8 +15,8 @@ import numpy as np
 from ...arrays import Array
 from ..models import Models
 from ..nodes import Node
-from ..sequential import Fit, Fitted, Limits, Recursion, Visit
-from .adversary import LOWER, Adversary, Side, Stakes, Worst, limit
+from ..sequential import Fit, Fitted, Limits, SequentialRegression, Visit
+from .adversary import LOWER, Adversary, Continuation, Side, Worst, limit
 from .complete_cases import CompleteCases
 from .switches import Switches, SwitchingTargets
 
@@ -54,7 +54,7 @@ class WorstFit:
         return np.asarray(slopes[node.point, node.option] - (switches.habit.chances * slopes).sum(axis=1)[node.point])
 
 
-class WorstCase(Recursion):
+class WorstCase(SequentialRegression):
     """A bound on what is earned up to decision `step`."""
 
     def __init__(self, targets: SwitchingTargets, models: Models, adversary: Adversary, side: Side, step: int) -> None:
@@ -78,7 +78,7 @@ class WorstCase(Recursion):
             values = fit.values if visit.missing is None else fit.values + visit.missing[:, None] * filler
             return Fitted(visit, fit, later, filler, limits), values
 
-        stakes = Stakes(outcomes[:, 0], float(scale[0]), later[:, 0], limits, after)
+        stakes = Continuation(outcomes[:, 0], float(scale[0]), later[:, 0], limits, after)
         worst = self._adversary.worst(node, stakes, self._side)
         blend = outcomes + (switches.unseen_share * (worst.pseudo_outcomes - stakes.outcomes))[:, None]
         fit = WorstFit(self._nuisance(node).fit(blend, visit.supported, limits), blend, switches, worst)

@@ -11,12 +11,12 @@ import numpy as np
 from ...model.expressions import Expression
 from ...model.mechanisms import Policy
 from ..analysis import estimate
-from ..design import Question
+from ..design import Estimand
 from ..estimate import Bounds, Estimate
 from ..judging import unseen_episodes
 from ..preparation import prepare
 from ..report import Analysis
-from ..study import Options, Study
+from ..study import EstimateOptions, Study
 from ..subgroups import checked_condition
 from .adversary import LOWER, UPPER, Side
 from .evaluation import BoundsEvaluator
@@ -40,7 +40,7 @@ class SensitivityReport:
 
 
 def sensitivity(
-    study: Study, policy: Policy, baseline: Policy, options: Options, where: Expression | None, with_curve: bool
+    study: Study, policy: Policy, baseline: Policy, options: EstimateOptions, where: Expression | None, with_curve: bool
 ) -> SensitivityReport:
     """Raises `NoValidState` if the graph does not allow it."""
     policies, options = (policy, baseline), replace(options, confounding=1)
@@ -49,7 +49,7 @@ def sensitivity(
     options = replace(options, state=unconfounded.state, method="regression" if is_regression else "tables")
     judging = unseen_episodes(study, policies)
     subgroup = checked_condition(study, where)
-    question = Question(study, options, policies, subgroup=subgroup, share=judging.share, stretch=judging.stretch)
+    question = Estimand(study, options, policies, subgroup=subgroup, share=judging.share, stretch=judging.stretch)
     design, models = prepare(question)
     evaluator = BoundsEvaluator(design, models, over_time=False, is_mean_of_logs=not question.study.may_lose_episodes)
 

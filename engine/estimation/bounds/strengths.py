@@ -13,7 +13,7 @@ import numpy as np
 
 from ...arrays import Array, grouped
 from ..nodes import Node
-from .switches import Habit, Habits
+from .switches import BehaviourPolicies, BehaviourPolicy
 
 COVERED: Final = 0.95
 """The share of the logged decisions that a member's strength covers. Its largest odds ratio would be mostly noise."""
@@ -21,7 +21,7 @@ _MOST_STAGES: Final = 5
 _SUREST: Final = 0.999
 
 
-def member_strengths(habits: Habits) -> dict[str, float]:
+def member_strengths(habits: BehaviourPolicies) -> dict[str, float]:
     """The strongest first. Over a long horizon, a few decisions stand for the rest."""
     nodes = (habits.node(node.number) for node in habits.models.nodes.decisions)
     decisions = [node for node in nodes if node.options.actions and node.points.terms and len(node.rows)]
@@ -30,7 +30,7 @@ def member_strengths(habits: Habits) -> dict[str, float]:
     for node in (decisions[number] for number in spaced):
         log_odds = _log_odds(habits[node])
         for position, term in enumerate(node.points.terms):
-            hidden = Habit(habits.models, _without(node, position))
+            hidden = BehaviourPolicy(habits.models, _without(node, position))
             found[term.plain()].append((np.abs(log_odds - _log_odds(hidden)), node.weights))
     strengths = {}
     for name, parts in found.items():
@@ -39,7 +39,7 @@ def member_strengths(habits: Habits) -> dict[str, float]:
     return dict(sorted(strengths.items(), key=lambda pair: -pair[1]))
 
 
-def _log_odds(habit: Habit) -> Array:
+def _log_odds(habit: BehaviourPolicy) -> Array:
     """Of the action that each row took."""
     chances = np.clip(habit.fit.values[habit.node.point, habit.node.option], 1 - _SUREST, _SUREST)
     return np.asarray(np.log(chances / (1 - chances)))

@@ -19,7 +19,7 @@ from ..targets import Target, Targets
 from .complete_cases import complete_cases
 
 
-class Habit:
+class BehaviourPolicy:
     """P(a | s), the logs' own policy at one decision node."""
 
     def __init__(self, models: Models, node: Node) -> None:
@@ -46,7 +46,7 @@ class Habit:
         return ratio(shown, shown.sum(axis=1, keepdims=True))
 
 
-class Habits(dict[Node, Habit]):
+class BehaviourPolicies(dict[Node, BehaviourPolicy]):
     """Each is fitted once, for all policies and strengths."""
 
     def __init__(self, models: Models) -> None:
@@ -54,8 +54,8 @@ class Habits(dict[Node, Habit]):
         self.node = cache(partial(complete_cases, models))
         """The one node of a stage, by its number."""
 
-    def __missing__(self, node: Node) -> Habit:
-        return self.setdefault(node, Habit(self.models, node))
+    def __missing__(self, node: Node) -> BehaviourPolicy:
+        return self.setdefault(node, BehaviourPolicy(self.models, node))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Switches(Target):
     """...where `null` would have taken it,"""
     if_not: Array
     """and where `null` would have taken another."""
-    habit: Habit
+    habit: BehaviourPolicy
 
     @cached_property
     def switched(self) -> Array:
@@ -86,7 +86,7 @@ class Switches(Target):
 class SwitchingTargets(Targets):
     """Each decision is one node, whose outcome is all that follows the action until the next state."""
 
-    def __init__(self, policy: Policy, stages: Stages, habits: Habits, vocabulary: Vocabulary) -> None:
+    def __init__(self, policy: Policy, stages: Stages, habits: BehaviourPolicies, vocabulary: Vocabulary) -> None:
         super().__init__(policy, stages, habits.models.nodes, vocabulary)
         self._habits = habits
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..estimate import Estimate
 from ..sample import Sample
-from ..sequential import Recursion
+from ..sequential import SequentialRegression
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Evidence:
     """A policy's fitted values and weights, and the logs that they come from."""
 
     sample: Sample
-    recursion: Recursion
+    recursion: SequentialRegression
     curve: list[Estimate]
     """The doubly robust estimate of what is earned up to each step that was asked for."""
     has_whole_episodes: bool

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import ratio
-from ..estimate import Estimate, Sides
+from ..estimate import Estimate, Margins
 from ..sample import Sample
-from ..sequential import Recursion
+from ..sequential import SequentialRegression
 from . import Estimator
 
 
-def doubly_robust(sample: Sample, recursion: Recursion) -> list[Estimate]:
+def doubly_robust(sample: Sample, recursion: SequentialRegression) -> list[Estimate]:
     """One for each column of the recursion."""
     values = np.clip(recursion.plug_in + recursion.correction, *recursion.limits)
     estimates = sample.with_uneven_units(sample.estimates(values, recursion.scores), recursion.weight_scores())
@@ -24,16 +24,16 @@ def doubly_robust(sample: Sample, recursion: Recursion) -> list[Estimate]:
     return [
         replace(
             estimate,
-            unshown_variance=Sides(*[float(recursion.unshown_variance[n])] * 2),
+            unshown_variance=Margins(*[float(recursion.unshown_variance[n])] * 2),
             unsupported=min(1.0, float(recursion.unsupported[n])),
-            doubt=Sides(*recursion.doubt[:, n].tolist()),
+            doubt=Margins(*recursion.doubt[:, n].tolist()),
             limits=(float(recursion.limits[0][n]), float(recursion.limits[1][n])),
         ).allowing_for_rare_events(effective)
         for n, estimate in enumerate(estimates)
     ]
 
 
-def _effective_units(sample: Sample, recursion: Recursion) -> float:
+def _effective_units(sample: Sample, recursion: SequentialRegression) -> float:
     """Kish's number, at the stage whose rewards rest on the fewest."""
     sizes = [np.inf]
     for number, score in recursion.scores.items():

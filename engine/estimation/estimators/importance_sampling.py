@@ -15,7 +15,7 @@ from ...arrays import Array
 from ...logs.transitions import Seen
 from ..estimate import Estimate
 from ..memory import RememberingNode
-from ..sample import Block
+from ..sample import TalliedBlock
 from ..thresholds import FEWEST_EFFECTIVE, LEAST_MEAN_WEIGHT
 from ..weights import WeightSummary
 from . import Estimator, Evidence
@@ -73,7 +73,7 @@ def _log_ratios(evidence: Evidence) -> _Ratios | None:
     return ratios
 
 
-def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: Block) -> Array:
+def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: TalliedBlock) -> Array:
     logs = np.zeros(len(block.pieces))
     for part in block.parts:
         for steps, factors in ratios.get(part.number, ()):

@@ -11,21 +11,23 @@ import sympy
 from ...arrays import Array
 from ...identification import nodes
 from ...identification.distributions import Distribution
-from ...identification.evaluation import Axis, Choice, Copy, Evaluator
+from ...identification.evaluation import Axis, FormulaEvaluator, PolicyFactor, PrimedCopy
 from ...identification.factors import Factor, constant, multiplied, summed_out
 from ...model.terms import Vertex
 from ...walks.search import Budget
 
 
-class Conditional(NamedTuple):
+class TableKey(NamedTuple):
     """Names the table of P(outcomes | given). Its axes come in that order."""
 
     outcomes: tuple[Vertex, ...]
     given: tuple[Vertex, ...]
 
     @classmethod
-    def of(cls, *sides: Sequence[Axis]) -> "Conditional":
-        return cls(*(tuple((axis.vertex if isinstance(axis, Copy) else axis).whole for axis in side) for side in sides))
+    def of(cls, *sides: Sequence[Axis]) -> "TableKey":
+        return cls(
+            *(tuple((axis.vertex if isinstance(axis, PrimedCopy) else axis).whole for axis in side) for side in sides)
+        )
 
     @property
     def vertices(self) -> tuple[Vertex, ...]:
@@ -36,7 +38,7 @@ class Conditional(NamedTuple):
         return np.asarray(table.sum(tuple(range(len(self.outcomes))), keepdims=True))
 
 
-Slopes = dict[Conditional, Array]
+Slopes = dict[TableKey, Array]
 
 
 @dataclass
@@ -53,10 +55,10 @@ class _Part:
         return isinstance(self.formula, nodes.Probability) or any(part.reads_logs for part in self.parts)
 
 
-class Differentiator(Evaluator):
+class Differentiator(FormulaEvaluator):
     """Reverse-mode differentiation of the sums, products and powers that the ID algorithm writes."""
 
-    def __init__(self, distribution: Distribution, budget: Budget, policy: Choice | None = None) -> None:
+    def __init__(self, distribution: Distribution, budget: Budget, policy: PolicyFactor | None = None) -> None:
         super().__init__(distribution, budget, policy)
         self._open = [_Part(sympy.S.One, None)]
 
@@ -80,9 +82,9 @@ class Differentiator(Evaluator):
 
     def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
         """Even a variable with one value keeps its axis: an event that never happens says nothing of it."""
-        return Factor((*outcomes, *given), self.table(Conditional.of(outcomes, given))) if outcomes else constant(1)
+        return Factor((*outcomes, *given), self.table(TableKey.of(outcomes, given))) if outcomes else constant(1)
 
-    def table(self, law: Conditional) -> Array:
+    def table(self, law: TableKey) -> Array:
         return self._conditional(law.vertices, len(law.outcomes))
 
     def _factors(self, formula: sympy.Expr, scope: Any) -> list[Factor]:
@@ -124,7 +126,7 @@ class Differentiator(Evaluator):
         self._share(right, [*slope, *_factors_of(left)], tally)
 
 
-class _Tally(Evaluator):
+class _Tally(FormulaEvaluator):
     """Its laws are the running derivatives, so a term of the formula picks out the very cells that it read."""
 
     def __init__(self, distribution: Distribution, budget: Budget) -> None:
@@ -136,7 +138,7 @@ class _Tally(Evaluator):
         cells.array[...] += slope.over(cells.axes)
 
     def law(self, outcomes: Sequence[Axis], given: Sequence[Axis]) -> Factor:
-        if (law := Conditional.of(outcomes, given)) not in self.slopes:
+        if (law := TableKey.of(outcomes, given)) not in self.slopes:
             self.slopes[law] = np.zeros([len(self.distribution.domain(vertex)) for vertex in law.vertices])
         return Factor((*outcomes, *given), self.slopes[law])
 

@@ -21,7 +21,7 @@ from ..method_choice import continuous_among
 from ..sample import require_room
 from ..thresholds import SLIGHT_TABLE
 from ..units import Pieces, influence_by_unit, may_be_uneven
-from .derivatives import Conditional, Slopes
+from .derivatives import Slopes, TableKey
 
 
 class EmpiricalLaw:
@@ -97,9 +97,7 @@ class EmpiricalLaw:
         shares = (weights / weights.sum() for weights in tables if weights.sum() >= least)
         return np.asarray(max(shares, key=lambda own: float(own @ own)))
 
-    def _by_episode(
-        self, of_cells: Callable[[Conditional, Array, Array], Array], law: Conditional, slope: Array
-    ) -> Array:
+    def _by_episode(self, of_cells: Callable[[TableKey, Array, Array], Array], law: TableKey, slope: Array) -> Array:
         cells = self._cells(law.vertices)
         counts = np.bincount(cells, self._weights, slope.size).reshape(slope.shape)
         return np.asarray(of_cells(law, slope, counts).ravel()[cells])
@@ -127,12 +125,12 @@ class EmpiricalLaw:
         return self._vocabulary.values(vertex.name, column[examples]), codes.astype(np.min_scalar_type(len(examples)))
 
 
-def _by_count(law: Conditional, slope: Array, counts: Array) -> Array:
+def _by_count(law: TableKey, slope: Array, counts: Array) -> Array:
     slope, rows = np.where(counts > 0, slope, 0), law.total(counts)
     return np.where(counts > 0, (slope - law.total(slope * counts) / rows) / rows, 0)
 
 
-def _leverage(law: Conditional, slope: Array, counts: Array) -> Array:
+def _leverage(law: TableKey, slope: Array, counts: Array) -> Array:
     """How far one episode in each cell could move the value, by having other outcomes."""
     outcomes, is_known = tuple(range(len(law.outcomes))), np.isfinite(slope)
     low = slope.min(outcomes, keepdims=True, where=is_known, initial=np.inf)

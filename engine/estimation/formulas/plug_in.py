@@ -14,18 +14,18 @@ from ...arrays import Array
 from ...errors import Error
 from ...identification import nodes
 from ...identification.distributions import Distribution
-from ...identification.evaluation import Choice
+from ...identification.evaluation import PolicyFactor
 from ...identification.factors import TooLarge
 from ...model.terms import Vertex
 from ...walks.search import Budget, Exhausted
-from ..estimate import Estimate, Interval, Sides
+from ..estimate import Estimate, Interval, Margins
 from ..report import Evaluation
 from ..thresholds import MAX_FORMULA_WORK
 from ..violations import PositivityViolation
-from .derivatives import Conditional, Differentiator, Slopes
+from .derivatives import Differentiator, Slopes, TableKey
 from .empirical import EmpiricalLaw
 
-Gaps = dict[tuple[Vertex, ...], Array]
+UnsupportedMass = dict[tuple[Vertex, ...], Array]
 """For each joint value of some vertices that the logs never show, how much of a formula is conditioned on it."""
 
 
@@ -42,31 +42,31 @@ class Query(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mean:
+class LinearisedMean:
     """As an `Estimate`, but means add up, and `slopes` are the derivatives by the laws that it is made of."""
 
     value: float = 0.0
     slopes: Slopes = field(default_factory=dict)
     limits: Interval = (0.0, 0.0)
     unsupported: float = 0.0
-    doubt: Sides = field(default_factory=Sides)
-    gaps: Gaps = field(default_factory=dict)
+    doubt: Margins = field(default_factory=Margins)
+    gaps: UnsupportedMass = field(default_factory=dict)
 
-    def __add__(self, other: "Mean") -> "Mean":
-        return Mean(
+    def __add__(self, other: "LinearisedMean") -> "LinearisedMean":
+        return LinearisedMean(
             self.value + other.value,
             _combined((1, self.slopes), (1, other.slopes)),
             (self.limits[0] + other.limits[0], self.limits[1] + other.limits[1]),
             max(self.unsupported, other.unsupported),
-            Sides(self.doubt.below + other.doubt.below, self.doubt.above + other.doubt.above),
+            Margins(self.doubt.below + other.doubt.below, self.doubt.above + other.doubt.above),
             self.gaps | {given: np.maximum(own, self.gaps.get(given, 0)) for given, own in other.gaps.items()},
         )
 
-    def __truediv__(self, other: "Mean") -> "Mean":
+    def __truediv__(self, other: "LinearisedMean") -> "LinearisedMean":
         if not other.value:
-            return Mean(nan)
+            return LinearisedMean(nan)
         value = self.value / other.value
-        return Mean(value, _combined((1 / other.value, self.slopes), (-value / other.value, other.slopes)))
+        return LinearisedMean(value, _combined((1 / other.value, self.slopes), (-value / other.value, other.slopes)))
 
 
 def _combined(*terms: tuple[float, Slopes]) -> Slopes:
@@ -98,7 +98,12 @@ class PlugIn:
     """`treated` names the variables that are set."""
 
     def __init__(
-        self, law: Distribution, budget: Budget, horizon: int, treated: Collection[str], policy: Choice | None = None
+        self,
+        law: Distribution,
+        budget: Budget,
+        horizon: int,
+        treated: Collection[str],
+        policy: PolicyFactor | None = None,
     ) -> None:
         self.law = law
         self.sample = law if isinstance(law, EmpiricalLaw) else None
@@ -113,13 +118,13 @@ class PlugIn:
         """The part of a chance that the logs show."""
         return float(self._supported.value(chance, self._steps, {}).array)
 
-    def mean(self, query: Query) -> Mean:
+    def mean(self, query: Query) -> LinearisedMean:
         mean = self._linearised(self._logged, query.formula, query)
         if query.is_partial:
             mean /= self._linearised(self._logged, query.mass(), query)
         return replace(self._with_gaps(query) if isnan(mean.value) else mean, limits=query.limits)
 
-    def evaluation(self, gains: Sequence[Mean], limit: int) -> Evaluation:
+    def evaluation(self, gains: Sequence[LinearisedMean], limit: int) -> Evaluation:
         """Of their running total. It names up to `limit` missing cells, and one more if there are more."""
         curve = list(accumulate(gains))
         estimates = [Estimate(mean.value) for mean in curve]
@@ -135,10 +140,10 @@ class PlugIn:
         violations = sorted(self._violations(curve[-1].gaps, limit + 1), key=lambda violation: -violation.chance)
         return Evaluation(estimates, {"plug-in": estimates[-1]}, violations[: limit + 1])
 
-    def _linearised(self, laws: Differentiator, formula: sympy.Expr, query: Query) -> Mean:
-        return Mean(*laws.slopes(formula, self._steps, query.fixed, query.spare))
+    def _linearised(self, laws: Differentiator, formula: sympy.Expr, query: Query) -> LinearisedMean:
+        return LinearisedMean(*laws.slopes(formula, self._steps, query.fixed, query.spare))
 
-    def _with_gaps(self, query: Query) -> Mean:
+    def _with_gaps(self, query: Query) -> LinearisedMean:
         """The mean over the supported cells alone. The others may pay anything within the limits.
 
         That holds for sums of products, which are means under one law. A formula that divides gets no value.
@@ -146,7 +151,7 @@ class PlugIn:
         divides = any(power.base.has(nodes.Probability) for power in query.formula.atoms(sympy.Pow))
         mass = query.mass()
         whole, slopes = self._even.slopes(query.formula if divides else mass, self._steps, query.fixed, query.spare)
-        gaps: Gaps = {}
+        gaps: UnsupportedMass = {}
         for law, slope in slopes.items():
             is_missing = np.isnan(law.total(self._logged.table(law)))
             chance = np.where(is_missing, law.total(np.abs(slope) * self._even.table(law)), 0)
@@ -155,14 +160,14 @@ class PlugIn:
         if not (largest := max((float(chances.sum()) for chances in gaps.values()), default=0)) > 0:
             raise Error("its formula has no finite value on these logs", help="`identify` lists what it needs")
         if divides:
-            return Mean(nan, unsupported=min(1.0, largest), gaps=gaps)
+            return LinearisedMean(nan, unsupported=min(1.0, largest), gaps=gaps)
         supported = self._linearised(self._supported, mass, query)
         mean = self._linearised(self._supported, query.formula, query) / supported
         lost, (low, high) = max(min(1.0, largest), 1 - supported.value / whole), query.limits
-        doubt = Sides(lost * (mean.value - low), lost * (high - mean.value))
+        doubt = Margins(lost * (mean.value - low), lost * (high - mean.value))
         return replace(mean, unsupported=lost, doubt=doubt, gaps=gaps)
 
-    def _violations(self, gaps: Gaps, limit: int) -> Iterator[PositivityViolation]:
+    def _violations(self, gaps: UnsupportedMass, limit: int) -> Iterator[PositivityViolation]:
         for vertices, chances in gaps.items():
             likeliest = np.argsort(-chances, axis=None, kind="stable")[: min(limit, int(np.count_nonzero(chances)))]
             step = max((vertex.step or 1 for vertex in vertices), default=1)
@@ -176,7 +181,7 @@ class PlugIn:
 class _Logged(Differentiator):
     """A law that is given an event which never happened is NaN."""
 
-    def table(self, law: Conditional) -> Array:
+    def table(self, law: TableKey) -> Array:
         if isinstance(self.distribution, EmpiricalLaw):
             self.distribution.require_discrete(law.given)
         return super().table(law)
@@ -185,13 +190,13 @@ class _Logged(Differentiator):
 class _Supported(Differentiator):
     """Here it is 0, so whatever passes through it drops out."""
 
-    def table(self, law: Conditional) -> Array:
+    def table(self, law: TableKey) -> Array:
         return np.nan_to_num(super().table(law))
 
 
 class _Even(Differentiator):
     """Here it is even. That serves only to see which such events a formula reaches."""
 
-    def table(self, law: Conditional) -> Array:
+    def table(self, law: TableKey) -> Array:
         table = super().table(law)
         return np.where(np.isnan(table), 1 / law.total(np.ones(table.shape)), table)

@@ -14,7 +14,7 @@ import sympy
 
 from ...errors import Error
 from ...identification import answers
-from ...identification.algebra import Law, Source
+from ...identification.algebra import ConditionalLaw, Source
 from ...identification.natural import NoFormula, require_formulas, written_mean
 from ...identification.policies import Plan
 from ...identification.regimes import Earning, Regime, UnidentifiedEarning
@@ -29,19 +29,19 @@ from ...model.terms import Term, quoted
 from ...simulation.networks import choice_of
 from ...walks.search import Budget
 from ..cohort import EmptyCohort
-from ..design import Question
+from ..design import Estimand
 from ..estimate import Interval
 from ..report import Analysis, why_no_interval
 from ..sample import require_room
 from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
-from .plug_in import Mean, PlugIn, Query, computing
+from .plug_in import LinearisedMean, PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
 _IDENTIFIED: Final = "the value is identified"
 
 
-def by_formula(question: Question, over_time: bool) -> Analysis | None:
+def by_formula(question: Estimand, over_time: bool) -> Analysis | None:
     """None if some policy's value is not identified."""
     study, subgroup = question.study, question.subgroup
     template, policies = as_logged(study, study.template), question.policies or ()
@@ -128,8 +128,8 @@ class _Value:
             raise Error(message, help="choose a shorter `horizon`")
         return {earning: self._written(earning) for earning in self._regime.earnings}
 
-    def gains(self, plug_in: PlugIn, steps: Sequence[int]) -> list[Mean]:
-        gains = [Mean()] * len(steps)
+    def gains(self, plug_in: PlugIn, steps: Sequence[int]) -> list[LinearisedMean]:
+        gains = [LinearisedMean()] * len(steps)
         for earning, formula in self.means.items():
             # The chance of the subgroup comes from the same laws as the earning's mean.
             mass = partial(self._written, earning._replace(decision=1, expression=self._subgroup or Number(1)))
@@ -168,7 +168,7 @@ class _Value:
 
     def _limits(self, plug_in: PlugIn, earning: Earning) -> Interval:
         """What it can pay. A reward that is always 0, or always 1, is taken for an event that might have differed."""
-        reads = Law(frozenset(), self._regime.diagram.renumbered(earning.reads), Source.REWARD)
+        reads = ConditionalLaw(frozenset(), self._regime.diagram.renumbered(earning.reads), Source.REWARD)
         table = plug_in.table(write_value(self._regime, {earning: {reads: 1}}))
         if not len(amounts := table[np.isfinite(table)]):
             raise Error("the reward has no finite value on these logs")

@@ -35,7 +35,7 @@ from .features import Features
 from .jumps import likeliest_jumps
 from .ridge import Ridges
 from .stack import Extra, Stack, at_cells
-from .support import Support
+from .support import Overlap
 
 _JUMP: Final = 5
 """The z-score at which a jump is believed. It was placed where it looks largest, so this is high."""
@@ -80,7 +80,7 @@ class Regression:
         self.scale = float(ratio(node.counts.sum(), weights.sum()))
         self.weights = weights * self.scale
         """They add up to the number of transitions."""
-        self._support = Support(features, node)
+        self._support = Overlap(features, node)
         self._ridges = Ridges(features, node, self.weights)
         self._boosting = Boosting(features, node, self.weights)
         self._search: _Search | None = None

@@ -15,7 +15,7 @@ _TREE: Final = QUIET | {"num_leaves": 12, "min_sum_hessian_in_leaf": 10, "min_da
 _MOST_SCORES: Final = 4
 
 
-class Support:
+class Overlap:
     """A tree looks for regions with no such row. One is a gap only if chance does not explain it."""
 
     def __init__(self, features: Features, node: Node) -> None:

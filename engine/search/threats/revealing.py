@@ -21,7 +21,7 @@ from .edges import MissingEdge
 from .probes import Probe
 
 
-class Independence(NamedTuple):
+class BrokenIndependence(NamedTuple):
     left: Term
     right: Term
     given: tuple[Term, ...]
@@ -29,7 +29,7 @@ class Independence(NamedTuple):
 
 def broken_independencies(
     model: Amendable, timeline: Timeline, edges: Sequence[MissingEdge]
-) -> dict[MissingEdge, Independence]:
+) -> dict[MissingEdge, BrokenIndependence]:
     """One for each edge that breaks any, among the logged vertices of this timeline of the model."""
     basis, found = _Basis(timeline), {}
     left = list(edges)
@@ -102,7 +102,7 @@ class _Outside:
         return not (isinstance(vertex, int) and self.bits[vertex] & self.inside)
 
 
-def _spelt(timeline: Timeline, vertex: int, others: list[int], given: frozenset[int]) -> list[Independence]:
+def _spelt(timeline: Timeline, vertex: int, others: list[int], given: frozenset[int]) -> list[BrokenIndependence]:
     """Counted from `t` if they hold at every step, or else from `T`, or else as they stand."""
     template = timeline.template
 
@@ -115,11 +115,13 @@ def _spelt(timeline: Timeline, vertex: int, others: list[int], given: frozenset[
         )
         return Term.at(name, "", step) if is_numbered else Term.at(name, anchor, step - origin)
 
-    def claims(anchor: Anchor, origin: int) -> list[Independence]:
+    def claims(anchor: Anchor, origin: int) -> list[BrokenIndependence]:
         between = tuple(term(number, anchor, origin) for number in sorted(given))
-        return [Independence(term(vertex, anchor, origin), term(other, anchor, origin), between) for other in others]
+        return [
+            BrokenIndependence(term(vertex, anchor, origin), term(other, anchor, origin), between) for other in others
+        ]
 
-    def hold(claims: list[Independence]) -> bool:
+    def hold(claims: list[BrokenIndependence]) -> bool:
         try:
             verdict = separation(Sides(template, [claims[0].left], [claim.right for claim in claims], claims[0].given))
         except Error:  # A vertex does not exist at the model's own horizon.

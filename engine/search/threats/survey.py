@@ -16,14 +16,14 @@ from .amending import Amendable
 from .edges import MissingEdge, missing_edges
 from .exposure import Exposure
 from .remedies import Remedies, Remedy
-from .revealing import Independence, broken_independencies
+from .revealing import BrokenIndependence, broken_independencies
 
 
 class Threat(NamedTuple):
     edge: MissingEdge
     finding: Finding
     remedy: Remedy
-    breaks: Independence | None
+    breaks: BrokenIndependence | None
     """An independence that the graph implies for the logs, and that this edge would break."""
 
 
