@@ -44,7 +44,8 @@ class Completer:
     """It indexes the variables, so make a new one when the model changes."""
 
     def __init__(self, workspace: Workspace, limit: int = MAX_VARIABLES) -> None:
-        self.workspace, self._limit = workspace, limit
+        self.workspace = workspace
+        self._limit = limit
         self._index = sorted(workspace.variables, key=str.casefold)
 
     def complete(self, text: str) -> Suggestions:
@@ -77,7 +78,9 @@ class Completer:
             yield from (Suggestion(name, "param") for name in declared.model.params)
 
     def _variables(self, start: str) -> tuple[list[Suggestion], int]:
-        index, model, folded = self._index, self.workspace.declared.model, start.casefold()
+        index = self._index
+        model = self.workspace.declared.model
+        folded = start.casefold()
         first, end = (bisect_left(index, bound, key=str.casefold) for bound in (folded, folded + "\U0010ffff"))
         roles = {term.name: "action" for term in model.actions} | {term.name: "latent" for term in model.latents}
         shown = index[first : min(end, first + self._limit)]

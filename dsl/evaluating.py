@@ -123,7 +123,8 @@ class _Job:
             if self._workspace is None:
                 message = f"only a session knows the policy `{given}`"
                 raise Error(message, help="identify that policy, or pass a function")
-            policy, template = named_policy(self._workspace, Term(given)), self._workspace.template
+            policy = named_policy(self._workspace, Term(given))
+            template = self._workspace.template
         elif isinstance(self._subject, Plan) and self._subject.policy:
             policy, template = self._subject.policy, self._subject.template
         else:

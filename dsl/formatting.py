@@ -71,7 +71,9 @@ def _lines(text: str, statements: list[list[Token]]) -> list[_Line]:
     lines = []
     for row, line in enumerate(written):
         start = line.find("#", code_ends[row]) % (len(line) + 1)
-        code, comment, indent = "".join(pieces[row]), line[start:].rstrip(), _INDENT * (row in indented)
+        code = "".join(pieces[row])
+        comment = line[start:].rstrip()
+        indent = _INDENT * (row in indented)
         if code:
             lines.append(_Line(indent + code, comment, cells(line[:start]) if comment else 0))
         else:

@@ -35,7 +35,8 @@ def _mechanism(statement: syntax.DefineMechanism, workspace: Workspace) -> None:
 def define_mechanisms(workspace: Workspace, rules: Iterable[Mechanism]) -> None:
     new = {rule.target: rule for rule in rules}
     with workspace.transaction(edges=True):
-        names, old = dict.fromkeys(target.name for target in new), workspace.declared.model.mechanisms
+        names = dict.fromkeys(target.name for target in new)
+        old = workspace.declared.model.mechanisms
         kept = [rule for rule in old if rule.target.name not in names or rule.target not in new]
         workspace.declare(mechanisms=(*kept, *new.values()))
         _redraw(workspace, names, old)
@@ -83,7 +84,8 @@ def _start(statement: syntax.DeclareStart, workspace: Workspace) -> None:
 
 def _redraw(workspace: Workspace, names: Collection[str], old: Iterable[Mechanism]) -> None:
     """Make the implied edges into these variables those of their present mechanisms, and not of the `old` ones."""
-    model, graph = workspace.declared.model, workspace.edit_graph()
+    model = workspace.declared.model
+    graph = workspace.edit_graph()
     graph.forget_implied({rule.target.name for rule in old if rule.target.name in names})
     rules: dict[str, list[Mechanism]] = {name: [] for name in names}
     for rule in model.mechanisms:

@@ -34,7 +34,9 @@ class Method(Generic[Answer]):
     """The `required` fields come first, the others are keywords, and `fixed` sets some for good."""
 
     def __init__(self, kind: type[Statement], *required: str, **fixed: object) -> None:
-        self.kind, self._required, self._fixed = kind, required, fixed
+        self.kind = kind
+        self._required = required
+        self._fixed = fixed
 
     def __get__(self, model: "Model", _: type) -> Call[Answer]:
         def call(*arguments: object, **options: object) -> Any:

@@ -52,7 +52,8 @@ class Rehearsal(Session):
     def __init__(self, source: Source, script: Script, wants_verdicts: Callable[[], bool] = lambda: False) -> None:
         super().__init__()
         self.workspace.files = _ScriptFiles(source.path)
-        self.source, self._wants_verdicts = source, wants_verdicts
+        self.source = source
+        self._wants_verdicts = wants_verdicts
         self.errors: list[Error] = []
         self.verdicts: list[Verdict] = []
         self.left_out: list[Span] = []

@@ -30,7 +30,8 @@ def scan(text: str) -> Scan:
     tokens: list[Token] = []
     position = 0
     while True:
-        parser, reading = _parser(text), Reading(Source(""))
+        parser = _parser(text)
+        reading = Reading(Source(""))
         parser.lexer_thread.state.line_ctr.char_pos = position
         try:
             with reads(reading):

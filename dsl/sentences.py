@@ -16,7 +16,8 @@ def spoken(vertex: Vertex) -> str:
 
 def why_it_fails(condition: Condition, failure: Failure, template: Template) -> str:
     t, path = failure.step, failure.path
-    first, last = spoken(path.vertices[0]), spoken(path.vertices[-1])
+    first = spoken(path.vertices[0])
+    last = spoken(path.vertices[-1])
     match condition:
         case conditions.carried_over:
             return f"the state at step {t} holds {first}, which is not new and was not in the state at step {t - 1}"
@@ -60,7 +61,8 @@ def why_no_state(obstacle: Obstacle, template: Template) -> str:
 def link(failure: Failure, template: Template) -> str:
     """What an open path says of its two ends."""
     vertices, arrows = failure.path.vertices, failure.path.arrows
-    first, last = spoken(vertices[0]), spoken(vertices[-1])
+    first = spoken(vertices[0])
+    last = spoken(vertices[-1])
     if colliders := failure.path.colliders():
         collider = colliders[0]
         held = spoken(collider) if collider in failure.given else f"an effect of {spoken(collider)}"

@@ -17,7 +17,8 @@ class Source:
     """`path` is the file that it came from, if any: its `include`s are relative to that."""
 
     def __init__(self, text: str, name: str = "<text>", path: Path | None = None) -> None:
-        self.name, self.path = name, path
+        self.name = name
+        self.path = path
         self.text = text[: MAX_CHARACTERS + 1].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         if len(text) > MAX_CHARACTERS:
             message = f"a script may have at most {MAX_CHARACTERS:,} characters"
@@ -72,11 +73,13 @@ class Span(NamedTuple):
 
     def excerpt(self, help: str | None) -> str:
         """The place as rustc shows it: the line, with the span underlined."""
-        text, gutter = self.source.text, " " * len(str(self.line))
+        text = self.source.text
+        gutter = " " * len(str(self.line))
         line_end = text.find("\n", self.start) % (len(text) + 1)
         end = min(self.end, line_end, self.start + _EXCERPT_WIDTH)
         before = _visible(text[self.start - self.column + 1 : self.start])
-        marked, after = _visible(text[self.start : end]), _visible(text[end:line_end])
+        marked = _visible(text[self.start : end])
+        after = _visible(text[end:line_end])
         before = before if len(before) <= _EXCERPT_WIDTH else "..." + before[-_EXCERPT_WIDTH // 2 :]
         after = after if len(after) <= _EXCERPT_WIDTH else after[: _EXCERPT_WIDTH // 2] + "..."
         lines = [

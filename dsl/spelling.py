@@ -131,7 +131,8 @@ def _operation_text(operation: Operation, own: int) -> str:
         return {"not": "not ", "-": "-"}[operator] + expression_text(first, own)
     if operator in ("..", ":"):
         return f"{expression_text(first)}{operator.replace(':', ': ')}{expression_text(rest[0])}"
-    text, inverse = expression_text(first, own + 1), {"+": "-", "*": "/"}.get(operator)
+    text = expression_text(first, own + 1)
+    inverse = {"+": "-", "*": "/"}.get(operator)
     for operand in rest:
         sign = operator
         if isinstance(operand, Operation) and operand.operator == inverse:

@@ -58,7 +58,9 @@ def descriptions(parser: Lark, terminal: str) -> list[str]:
 
 class _Stuck:
     def __init__(self, failure: UnexpectedInput, reading: Reading, parser: Lark) -> None:
-        self.reading, self.parser, self.tokens = reading, parser, reading.tokens
+        self.reading = reading
+        self.parser = parser
+        self.tokens = reading.tokens
         self.text = reading.source.text
         token = failure.token if isinstance(failure, UnexpectedToken) else None
         self.at_end = token is not None and token.type in ("$END", "_END")
@@ -141,7 +143,8 @@ class _Stuck:
         start = self.reading.span(self.tokens[-1]).start if after_name else self.span.start
         match = re.compile(r"\w+(?:[-./ %&$']\w+)*").match(self.text, start)
         if match and match.end() > self.span.start and (after_name or "NAME" in self._accepted(len(self.tokens))):
-            name, span = match[0], Span(self.span.source, *match.span())
+            name = match[0]
+            span = Span(self.span.source, *match.span())
             if len(self.tokens) == 1 and " " in name and not re.match(r" *(\[|,|<?->|<-|[→←↔])", self.text[span.end :]):
                 yield self._no_statement()
             is_prose = not _CONNECTIVES.isdisjoint(name.split())

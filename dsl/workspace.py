@@ -92,13 +92,15 @@ class Workspace:
         return Snapshot(self.declared, tuple(self._graph.edges))
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.declared, self._graph = snapshot.declared, GraphBuilder(snapshot.edges)
+        self.declared = snapshot.declared
+        self._graph = GraphBuilder(snapshot.edges)
         self._template: Template | None = None
 
     @contextmanager
     def transaction(self, edges: bool = False) -> Iterator[None]:
         """Undo the block if it fails. Say `edges` if it edits the graph more than once: one edit undoes itself."""
-        declared, snapshot = self.declared, self.snapshot() if edges else None
+        declared = self.declared
+        snapshot = self.snapshot() if edges else None
         try:
             yield
         except BaseException:
@@ -118,7 +120,8 @@ class Workspace:
 
     def declare(self, **changes: Any) -> None:
         """Change fields of the model."""
-        self.declared, self._template = replace(self.declared, model=replace(self.declared.model, **changes)), None
+        self.declared = replace(self.declared, model=replace(self.declared.model, **changes))
+        self._template = None
 
     @property
     def model(self) -> Model:
@@ -137,7 +140,9 @@ class Workspace:
 
     def state(self, use: StateUse) -> State:
         """The state that a statement names, which it may also define."""
-        name, members, states = use.name.name, use.members, self.declared.states
+        name = use.name.name
+        members = use.members
+        states = self.declared.states
         if members is None:
             if name not in states:
                 guess = closest(name, states)

@@ -21,7 +21,9 @@ class Error(Exception):
 
     def __init__(self, message: str, place: Place | None = None, help: str | None = None) -> None:
         super().__init__(message)
-        self.message, self.place, self.help = message, place, help
+        self.message = message
+        self.place = place
+        self.help = help
 
     @property
     def file(self) -> str | None:

@@ -23,7 +23,8 @@ def run_scripts(
 ) -> Exit:
     """Run each script in a new session, up to the first error. The REPL then goes on from wherever that left off."""
     new_session = partial(Session, progress=status_line, executor=executor)
-    printer, session = _Printer(as_json), new_session()
+    printer = _Printer(as_json)
+    session = new_session()
     has_keyboard = interactive and sys.stdin.isatty()
     try:
         for read in readers:
@@ -50,7 +51,8 @@ def run_scripts(
 
 class _Printer:
     def __init__(self, as_json: bool) -> None:
-        self.as_json, self.status = as_json, Exit.RAN
+        self.as_json = as_json
+        self.status = Exit.RAN
         self._has_printed = False
 
     @sparing_imports()

@@ -59,7 +59,8 @@ def _graph(result: graphs.Graph | graphs.Listing) -> Iterator[Bundle]:
     try:
         picture = pictures.svg(result.graph) if result.graph.vertices else None
     except Error as error:
-        picture, lines = None, [*lines, "  " + _mark(f"not drawn: {error.message}", "quiet")]
+        picture = None
+        lines = [*lines, "  " + _mark(f"not drawn: {error.message}", "quiet")]
     text = _text(lines)
     if picture and isinstance(result, graphs.Graph):
         # The picture takes the place of the list of edges.

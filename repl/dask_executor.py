@@ -74,7 +74,8 @@ class _Pending(Future[Any]):
 
     def __init__(self, executor: DaskExecutor, remote: Any) -> None:
         super().__init__()
-        self._executor, self._remote = executor, remote
+        self._executor = executor
+        self._remote = remote
 
     def result(self, timeout: float | None = None) -> Any:
         while True:

@@ -95,7 +95,8 @@ class LastingHistory(FileHistory):
 
 
 def _keys() -> KeyBindings:
-    keys, is_editing = KeyBindings(), has_focus("DEFAULT_BUFFER")
+    keys = KeyBindings()
+    is_editing = has_focus("DEFAULT_BUFFER")
     keys.add("enter", filter=is_editing)(_enter)
     keys.add("escape", "enter", filter=is_editing)(lambda event: event.current_buffer.insert_text("\n"))
     return keys

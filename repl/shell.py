@@ -24,7 +24,8 @@ _COMMANDS: Final = """\
 
 class Shell:
     def __init__(self, as_json: bool, session: Session | None = None) -> None:
-        self.as_json, self.session = as_json, session or Session(progress=status_line)
+        self.as_json = as_json
+        self.session = session or Session(progress=status_line)
         self._undo = UndoStack(self.session.workspace)
 
     def obey(self, text: str) -> None:

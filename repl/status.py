@@ -14,7 +14,8 @@ _MAX_EDGES_TO_INDEX: Final = 10_000
 
 def summary(workspace: Workspace) -> str:
     declared, model = workspace.declared, workspace.model
-    actions, horizon = [term.name for term in model.actions], model.horizon or "not declared"
+    actions = [term.name for term in model.actions]
+    horizon = model.horizon or "not declared"
     if len(model.edges) <= _MAX_EDGES_TO_INDEX:
         # A model may be incomplete between inputs, as when `action` comes before its edges.
         with suppress(Error):

@@ -33,7 +33,8 @@ class UndoStack:
         try:
             yield
         finally:
-            after, count = self.workspace.snapshot(), len(before.edges)
+            after = self.workspace.snapshot()
+            count = len(before.edges)
             only_added = after.edges[:count] == before.edges
             if not (only_added and len(after.edges) == count and after.declared is before.declared):
                 self._steps.append(_Step(text, before.declared, count if only_added else before.edges))

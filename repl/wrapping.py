@@ -28,6 +28,9 @@ def _pieces(line: str, width: int) -> Iterator[str]:
         size = cells(click.unstyle(chunk))
         if piece and used + len(space) + size > width:
             yield piece
-            piece, used, space = "", 0, hang
-        piece, used = piece + space + chunk, used + len(space) + size
+            piece = ""
+            used = 0
+            space = hang
+        piece = piece + space + chunk
+        used = used + len(space) + size
     yield piece

@@ -52,7 +52,8 @@ def read(source: Source) -> Sketch:
             raise Error("this row has more cells than the header", row.place, fix)
         arrow = "->" if arrows is None else _arrow(row.cell(arrows), row.place)
         if lags is not None:
-            left, right = f"{left}[t-{_lag(row.cell(lags), row.place)}]", f"{right}[t]"
+            left = f"{left}[t-{_lag(row.cell(lags), row.place)}]"
+            right = f"{right}[t]"
         sketch.edge(sketch.vertex(left, row.place), arrow, sketch.vertex(right, row.place), row.place)
     return sketch
 

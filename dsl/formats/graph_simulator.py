@@ -53,7 +53,8 @@ class _Fields:
     """A YAML mapping. A key whose value is null counts as absent."""
 
     def __init__(self, reader: "_Reader", node: Any, known: Collection[str] | None) -> None:
-        self.reader, self.node = reader, node
+        self.reader = reader
+        self.node = node
         self.keys: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
         if not isinstance(node, yaml.MappingNode):
@@ -80,13 +81,16 @@ class _Fields:
 
 class _Reader:
     def __init__(self, source: Source) -> None:
-        self.source, self.names, self.nodes = source, list[str](), 0
+        self.source = source
+        self.names = list[str]()
+        self.nodes = 0
 
     def mechanisms(self, document: Any) -> list[Mechanism]:
         if document is None:
             raise Error(f"{self.source.name} is empty")
         variables = _Fields(self, document, None)
-        self.names, rules = list(variables.keys), []
+        self.names = list(variables.keys)
+        rules = []
         for name, key in variables.keys.items():
             # The paper's example has the lags of `dependencies` beside it, not under it. They only order a step.
             kernel, domain = self._kernel(_Fields(self, variables[name], None)["kernel"])
@@ -122,7 +126,8 @@ class _Reader:
 
     def _kernel(self, node: Any) -> tuple[Expression, Expression]:
         """Its value, and a uniform draw from its domain."""
-        fields, place = _Fields(self, node, _KERNEL_KEYS), self._place(node)
+        fields = _Fields(self, node, _KERNEL_KEYS)
+        place = self._place(node)
 
         def call(function: str, *operands: Expression | int | float) -> Operation:
             return Operation(function, tuple(Number(o) if isinstance(o, int | float) else o for o in operands), place)
@@ -133,7 +138,8 @@ class _Reader:
                 raise self.error(f"`{weights}` needs one weight for each of {len(options)} options", fields[weights])
             return call("mix", *(call(":", *pair) for pair in zip(shares, options, strict=True)))
 
-        kind, terms = self.word(fields["type"], _KERNELS), list(map(self._term, self._list(fields.get("terms"))))
+        kind = self.word(fields["type"], _KERNELS)
+        terms = list(map(self._term, self._list(fields.get("terms"))))
         value: Expression = _joined("+", terms, 0)
         domain: Expression
         if kind == "constant":
@@ -142,7 +148,8 @@ class _Reader:
             value = call("binomial", fields.number("dim"), call("logistic", value))
             domain = call("choice", call("..", 0, fields.number("dim")))
         elif kind == "poisson":
-            value, top = call("poisson", call("exp", value)), 10.0
+            value = call("poisson", call("exp", value))
+            top = 10.0
             if fields.get("limit"):
                 limit = _Fields(self, fields["limit"], ("value", "variables", "variable"))
                 if limit.number("value", 0) > 0:  # The simulator takes any other value for no limit.
@@ -172,7 +179,8 @@ class _Reader:
 
     def _indicator(self, node: Any) -> Expression:
         fields = _Fields(self, node, ("type", "variable", "threshold"))
-        kind, threshold = self.word(fields["type"], _INDICATORS), fields["threshold"]
+        kind = self.word(fields["type"], _INDICATORS)
+        threshold = fields["threshold"]
         right = self._one(threshold) if kind == "greater_than_variable" else Number(self.number(threshold))
         return Operation(_INDICATORS[kind], (self._one(fields["variable"]), right), self._place(node))
 
@@ -186,7 +194,8 @@ class _Reader:
         return terms[0]
 
     def _lagged(self, node: Any) -> list[Term]:
-        fields, terms = _Fields(self, node, None), []
+        fields = _Fields(self, node, None)
+        terms = []
         for text, key in fields.keys.items():
             lag = self.number(key)
             if not isinstance(lag, int) or not 0 <= lag <= MAX_STEP:

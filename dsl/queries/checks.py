@@ -31,13 +31,15 @@ class _CriterionFields(Heading, OutcomeFields):
 
 @execute.register
 def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.CriterionCheck:
-    template, state = workspace.template, workspace.state(statement.state)
+    template = workspace.template
+    state = workspace.state(statement.state)
     checker = Checker(Problem(template, state))
     if statement.criterion:
         names: tuple[str, ...] = (f"sharp {statement.criterion}" if statement.sharp else statement.criterion,)
     else:
         names = SHARP if statement.sharp else THEOREM
-    finding, sharp_holds = checker.criteria(names), None
+    finding = checker.criteria(names)
+    sharp_holds = None
     sharper = tuple(_SHARPER.get(name, name) for name in names)
     if not finding.holds and sharper != names:
         sharp = checker.criteria(sharper)

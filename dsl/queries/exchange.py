@@ -51,7 +51,8 @@ def _export(statement: syntax.Export, workspace: Workspace) -> results.Written:
     from ..formats import dagitty
     from ..formats.sketch import ADJUSTED
 
-    path, template = _destination(statement, workspace, _DAGITTY_SUFFIXES), workspace.template
+    path = _destination(statement, workspace, _DAGITTY_SUFFIXES)
+    template = workspace.template
     graph = Unrolled.whole(unroll(template, statement.horizon or horizon_to_show(template)))
     text = dagitty.write(graph.placed(workspace.declared.positions), workspace.declared.states.get(ADJUSTED))
     with replacing(path) as scratch:

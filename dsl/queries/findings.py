@@ -25,7 +25,8 @@ Found = TypeVar("Found", bound=results.Finding)
 def estimate_result(
     statement: syntax.Estimate, report: EstimateReport, assumed: tuple[str, ...], is_risk: bool
 ) -> results.Estimate:
-    analyses, baseline = list(report.values()), statement.baseline and statement.baseline.name
+    analyses = list(report.values())
+    baseline = statement.baseline and statement.baseline.name
     rows, arms = list[results.Row](), list[results.Row]()
     for values, analysis in report.items():
         group = {term.plain(): value for term, value in zip(statement.options.for_each, values, strict=True)}
@@ -34,7 +35,8 @@ def estimate_result(
             for name, each in analysis.evaluations.items()
         }
         for name in (policy.name for policy in statement.policies):
-            mine, theirs = analysis.evaluations[name], analysis.evaluations.get(baseline or "")
+            mine = analysis.evaluations[name]
+            theirs = analysis.evaluations.get(baseline or "")
             rows.append(_contrast(own[name], mine, theirs, statement.options) if baseline and theirs else own[name])
         arms += own.values() if baseline else ()
     counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
@@ -158,7 +160,9 @@ def _with_finding(result: Found, finding: results.Finding) -> Found:
 def _row(
     evaluation: Evaluation, name: str | None, group: dict[str, Value], episodes: float | None, options: syntax.Options
 ) -> results.Row:
-    headline, weights, violations = evaluation.curve[-1], evaluation.weights, evaluation.violations
+    headline = evaluation.curve[-1]
+    weights = evaluation.weights
+    violations = evaluation.violations
     curve = list(map(_bounded, bounds) if (bounds := evaluation.bounds) else map(_figure, evaluation.curve))
     return results.Row(
         policy=name,

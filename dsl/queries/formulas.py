@@ -146,7 +146,8 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
     template = workspace.template
     sides = Sides(template, [statement.left], [statement.right], [])
     moment = sides.moment(CONNECTING, apart=False)
-    timeline, t = sides.timeline(moment.horizon), moment.t + sides.shift
+    timeline = sides.timeline(moment.horizon)
+    t = moment.t + sides.shift
     (left,), (right,) = timeline.select(statement.left, t), timeline.select(statement.right, t)
     expr = covariance(timeline, left, right)
     return results.Covariance(

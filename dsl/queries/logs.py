@@ -71,7 +71,8 @@ def row_condition(text: object) -> Expression | None:
 def _files(
     workspace: Workspace, text: str | Path, options: LoadOptions, statement: Span | None = None
 ) -> Callable[[], "Table"]:
-    pattern, folder = workspace.files.path(text, statement), workspace.files.path("", statement)
+    pattern = workspace.files.path(text, statement)
+    folder = workspace.files.path("", statement)
 
     def files() -> "Table":
         from ..formats.tables.sources import open_files

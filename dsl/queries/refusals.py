@@ -45,7 +45,9 @@ def _bounds_instead(refusal: NoValidState, statement: Statement) -> str:
 
 
 def _explained(refusal: NoValidState) -> Error:
-    state, flaw, template = refusal.state, refusal.flaw, refusal.requirements.template
+    state = refusal.state
+    flaw = refusal.flaw
+    template = refusal.requirements.template
     check = "transient" if refusal.requirements.for_bounds else "sharp"
     if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
         return _habit_unknown(template, flaw)

@@ -70,14 +70,16 @@ def scene(statement: Draw, workspace: Workspace) -> Scene:
     view = _View(subject, statement.start, statement.is_projection)
     horizon = statement.horizon or _usual_horizon(template, view.start or 1)
     horizon = window_horizon(template, statement.steps) if statement.steps else horizon
-    witness, notes = _last_witness(workspace), []
+    witness = _last_witness(workspace)
+    notes = []
     if witness and view != _View() and not (view.start and view == witness.view):
         witness = None  # Something else was asked for.
     found = witness and _holding(witness, template, horizon, is_fixed=statement.horizon is not None)
     if witness and found and statement.steps:
         found = window_holding(found, statement.steps, witness.path)
     if witness and found:
-        graph, emphasis = found, Emphasis(witness.path, witness.given, "conditioned on")
+        graph = found
+        emphasis = Emphasis(witness.path, witness.given, "conditioned on")
         if witness.view != view:
             notes.append(f"this is the d-SWIG from step {witness.view.start}, in which the witness lies")
     else:
@@ -104,7 +106,8 @@ def _threatened(query: FindThreats, horizon: int | None, workspace: Workspace) -
     """The graph with the last copy of each edge that would break a state."""
     from ...engine.search.threats.survey import breaches
 
-    template, state = workspace.template, workspace.state(query.state)
+    template = workspace.template
+    state = workspace.state(query.state)
     edges = list(breaches(template, state, query.depth, workspace.progress).findings)
     graph = _View().at(template, horizon or _usual_horizon(template, query.depth + 1))
     timeline = graph.timeline

@@ -57,7 +57,8 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
         found = any_state(slots, wish)
         if found.states or not found.is_complete:
             return {"deeper": state_statement(found.states[0]) if found.states else None}
-    template, history = slots.template, obstacles.whole_history(slots, wish)
+    template = slots.template
+    history = obstacles.whole_history(slots, wish)
     transient = (
         None
         if wish.goal == "transient"

@@ -30,7 +30,8 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
         template.require_observed(term, "conditioned on")
     moment = sides.moment(CONNECTING)
     question, right = sides.question(CONNECTING, *moment)
-    timeline, t = sides.timeline(moment.horizon), moment.t + sides.shift
+    timeline = sides.timeline(moment.horizon)
+    t = moment.t + sides.shift
     forbidden = {vertex for term in options.forbidden for vertex in _vertices(timeline, term, t)}
     request = Request(timeline, set(question.sources), right, set(question.given), forbidden)
     search = Separators(request, statement.adjusting)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def _find_threats(statement: syntax.FindThreats, workspace: Workspace) -> results.Threats:
     from ...engine.search.threats.survey import breaches, threats
 
-    template, state = workspace.template, workspace.state(statement.state)
+    template = workspace.template
+    state = workspace.state(statement.state)
     found = breaches(template, state, statement.depth, workspace.progress)
     listed = threats(found, state, statement.depth, statement.limit, workspace.progress)
 

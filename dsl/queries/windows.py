@@ -25,7 +25,9 @@ def window(graph: Unrolled, steps: Index, now: int | None = None) -> Unrolled:
 
 def window_holding(graph: Unrolled, steps: Index, path: tuple[str, ...]) -> Unrolled | None:
     """Where all steps are alike, `t` may be any of them."""
-    extent, first, last = graph.timeline.template.extent, steps.first.offset, steps.last.offset
+    extent = graph.timeline.template.extent
+    first = steps.first.offset
+    last = steps.last.offset
     latest = max(vertex.step or 0 for vertex in graph.points.values() if str(vertex) in path)
     part = window(graph, steps, None if extent.head or extent.tail else max(1 - first, latest - last))
     return part if len(part.edges_of(path)) == len(path) // 2 else None

@@ -234,7 +234,8 @@ class Sensitivity(Statement):
 
 @rule
 def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...]) -> Sensitivity:
-    policy, baseline = bare(policy, "a policy"), bare(baseline, "a policy") if baseline else Term("null")
+    policy = bare(policy, "a policy")
+    baseline = bare(baseline, "a policy") if baseline else Term("null")
     if policy == baseline:
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
     state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")

@@ -39,7 +39,8 @@ def term(word: Token, *bracketed: Any) -> Term:
     """`bracketed` is nothing, or one or two steps and the closing bracket."""
     if not bracketed:
         return Term(name_of(word), None, span_of(word), word.type == "QUOTED")
-    index, span = Index(bracketed[0], bracketed[-2]), span_of(word, bracketed[-1])
+    index = Index(bracketed[0], bracketed[-2])
+    span = span_of(word, bracketed[-1])
     if index.first.anchor == index.last.anchor and index.first > index.last:
         raise Error("this range runs backwards", span, f"write `{Index(index.last, index.first)}`")
     return Term(name_of(word), index, span, word.type == "QUOTED")
@@ -75,7 +76,8 @@ def name_of(word: Token) -> str:
     if word.type == "QUOTED" or name.isidentifier():
         return name
     odd = next(c for n, c in enumerate(name) if not f"{'_' * n}{c}".isidentifier())
-    shown, description = f"`{odd}`" if odd.isprintable() else f"U+{ord(odd):04X}", unicodedata.name(odd, "unnamed")
+    shown = f"`{odd}`" if odd.isprintable() else f"U+{ord(odd):04X}"
+    description = unicodedata.name(odd, "unnamed")
     is_quote = "QUOTATION" in description
     fix = 'use straight quotes: `"name"`' if is_quote else "put the name in double quotes, or delete this character"
     raise Error(f"{shown} ({description.lower()}) cannot be in a name", span_of(word), fix)

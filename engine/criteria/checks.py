@@ -20,7 +20,8 @@ class Checker:
     """Decides each condition once, however many criteria share it."""
 
     def __init__(self, problem: Problem, within: Budget | None = None) -> None:
-        self.problem, self.within = problem, within
+        self.problem = problem
+        self.within = within
         self.condition = cache(self._decide)
 
     def criterion(self, name: str) -> Finding:

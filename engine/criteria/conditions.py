@@ -25,7 +25,8 @@ def reward_in_view(process: Process, t: int) -> Question:
 
 def memoryless(process: Process, t: int) -> Question:
     """Assumption 2: S_t separates N_{t+1} from H_t."""
-    timeline, ceiling = process.timeline, process.ceiling(t)
+    timeline = process.timeline
+    ceiling = process.ceiling(t)
     return Question(timeline, CONNECTING, process.news(t + 1), process.forgotten(t), process.state(t), ceiling=ceiling)
 
 
@@ -36,7 +37,8 @@ def sharp_memoryless(process: Process, t: int) -> Question:
 
 def sufficient(process: Process, t: int) -> Question:
     """The state also screens off all else that was observed."""
-    timeline, state = process.timeline, process.state(t)
+    timeline = process.timeline
+    state = process.state(t)
     return replace(
         sharp_memoryless(process, t),
         is_target=lambda v: v not in state and timeline.is_observed(v) and timeline.known(v) <= t,
@@ -54,13 +56,15 @@ def forgets_rewards(process: Process, t: int) -> Question:
 
 def backdoor(process: Process, t: int) -> Question:
     """Assumption 3: S_t blocks every back-door path from A_t to a later N."""
-    actions, later_news = process.actions(t), process.news_between(t + 1, process.horizon + 1)
+    actions = process.actions(t)
+    later_news = process.news_between(t + 1, process.horizon + 1)
     return Question(process.timeline, BACKDOOR, actions, later_news, process.state(t), avoid=actions)
 
 
 def unconfounded(process: Process, t: int) -> Question:
     """Assumption 3*: the same once the policy takes all later decisions."""
-    swig, question = Swig(ByState(process, t + 1), marked="set"), backdoor(process, t)
+    swig = Swig(ByState(process, t + 1), marked="set")
+    question = backdoor(process, t)
     return replace(question, graph=swig, is_target=lambda v: question.is_target(swig.template.whole(v)))
 
 
@@ -111,7 +115,8 @@ def no_hidden_cause(process: Process, t: int) -> Question:
 
 def _in_split_graph(process: Process, t: int, sources: set[int], last_natural: int) -> Question:
     """Given S_t and A_t, does a walk reach H_t, or a natural action up to this step?"""
-    timeline, forgotten = process.timeline, process.forgotten(t)
+    timeline = process.timeline
+    forgotten = process.forgotten(t)
 
     def is_target(vertex: int) -> bool:
         whole = timeline.template.whole(vertex)

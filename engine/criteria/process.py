@@ -36,7 +36,8 @@ class Problem:
         self._unroll = unroll
         self.may_wait = state.waits and any(term.is_fixed for term in state.members)
         """Whether some member may join only once it is known."""
-        self.template, self.state = template, state
+        self.template = template
+        self.state = state
         self.reward = Reward(template, template.model.reward) if template.model.reward else None
         members = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
         for term in members:
@@ -71,7 +72,9 @@ class Process:
     """The decision process at one horizon. Sets that grow with the horizon are predicates."""
 
     def __init__(self, problem: Problem, timeline: Timeline) -> None:
-        self.problem, self.timeline, self.horizon = problem, timeline, timeline.horizon
+        self.problem = problem
+        self.timeline = timeline
+        self.horizon = timeline.horizon
         self.payments = Payments(timeline, problem.reward)
         self.actions = timeline.actions
         self._overrides = {step.at(0, self.horizon): terms for step, terms in problem.state.overrides.items()}
@@ -125,7 +128,8 @@ class Process:
 
     def forgotten(self, t: int) -> Callable[[int], bool]:
         """H_t: the earlier state members and actions that S_t leaves out."""
-        timeline, state = self.timeline, self.state(t)
+        timeline = self.timeline
+        state = self.state(t)
 
         def contains(vertex: int) -> bool:
             if vertex in state or timeline.known(vertex) > t:
@@ -194,7 +198,9 @@ def _not_yet_known(timeline: Timeline, term: Term, vertex: int, t: int) -> Error
         fixed = Term(term.name, Index(newest if term.index.first == term.index.last else term.index.first, newest))
         when, fix = "t", f"the latest that is known is `{fixed}`"
     elif (stages := timeline.between_actions(t)) and stages[1] == vertex:
-        when, fix = str(t), "the actions are chosen jointly; for two stages, write one action as `A[1]` and `A[2]`"
+        when = str(t)
+        fix = "the actions are chosen jointly; for two stages, write one action as `A[1]` and `A[2]`"
     else:
-        when, fix = str(t), "hold it only in later states, each written as `state S[2] = <...>`"
+        when = str(t)
+        fix = "hold it only in later states, each written as `state S[2] = <...>`"
     return Error(f"`{term}` is not yet known before decision {when}: {why}", term.place, fix)

@@ -52,7 +52,8 @@ class Sides:
 
         With `under`, the question is asked in that d-SWIG.
         """
-        self.template, self.written = template, (left, right, given)
+        self.template = template
+        self.written = (left, right, given)
         terms = [*left, *right, *given]
         for term in terms:
             template.variable(term)
@@ -86,7 +87,8 @@ class Sides:
 
     def moment(self, kind: Kind, apart: bool = True) -> Moment:
         """Where to list walks: a typical step if the two ends exist there, and otherwise the first where they do."""
-        typical, long = self._typical(kind), 2 * self.extent.margin
+        typical = self._typical(kind)
+        long = 2 * self.extent.margin
         horizons = [self.template.horizon] if self.template.horizon else [typical.horizon, long]
         others = (Moment(horizon, t) for horizon in horizons for t in range(1, min(horizon, long) + 2))
         for moment in chain([typical], others):

@@ -81,7 +81,8 @@ class ByRules:
         return rule is None or isinstance(rule.expression, Table)
 
     def reads(self, action: int) -> Iterable[int]:
-        timeline, rule = self.timeline, self._rule(action)
+        timeline = self.timeline
+        rule = self._rule(action)
         terms = self._terms[id(rule)] if rule else ()
         return [vertex for term in terms for vertex in timeline.select_halves(term, timeline.step(action))]
 
@@ -91,7 +92,8 @@ class ByRules:
 
     def _rule_for(self, action: int) -> Mechanism | None:
         timeline = self.timeline
-        name, step = timeline.template.vertex(action).name, timeline.step(action)
+        name = timeline.template.vertex(action).name
+        step = timeline.step(action)
         return rule_at(self.policy.rules, name, step, timeline.horizon) if step >= self.start else None
 
     def _terms_of(self, rule: Mechanism) -> list[Term]:
@@ -120,7 +122,8 @@ def follows_a_set_action(process: Process, policy: Policy) -> tuple[int, int] | 
     The logs show that natural value only after the first action's own, so `natural` does not give its law.
     """
     timeline = process.timeline
-    rules, read = ByRules(timeline, policy), {term.name for term in policy.natural_terms}
+    rules = ByRules(timeline, policy)
+    read = {term.name for term in policy.natural_terms}
     for t in sorted(process.problem.extent.special_steps(process.horizon)):
         for first in filter(rules.sets, timeline.actions(t)):
             for later in filter(timeline.is_action, reachable([first], timeline.children_within_step)):

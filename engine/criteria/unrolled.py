@@ -32,7 +32,8 @@ class Unrolled:
 
     def __init__(self, timeline: Timeline, numbers: Iterable[int], edges: Iterable[tuple[int, Arrow, int]]) -> None:
         template = timeline.template
-        self.timeline, self.horizon = timeline, timeline.horizon
+        self.timeline = timeline
+        self.horizon = timeline.horizon
         self.positions: dict[str, tuple[float, float]] = {}
         """Where an imported drawing put vertices, with y running downwards."""
         self.now: int | None = None

@@ -179,7 +179,8 @@ def _require_logged_null(study: Study, policy: Policy) -> None:
     if not (isinstance(logs, SimulatedLogs) and (origin := logs.schedule.policy).rules):
         return
     assert template.horizon
-    own, theirs = Rules(policy, template, template.horizon), Rules(origin, template, logs.schedule.horizon)
+    own = Rules(policy, template, template.horizon)
+    theirs = Rules(origin, template, logs.schedule.horizon)
     timeline = unroll(template, template.horizon)
     read = {term.name for term in policy.natural_terms}
     named = own.numbered_steps | theirs.numbered_steps

@@ -106,7 +106,8 @@ class Censoring:
         return failure and Failure(failure.horizon, failure.step, failure.path.reversed(), failure.given)
 
     def _interim_question(self, interim: Collection[str], horizon: int, k: int) -> Question:
-        order, process = self._order(horizon), self.problem.at(horizon)
+        order = self._order(horizon)
+        process = self.problem.at(horizon)
         before, after = order.losses(k)
         loss = before or after
         shown = self._shown(loss, interim, horizon, k) if loss else self._needed(horizon, k)
@@ -114,7 +115,8 @@ class Censoring:
         return self._question(horizon, k, shown, set(), self._is_mark(order, k - 1))
 
     def _hidden_question(self, interim: Collection[str], side: int | None, horizon: int, k: int) -> Question:
-        order, process = self._order(horizon), self.problem.at(horizon)
+        order = self._order(horizon)
+        process = self.problem.at(horizon)
         losses = order.losses(k)
         loss = next(filter(None, losses), None) if side is None else losses[side]
         if not loss:
@@ -158,7 +160,8 @@ class Censoring:
     def _question(
         self, horizon: int, k: int, sources: set[int], shown: set[int], is_mark: Callable[[int], bool]
     ) -> Question:
-        process, censored = self.problem.at(horizon), self._order(horizon).censored
+        process = self.problem.at(horizon)
+        censored = self._order(horizon).censored
         given = shown.union(process.state(k), process.actions(k))
         graph: Graph = process.timeline
         match censored and censored.condition:
@@ -180,7 +183,8 @@ class _Uncensored:
         return vertex in self._timeline
 
     def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
-        own, variable_of = self._timeline.neighbours(vertex, arrow), self._timeline.template.variable_of
+        own = self._timeline.neighbours(vertex, arrow)
+        variable_of = self._timeline.template.variable_of
         if arrow == "<-":
             return [parent for parent in own if variable_of(parent) != self._mark]
         return () if arrow == "->" and variable_of(vertex) == self._mark else own

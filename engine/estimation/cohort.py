@@ -48,7 +48,9 @@ class Cohort:
 
     def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[CohortBlock]:
         """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
-        logs, first, is_empty = self.followup.logs, 0, True
+        logs = self.followup.logs
+        first = 0
+        is_empty = True
         splits_counts = splits_counts and has_counts(logs) and not is_clustered(logs) and not self.stretch
         for followed in self.followup.blocks({*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}):
             self.progress(activity, first / logs.episodes)
@@ -74,14 +76,17 @@ class Cohort:
         if self.subgroup:
             weights = weights * self._meets(followed, self.subgroup)
         # A policy takes over a running process only where that outlasts its history.
-        kept, folds = np.flatnonzero(weights.any(axis=0) & ~is_brief), None
+        kept = np.flatnonzero(weights.any(axis=0) & ~is_brief)
+        folds = None
         weights = weights[:, kept]
         if splits_counts:
             by_fold = np.random.default_rng(first).multinomial(weights[0].astype(np.int64), [1 / FOLDS] * FOLDS)
             copies, folds = np.nonzero(by_fold)
-            kept, weights = kept[copies], by_fold[None, copies, folds].astype(float)
+            kept = kept[copies]
+            weights = by_fold[None, copies, folds].astype(float)
         followed = followed.take(kept)
-        ids, clusters = np.tile(followed.episodes.ids, stretches), None if self.stretch else followed.episodes.clusters
+        ids = np.tile(followed.episodes.ids, stretches)
+        clusters = None if self.stretch else followed.episodes.clusters
         is_plain = episodes.weights is None and not self.stretch
         return CohortBlock(followed, Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds))
 

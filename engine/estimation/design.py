@@ -84,7 +84,10 @@ class Design:
 
     def sample(self, merges: bool) -> Sample:
         """Reads the logs."""
-        study, question, stages, logs = self.study, self.question, self.stages, self.study.logs
+        study = self.study
+        question = self.question
+        stages = self.stages
+        logs = self.study.logs
         assert logs
         template, spans, history = self.template, stages.spans, stages.history
         if isinstance(logs, SimulatedLogs) and template.is_running:
@@ -119,7 +122,8 @@ class Design:
         """With None, by tables unless they would be thin."""
         if not self.study.logs:
             return self.exact_models()
-        texts, is_listed = self.study.logs.categories, any(p.has_tables for p in self.question.policies or ())
+        texts = self.study.logs.categories
+        is_listed = any(p.has_tables for p in self.question.policies or ())
         if self.adjustment.needs_trajectories or self.question.reads_between_actions:
             method = "regression"
         if method != "regression" and (name := self._continuous()):

@@ -86,7 +86,9 @@ class PolicyEvaluator:
 
     def logged_value(self) -> Estimate | None:
         """The value of `null`, to set beside a policy's. None if the state cannot give it."""
-        design, sample, last = self.design, self.models.sample, self.steps[-1:]
+        design = self.design
+        sample = self.models.sample
+        last = self.steps[-1:]
         assert sample
         if self.is_mean_of_logs:
             return self._mean(sample, last)[-1]
@@ -117,7 +119,8 @@ class PolicyEvaluator:
         return Targets(policy, self.design.stages, self.models.nodes, self.design.vocabulary)
 
     def _mean(self, sample: Sample, steps: Sequence[int]) -> list[Estimate]:
-        stages, discount = self.design.stages, float(self.design.template.model.discount)
+        stages = self.design.stages
+        discount = float(self.design.template.model.discount)
         limits = np.zeros(len(steps)), np.zeros(len(steps))
         for span in reversed(stages.spans[1:]):
             own = self.models.ranges[self.models.nodes.number_of(span.stage)]
@@ -133,7 +136,9 @@ class PolicyEvaluator:
             if visit.node.role == "decision":
                 is_reached = np.asarray(visit.occupancy)[visit.target.point] != 0
                 target = visit.target.only(is_reached & ~visit.target.keeps_natural(visit.node))
-                k, points, actions = visit.steps[0], visit.node.points, visit.node.options.actions
+                k = visit.steps[0]
+                points = visit.node.points
+                actions = visit.node.options.actions
                 is_forbidden = forbidden(
                     targets.stages,
                     k,
@@ -143,7 +148,8 @@ class PolicyEvaluator:
                     targets.vocabulary,
                 )
                 if is_forbidden.any():
-                    row, value = int(is_forbidden.argmax()), targets.vocabulary.value
+                    row = int(is_forbidden.argmax())
+                    value = targets.vocabulary.value
                     cells = [(term, own[row]) for term, own in zip(actions, target.actions, strict=True)]
                     cells += (
                         (term, own[target.point[row]]) for term, own in zip(points.terms, points.columns, strict=True)

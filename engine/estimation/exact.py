@@ -58,7 +58,8 @@ def _laws(
     template: Template, stages: Stages, progress: Progress, shows_reward: bool
 ) -> Iterator[tuple[WatchedLaw, Sequence[int], Array]]:
     """Each with the vertices of its columns, and whether the episode is then over. What the reward reads comes last."""
-    timeline, starts = stages.process.timeline, [span.steps.start for span in stages.spans[1:]]
+    timeline = stages.process.timeline
+    starts = [span.steps.start for span in stages.spans[1:]]
     payments = Schedule(template, NULL, endings=stages.order.endings).payments if shows_reward else None
 
     def vertices(k: int) -> Sequence[int]:
@@ -91,9 +92,12 @@ def _columns(stages: Stages, k: int) -> tuple[Sequence[Term], ...]:
 def _tally(
     stages: Stages, keeps_law: bool, k: int, columns: list[Array], is_over: Array, weights: Array, earnings: Array
 ) -> Tally:
-    stage, kept = stages[k], np.flatnonzero(weights > 0)
-    columns, seen = [column[kept] for column in columns], np.where(is_over[kept], Seen.END, Seen.NEXT)
-    members, known = len(stage.decision.members), len(stage.decision.members) + len(stage.decision.actions)
+    stage = stages[k]
+    kept = np.flatnonzero(weights > 0)
+    columns = [column[kept] for column in columns]
+    seen = np.where(is_over[kept], Seen.END, Seen.NEXT)
+    members = len(stage.decision.members)
+    known = len(stage.decision.members) + len(stage.decision.actions)
     reached = [np.where(seen == Seen.NEXT, column, 0) for column in columns[known:]]
     if stage.following and k == stages.horizon:
         # The last decision shares its table with the others, and shows only its reward.

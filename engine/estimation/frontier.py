@@ -73,7 +73,9 @@ class Frontier:
         return [v for v in sorted(vertices) if timeline.known(v) <= k and self._matters(v, k)]
 
     def _matters(self, vertex: int, k: int) -> bool:
-        process, timeline, variable_of = self.process, self.process.timeline, self.template.variable_of
+        process = self.process
+        timeline = self.process.timeline
+        variable_of = self.template.variable_of
         if process.payments.is_read(vertex, k, self.horizon) or any(process.holders(vertex, k, self.horizon)):
             return True
         if variable_of(vertex) in self._marks and len(self._marks) == 1:
@@ -100,7 +102,8 @@ class Frontier:
 
     def _term(self, vertex: int, k: int | None) -> Term:
         """A vertex as decision k sees it. One that is held for its own sake, and not for its lag, keeps its number."""
-        template, named = self.template, self.template.vertex(vertex)
+        template = self.template
+        named = self.template.vertex(vertex)
         if k is None or named.step is None or template.numbers[named.name] not in template.periodic:
             return named.term
         later = min(self.horizon, named.step + self.extent.reach + 1)

@@ -134,7 +134,8 @@ class Roster:
 
         Ids alone do not show it, since other logs may also count from 1. Where there is no telling, they may.
         """
-        ranks, traces = _rank(self.identities), provenance.traces
+        ranks = _rank(self.identities)
+        traces = provenance.traces
         matches, aligned = set(), set()
         for position, rows in self._episodes(np.flatnonzero(np.isin(ranks, [trace.identity for trace in traces]))):
             for trace in (trace for trace in traces if trace.identity == ranks[position]):

@@ -26,7 +26,8 @@ def was_split(logs: Logs, is_stationary: bool) -> bool:
 
 def fingerprint(logs: Logs, actions: Sequence[str]) -> str:
     """A digest of the number of episodes, and of the first ones' actions."""
-    names, digest = sorted(actions), sha256(b"%d" % logs.episodes)
+    names = sorted(actions)
+    digest = sha256(b"%d" % logs.episodes)
     episodes = ((block, n) for block in logs.blocks(names) for n in range(len(block.ids)))
     for (block, n), name in product(islice(episodes, _DIGESTED), names):
         cells = np.atleast_1d(block.columns[name][..., n])[: block.lengths[n]]

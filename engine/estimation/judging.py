@@ -39,7 +39,9 @@ class Judging:
 
 
 def unseen_episodes(study: Study, policies: Sequence[Policy]) -> Judging:
-    judging, logs, template = Judging(), study.logs, study.template
+    judging = Judging()
+    logs = study.logs
+    template = study.template
     for policy in policies:
         if not (logs and policy.provenance):
             continue

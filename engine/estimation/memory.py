@@ -81,7 +81,8 @@ class Memory:
 
     def added_to(self, nodes: Sequence[Node], k: int) -> list[Node]:
         """The nodes of stage k, whose decision sees the natural action, with the memory."""
-        held, later = self._held(k), self._held(k + 1)
+        held = self._held(k)
+        later = self._held(k + 1)
         sizes = [*(node.points.size for node in nodes[1:]), self._nodes.following_size(nodes[0].number)]
         remembering: list[Node] = []
         for node, size in zip(nodes, sizes, strict=True):
@@ -130,7 +131,8 @@ def _copied(
     copies: Sequence[MemoryCopy],
     next_size: int,
 ) -> RememberingNode:
-    own, count = node.points, len(memories)
+    own = node.points
+    count = len(memories)
 
     def by_row(column: Array) -> Array:
         return np.tile(column, len(copies))

@@ -134,7 +134,8 @@ def explained_by(sample: Sample, nodes: Nodes, names: Collection[str]) -> float:
             if term.name in names and (spread := node.counts @ outcomes**2):
                 levels, level = np.unique(column[node.point], return_inverse=True)
                 bins = level if len(levels) * 10 < len(level) else level * 8 // len(levels)
-                sums, counts = np.bincount(bins, node.counts * outcomes), np.bincount(bins, node.counts)
+                sums = np.bincount(bins, node.counts * outcomes)
+                counts = np.bincount(bins, node.counts)
                 share = ratio(sums**2, counts).sum() / spread - (len(counts) - 1) / counts.sum()
                 shares[term.name] = max(shares.get(term.name, 0.0), share)
     return sum(shares.values())

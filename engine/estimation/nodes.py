@@ -219,7 +219,9 @@ class Nodes:
 
     def _nodes(self, number: int) -> list[Node]:
         stage, tally, option = self.stages[number], self.tallies[number], self._option[number]
-        seen, options, tilt = tally.rows.seen, self._options[stage.decision.actions], _tilts(tally, option)
+        seen = tally.rows.seen
+        options = self._options[stage.decision.actions]
+        tilt = _tilts(tally, option)
         arrives = _used(stage, tally)
         is_paid = arrives & (seen >= Seen.REWARD)
 
@@ -239,7 +241,8 @@ class Nodes:
             known = {**known, **dict(zip(stage.after_reward.terms, tally.rows.after_reward, strict=True))}
             links.append((exposed, exposed & (seen > Seen.REWARD), known))
 
-        nodes, following = [], self._reached.get(number, np.full(len(tally), OVER))
+        nodes = []
+        following = self._reached.get(number, np.full(len(tally), OVER))
         for position, (exposed, is_seen, known) in reversed(list(enumerate(links))):
             points, point = self._points[stage.decision], self._point[number]
             if position:
@@ -256,7 +259,10 @@ class Nodes:
     def _with_natural_action(self, number: int) -> list[Node]:
         """For a policy that reads the natural action, or leaves something to it: the logs' own is drawn first."""
         decision, *losses = self.of(number)
-        tally, option, point, points = decision.tally, self._option[number], self._point[number], decision.points
+        tally = decision.tally
+        option = self._option[number]
+        point = self._point[number]
+        points = decision.points
         if points.natural is not None and (points.natural >= 0).all():
             return self.of(number)
         has_acted = option >= 0
@@ -310,7 +316,8 @@ def _tilts(tally: Tally, option: Array) -> Array:
     chances = tally.rows.propensities
     if chances is None:
         return np.ones(len(tally))
-    inverse, weights = ratio(1, chances), tally.weights * (chances > 0)
+    inverse = ratio(1, chances)
+    weights = tally.weights * (chances > 0)
     usual = ratio(np.bincount(option + 1, weights * inverse), np.bincount(option + 1, weights))
     return np.where(weights > 0, ratio(inverse, usual[option + 1]), 1)
 

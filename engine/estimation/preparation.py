@@ -129,7 +129,8 @@ def _with_given_state(question: Estimand, requirements: Requirements, state: Sta
 
 
 def _require_held(design: Design, reader: str, read: State) -> None:
-    problem, held = Problem(design.template, read), design.stages.process
+    problem = Problem(design.template, read)
+    held = design.stages.process
     process = problem.at(held.horizon)
     for k in sorted((problem.extent | held.problem.extent).special_steps(held.horizon)):
         for term in process.members(k) if process.actions(k) else ():
@@ -199,7 +200,8 @@ def _unlogged_steps(question: Estimand) -> frozenset[int] | None:
         sheet = Sheet(block, Vocabulary(logs.categories), template.horizon, 0)
         is_blank = np.any([sheet.is_missing(term, steps) for term in terms_in(propensity)], axis=0)
         for action in template.actions:
-            name, timed = template.names[action], template.is_indexed(action)
+            name = template.names[action]
+            timed = template.is_indexed(action)
             has_acted = ~sheet.is_missing(Term.at(name, "t") if timed else Term(name), steps)
             lacking = np.flatnonzero((is_blank & has_acted).any(axis=1)) + 1
             unlogged.update(k for k in lacking.tolist() if timed or k == 1)

@@ -192,7 +192,8 @@ class Sample:
             yield block
 
     def _counted(self) -> list[Tally]:
-        running, size = [RunningTally() for _ in self.stages], 0
+        running = [RunningTally() for _ in self.stages]
+        size = 0
         for block in self._blocks_read():
             for part in block.parts:
                 running[part.number].add(part.tally)
@@ -218,7 +219,8 @@ class Sample:
         used = sum(len(each) if each.weights is None else np.count_nonzero(each.weights) for each in pieces)
         if max(used, self.episodes) < FEWEST_FOR_REGRESSION:
             raise Error(f"regression needs at least {FEWEST_FOR_REGRESSION} episodes, and has {used}", help="log more")
-        folds, first = assign_folds(pieces), 0
+        folds = assign_folds(pieces)
+        first = 0
         parts: dict[int, list[Tally]] = defaultdict(list)
         for block in blocks:
             for position, part in enumerate(block.parts):
@@ -241,7 +243,9 @@ def require_room(numbers: int) -> None:
 
 
 def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: CohortBlock) -> TalliedBlock:
-    reading, pieces, parts = reader(batch.followed), batch.pieces, []
+    reading = reader(batch.followed)
+    pieces = batch.pieces
+    parts = []
     for number, (grid, rows) in zip(numbers, reading.spans, strict=True):
         weights = None if pieces.weights is None else pieces.weights[pieces.owners(grid)]
         counts = (weights > 0).astype(float) if is_survey and weights is not None else weights

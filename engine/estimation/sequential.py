@@ -196,8 +196,11 @@ class SequentialRegression:
         kept = []
         for k in reversed(stretch):
             self._progress("working back from the horizon", 1 - k / self._targets.stages.horizon)
-            scale, visits, fits = self._scale(k), self._visits_at(k), []
-            after, limits = limits, self._ranges[visits[0].node.number].before(limits, scale)
+            scale = self._scale(k)
+            visits = self._visits_at(k)
+            fits = []
+            after = limits
+            limits = self._ranges[visits[0].node.number].before(limits, scale)
             for visit in reversed(visits):
                 # Nothing follows the last reward, so a loss after it hides nothing.
                 if visit.precedes_reward or k < self._last:
@@ -218,7 +221,8 @@ class SequentialRegression:
     def _forwards(self, k: int, fitted: Fitted, arriving: Array) -> Array:
         """Takes the chance of each point of a node to that of each point of the next."""
         visit, fit, later, filler, (low, high) = fitted
-        node, scale = visit.node, self._scale(k)
+        node = visit.node
+        scale = self._scale(k)
         if not visit.steps:
             self.visits.append(visit)
             visit.ratios = fit.weights(node.mass) * (node.tilt if node.role == "decision" else 1)
@@ -229,8 +233,10 @@ class SequentialRegression:
             self.unsupported += lost * (k <= self._steps)
             self.doubt += lost * (filler - low), lost * (high - filler)
 
-        outcomes, weights = self._outcomes(k, node, later, fitted.limits), fit.weights(arriving)
-        residuals, flow = fit.residuals(outcomes), weights * node.weights
+        outcomes = self._outcomes(k, node, later, fitted.limits)
+        weights = fit.weights(arriving)
+        residuals = fit.residuals(outcomes)
+        flow = weights * node.weights
         self.correction += flow @ residuals
         self.unshown_variance += fit.unshown_variance(arriving, weights, outcomes)
         if node.number not in self.scores:

@@ -62,7 +62,8 @@ def _combinations(study: Study, terms: Sequence[Term]) -> list[tuple[Value, ...]
     assert logs
     names = [term.name for term in terms]
     require_columns(logs, names)
-    vocabulary, found = Vocabulary(logs.categories), set[tuple[Value, ...]]()
+    vocabulary = Vocabulary(logs.categories)
+    found = set[tuple[Value, ...]]()
     rows = 1 + (template.extent.margin if template.is_running else 0)
     for block in logs.blocks(names):
         columns = (np.atleast_2d(vocabulary.from_logs(name, block.columns[name]))[:rows] for name in names)

@@ -58,7 +58,8 @@ class Target:
 
     def by_option(self, node: Node) -> Array:
         """Its chances, by point and logged option."""
-        chances, logged = np.zeros((node.points.size, node.options.size)), self.only(self.option >= 0)
+        chances = np.zeros((node.points.size, node.options.size))
+        logged = self.only(self.option >= 0)
         np.add.at(chances, (logged.point, logged.option), logged.chance)
         return chances
 

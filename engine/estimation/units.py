@@ -54,7 +54,10 @@ def influence_by_unit(
     A count repeats a piece, and a sampling weight magnifies it. A cluster is the sum of all that it holds.
     `steps` is the length of the question's curves: all its estimates must have the same units.
     """
-    parts, counts, labels, pooled = [], [], [], None
+    parts = []
+    counts = []
+    labels = []
+    pooled = None
     for number, (pieces, influence) in enumerate(blocks):
         weights = np.ones(len(pieces)) if pieces.weights is None else pieces.weights
         if pieces.clusters is not None:
@@ -63,7 +66,8 @@ def influence_by_unit(
             labels.append(own)
         elif _is_pooled(episodes, steps):
             # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
-            random, groups = np.random.default_rng(number), min(_MOST_UNITS // 32, _MOST_VALUES // 16 // steps)
+            random = np.random.default_rng(number)
+            groups = min(_MOST_UNITS // 32, _MOST_VALUES // 16 // steps)
             scale = (weights if is_survey else np.sqrt(weights)) * (
                 2 * random.integers(2, size=len(weights), dtype=np.int8) - 1
             )
@@ -100,7 +104,8 @@ def assign_folds(blocks: Sequence[Pieces]) -> Array:
         np.unique(np.concatenate(clusters), return_inverse=True)[1] if clusters else np.arange(sum(map(len, blocks)))
     )
     is_used = np.concatenate([np.ones(len(p), bool) if p.weights is None else p.weights > 0 for p in blocks])
-    folds, used = np.zeros(units.max() + 1, int), np.unique(units[is_used])
+    folds = np.zeros(units.max() + 1, int)
+    used = np.unique(units[is_used])
     folds[used] = np.random.default_rng(0).permutation(len(used)) % FOLDS
     return np.asarray(folds[units])
 

@@ -182,7 +182,8 @@ class Requirements:
 
     def _covers(self, state: State, policy: Policy) -> bool:
         """Whether the logged law of the actions, given the state, is also what `null` does under this policy."""
-        template, held = self.selection.template, self.selection.held_with(state)
+        template = self.selection.template
+        held = self.selection.held_with(state)
         plan, problem = Plan(template, policy), Problem(template, held)
         if self.fills_tables and policy.has_tables:
             # One joint action that is left to `null` may follow another that is set. Only whole rows avoid that.
@@ -214,7 +215,9 @@ class Requirements:
         """Whether each decision has logged propensities, or else reads only the state, so that they can be fitted."""
         if not Checker(problem).criterion("nested").holds:
             return False
-        process, margin, steps = problem.at(self.horizon), problem.extent.margin, sorted(self.unlogged_steps or ())
+        process = problem.at(self.horizon)
+        margin = problem.extent.margin
+        steps = sorted(self.unlogged_steps or ())
         questions = (each(process, t) for t in {*steps[:margin], *steps[-margin:]} for each in CRITERIA["randomized"])
         return not any(map(shortest_walk, questions))
 

@@ -32,7 +32,8 @@ def positivity_violations(visits: Sequence[Visit], vocabulary: Vocabulary, limit
 
 
 def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[PositivityViolation]:
-    points, target = visit.node.points, visit.target.only(~visit.is_supported)
+    points = visit.node.points
+    target = visit.target.only(~visit.is_supported)
     chances = np.asarray(visit.occupancy)[target.point] * target.chance
     # Rows of a regression are gathered by their action, and by the variables that are the same in many of them.
     texts = [
@@ -43,7 +44,8 @@ def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[Po
         if points.folds is None
         else [c for c in texts if len(np.unique(c[target.point])) < len(np.unique(c))]
     )
-    options, actions = visit.node.options, [np.nan_to_num(own, nan=np.inf) for own in target.actions]
+    options = visit.node.options
+    actions = [np.nan_to_num(own, nan=np.inf) for own in target.actions]
     if options.is_continuum:
         actions = [actions[0] > np.median(options.columns[0])]
     keys = [*(column[target.point] for column in shared), *actions]

@@ -109,7 +109,8 @@ class CompiledExpression:
 
     def __init__(self, expression: Expression, vocabulary: Vocabulary, label: str, is_text: bool = False) -> None:
         vocabulary.check(expression, is_text, label)
-        self.vocabulary, self.label = vocabulary, label
+        self.vocabulary = vocabulary
+        self.label = label
         self.inputs = inputs_of(expression)
         self.expression = _lowered(expression)
         self._tables: dict[int, Array] = {}
@@ -202,7 +203,8 @@ class CompiledExpression:
         return fold
 
     def _draw(self, operation: Operation, operands: list[Compiled]) -> Compiled:
-        sample, is_sure = DRAWS[operation.operator].sample, _is_always_valid(operation)
+        sample = DRAWS[operation.operator].sample
+        is_sure = _is_always_valid(operation)
 
         def draw(frame: Frame) -> Any:
             arguments = [operand(frame) for operand in operands]
@@ -226,7 +228,9 @@ class CompiledExpression:
             chosen = shares[1]
             if operation.operator == "mix":
                 assert frame.random
-                luck, chosen, edge = frame.random.random(frame.size), np.zeros(frame.size, np.intp), 0
+                luck = frame.random.random(frame.size)
+                chosen = np.zeros(frame.size, np.intp)
+                edge = 0
                 for share in shares[:-1]:
                     chosen += luck >= (edge := edge + share)
             elif not chosen.ndim:
@@ -256,7 +260,8 @@ class CompiledExpression:
             value = self.vocabulary.value(name, column[row] if column.ndim else column)
             return f"{value:.12g}" if isinstance(value, float) else repr(value)
 
-        name, arguments = operation.operator, list(map(shown, operands))
+        name = operation.operator
+        arguments = list(map(shown, operands))
         call = f"`{name}({', '.join(arguments)})`" if name.isalpha() else f"`{f' {name} '.join(arguments)}`"
         inputs = [
             f"{leaf} = {shown(column, leaf.name)}" if isinstance(leaf, Term) else f"t = {shown(column)}"
@@ -323,7 +328,9 @@ def _lowered(expression: Expression) -> Expression:
     """With `choice` as `mix`, and with `if` for an `and` or `or` that guards its later operands."""
     if not isinstance(expression, Operation):
         return expression
-    name, operands, place = expression.operator, tuple(map(_lowered, expression.operands)), expression.place
+    name = expression.operator
+    operands = tuple(map(_lowered, expression.operands))
+    place = expression.place
     if name == "choice":
         pairs = (Operation(":", (_count(operand), operand)) for operand in operands)
         return Operation("mix", tuple(pairs), place) if operands[1:] else operands[0]

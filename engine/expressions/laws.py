@@ -59,7 +59,9 @@ def _law(formula: CompiledExpression, expression: Expression, frame: Frame) -> L
 
 
 def _joint(laws: Sequence[Law], size: int) -> tuple[Array, list[Array], Array]:
-    rows, values, chances = laws[0].rows, [laws[0].values], laws[0].chances
+    rows = laws[0].rows
+    values = [laws[0].values]
+    chances = laws[0].chances
     for other in laws[1:]:
         left, right = joined(rows, other, size)
         rows, chances = rows[left], chances[left] * other.chances[right]

@@ -19,7 +19,8 @@ _FEW_STEPS: Final = 4
 
 def decide(claim: Claim, within: Budget | None = None) -> Verdict:
     """`within` is the budget of a larger job. If that runs out, so does the job: `Exhausted` is raised."""
-    horizon, scan = claim.template.horizon, _Scan(claim, within)
+    horizon = claim.template.horizon
+    scan = _Scan(claim, within)
     try:
         if horizon is None:
             failure = scan.first_failure(None)
@@ -45,7 +46,8 @@ def decide(claim: Claim, within: Budget | None = None) -> Verdict:
 
 class _Scan:
     def __init__(self, claim: Claim, within: Budget | None) -> None:
-        self.claim, self.budget = claim, Budget(WORK, within)
+        self.claim = claim
+        self.budget = Budget(WORK, within)
         self.long = 2 * claim.extent.margin
         self.cleared = 0
         """No horizon up to this one fails."""

@@ -17,7 +17,8 @@ class Folded:
     """A graph in which the first step of each zone stands for all its steps."""
 
     def __init__(self, graph: Graph, width: int, zones: Iterable[range]) -> None:
-        self.graph, self.width = graph, width
+        self.graph = graph
+        self.width = width
         self.zones = {step: zone for zone in zones for step in zone}
 
     def __contains__(self, vertex: int) -> bool:

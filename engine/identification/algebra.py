@@ -80,7 +80,8 @@ def total(diagram: Diagram, over: Set[int], product: Product) -> Product:
 
 class _Sum:
     def __init__(self, diagram: Diagram, over: Set[int], product: Product) -> None:
-        self.diagram, self.over = diagram, set(over)
+        self.diagram = diagram
+        self.over = set(over)
         self.product: Product = {}
         self.users: dict[int, dict[Multiplicand, None]] = defaultdict(dict)
         taken = {*over, *free(product)}

@@ -131,7 +131,8 @@ def _forgotten(process: Process, t: int) -> list[int]:
 
 class _Theorem:
     def __init__(self, problem: Problem, plan: Plan, is_sharp: bool) -> None:
-        self.value, self.is_sharp = ValueFormula(problem, plan), is_sharp
+        self.value = ValueFormula(problem, plan)
+        self.is_sharp = is_sharp
         self.discount = exact(problem.template.model.discount)
 
     def lines(self, stretches: Sequence[Stretch]) -> Iterator[Line]:
@@ -145,7 +146,9 @@ class _Theorem:
             yield from (line._replace(steps=(stretch.first, stretch.last)) for line in self._decision(stretch))
 
     def shape(self, process: Process, t: int) -> Shape:
-        value, state, is_last = self.value, process.state(t), t == process.horizon
+        value = self.value
+        state = process.state(t)
+        is_last = t == process.horizon
         dropped = process.state(t - 1).union(process.actions(t - 1)) - state
         later = filter(process.news_between(t + 1, process.horizon + 1), process.timeline.vertices())
         now = state, process.actions(t), dropped, process.news(t + 1), _forgotten(process, t), list(later)

@@ -37,7 +37,8 @@ class Diagram:
 
     def __init__(self, timeline: Timeline, ends: Iterable[int], late: Callable[[int], bool], budget: Budget) -> None:
         """The `late` vertices come as late in their step as they can, which keeps them out of others' laws."""
-        self.timeline, self.budget = timeline, budget
+        self.timeline = timeline
+        self.budget = budget
         parents: dict[int, list[int]] = {}
 
         def read_parents(vertex: int) -> list[int]:
@@ -86,7 +87,9 @@ class Diagram:
 
     def growing_districts(self, within: Set[int]) -> Iterator[tuple[int, District]]:
         """Each vertex in causal order, with its district among those so far. A district changes as it grows."""
-        parents, spouses, observed = self._edges["<-"], self._edges["<->"], self.observed
+        parents = self._edges["<-"]
+        spouses = self._edges["<->"]
+        observed = self.observed
         home: dict[int, District] = {}
         self.budget.spend(8 * len(within))
         for vertex in sorted(within):

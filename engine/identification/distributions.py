@@ -54,7 +54,8 @@ class Joint:
     """A table of chances or counts."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self._axes = table, {label: axis for axis, label in enumerate(table.values)}
+        self.table = table
+        self._axes = {label: axis for axis, label in enumerate(table.values)}
         _require_weights(table.array, "a joint table")
 
     def domain(self, vertex: Vertex) -> Sequence[Value]:
@@ -70,10 +71,8 @@ class RowLaw:
     """One row an episode, with a column for each vertex. Only the margins that a formula reads are counted."""
 
     def __init__(self, columns: Any, weights: str | None) -> None:
-        self._columns, self._labels = (
-            columns,
-            list(getattr(columns, "column_names", getattr(columns, "columns", columns))),
-        )
+        self._columns = columns
+        self._labels = list(getattr(columns, "column_names", getattr(columns, "columns", columns)))
         self._weights = None
         if weights is not None:
             self._weights = _numbers(columns[_known(weights, self._labels)], f"the column `{weights}`")

@@ -14,14 +14,19 @@ class Effect:
     """Raises `Unidentified` if it has no formula."""
 
     def __init__(self, diagram: Diagram, outcomes: Vertices, treated: Vertices, given: Vertices) -> None:
-        self.diagram, self.outcomes, self.treated, self.given = diagram, outcomes, treated, given
+        self.diagram = diagram
+        self.outcomes = outcomes
+        self.treated = treated
+        self.given = given
         if self.adjustment is not None:
             return
         # Shpitser and Pearl's IDC. By rule 2, with no open back-door to the outcomes, to see a vertex is to set it.
-        self._seen, moved = given, treated
+        self._seen = given
+        moved = treated
         for vertex in sorted(given):
             if not diagram.is_linked(BACKDOOR, {vertex}, outcomes, self._seen - {vertex}, avoid=moved | {vertex}):
-                self._seen, moved = self._seen - {vertex}, moved | {vertex}
+                self._seen = self._seen - {vertex}
+                moved = moved | {vertex}
         self._needed = diagram.ancestors(outcomes | self._seen, diagram.observed - moved)
         self._solver = Solver(diagram, moved)
         self._solver.require(self._needed)
@@ -42,7 +47,8 @@ class Effect:
 
     def formula(self) -> Product:
         """Vertices that it can do without are treated as latent, if that makes it shorter."""
-        diagram, best = self.diagram, tidied(self.diagram, self._formula())
+        diagram = self.diagram
+        best = tidied(self.diagram, self._formula())
         if self.adjustment is not None:
             return best
         named = self.outcomes | self.treated | self.given

@@ -67,7 +67,9 @@ def limited(work: int = WORK) -> Iterator[Budget]:
 
 class FormulaEvaluator:
     def __init__(self, distribution: Distribution, budget: Budget, policy: PolicyFactor | None = None) -> None:
-        self.distribution, self.budget, self.policy = distribution, budget, policy
+        self.distribution = distribution
+        self.budget = budget
+        self.policy = policy
         self._known: dict[tuple[tuple[Vertex, ...], int], Array] = {}
         self._tabulate = cache(_tabulated)
         self._futures: dict[tuple[sympy.Symbol, int], Factor] = {}
@@ -159,7 +161,9 @@ class FormulaEvaluator:
         return [self._reward(formula, scope)]
 
     def _conditionals(self, law: nodes.Conditional, scope: Scope) -> list[Factor]:
-        outcomes, given, fixed = axes_of(law.outcomes, scope), axes_of(law.given, scope), dict(scope.fixed)
+        outcomes = axes_of(law.outcomes, scope)
+        given = axes_of(law.given, scope)
+        fixed = dict(scope.fixed)
         for member in (*law.outcomes, *law.given):
             if isinstance(member, nodes.Setting):
                 for axis in axes_of([member], scope):
@@ -174,7 +178,8 @@ class FormulaEvaluator:
         if self.policy is None:
             raise Error("this formula holds a policy g", help="say which one with `policy=`")
         axes = {unprimed(axis): axis for axis in (*actions, *state)}
-        drawn, factors = list(map(vertex_of, actions)), []
+        drawn = list(map(vertex_of, actions))
+        factors = []
         held = list(map(unprimed, state))
         for n, action in enumerate(drawn):
             chosen = self.policy(action, held)
@@ -190,7 +195,8 @@ class FormulaEvaluator:
         axes = [axis for member in members for axis in axes_of([member], scope)]
         steps = tuple((symbol, _step(symbol, scope)) for symbol in _indices(function))
         domains = tuple(tuple(self.distribution.domain(vertex_of(axis))) for axis in axes)
-        array, distinct = self._tabulate(function, steps, domains), list(dict.fromkeys(axes))
+        array = self._tabulate(function, steps, domains)
+        distinct = list(dict.fromkeys(axes))
         # `A[1]` and `A[k]` may be one vertex.
         return Factor(tuple(distinct), np.einsum(array, [*map(distinct.index, axes)], range(len(distinct)))).at(
             scope.fixed
@@ -294,7 +300,8 @@ def axes_of(members: Iterable[sympy.Expr], scope: Scope) -> list[Axis]:
         member = member.args[0] if isinstance(member, nodes.Setting) else member
         steps: Iterable[int | None] = [None]
         if not isinstance(member, nodes.Variable):
-            first, last = _step(member.args[1], scope), _step(member.args[-1], scope)
+            first = _step(member.args[1], scope)
+            last = _step(member.args[-1], scope)
             steps = range(first if member.has(nodes.Running) else max(1, first), last + 1)
             member = member.args[0].label
         name, primes = member.spelling

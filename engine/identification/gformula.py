@@ -48,7 +48,8 @@ class StepWriter:
     """Writes a process's steps and rewards. The plan's own state, which the policy reads, may be smaller."""
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
-        self.problem, self.plan = problem, plan
+        self.problem = problem
+        self.plan = plan
         self._judge = plan.terminal and lru_cache(4)(partial(EndingCondition, plan.terminal))
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
@@ -146,7 +147,8 @@ class _Formula(StepWriter, ABC):
         if horizon and is_written_out(problem):
             return self._written_out(horizon)
         moves, payoffs = Series(problem, self._move), Series(problem, self.payoff)
-        first, last = max(payoffs.head, moves.head - 1), max(payoffs.tail, moves.tail)
+        first = max(payoffs.head, moves.head - 1)
+        last = max(payoffs.tail, moves.tail)
         shortest = max(first + last, moves.head + moves.tail)
 
         def is_special(short: int) -> bool:
@@ -205,7 +207,8 @@ class _Formula(StepWriter, ABC):
             return self.survival(long, moves.sample(step), t) * self.factor(self.variables(moves.terms(step), t))
 
         def term(step: Step) -> sympy.Expr:
-            sample, k = payoffs.sample(step), self.index(step, nodes.k)
+            sample = payoffs.sample(step)
+            k = self.index(step, nodes.k)
             if not self._has_term(long, sample):
                 return sympy.S.Zero
             factors = [move(Step("", t)) for t in range(1, min(moves.head, sample) + 1)]
@@ -223,7 +226,8 @@ class _Formula(StepWriter, ABC):
 
 class ValueFormula(_Formula):
     def move(self, process: Process, t: int) -> Shape:
-        news, causes = new_in_state(process, t - 1), self.state_causes(process, t - 1) if t > 1 else ()
+        news = new_in_state(process, t - 1)
+        causes = self.state_causes(process, t - 1) if t > 1 else ()
         return Shape([process.actions(t), self.read(process, t), news, causes if news else ()])
 
     def factor(self, groups: FactorGroups) -> sympy.Expr:

@@ -48,11 +48,14 @@ class Where(System):
 
 
 def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
-    notation, discount = StepWriter(problem, plan), exact(problem.template.model.discount)
+    notation = StepWriter(problem, plan)
+    discount = exact(problem.template.model.discount)
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
-        state, actions, following = process.state(t), process.actions(t), process.state(t + 1)
+        state = process.state(t)
+        actions = process.actions(t)
+        following = process.state(t + 1)
         dropped = state.union(actions) - following if t < process.horizon else ()
         laws = process.news(t + 1), causes(process, t), new_in_reward(process, t), new_in_state(process, t)
         detail = notation.reward_detail(process, t), t == process.horizon
@@ -69,7 +72,8 @@ def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
             gain = notation.reward(stretch.process, stretch.sample, t, [] if problem.reward else paid)
             if not stretch.is_last:
                 gain += discount * Future(_V, t + 1, following)
-            choice, reached = notation.policy(actions, read), Future(_D, t, state)
+            choice = notation.policy(actions, read)
+            reached = Future(_D, t, state)
             q, weight = (Future(letter, t, [*state, *actions]) for letter in (_Q, _W))
             backward += [
                 sympy.Tuple(*limits, q, Marginal(Probability(news, given[::-1]) * gain, news)),

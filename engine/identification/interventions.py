@@ -34,7 +34,10 @@ class Intervention:
     def __init__(
         self, template: Template, outcomes: Sequence[Term], treated: Sequence[Term], given: Sequence[Term]
     ) -> None:
-        self.template, self.outcomes, self.treated, self.given = template, outcomes, treated, given
+        self.template = template
+        self.outcomes = outcomes
+        self.treated = treated
+        self.given = given
         self.sides = Sides(template, outcomes, treated or outcomes, given)
         for term in (*outcomes, *treated, *given):
             template.require_observed(term, "in a formula")
@@ -67,7 +70,9 @@ class Intervention:
 
     def moments(self) -> list[Moment]:
         """The horizons and steps at which to look for a hedge, shortest first."""
-        horizon, extent, sides = self.template.horizon, self.sides.extent, self.sides
+        horizon = self.template.horizon
+        extent = self.sides.extent
+        sides = self.sides
         horizons: Sequence[int] = [horizon] if horizon else range(1, extent.margin + 1)
         if self._is_timeless and not horizon:
             horizons = [max(1, extent.head)]
@@ -95,7 +100,8 @@ class Intervention:
 
     def _is_whole(self, moment: Moment) -> bool:
         """Whether every outcome exists, and something that is set."""
-        timeline, sets = self.sides.timeline(moment.horizon), self.sets(*moment)
+        timeline = self.sides.timeline(moment.horizon)
+        sets = self.sets(*moment)
         exists = all(timeline.select(term, moment.t) for term in self.outcomes)
         return exists and bool(sets.outcomes) and bool(sets.treated or not self.treated)
 
@@ -156,7 +162,8 @@ class Intervention:
 
     def _adjustment_at_every_horizon(self, effects: dict[Moment, Effect]) -> Formula | None:
         """The back-door formula with its `T` kept. A horizon so short that its steps collide has a case of its own."""
-        last, extent = max(effects), self.sides.extent
+        last = max(effects)
+        extent = self.sides.extent
         effect = effects[last]
         if not self.treated or effect.adjustment is None or len(effect.adjustment) > SHORT * self.template.width:
             return None
@@ -206,7 +213,8 @@ class Intervention:
 
 
 def _formula(effect: Effect, horizon: int | None) -> Formula:
-    diagram, product = effect.diagram, effect.formula()
+    diagram = effect.diagram
+    product = effect.formula()
     named = effect.outcomes | effect.treated | effect.given
     return Formula(
         "id" if effect.adjustment is None else "adjustment",

@@ -37,7 +37,8 @@ class NaturalValue(ValueFormula):
 
     def move(self, process: Process, t: int) -> Shape:
         assert self.plan.policy
-        template, choices = self.problem.template, self.plan.choices(process, [t])
+        template = self.problem.template
+        choices = self.plan.choices(process, [t])
         names = {term.name for term in self.plan.policy.natural_terms}
         natural = {template.half(action, "natural") for action in choices if template.vertex(action).name in names}
         natural.update(action for action in process.actions(t) if action not in choices)

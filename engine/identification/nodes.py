@@ -278,7 +278,9 @@ class Marginal(Node):
                 if member == name:
                     return True
             elif member.args[0].label == name:
-                first, last, step = member.args[1], member.args[-1], symbol.args[-1] if symbol.args else None
+                first = member.args[1]
+                last = member.args[-1]
+                step = symbol.args[-1] if symbol.args else None
                 if step is None or not ((first - step).is_positive or (step - last).is_positive):
                     return True
         return False

@@ -74,7 +74,8 @@ class RewardPattern:
     reads: tuple[tuple[Term, Name], ...]
 
     def write(self, steps: Iterator[sympy.Expr], depth: int) -> sympy.Expr:
-        time, variables = next(steps), {term: name.write(steps) for term, name in self.reads}
+        time = next(steps)
+        variables = {term: name.write(steps) for term, name in self.reads}
         return to_sympy(self.expression, lambda term: variables.get(term, sympy.S.Zero), time)
 
 
@@ -167,7 +168,8 @@ def _runs(instances: list[tuple[int, ...]]) -> Iterator[tuple[list[tuple[int, ..
     """All the instances, in stretches. With each, which steps go up by one along it; nothing if it does not repeat."""
     done = position = 0
     for moves, gaps in groupby(tuple(map(sub, later, earlier)) for earlier, later in pairwise(instances)):
-        start, position = max(done, position), position + len(list(gaps))
+        start = max(done, position)
+        position = position + len(list(gaps))
         if position + 1 - start >= _FEWEST_REPEATS and 1 in moves and set(moves) <= {0, 1}:
             yield instances[done:start], ()
             yield instances[start : position + 1], moves

@@ -36,7 +36,9 @@ class Plan:
     """What is to be identified: every policy that reads a state, or one named policy."""
 
     def __init__(self, template: Template, subject: State | Policy, terminal: Ending | None = None) -> None:
-        self.declared, self.subject, self.terminal = template, subject, terminal
+        self.declared = template
+        self.subject = subject
+        self.terminal = terminal
         self.policy = subject if isinstance(subject, Policy) else None
         self.problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
         self.required: State | None = self.problem.state
@@ -83,7 +85,9 @@ class Plan:
         return len(self.choices(process)) == sum(len(process.actions(t)) for t in range(1, template.horizon + 1))
 
     def choices(self, process: Process, steps: Iterable[int] | None = None) -> PolicyParents:
-        timeline, horizon, choices = process.timeline, process.horizon, {}
+        timeline = process.timeline
+        horizon = process.horizon
+        choices = {}
         swig = Swig(ByRules(timeline, self.policy)) if self.policy and self.reads_natural else None
         for t in steps or range(1, horizon + 1):
             actions = frozenset(process.actions(t))
@@ -205,12 +209,15 @@ def state_covers(template: Template, policy: Policy, state: State, horizon: int)
     If so, the usual formula is right with the logs' P(actions left alone | state) in place of those actions' rules.
     That needs each such law, and each transition, to depend neither on the forgotten past nor on who decides.
     """
-    plan, process = Plan(template, policy), Problem(template, state).at(horizon)
-    choices, budget = plan.choices(plan.problem.at(horizon)), Budget(WORK)
+    plan = Plan(template, policy)
+    process = Problem(template, state).at(horizon)
+    choices = plan.choices(plan.problem.at(horizon))
+    budget = Budget(WORK)
     graph = Switched(process, choices.__contains__)
     try:
         for t in range(1, horizon + 1):
-            actions, held = {*process.actions(t)}, process.state(t)
+            actions = {*process.actions(t)}
+            held = process.state(t)
             chosen = actions & choices.keys()
             if any(not choices[action][1] <= held | actions for action in chosen):
                 return False
@@ -232,7 +239,9 @@ class Switched:
     """
 
     def __init__(self, process: Process, is_set: Callable[[int], bool]) -> None:
-        self.process, self.timeline, self.is_set = process, process.timeline, is_set
+        self.process = process
+        self.timeline = process.timeline
+        self.is_set = is_set
 
     def question(self, t: int, sources: Set[int], given: Set[int]) -> Question:
         """Does the law of the sources depend on the forgotten past, or on who decides?"""

@@ -100,7 +100,8 @@ class Recursion(System):
 
 def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
-    notation, letter = StepWriter(problem, plan), nodes.Letter("V")
+    notation = StepWriter(problem, plan)
+    letter = nodes.Letter("V")
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
@@ -127,7 +128,8 @@ def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
 
     Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
     """
-    notation, letter = StepWriter(problem, plan), nodes.Letter("F")
+    notation = StepWriter(problem, plan)
+    letter = nodes.Letter("F")
 
     def shape(process: Process, t: int) -> Shape:
         is_last = t == process.horizon

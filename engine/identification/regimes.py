@@ -33,14 +33,19 @@ class Earning(NamedTuple):
 
 class UnidentifiedEarning(Exception):
     def __init__(self, hedge: Hedge, earning: Earning, horizon: int) -> None:
-        self.hedge, self.earning, self.horizon = hedge, earning, horizon
+        self.hedge = hedge
+        self.earning = earning
+        self.horizon = horizon
 
 
 class Regime:
     """Raises `UnidentifiedEarning` if some term of the reward has a hedge."""
 
     def __init__(self, payments: Payments, choices: PolicyParents, budget: Budget) -> None:
-        self.payments, self.timeline, self.choices, self.budget = payments, payments.timeline, choices, budget
+        self.payments = payments
+        self.timeline = payments.timeline
+        self.choices = choices
+        self.budget = budget
         self._refuse_cycles()
         earnings = list(self._earnings())
         needed = self.ancestors(frozenset().union(*(earning.reads for earning in earnings)))
@@ -55,7 +60,8 @@ class Regime:
 
     def formula(self, earning: Earning) -> Product:
         """The mean of an earning under the policy."""
-        diagram, needed = self.diagram, self.ancestors(earning.reads)
+        diagram = self.diagram
+        needed = self.ancestors(earning.reads)
         renumbered = diagram.renumbered
         draws = {self.choices[action] for action in needed & self.choices.keys()}
         policy: Product = {

@@ -27,7 +27,8 @@ class Series:
     """The pattern is read off the middle of a long unrolling, then compared with every step that could differ."""
 
     def __init__(self, problem: Problem, shape: Callable[[Process, int], Shape]) -> None:
-        self.problem, self._shape = problem, shape
+        self.problem = problem
+        self._shape = shape
         extent = problem.extent
         self.long = problem.at(4 * extent.margin)
         if not extent.head:
@@ -65,7 +66,8 @@ class Series:
         return all(self._fits(part(t), process, t) for t in range(1, horizon + 1))
 
     def _fits(self, step: Step, process: Process, t: int) -> bool:
-        template, actual = self.problem.template, self._shape(process, t)
+        template = self.problem.template
+        actual = self._shape(process, t)
         self._compared += 10 + sum(map(len, actual.groups))
         if self._compared > MAX_VERTICES:
             message = f"writing this formula means comparing more than the limit of {MAX_VERTICES:,} vertices"
@@ -94,9 +96,11 @@ def lift(template: Template, vertices: Collection[int], anchors: dict[Anchor, in
     terms = []
     by_variable = sorted((template.variable_of(vertex), template.step_of(vertex) or 0) for vertex in vertices)
     for (variable, _), run in groupby(enumerate(by_variable), key=lambda item: (item[1][0], item[1][1] - item[0])):
-        steps, own = [step for _, (_, step) in run], template.vertex(variable)
+        steps = [step for _, (_, step) in run]
+        own = template.vertex(variable)
         term = partial(Term, own.name, is_natural=own.is_natural)
-        first, last = relative(steps[0]), relative(steps[-1])
+        first = relative(steps[0])
+        last = relative(steps[-1])
         if not template.is_indexed(template.whole(variable)):
             terms.append((-FAR, term()))
         elif first.anchor != last.anchor or len(steps) >= _SHORTEST_RANGE:

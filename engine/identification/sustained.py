@@ -94,7 +94,9 @@ class _Search:
 
     def __init__(self, template: Template, question: _Question, is_cut_short: bool) -> None:
         """`is_cut_short` says that the process goes on after the last step that is set."""
-        self.template, self.question, self.is_cut_short = template, question, is_cut_short
+        self.template = template
+        self.question = question
+        self.is_cut_short = is_cut_short
         self.model = replace(template.model, actions=tuple(Term(term.name) for term in question.treated))
         self.extent = extent_of(term.index for term in (*question.outcomes, *question.given) if term.index)
 
@@ -186,7 +188,8 @@ class _Law(ValueFormula):
         terms = (*question.outcomes, *question.given)
         widened.extent = problem.extent | extent_of(term.index for term in terms if term.index)
         super().__init__(widened, plan)
-        self.question, self._proved = question, problem
+        self.question = question
+        self._proved = problem
 
     @cached_property
     def reward_causes(self) -> VerticesByStep:

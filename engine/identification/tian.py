@@ -28,7 +28,8 @@ class Unidentified(Exception):
 
 class Solver:
     def __init__(self, diagram: Diagram, treated: Vertices) -> None:
-        self.diagram, self.treated = diagram, treated
+        self.diagram = diagram
+        self.treated = treated
         self._districts = diagram.districts(diagram.observed)
         self._routes: dict[Vertices, list[tuple[Vertices, Vertices]]] = {}
         self._kernels: dict[Vertices, Product] = {}
@@ -51,7 +52,8 @@ class Solver:
 
     def _route(self, target: Vertices) -> Iterator[tuple[Vertices, Vertices]]:
         """Narrow the target's district down to it: to its ancestors there, then to its district among those."""
-        diagram, member = self.diagram, min(target)
+        diagram = self.diagram
+        member = min(target)
         district = self._districts[member]
         while district != target:
             ancestors = diagram.ancestors(target, district)

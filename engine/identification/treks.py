@@ -41,7 +41,9 @@ class _WithVariances:
     """A graph with a bidirected loop at each vertex, cut down to where a trek may go up and come down."""
 
     def __init__(self, timeline: Timeline, up: Container[int], down: Container[int]) -> None:
-        self.timeline, self.up, self.down = timeline, up, down
+        self.timeline = timeline
+        self.up = up
+        self.down = down
 
     def __contains__(self, vertex: int) -> bool:
         return vertex in self.timeline

@@ -78,7 +78,10 @@ class _RandomModel:
     """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
 
     def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
-        self.timeline, self.seed, self.budget, self.constants = timeline, seed, budget, constants
+        self.timeline = timeline
+        self.seed = seed
+        self.budget = budget
+        self.constants = constants
         self.law = cache(self._own_law)
         self._tilt = 0.0
 
@@ -136,8 +139,10 @@ def _seeds(stage: int, stages: int, budget: Budget, progress: Progress) -> Itera
 
 def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
     """A model in which some variables never vary still fits the graph. The reward's causes are the last to go."""
-    template, process = plan.template, plan.problem.at(horizon)
-    timeline, random = process.timeline, np.random.default_rng(seed)
+    template = plan.template
+    process = plan.problem.at(horizon)
+    timeline = process.timeline
+    random = np.random.default_rng(seed)
     paid = {vertex for k in range(1, horizon + 1) for vertex in process.payments.reads(k)}
     causes = set(map(template.variable_of, reachable(paid, lambda v: timeline.neighbours(v, "<-"))))
     needed = set(map(template.variable_of, paid)) if plan.problem.reward else set()
@@ -167,7 +172,8 @@ def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is
         steps = max(horizons) + 2 - plan.problem.at(max(horizons)).timeline.first_named
         trial.varying = max(len(plan.template.actions) + 1, _VARYING // steps)
     for stage, horizon in enumerate(reversed(trial.horizons)):
-        process, own = plan.problem.at(horizon), answer
+        process = plan.problem.at(horizon)
+        own = answer
         if isinstance(answer, Formula) and not answer.covers(horizon):
             own = identify(plan.with_horizon(horizon), form)
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
@@ -188,7 +194,10 @@ class _World:
     """A random model, and a random policy that reads what the plan's does."""
 
     def __init__(self, plan: Plan, process: Process, model: _RandomModel, has_gaps: bool) -> None:
-        self.process, self.model, self.budget, self.vertex = process, model, model.budget, plan.template.vertex
+        self.process = process
+        self.model = model
+        self.budget = model.budget
+        self.vertex = plan.template.vertex
         self.policy = {
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
             for action, (_, read) in plan.choices(process).items()
@@ -199,7 +208,8 @@ class _World:
         """The actions and natural values that the policy reads, whether or not its state holds them."""
         written = dict(self.policy)
         for action in (a for t in range(1, process.horizon + 1) for a in process.actions(t)) if has_gaps else ():
-            vertex, rule = self.vertex(action), rule_for(plan, process, action)
+            vertex = self.vertex(action)
+            rule = rule_for(plan, process, action)
             if rule is None:
                 written[vertex] = Factor((vertex,), np.zeros(2))
             elif isinstance(rule.expression, Table):
@@ -208,10 +218,8 @@ class _World:
         self.logs = FormulaEvaluator(model.network({}), self.budget, lambda action, _: written[action])
 
     def truth(self, terminal: Ending | None) -> float:
-        acted, judge = (
-            FormulaEvaluator(self.model.network(self.policy), self.budget),
-            terminal and EndingCondition(terminal, self.process.timeline),
-        )
+        acted = FormulaEvaluator(self.model.network(self.policy), self.budget)
+        judge = terminal and EndingCondition(terminal, self.process.timeline)
         goes_on, value = sympy.S.One, 0.0
         for k in range(1, self.process.horizon + 1):
             if judge and (ends := judge.after(k - 1)):
@@ -241,14 +249,19 @@ class _World:
 
     def naive(self) -> float:
         """What one gets by taking the state for that of a Markov decision process, with transitions from the logs."""
-        process, logs, budget, vertices = self.process, self.logs, self.budget, self.model.vertices
-        reached, value = [logs.law(vertices(process.state(1)), [])], 0.0
+        process = self.process
+        logs = self.logs
+        budget = self.budget
+        vertices = self.model.vertices
+        reached = [logs.law(vertices(process.state(1)), [])]
+        value = 0.0
         for t in range(1, process.horizon + 1):
             state, actions = vertices(process.state(t)), vertices(process.actions(t))
             reached += [self.policy[action] for action in actions if action in self.policy]
             natural = [vertex for vertex in self.remembered if vertex.is_natural and vertex.whole in actions]
             reached.append(logs.law([*natural, *(action for action in actions if action not in self.policy)], state))
-            known, following = [*state, *actions], vertices(process.state(t + 1))
+            known = [*state, *actions]
+            following = vertices(process.state(t + 1))
             paid = [vertex for vertex in vertices(process.payments.reads(t)) if vertex not in known]
             earned = [*reached, logs.law(paid, known), logs.value(self._reward(t), {}, {})]
             value += float(

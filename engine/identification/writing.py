@@ -29,7 +29,8 @@ def write_names(diagram: Diagram, vertices: Vertices) -> list[sympy.Expr]:
 
 
 def write_value(regime: Regime, means: Mapping[Earning, Product]) -> sympy.Expr:
-    diagram, discount = regime.diagram, patterns.DiscountPattern(regime.timeline.template.model.discount)
+    diagram = regime.diagram
+    discount = patterns.DiscountPattern(regime.timeline.template.model.discount)
 
     def term(earning: Earning) -> Piece:
         mean = _Writer(diagram, (), earning).product(means[earning], {})
@@ -64,7 +65,8 @@ def _written(diagram: Diagram, piece: Piece) -> sympy.Expr:
 
 class _Writer:
     def __init__(self, diagram: Diagram, named: Iterable[int], earning: Earning | None = None) -> None:
-        self.diagram, self.earning = diagram, earning
+        self.diagram = diagram
+        self.earning = earning
         self._uses = Counter(named)
 
     def product(self, product: Product, primes: Mapping[int, int]) -> Piece:
@@ -89,7 +91,8 @@ class _Writer:
         before = self._uses.copy() if releases else None
         primes = {**primes, **{vertex: self._uses[vertex] for vertex in factor.over}}
         self._uses.update(factor.over)
-        body, (over, steps) = self.product(dict(factor.body), primes), self._names(factor.over, primes)
+        body = self.product(dict(factor.body), primes)
+        (over, steps) = self._names(factor.over, primes)
         self._uses = self._uses if before is None else before
         return Piece(patterns.MarginalPattern(body.pattern, over), body.steps + steps)
 
@@ -120,5 +123,6 @@ class _Writer:
         for (variable, marks, _), members in groupby(enumerate(points), lambda p: (p[1][0], p[1][1], p[1][2] - p[0])):
             run = [point for _, point in members]
             (*_, first, _), (*_, last, latest) = run[0], run[-1]
-            name, is_indexed = template.names[variable], template.is_indexed(variable)
+            name = template.names[variable]
+            is_indexed = template.is_indexed(variable)
             yield latest, Name(name, marks, is_indexed, template.has_past(name)), (last, first) if is_indexed else ()

@@ -111,7 +111,8 @@ def term_of(timeline: Timeline, vertex: int, origin: Step) -> Term:
 
 
 def _forgotten(process: Process, t: int) -> Iterator[int]:
-    timeline, is_forgotten = process.timeline, process.forgotten(t)
+    timeline = process.timeline
+    is_forgotten = process.forgotten(t)
     recent = range(max(1, t - process.problem.extent.lag - DEPTH), t + 1)
     for variable in range(len(timeline.template.names)):
         yield from islice(filter(is_forgotten, reversed(timeline.copies(variable, recent))), DEPTH)

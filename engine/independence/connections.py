@@ -37,7 +37,9 @@ class Connections:
 
     def reached(self, sources: Collection[int], given: Collection[int], ends: Array | None = None) -> Array:
         """All that the sources are connected to. No walk goes on from one of the `ends`."""
-        starts, dead_ends, is_given = np.zeros(self._shape, bool), np.zeros(self._shape, bool), self.mask(given)
+        starts = np.zeros(self._shape, bool)
+        dead_ends = np.zeros(self._shape, bool)
+        is_given = self.mask(given)
         starts[START, 0] = self.mask(sources)
         dead_ends[:] = is_given, ~is_given
         if ends is not None:

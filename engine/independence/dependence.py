@@ -42,7 +42,8 @@ def evidence(
     variants = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
     if not (variants := [cases for cases in variants if len(cases.rows) > 2]):
         return results[pairs]
-    regression, kept = Partialling(sample, variants), np.arange(len(lefts))
+    regression = Partialling(sample, variants)
+    kept = np.arange(len(lefts))
     results["is_exact"] = not regression.regressors
     if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
         (right,) = regression.residuals(rights)
@@ -54,7 +55,8 @@ def evidence(
     else:
         left, right = regression.residuals(lefts, rights)
     results["rows"][kept] = _rows_compared(regression, left.varies, right.varies)
-    products, is_claimed = _Products(regression, left, right), np.zeros(results.shape, bool)
+    products = _Products(regression, left, right)
+    is_claimed = np.zeros(results.shape, bool)
     is_claimed[pairs] = True
     # The gauge of misfit keeps its work on one right term, so those come in order.
     for other, one in np.argwhere((products.suspects(notable) & is_claimed[kept]).T):
@@ -65,7 +67,8 @@ def evidence(
 
 def holm(log_ps: Array) -> Array:
     """The p-values, adjusted so that the chance of any false rejection is at most the level."""
-    order, adjusted = np.argsort(log_ps, kind="stable"), np.empty(len(log_ps))
+    order = np.argsort(log_ps, kind="stable")
+    adjusted = np.empty(len(log_ps))
     adjusted[order] = np.maximum.accumulate(np.exp(log_ps)[order] * np.arange(len(log_ps), 0, -1))
     return np.minimum(adjusted, 1)
 
@@ -89,10 +92,12 @@ class _Pattern(NamedTuple):
     @classmethod
     def of(cls, regression: Partialling, groups: Array, left: Residuals, right: Residuals) -> "_Pattern":
         count = int(groups.max()) + 1
-        ids, shape = regression.halves * count + groups, (2, count, len(left.owners), len(right.owners))
+        ids = regression.halves * count + groups
+        shape = (2, count, len(left.owners), len(right.owners))
         sums = Grouping(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
         alike, examples = grouped([regression.cells, groups], len(groups))
-        cells, weights = regression.cells[examples], np.bincount(alike, 1 / regression.freedom)[:, None]
+        cells = regression.cells[examples]
+        weights = np.bincount(alike, 1 / regression.freedom)[:, None]
         floors = Grouping(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
         floors = floors.reshape(shape)
         degrees = np.count_nonzero(floors, axis=1)
@@ -166,7 +171,8 @@ class _Products:
         """The left column, right column, weights and floor of each plain product, and then of the two learned ones."""
         regression = self.regression
         pairs = list(product(range(len(left.owners)), range(len(right.owners))))
-        plain, floors = len(pairs), list(self.floors[block].ravel())
+        plain = len(pairs)
+        floors = list(self.floors[block].ravel())
         weights = np.ones((len(regression.cells), plain + 2))
         for half in (0, 1):
             excess = self.excess[:, half, *block]

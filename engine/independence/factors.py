@@ -39,7 +39,8 @@ class Grouping:
 
     def cross_sums(self, left: Array, right: Array) -> Array:
         """The sums of products, by group, left column and right column."""
-        width, count = right.shape[1], len(self.counts)
+        width = right.shape[1]
+        count = len(self.counts)
         if width > 2 and right.size > _DENSE * count:
             members = np.split(np.argsort(self.ids, kind="stable"), np.cumsum(self.counts)[:-1])
             return np.array([left.take(rows, axis=0).T @ right.take(rows, axis=0) for rows in members])

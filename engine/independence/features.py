@@ -55,7 +55,8 @@ class Encodings:
         owners, columns = self._columns(terms)
         has_size = self._is_continuous[columns]
         sizes = len(self._table) + np.cumsum(self._is_continuous)[columns[has_size]] - 1
-        owners, columns = np.append(owners, owners[has_size]), np.append(columns, sizes)
+        owners = np.append(owners, owners[has_size])
+        columns = np.append(columns, sizes)
         # One pass over every variable is quicker than picking some out.
         table, squares = self._by_row
         picked = eye_array(len(table)).tocsr()[rows]
@@ -89,7 +90,8 @@ def encoded(values: Array, is_text: bool) -> tuple[list[Array], bool]:
     if not is_known.any():
         return [], False
     factor = Grouping.of(values[is_known])
-    count, levels = len(factor.counts), np.empty(len(factor.counts))
+    count = len(factor.counts)
+    levels = np.empty(len(factor.counts))
     levels[factor.ids] = values[is_known]
     is_discrete = is_text or count <= FEW_LEVELS
     wanted = min(2 * _INDICATORS if is_text else _INDICATORS, count - 2 + is_text) if is_discrete else 0

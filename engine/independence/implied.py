@@ -47,7 +47,8 @@ def graph_claims(
     if (size := len(observed)) > MAX_VERTICES:
         fix = "declare `latent` the variables that matter least, or test a state with `test S`"
         raise Error(f"testing this graph takes {size:,} logged vertices, and the limit is {MAX_VERTICES:,}", help=fix)
-    timeline, arrays = unroll(template, horizon), Arrays(short, short.vertices())
+    timeline = unroll(template, horizon)
+    arrays = Arrays(short, short.vertices())
     connections = Connections(short, short.vertices(short.first))
     ledger, groups = _Ledger(short, timeline, selectors), _alike(short, observed, selectors)
     fixed = Step("T", short.horizon) if extent.tail and short.horizon < horizon else Step("", 0)
@@ -115,10 +116,12 @@ class _Ledger:
 
 def _alike(short: Timeline, observed: list[int], selectors: Selectors) -> list[Array]:
     """The vertices, latest first, in groups that exist at the same steps and meet the same selection."""
-    template, groups = short.template, defaultdict(list)
+    template = short.template
+    groups = defaultdict(list)
     for vertex in reversed(observed):
         step, variable = divmod(vertex, short.width)
-        name, is_last_logged = template.names[variable], short.after(short.horizon) + variable in short
+        name = template.names[variable]
+        is_last_logged = short.after(short.horizon) + variable in short
         is_plain = name not in selectors.names and (variable in template.periodic or not step)
         groups[step, short.step(variable), is_last_logged, name in selectors.always_shown, is_plain or name].append(
             vertex

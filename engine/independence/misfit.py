@@ -113,7 +113,8 @@ class Misfit:
 
     def _neighbourhoods(self, scores: Array) -> Iterator[_Neighbourhood]:
         """Within each step, and across them, where rows are closer but may follow other laws."""
-        regression, size = self.regression, len(self.regression.cells)
+        regression = self.regression
+        size = len(self.regression.cells)
         coordinates = scores + np.random.default_rng(0).normal(0, 1e-6, scores.shape)  # A little noise breaks ties.
         for step_apart in (_APART, 0) if regression.steps.min() < regression.steps.max() else (0,):
             points = np.column_stack([regression.strata * _APART, regression.steps * step_apart, coordinates])
@@ -131,7 +132,8 @@ class Misfit:
 
     def _telling(self, right: Array) -> set[tuple[int, int, int]]:
         """For each column, the few regressors on whose grid of quartiles its mean varies most, if it plainly does."""
-        bins, telling = [levels.binned() for levels in self._levels], set()
+        bins = [levels.binned() for levels in self._levels]
+        telling = set()
         width = max(int(each.max()) for each in bins) + 1
         for column in np.array(right.T, order="C"):
             spread = column**2 - np.mean(column**2)
@@ -163,6 +165,7 @@ def _averaging(nearest: Array, is_used: Array) -> "csr_array[np.float64]":
 
 def _unevenness(groups: Array, values: Array) -> float:
     """A z-score for the groups' means not all being 0."""
-    sums, squares = np.bincount(groups, values), np.bincount(groups, values**2)
+    sums = np.bincount(groups, values)
+    squares = np.bincount(groups, values**2)
     degrees = max(int(np.count_nonzero(squares)), 1)
     return float((ratio(sums**2, squares).sum() - degrees) / np.sqrt(2 * degrees))

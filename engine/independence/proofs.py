@@ -67,7 +67,8 @@ class Prover:
             if (step := end.index.last if end.index else waits) is None:
                 continue
             for name in self.selectors.names:
-                is_indexed, before = template.is_indexed(template.numbers[name]), step._replace(offset=step.offset - 1)
+                is_indexed = template.is_indexed(template.numbers[name])
+                before = step._replace(offset=step.offset - 1)
                 if is_indexed and before != Step("", 0):
                     earlier.append(Term(name, Index(Step("", 1), before)))
                 if name in self.selectors.on_the_row_of(end.name) and name not in (left.name, right.name):
@@ -86,7 +87,8 @@ class _Sweeps:
 
     def refuted(self, sides: Sides) -> Array:
         """Those with an open walk at one late step."""
-        claim, horizon = sides.claim(CONNECTING), sides.template.horizon or 1
+        claim = sides.claim(CONNECTING)
+        horizon = sides.template.horizon or 1
         shorter = min(horizon, 2 * sides.template.extent.margin)
         if shorter < horizon and not claim.lasts:
             return np.zeros(sides.template.width, bool)

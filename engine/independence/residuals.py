@@ -89,7 +89,8 @@ class Partialling:
         self._kept: list[tuple[Array | slice, _Fit]] = []
         start = 0
         for cases in variants:
-            own, matching = slice(start, start + len(cases.rows)), _matched(cases, sample.texts)
+            own = slice(start, start + len(cases.rows))
+            matching = _matched(cases, sample.texts)
             self._variants.append((own, cases, matching))
             self.cells[own] = matching.cells.ids + (self.cells.max() + 1 if start else 0)
             if matching.fitted:
@@ -175,7 +176,9 @@ class _Matching(NamedTuple):
 def _matched(cases: Cases, texts: Collection[str]) -> _Matching:
     """The cells match as many conditions as leave enough rows to compare."""
     conditions = (Covariate.of(term, values, texts) for term, values in cases.conditions.items())
-    discrete, rest, size = list[Covariate](), list[Covariate](), len(cases.rows)
+    discrete = list[Covariate]()
+    rest = list[Covariate]()
+    size = len(cases.rows)
     for each in sorted(conditions, key=lambda each: (not each.is_text, len(each.levels.counts))):
         is_discrete = len(each.levels.counts) <= FEW_LEVELS or (each.values == np.floor(each.values)).all()
         (discrete if is_discrete else rest).append(each)
@@ -248,7 +251,8 @@ def _basis(numbers: list[Array], others: list[Array]) -> Iterator[Array]:
         yield from (x * y * z for x, y, z in combinations(numbers, 3))
     for knots in np.quantile(curved, (0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65), axis=1) if curved else ():
         yield from (np.abs(x - knot) for x, knot in zip(curved, knots, strict=True))
-    random, inputs = np.random.default_rng(0), [*numbers, *others]
+    random = np.random.default_rng(0)
+    inputs = [*numbers, *others]
     while True:
         # Each ridge reads one of the numbers, and up to two more conditions.
         line = numbers[int(random.random() * len(numbers))]

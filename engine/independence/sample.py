@@ -36,7 +36,8 @@ class TestedRows:
 
     def __init__(self, followup: Followup, names: Collection[str], most_rows: int = MAX_ROWS) -> None:
         logs, timeline = followup.logs, followup.order.timeline
-        self.horizon, self.texts = followup.horizon, set(logs.categories)
+        self.horizon = followup.horizon
+        self.texts = set(logs.categories)
         episodes, rows = (logs.weight, logs.rows) if isinstance(logs, StoredLogs) else (logs.episodes, np.inf)
         self.heaviest = logs.heaviest if isinstance(logs, StoredLogs) and logs.is_survey else None
         """Under sampling weights, episodes are kept in proportion to them. That gives a plain sample."""
@@ -50,7 +51,9 @@ class TestedRows:
         after = {name: self._decisions_before(followup, name) for name in names}
         censored = followup.order.censored
         outlasting = {*timeline.template.action_names, *(censored.names if censored else ())}
-        random, parts, lengths = np.random.default_rng(0), defaultdict(list), []
+        random = np.random.default_rng(0)
+        parts = defaultdict(list)
+        lengths = []
         for block in followup.blocks(names):
             chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
             lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))

@@ -55,7 +55,8 @@ class SharedShapes:
 
     def log_p(self, left: Array, weights: Array, right: Array) -> float:
         """Two-sided, for the noises of `left` times `weights` and of `right`. Only a positive correlation counts."""
-        x, y = standardised(weights * self._off_the_line(left)), standardised(self._off_the_line(right))
+        x = standardised(weights * self._off_the_line(left))
+        y = standardised(self._off_the_line(right))
         spectra = map(self._spectrum, self._likeliest(x + y))
         z = min(_excess_noise((x + y) @ axes, (x - y) @ axes, variances) for variances, axes in spectra)
         return float(np.log(2) + log_ndtr(-max(0, z)))
@@ -68,7 +69,8 @@ class SharedShapes:
         if self._scores.shape[1] <= FEW_CONDITIONS:
             return [tuple(range(self._scores.shape[1]))]
         ones, others = np.nonzero(np.triu(self._may_share))
-        scores, products = self._scores.T.astype(np.float32), (shared[ones] * shared[others]).astype(np.float32)
+        scores = self._scores.T.astype(np.float32)
+        products = (shared[ones] * shared[others]).astype(np.float32)
         kernels = np.exp(np.float32(-_ROUGHNESS) * np.abs(scores.take(ones, axis=1) - scores.take(others, axis=1)))
         screened = np.sort(np.argsort(-(kernels @ products))[:MOST_SCREENED])
         kernels = kernels[screened]
@@ -87,7 +89,8 @@ class SharedShapes:
 def _excess_noise(one: Array, other: Array, variances: Array) -> float:
     """The signed root of the likelihood ratio for `one` having more noise than `other`."""
     totals = 1 + _SIZES[:, None] * variances
-    volumes, count = np.log(totals).sum(axis=1), len(variances)
+    volumes = np.log(totals).sum(axis=1)
+    count = len(variances)
     noises = np.array([one**2, other**2]) @ (1 / totals.T) + np.finfo(float).tiny
     apart = count * np.log(noises) + volumes
     together = 2 * count * np.log((noises[0, :, None] + noises[1]) / 2) + volumes[:, None] + volumes

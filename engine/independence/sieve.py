@@ -32,9 +32,11 @@ class Sifted(NamedTuple):
 
 def sifted(sample: TestedRows, lefts: list[Term], regression: Partialling, right: Residuals, notable: float) -> Sifted:
     """Sets each column of `lefts` against each of `right`: over all rows, and by a chi-square for each grouping."""
-    cells, groupings = Grouping(regression.cells), regression.groupings
+    cells = Grouping(regression.cells)
+    groupings = regression.groupings
     ids, examples = grouped([cells.ids, *groupings], len(cells.ids))
-    pieces, homes = Grouping(ids), Grouping(cells.ids[examples])
+    pieces = Grouping(ids)
+    homes = Grouping(cells.ids[examples])
     weights = np.column_stack([np.ones(len(ids)), right.residuals])
     owners, sums, squares = sample.features.sums(lefts, sample.places(lefts[0], regression.rows), pieces, weights)
     means = homes.sums(sums[:, 0]) / cells.counts[:, None]
@@ -49,7 +51,8 @@ def sifted(sample: TestedRows, lefts: list[Term], regression: Partialling, right
         totals, scales = (
             groups.sums(each.reshape(len(each), -1)).reshape(-1, *each.shape[1:]) for each in (sums, floors)
         )
-        chi_squares, degrees = ratio(totals**2, scales).sum(axis=0), np.count_nonzero(groups.counts)
+        chi_squares = ratio(totals**2, scales).sum(axis=0)
+        degrees = np.count_nonzero(groups.counts)
         is_kept |= (chi_squares[1:] > chdtri(degrees, chance)).any(axis=0)
         is_kept |= chi_squares[0] - degrees > _MOST_EXPLAINED * len(ids)
     by_term = Grouping(owners)

@@ -42,7 +42,9 @@ def trial(followup: Followup, claims: Claims, progress: Progress) -> Trial:
         # Holm's method takes a p above 1 / count to about 1.
         return evidence(sample, lefts, rights, given, (ones, others), notable=1 / count)
 
-    batches, found, done = list(_batches(sample, claims)), np.zeros(len(claims), EVIDENCE), 0
+    batches = list(_batches(sample, claims))
+    found = np.zeros(len(claims), EVIDENCE)
+    done = 0
     for batch, results in zip(batches, map_chunks(tested, batches), strict=True):
         found[batch] = results
         done += len(batch)
@@ -61,7 +63,8 @@ def _batches(sample: TestedRows, claims: Claims) -> Iterator[Array]:
     for ends in (claims.lefts, claims.rights):
         terms, places = claims.distinct(ends)
         keys.append(_numbered([sample.presence(term) for term in terms])[places])
-    alike, size = grouped(keys, len(claims)).ids, max(1, _BATCH_ROWS // max(len(sample.owners), 1))
+    alike = grouped(keys, len(claims)).ids
+    size = max(1, _BATCH_ROWS // max(len(sample.owners), 1))
     for same in np.split(np.argsort(alike, kind="stable"), np.cumsum(np.bincount(alike))[:-1]):
         yield from np.array_split(same, -(-len(same) // size))
 

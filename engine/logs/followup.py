@@ -114,7 +114,8 @@ class Followup:
                 raise blank_in(sheet, condition, int(blank_at[is_unclear.argmax()]), int(is_unclear.argmax()))
         stopped = is_open & (seen < horizon) & (sheet.last_steps > 0)
         if order.at_end == "terminal":
-            is_over, stopped = is_over | stopped, np.zeros_like(stopped)
+            is_over = is_over | stopped
+            stopped = np.zeros_like(stopped)
         elif stopped.any():
             self._require_reason(sheet, seen, stopped)
         return Followed(sheet.episodes, seen, np.where(is_over, seen, taken), is_over, stopped)

@@ -136,7 +136,9 @@ class _Matcher:
         return bool(names) and not any(None in self.written.get(n, ()) or self._find(n) is not None for n in names)
 
     def _take(self, hint: Hint) -> None:
-        holds, name, place = hint.holds, hint.column.name, hint.column.place
+        holds = hint.holds
+        name = hint.column.name
+        place = hint.column.place
         column = self._named(name, place)
         if holds == "text":
             self.verbatim.add(column)
@@ -181,7 +183,8 @@ class _Matcher:
 
     def _numbered(self, name: str) -> Iterator[tuple[Step | None, int]]:
         """Columns such as `L1`, `L_2`, `L_t3` and `L[4]`."""
-        stem, seen = folded(name), set()
+        stem = folded(name)
+        seen = set()
         for title, columns in self._alike.items():
             if title.startswith(stem) and (suffix := _STEP_SUFFIX.fullmatch(title, len(stem))):
                 spelt = [c for c in columns if self.header[c].startswith(name)] or columns
@@ -217,7 +220,8 @@ class _Matcher:
 
     def _from_one(self, indexed: dict[str, dict[Step | None, int]]) -> dict[str, dict[Step | None, int]]:
         """Columns may count from 0, if those of every variable do and the graph gives no step a number of its own."""
-        template, zero = self.template, Step("", 0)
+        template = self.template
+        zero = Step("", 0)
         counted = {name: steps for name, steps in indexed.items() if None not in steps and name not in self.written}
         if not (first := next((name for name, steps in counted.items() if zero in steps), None)):
             return indexed

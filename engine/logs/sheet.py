@@ -67,7 +67,8 @@ class Sheet:
 
     def look_up(self, term: Term, times: range) -> tuple[Array, Array | None]:
         """The values at these `t`, and which are missing. What lies before the first row is 0."""
-        column, blanks = self._columns[term.name], self.episodes.blanks.get(term.name)
+        column = self._columns[term.name]
+        blanks = self.episodes.blanks.get(term.name)
         if not term.index:
             return column[None], None if blanks is None else blanks[None]
         rows = self._rows(term, times)

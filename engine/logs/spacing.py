@@ -40,7 +40,8 @@ class _Scale:
         self.shortest = min(self.shortest, steps[before_shortest].item())
         if steps[before_longest] > self.longest:
             self.longest = steps[before_longest].item()
-            start, end = rows.time_of(before_longest), rows.time_of(before_longest + 1)
+            start = rows.time_of(before_longest)
+            end = rows.time_of(before_longest + 1)
             self.gap = f"episode {rows.episode_of(before_longest)} goes from time {start} to {end}"
         return before_shortest
 
@@ -152,7 +153,8 @@ class Spacing:
 
     def _add_starts(self, rows: Rows, starts: Array) -> None:
         if starts.min() < self._earliest:
-            self._earliest, self._on_time = starts.min(), 0
+            self._earliest = starts.min()
+            self._on_time = 0
         self._episodes += len(starts)
         self._on_time += int(np.count_nonzero(starts == self._earliest))
         if starts[last := starts.argmax()] > self._latest:

@@ -185,7 +185,8 @@ class _EpisodeRange(NamedTuple):
         return np.asarray(np.arange(1, self.lengths.max() + 1)[:, None] < self.entries)
 
     def dense(self, cells: Array) -> Array:
-        count, steps = len(self.lengths), self.lengths.max()
+        count = len(self.lengths)
+        steps = self.lengths.max()
         cells = cells[self.first_row : self.first_row + self.rows]
         if len(cells) == count * steps:
             return cells.reshape(count, steps).T

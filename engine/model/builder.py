@@ -44,7 +44,8 @@ class GraphBuilder:
 
     def settle(self) -> None:
         """Refuse the first group that closed a cycle within a step, and drop the groups after it."""
-        starts, self._unsettled = self._unsettled, []
+        starts = self._unsettled
+        self._unsettled = []
         if not starts or not self._cycle(starts[0], len(self.edges)):
             return
         ends = [*starts[1:], len(self.edges)]
@@ -137,7 +138,9 @@ class GraphBuilder:
 
     def _parallel(self, unwanted: Edge) -> Iterator[tuple[int, Pairing]]:
         """Edges of this type between these variables, each with the unwanted pairs seen from its own source."""
-        source, target, cut = unwanted.source.name, unwanted.target.name, unwanted.pairings[0]
+        source = unwanted.source.name
+        target = unwanted.target.name
+        cut = unwanted.pairings[0]
         ways = [(source, target, cut), (target, source, cut.flipped())]
         for start, end, seen in ways[: 2 if unwanted.arrow == "<->" else 1]:
             for position in self._leaving[start]:

@@ -141,7 +141,9 @@ class Order:
 
         A variable that exists only at the horizon has no F[t], so it pays nothing to an episode that ends sooner.
         """
-        template, reward, terminal = self.timeline.template, self.reward, self.terminal
+        template = self.timeline.template
+        reward = self.reward
+        terminal = self.terminal
         if not (reward and terminal and self._final_parts):
             return template
         pairs = zip(self._final_parts, self.final_outcome, strict=True)
@@ -177,7 +179,8 @@ class Order:
 
     def _discounted(self, part: Expression) -> Expression:
         """A term that is known before the last decision keeps the discount of the decision that it follows."""
-        discount, decision = self.timeline.template.model.discount, decision_of(self.timeline, part)
+        discount = self.timeline.template.model.discount
+        decision = decision_of(self.timeline, part)
         lead = self.timeline.horizon - decision if decision else 0
         return Operation("*", (Number(discount**-lead), part)) if lead and 0 < discount < 1 else part
 
@@ -190,7 +193,8 @@ class Order:
     def _marked_losses(self, k: int, marks: Set[int]) -> Losses:
         if not marks:
             return Losses()
-        timeline, news = self.timeline, set(self.news(k))
+        timeline = self.timeline
+        news = set(self.news(k))
 
         def parents(vertex: int) -> list[int]:
             return [parent for parent in timeline.neighbours(vertex, "<-") if timeline.known(parent) == k + 1]

@@ -108,7 +108,9 @@ class _Treks:
             self.children[name].add((self._chain("observed"), 0))
 
     def add(self, edge: Edge, pairs: Pairing) -> None:
-        source, target, lag = edge.source.name, edge.target.name, pairs.lag
+        source = edge.source.name
+        target = edge.target.name
+        lag = pairs.lag
         self.tops += ((name, name, 0) for name in (source, target))
         is_endless = [
             term.index is not None and step.low == from_end.low == -FAR

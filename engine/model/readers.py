@@ -36,7 +36,8 @@ def _comes_later(term: Term, step: Step | None) -> bool:
     """Whether it can lie after the step of a rule, which is None for one that holds at every step."""
     if term.index is None:
         return False
-    own, decision = term.index.first, step or Step("", 1)
+    own = term.index.first
+    decision = step or Step("", 1)
     if own.anchor == "t":
         return own.offset > 0
     return own > decision if own.anchor == decision.anchor else bool(own.anchor)

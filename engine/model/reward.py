@@ -60,7 +60,8 @@ class Payments:
     """The rewards at one horizon. With no reward declared, each observed non-action variable counts as one."""
 
     def __init__(self, timeline: Timeline, reward: Reward | None) -> None:
-        self.timeline, self.reward = timeline, reward
+        self.timeline = timeline
+        self.reward = reward
         self._once: dict[int, list[Expression]] = defaultdict(list)
         self._lags: dict[int, list[int]] = defaultdict(list)
         self._fixed: dict[int, list[range]] = defaultdict(list)
@@ -99,11 +100,13 @@ class Payments:
 
     def is_read(self, vertex: int, first: int, last: int) -> bool:
         """Whether the reward after one of the decisions `first..last` reads this vertex."""
-        timeline, first = self.timeline, max(first, 1)
+        timeline = self.timeline
+        first = max(first, 1)
         if self.reward is None:
             plain = timeline.is_observed(vertex) and not timeline.is_action(vertex)
             return plain and first < timeline.known(vertex) <= last + 1
-        step, variable = timeline.step(vertex), timeline.template.variable_of(vertex)
+        step = timeline.step(vertex)
+        variable = timeline.template.variable_of(vertex)
         return any(first <= step + lag <= last for lag in self._lags.get(variable, ())) or any(
             max(first, decisions.start) <= min(last, decisions[-1]) for decisions in self._fixed.get(vertex, ())
         )
@@ -128,11 +131,13 @@ def decision_of(timeline: Timeline, part: Expression) -> int:
 def lateness(timeline: Timeline, term: Term) -> int:
     """How many decisions after decision t the term becomes known."""
     template = timeline.template
-    variable, steps = template.numbers[term.name], range(1, timeline.horizon + 2)
+    variable = template.numbers[term.name]
+    steps = range(1, timeline.horizon + 2)
     if all(each in template.periodic for each in (variable, *template.actions)):
         # An ordinary step decides, though a short horizon may have only special ones.
         typical = template.extent.margin
-        timeline, steps = Timeline(template, 2 * typical), range(typical, typical + 1)
+        timeline = Timeline(template, 2 * typical)
+        steps = range(typical, typical + 1)
     elif variable in template.periodic:
         steps = range(1, min(timeline.horizon, template.extent.margin) + 1)
     copies = timeline.copies(variable, steps)

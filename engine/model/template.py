@@ -202,7 +202,9 @@ class Template:
         pairings: set[Pairing] = set()
         ends_late = False
         for edge in self.model.edges:
-            source, target, arrow = numbers[edge.source.name], numbers[edge.target.name], edge.arrow
+            source = numbers[edge.source.name]
+            target = numbers[edge.target.name]
+            arrow = edge.arrow
             first, second = _only_step(edge.source.index), _only_step(edge.target.index)
             # When an unindexed variable becomes known can then depend on the horizon.
             ends_late |= arrow == "->" and second == 0 and first != 0

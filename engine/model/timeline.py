@@ -25,7 +25,9 @@ class Timeline:
 
     def __init__(self, template: Template, horizon: int, lag: int = 0) -> None:
         """`lag` is how far before a decision the questions reach, if that is further than the edges do."""
-        self.template, self.horizon, self.width = template, horizon, template.width
+        self.template = template
+        self.horizon = horizon
+        self.width = template.width
         self.first = self.first_named = 1
         if template.is_running:
             self.first_named = 1 - max(lag, template.extent.lag + template.extent.tail)
@@ -78,7 +80,8 @@ class Timeline:
         if variable in self.template.periodic:
             return range(steps.start * width + variable, stop * width + variable, width)
         if variable in self._steps:
-            written, wanted = self._steps[variable], range(steps.start, stop)
+            written = self._steps[variable]
+            wanted = range(steps.start, stop)
             fewer, more = (wanted, written) if len(wanted) < len(written) else (sorted(written), wanted)
             return [step * width + variable for step in fewer if step in more]
         return [variable] if steps else []
@@ -177,7 +180,8 @@ class Timeline:
         return None
 
     def children_within_step(self, vertex: int) -> list[int]:
-        template, step = self.template, self.step(vertex)
+        template = self.template
+        step = self.step(vertex)
         children = self._written_children(vertex, step, template.spreads["->"].get(vertex % self.width, ()))
         return [child for child in children if child in self and self.step(child) == step]
 
@@ -208,7 +212,8 @@ class Timeline:
 
     def _through_the_past(self, vertex: int, arrow: Arrow) -> Iterator[int]:
         """The neighbours by the edges that have an end before step 1."""
-        template, step = self.template, self.template.step_of(vertex)
+        template = self.template
+        step = self.template.step_of(vertex)
         for name, pairs in template.past.links[arrow].get(template.names[template.variable_of(vertex)], ()):
             variable = template.numbers[name]
             steps = pairs.targets(1 if step is None else step, self.horizon, self.first)

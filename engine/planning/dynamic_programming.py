@@ -40,7 +40,8 @@ def plan(models: Models, discount: float) -> Iterator[GreedyStep]:
     is_timed = bool(allowed and Time() in leaves(allowed))
     kernels = cache(lambda number, k: kernel_of(models, number, k))
     moves_between = cache(lambda one, other: kernels(*one).moves(kernels(*other)))
-    values, following = np.zeros(0), None
+    values = np.zeros(0)
+    following = None
 
     def caution(kernel: TransitionKernel, moves: Any, ahead: Array) -> Array | float:
         return _caution(kernel, moves, ahead) if models.sample else 0.0

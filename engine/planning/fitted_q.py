@@ -61,7 +61,8 @@ def fitted_rules(
     models: Models, discount: float, choose: Callable[[Menu], Rule], revise: Revise | None = None
 ) -> Iterator[tuple[range, Node, list[Expression]]]:
     """In tables, later sweeps weigh each state by how often the last sweep's rules reach it."""
-    horizon, occupancy = models.design.stages.horizon, dict[int, Array]()
+    horizon = models.design.stages.horizon
+    occupancy = dict[int, Array]()
     is_swept = models.method == "tables" and horizon > 1 and not is_endless(models, discount)
     for _ in range(_SWEEPS - 1 if is_swept else 0):
         occupancy = _occupancy(models, list(_backwards(models, discount, choose, revise, occupancy)))
@@ -73,8 +74,10 @@ def fitted_rules(
 def _backwards(
     models: Models, discount: float, choose: Callable[[Menu], Rule], revise: Revise | None, occupancy: dict[int, Array]
 ) -> Iterator[tuple[range, Node, Rule]]:
-    stages, one = models.design.stages, np.ones(1)
-    values, limits = np.zeros((0, 1)), (np.zeros(1), np.zeros(1))
+    stages = models.design.stages
+    one = np.ones(1)
+    values = np.zeros((0, 1))
+    limits = (np.zeros(1), np.zeros(1))
     for span in reversed(stages.spans[1:]):
         number = models.nodes.stages.index(span.stage)
         decision, *losses = models.nodes.of(number)

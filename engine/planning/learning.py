@@ -119,7 +119,8 @@ def _provenance(roster: Roster, template: Template) -> Provenance:
 
 
 def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, RulesByStep]:
-    is_single, strength = is_endless(models, discount), models.design.question.options.confounding
+    is_single = is_endless(models, discount)
+    strength = models.design.question.options.confounding
     if models.method == "tables" and rules == PolicyClass() and not strength:
         return "policy iteration" if is_single else "backward induction", _planned(models, discount)
     require_room(max(node.points.size * node.options.menu.size for node in models.nodes.decisions))
@@ -161,7 +162,8 @@ def _tree(models: Models, rules: PolicyClass, menu: Menu) -> Rule:
 
 
 def _coarser_table(models: Models, rules: PolicyClass, menu: Menu) -> Rule:
-    members, points = _readable(models, rules, menu), menu.node.points
+    members = _readable(models, rules, menu)
+    points = menu.node.points
     group, examples = grouped([points.columns[n] for n in members], points.size)
     totals = [np.bincount(group, menu.weights * column) for column in menu.penalised().T]
     best = np.argmax(totals, axis=0)

@@ -34,9 +34,12 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
     A policy is evaluated by a few sweeps of V = r + discount P V, and more closely once it recurs. It stops when
     MacQueen's bounds on the values meet. See Puterman (1994), sections 6.5 and 6.6.
     """
-    starts, ahead = first_cells(state), discount / (1 - discount)
+    starts = first_cells(state)
+    ahead = discount / (1 - discount)
     values = np.zeros(len(starts))
-    worth, previous, rounds = rewards, None, 0
+    worth = rewards
+    previous = None
+    rounds = 0
     while True:
         chosen, best = best_cells(state, starts, worth)
         change = best - values
@@ -45,7 +48,9 @@ def policy_iteration(state: Array, rewards: Array, moves: Any, discount: float) 
         if ahead * np.ptp(change) <= TIE / 10 * np.abs(values).max() or (is_same and rounds > _PATIENCE):
             return chosen, values
         if not is_same:
-            previous, following, earned = chosen, moves[chosen], rewards[chosen]
+            previous = chosen
+            following = moves[chosen]
+            earned = rewards[chosen]
             following.data *= discount
         rounds += 1
         if rounds > _PATIENCE:

@@ -37,7 +37,8 @@ class PolicyTree:
         inputs = np.zeros((menu.node.points.size, max(1, len(self._columns))), np.float32, order="F")
         for n, (feature, level) in enumerate(self._columns):
             inputs[:, n] = feature.level if level is None else feature.level == level
-        worth, is_open = menu.penalised(), menu.is_supported & menu.is_allowed
+        worth = menu.penalised()
+        is_open = menu.is_supported & menu.is_allowed
         self._guards = [self._guard(option) for option in range(menu.node.options.size)]
         is_range = models.nodes.of(menu.node.number)[0].options.is_continuum
         self._may_fail = is_range or not menu.is_allowed.any(axis=1).all()
@@ -63,7 +64,9 @@ class PolicyTree:
 
     def _chain(self, leaf: int) -> list[int]:
         """A leaf's option, and then each time the best for the points at which no earlier one is allowed."""
-        menu, chain, is_left = self._menu, [int(self._options[leaf])], self._leaves == leaf
+        menu = self._menu
+        chain = [int(self._options[leaf])]
+        is_left = self._leaves == leaf
         while self._guards[chain[-1]] and len(chain) <= _DEPTH:
             is_left &= ~menu.is_allowed[:, chain[-1]]
             is_final = len(chain) == _DEPTH or not is_left.any()
@@ -77,7 +80,9 @@ class PolicyTree:
 
     def _pruned(self, model: Any, inputs: Array, worth: Array) -> tuple[float, Any, Array, Array]:
         """Each node's option. Where a split gains less than its leaves cost, they all take the same one."""
-        tree, leaves, weights = model.tree_, model.apply(inputs, check_input=False), self._menu.weights
+        tree = model.tree_
+        leaves = model.apply(inputs, check_input=False)
+        weights = self._menu.weights
         totals = np.transpose([np.bincount(leaves, weights * column, tree.node_count) for column in worth.T])
         options, best = totals.argmax(axis=1), totals.max(axis=1)
         below = {node: [node] for node in range(len(totals))}
@@ -112,7 +117,8 @@ class PolicyTree:
         logged = self._menu.node.options
         if np.isnan(logged.columns[action][chain[0]]):
             return left_to_null(logged.actions[action])
-        own, guard = list(self._values(chain[0]).values())[action], self._guards[chain[0]]
+        own = list(self._values(chain[0]).values())[action]
+        guard = self._guards[chain[0]]
         if guard and chain[1:]:
             return Operation("if", (guard, own, self._leaf(chain[1:], action)))
         return Operation("if", (guard, own, left_to_null(logged.actions[action]))) if guard and self._may_fail else own

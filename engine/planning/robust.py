@@ -37,7 +37,8 @@ class WorstCaseMenus:
         node = menu.node
         if not (node.options.actions and len(node.rows)):
             return menu
-        chances, worst = self.habits[node].chances, self.adversary.worst(node, stakes, LOWER)
+        chances = self.habits[node].chances
+        worst = self.adversary.worst(node, stakes, LOWER)
         as_logged = np.where(chances.any(axis=1), (chances * menu.values).sum(axis=1), limit(stakes.limits, LOWER))
         values = menu.values + (1 - chances) * (worst.unseen - worst.seen)
         values -= TIE * (np.abs(stakes.outcomes).max() or 1) + self._caution(node, chances, stakes, worst)
@@ -53,7 +54,8 @@ class WorstCaseMenus:
         """In a table, a gain over `null` must exceed its standard error. A regression's tree is pruned instead."""
         if not self.models.sample or self.models.method != "tables":
             return 0.0
-        rows, counts = (node.point, node.option), np.zeros(chances.shape)
+        rows = (node.point, node.option)
+        counts = np.zeros(chances.shape)
         np.add.at(counts, rows, node.counts)
         # The gain is that of those who are switched: their worst case, less the outcome of their own actions.
         residuals = worst.pseudo_outcomes - worst.unseen[rows], stakes.outcomes - worst.seen[rows]

@@ -50,7 +50,8 @@ class Scorer:
         return f"<policy {quoted(self.name)}>"
 
     def __call__(self, rows: Any, t: int | None = None) -> Any:
-        k, is_row = self._decision(t), isinstance(rows, Mapping)
+        k = self._decision(t)
+        is_row = isinstance(rows, Mapping)
         source = _Row(rows) if is_row else _Frame(rows)
         rules = {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
         checked = self._checked(rules, source, k, t)

@@ -35,14 +35,19 @@ class DeadEnd(Exception):
     def __init__(
         self, cause: Cause, blame: int, path: Walk[Vertex] | None = None, step: int = 0, horizon: int = 0
     ) -> None:
-        self.cause, self.blame, self.path, self.step, self.horizon = cause, blame, path, step, horizon
+        self.cause = cause
+        self.blame = blame
+        self.path = path
+        self.step = step
+        self.horizon = horizon
 
 
 class Scene:
     """The memory question at one step, with each node's moves worked out once."""
 
     def __init__(self, slots: Slots, memory: Condition, horizon: int, t: int) -> None:
-        self.slots, self.t = slots, t
+        self.slots = slots
+        self.t = t
         self.process = process = slots.problem.at(horizon)
         self.question = memory(process, t)
         self.starts_at_news = memory is not conditions.natural_habit
@@ -125,7 +130,8 @@ class Partial:
 class Boundary:
     def __init__(self, slots: Slots, memories: Sequence[Condition], budget: Budget, span: int) -> None:
         """`span` is how many steps back walks are followed, beyond the model's margin."""
-        self.slots, self.budget = slots, budget
+        self.slots = slots
+        self.budget = budget
         self.screens_everything = conditions.sufficient in memories
         template, extent = slots.template, slots.problem.extent
         self.is_short = slots.is_regime or (template.horizon or SHORT_HORIZON + 1) <= SHORT_HORIZON
@@ -164,7 +170,8 @@ class Boundary:
         return partial
 
     def decide(self, partial: Partial, decision: Commitment) -> Partial:
-        child, (need, meet) = partial.copy(), decision
+        child = partial.copy()
+        (need, meet) = decision
         if meet:
             self._spread(child, self._deepen(child, need))
         else:
@@ -211,14 +218,18 @@ class Boundary:
             partial.kept.append(slot)
             links += partial.waiting.pop(slot, ())
             for scene in (scene for scene in self.scenes if scene.starts_at_news):
-                process, news = scene.process, self.slots.arrival(slot, scene.t + 1)
+                process = scene.process
+                news = self.slots.arrival(slot, scene.t + 1)
                 if scene.t < process.horizon and news in process.timeline and process.is_new(news, scene.t + 1):
                     links.append(WalkEnd(scene, news * STATES + START, "->", None))
         partial.low[slot] = max(partial.low[slot], need.depth)
         return links
 
     def _spread(self, partial: Partial, links: list[WalkEnd]) -> None:
-        low, high, seen, is_action = partial.low, partial.high, partial.seen, self.slots.is_action
+        low = partial.low
+        high = partial.high
+        seen = partial.seen
+        is_action = self.slots.is_action
         for link in links:
             scene = link.scene
             need, pin, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
@@ -279,7 +290,8 @@ class Boundary:
         return False
 
     def _dead_end(self, cause: Cause, partial: Partial, link: WalkEnd) -> DeadEnd:
-        trail, scene = link.trail(), link.scene
+        trail = link.trail()
+        scene = link.scene
         blame = EVERY_SLOT if self.screens_everything else sum({1 << s for s in self._blamed(cause, partial, trail)})
         walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
         path = walk.reversed().path().map(self.slots.template.vertex)

@@ -164,7 +164,8 @@ class Branching:
         return tightest[0] if tightest else None
 
     def _lesson(self, finding: Finding, depths: Depths) -> Lesson:
-        failure, wanted = finding.failure, repairs(self.slots, finding)
+        failure = finding.failure
+        wanted = repairs(self.slots, finding)
         assert failure
         is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
         is_confounding |= failure.path.vertices[0].is_natural
@@ -172,7 +173,8 @@ class Branching:
             blame = sum({1 << slot for slot, _ in (*premises, *wanted)})
             blame = EVERY_SLOT if premises and self.boundary.screens_everything else blame
         else:
-            premises, blame = [Need(*need) for need in enumerate(depths) if need[1]], EVERY_SLOT
+            premises = [Need(*need) for need in enumerate(depths) if need[1]]
+            blame = EVERY_SLOT
         cause: Cause = "confounding" if is_confounding else "not allowed"
         return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step, failure.horizon))
 
@@ -183,7 +185,8 @@ class Branching:
         None if that cannot be said of this path.
         """
         path, template = failure.path, self.slots.template
-        process, colliders = self.slots.problem.at(failure.horizon), path.colliders()
+        process = self.slots.problem.at(failure.horizon)
+        colliders = path.colliders()
         others = [template.number(v) for v in path.vertices[1:-1] if v not in colliders]
         if (
             any(v.set_by_policy for v in path.vertices)

@@ -21,7 +21,8 @@ def implied_independencies(timeline: Timeline) -> Iterator[Independence]:
     """One for each pair of observed vertices that some observed set separates, with a minimal such set."""
     arrays = Arrays(timeline, timeline.vertices(timeline.first))
     arrays.observed &= arrays.vertices >= 0  # Logs need not hold what came before step 1.
-    observed, nothing = arrays.listed(arrays.observed), arrays.mask(())
+    observed = arrays.listed(arrays.observed)
+    nothing = arrays.mask(())
     for position, later in enumerate(observed):
         adjacent = {other for arrow in ARROWS for other in timeline.neighbours(later, arrow)}
         for earlier in observed[:position]:

@@ -79,5 +79,6 @@ class _Measuring:
         hidden = tuple(Term(term.name) for term in self._model.latents if term.name not in measured)
         if self._only_allows:
             # Then every question is one about the same model, and shares the work done on it.
-            wish, hidden = replace(wish, forbidden=(*wish.forbidden, *hidden)), ()
+            wish = replace(wish, forbidden=(*wish.forbidden, *hidden))
+            hidden = ()
         return find_states(self._slots(hidden), wish, 1, work, polish=0, branching=self._branching).states

@@ -25,8 +25,10 @@ class Digraph:
     def __init__(self, size: int, edges: Pairs) -> None:
         self.size = size
         matrix: csr_array[np.float64] = csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=(size, size))
-        self._starts, self._heads = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
-        self._degrees, self._ones = np.diff(self._starts), np.ones(matrix.nnz + size)
+        self._starts = matrix.indptr.astype(np.int32)
+        self._heads = matrix.indices.astype(np.int32)
+        self._degrees = np.diff(self._starts)
+        self._ones = np.ones(matrix.nnz + size)
 
     def successors(self, node: int) -> list[int]:
         heads: list[int] = self._heads[self._starts[node] : self._starts[node + 1]].tolist()
@@ -50,7 +52,9 @@ class MixedGraph:
     """Vertices 0..size-1."""
 
     def __init__(self, size: int, directed: Pairs, bidirected: Pairs) -> None:
-        self.size, self.directed, self.bidirected = size, directed, bidirected
+        self.size = size
+        self.directed = directed
+        self.bidirected = bidirected
 
     def __contains__(self, vertex: int) -> bool:
         return 0 <= vertex < self.size
@@ -97,7 +101,10 @@ class Cuts:
     def __init__(
         self, graph: MixedGraph, left: Mask, right: Mask, allowed: Mask, required: Mask, others: Mask | None = None
     ) -> None:
-        self.graph, self.left, self.right, self.required = graph, left, right, required
+        self.graph = graph
+        self.left = left
+        self.right = right
+        self.required = required
         named = left | right | required
         ancestors = graph.up.reached(named if others is None else named | others)
         self.candidates = allowed & ancestors & ~named
@@ -135,7 +142,9 @@ class Cuts:
         # A vertex is entered at v and left at v + 2 size, and only that hop can be cut.
         tails, heads = self.graph.moral_edges
         tails, heads = (ends[~self._stops(np.zeros(size, dtype=bool))[tails]] for ends in (tails, heads))
-        own, source, sink = np.arange(size), 3 * size, 3 * size + 1
+        own = np.arange(size)
+        source = 3 * size
+        sink = 3 * size + 1
         left, right = np.flatnonzero(self.left), np.flatnonzero(self.right)
         rows = np.concatenate([own, np.where(tails < size, tails + 2 * size, tails), np.full(len(left), source), right])
         columns = np.concatenate([own + 2 * size, heads, left, np.full(len(right), sink)])

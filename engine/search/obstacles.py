@@ -27,14 +27,17 @@ def obstacles(slots: Slots, dead_ends: Iterable[DeadEnd]) -> list[Obstacle]:
     """One that stops every state, or else one of each cause. Steps are moved as early as they can go."""
     found, extent = [], slots.problem.extent
     for dead_end in sorted(dead_ends, key=lambda dead_end: dead_end.cause):
-        path, t, left_out = dead_end.path, dead_end.step, []
+        path = dead_end.path
+        t = dead_end.step
+        left_out = []
         if path:
             colliders = path.colliders()
             blockers = (v for v in path.vertices[1:-1] if v not in colliders)
             left_out = [v.name for v in blockers if slots.needs_for(v, t, dead_end.horizon)]
             earliest = min([t, *(v.step for v in path.vertices if v.step is not None)])
             gap = 0 if extent.head or extent.tail else max(0, earliest - 1)
-            path, t = path.map(methodcaller("shifted", -gap)), t - gap
+            path = path.map(methodcaller("shifted", -gap))
+            t = t - gap
         found.append(Obstacle(dead_end.cause, path, t, list(dict.fromkeys(left_out))))
         if not dead_end.blame:
             return found[-1:]

@@ -50,7 +50,9 @@ class _OSet:
     """In the graph whose causal paths have lost their first edges. `core` is the boundary among ancestors alone."""
 
     def __init__(self, cuts: Cuts, allowed: Mask, core: Mask) -> None:
-        self.cuts, self.graph, self.core = cuts, cuts.graph, core
+        self.cuts = cuts
+        self.graph = cuts.graph
+        self.core = core
         self.allowed = cuts.candidates | (allowed & ~cuts.left & ~self.graph.down.reached(cuts.right))
         unrelated = self.allowed & ~self._connected(cuts.left, cuts.candidates | cuts.required)
         boundary = self._boundary(unrelated)

@@ -56,7 +56,8 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
         checker = Checker(Problem(slots.template, candidate), budget)
         finding = next((f for f in map(checker.criterion, criteria) if not (f.holds and f.complete)), None)
         if finding is None:
-            added, dropped = sorted(set(met(depths)) - held), sorted(held.difference(met(depths)))
+            added = sorted(set(met(depths)) - held)
+            dropped = sorted(held.difference(met(depths)))
             terms = (tuple(dict.fromkeys(map(slots.term, needs))) for needs in (added, dropped))
             return Repair(next(terms), next(terms), candidate)
         for slot, depth in _changes(slots, finding, depths):

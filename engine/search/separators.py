@@ -76,7 +76,8 @@ class Separators:
         arrays = arrays or Arrays.around(request.timeline, request.left | request.right | request.required)
         self.arrays = arrays
         left, right, required = map(arrays.mask, (request.left, request.right, request.required))
-        graph, self.allowed = arrays.graph, arrays.observed & ~arrays.mask(request.forbidden)
+        graph = arrays.graph
+        self.allowed = arrays.observed & ~arrays.mask(request.forbidden)
         if adjusting:
             on_causal_path = graph.down.reached(left) & graph.up.reached(right, dead_ends=left) & ~left
             self.allowed &= ~graph.down.reached(on_causal_path)

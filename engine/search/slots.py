@@ -49,7 +49,8 @@ class Slots:
     """
 
     def __init__(self, template: Template, numbered: int = 0) -> None:
-        self.template, self.problem = template, Problem(template, State(""))
+        self.template = template
+        self.problem = Problem(template, State(""))
         self.problem.extent |= Extent(head=numbered)
         self.is_regime = bool(template.horizon) and template.periodic.isdisjoint(template.actions)
         typical = 2 * self.problem.extent.margin
@@ -119,7 +120,8 @@ class Slots:
         horizon, typical = self.template.horizon, 2 * problem.extent.margin
         is_whole = horizon and (self.is_regime or horizon <= max(typical, SHORT_HORIZON))
         process = problem.at(horizon if is_whole and horizon else typical)
-        needs, pinned = set(), _pinned(state)
+        needs = set()
+        pinned = _pinned(state)
         for t in range(1, process.horizon + 1) if is_whole or state.overrides else [process.horizon]:
             for term in process.members(t):
                 for vertex in process.timeline.select(term, t):

@@ -127,11 +127,13 @@ def _branch_and_bound(
     try:
         for depths in search.states(low, high, is_hopeless):
             # Shrinking a state meets dead ends of its own, which say nothing about the question asked.
-            dead_ends, left = dict(search.dead_ends), budget.left
+            dead_ends = dict(search.dead_ends)
+            left = budget.left
             budget.left = work
             spare = _sparing(search, depths, low, high, unwelcome) if unwelcome else depths
             minimal.append(next(search.states(low, spare, frugal=range(len(slots)))) if wish.minimal else spare)
-            search.dead_ends, budget.left = dead_ends, left - (work - budget.left)
+            search.dead_ends = dead_ends
+            budget.left = left - (work - budget.left)
             minimal.sort(key=size)
             if len(minimal) == limit:
                 budget.left = min(budget.left, polish * limit)

@@ -37,7 +37,10 @@ class Drawing:
     ) -> None:
         """The indexed columns begin with `past` rows for the steps before step 1."""
         self.past = past
-        self.block, self.kernels, self.discount, self.random = block, kernels, float(discount), random
+        self.block = block
+        self.kernels = kernels
+        self.discount = float(discount)
+        self.random = random
         self.size = len(block.totals)
         self._live: Array | None = None
         """The episodes that are not over. None is all of them."""
@@ -63,14 +66,17 @@ class Drawing:
             cells = self._cells(source, window)
             return cells if len(cells) == len(window) else repeat(cells[0], len(window))
 
-        kernels, size, random = [self.kernels[task] for task in tasks], self.size, self.random
+        kernels = [self.kernels[task] for task in tasks]
+        size = self.size
+        random = self.random
         views = (zip(*map(rows, (*task.inputs, task.target)), strict=True) for task in tasks)
         for step in zip(*views, strict=True):
             for kernel, cells in zip(kernels, step, strict=True):
                 cells[-1][...] = kernel(Frame(cells[:-1], size, random))
 
     def _at_once(self, task: Task, window: range) -> None:
-        live, shape = self._live, (len(window), self.size)
+        live = self._live
+        shape = (len(window), self.size)
 
         def flat(cells: Array) -> Any:
             if cells.shape == (1,):
@@ -159,7 +165,8 @@ def _feedback_loops(tasks: Sequence[Task]) -> list[tuple[list[Task], bool]]:
     for n, own in enumerate(parents):
         for parent in own:
             readers[parent].append(n)
-    ungrouped, groups = set(range(len(tasks))), []
+    ungrouped = set(range(len(tasks)))
+    groups = []
     for first in depth_first(range(len(tasks)), readers.__getitem__)[0]:
         if first in ungrouped:
             group = sorted(reachable([first], lambda n: ungrouped.intersection(parents[n])))

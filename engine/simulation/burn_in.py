@@ -28,10 +28,14 @@ class BurnIn:
     """Picklable, so that blocks can be drawn elsewhere. With domains, columns hold positions in them."""
 
     def __init__(self, prelude: Prelude, kernels: Mapping[Task, TaskFunction], domains: Mapping[str, Array]) -> None:
-        self.periodic, self.baseline = prelude.periodic, prelude.baseline
-        self.lag, self.depth = prelude.lag, prelude.depth
-        self._first, self._step = prelude.opening(prelude.memory), prelude.step
-        self._kernels, self._domains = kernels, domains
+        self.periodic = prelude.periodic
+        self.baseline = prelude.baseline
+        self.lag = prelude.lag
+        self.depth = prelude.depth
+        self._first = prelude.opening(prelude.memory)
+        self._step = prelude.step
+        self._kernels = kernels
+        self._domains = domains
         self._limit: Limit | None = None
         with suppress(NotFinite):
             self._limit = limiting_law(prelude, prelude.memory)
@@ -70,7 +74,8 @@ class BurnIn:
 
     def _settling_time(self) -> int:
         """The steps after which a pilot's variables have the laws that they have much later."""
-        drawing, steps = self._started(_PILOT_EPISODES, np.random.default_rng(0)), 0
+        drawing = self._started(_PILOT_EPISODES, np.random.default_rng(0))
+        steps = 0
         samples: dict[int, dict[str, Array]] = {}
         columns = drawing.block.columns
         while steps < _LONGEST_PILOT:

@@ -63,10 +63,15 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
 
 def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
     """Step by step until the law repeats, and then over all the whole periods that are left at once."""
-    discount, period, drift = schedule.template.model.discount, len(passages), None
-    mark, marked, done = tally.chances, 0, 0
+    discount = schedule.template.model.discount
+    period = len(passages)
+    drift = None
+    mark = tally.chances
+    marked = 0
+    done = 0
     while len(steps) - done > 2 * period:
-        before, tally = tally, _after(schedule, passages, tally, steps[done : done + period])
+        before = tally
+        tally = _after(schedule, passages, tally, steps[done : done + period])
         done += period
         if not has_settled(before.chances, tally.chances):
             # Brent's way to find a longer period: compare with a mark that is moved ever more rarely.
@@ -76,7 +81,8 @@ def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, 
                 mark, marked = tally.chances, done
             drift = None
             continue
-        repeats, gain = (len(steps) - done) // period, tally.mean - before.mean
+        repeats = (len(steps) - done) // period
+        gain = tally.mean - before.mean
         rest = steps[done + repeats * period :]
         if discount < 1:
             if discount ** steps[done - 1] < SETTLED**2:
@@ -91,7 +97,8 @@ def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, 
             return _after(schedule, passages, tally, rest)
         # Where some rows earn more for ever, as with a baseline variable, the excess drifts and each period adds more.
         earlier, drift = drift, tally.excess - before.excess
-        growth, size = 0.0, np.abs(drift).sum()
+        growth = 0.0
+        size = np.abs(drift).sum()
         if size <= SETTLED * (np.abs(tally.excess).sum() + abs(gain)) + NEGLIGIBLE:
             drift = 0 * drift
         elif earlier is not None and np.abs(drift - earlier).sum() <= _STEADY * size:
@@ -149,7 +156,8 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
                     visits += (stop - k) * chances
                     break
                 visits += chances
-                before, chances = chances, _carried(passage, chances)[0]
+                before = chances
+                chances = _carried(passage, chances)[0]
                 is_steady = k < steps[-1] and has_settled(before, chances)
             if first:
                 shown = frozenset((*stage.watched, *[OVER] * stage.can_end))
@@ -166,7 +174,8 @@ def _carried(passage: StageKernel, weights: Array) -> tuple[Array, Array]:
         if step.ndim == 1:
             earnings = weights * step
         else:
-            weights, earnings = step @ weights, None if earnings is None else step @ earnings
+            weights = step @ weights
+            earnings = None if earnings is None else step @ earnings
     return weights, np.zeros(len(weights)) if earnings is None else earnings
 
 
@@ -183,7 +192,9 @@ def _stretches(
 ) -> Iterator[Cycle]:
     """Without `in_rounds`, each has one passage."""
     for stage, steps, kept in _lives(schedule):
-        mark, since, patience = support, 0, 1
+        mark = support
+        since = 0
+        patience = 1
         while steps and support.size:
             progress("working out the exact law", steps[0] / (schedule.horizon + 1))
             lap = [passages.through(stage, steps[0], support, kept, moves_on=True)]
@@ -192,8 +203,12 @@ def _stretches(
             repeats = len(steps) // len(lap) if lap[-1].end is support and not stage.is_timed else 1
             yield Cycle(stage, steps[: repeats * len(lap)], support, tuple(lap))
             if since >= patience:
-                mark, since, patience = support, 0, 2 * patience
-            support, steps, since = lap[-1].end, steps[repeats * len(lap) :], since + len(lap)
+                mark = support
+                since = 0
+                patience = 2 * patience
+            support = lap[-1].end
+            steps = steps[repeats * len(lap) :]
+            since = since + len(lap)
 
 
 def _lives(schedule: Schedule) -> list[tuple[Program, range, frozenset[Slot]]]:

@@ -23,7 +23,8 @@ CATEGORICAL: Final = {b"statewise": b"categories"}
 
 def long_rows(episodes: Episodes, logs: Logs, spell: Callable[[str], str] = str) -> Any:
     """An Arrow table. A cell is empty where its variable does not exist."""
-    size, steps = len(episodes.ids), logs.steps
+    size = len(episodes.ids)
+    steps = logs.steps
     table = {
         _unused("id", logs.names): np.repeat(episodes.ids, steps),
         _unused("time", logs.names): np.tile(np.arange(1, steps + 1), size),
@@ -41,9 +42,12 @@ def long_rows(episodes: Episodes, logs: Logs, spell: Callable[[str], str] = str)
 def dataframe(logs: Logs, count: int) -> Any:
     with needs_extra("logs"):
         import pandas  # noqa: F401
-    tables, cells, seen = [], 0, 0
+    tables = []
+    cells = 0
+    seen = 0
     for episodes in logs.blocks(logs.names):
-        cells, seen = cells + int(episodes.lengths.sum()) * (len(logs.names) + 2), seen + len(episodes.ids)
+        cells = cells + int(episodes.lengths.sum()) * (len(logs.names) + 2)
+        seen = seen + len(episodes.ids)
         # Episodes may end early, so those seen so far say how large the whole would be.
         if (expected := cells * count // seen) > MAX_FRAME_CELLS:
             raise Error(
@@ -62,9 +66,11 @@ def writing(path: Path, logs: Logs) -> Iterator[Callable[[Episodes], None]]:
     def write(episodes: Episodes) -> None:
         nonlocal writer
         if path.suffix.lower() == ".parquet":
-            kind, table = parquet.ParquetWriter, _with_categories_marked(long_rows(episodes, logs), logs)
+            kind = parquet.ParquetWriter
+            table = _with_categories_marked(long_rows(episodes, logs), logs)
         else:
-            kind, table = csv.CSVWriter, long_rows(episodes, logs, guarded)
+            kind = csv.CSVWriter
+            table = long_rows(episodes, logs, guarded)
             table = table.rename_columns(list(map(guarded_name, table.column_names)))
         writer = writer or stack.enter_context(kind(file, table.schema))
         writer.write_table(table)

@@ -71,11 +71,14 @@ def _limit(prelude: Prelude, wanted: Set[Slot]) -> Limit:
 
 def _recurring(prelude: Prelude, kept: frozenset[Slot]) -> tuple[StageKernel, Support, Array]:
     """Step on until the same joint values come again: that step, those values, and their chances so far."""
-    passages, slots = StageKernels(), frozenset(slot.moved(1) for slot in kept)
+    passages = StageKernels()
+    slots = frozenset(slot.moved(1) for slot in kept)
     passage = passages.through(prelude.opening(slots), 0, Support({}, 1), slots, moves_on=False)
-    chances, seen = np.ones(1), set()
+    chances = np.ones(1)
+    seen = set()
     for _ in range(_MAX_GROWTH):
-        support, chances = passage.end, _after(passage, chances)
+        support = passage.end
+        chances = _after(passage, chances)
         seen.add(support)
         passage = passages.through(prelude.step, -1, support, kept, moves_on=True)
         if passage.end is support:
@@ -89,7 +92,8 @@ def _settled(passage: StageKernel, chances: Array) -> Array:
     work = sum(step.nnz + 2_000 for step in passage.steps)
     mark = chances
     for count in range(1, _MAX_WORK // max(1, work)):
-        before, chances = chances, _after(passage, chances)
+        before = chances
+        chances = _after(passage, chances)
         if has_settled(before, chances):
             return chances
         if has_settled(mark, chances) and not np.allclose(before, chances, rtol=1e-9, atol=0):

@@ -32,9 +32,13 @@ class SimulatedLogs:
         self, schedule: Schedule, episodes: int, seed: int, with_latents: bool = False, executor: Executor | None = None
     ) -> None:
         template = schedule.template
-        self.schedule, self.episodes, self.seed, self._executor = schedule, episodes, seed, executor
+        self.schedule = schedule
+        self.episodes = episodes
+        self.seed = seed
+        self._executor = executor
         self.names = template.names if with_latents else template.observed_names
-        self._sampler, self._kept = Sampler(schedule), list[DrawnBlock]()
+        self._sampler = Sampler(schedule)
+        self._kept = list[DrawnBlock]()
         self._visibility = Visibility(schedule, self.names)
         self.history = self._sampler.history
         """How many first rows of each episode came before its step 1."""
@@ -59,7 +63,8 @@ class SimulatedLogs:
 
     def draw(self, progress: Progress, write: Callable[[Episodes], None] | None = None) -> Summary:
         """Sample the episodes. They are kept if they fit, unless they are handed to `write`."""
-        sampler, summary = self._sampler, Summary()
+        sampler = self._sampler
+        summary = Summary()
         size = self.episodes * sum(sampler.heights[name] for name in self.names) * sampler.dtype.itemsize
         keeps = not write and size <= KEPT_BYTES
         with finite_totals():
@@ -96,7 +101,8 @@ class SimulatedLogs:
             yield Episodes(columns, self.history + self._visibility.lengths(stops, size), ids, blanks=blanks)
 
     def _blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
-        template, mask = self.schedule.template, self._visibility.blanks(name, stops, size)
+        template = self.schedule.template
+        mask = self._visibility.blanks(name, stops, size)
         is_numbered = template.numbers[name] in template.numbered
         if not self.history or self._sampler.heights[name] == 1 or (mask is None and not is_numbered):
             return mask

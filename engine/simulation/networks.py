@@ -68,7 +68,8 @@ def network_of(template: Template, budget: Budget, first: int = 1) -> Network:
             raise Error(f"the model has no `{vertex}` at horizon {schedule.horizon}")
         return domains[vertex]
 
-    network, table_of = Network(laws.__getitem__, domain), cache(_table)
+    network = Network(laws.__getitem__, domain)
+    table_of = cache(_table)
     for stage, steps in runs:
         for k, task in ((k, task) for k in steps for task in stage.tasks):
             if task.target is None:

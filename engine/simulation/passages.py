@@ -52,7 +52,9 @@ class StageKernels:
         key = (stage, stage.is_timed and k, start, kept, moves_on)
         if key not in self._known:
             if self._cached > _CACHED_OUTCOMES or self._bytes > MAX_BYTES // 10:
-                self._known, self._cached, self._bytes = {}, 0, 0
+                self._known = {}
+                self._cached = 0
+                self._bytes = 0
             steps, support = [], start
             for task, alive in _in_thrifty_order(needed(stage, kept), kept | {OVER} if stage.can_end else kept):
                 step, support = self._step(task, k, support, alive)

@@ -63,7 +63,8 @@ class Prelude:
 
     def _seed(self, name: str) -> Task:
         """A variable starts as it would at step 1, if it has a mechanism for that which reads nothing."""
-        model, words = self.schedule.template.model, self.schedule.vocabulary.categories.get(name)
+        model = self.schedule.template.model
+        words = self.schedule.vocabulary.categories.get(name)
         rule = rule_at(model.mechanisms, name, 1, self.schedule.horizon)
         assert rule
         if inputs_of(with_params(rule.expression, model.params)):

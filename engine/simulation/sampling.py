@@ -32,7 +32,9 @@ class Sampler:
     def __init__(self, schedule: Schedule, is_paired: bool = False) -> None:
         """A paired one uses common random numbers, which a look-up in tables cannot."""
         template = schedule.template
-        self.horizon, self.discount, self.runs = schedule.horizon, template.model.discount, schedule.runs
+        self.horizon = schedule.horizon
+        self.discount = template.model.discount
+        self.runs = schedule.runs
         prelude = Prelude(schedule) if template.is_running else None
         self.history = prelude.history if prelude else 0
         """How many rows of a block's indexed columns lie before step 1."""
@@ -70,7 +72,8 @@ class Sampler:
         chunks = ((number, min(size, episodes - first)) for number, first in enumerate(range(0, episodes, size)))
         # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.
         abandoned = None if executor else Event()
-        task, done = partial(self._block, seed, names, traced, abandoned), 0
+        task = partial(self._block, seed, names, traced, abandoned)
+        done = 0
         progress("simulating", 0)
         for block in map_chunks(task, chunks, executor, on_exit=abandoned.set if abandoned else None):
             done += len(block.totals)

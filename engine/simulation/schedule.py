@@ -170,7 +170,8 @@ class Schedule:
         return all(template.step_of(vertex) is None for vertex in ancestors)
 
     def _stage(self, k: int) -> Program:
-        timeline, steps = self.timeline, range(max(1, k), k + 2)
+        timeline = self.timeline
+        steps = range(max(1, k), k + 2)
         variables = (variable for variable in range(len(self.template.names)) if variable not in self.baseline)
         candidates = (vertex for variable in variables for vertex in timeline.copies(variable, steps))
         drawn = [task for v in candidates if timeline.known(v) == k + 1 for task in self._draws(v, k)]
@@ -212,7 +213,8 @@ class Schedule:
         return next((term for term in naturals if action in self.timeline.select(term, k)), None)
 
     def _has_natural_slot(self, vertex: int) -> bool:
-        name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
+        name = self.template.vertex(vertex).name
+        t = self.timeline.step(vertex)
         return name in self._read_naturally and t > 0 and self._rules.at(name, t) is not None
 
     def _draws(self, vertex: int, k: int) -> Iterator[Task]:
@@ -222,7 +224,8 @@ class Schedule:
 
     def _draw(self, vertex: int, k: int, chosen: Expression | None) -> Task:
         """By the policy's rule `chosen`, or else by the mechanism."""
-        name, t = self.template.vertex(vertex).name, self.timeline.step(vertex)
+        name = self.template.vertex(vertex).name
+        t = self.timeline.step(vertex)
         own = self._mechanisms.at(name, t)
         if chosen is not None:
             expression, label = chosen, self._rules.label

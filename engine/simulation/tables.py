@@ -35,7 +35,8 @@ class Lookup:
         ]
         size = prod(radix for _, radix in self.radices)
         self.cells: Array = outcomes.values
-        self.bits, self.has_leftovers = 0, False
+        self.bits = 0
+        self.has_leftovers = False
         if task.target is None:
             return
         self.cells = self.codes = np.searchsorted(domains[task.target.name], outcomes.values).astype(np.uint8)

@@ -29,7 +29,8 @@ class Summary:
     squares: float = 0.0
 
     def add(self, totals: Array) -> None:
-        mean, count = totals.mean(), self.count + len(totals)
+        mean = totals.mean()
+        count = self.count + len(totals)
         self.squares += float(
             np.square(totals - mean).sum() + (mean - self.mean) ** 2 * self.count * len(totals) / count
         )
@@ -57,7 +58,8 @@ class Worth(NamedTuple):
 def worth(schedule: Schedule, progress: Progress, executor: Executor | None = None) -> Worth:
     if isinstance(found := exact_worth(schedule, progress), Worth):
         return found
-    sampler, summary = Sampler(schedule), Summary()
+    sampler = Sampler(schedule)
+    summary = Summary()
     episodes = episodes_for(sampler)
     with finite_totals():
         # The same policy always gives the same figures.

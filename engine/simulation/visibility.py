@@ -13,7 +13,8 @@ class Visibility:
 
     def __init__(self, schedule: Schedule, names: Collection[str]) -> None:
         template, horizon = schedule.template, schedule.horizon
-        self._schedule, self._never = schedule, horizon + 2
+        self._schedule = schedule
+        self._never = horizon + 2
         heights = {name: horizon + 1 if template.is_indexed(template.numbers[name]) else 1 for name in names}
         self._drawn = {name: np.full(height, self._never, np.int32) for name, height in heights.items()}
         """For each row of a variable, the stage that draws it."""
@@ -39,7 +40,8 @@ class Visibility:
     def blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
         """By row and episode. None if there are none."""
         drawn = self._drawn[name][: self.steps, None]
-        last, stops = np.full(1, self._never - 1), self._settled(stops)
+        last = np.full(1, self._never - 1)
+        stops = self._settled(stops)
         if OVER in stops:
             last = stops[OVER]
         if LOST in stops:
@@ -64,7 +66,8 @@ class Visibility:
 
     def _hide(self, steps: Array) -> None:
         """Censoring hides all that the stage had not yet shown."""
-        order, k = self._schedule.order, int(steps[0])
+        order = self._schedule.order
+        k = int(steps[0])
         loss = next(filter(None, order.losses(k)), None)
         if not (loss and order.censored and k):
             return

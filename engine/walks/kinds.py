@@ -31,7 +31,8 @@ class Kind:
     """`arrows[state]` may come next, and the walk may stop in the states `ends`."""
 
     def __init__(self, name: str, arrows: Mapping[int, tuple[Arrow, ...]], ends: tuple[int, ...]) -> None:
-        self.name, self.ends = name, ends
+        self.name = name
+        self.ends = ends
         self.moves: tuple[tuple[Moves, ...], ...] = tuple(
             tuple(_moves(arrows.get(state, ()), state, conditioned) for conditioned in (False, True))
             for state in range(STATES)

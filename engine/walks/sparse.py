@@ -28,7 +28,8 @@ class SparseProduct:
     """
 
     def __init__(self, size: int, edges: Mapping[Arrow, Adjacency], kind: Kind) -> None:
-        self.edges, self.kind = edges, kind
+        self.edges = edges
+        self.kind = kind
         pairs = {arrow: _pairs(adjacency) for arrow, adjacency in edges.items()}
         self._vertex_at = np.array([-1, *_causal_order(size, edges["->"], pairs["->"][1])])
         rank = np.argsort(self._vertex_at)[1:]
@@ -45,7 +46,8 @@ class SparseProduct:
                 for allowed, slots in zip(kind.moves[state], columns, strict=True):
                     slots.append(_node(rank[heads], next_state) if (arrow, next_state) in allowed else rows[-1])
         # One more node, which nothing leads to, takes the slots of the rows that a search cuts off at the end.
-        row, nodes = np.concatenate(rows), 2 * (size + 1) + 1
+        row = np.concatenate(rows)
+        nodes = 2 * (size + 1) + 1
         order = np.argsort(row, kind="stable")
         self._outside, self._inside = (np.concatenate(slots)[order].astype(np.int32) for slots in columns)
         self._starts = np.searchsorted(row[order], np.arange(nodes + 1)).astype(np.int32)
@@ -70,13 +72,15 @@ class SparseProduct:
         for window in (range(min(ends), max(ends) + 1), range(1, last + 1)):
             order, previous = self._search(openings, given, window)
             if reached := [goal for goal in goals if previous[goal] >= 0]:
-                nodes, back = [int(order[np.isin(order, reached).argmax()])], previous.data
+                nodes = [int(order[np.isin(order, reached).argmax()])]
+                back = previous.data
                 while (node := back[nodes[-1]]) != _ROOT:
                     nodes.append(node)
                 ranks, is_head = np.divmod(nodes[::-1], 2)
                 vertices = [openings[nodes[-1]], *self._vertex_at[ranks].tolist()]
                 return self._walk(vertices, [START, *np.where(is_head, HEAD, TAIL).tolist()], given)
-            first, final = int(order[1:].min(initial=2 * window.start)) // 2, int(order.max()) // 2
+            first = int(order[1:].min(initial=2 * window.start)) // 2
+            final = int(order.max()) // 2
             if first >= window.start and min(final, last) < window.stop:
                 break
         return None
@@ -85,7 +89,9 @@ class SparseProduct:
         self, openings: Collection[int], given: Collection[int], window: range
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Search with the rows within an edge of the window emptied. The root borrows the slots just before it."""
-        slots, starts, first_slot = self._matrix.indices, self._matrix.indptr, self._first_slot
+        slots = self._matrix.indices
+        starts = self._matrix.indptr
+        first_slot = self._first_slot
         conditioned = [slice(first_slot[self.rank[v]], first_slot[self.rank[v] + 1]) for v in given]
         from_root = slice(first_slot[window.start] - len(openings), first_slot[window.start])
         before = slice(2 * max(0, window.start - self._span), 2 * window.start)

@@ -31,7 +31,9 @@ class Document:
     """Making one reads its declarations. Its checks run later, in a thread, and stop once it is stale."""
 
     def __init__(self, text: TextDocument, codec: PositionCodec) -> None:
-        self.uri, self.version, self._codec = text.uri, text.version, codec
+        self.uri = text.uri
+        self.version = text.version
+        self._codec = codec
         whole = text.source.encode(errors="replace").decode()  # An editor may hold half of a surrogate pair.
         self.source = Source(whole, text.path, Path(text.path) if text.uri.startswith("file:") else None)
         self.script, self._syntax_errors = parse_past_errors(self.source)
@@ -95,7 +97,9 @@ class Document:
 
     def _meanings(self, name: str) -> Iterator[str]:
         workspace = self.declared.workspace
-        model, states, policies = workspace.model, workspace.declared.states, workspace.declared.policies
+        model = workspace.model
+        states = workspace.declared.states
+        policies = workspace.declared.policies
         for role, terms in (("action", model.actions), ("latent", model.latents)):
             yield from (f"{role} {term}" for term in terms if term.name == name)
         edges = (edge for edge in model.edges if edge.pairings and name in (edge.source.name, edge.target.name))

@@ -54,9 +54,11 @@ def _contrast(result: results.Estimate, paint: Paint) -> Iterator[str]:
 def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
     """One line for each subgroup, policy and step. What a headline says already is left out."""
     found = list(entries(result))
-    first, has_headline = found[0], len(result.rows) == 1 and not result.rows[0].group
+    first = found[0]
+    has_headline = len(result.rows) == 1 and not result.rows[0].group
     table = {name: [str(entry.row.group[name]) for entry in found] for name in first.row.group}
-    header, cells = list(table), list(table.values())
+    header = list(table)
+    cells = list(table.values())
     if len({entry.row.policy for entry in found}) > 1:
         header.append("policy")
         cells.append([entry.row.policy or "" for entry in found])

@@ -35,7 +35,8 @@ def _tested(result: GraphTest, paint: Paint) -> Iterator[str]:
         yield f"{paint('contradicted', 'bad')} (p {_chance(result.p)}; {scope})"
         if isinstance(result, StateTest):
             yield f"given the state and the action, the forgotten {rejected[0].left} still predicts {rejected[0].right}"
-            header, rows = ["forgotten", "predicts"], [[test.left, test.right] for test in rejected]
+            header = ["forgotten", "predicts"]
+            rows = [[test.left, test.right] for test in rejected]
         else:
             header = ["the graph says, and the logs deny"]
             rows = [[f"{t.left} _||_ {t.right}{' | ' * bool(t.given)}{', '.join(t.given)}"] for t in rejected]

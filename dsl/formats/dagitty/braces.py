@@ -87,7 +87,8 @@ def _closing(source: Source, start: int) -> int:
 
 class _Reader:
     def __init__(self, source: Source) -> None:
-        self.source, self.sketch = source, Sketch()
+        self.source = source
+        self.sketch = Sketch()
 
     def group(self, tree: Tree[Any]) -> dict[str, Span]:
         """Read the statements of a group, and return all the vertices in it."""

@@ -38,7 +38,8 @@ def plot_estimate(result: Estimate, path: Path | None = None) -> str:
 
 def _curves(result: Estimate) -> "Chart":
     """A row of panels for each subgroup: the policies' own curves and, beside them, their differences."""
-    arms, contrasts = _by_group(result.arms or result.rows), _by_group(result.rows)
+    arms = _by_group(result.arms or result.rows)
+    contrasts = _by_group(result.rows)
     _require_at_most(MAX_PANELS, len(arms), "subgroups")
     names = [arm.policy or "" for arm in arms[0]]
     columns = 2 if result.baseline else 1
@@ -57,7 +58,8 @@ def _curves(result: Estimate) -> "Chart":
         panels[0, 0].set_ylim(bottom=0)
     for axes in panels[-1]:
         axes.set_xlabel("Step")
-    handles, labels = list[object](curves), [fill(name, _LONGEST_NAME) for name in names]
+    handles = list[object](curves)
+    labels = [fill(name, _LONGEST_NAME) for name in names]
     across = max(1, int(chart.get_figwidth() / (0.8 + _LETTER * max(map(len, labels)))))
     bands = None if result.exact else "Bands are pointwise 95% intervals"
     legend(chart, handles, labels, loc="outside lower center", ncols=across, title=bands, title_fontsize="small")

@@ -13,7 +13,8 @@ def plot_sensitivity(result: Sensitivity, path: Path | None = None) -> str:
     """Writes the figure, if there is a path, and returns it as SVG."""
     with chart_style():
         chart = new_figure(6, 3.8)
-        axes, points = chart.subplots(), result.by_strength
+        axes = chart.subplots()
+        points = result.by_strength
         strengths = [point.confounding for point in points]
         shown = {"Bounds": ([point.bounds for point in points if point.bounds], 0.55)}
         if intervals := [point.interval for point in points if point.interval]:

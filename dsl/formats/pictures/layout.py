@@ -36,7 +36,8 @@ def lay_out(graph: Unrolled, emphasis: Emphasis) -> Picture:
     graph = _without_orphans(graph, emphasis)
     by_label = _nodes(graph, emphasis)
     place(graph, by_label)
-    nodes, families = list(by_label.values()), _families(graph, emphasis)
+    nodes = list(by_label.values())
+    families = _families(graph, emphasis)
     route(nodes, families)
     links = sorted((link for family in families for link in family), key=lambda link: link.on_witness)
     picture = Picture(_crop(nodes, links), nodes, links, [], [])
@@ -62,7 +63,8 @@ def _without_orphans(graph: Unrolled, emphasis: Emphasis) -> Unrolled:
 def _nodes(graph: Unrolled, emphasis: Emphasis) -> dict[str, Node]:
     vertices = set(graph.points.values())
     in_swig = any(vertex.set_by_policy for vertex in vertices)
-    nodes, rows = {}, defaultdict(list)
+    nodes = {}
+    rows = defaultdict(list)
     for vertex in graph.points.values():
         title = str(vertex)
         role = graph.roles[title]
@@ -87,11 +89,14 @@ def _families(graph: Unrolled, emphasis: Emphasis) -> list[list[Link]]:
     marked = set(graph.edges_of(emphasis.witness))
     families: dict[Hashable, list[Link]] = defaultdict(list)
     for edge in graph.edges:
-        source, arrow, target = numbers[edge[0]], edge[1], numbers[edge[2]]
+        source = numbers[edge[0]]
+        arrow = edge[1]
+        target = numbers[edge[2]]
         one, other = vertices[source], vertices[target]
         link = Link(source, target, arrow == "<->", edge in marked, other.set_by_policy)
         if one.step and other.step:
-            other, one = other._replace(step=other.step - one.step), one._replace(step=0)
+            other = other._replace(step=other.step - one.step)
+            one = one._replace(step=0)
         families[one, arrow, other].append(link)
     threats = (Link(numbers[u], numbers[v], arrow == "<->", is_threat=True) for u, arrow, v in emphasis.threats)
     return [*families.values(), *([link] for link in threats)]
@@ -126,7 +131,9 @@ def _add_legend(picture: Picture, shading: str) -> None:
     ]
     keys += [key(shading, "observed", in_state=True)] * any(node.in_state for node in picture.nodes)
     keys += [key("witness", "observed", on_witness=True)] * any(node.on_witness for node in picture.nodes)
-    x, y, width = _MARGIN.real, picture.size.imag + _KEY + 2, picture.size.real
+    x = _MARGIN.real
+    y = picture.size.imag + _KEY + 2
+    width = picture.size.real
     for node in keys:
         length = _KEY + 6 + text_width(node.title, SMALL_SIZE)
         if x > _MARGIN.real and x + length > max(width, 240):

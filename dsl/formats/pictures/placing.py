@@ -87,14 +87,17 @@ def _rows(graph: Unrolled) -> list[str]:
         lengths = sum(abs(span) * (10 if is_upright else 6) + (span < 0) * 2 for span, is_upright in spans)
         return lengths + sum(map(row.__getitem__, latent))
 
-    least, improved = cost(names), True
+    least = cost(names)
+    improved = True
     while improved:
         improved = False
         for old, new in permutations(range(len(names)), 2):
             order = names.copy()
             order.insert(new, order.pop(old))
             if (length := cost(order)) < least:
-                names, least, improved = order, length, True
+                names = order
+                least = length
+                improved = True
     return names
 
 
@@ -104,7 +107,8 @@ def _as_drawn(graph: Unrolled, sizes: dict[str, complex], squeeze: float) -> dic
         return None
     xs, ys = (_shares([graph.positions[name][axis] for name in sizes]) for axis in (0, 1))
     side = len(sizes) ** 0.5
-    width, height = side * (fmean(size.real for size in sizes.values()) + _GAP.real), side * 70
+    width = side * (fmean(size.real for size in sizes.values()) + _GAP.real)
+    height = side * 70
     points = {name: complex(x * width * squeeze, y * height) for name, x, y in zip(sizes, xs, ys, strict=True)}
     stretch = 1.0
     for one, other in combinations(sizes, 2):
@@ -185,7 +189,8 @@ def _untangled(
 
 def _stacked(lengths: Sequence[float], gap: float) -> list[float]:
     """The middles of things laid end to end, centred on 0."""
-    middles, end = [], -(sum(lengths) + gap * (len(lengths) - 1)) / 2
+    middles = []
+    end = -(sum(lengths) + gap * (len(lengths) - 1)) / 2
     for length in lengths:
         middles.append(end + length / 2)
         end += length + gap

@@ -126,7 +126,8 @@ class Link:
     def shaft(self) -> tuple[complex, complex, complex, complex]:
         """The curve, less the room for its arrowheads."""
         start, first, second, end = self.curve
-        back, forth = self._head(end, second), self._head(start, first) * self.is_bidirected
+        back = self._head(end, second)
+        forth = self._head(start, first) * self.is_bidirected
         return start + 0.7 * forth, first + 0.4 * forth, second + 0.4 * back, end + 0.7 * back
 
     def strokes(self) -> list[Stroke]:

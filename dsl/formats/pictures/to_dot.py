@@ -22,7 +22,8 @@ def text(picture: Picture) -> str:
 
 
 def _node(node: Node) -> str:
-    stroke, label = node.stroke(), node.label
+    stroke = node.stroke()
+    label = node.label
     name = "<BR/>".join(map(_escaped, label.lines))
     scripts = "".join(
         f'<{tag}><FONT POINT-SIZE="{SMALL_SIZE:g}">{_escaped(script)}</FONT></{tag}>'

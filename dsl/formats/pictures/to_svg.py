@@ -59,7 +59,8 @@ def _label(node: Node) -> Iterator[str]:
         if script:
             shift = f' dx="{-back:.1f}"' if back else ""
             lines[-1] += f'<tspan{shift} dy="{drop - level:g}" font-size="{SMALL_SIZE:g}">{_symbols(script)}</tspan>'
-            level, back = drop, text_width(script, SMALL_SIZE)
+            level = drop
+            back = text_width(script, SMALL_SIZE)
     if label.suffix:
         lines[-1] += f'<tspan dy="{-level:g}">{_symbols(label.suffix)}</tspan>'
     for line, y in zip(lines, label.baselines(node.centre.imag), strict=True):

@@ -86,7 +86,8 @@ class Worksheet(Frame):
         if rivals:
             fix = f"say which: `sheet {name!r}`"
             raise Error(f"the logs in {path} could be on any of the sheets {_listed([name, *rivals])}", help=fix)
-        sheet, top = sheets[name], fits[name].index(most)
+        sheet = sheets[name]
+        top = fits[name].index(most)
         titles = len(sheet[:top].dropna(how="all"))
         self._notes = [f"of the sheets in {path.name}, only {name!r} was read"] if len(fits) > 1 else []
         self._notes += [f"lines above the header in {path.name}: {titles:,}"] if titles else []

@@ -84,7 +84,8 @@ def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
     except (pa.ArrowException, OverflowError, TypeError):
         pass
     if isinstance(kind, pandas.CategoricalDtype):
-        codes, labels = series.array.codes, [str(label) for label in kind.categories]
+        codes = series.array.codes
+        labels = [str(label) for label in kind.categories]
         return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0, ordered=bool(kind.ordered))
     cells = [None if blank else str(cell) for cell, blank in zip(series, series.isna(), strict=True)]
     return pa.array(cells, pa.string())

@@ -77,7 +77,8 @@ class _Run:
 
     def take_below(self, key: str, bound: pa.Scalar) -> pa.Table:
         count = pc.sum(pc.less(self.head[key], bound), min_count=0).as_py()
-        below, self.head = self.head.slice(0, count), self.head.slice(count)
+        below = self.head.slice(0, count)
+        self.head = self.head.slice(count)
         return below
 
 

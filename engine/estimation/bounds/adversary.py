@@ -87,11 +87,9 @@ class Bounded:
         outcomes = stakes.outcomes
         seen = self._means(node, outcomes)
         if self.models.method == "tables":
-            scores, spreads, groups = (
-                outcomes,
-                np.ones(len(outcomes)),
-                grouped([node.point, node.option], len(outcomes)).ids,
-            )
+            scores = outcomes
+            spreads = np.ones(len(outcomes))
+            groups = grouped([node.point, node.option], len(outcomes)).ids
         else:
             scores, spreads, groups = self._standardised(node, outcomes, seen[node.point, node.option])
         tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
@@ -125,7 +123,8 @@ class Unbounded:
         return self.anything.ranges
 
     def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst:
-        seen, following = self._means(node, stakes.outcomes), None
+        seen = self._means(node, stakes.outcomes)
+        following = None
         unseen = np.full(seen.shape, limit(stakes.limits, side))
         if possible := self.anything.outcomes(node):
             later = np.append(stakes.later, limit(stakes.later_limits, side))

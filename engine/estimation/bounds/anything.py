@@ -58,7 +58,9 @@ class Anything:
         return ((number, node) for number, node in nodes if node.options.actions and len(node.rows))
 
     def _outcomes(self, node: Node) -> Outcomes | None:
-        stages, k, design = self.stages, self._steps[node.number], self.models.design
+        stages = self.stages
+        k = self._steps[node.number]
+        design = self.models.design
         if self.models.method != "tables" or design.study.endings or stages.order.final_outcome:
             return None
         stage, timeline = stages[k], stages.process.timeline
@@ -77,7 +79,8 @@ class Anything:
         columns += (column[option] for column in node.options.columns)
         columns += (own[level] for own, level in zip(levels, chosen, strict=True))
         read = reader(stages, k, dict(zip((*known, *new), columns, strict=True)))
-        rewards, following = np.zeros(size), np.full(size, -1)
+        rewards = np.zeros(size)
+        following = np.full(size, -1)
         if stage.payment:
             values = {leaf: k if isinstance(leaf, Time) else read(leaf) for leaf in inputs_of(stage.payment)}
             try:
@@ -102,7 +105,8 @@ class Anything:
         assert logs
         levels = {name: np.zeros(0) for name, _ in variables}
         for block in logs.blocks(list(levels)):
-            sheet, steps = Sheet(block, design.vocabulary, self.stages.horizon, 0), range(1, logs.steps + 1)
+            sheet = Sheet(block, design.vocabulary, self.stages.horizon, 0)
+            steps = range(1, logs.steps + 1)
             for name, is_timed in variables:
                 term = Term.at(name, "t") if is_timed else Term(name)
                 is_shown = ~sheet.is_missing(term, steps) & (block.weights is None or block.weights > 0)

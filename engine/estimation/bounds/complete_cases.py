@@ -34,7 +34,8 @@ def complete_cases(models: Models, number: int) -> Node:
     for loss in losses:
         everywhere = Target.as_logged(loss)
         has_stand_in = np.append(models.of(loss).supports(everywhere.point, everywhere.option), True)
-        is_exposed, stays = following != OVER, np.isin(rows, loss.rows)
+        is_exposed = following != OVER
+        stays = np.isin(rows, loss.rows)
         is_lost = is_exposed & ~stays
         is_stranded |= is_lost & ~has_stand_in[following]
         is_kept &= ~is_lost | is_stranded

@@ -42,7 +42,9 @@ class BoundsEvaluator(PolicyEvaluator):
                 "whoever is given another action than the logged one is taken to earn the least, or the most, "
                 "that the logged rewards allow from then on; narrower bounds may hold"
             )
-        lower, upper, targets = list[Estimate](), list[Estimate](), self._targets(policy)
+        lower = list[Estimate]()
+        upper = list[Estimate]()
+        targets = self._targets(policy)
         for step in self.steps:
             recursions = [self._recursion(policy, self.adversary, side, step) for side in (LOWER, UPPER)]
             for bounds, recursion in zip((lower, upper), recursions, strict=True):

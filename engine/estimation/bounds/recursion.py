@@ -70,7 +70,9 @@ class WorstCase(SequentialRegression):
 
     def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
         """An option without support is given the worst value that it could have."""
-        node, switches, scale = visit.node, visit.target, self._scale(k)
+        node = visit.node
+        switches = visit.target
+        scale = self._scale(k)
         filler = np.array([limit(limits, self._side)])
         outcomes = self._outcomes(k, node, later, limits)
         if not (isinstance(switches, Switches) and len(node.rows)):
@@ -91,7 +93,9 @@ class WorstCase(SequentialRegression):
 
     def _forwards(self, k: int, fitted: Fitted, arriving: Array) -> Array:
         """The chances go forward under the worst Q."""
-        onward, fit, node = super()._forwards(k, fitted, arriving), fitted.fit, fitted.visit.node
+        onward = super()._forwards(k, fitted, arriving)
+        fit = fitted.fit
+        node = fitted.visit.node
         if not isinstance(fit, WorstFit):
             return onward
         switches, worst = fit.switches, fit.worst

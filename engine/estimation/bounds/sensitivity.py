@@ -43,7 +43,8 @@ def sensitivity(
     study: Study, policy: Policy, baseline: Policy, options: EstimateOptions, where: Expression | None, with_curve: bool
 ) -> SensitivityReport:
     """Raises `NoValidState` if the graph does not allow it."""
-    policies, options = (policy, baseline), replace(options, confounding=1)
+    policies = (policy, baseline)
+    options = replace(options, confounding=1)
     (unconfounded,) = estimate(study, policies, options, where).values()
     is_regression = unconfounded.method == "regression"
     options = replace(options, state=unconfounded.state, method="regression" if is_regression else "tables")
@@ -90,7 +91,8 @@ def _first_zero(margin: Callable[[float], float], tolerance: float) -> float | N
     from scipy.optimize import brentq
 
     # A margin may reach 0 and stay there, so the search is for where it falls just short.
-    nothing, weaker = 1e-12 * abs(margin(1)) + 1e-15, 1.0
+    nothing = 1e-12 * abs(margin(1)) + 1e-15
+    weaker = 1.0
     if margin(1) <= nothing:
         return 1.0
     for stronger in _BRACKETS:

@@ -32,7 +32,8 @@ class BehaviourPolicy:
         """A regression of each option's indicator on the state. Its weights are those of the states alone."""
         node, size = self.node, self.node.options.size
         choosing = replace(node, role="natural action", options=NO_OPTIONS, option=np.zeros(len(node.rows), int))
-        nuisance, everywhere = self.models.quick(choosing), Target.as_logged(choosing)
+        nuisance = self.models.quick(choosing)
+        everywhere = Target.as_logged(choosing)
         if self.models.method == "tables":
             everywhere = everywhere.only(nuisance.supports(everywhere.point, everywhere.option))
         is_taken = node.option[:, None] == np.arange(size)
@@ -105,14 +106,17 @@ class SwitchingTargets(Targets):
 
     def _leaving(self, k: int, node: Node) -> Switches:
         """Asks the policy what it would do for each natural action."""
-        habit, points, size = self._habits[node], node.points, node.options.size
+        habit = self._habits[node]
+        points = node.points
+        size = node.options.size
         if_natural, least, most = (
             np.zeros((points.size, size)),
             np.ones((points.size, size)),
             np.zeros((points.size, size)),
         )
         for natural in range(size):
-            chances, is_other = self._supposing(k, node, natural), np.arange(size) != natural
+            chances = self._supposing(k, node, natural)
+            is_other = np.arange(size) != natural
             if_natural[:, natural] = chances[:, natural]
             least[:, is_other] = np.minimum(least, chances)[:, is_other]
             most[:, is_other] = np.maximum(most, chances)[:, is_other]

@@ -27,7 +27,8 @@ def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, st
     """Within each group. They are numbered from 0 with no gaps, and `counts` are the observations behind each row."""
     shares = weights / np.bincount(groups, weights)[groups]
     order = np.lexsort((outcomes, groups))
-    cumulative, sizes = np.cumsum(shares[order]), np.bincount(groups)
+    cumulative = np.cumsum(shares[order])
+    sizes = np.bincount(groups)
     last = np.cumsum(sizes) - 1
     first = last - sizes + 1
 

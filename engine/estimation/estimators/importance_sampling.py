@@ -31,7 +31,9 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
         )
     if not (evidence.knows_behaviour and evidence.has_whole_episodes and (ratios := _log_ratios(evidence))):
         return None
-    sample, weights, centre = evidence.sample, WeightSummary(), evidence.curve[-1].value
+    sample = evidence.sample
+    weights = WeightSummary()
+    centre = evidence.curve[-1].value
     measure = partial(_weighted, ratios, evidence.recursion.discount, sample.reader.horizon, centre)
     mean_weight, mean_gain = sample.means(measure, lambda pieces, values: weights.add(pieces, values[:, 0]))
     # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
@@ -47,7 +49,9 @@ def _log_ratios(evidence: Evidence) -> _Ratios | None:
     sample, horizon = evidence.sample, evidence.sample.reader.horizon
     products: dict[tuple[int, range], Array] = {}
     for visit in evidence.recursion.visits:
-        node, stage, seen = visit.node, sample.stages[visit.node.number], visit.node.tally.rows.seen
+        node = visit.node
+        stage = sample.stages[visit.node.number]
+        seen = visit.node.tally.rows.seen
         assert visit.ratios is not None
         if isinstance(node, RememberingNode) or node.options.is_continuum:
             return None  # An episode's weight is then no product of chances over its rows.

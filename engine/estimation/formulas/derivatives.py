@@ -102,7 +102,8 @@ class Differentiator(FormulaEvaluator):
                 tally.add(part, multiplied(slope, self.budget))
                 return
             case sympy.Pow() if part.parts:
-                base, power = multiplied(part.parts[0].factors, self.budget), float(part.formula.exp)
+                base = multiplied(part.parts[0].factors, self.budget)
+                power = float(part.formula.exp)
                 slope = [*slope, Factor(base.axes, power * base.array ** (power - 1))]
         if not isinstance(part.formula, sympy.Add | sympy.Sum):
             self._share(part.parts, slope, tally)
@@ -121,7 +122,8 @@ class Differentiator(FormulaEvaluator):
         if len(parts) == 1:
             self._spread(parts[0], slope, tally)
             return
-        left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        left = parts[: len(parts) // 2]
+        right = parts[len(parts) // 2 :]
         self._share(left, [*slope, *_factors_of(right)], tally)
         self._share(right, [*slope, *_factors_of(left)], tally)
 

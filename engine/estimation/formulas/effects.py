@@ -51,7 +51,8 @@ def estimate_effect(
         return [found.expr] if isinstance(found, Formula) else None
 
     require_start(study, template, write)
-    sets, timeline = effect.sets(horizon, 1), effect.sides.timeline(horizon)
+    sets = effect.sets(horizon, 1)
+    timeline = effect.sides.timeline(horizon)
     decisions = min(horizon, max(1, *(timeline.known(vertex) - 1 for side in sets for vertex in side)))
     results, actions, conditions = ([*map(template.vertex, sorted(side))] for side in sets)
     spare = [vertex for vertex in map(template.vertex, timeline.vertices(1)) if str(vertex) in answer.spare]
@@ -79,7 +80,9 @@ def _left_to_the_logging_policy(study: Study, timeline: Timeline, treated: Colle
 
 
 def _horizon(study: Study, effect: Intervention) -> int:
-    template, logs, extent = study.declared, study.logs, effect.sides.extent
+    template = study.declared
+    logs = study.logs
+    extent = effect.sides.extent
     if template.horizon and (template.model.horizon or not extent.names_horizon):
         return template.horizon
     if not extent.names_horizon:

@@ -126,13 +126,15 @@ class EmpiricalLaw:
 
 
 def _by_count(law: TableKey, slope: Array, counts: Array) -> Array:
-    slope, rows = np.where(counts > 0, slope, 0), law.total(counts)
+    slope = np.where(counts > 0, slope, 0)
+    rows = law.total(counts)
     return np.where(counts > 0, (slope - law.total(slope * counts) / rows) / rows, 0)
 
 
 def _leverage(law: TableKey, slope: Array, counts: Array) -> Array:
     """How far one episode in each cell could move the value, by having other outcomes."""
-    outcomes, is_known = tuple(range(len(law.outcomes))), np.isfinite(slope)
+    outcomes = tuple(range(len(law.outcomes)))
+    is_known = np.isfinite(slope)
     low = slope.min(outcomes, keepdims=True, where=is_known, initial=np.inf)
     high = slope.max(outcomes, keepdims=True, where=is_known, initial=-np.inf)
     moves = (counts > 0) & (high > low) & ~np.isclose(low, high, rtol=1e-9, atol=0)

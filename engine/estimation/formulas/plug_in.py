@@ -163,7 +163,8 @@ class PlugIn:
             return LinearisedMean(nan, unsupported=min(1.0, largest), gaps=gaps)
         supported = self._linearised(self._supported, mass, query)
         mean = self._linearised(self._supported, query.formula, query) / supported
-        lost, (low, high) = max(min(1.0, largest), 1 - supported.value / whole), query.limits
+        lost = max(min(1.0, largest), 1 - supported.value / whole)
+        (low, high) = query.limits
         doubt = Margins(lost * (mean.value - low), lost * (high - mean.value))
         return replace(mean, unsupported=lost, doubt=doubt, gaps=gaps)
 

@@ -39,7 +39,8 @@ def law_for(
     share: Share | None = None,
 ) -> Distribution:
     """Each episode must have been followed through so many `decisions`."""
-    logs, first = study.logs, min(map(nodes.earliest_step, formulas), default=1)
+    logs = study.logs
+    first = min(map(nodes.earliest_step, formulas), default=1)
     assert template.horizon
     if not logs:
         if study.endings:
@@ -62,7 +63,8 @@ def require_start(study: Study, template: Template, write: Callable[[Template], 
     """Asks the user, unless the formulas would be the same with an unlogged past. `write` gives None for a hedge."""
     if template.model.start or not template.periodic or not study.logs or isinstance(study.logs, SimulatedLogs):
         return
-    fresh, running = write(template), write(template.with_start("running"))
+    fresh = write(template)
+    running = write(template.with_start("running"))
     if running is None or list(map(as_text, fresh or ())) != list(map(as_text, running)):
         raise unknown_start("this formula may be biased")
 

@@ -44,7 +44,8 @@ _IDENTIFIED: Final = "the value is identified"
 def by_formula(question: Estimand, over_time: bool) -> Analysis | None:
     """None if some policy's value is not identified."""
     study, subgroup = question.study, question.subgroup
-    template, policies = as_logged(study, study.template), question.policies or ()
+    template = as_logged(study, study.template)
+    policies = question.policies or ()
     horizon = template.horizon
     assert horizon
     if (values := _identified(template, policies, subgroup)) is None:

@@ -44,13 +44,17 @@ class Boosting:
 
     def predictions(self, outcomes: Array, wanted: Array) -> Array | None:
         """By point and option, wherever `wanted`. None if trees do no better than 0 on rows that they did not see."""
-        node, scale = self.node, float(np.sqrt(np.average(outcomes**2, weights=self.weights)))
+        node = self.node
+        scale = float(np.sqrt(np.average(outcomes**2, weights=self.weights)))
         is_held = self.folds[node.point] == 0
         if not (self.features.all and scale and np.bincount(self.folds[node.point], minlength=FOLDS).all()):
             return None
         labels = outcomes / scale
-        booster, rounds = self._booster(0, labels), 0
-        inputs, errors, weights = self._inputs[is_held], labels[is_held], self.weights[is_held]
+        booster = self._booster(0, labels)
+        rounds = 0
+        inputs = self._inputs[is_held]
+        errors = labels[is_held]
+        weights = self.weights[is_held]
         while rounds < _MOST_TRIES * _ROUNDS_A_TRY:
             _grow(booster, _ROUNDS_A_TRY)
             gains = booster.predict(inputs, start_iteration=rounds, num_threads=1)

@@ -62,7 +62,8 @@ class Continuum:
     def menu(self) -> tuple[_Paired, Array]:
         """Each point with each level of `options.menu`, and whether that is at the thin edge of what it shows."""
         (levels,), size = self.node.options.menu.columns, self.node.points.size
-        point, actions = np.repeat(np.arange(size), len(levels)), np.tile(levels, size)
+        point = np.repeat(np.arange(size), len(levels))
+        actions = np.tile(levels, size)
         is_thin = self._distances(point, actions, trimmed=_THIN_EDGE) > NEARBY_ACTION
         return self._paired(point, actions), is_thin.reshape(size, len(levels))
 
@@ -115,10 +116,12 @@ class Continuum:
         """To the nearest logged departure from the usual action, among states with a like usual one, in their sd."""
         node, usual = self.node, self._usual_actions
         cuts = np.quantile(usual[node.point], np.linspace(0, 1, min(_BANDS, 1 + len(node.rows) // 300) + 1)[1:-1])
-        bands, distances = np.searchsorted(cuts, usual), np.full(len(point), np.inf)
+        bands = np.searchsorted(cuts, usual)
+        distances = np.full(len(point), np.inf)
         departures = self._levels[node.option] - usual[node.point]
         for band in np.unique(bands[node.point]):
-            shown, is_asked = np.sort(departures[bands[node.point] == band]), bands[point] == band
+            shown = np.sort(departures[bands[node.point] == band])
+            is_asked = bands[point] == band
             shown = shown[(edge := int(trimmed * len(shown))) : len(shown) - edge]
             wanted = actions[is_asked] - usual[point[is_asked]]
             nearest = shown[np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)]
@@ -140,7 +143,8 @@ class ContinuumRegression:
 
     def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "ContinuumFit":
         (regression, places, *_), chosen = self.continuum.paired_with(target)
-        fit, size = self._own(regression).fit(outcomes, chosen, limits), self.continuum.node.points.size
+        fit = self._own(regression).fit(outcomes, chosen, limits)
+        size = self.continuum.node.points.size
         values = [np.bincount(target.point, target.chance * column[places], size) for column in fit.values.T]
         return ContinuumFit(fit, target, places, np.column_stack(values))
 

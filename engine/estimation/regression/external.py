@@ -21,10 +21,12 @@ _FEWEST_ROWS: Final = 30
 def regressed(regressor: Any, features: Features, node: Node, weights: Array, outcomes: Array) -> Array:
     """The predicted outcome, by point and option."""
     assert node.points.folds is not None
-    inputs, marks = features.one_hot, np.eye(node.options.size)
+    inputs = features.one_hot
+    marks = np.eye(node.options.size)
     table = np.zeros((node.points.size, node.options.size))
     for fold in range(FOLDS):
-        points, trains = np.flatnonzero(node.points.folds == fold), node.points.folds[node.point] != fold
+        points = np.flatnonzero(node.points.folds == fold)
+        trains = node.points.folds[node.point] != fold
         shared = None
         for option in range(node.options.size) if len(points) and trains.any() else ():
             own = trains & (node.option == option)
@@ -49,7 +51,8 @@ def chances_of_being_seen(classifier: Any, features: Features, node: Node, given
     """
     assert node.points.folds is not None
     classifier = _default_classifier() if classifier is None else classifier
-    inputs, labels = features.one_hot, np.full(node.points.size, -1)
+    inputs = features.one_hot
+    labels = np.full(node.points.size, -1)
     if given_action and node.points.natural is not None:
         inputs = np.column_stack([inputs, np.eye(node.options.size)[node.points.natural]])
     labels[node.point] = 0 if given_action else node.option

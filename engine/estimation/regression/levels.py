@@ -47,7 +47,8 @@ def _has_levels(feature: Feature, screen: Screen) -> bool:
     if not 2 < len(feature.levels) <= screen.node.counts.sum() / 8 or has_fractions(feature.levels):
         return False
     # A line in each bin takes out whatever is smooth.
-    bins, values = feature.bins(MANY_LEVELS), feature.standard[screen.node.point]
+    bins = feature.bins(MANY_LEVELS)
+    values = feature.standard[screen.node.point]
     offsets = values - screen.means(bins, values)
     slopes = ratio(screen.means(bins, offsets * screen.residuals), screen.means(bins, offsets**2))
     return screen.score(feature.level, screen.within(bins) - slopes * offsets) > SIGNIFICANT

@@ -168,7 +168,8 @@ class Regression:
 
     def _with_trees(self, smooth: Stack, wanted: Array) -> Stack:
         """Trees lead where a ridge would have to strain, since they are flexible only where the outcome bends."""
-        outcomes, least = smooth.outcomes, sqrt(self.weights.sum())
+        outcomes = smooth.outcomes
+        least = sqrt(self.weights.sum())
         if smooth.penalty < least and (trees := self._boosting.predictions(outcomes[:, -1], wanted)) is not None:
             rough = Stack(smooth.ridge, outcomes, trees, least)
             for jump in smooth.extras:

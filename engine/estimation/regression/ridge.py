@@ -34,7 +34,8 @@ class Ridge:
         gram = np.zeros((terms + own * options,) * 2)
         for option, rows in enumerate(self._rows):
             rooted = matrix[node.point[rows]] * np.sqrt(weights[rows, None])
-            block, place = rooted.T @ rooted, slice(terms + option * own, terms + (option + 1) * own)
+            block = rooted.T @ rooted
+            place = slice(terms + option * own, terms + (option + 1) * own)
             gram[:terms, :terms] += block
             gram[place, :terms] = block[:own]
             gram[place, place] = block[:own, :own]
@@ -79,7 +80,8 @@ class Ridge:
 
     def _leverages(self, penalty: float) -> Array:
         """How much of each row's fitted value comes from one of its own transitions."""
-        roots, leverages = self._by_option(self._axes / np.sqrt(self.sizes + penalty)), np.zeros(len(self.weights))
+        roots = self._by_option(self._axes / np.sqrt(self.sizes + penalty))
+        leverages = np.zeros(len(self.weights))
         for option, rows in enumerate(self._rows):
             terms = self.basis.matrix[self.node.point[rows]]
             leverages[rows] = np.einsum("ij,ij->i", terms @ (roots[:, option] @ roots[:, option].T), terms)

@@ -36,7 +36,8 @@ class Overlap:
         at_stake = np.ones(len(is_taken), bool)
         if node.role == "loss" and node.points.natural is not None:
             at_stake = node.points.natural[self._arrived] == option
-        supported, counts = np.full(node.points.size, is_taken.any()), self._counts * at_stake
+        supported = np.full(node.points.size, is_taken.any())
+        counts = self._counts * at_stake
         if not is_taken.any() or not self.features.all or counts @ ~is_taken < EXPECTED_IN_CATEGORY:
             return supported
         rate = counts @ is_taken / counts.sum()
@@ -49,7 +50,8 @@ class Overlap:
         return supported
 
     def _tallied(self, groups: Array, counts: Array, is_taken: Array) -> tuple[Array, Array]:
-        own, size = groups[self._arrived], groups.max() + 1
+        own = groups[self._arrived]
+        size = groups.max() + 1
         return np.bincount(own, counts, size), np.bincount(own, counts * is_taken, size)
 
     @cached_property

@@ -70,7 +70,8 @@ class _Amended(Timeline):
     def _new_end(self, term: Term) -> _End:
         steps = range(self.first, self.horizon + 2)
         if term.moves:
-            variable, (offset, _) = self.template.numbers[term.name], term.offsets()
+            variable = self.template.numbers[term.name]
+            (offset, _) = term.offsets()
             vertices = [vertex if (vertex := self.template.at(variable, t + offset)) in self else None for t in steps]
         else:
             vertices = [next((vertex for vertex in self.select(term) if vertex in self), None)] * len(steps)

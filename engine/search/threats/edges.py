@@ -87,7 +87,8 @@ class _Order:
     """Which vertex may cause which, at the steps that can differ."""
 
     def __init__(self, timeline: Timeline) -> None:
-        self.timeline, template = timeline, timeline.template
+        self.timeline = timeline
+        template = timeline.template
         is_plain = not (template.extent.head or template.extent.tail)
         self._steps = (
             sorted({1, timeline.horizon, timeline.horizon + 1}) if is_plain else range(1, timeline.horizon + 2)

@@ -71,7 +71,8 @@ class Exposure:
 
     def _moments(self) -> Iterator[tuple[Condition, int, int]]:
         """Where a failure would be one at the model's horizon too, shortest first."""
-        claim, declared = claim_of(self.problem, _AT_RISK[0]), self.template.horizon
+        claim = claim_of(self.problem, _AT_RISK[0])
+        declared = self.template.horizon
         horizons = [self._short_horizon] if self._short_horizon else []
         if declared is None or (not claim.extent.names_horizon and (claim.slides or claim.lasts)):
             horizons = [*range(1, min(claim.extent.margin, declared or claim.extent.margin) + 1), *horizons]
@@ -85,7 +86,8 @@ class Exposure:
 
     def _new_folded_probes(self, condition: Condition) -> list[Probe]:
         """Empty where it is less work to try each step: with very few steps, or with few and some of them special."""
-        claim, horizon = claim_of(self.problem, condition), self._short_horizon
+        claim = claim_of(self.problem, condition)
+        horizon = self._short_horizon
         if horizon and (horizon <= claim.extent.reach or not (claim.slides and claim.lasts)):
             return []
         return [Probe(self.model, self._fold_the_past(question)) for question in folded_questions(claim)]

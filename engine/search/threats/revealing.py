@@ -31,14 +31,16 @@ def broken_independencies(
     model: Amendable, timeline: Timeline, edges: Sequence[MissingEdge]
 ) -> dict[MissingEdge, BrokenIndependence]:
     """One for each edge that breaks any, among the logged vertices of this timeline of the model."""
-    basis, found = _Basis(timeline), {}
+    basis = _Basis(timeline)
+    found = {}
     left = list(edges)
     # Late vertices come first, because their boundaries are not cut short by the start.
     for vertex in sorted(basis.logged, key=lambda v: (timeline.step(v) > timeline.horizon, -timeline.step(v))):
         if not left:
             break
         for boundary in basis.boundaries(vertex):
-            probe, broken = Probe(model, basis.question(vertex, boundary)), defaultdict(list)
+            probe = Probe(model, basis.question(vertex, boundary))
+            broken = defaultdict(list)
             for edge in left:
                 if (other := probe.target_opened_by(edge)) is not None:
                     broken[other].append(edge)
@@ -96,7 +98,8 @@ class _Basis:
 
 class _Outside:
     def __init__(self, bits: dict[int, int], inside: int) -> None:
-        self.bits, self.inside = bits, inside
+        self.bits = bits
+        self.inside = inside
 
     def __contains__(self, vertex: object) -> bool:
         return not (isinstance(vertex, int) and self.bits[vertex] & self.inside)

@@ -62,7 +62,8 @@ def breaches(template: Template, state: State, depth: int, progress: Progress) -
 def threats(found: Breaches, state: State, depth: int, limit: int, progress: Progress) -> list[Threat]:
     """The first `limit` breaches, each with its remedy and its trace in the logs."""
     failures = {edge: finding.failure for edge, finding in list(found.findings.items())[:limit] if finding.failure}
-    search, remedies = Remedies(found.model, state, depth), {}
+    search = Remedies(found.model, state, depth)
+    remedies = {}
     # Short paths have small remedies, which are then at hand for the longer ones.
     for done, edge in enumerate(sorted(failures, key=lambda edge: len(failures[edge].path.arrows))):
         progress("finding states that survive", done / len(failures))
