@@ -55,3 +55,9 @@ def test_shops_that_open_later_are_pointed_to_origin():
         session.run("policy g: price[t] ~ 9.99; estimate g")
     session.load(rows, origin=rows.time.min())
     assert session.run("sensitivity g vs null")[-1].tipping > 1
+
+
+def test_no_bounds_are_offered_for_a_continuous_price():
+    with pytest.raises(statewise.Error, match="not computed for a continuous action"):
+        statewise.run("""U ~ normal(0, 1); latent U; A ~ normal(U, 1); Y ~ normal(U + A, 1); reward Y
+            simulate 200 episodes seed 1; policy g: A ~ 1; estimate g""")

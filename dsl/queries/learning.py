@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ...engine.errors import Error
+from ...engine.errors import Error, closest
 from ...engine.model import endings
+from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import Expression, Number, Operation, Table, terms_in
 from ...engine.model.mechanisms import with_params
 from ...engine.model.template import Template
@@ -34,8 +35,8 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     write = writer(statement, asked.path, workspace)
     study = _study(asked, workspace)
     options = _options(statement, study, workspace)
-    for_each = list(map(study.template.at_this_step, asked.for_each))
-    with explaining_refusals(statement):
+    for_each = [study.template.at_this_step(_logged_variable(term, study.template)) for term in asked.for_each]
+    with explaining_refusals(statement, study.logs):
         report = estimate(study, policies, options, asked.where, for_each, asked.over_time)
     return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
 
@@ -66,7 +67,7 @@ def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results
     write = sensitivity_writer(statement, asked.path, workspace)
     study = _study(asked, workspace)
     options = _options(statement, study, workspace)
-    with explaining_refusals(statement):
+    with explaining_refusals(statement, study.logs):
         report = sensitivity(study, policy, baseline, options, asked.where, with_curve=asked.path is not None)
     return write(sensitivity_result(statement, report, assumptions(study.template)))
 
@@ -82,7 +83,7 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     options = _options(statement, study, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
-    with explaining_refusals(statement):
+    with explaining_refusals(statement, study.logs):
         found = learn(study, statement.name.name, options, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
     if _is_risk(study):
@@ -167,11 +168,16 @@ def _is_risk(study: "Study") -> bool:
 def _checked_propensity(expression: Expression, template: Template) -> Expression:
     expression = with_params(expression, template.model.params)
     for term in terms_in(expression):
-        try:
-            template.variable(term)
-        except Error as error:
-            if term.name not in template.numbers:
-                error.help = f"for a column of the logs, write `variable {term}` before `load`"
-            raise
+        template.variable(_logged_variable(term, template))
         template.require_observed(term, "a propensity")
     return expression
+
+
+def _logged_variable(term: Term, template: Template) -> Term:
+    """`load` reads only the columns that the graph names."""
+    if term.name not in template.numbers:
+        error = unknown_variable(term, template.names)
+        guess = f"{error.help} Or, " if closest(term.name, template.names) else ""
+        error.help = f"{guess}for a column of the logs, write `variable {term}` before `load`"
+        raise error
+    return term

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
+from ...engine.estimation.method_choice import continuous_among
 from ...engine.estimation.state_selection import NoValidState, StateSearch
 from ...engine.estimation.validity import Adjustment, Informative, Invalid, Uncovered
 from ...engine.identification.policies import is_identified
+from ...engine.logs.episodes import Logs
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ..syntax import Statement
@@ -16,18 +18,22 @@ from .common import outcome, state_statement
 
 
 @contextmanager
-def explaining_refusals(statement: Statement) -> Iterator[None]:
+def explaining_refusals(statement: Statement, logs: Logs | None) -> Iterator[None]:
     try:
         yield
     except NoValidState as refusal:
         error = _explained(refusal)
         if not (refusal.requirements.for_bounds or refusal.better or isinstance(refusal.flaw, Informative)):
-            error.help = f"{error.help}. {_bounds_instead(refusal, statement)}"
+            error.help = f"{error.help}. {_bounds_instead(refusal, statement, logs)}"
         raise error from None
 
 
-def _bounds_instead(refusal: NoValidState, statement: Statement) -> str:
+def _bounds_instead(refusal: NoValidState, statement: Statement, logs: Logs | None) -> str:
     requirements = replace(refusal.requirements, for_bounds=True)
+    if requirements.policies is None and any(ending.kind == "censored" for ending in requirements.endings):
+        return "A robust policy is not learned where episodes are censored"
+    if logs and continuous_among(logs, set(requirements.template.action_names).intersection(logs.names)):
+        return "Bounds under `confounding` are not computed for a continuous action"
     if requirements.unlogged_steps is not None:
         return "Bounds under `confounding` are not computed with `propensity`"
     is_split = requirements.template.actions[1:] and any(policy.rules for policy in requirements.partial_policies)
