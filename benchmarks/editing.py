@@ -7,6 +7,7 @@ from time import perf_counter
 import statewise
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
+from timing import duration, table
 
 URI = "untitled:edited.cg"
 EDITS = 15
@@ -46,6 +47,15 @@ def parsing() -> float:
     return perf_counter() - start
 
 
-if __name__ == "__main__":
+def diagnostics():
+    """`cg lsp` is timed through a protocol client, on a script of 500 lines. Each time is the least of 15 edits.
+    Verdicts follow after a pause of 150 ms.
+    """
     parse, answer = min(parsing() for _ in range(EDITS)), min(asyncio.run(answers()))
-    print(f"parse {1000 * parse:.0f} ms, diagnostics after an edit {1000 * answer:.0f} ms, ratio {answer / parse:.1f}")
+    return table(["Parsing alone", "Diagnostics after an edit"], [[duration(parse), duration(answer)]])
+
+
+SECTIONS = {"diagnostics": diagnostics}
+
+if __name__ == "__main__":
+    print(diagnostics())

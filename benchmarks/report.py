@@ -23,6 +23,7 @@ PARTS = {
     "logs": "Logs",
     "exchange": "Graphs and pictures",
     "shell": "The REPL",
+    "editing": "Editors",
     "interfaces": "Every statement",
 }
 PEERS = ["ciflypy", "pyagrum", "causaleffect", "mdpsolver", "quantecon", "pygformula", "ipython", "numpy"]

@@ -47,3 +47,12 @@ def test_those_with_nobody_to_stand_in_for_them_could_earn_anything():
         simulate 50000 episodes seed 1; value g; estimate g using S confounding 1.01""")
     assert logged.bounds[0] < truth.value - 0.03
     assert logged.bounds[1] > truth.value + 0.03
+
+
+def test_at_strength_1_a_loss_that_no_additive_model_fits_leaves_the_value():
+    *_, truth, logged = statewise.run("""
+        L[t] ~ normal(0.5 * L[t-1], 1); A[t] ~ bernoulli(logistic(L[t])); W[t] ~ normal(0, 1)
+        C[t] ~ bernoulli(logistic(-1 + 1.5 * W[t] * (2 * A[t] - 1))); Y[t] ~ normal(L[t] + A[t] + 2 * W[t], 1)
+        reward Y[t]; censored C[t] == 1; horizon 2; policy g: A[t] ~ 1
+        simulate 4000 episodes seed 1; value g; estimate g confounding 1""")
+    assert logged.interval[0] - 0.05 < truth.value < logged.interval[1] + 0.05

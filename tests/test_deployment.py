@@ -61,3 +61,16 @@ def test_no_bounds_are_offered_for_a_continuous_price():
     with pytest.raises(statewise.Error, match="not computed for a continuous action"):
         statewise.run("""U ~ normal(0, 1); latent U; A ~ normal(U, 1); Y ~ normal(U + A, 1); reward Y
             simulate 200 episodes seed 1; policy g: A ~ 1; estimate g""")
+
+
+def test_an_action_on_its_very_limit_and_a_row_that_cannot_be_judged_are_let_through():
+    session = statewise.Session()
+    session.run(f"{LEVELS}; allow price[t] <= rival[t] + 0.1 or big == 1; policy g: price[t] ~ rival[t] + 0.1")
+    rows = pd.DataFrame({"rival": np.arange(800, 1200) / 100, "big": [0, None] * 200})
+    assert session.policy("g")(rows) == pytest.approx(rows.rival + 0.1)
+
+
+def test_learn_does_not_value_its_fallback_on_logs_that_hide_null():
+    with pytest.raises(statewise.Error, match="do not show what `null` does"):
+        statewise.run("""L ~ normal(0, 1); A ~ choice(-5, -4); Y ~ normal(A, 1); reward Y; policy e: A ~ choice(1, 2)
+            simulate 1000 episodes under e seed 1; allow A < 0 or L > 0; learn h""")

@@ -105,3 +105,27 @@ def test_prices_in_cents_are_no_codes():
     result = session.run("policy g: A ~ 9.99; estimate g")[-1]
     assert result.effective_episodes > 300
     assert result.value == pytest.approx(0, abs=3 * result.se)
+
+
+def test_a_lone_row_that_follows_the_policy_does_not_carry_its_value():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=40)
+    action = (x < 0) != (np.arange(40) == 0)
+    columns = {"x": x, "A": action * 1, "Y": x + rng.normal(size=40) + 5 * (np.arange(40) == 0)}
+    result = session_on(columns).run("policy g: A ~ x > 0; estimate g")[-1]
+    assert result.interval[0] < 0 < result.interval[1]
+
+
+def test_a_label_for_each_episode_does_not_leak_its_future_into_pooled_steps():
+    rng = np.random.default_rng(0)
+    level, frames = rng.normal(size=800), []
+    for t in range(1, 7):
+        action = rng.integers(2, size=800)
+        row = {"id": np.arange(800), "t": t, "L": level, "A": action, "Y": rng.normal(level)}
+        frames.append(pd.DataFrame(row).assign(shop=lambda rows: "s" + rows.id.astype(str)))
+        level = rng.normal(0.7 * level + action)
+    session = statewise.Session()
+    session.run("shop, L[t] -> A[t], Y[t], L[t+1]; A[t] -> Y[t], L[t+1]; reward Y[t]; stationary; start fresh")
+    session.load(pd.concat(frames))
+    result = session.run("policy g: A[t] ~ 1; estimate g by regression")[-1]
+    assert result.value == pytest.approx(sum((1 - 0.7**t) / 0.3 for t in range(6)), abs=3 * result.se)

@@ -40,7 +40,7 @@ def estimate(
 ) -> EstimateReport:
     """Raises `NoValidState` if the graph does not allow it."""
     for policy in policies:
-        _require_logged_null(study, policy)
+        require_logged_null(study, policy)
     judging = unseen_episodes(study, policies)
     report: EstimateReport = {}
     for values, subgroup in subgroups(study, where, for_each):
@@ -173,7 +173,7 @@ def _own_exact_value(study: Study) -> Analysis:
     return Analysis({NULL.name: evaluation}, "mean", State("S"), study.template.horizon, None, [])
 
 
-def _require_logged_null(study: Study, policy: Policy) -> None:
+def require_logged_null(study: Study, policy: Policy) -> None:
     """Logs that were simulated under a policy do not show what `null` does at the decisions that it set."""
     logs, template = study.logs, study.template
     if not (isinstance(logs, SimulatedLogs) and (origin := logs.schedule.policy).rules):

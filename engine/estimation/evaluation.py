@@ -146,6 +146,7 @@ class PolicyEvaluator:
                     target.point,
                     dict(zip(actions, target.actions, strict=True)),
                     targets.vocabulary,
+                    is_lenient=True,
                 )
                 if is_forbidden.any():
                     row = int(is_forbidden.argmax())

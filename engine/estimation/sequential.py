@@ -27,6 +27,7 @@ from .sample import Score
 from .targets import Target, Targets
 
 Limits = tuple[Array, Array]
+NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])
 
 _KEPT_NUMBERS: Final = 20_000_000
 """Fits are kept for the forward pass up to this size. Past it, the backward pass is run again in stretches."""
@@ -209,12 +210,9 @@ class SequentialRegression:
             kept.append((k, fits[::-1]))
         return kept[::-1], (values, limits)
 
-    def _outcomes(self, k: int, node: Node, later: Array, limits: Limits) -> Array:
-        return outcomes_at(node, self._scale(k), later)
-
     def _fitted(self, k: int, visit: Visit, later: Array, limits: Limits, after: Limits) -> tuple[Fitted, Array]:
         """A node's fit and its values, which lie within `limits`. Those of the next stage lie within `after`."""
-        fit = self._nuisance(visit.node).fit(self._outcomes(k, visit.node, later, limits), visit.supported, limits)
+        fit = self._nuisance(visit.node).fit(outcomes_at(visit.node, self._scale(k), later), visit.supported, limits)
         values, filler = visit.filled(fit.values, limits)
         return Fitted(visit, fit, later, filler, limits), values
 
@@ -233,7 +231,7 @@ class SequentialRegression:
             self.unsupported += lost * (k <= self._steps)
             self.doubt += lost * (filler - low), lost * (high - filler)
 
-        outcomes = self._outcomes(k, node, later, fitted.limits)
+        outcomes = outcomes_at(node, scale, later)
         weights = fit.weights(arriving)
         residuals = fit.residuals(outcomes)
         flow = weights * node.weights

@@ -15,9 +15,13 @@ from ..logs.stages import Stages
 from ..model.expressions import Table, terms_in
 from ..model.mechanisms import Policy
 from ..model.terms import Term
-from ..policies.rules import Choices, Read, Rules
+from ..policies.rules import Choices, Read, Rules, only_leaves_to_null
 from .memory import Memory, RememberingNode
 from .nodes import Node, Nodes
+
+Agreement = Callable[[], list[Array]]
+"""Gives, by point and option, the chance that a policy takes the option where `null` would have. Any further tables
+say by how much it misses."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +36,7 @@ class Target:
     """Whether it does so by leaving the action to `null`."""
     actions: Sequence[Array]
     """The value of each action, or NaN where it is left to a `null` that is not known."""
-    agreement: Callable[[], Array] | None = field(default=None, kw_only=True)
-    """Gives, by point and option, the chance that the policy takes the option where `null` would have."""
+    agreement: Agreement | None = field(default=None, kw_only=True)
     reads_natural: bool = field(default=True, kw_only=True)
     """Whether what it does may depend on what `null` would do."""
 
@@ -138,7 +141,8 @@ class Targets:
             actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
         is_natural = np.asarray(np.isnan(set_to).all(axis=0))
         columns = rows, node.options.find(actions, len(rows)), chances, is_natural
-        agreement = None if isinstance(node, RememberingNode) else partial(self._agreement, k, node)
+        is_unknown = isinstance(node, RememberingNode) or (node.options.is_continuum and self._shifts(k, node))
+        agreement = None if is_unknown else partial(self._agreement, k, node)
         return Target(*columns, actions, agreement=agreement, reads_natural=self._reads_natural(k, node))
 
     def _reads_natural(self, k: int, node: Node) -> bool:
@@ -148,10 +152,16 @@ class Targets:
             rule is None or isinstance(rule, Table) or any(term.is_natural for term in terms_in(rule)) for rule in rules
         )
 
-    def _agreement(self, k: int, node: Node) -> Array:
+    def _shifts(self, k: int, node: Node) -> bool:
+        """Whether a rule does more with a natural action than take it as it is."""
+        rules = {each.name: rule for each in node.options.actions if (rule := self.rules.at(each.name, k)) is not None}
+        naturals = (term for rule in rules.values() for term in terms_in(rule) if term.is_natural)
+        return not all(only_leaves_to_null(term, rules) for term in naturals)
+
+    def _agreement(self, k: int, node: Node) -> list[Array]:
         if not self._reads_natural(k, node):
-            return self._target(k, node).by_option(node)
-        return np.column_stack([self._supposing(k, node, natural)[:, natural] for natural in range(node.options.size)])
+            return [self._target(k, node).by_option(node)]
+        return [np.column_stack([self._supposing(k, node, own)[:, own] for own in range(node.options.size)])]
 
     def _supposing(self, k: int, node: Node, natural: int) -> Array:
         """The policy's chances by point and option, if `null` would take this option everywhere."""

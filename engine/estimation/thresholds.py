@@ -54,6 +54,8 @@ WORTH_A_REGRESSION: Final = 0.03
 """The share of the variance that predictors must explain, if only they stand in the way of tables."""
 FEWEST_FOR_PRECISION: Final = 50
 """With fewer episodes, they are never worth it."""
+FEWEST_FOLLOWING: Final = 20
+"""Rows that follow a policy. With fewer, its value leans on the regression's reading between the others."""
 
 # Support.
 SMALLEST_GAP: Final = 30

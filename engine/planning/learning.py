@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import grouped
 from ..estimation import thresholds
-from ..estimation.analysis import analyse
+from ..estimation.analysis import analyse, require_logged_null
 from ..estimation.design import Estimand, stretch_for
 from ..estimation.holdout import Provenance, Roster
 from ..estimation.models import Models
@@ -88,6 +88,7 @@ def learn(study: Study, name: str, options: EstimateOptions, discount: float, ru
         names = ", ".join(sorted(map(str, unread)))
         notes.append(f"the rule may not read {names}, so it keeps to actions that `allow` permits whatever that is")
     if split:
+        require_logged_null(study, policy)
         judged = replace(options, state=design.adjustment.state, method=models.method)
         held_out = analyse(Estimand(study, judged, (policy,), share=split, stretch=question.stretch))
         notes = list(dict.fromkeys([*notes, *held_out.notes]))

@@ -30,6 +30,7 @@ class PolicyTree:
     def __init__(self, models: Models, menu: Menu, readable: Collection[int], depth: int | None) -> None:
         self._models = models
         self._menu = menu
+        self._is_range = models.nodes.of(menu.node.number)[0].options.is_continuum
         self._readable = {menu.node.points.terms[position] for position in readable}
         features = [feature for feature in models.features(menu.node.points).all if feature.position in readable]
         self._columns = [(f, level) for f in features for level in (f.commonest.tolist() if f.is_text else [None])]
@@ -40,8 +41,7 @@ class PolicyTree:
         worth = menu.penalised()
         is_open = menu.is_supported & menu.is_allowed
         self._guards = [self._guard(option) for option in range(menu.node.options.size)]
-        is_range = models.nodes.of(menu.node.number)[0].options.is_continuum
-        self._may_fail = is_range or not menu.is_allowed.any(axis=1).all()
+        self._may_fail = self._is_range or not menu.is_allowed.any(axis=1).all()
         """Whether some state may allow none of the options, so that the decision must be left to `null`."""
         if any(self._guards):
             # Where its action is not allowed a rule falls back on another, which is taken to be an average one.
@@ -132,7 +132,9 @@ class PolicyTree:
         """Where the option is allowed. None if that is everywhere, or the rule may not read what decides it."""
         design = self._models.design
         condition = allowed_at_decision(design.template)
-        if condition is None or self._menu.is_allowed[:, option].all():
+        is_everywhere = self._menu.is_allowed[:, option].all()
+        # A limit on a quantity may bind in a state that the training logs happen to lack.
+        if condition is None or (is_everywhere and not self._is_range):
             return None
         values = self._values(option)
         timeline, k = design.stages.process.timeline, self._menu.k
@@ -144,6 +146,8 @@ class PolicyTree:
             return settings.get(vertices[0], leaf) if vertices else leaf
 
         guard = substitute(condition, settled)
+        if is_everywhere and not terms_in(guard):
+            return None
         return guard if all(readable.issuperset(timeline.select(term, k)) for term in terms_in(guard)) else None
 
 

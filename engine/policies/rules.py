@@ -179,3 +179,29 @@ def in_decimals(rule: Expression) -> Expression:
     if is_worked_out and any(part.operator in ("+", "*", "^") for part in operations(rule)):
         return Operation("decimal", (rule,), rule.place)
     return rule
+
+
+def only_leaves_to_null(term: Term, rules: Mapping[str, Expression]) -> bool:
+    """Whether it is this decision's natural action, and no rule does more than take it as it is."""
+
+    def uses(rule: Expression) -> bool:
+        if isinstance(rule, Operation) and rule.operator == "if":
+            return term in terms_in(rule.operands[0]) or any(map(uses, rule.operands[1:]))
+        return rule != term and term in terms_in(rule)
+
+    if not term.is_natural or term.name not in rules or (term.moves and term.offsets()[0]):
+        return False
+    return not any(uses(rule) if action == term.name else term in terms_in(rule) for action, rule in rules.items())
+
+
+def leniently(condition: Expression) -> Expression:
+    """Met by an action on its very limit too, although a rule's arithmetic is rounded and its own is not."""
+
+    def rounded(part: Expression) -> Expression:
+        if not isinstance(part, Operation):
+            return part
+        is_test = part.operator in ("<=", ">=", "==")
+        return replace(part, operands=tuple(map(in_decimals if is_test else rounded, part.operands)))
+
+    other = rounded(condition)
+    return condition if other == condition else Operation("or", (condition, other))

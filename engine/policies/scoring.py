@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,20 +10,14 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import evaluate, inputs_of
 from ..expressions.vocabulary import Value, Vocabulary
-from ..extras import needs_extra
-from ..model.expressions import Category, Expression, Number, Operation, Table, Time, operations, terms_in
+from ..model.expressions import Category, Expression, Number, Table, Time, operations, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import Mechanism
 from ..model.readers import allowed_at_decision
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
-from .rules import Read, Rules
-
-
-class _Column(NamedTuple):
-    values: Array
-    """Numbers, or for text their positions in `words`."""
-    words: list[str] | None = None
+from .columns import Column, FrameSource, RowSource
+from .rules import Read, Rules, leniently, only_leaves_to_null
 
 
 class Scorer:
@@ -52,27 +46,30 @@ class Scorer:
     def __call__(self, rows: Any, t: int | None = None) -> Any:
         k = self._decision(t)
         is_row = isinstance(rows, Mapping)
-        source = _Row(rows) if is_row else _Frame(rows)
+        source = RowSource(rows) if is_row else FrameSource(rows)
         rules = {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
         checked = self._checked(rules, source, k, t)
         reads = [term for rule in rules.values() for term in terms_in(rule)]
-        reads += (term for term in terms_in(checked) if not self._is_set(term, rules, k))
-        titles = {term: self._title(term, source, k, t) for term in reads}
-        columns = {term: source.column(title) for term, title in titles.items() if title}
+        limits = [term for term in terms_in(checked) if not self._is_set(term, rules, k)]
+        titles = {term: title for term in (*reads, *limits) if (title := self._title(term, source, k, t))}
+        columns = {term: source.column(title) for term, title in titles.items()}
+        for term in (term for term in reads if term in columns and columns[term].is_blank.any()):
+            raise source.blank(titles[term], int(columns[term].is_blank.argmax()))
         vocabulary = self._vocabulary(rules, columns).extended([checked])
 
         def read(term: Term) -> Any:
             if t and not self._has_past and term.index and term.index.first.at(k, self._rules.horizon) < 1:
                 return 0.0
-            if term not in columns and _only_leaves_to_null(term, rules):
+            if term not in columns and only_leaves_to_null(term, rules):
                 return np.nan
             if term not in columns:
                 raise Error(f"{self._rules.label} reads `{term.plain()}`, which the {source.noun} does not have")
-            values, words = columns[term]
+            values, _, words = columns[term]
             return values if words is None else np.array([vocabulary.code(word) for word in words])[values]
 
         drawn = self._rules.draw(k, rules, read, source.size, vocabulary, np.random.default_rng())
-        if len(broken := self._breaches(checked, drawn, read, k, vocabulary)):
+        is_shown = ~np.any([np.zeros(source.size, bool), *(columns[term].is_blank for term in limits)], axis=0)
+        if len(broken := np.flatnonzero(self._breaches(checked, drawn, read, k, vocabulary) & is_shown)):
             where = "this row" if is_row else f"row {broken[0]} of the frame"
             raise Error(f"{self._rules.label} breaks `allow` in {where}", help="choose its action by other means")
         chosen = {action: drawn.get(action, np.full(source.size, np.nan)) for action in self._actions}
@@ -95,18 +92,20 @@ class Scorer:
             raise Error(f"there is no decision {t}: {rules.label} is for a horizon of {self._horizon}")
         return int(t)
 
-    def _checked(self, rules: Mapping[str, Expression], source: "_Row | _Frame", k: int, t: int | None) -> Expression:
+    def _checked(
+        self, rules: Mapping[str, Expression], source: RowSource | FrameSource, k: int, t: int | None
+    ) -> Expression:
         """What `allow` asks, if the rows show all that it reads."""
         if self._allowed is None or (t is None and Time() in inputs_of(self._allowed)):
             return Number(1)
         terms = terms_in(self._allowed)
         is_shown = all(self._is_set(term, rules, k) or self._title(term, source, k, t) for term in terms)
-        return self._allowed if is_shown else Number(1)
+        return leniently(self._allowed) if is_shown else Number(1)
 
     def _breaches(
         self, condition: Expression, drawn: Mapping[str, Array], read: Read, k: int, vocabulary: Vocabulary
     ) -> Array:
-        """The rows in which the actions that were set break the condition. Keeping the natural one sets none."""
+        """By row, whether the actions that were set break the condition. Keeping the natural one sets none."""
 
         def natural(action: Term) -> Any:
             term = replace(action, is_natural=True)
@@ -114,16 +113,16 @@ class Scorer:
 
         own = {term: drawn[term.name] for term in terms_in(condition) if self._is_set(term, drawn, k)}
         if not own:
-            return np.zeros(0, int)
+            return np.zeros(1, bool)
         values: dict[Term | Time, Any] = {Time(): k}
         values |= {term: np.nan_to_num(own[term]) if term in own else read(term) for term in terms_in(condition)}
         is_left = np.any([np.isnan(column) | (column == natural(term)) for term, column in own.items()], axis=0)
-        return np.flatnonzero((evaluate(condition, values, vocabulary, "`allow`") == 0) & ~is_left)
+        return np.asarray((evaluate(condition, values, vocabulary, "`allow`") == 0) & ~is_left)
 
     def _is_set(self, term: Term, actions: Collection[str], k: int) -> bool:
         return term.name in actions and self._rules.is_now(term, k)
 
-    def _title(self, term: Term, source: "_Row | _Frame", k: int, t: int | None) -> str | None:
+    def _title(self, term: Term, source: RowSource | FrameSource, k: int, t: int | None) -> str | None:
         return next((title for title in self._titles(term, k, t) if title in source.titles), None)
 
     def _titles(self, term: Term, k: int, t: int | None) -> Iterator[str]:
@@ -137,7 +136,7 @@ class Scorer:
         if term.is_natural and (step == k or (t and step < 1)):
             yield from self._titles(term.whole, k, t)
 
-    def _vocabulary(self, rules: Mapping[str, Expression], columns: Mapping[Term, _Column]) -> Vocabulary:
+    def _vocabulary(self, rules: Mapping[str, Expression], columns: Mapping[Term, Column]) -> Vocabulary:
         """A variable is text if its column is. Without a column, as before step 1, the rules must say."""
         words = {name: set(own) for name, own in self._categories.items()}
         for term, column in columns.items():
@@ -149,80 +148,6 @@ class Scorer:
                 words.setdefault(name, set()).add(word)
         categories = {name: tuple(sorted(own)) for name, own in words.items()}
         return Vocabulary.inferred([Mechanism(Term(action), rule) for action, rule in rules.items()], given=categories)
-
-
-class _Row:
-    noun = "row"
-    size = 1
-
-    def __init__(self, row: Mapping[str, Any]) -> None:
-        self.titles = row
-
-    def column(self, title: str) -> _Column:
-        cell = self.titles[title]
-        if isinstance(cell, str):
-            return _Column(np.zeros(1, int), [cell])
-        if not (isinstance(cell, int | float | np.number | np.bool_) and np.isfinite(cell)):
-            raise Error(f"`{title}` is {cell!r} in the row", help="give a number or a category")
-        return _Column(np.array([cell], float))
-
-
-class _Frame:
-    noun = "frame"
-
-    def __init__(self, frame: Any) -> None:
-        with needs_extra("logs"):
-            import narwhals
-
-        try:
-            self._frame = narwhals.from_native(frame, eager_only=True)
-        except TypeError:
-            fix = "pass a dict for one row, or a pandas, polars or Arrow frame"
-            raise Error(f"a policy cannot read a {type(frame).__name__}", help=fix) from None
-        self.titles = self._frame.columns
-        self.size = len(self._frame)
-
-    def column(self, title: str) -> _Column:
-        series = self._frame[title]
-        is_single = str(series.dtype) == "Float32"
-        if (series.dtype.is_numeric() or series.dtype.is_boolean()) and not is_single:
-            column = _Column(np.asarray(series.to_numpy(), float) if not series.null_count() else np.zeros(0))
-            is_blank = series.is_null().to_numpy() if series.null_count() else ~np.isfinite(column.values)
-        else:
-            import pyarrow as pa
-
-            text = pa.chunked_array([series.to_arrow()]).combine_chunks()
-            text = text.dictionary_decode() if pa.types.is_dictionary(text.type) else text
-            if not (
-                pa.types.is_string(text.type)
-                or pa.types.is_large_string(text.type)
-                or pa.types.is_string_view(text.type)
-            ):
-                # Single precision goes by way of its digits, so that a price of 9.99 is the 9.99 of a rule.
-                numbers = text.cast(pa.string()) if is_single else text
-                column = _Column(np.asarray(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False)))
-            else:
-                coded = text.cast(pa.large_string()).dictionary_encode()
-                column = _Column(coded.indices.fill_null(0).to_numpy(), coded.dictionary.to_pylist())
-            is_blank = text.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-        if is_blank.any():
-            raise Error(
-                f"`{title}` is blank in row {is_blank.argmax()} of the frame", help="give a number or a category"
-            )
-        return column
-
-
-def _only_leaves_to_null(term: Term, rules: Mapping[str, Expression]) -> bool:
-    """Whether it is this decision's natural action, and no rule does more than take it as it is."""
-
-    def uses(rule: Expression) -> bool:
-        if isinstance(rule, Operation) and rule.operator == "if":
-            return term in terms_in(rule.operands[0]) or any(map(uses, rule.operands[1:]))
-        return rule != term and term in terms_in(rule)
-
-    if not term.is_natural or term.name not in rules or (term.moves and term.offsets()[0]):
-        return False
-    return not any(uses(rule) if action == term.name else term in terms_in(rule) for action, rule in rules.items())
 
 
 def _one(vocabulary: Vocabulary, action: str, code: float) -> Value | None:

@@ -20,7 +20,7 @@ from ..model.reward import Payments, Reward
 from ..model.template import Template
 from ..model.terms import Term
 from ..model.unrolling import unroll
-from ..policies.rules import RuleBook, Rules, listing, or_else
+from ..policies.rules import RuleBook, Rules, leniently, listing, or_else
 from ..walks.graph import reachable
 from .clocks import Clocks
 
@@ -202,7 +202,9 @@ class Schedule:
             read = {vertex for term in terms_in(part) for vertex in timeline.select(term, k)}
             for action in sorted(read.intersection(timeline.actions(k))):
                 if (rule := self._rules.at(self.template.vertex(action).name, k)) is not None:
-                    holds = Operation("if", (listing(rule), part, Number(1))) if isinstance(rule, Table) else part
+                    holds = leniently(part)
+                    if isinstance(rule, Table):
+                        holds = Operation("if", (listing(rule), holds, Number(1)))
                     if (natural := self._own_natural(rule, action, k)) is not None:
                         holds = Operation("or", (holds, Operation("==", (natural.whole, natural))))
                     yield Operation("allow", (holds,), getattr(part, "place", None))

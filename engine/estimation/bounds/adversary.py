@@ -13,7 +13,7 @@ from ...model.terms import quoted
 from ..models import Models
 from ..nodes import Node
 from ..rewards import RewardRange
-from ..sequential import Limits
+from ..sequential import NO_LIMITS, Limits
 from .anything import Anything
 from .tails import worst_tilt
 
@@ -22,7 +22,6 @@ Side = Literal[-1, 1]
 LOWER: Final = -1
 UPPER: Final = 1
 
-_NO_LIMITS: Final = np.array([-inf]), np.array([inf])
 _LEAST_SPREAD: Final = 0.2
 """As a share of the mean spread. A fitted spread may come near 0, or pass it."""
 
@@ -144,4 +143,4 @@ class _Means:
         self._nuisance = cache(models.quick)
 
     def __call__(self, node: Node, values: Array) -> Array:
-        return self._nuisance(node).action_values(values[:, None], _NO_LIMITS)
+        return self._nuisance(node).action_values(values[:, None], NO_LIMITS)

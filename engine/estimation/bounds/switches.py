@@ -16,7 +16,7 @@ from ..nodes import NO_OPTIONS, Node
 from ..sample import require_room
 from ..sequential import Fit
 from ..targets import Target, Targets
-from .complete_cases import complete_cases
+from .losses import as_one_node
 
 
 class BehaviourPolicy:
@@ -52,7 +52,7 @@ class BehaviourPolicies(dict[Node, BehaviourPolicy]):
 
     def __init__(self, models: Models) -> None:
         self.models = models
-        self.node = cache(partial(complete_cases, models))
+        self.node = cache(partial(as_one_node, models))
         """The one node of a stage, by its number."""
 
     def __missing__(self, node: Node) -> BehaviourPolicy:
@@ -131,7 +131,7 @@ class SwitchingTargets(Targets):
         actions = [np.append(values, np.nan)[option] for values in node.options.columns]
         is_natural = (option < 0) | (most[point, option] == 0)
         columns = point, option, chances[point, column], is_natural
-        return Switches(*columns, actions, if_natural, most, habit, agreement=lambda: if_natural)
+        return Switches(*columns, actions, if_natural, most, habit, agreement=lambda: [if_natural])
 
     def _reads_too_much(self, fault: str) -> Error:
         return Error(

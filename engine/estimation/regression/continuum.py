@@ -14,6 +14,7 @@ import numpy as np
 from ...arrays import Array, spread
 from ..learners import Learners
 from ..nodes import NO_OPTIONS, Node, Points
+from ..sequential import NO_LIMITS
 from ..targets import Target
 from ..thresholds import BRIDGED_SHARE, NEARBY_ACTION, SMALLEST_GAP
 from .features import Features
@@ -21,7 +22,7 @@ from .nuisance import Regression, RegressionFit, with_best_within
 
 _BANDS: Final = 8
 _THIN_EDGE: Final = 0.07
-_NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])
+_NEAR: Final = 5
 
 
 class _Paired(NamedTuple):
@@ -71,23 +72,25 @@ class Continuum:
         """The pairs that a policy chooses, and a target that takes the one option at every pair."""
         paired = self._paired(target.point, target.actions[0])
         everywhere = np.arange(len(paired.origins))
-        agreement = None if target.reads_natural else partial(self._nearness, paired, target)
+        agreement = target.agreement and partial(self._nearness, paired, target)
         columns = everywhere, 0 * everywhere, np.ones(len(everywhere)), everywhere < 0
         return paired, Target(*columns, [], agreement=agreement)
 
-    def _nearness(self, paired: _Paired, target: Target) -> Array:
-        """The chance that the policy's action is near each pair's, where near takes in 2 n^(2/3) of n logged ones.
+    def _nearness(self, paired: _Paired, target: Target) -> list[Array]:
+        """The chance that the policy's action is near each pair's, and if so how far off it is.
 
-        No row follows a rule exactly, so these stand in. At that rate the bias of a kink shrinks as the error does.
+        No row follows a rule exactly, so the nearest `_NEAR` n^(2/3) of n stand in. With the distance, this is a
+        local linear fit at distance 0, which a kink there does not bias.
         """
         counts = np.bincount(target.point, minlength=self.node.points.size)
         pair, position = spread(counts[paired.origins])
         choice = (np.cumsum(counts) - counts)[paired.origins[pair]] + position
-        distances = np.abs(paired.actions[pair] - target.actions[0][choice])
-        logged = distances[pair < self.node.points.size]
-        share = min(1, 2 * self.node.counts.sum() ** (-1 / 3)) if len(logged) else 1
-        is_near = distances <= np.quantile(np.append(logged, 0), share)
-        return np.bincount(pair, target.chance[choice] * is_near, len(paired.origins))[:, None]
+        is_set = ~target.keeps_natural(self.node)[choice]
+        distances = is_set * np.abs(paired.actions[pair] - target.actions[0][choice])
+        logged = np.append(distances[is_set & (pair < self.node.points.size)], 0)
+        reach = np.quantile(logged, min(1, _NEAR * len(logged) ** (-1 / 3)))
+        terms = distances <= reach, distances * (distances <= reach)
+        return [np.bincount(pair, target.chance[choice] * term, len(paired.origins))[:, None] for term in terms]
 
     def _paired(self, point: Array, actions: Array) -> _Paired:
         """The node's own points come first, each with its logged action."""
@@ -132,7 +135,7 @@ class Continuum:
     def _usual_actions(self) -> Array:
         node = replace(self.node, options=NO_OPTIONS, option=0 * self.node.option)
         regression = Regression(node, Features(node.points, self.texts), Learners())
-        return regression.action_values(self._levels[self.node.option, None].astype(float), _NO_LIMITS)[:, 0]
+        return regression.action_values(self._levels[self.node.option, None].astype(float), NO_LIMITS)[:, 0]
 
 
 class ContinuumRegression:
@@ -151,7 +154,7 @@ class ContinuumRegression:
     def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
         """By point and level of `options.menu`. A level at the thin edge of what a state shows is worth the least."""
         (regression, places, *_), is_thin = self._menu
-        values = self._own(regression).action_values(outcomes, _NO_LIMITS)[places].reshape(is_thin.shape)
+        values = self._own(regression).action_values(outcomes, NO_LIMITS)[places].reshape(is_thin.shape)
         values = np.where(is_thin, values.min(axis=1, keepdims=True) - 1e-3 * np.ptp(values), values)
         return with_best_within(values, limits)
 

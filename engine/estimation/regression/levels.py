@@ -81,8 +81,11 @@ def _level_means(feature: Feature, features: Features, node: Node) -> Iterator[A
     """Each action's share of the rows in a point's level, and the mean there of each number.
 
     A level's own term is shrunk, and a rare one has none. Adjusting for these means still removes their confounding
-    (Mundlak 1978).
+    (Mundlak 1978). Where steps are pooled there are none, since they would hold what an action goes on to cause.
     """
+    assert node.tally.origins
+    if np.ptp(node.tally.origins.steps):
+        return
     arrived = np.bincount(feature.level, node.mass)
     taken = (node.option == option for option in np.argsort(-np.bincount(node.option))[:_MOST_MEANS])
     numbers = (number.tame[node.point] for number in features.numbers[-_MOST_MEANS:] if number is not feature)

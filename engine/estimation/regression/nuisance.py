@@ -4,7 +4,7 @@ Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*.
 boosted trees. Where the outcome is smooth, the trees fit what the ridge missed. Where it bends sharply they lead, and
 the ridge is kept stiff; how far the smooth fit would then have moved the estimate goes into its variance.
 
-The last extra is the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
+The last extras say the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
 2006). Without it the weights could spread over rows that go against the policy, and any misfit would become bias.
 
 The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise
@@ -17,7 +17,6 @@ Steps that share their rows ask for one fit after another, to outcomes that diff
 a stack is linear in the outcomes, so it is only solved again, until they leave residuals of a new shape.
 """
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from math import sqrt
@@ -28,7 +27,8 @@ import numpy as np
 from ...arrays import Array, ratio
 from ..learners import Learners
 from ..nodes import Node
-from ..targets import Target
+from ..targets import Agreement, Target
+from ..thresholds import FEWEST_FOLLOWING
 from .boosting import Boosting
 from .external import chances_of_being_seen, regressed
 from .features import Features
@@ -45,8 +45,6 @@ _TREES_MAY_ERR: Final = 1.6
 _MOST_NOVELTY: Final = 0.03
 """Summed over the fits that one search serves. It bounds the share of the squared error that searching could remove."""
 
-_Agreement = Callable[[], Array]
-
 
 @dataclass
 class _Search:
@@ -58,13 +56,23 @@ class _Search:
     """The points and options at which its trees are known."""
     novelty: float = 0.0
     """The share of each later fit's squared residuals that is no multiple of these, added up."""
-    _targeted: tuple[_Agreement, Extra] | None = None
+    _targeted: tuple[Agreement, list[Extra]] | None = None
 
-    def targeting(self, agreement: _Agreement) -> Extra:
-        """It is the same for as long as the policy's rule is."""
-        if self._targeted is None or self._targeted[0] is not agreement:
-            self._targeted = agreement, self.stack.as_extras([agreement()])[0]
-        return self._targeted[1]
+    def target(self, stack: Stack, agreement: Agreement) -> None:
+        """Adds the policy's terms to a stack with these extras. They are the same for as long as its rule is."""
+        if self._targeted and self._targeted[0] is agreement:
+            for extra in self._targeted[1]:
+                stack.add_extra(extra)
+        else:
+            _target(stack, agreement)
+            self._targeted = agreement, list(stack.extras[len(self.stack.extras) :])
+
+
+def _target(stack: Stack, agreement: Agreement) -> None:
+    tables = agreement()
+    if stack.ridge.node.counts @ stack.at_rows(tables[0]) >= FEWEST_FOLLOWING:
+        for table in tables:
+            stack.add(table)
 
 
 class Regression:
@@ -117,7 +125,7 @@ class Regression:
         return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
 
     def _stacked(
-        self, outcomes: Array, wanted: Array, agreement: _Agreement | None = None
+        self, outcomes: Array, wanted: Array, agreement: Agreement | None = None
     ) -> tuple[Array, Stack | None]:
         """Q, by point, option and column. The last column decides the terms, the penalty and the extras."""
         node = self.node
@@ -133,12 +141,12 @@ class Regression:
             )
             stack.add((own - centre[-1]) / spread)
             if agreement:
-                stack.add(agreement())
+                _target(stack, agreement)
             stack.table[:, :, -1] = (own - centre[-1]) / spread
         else:
             stack = self._solved_again(outcomes, wanted) or self._searched(outcomes, wanted)
             if agreement and self._search:
-                stack.add_extra(self._search.targeting(agreement))
+                self._search.target(stack, agreement)
         return centre + spread * stack.table, stack.without_fit(spread)
 
     def _solved_again(self, outcomes: Array, wanted: Array) -> Stack | None:
@@ -209,7 +217,7 @@ class RegressionFit:
     def inflation(self) -> Array:
         if self.stack is None:
             return np.zeros(0)
-        return np.asarray(1 / (1 - self.stack.ridge.leverages(self.stack.balance_penalty)))
+        return np.asarray(1 / (1 - self.stack.leverages()))
 
     def residuals(self, outcomes: Array) -> Array:
         return np.asarray(outcomes - self.fitted)

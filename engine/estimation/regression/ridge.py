@@ -85,7 +85,7 @@ class Ridge:
         for option, rows in enumerate(self._rows):
             terms = self.basis.matrix[self.node.point[rows]]
             leverages[rows] = np.einsum("ij,ij->i", terms @ (roots[:, option] @ roots[:, option].T), terms)
-        return np.clip(leverages * self.weights / self.node.counts, 0, 0.9)
+        return np.asarray(leverages * self.weights / self.node.counts)
 
 
 class Ridges:

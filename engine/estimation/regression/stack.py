@@ -88,6 +88,12 @@ class Stack:
         if self.score(extra, self.residuals()) >= least_score:
             self.add_extra(extra)
 
+    def leverages(self) -> Array:
+        """How much of each row's fitted value comes from one of its own transitions, as the weights see it."""
+        shares = sum(self.at_rows(extra.novel) ** 2 / extra.size for extra in self.extras)
+        own = shares * self.ridge.weights / self.ridge.node.counts
+        return np.asarray(np.clip(self.ridge.leverages(self.balance_penalty) + own, 0, 0.9))
+
     def add_extra(self, extra: Extra) -> None:
         if extra.size > 1e-9 * (self.ridge.weights @ self.at_rows(extra.table) ** 2):
             self._include(extra)

@@ -1,0 +1,101 @@
+"""A stage with losses from view, as one node: bounds need the joint law of its reward and its next state.
+
+A function f of those is known only for the rows that stay. With W what is logged before a loss,
+m = E[f | s, a, W, stays] and w the inverse chance of staying, each row that meets the loss gets
+
+    m + 1(stays) w (f - m)
+
+whose mean is that of f if either m or w is right (Robins, Rotnitzky and Zhao 1994).
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+from ...arrays import Array, ratio
+from ..models import Models
+from ..nodes import OVER, Node
+from ..sequential import NO_LIMITS, Nuisance
+from ..targets import Target
+
+
+@dataclass(frozen=True)
+class _Loss:
+    node: Node
+    target: Target
+    """At the points where some stay."""
+    exposed: Array
+    """The rows of the decision that come to those points."""
+    point: Array
+    """For each of them."""
+    staying: Array
+    """The rows of the decision that are the rows of `node`."""
+
+
+@dataclass(frozen=True, eq=False)
+class LossyStage(Node):
+    """It has the rows of the stage's decision. Nothing follows one that was lost."""
+
+    models: Models
+    losses: Sequence[_Loss]
+    is_stranded: Array
+    """For each row, whether it was lost with nobody to stand in for it. Its outcome could then be anything."""
+    kept: Array
+    """The rows that have an outcome: those that stayed or ended, and the stranded."""
+
+    def completed(self, outcomes: Array, nuisance: Callable[[Node], Nuisance]) -> tuple[Array, Array]:
+        """A stand-in for each row's outcome, and the factor by which its weight goes on to the next stage."""
+        outcomes = outcomes.copy()
+        factors = np.ones(len(outcomes))
+        for loss in reversed(self.losses):
+            fit = nuisance(loss.node).fit(outcomes[loss.staying], loss.target, NO_LIMITS)
+            weights = np.zeros(len(outcomes))
+            weights[loss.staying] = fit.weights(loss.node.mass)
+            means = fit.values[loss.point]
+            outcomes[loss.exposed] = means + weights[loss.exposed, None] * (outcomes[loss.exposed] - means)
+            factors[loss.exposed] *= weights[loss.exposed]
+        return outcomes, factors
+
+    @cached_property
+    def complete_cases(self) -> Node:
+        """The kept rows, weighted to stand for all. They choose the worst Q, and any choice still gives a bound."""
+        tilt = self.tilt.copy()
+        for loss in self.losses:
+            tilt[loss.staying] /= _chances_of_staying(self.models, loss.node)
+        columns = self.rows, self.point, self.option, tilt, self.pays, self.following
+        kept = (column[self.kept] for column in columns)
+        return Node(self.role, self.number, self.tally, self.points, self.options, self.mass, *kept)
+
+
+def as_one_node(models: Models, number: int) -> Node:
+    decision, *nodes = models.nodes.of(number)
+    if not nodes:
+        return decision
+    following = decision.following
+    is_lost, is_stranded = np.zeros((2, len(following)), bool)
+    losses = []
+    for node in nodes:
+        everywhere = Target.as_logged(node)
+        has_stand_in = models.of(node).supports(everywhere.point, everywhere.option)
+        stays = np.isin(decision.rows, node.rows)
+        is_exposed = np.append(has_stand_in, False)[following]
+        is_lost |= is_exposed & ~stays
+        is_stranded |= (following != OVER) & ~is_exposed & ~stays
+        exposed = np.flatnonzero(is_exposed)
+        losses.append(_Loss(node, everywhere.only(has_stand_in), exposed, following[exposed], np.flatnonzero(stays)))
+        following = np.full(len(following), OVER)
+        following[stays] = node.following
+    own = {field.name: getattr(decision, field.name) for field in fields(Node)}
+    own |= {"pays": np.ones(len(following), bool), "following": following}
+    return LossyStage(**own, models=models, losses=losses, is_stranded=is_stranded, kept=np.flatnonzero(~is_lost))
+
+
+def _chances_of_staying(models: Models, loss: Node) -> Array:
+    if models.method == "tables":
+        return ratio(np.bincount(loss.point, loss.weights, loss.points.size), loss.mass)[loss.point]
+    from ..regression.external import chances_of_being_seen
+
+    classifier = models.design.study.learners.classifier
+    return chances_of_being_seen(classifier, models.features(loss.points), loss, given_action=True)
