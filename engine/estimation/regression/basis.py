@@ -62,14 +62,16 @@ def choose_basis(features: Features, node: Node, outcomes: Array) -> Basis:
     matrix = np.array([term for terms, _ in groups for term in terms][:most_terms]).T
     penalties = np.concatenate([np.full(len(terms), penalty) for terms, penalty in groups])[:most_terms]
     penalties[0] = FREE**2
-    own = _own_terms(len(lines) + len(levels.plain), node.options.size)
+    own = _own_terms(len(lines), len(levels.plain), node.options.size)
     return Basis(matrix, penalties, min(own, matrix.shape[1]), bending)
 
 
-def _own_terms(plain: int, options: int) -> int:
+def _own_terms(lines: int, levels: int, options: int) -> int:
+    """Levels have room of their own, so that they do not crowd out the curves."""
     if options == 1:
         return 0
-    return max(1, _OWN_TERMS // options, min(plain, _OWN_PLAIN_TERMS // options))
+    room = max(1, _OWN_PLAIN_TERMS // options)
+    return max(_OWN_TERMS // options + min(levels, room), min(lines + levels, room))
 
 
 def _curves(

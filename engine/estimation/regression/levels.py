@@ -55,7 +55,9 @@ def _has_levels(feature: Feature, screen: Screen) -> bool:
 
 
 def _sways(feature: Feature, screen: Screen) -> bool:
-    """Whether the effect of the action differs from level to level."""
+    """Whether the effect of the action differs from level to level. For a number, the curves show that."""
+    if not feature.is_categorical:
+        return False
     residuals = screen.within(feature.level)
     lost = np.sqrt(len(feature.levels) / (2 * screen.node.options.size))  # Each level's own mean is gone.
     return bool(screen.score(feature.level, residuals, by_action=True) + lost > SIGNIFICANT - 1)
