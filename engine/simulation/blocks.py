@@ -63,7 +63,7 @@ class Drawing:
 
     def _step_by_step(self, tasks: Sequence[Task], window: range) -> None:
         def rows(source: Slot | Clock | None) -> Iterable[Any]:
-            cells = self._cells(source, window)
+            cells = self.cells(source, window)
             return cells if len(cells) == len(window) else repeat(cells[0], len(window))
 
         kernels = [self.kernels[task] for task in tasks]
@@ -85,17 +85,17 @@ class Drawing:
                 return cells[0].take(live)
             return (cells if cells.shape == shape else np.broadcast_to(cells.reshape(len(cells), -1), shape)).ravel()
 
-        columns = [flat(self._cells(source, window)) for source in task.inputs]
+        columns = [flat(self.cells(source, window)) for source in task.inputs]
         size = len(window) * self.size if live is None else len(live)
         values = self.kernels[task](Frame(columns, size, self.random)).reshape(len(window), -1)
         if task.target is None:
-            self._pay(values, window)
+            self.pay(values, window)
         elif task.target in (OVER, LOST):
             self._stop(task.target, values[0] != 0, window.start)
         else:
-            self._cells(task.target, window)[:, slice(None) if live is None else live] = values
+            self.cells(task.target, window)[:, slice(None) if live is None else live] = values
 
-    def _pay(self, amounts: Array, window: range) -> None:
+    def pay(self, amounts: Array, window: range) -> None:
         totals = self.block.totals
         if self.discount != 1:
             amounts = amounts * self.discount ** np.arange(window.start - 1, window.stop - 1)[:, None]
@@ -113,7 +113,7 @@ class Drawing:
             if ending == OVER:
                 self._live = live[~holds]
 
-    def _cells(self, source: Slot | Clock | None, window: range) -> Array:
+    def cells(self, source: Slot | Clock | None, window: range) -> Array:
         """A row for each step of the window, or one for all. A row that the episodes share is one number."""
         if isinstance(source, Slot):
             column = self.block.columns[source.name]

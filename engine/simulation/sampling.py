@@ -1,8 +1,9 @@
 """Samples episodes in blocks. Each block has its own stream of the seed, so cores and order make no difference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
+from itertools import groupby
 from threading import Event
 from typing import Final
 
@@ -18,8 +19,9 @@ from ..progress import Progress
 from .blocks import WIDTH, Drawing, DrawnBlock, PairedDrawing, TaskFunction
 from .burn_in import BurnIn
 from .prelude import Prelude
-from .schedule import LOST, OVER, Schedule, Task
+from .schedule import LOST, OVER, Run, Schedule, Task
 from .tables import tabulated
+from .whole_steps import WholeStep, whole_steps
 
 MAX_EPISODE_VALUES: Final = 50_000_000
 MAX_VALUES: Final = 10**12
@@ -48,9 +50,10 @@ class Sampler:
         stages += (run.stage for run in self.runs)
         tasks = dict.fromkeys(task for stage in stages for task in stage.tasks)
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
-        self.domains, lookups = (not is_paired and tabulated(schedule.columns, tasks)) or ({}, {})
+        self.domains, self._lookups = (not is_paired and tabulated(schedule.columns, tasks)) or ({}, {})
         """With domains, columns hold positions in them."""
-        self._kernels: dict[Task, TaskFunction] = {task: lookups[task] if lookups else _kernel(task) for task in tasks}
+        self._kernels: dict[Task, TaskFunction] = {task: self._lookups.get(task) or _kernel(task) for task in tasks}
+        self._reach = 2 - min((slot.step for task in tasks for slot in task.reads if not slot.is_fixed), default=0)
         self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)
         self.dtype = np.dtype(np.uint8 if self.domains else float)
         self.block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
@@ -72,7 +75,9 @@ class Sampler:
         chunks = ((number, min(size, episodes - first)) for number, first in enumerate(range(0, episodes, size)))
         # Ctrl-C cannot reach a thread, so local ones are told when nobody waits for them any more.
         abandoned = None if executor else Event()
-        task = partial(self._block, seed, names, traced, abandoned)
+        is_plain = self._lookups and not self._endings
+        tabled = whole_steps(self.runs, self._lookups, self.domains, min(size, episodes)) if is_plain else {}
+        task = partial(self._block, seed, names, tabled, traced, abandoned)
         done = 0
         progress("simulating", 0)
         for block in map_chunks(task, chunks, executor, on_exit=abandoned.set if abandoned else None):
@@ -81,7 +86,13 @@ class Sampler:
             yield block
 
     def _block(
-        self, seed: int, names: frozenset[str], traced: Array | None, abandoned: Event | None, chunk: tuple[int, int]
+        self,
+        seed: int,
+        names: frozenset[str],
+        tabled: Mapping[Run, WholeStep],
+        traced: Array | None,
+        abandoned: Event | None,
+        chunk: tuple[int, int],
     ) -> DrawnBlock:
         number, size = chunk
         random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(number,))))
@@ -99,7 +110,13 @@ class Sampler:
             else:
                 streams = Streams(seed, number, size)
                 drawing = PairedDrawing(block, self._kernels, self.discount, streams, self._past, traced)
-            drawing.fill(self.runs, (abandoned or Event()).is_set)
+            is_abandoned = (abandoned or Event()).is_set
+            kept = {name: self.horizon if name in names else self._reach for name in self.heights}
+            for whole_step, runs in groupby(self.runs, tabled.get):
+                if whole_step:
+                    whole_step.fill(drawing, next(runs).steps, kept, is_abandoned)
+                else:
+                    drawing.fill(runs, is_abandoned)
         logged = self.history + self.horizon + 1
         return block._replace(columns={name: block.columns[name][-logged:] for name in names})
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import prod
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 
@@ -33,14 +33,17 @@ class Lookup:
         self.radices = [
             (position, len(domains[slot.name])) for position, slot in enumerate(task.inputs) if isinstance(slot, Slot)
         ]
-        size = prod(radix for _, radix in self.radices)
+        self.size = size = prod(radix for _, radix in self.radices)
+        self.law = outcomes
+        """Of positions in the target's domain, or of the amounts of a payment."""
         self.cells: Array = outcomes.values
         self.bits = 0
         self.has_leftovers = False
         if task.target is None:
             return
         self.cells = self.codes = np.searchsorted(domains[task.target.name], outcomes.values).astype(np.uint8)
-        if len(outcomes.rows) == size:
+        self.law = outcomes._replace(values=self.codes)
+        if not self.is_random:
             return
         self.bits = 8 if size > 16 else 12
         owned = np.floor(outcomes.chances * (1 << self.bits)).astype(np.intp)
@@ -54,9 +57,13 @@ class Lookup:
         self.widths = np.bincount(outcomes.rows, remains)
         self.starts = np.concatenate(([0], self.edges[self.lasts[:-1]]))
 
+    @property
+    def is_random(self) -> bool:
+        return len(self.law.rows) > self.size
+
     def __call__(self, frame: Frame) -> Array:
         assert isinstance(frame.random, np.random.Generator)
-        cells: Array = self._row(frame)
+        cells: Array = self.row(frame)
         if not self.bits:
             return self.cells.take(cells)
         kind = np.uint8 if self.bits == 8 else np.uint16
@@ -71,7 +78,7 @@ class Lookup:
             codes[undecided] = self.codes[np.minimum(self.edges.searchsorted(points, "right"), self.lasts[rows])]
         return codes
 
-    def _row(self, frame: Frame) -> Any:
+    def row(self, frame: Frame) -> Array:
         kind = np.uint16 if len(self.cells) <= 1 << 16 else np.uint32
         if not self.radices:
             return np.zeros(frame.size, kind)
@@ -81,7 +88,7 @@ class Lookup:
             # Bytes are quickest, for as long as they hold the row.
             rows = (rows if span <= 256 else rows.astype(kind, copy=False)) * radix
             rows += frame.columns[position]
-        return rows.astype(kind)
+        return np.asarray(rows.astype(kind))
 
 
 def tabulated(names: Iterable[str], tasks: Collection[Task]) -> tuple[Domains, dict[Task, Lookup]] | None:
