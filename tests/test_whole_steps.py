@@ -42,5 +42,6 @@ def test_totals_have_their_exact_mean_and_spread_and_the_logs_agree(name, policy
     assert simulated.value == pytest.approx(exact.value, abs=4 * exact.sd / 20_000**0.5)
     assert simulated.sd == pytest.approx(exact.sd, rel=0.04)
     if name != "lags with a gap":
-        rows = simulated.to_frame().groupby("id").tail(26)
+        history = 2 if name == "running" else 0
+        rows = simulated.to_frame().query(f"time > {history}")
         assert rows.Y.sum() / 20_000 == pytest.approx(simulated.value)
