@@ -33,15 +33,17 @@ class WorstCaseMenus:
         self.habits = BehaviourPolicies(models)
         models.ranges = list(self.adversary.ranges)
 
-    def __call__(self, menu: Menu, stakes: Continuation) -> Menu:
+    def __call__(self, menu: Menu, continuation: Continuation) -> Menu:
         node = menu.node
         if not (node.options.actions and len(node.rows)):
             return menu
         chances = self.habits[node].chances
-        worst = self.adversary.worst(node, stakes, LOWER)
-        as_logged = np.where(chances.any(axis=1), (chances * menu.values).sum(axis=1), limit(stakes.limits, LOWER))
+        worst = self.adversary.worst(node, continuation, LOWER)
+        as_logged = np.where(
+            chances.any(axis=1), (chances * menu.values).sum(axis=1), limit(continuation.limits, LOWER)
+        )
         values = menu.values + (1 - chances) * (worst.unseen - worst.seen)
-        values -= TIE * (np.abs(stakes.outcomes).max() or 1) + self._caution(node, chances, stakes, worst)
+        values -= TIE * (np.abs(continuation.outcomes).max() or 1) + self._caution(node, chances, continuation, worst)
         always = np.ones((node.points.size, 1), bool)
         return menu._replace(
             node=_with_null(node),
@@ -50,7 +52,7 @@ class WorstCaseMenus:
             is_allowed=np.hstack([menu.is_allowed, always]),
         )
 
-    def _caution(self, node: Node, chances: Array, stakes: Continuation, worst: Worst) -> Array | float:
+    def _caution(self, node: Node, chances: Array, continuation: Continuation, worst: Worst) -> Array | float:
         """In a table, a gain over `null` must exceed its standard error. A regression's tree is pruned instead."""
         if not self.models.sample or self.models.method != "tables":
             return 0.0
@@ -58,7 +60,7 @@ class WorstCaseMenus:
         counts = np.zeros(chances.shape)
         np.add.at(counts, rows, node.counts)
         # The gain is that of those who are switched: their worst case, less the outcome of their own actions.
-        residuals = worst.pseudo_outcomes - worst.unseen[rows], stakes.outcomes - worst.seen[rows]
+        residuals = worst.pseudo_outcomes - worst.unseen[rows], continuation.outcomes - worst.seen[rows]
         freedom = max(1.0, counts.sum() - np.count_nonzero(counts))
         unseen, seen = (node.counts @ each**2 / freedom for each in residuals)
         others = counts.sum(axis=1, keepdims=True) - counts

@@ -33,12 +33,12 @@ class Drawing:
     """Fills in a block. With few episodes, whatever does not feed back is drawn for many steps at once."""
 
     def __init__(
-        self, block: DrawnBlock, kernels: Mapping[Task, TaskFunction], discount: float, random: Random, past: int = 0
+        self, block: DrawnBlock, functions: Mapping[Task, TaskFunction], discount: float, random: Random, past: int = 0
     ) -> None:
         """The indexed columns begin with `past` rows for the steps before step 1."""
         self.past = past
         self.block = block
-        self.kernels = kernels
+        self.functions = functions
         self.discount = float(discount)
         self.random = random
         self.size = len(block.totals)
@@ -66,13 +66,13 @@ class Drawing:
             cells = self.cells(source, window)
             return cells if len(cells) == len(window) else repeat(cells[0], len(window))
 
-        kernels = [self.kernels[task] for task in tasks]
+        functions = [self.functions[task] for task in tasks]
         size = self.size
         random = self.random
         views = (zip(*map(rows, (*task.inputs, task.target)), strict=True) for task in tasks)
         for step in zip(*views, strict=True):
-            for kernel, cells in zip(kernels, step, strict=True):
-                cells[-1][...] = kernel(Frame(cells[:-1], size, random))
+            for function, cells in zip(functions, step, strict=True):
+                cells[-1][...] = function(Frame(cells[:-1], size, random))
 
     def _at_once(self, task: Task, window: range) -> None:
         live = self._live
@@ -87,7 +87,7 @@ class Drawing:
 
         columns = [flat(self.cells(source, window)) for source in task.inputs]
         size = len(window) * self.size if live is None else len(live)
-        values = self.kernels[task](Frame(columns, size, self.random)).reshape(len(window), -1)
+        values = self.functions[task](Frame(columns, size, self.random)).reshape(len(window), -1)
         if task.target is None:
             self.pay(values, window)
         elif task.target in (OVER, LOST):
@@ -130,13 +130,13 @@ class PairedDrawing(Drawing):
     def __init__(
         self,
         block: DrawnBlock,
-        kernels: Mapping[Task, TaskFunction],
+        functions: Mapping[Task, TaskFunction],
         discount: float,
         streams: Streams,
         past: int,
         traced: Array,
     ) -> None:
-        super().__init__(block, kernels, discount, CommonNumbers(streams, None), past)
+        super().__init__(block, functions, discount, CommonNumbers(streams, None), past)
         self._streams = streams
         self._traced = traced
 

@@ -27,14 +27,14 @@ _SAFETY: Final = 8
 class BurnIn:
     """Picklable, so that blocks can be drawn elsewhere. With domains, columns hold positions in them."""
 
-    def __init__(self, prelude: Prelude, kernels: Mapping[Task, TaskFunction], domains: Mapping[str, Array]) -> None:
+    def __init__(self, prelude: Prelude, functions: Mapping[Task, TaskFunction], domains: Mapping[str, Array]) -> None:
         self.periodic = prelude.periodic
         self.baseline = prelude.baseline
         self.lag = prelude.lag
         self.depth = prelude.depth
         self._first = prelude.opening(prelude.memory)
         self._step = prelude.step
-        self._kernels = kernels
+        self._functions = functions
         self._domains = domains
         self._limit: Limit | None = None
         with suppress(NotFinite):
@@ -53,7 +53,7 @@ class BurnIn:
         dtype = np.uint8 if self._domains else float
         columns = {name: np.zeros((height, size), dtype) for name, height in heights.items()}
         drawing = Drawing(
-            DrawnBlock(columns, np.zeros(size), None, {}), self._kernels, 1, random, self.lag + self.depth
+            DrawnBlock(columns, np.zeros(size), None, {}), self._functions, 1, random, self.lag + self.depth
         )
         if not self._limit:
             drawing.fill([Run(self._first, range(1))])

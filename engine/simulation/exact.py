@@ -10,8 +10,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..progress import Progress
+from .kernels import NEGLIGIBLE, SETTLED, StageKernel, StageKernels, Support, entering, has_settled
 from .limits import Limit, limiting_law
-from .passages import NEGLIGIBLE, SETTLED, StageKernel, StageKernels, Support, entering, has_settled
 from .prelude import Prelude
 from .schedule import OVER, Program, Schedule, Slot
 
@@ -20,12 +20,12 @@ _STEADY: Final = 1e-12
 
 
 class Cycle(NamedTuple):
-    """Decisions that go round the same passages, a whole number of times."""
+    """Decisions that go round the same kernels, a whole number of times."""
 
     stage: Program
     steps: range
     start: Support
-    passages: tuple[StageKernel, ...]
+    kernels: tuple[StageKernel, ...]
 
 
 class WatchedLaw(NamedTuple):
@@ -56,22 +56,22 @@ def moments(schedule: Schedule, progress: Progress) -> tuple[float, float]:
     """The mean and standard deviation of the discounted total. Raises `NotFinite`."""
     support, chances = _start(schedule)
     tally = _Tally(chances, np.zeros(support.size), 0.0, 0.0)
-    for _, steps, _, passages in _stretches(schedule, support, StageKernels(), progress, in_rounds=True):
-        tally = _across(schedule, passages, tally, steps)
+    for _, steps, _, kernels in _stretches(schedule, support, StageKernels(), progress, in_rounds=True):
+        tally = _across(schedule, kernels, tally, steps)
     return tally.mean, max(0.0, tally.variance) ** 0.5
 
 
-def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
+def _across(schedule: Schedule, kernels: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
     """Step by step until the law repeats, and then over all the whole periods that are left at once."""
     discount = schedule.template.model.discount
-    period = len(passages)
+    period = len(kernels)
     drift = None
     mark = tally.chances
     marked = 0
     done = 0
     while len(steps) - done > 2 * period:
         before = tally
-        tally = _after(schedule, passages, tally, steps[done : done + period])
+        tally = _after(schedule, kernels, tally, steps[done : done + period])
         done += period
         if not has_settled(before.chances, tally.chances):
             # Brent's way to find a longer period: compare with a mark that is moved ever more rarely.
@@ -86,7 +86,7 @@ def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, 
         rest = steps[done + repeats * period :]
         if discount < 1:
             if discount ** steps[done - 1] < SETTLED**2:
-                return _after(schedule, passages, tally, rest)
+                return _after(schedule, kernels, tally, rest)
             # Once the excess shrinks as the weight does, each period is the last one at a smaller scale.
             ratio = discount**period
             if np.abs(tally.excess - ratio * before.excess).sum() > SETTLED * (np.abs(tally.excess).sum() + abs(gain)):
@@ -94,7 +94,7 @@ def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, 
             mean = tally.mean + gain * _geometric(ratio, repeats)
             variance = tally.variance + (tally.variance - before.variance) * _geometric(ratio**2, repeats)
             tally = _Tally(tally.chances, tally.excess * ratio**repeats, mean, variance)
-            return _after(schedule, passages, tally, rest)
+            return _after(schedule, kernels, tally, rest)
         # Where some rows earn more for ever, as with a baseline variable, the excess drifts and each period adds more.
         earlier, drift = drift, tally.excess - before.excess
         growth = 0.0
@@ -103,14 +103,14 @@ def _across(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, 
             drift = 0 * drift
         elif earlier is not None and np.abs(drift - earlier).sum() <= _STEADY * size:
             starts = (_Tally(tally.chances, excess, 0.0, 0.0) for excess in (drift, 0 * drift))
-            moved, still = (_after(schedule, passages, start, steps[done : done + period]) for start in starts)
+            moved, still = (_after(schedule, kernels, start, steps[done : done + period]) for start in starts)
             growth = moved.variance - still.variance
         else:
             continue
         variance = tally.variance + repeats * (tally.variance - before.variance + growth * (repeats + 1) / 2)
         tally = _Tally(tally.chances, tally.excess + repeats * drift, tally.mean + repeats * gain, variance)
-        return _after(schedule, passages, tally, rest)
-    return _after(schedule, passages, tally, steps[done:])
+        return _after(schedule, kernels, tally, rest)
+    return _after(schedule, kernels, tally, steps[done:])
 
 
 def _geometric(ratio: float, count: int) -> float:
@@ -118,12 +118,12 @@ def _geometric(ratio: float, count: int) -> float:
     return ratio and ratio * -expm1(count * log(ratio)) / (1 - ratio)
 
 
-def _after(schedule: Schedule, passages: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
+def _after(schedule: Schedule, kernels: Sequence[StageKernel], tally: _Tally, steps: range) -> _Tally:
     discount, can_end = schedule.template.model.discount, OVER in schedule.conditions
     chances, excess, mean, variance = tally
-    for k, passage in zip(steps, cycle(passages)):
+    for k, kernel in zip(steps, cycle(kernels)):
         weight = discount ** max(0, k - 1)
-        for step in passage.steps:
+        for step in kernel.steps:
             if step.ndim == 2:
                 chances, excess = step @ chances, step @ excess
                 continue
@@ -144,9 +144,9 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
 
     An episode that is over shows nothing more. Censoring is left out.
     """
-    passages = StageKernels()
+    kernels = StageKernels()
     support, chances = _start(schedule)
-    for stage, steps, start, (passage,) in _stretches(schedule, support, passages, progress, in_rounds=False):
+    for stage, steps, start, (kernel,) in _stretches(schedule, support, kernels, progress, in_rounds=False):
         edges = [steps[0], *starts[bisect_right(starts, steps[0]) : bisect_right(starts, steps[-1])], steps.stop]
         is_steady = False
         for first, stop in pairwise(edges):
@@ -157,20 +157,20 @@ def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Ite
                     break
                 visits += chances
                 before = chances
-                chances = _carried(passage, chances)[0]
+                chances = _carried(kernel, chances)[0]
                 is_steady = k < steps[-1] and has_settled(before, chances)
             if first:
                 shown = frozenset((*stage.watched, *[OVER] * stage.can_end))
-                view = passages.through(stage, first, start, shown, moves_on=False)
+                view = kernels.through(stage, first, start, shown, moves_on=False)
                 columns = [view.end.columns[slot].astype(float) for slot in stage.watched]
                 if OVER in schedule.conditions:
                     columns.append(view.end.columns.get(OVER, np.zeros(view.end.size)))
                 yield WatchedLaw(first, columns, *_carried(view, visits))
 
 
-def _carried(passage: StageKernel, weights: Array) -> tuple[Array, Array]:
+def _carried(kernel: StageKernel, weights: Array) -> tuple[Array, Array]:
     earnings = None
-    for step in passage.steps:
+    for step in kernel.steps:
         if step.ndim == 1:
             earnings = weights * step
         else:
@@ -188,18 +188,18 @@ def _start(schedule: Schedule) -> Limit:
 
 
 def _stretches(
-    schedule: Schedule, support: Support, passages: StageKernels, progress: Progress, in_rounds: bool
+    schedule: Schedule, support: Support, kernels: StageKernels, progress: Progress, in_rounds: bool
 ) -> Iterator[Cycle]:
-    """Without `in_rounds`, each has one passage."""
+    """Without `in_rounds`, each has one kernel."""
     for stage, steps, kept in _lives(schedule):
         mark = support
         since = 0
         patience = 1
         while steps and support.size:
             progress("working out the exact law", steps[0] / (schedule.horizon + 1))
-            lap = [passages.through(stage, steps[0], support, kept, moves_on=True)]
+            lap = [kernels.through(stage, steps[0], support, kept, moves_on=True)]
             while in_rounds and not stage.is_timed and support is mark and len(lap) < since <= len(steps):
-                lap.append(passages.through(stage, steps[0], lap[-1].end, kept, moves_on=True))
+                lap.append(kernels.through(stage, steps[0], lap[-1].end, kept, moves_on=True))
             repeats = len(steps) // len(lap) if lap[-1].end is support and not stage.is_timed else 1
             yield Cycle(stage, steps[: repeats * len(lap)], support, tuple(lap))
             if since >= patience:

@@ -13,7 +13,7 @@ from ..expressions.draws import NotFinite
 from ..model.endings import EndingCondition
 from ..model.expressions import Time, terms_in
 from ..model.terms import Term
-from .passages import StageKernel, StageKernels, Support, entering, has_settled
+from .kernels import StageKernel, StageKernels, Support, entering, has_settled
 from .prelude import Prelude, never_settles
 from .schedule import Slot
 
@@ -60,8 +60,8 @@ def _limit(prelude: Prelude, wanted: Set[Slot]) -> Limit:
     kept = frozenset(slot.moved(-1) for slot in own.values())
     while not (earlier := {slot.moved(-1) for slot in entering(prelude.step, kept)}) <= kept:
         kept |= earlier
-    passage, start, chances = _recurring(prelude, kept)
-    chances = _settled(passage, chances)
+    kernel, start, chances = _recurring(prelude, kept)
+    chances = _settled(kernel, chances)
     rows = np.flatnonzero(chances > _TRANSIENT)
     columns = {slot: start.columns[own[slot]][rows] for slot in sorted(wanted)}
     ids, examples = grouped(list(columns.values()), len(rows))
@@ -71,29 +71,29 @@ def _limit(prelude: Prelude, wanted: Set[Slot]) -> Limit:
 
 def _recurring(prelude: Prelude, kept: frozenset[Slot]) -> tuple[StageKernel, Support, Array]:
     """Step on until the same joint values come again: that step, those values, and their chances so far."""
-    passages = StageKernels()
+    kernels = StageKernels()
     slots = frozenset(slot.moved(1) for slot in kept)
-    passage = passages.through(prelude.opening(slots), 0, Support({}, 1), slots, moves_on=False)
+    kernel = kernels.through(prelude.opening(slots), 0, Support({}, 1), slots, moves_on=False)
     chances = np.ones(1)
     seen = set()
     for _ in range(_MAX_GROWTH):
-        support = passage.end
-        chances = _after(passage, chances)
+        support = kernel.end
+        chances = _after(kernel, chances)
         seen.add(support)
-        passage = passages.through(prelude.step, -1, support, kept, moves_on=True)
-        if passage.end is support:
-            return passage, support, chances
-        if passage.end in seen:
+        kernel = kernels.through(prelude.step, -1, support, kept, moves_on=True)
+        if kernel.end is support:
+            return kernel, support, chances
+        if kernel.end in seen:
             raise never_settles("they go round a cycle")
     raise NotFinite("a running process reaches ever more values")
 
 
-def _settled(passage: StageKernel, chances: Array) -> Array:
-    work = sum(step.nnz + 2_000 for step in passage.steps)
+def _settled(kernel: StageKernel, chances: Array) -> Array:
+    work = sum(step.nnz + 2_000 for step in kernel.steps)
     mark = chances
     for count in range(1, _MAX_WORK // max(1, work)):
         before = chances
-        chances = _after(passage, chances)
+        chances = _after(kernel, chances)
         if has_settled(before, chances):
             return chances
         if has_settled(mark, chances) and not np.allclose(before, chances, rtol=1e-9, atol=0):
@@ -104,7 +104,7 @@ def _settled(passage: StageKernel, chances: Array) -> Array:
     raise NotFinite("a running process settles too slowly to follow exactly")
 
 
-def _after(passage: StageKernel, chances: Array) -> Array:
-    for step in passage.steps:
+def _after(kernel: StageKernel, chances: Array) -> Array:
+    for step in kernel.steps:
         chances = step @ chances
     return chances

@@ -52,9 +52,9 @@ class Sampler:
         self._endings = {task.target for task in tasks if task.target in (OVER, LOST)}
         self.domains, self._lookups = (not is_paired and tabulated(schedule.columns, tasks)) or ({}, {})
         """With domains, columns hold positions in them."""
-        self._kernels: dict[Task, TaskFunction] = {task: self._lookups.get(task) or _kernel(task) for task in tasks}
+        self._functions: dict[Task, TaskFunction] = {task: self._lookups.get(task) or _function(task) for task in tasks}
         self._reach = 2 - min((slot.step for task in tasks for slot in task.reads if not slot.is_fixed), default=0)
-        self._burn_in = prelude and BurnIn(prelude, self._kernels, self.domains)
+        self._burn_in = prelude and BurnIn(prelude, self._functions, self.domains)
         self.dtype = np.dtype(np.uint8 if self.domains else float)
         self.block_size = max(1, min(WIDTH, _BLOCK_BYTES // (values * self.dtype.itemsize)))
 
@@ -106,10 +106,10 @@ class Sampler:
             for name, rows in self._burn_in.draw(size, random).items() if self._burn_in else ():
                 block.columns[name][: len(rows)] = rows
             if traced is None:
-                drawing = Drawing(block, self._kernels, self.discount, random, self._past)
+                drawing = Drawing(block, self._functions, self.discount, random, self._past)
             else:
                 streams = Streams(seed, number, size)
-                drawing = PairedDrawing(block, self._kernels, self.discount, streams, self._past, traced)
+                drawing = PairedDrawing(block, self._functions, self.discount, streams, self._past, traced)
             is_abandoned = (abandoned or Event()).is_set
             kept = {name: self.horizon if name in names else self._reach for name in self.heights}
             for whole_step, runs in groupby(self.runs, tabled.get):
@@ -121,7 +121,7 @@ class Sampler:
         return block._replace(columns={name: block.columns[name][-logged:] for name in names})
 
 
-def _kernel(task: Task) -> TaskFunction:
+def _function(task: Task) -> TaskFunction:
     is_text = task.target and task.target.name in task.formula.vocabulary.categories
     return partial(_categories, task) if is_text else task.formula
 

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import Frame
 from ..expressions.draws import Law, NotFinite
-from .passages import task_law
+from .kernels import task_law
 from .schedule import LOST, OVER, Clock, Slot, Task
 
 _MAX_VALUES: Final = 255

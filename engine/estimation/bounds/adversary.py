@@ -57,7 +57,7 @@ class Adversary(Protocol):
     @property
     def ranges(self) -> Sequence[RewardRange]: ...
 
-    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst: ...
+    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst: ...
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
@@ -82,8 +82,8 @@ class Bounded:
         self.ranges = models.ranges
         self._means, self._spreads, self._shifts = (_Means(models) for _ in range(3))
 
-    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst:
-        outcomes = stakes.outcomes
+    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst:
+        outcomes = continuation.outcomes
         seen = self._means(node, outcomes)
         if self.models.method == "tables":
             scores = outcomes
@@ -121,14 +121,14 @@ class Unbounded:
     def ranges(self) -> Sequence[RewardRange]:
         return self.anything.ranges
 
-    def worst(self, node: Node, stakes: Continuation, side: Side) -> Worst:
-        seen = self._means(node, stakes.outcomes)
+    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst:
+        seen = self._means(node, continuation.outcomes)
         following = None
-        unseen = np.full(seen.shape, limit(stakes.limits, side))
+        unseen = np.full(seen.shape, limit(continuation.limits, side))
         if possible := self.anything.outcomes(node):
-            later = np.append(stakes.later, limit(stakes.later_limits, side))
-            ahead = possible.following if len(stakes.later) else np.full(possible.following.shape, -1)
-            totals = stakes.scale * possible.rewards + later[ahead]
+            later = np.append(continuation.later, limit(continuation.later_limits, side))
+            ahead = possible.following if len(continuation.later) else np.full(possible.following.shape, -1)
+            totals = continuation.scale * possible.rewards + later[ahead]
             chosen = (side * totals).argmax(axis=2, keepdims=True)
             unseen = np.take_along_axis(totals, chosen, 2)[:, :, 0]
             following = np.take_along_axis(ahead, chosen, 2)[:, :, 0]

@@ -41,7 +41,7 @@ class StageKernel(NamedTuple):
 
 
 class StageKernels:
-    """Builds each passage once for each support that it starts from."""
+    """Builds each kernel once for each support that it starts from."""
 
     def __init__(self) -> None:
         self._work = self._cached = self._bytes = 0
@@ -66,8 +66,8 @@ class StageKernels:
                 steps.append(step)
             columns = {slot.moved(1 if moves_on else 0): column for slot, column in support.columns.items()}
             self._known[key] = StageKernel(steps, self._interned(columns, support.size))
-        passage: StageKernel = self._known[key]
-        return passage
+        kernel: StageKernel = self._known[key]
+        return kernel
 
     def _step(self, task: Task, k: int, support: Support, alive: frozenset[Slot]) -> tuple[Any, Support]:
         key = (task, any(isinstance(source, Clock) for source in task.inputs) and k, support, alive)
