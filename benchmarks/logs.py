@@ -12,7 +12,7 @@ import pandas as pd
 import statewise
 from interfaces import Size
 from lightgbm import LGBMRegressor
-from timing import duration, seconds, table
+from timing import duration, in_turns, seconds, table
 from worlds import WORLDS
 
 PROCESS = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(9, 0.3 + 0.3 * A[t-1]))
@@ -138,6 +138,30 @@ def rejections(model, query, replications):
     session.run(model)
     runs = (session.run(f"simulate 500 episodes seed {seed}; {query}")[-1] for seed in range(replications))
     return f"{sum(result.rejected for result in runs) / replications:.1%}"
+
+
+def wide():
+    """`load` on 200 rows of CSV with a text state, a text action and a number at each step. Pandas reads them, and
+    reshapes them with `wide_to_long`. Times are medians of five.
+    """
+    rng, rows = np.random.default_rng(0), []
+    for steps in (100, 1000):
+        columns = {"id": np.arange(200)}
+        for k in range(1, steps + 1):
+            columns[f"L{k}"] = rng.choice(["low", "middle", "high"], 200)
+            columns[f"A{k}"] = rng.choice(["treat", "wait"], 200)
+            columns[f"Y{k}"] = rng.normal(size=200).round(3)
+        session = statewise.Session()
+        session.run("L[t] -> A[t] -> Y[t]")
+        with tempfile.TemporaryDirectory() as folder:
+            pd.DataFrame(columns).to_csv(path := Path(folder, "wide.csv"), index=False)
+            (ours, _), (theirs, _) = in_turns(
+                lambda _, session=session, path=path: session.load(path),
+                lambda _, path=path: pd.wide_to_long(pd.read_csv(path), ["L", "A", "Y"], "id", "time"),
+                repeats=5,
+            )
+        rows.append([f"{steps:,}", duration(ours), duration(theirs), f"{theirs / ours:.1f}"])
+    return table(["Steps", "Statewise", "pandas", "Ratio"], rows)
 
 
 def size_and_power():
@@ -270,6 +294,7 @@ def speed():
 SECTIONS = {
     "50 million Parquet rows": streaming,
     "a large CSV file": text,
+    "a wide CSV file": wide,
     "testing a state": size_and_power,
     "testing a graph with intricate shapes": intricate_shapes,
     "testing the graphs of hard logs": true_worlds,
