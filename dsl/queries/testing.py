@@ -1,11 +1,9 @@
 """`test`. It imports NumPy when first run."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
-from ...engine.model.template import Template
 from ..results import logs as results
 from ..syntax import logs as syntax
 from ..workspace import Workspace, execute
@@ -55,9 +53,7 @@ def _followup(workspace: Workspace) -> "Followup":
     # A test reads every row of a running process, and leaves out only the claims that reach before the first.
     horizon = None if template.is_running else template.model.horizon
     horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
-    return Followup(
-        Template(replace(template.model, horizon=horizon)), logs, as_logged(workspace.declared.endings, logs)
-    )
+    return Followup(template.at_horizon(horizon), logs, as_logged(workspace.declared.endings, logs))
 
 
 def _tested(workspace: Workspace, followup: "Followup", claims: "Claims", notes: list[str]) -> dict[str, Any]:

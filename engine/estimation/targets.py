@@ -12,7 +12,7 @@ from ..errors import Error
 from ..expressions.draws import NotFinite
 from ..expressions.vocabulary import Vocabulary
 from ..logs.stages import Stages
-from ..model.expressions import Table, terms_in
+from ..model.expressions import Expression, Table, terms_in
 from ..model.mechanisms import Policy
 from ..model.terms import Term
 from ..policies.rules import Choices, Read, Rules, only_leaves_to_null
@@ -114,9 +114,9 @@ class Targets:
 
     def _targets(self, k: int) -> list[tuple[Node, Target]]:
         nodes = self._nodes.of(self._number(k))
-        rules = [self.rules.at(action.name, k) for action in nodes[0].options.actions]
+        rules = self._rules_at(k, nodes[0]).values()
         is_listed = any(isinstance(rule, Table) for rule in rules)
-        needs_natural = any(rule is None or any(term.is_natural for term in terms_in(rule)) for rule in rules)
+        needs_natural = any(map(_needs_natural, rules))
         remembers = self._memory.is_used(k)
         if needs_natural or remembers or (is_listed and self.sees_null and self.lacks_rows):
             nodes = self._nodes.with_natural_action(self._number(k))
@@ -140,27 +140,21 @@ class Targets:
             is_left = self.sees_null or self.rules.at(action.name, k) is None
             actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
         is_natural = np.asarray(np.isnan(set_to).all(axis=0))
-        columns = rows, node.options.find(actions, len(rows)), chances, is_natural
-        is_unknown = isinstance(node, RememberingNode) or (node.options.is_continuum and self._shifts(k, node))
-        agreement = None if is_unknown else partial(self._agreement, k, node)
-        return Target(*columns, actions, agreement=agreement, reads_natural=self._reads_natural(k, node))
+        rules = self._rules_at(k, node)
+        # A table does too, where it has no row.
+        reads_natural = any(_needs_natural(rule) or isinstance(rule, Table) for rule in rules.values())
+        option = node.options.find(actions, len(rows))
+        target = Target(rows, option, chances, is_natural, actions, reads_natural=reads_natural)
+        if isinstance(node, RememberingNode) or (node.options.is_continuum and _shifts(rules)):
+            return target
+        return replace(target, agreement=partial(self._agreement, k, node, target))
 
-    def _reads_natural(self, k: int, node: Node) -> bool:
-        """A table does, where it has no row."""
-        rules = [self.rules.at(action.name, k) for action in node.options.actions]
-        return any(
-            rule is None or isinstance(rule, Table) or any(term.is_natural for term in terms_in(rule)) for rule in rules
-        )
+    def _rules_at(self, k: int, node: Node) -> dict[str, Expression | None]:
+        return {action.name: self.rules.at(action.name, k) for action in node.options.actions}
 
-    def _shifts(self, k: int, node: Node) -> bool:
-        """Whether a rule does more with a natural action than take it as it is."""
-        rules = {each.name: rule for each in node.options.actions if (rule := self.rules.at(each.name, k)) is not None}
-        naturals = (term for rule in rules.values() for term in terms_in(rule) if term.is_natural)
-        return not all(only_leaves_to_null(term, rules) for term in naturals)
-
-    def _agreement(self, k: int, node: Node) -> list[Array]:
-        if not self._reads_natural(k, node):
-            return [self._target(k, node).by_option(node)]
+    def _agreement(self, k: int, node: Node, target: Target) -> list[Array]:
+        if not target.reads_natural:
+            return [target.by_option(node)]
         return [np.column_stack([self._supposing(k, node, own)[:, own] for own in range(node.options.size)])]
 
     def _supposing(self, k: int, node: Node, natural: int) -> Array:
@@ -179,6 +173,17 @@ class Targets:
         except NotFinite as obstacle:
             fix = "write its action as a rule, a shift of `natural(...)`, or a draw among a few values"
             raise Error(f"an estimate needs few possible actions in each state, but {obstacle}", help=fix) from None
+
+
+def _needs_natural(rule: Expression | None) -> bool:
+    return rule is None or any(term.is_natural for term in terms_in(rule))
+
+
+def _shifts(rules: Mapping[str, Expression | None]) -> bool:
+    """Whether a rule does more with a natural action than take it as it is."""
+    own = {action: rule for action, rule in rules.items() if rule is not None}
+    naturals = (term for rule in own.values() for term in terms_in(rule) if term.is_natural)
+    return not all(only_leaves_to_null(term, own) for term in naturals)
 
 
 def reader(stages: Stages, k: int, columns: Mapping[Term, Array]) -> Read:

@@ -90,7 +90,7 @@ class _Matcher:
                 self._taken.add(column)
         observed = [name for number, name in enumerate(template.names) if number not in template.latents]
         found = {name: steps for name in observed if (steps := self._columns(name))}
-        for name in [template.names[action] for action in template.actions] or ([] if found else observed[:1]):
+        for name in template.action_names or ([] if found else observed[:1]):
             if name not in found:
                 fix = f"say which one does: `{quoted(name)} = COLUMN`. {self._listing()}"
                 raise Error(f"no column holds `{quoted(name)}`", help=fix)

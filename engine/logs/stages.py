@@ -77,9 +77,7 @@ class Stages:
         self.process = problem.at(horizon)
         self._interims = interims
         self._reads_actions = reads_actions
-        extent = problem.extent
-        for condition in order.conditions:
-            extent |= condition.extent
+        extent = problem.extent | order.extent
         starts = extent.special_steps(horizon) if pools and not problem.state.grows else range(1, horizon + 1)
         self.spans: list[Span] = []
         for first, stop in pairwise(sorted({0, *starts, horizon + 1})):

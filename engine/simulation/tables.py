@@ -41,8 +41,8 @@ class Lookup:
         self.has_leftovers = False
         if task.target is None:
             return
-        self.cells = self.codes = np.searchsorted(domains[task.target.name], outcomes.values).astype(np.uint8)
-        self.law = outcomes._replace(values=self.codes)
+        self.cells = np.searchsorted(domains[task.target.name], outcomes.values).astype(np.uint8)
+        self.law = outcomes._replace(values=self.cells)
         if not self.is_random:
             return
         self.bits = 8 if size > 16 else 12
@@ -50,7 +50,7 @@ class Lookup:
         spare = (1 << self.bits) - np.bincount(outcomes.rows, owned).astype(np.intp)
         self.lasts = np.cumsum(np.bincount(outcomes.rows)) - 1
         counts = np.insert(owned, self.lasts + 1, spare)
-        self.cells = np.repeat(np.insert(self.codes, self.lasts + 1, _UNDECIDED), counts)
+        self.cells = np.repeat(np.insert(self.law.values, self.lasts + 1, _UNDECIDED), counts)
         self.has_leftovers = bool(spare.any())
         remains = outcomes.chances * (1 << self.bits) - owned
         self.edges = np.cumsum(remains)
@@ -75,7 +75,7 @@ class Lookup:
         if self.has_leftovers and len(undecided := (codes == _UNDECIDED).nonzero()[0]):
             rows = (cells[undecided] >> self.bits).astype(np.intp)
             points = self.starts[rows] + self.widths[rows] * frame.random.random(len(rows))
-            codes[undecided] = self.codes[np.minimum(self.edges.searchsorted(points, "right"), self.lasts[rows])]
+            codes[undecided] = self.law.values[np.minimum(self.edges.searchsorted(points, "right"), self.lasts[rows])]
         return codes
 
     def row(self, frame: Frame) -> Array:
@@ -89,6 +89,12 @@ class Lookup:
             rows = (rows if span <= 256 else rows.astype(kind, copy=False)) * radix
             rows += frame.columns[position]
         return np.asarray(rows.astype(kind))
+
+
+def combinations_of(shape: Sequence[int]) -> list[Array]:
+    """For domains of these sizes, each one's position in every joint value. The last changes fastest."""
+    rows = np.arange(prod(shape))
+    return [rows // prod(shape[n + 1 :]) % size for n, size in enumerate(shape)]
 
 
 def tabulated(names: Iterable[str], tasks: Collection[Task]) -> tuple[Domains, dict[Task, Lookup]] | None:
@@ -107,12 +113,9 @@ def tabulated(names: Iterable[str], tasks: Collection[Task]) -> tuple[Domains, d
                     continue
                 if prod(shape) > _MAX_ROWS:
                     return None
-                rows = np.arange(prod(shape))
                 columns = [
-                    domains[slot.name][rows // prod(shape[n + 1 :]) % shape[n]]
-                    if isinstance(slot, Slot)
-                    else np.float64(0)
-                    for n, slot in enumerate(task.inputs)
+                    domains[slot.name][positions] if isinstance(slot, Slot) else np.float64(0)
+                    for slot, positions in zip(task.inputs, combinations_of(shape), strict=True)
                 ]
                 is_stable, laws[task] = False, (shape, task_law(task, Frame(columns, prod(shape))))
                 if task.target:

@@ -12,7 +12,7 @@ from ..expressions.laws import joined
 from .alias import AliasTable
 from .blocks import Drawing
 from .schedule import Program, Run, Slot, Task
-from .tables import Domains, Lookup
+from .tables import Domains, Lookup, combinations_of
 
 _FEWEST_DRAWS: Final = 5_000_000
 """Steps times episodes, in one block. Fewer do not pay for the table."""
@@ -30,10 +30,7 @@ class WholeStep:
         self.inputs = inputs
         self.shape = [len(domains[slot.name]) for slot in inputs]
         states = np.arange(prod(self.shape))
-        columns = {
-            slot: (states // prod(self.shape[n + 1 :]) % self.shape[n]).astype(np.uint8)
-            for n, slot in enumerate(inputs)
-        }
+        columns = {slot: own.astype(np.uint8) for slot, own in zip(inputs, combinations_of(self.shape), strict=True)}
         chances = np.ones(len(states))
 
         def cases(task: Task) -> Array:

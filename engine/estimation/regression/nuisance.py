@@ -4,7 +4,7 @@ Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*.
 boosted trees. Where the outcome is smooth, the trees fit what the ridge missed. Where it bends sharply they lead, and
 the ridge is kept stiff; how far the smooth fit would then have moved the estimate goes into its variance.
 
-The last extras say the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
+One more extra is the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
 2006). Without it the weights could spread over rows that go against the policy, and any misfit would become bias.
 
 The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise

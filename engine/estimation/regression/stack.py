@@ -105,6 +105,6 @@ class Stack:
 
 
 def at_cells(table: Array, point: Array, option: Array) -> Array:
-    """`table[point, option]`, in a third of the time."""
+    """`table[point, option]`, by a flat index, which is quicker."""
     points, options, *columns = table.shape
     return np.asarray(table.reshape(points * options, *columns).take(point * options + option, axis=0))
