@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def scorer(workspace: Workspace, policy: Policy) -> "Scorer":
-    from ..engine.estimation.holdout import Provenance
+    from ..engine.estimation.holdout.split import Provenance
     from ..engine.expressions.vocabulary import Vocabulary
     from ..engine.policies.scoring import Scorer
 

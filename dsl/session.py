@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from ..engine.criteria.unrolled import Unrolled, horizon_to_show
 from ..engine.errors import Error
-from ..engine.estimation.learners import Learners
+from ..engine.estimation.nuisance.learners import Learners
 from ..engine.logs.options import ColumnRole, LoadOptions
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll

@@ -7,7 +7,7 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..engine.errors import Error, closest
-from ..engine.estimation.learners import Learners
+from ..engine.estimation.nuisance.learners import Learners
 from ..engine.logs.episodes import Logs
 from ..engine.model.builder import GraphBuilder
 from ..engine.model.endings import Ending

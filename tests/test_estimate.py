@@ -11,7 +11,7 @@ import statewise
 import studies
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
-from statewise.engine.estimation import sample
+from statewise.engine.estimation.data import sample
 from statewise.engine.logs import stored
 from worlds import World
 

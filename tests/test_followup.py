@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.estimation.learners import Learners
+from statewise.engine.estimation.nuisance.learners import Learners
 from statewise.engine.estimation.study import Study
 from statewise.engine.logs.followup import Followup
 

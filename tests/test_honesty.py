@@ -214,7 +214,7 @@ def test_a_shallow_rule_falls_back_where_its_action_is_not_allowed():
 
 def test_clusters_are_allowed_for_however_large_the_logs(monkeypatch):
     logs = cohort(1000, 1).assign(site=lambda frame: frame.id % 10, A=lambda frame: (frame.id % 10 == 0) * 1)
-    monkeypatch.setattr("statewise.engine.estimation.units._MOST_UNITS", 256)
+    monkeypatch.setattr("statewise.engine.estimation.inference.influence._MOST_UNITS", 256)
     assert ask(loaded(ONE_DECISION, logs, cluster="site"), "estimate g").interval is None
 
 

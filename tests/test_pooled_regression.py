@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statewise
 from statewise.engine.estimation import sequential
-from statewise.engine.estimation.regression import nuisance
+from statewise.engine.estimation.nuisance.regression import nuisance
 
 SCRIPT = """shelf[t] -> A[t], Y[t], shelf[t+1]; A[t] -> Y[t], shelf[t+1]; action A; reward Y[t]
     stationary; start fresh; state S[t] = <shelf[t]>; policy g: A[t] ~ shelf[t] < 3"""

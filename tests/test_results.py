@@ -54,7 +54,7 @@ def test_copies_within_a_cluster_add_no_precision(logs):
 
 def test_pooled_influence_keeps_the_standard_error(logs, monkeypatch):
     whole = ask(logs, "estimate g vs null")
-    monkeypatch.setattr("statewise.engine.estimation.units._MOST_VALUES", 1499)
+    monkeypatch.setattr("statewise.engine.estimation.inference.influence._MOST_VALUES", 1499)
     assert ask(logs, "estimate g vs null").se == pytest.approx(whole.se, rel=0.25)
 
 

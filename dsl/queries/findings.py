@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ...engine.arrays import Array
-from ...engine.estimation.estimate import Bounds, Estimate
+from ...engine.estimation.inference.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
 from ...engine.expressions.vocabulary import Value
 from ...engine.model.mechanisms import NULL

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
-from ...engine.estimation.method_choice import continuous_among
-from ...engine.estimation.state_selection import NoValidState, StateSearch
-from ...engine.estimation.validity import Adjustment, Informative, Invalid, Uncovered
+from ...engine.estimation.plan.method_choice import continuous_among
+from ...engine.estimation.plan.state_selection import NoValidState, StateSearch
+from ...engine.estimation.plan.validity import Adjustment, Informative, Invalid, Uncovered
 from ...engine.identification.policies import is_identified
 from ...engine.logs.episodes import Logs
 from ...engine.model.template import Template

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Final, TypedDict
 
 from ...engine.errors import Error
-from ...engine.estimation.confidence import Z_95
+from ...engine.estimation.inference.confidence import Z_95
 from ...engine.model.builder import check_use
 from ...engine.model.mechanisms import NULL
 from ...engine.model.terms import Term, Vertex, quoted

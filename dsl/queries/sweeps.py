@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any, Final
 
 from ...engine.errors import Error, closest
-from ...engine.estimation.learners import Learners
+from ...engine.estimation.nuisance.learners import Learners
 from ...engine.model.expressions import Number
 from ...engine.model.terms import quoted
 from ..files import Files

@@ -15,19 +15,19 @@ from ..policies.rules import Rules
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import Schedule
 from ..simulation.values import worth
-from . import method_choice
-from .cohort import EmptyCohort
-from .design import Estimand
-from .estimate import Estimate
+from .data.cohort import EmptyCohort
+from .data.exact import not_finite
 from .evaluation import PolicyEvaluator
-from .exact import not_finite
-from .judging import unseen_episodes
-from .preparation import Prepared, prepare
+from .holdout.judging import unseen_episodes
+from .inference.estimate import Estimate
+from .plan import method_choice
+from .plan.design import Estimand
+from .plan.preparation import Prepared, prepare
+from .plan.state_selection import NoValidState
+from .plan.subgroups import subgroups
+from .plan.validity import Informative, Invalid
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
-from .state_selection import NoValidState
 from .study import EstimateOptions, Study
-from .subgroups import subgroups
-from .validity import Informative, Invalid
 
 
 def estimate(

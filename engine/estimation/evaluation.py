@@ -9,23 +9,22 @@ import numpy as np
 from ..arrays import Array
 from ..errors import Error
 from ..model.mechanisms import NULL, Policy
-from .allowed import forbidden
-from .design import Design
-from .estimate import Estimate
+from .data.sample import Sample, TalliedBlock, require_room
 from .estimators import Evidence, estimators
 from .estimators.doubly_robust import ESTIMATOR as HEADLINE
 from .estimators.doubly_robust import doubly_robust
-from .makeup import has_late_entries
-from .method_choice import is_off_the_grid
-from .models import Models
+from .inference.estimate import Estimate
+from .inference.violations import positivity_violations
+from .inference.weights import WeightSummary
+from .nuisance.models import Models
+from .plan.design import Design
+from .plan.method_choice import is_off_the_grid
+from .plan.validity import Adjustment
 from .report import Evaluation, why_no_interval
-from .sample import Sample, TalliedBlock, require_room
 from .sequential import SequentialRegression
-from .targets import Targets
+from .targets.allowed import forbidden
+from .targets.targets import Targets
 from .thresholds import MAX_CURVE_STEPS
-from .validity import Adjustment
-from .violations import positivity_violations
-from .weights import WeightSummary
 
 
 class PolicyEvaluator:
@@ -165,7 +164,7 @@ class PolicyEvaluator:
         assert sample
         assert design.study.logs
         followup = sample.cohort.followup
-        is_late = has_late_entries(design.study.logs)
+        is_late = design.study.logs.has_late_entries
         is_short = followup.logged_horizon < followup.horizon and design.stages.pools
         return not (design.starts_anywhere or sample.cohort.stretch or is_late or is_short)
 

@@ -5,11 +5,11 @@ from typing import Final, Literal
 
 from ..expressions.vocabulary import Value
 from ..model.model import State
-from .estimate import Bounds, Estimate
+from .inference.estimate import Bounds, Estimate
+from .inference.violations import PositivityViolation
+from .inference.weights import WeightSummary
 from .study import NuisanceMethod
 from .thresholds import FEWEST_BEARING
-from .violations import PositivityViolation
-from .weights import WeightSummary
 
 Method = NuisanceMethod | Literal["mean", "formula"]
 

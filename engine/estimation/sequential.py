@@ -13,55 +13,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from math import ceil, log
-from typing import Final, NamedTuple, Protocol
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, ratio
 from ..errors import Error
 from ..progress import Progress
-from .estimate import Estimate
-from .nodes import Node
-from .rewards import RewardRange
-from .sample import Score
-from .targets import Target, Targets
-
-Limits = tuple[Array, Array]
-NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])
+from .data.nodes import Node
+from .data.rewards import RewardRange
+from .data.sample import Score
+from .inference.estimate import Estimate
+from .nuisance.protocol import Fit, Limits, Nuisance
+from .targets.targets import Target, Targets
 
 _KEPT_NUMBERS: Final = 20_000_000
 """Fits are kept for the forward pass up to this size. Past it, the backward pass is run again in stretches."""
-
-
-class Fit(Protocol):
-    """A node's models at one decision. Outcomes and values have a column for each estimate."""
-
-    @property
-    def values(self) -> Array:
-        """V, at each point."""
-
-    @property
-    def inflation(self) -> Array:
-        """For each row, how much larger its residual would be if it had not been fitted to."""
-
-    def residuals(self, outcomes: Array) -> Array: ...
-
-    def weights(self, arriving: Array) -> Array:
-        """For each row, the chance that one unit of its weight stands for, given the chance of each point."""
-
-    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float: ...
-
-
-class Nuisance(Protocol):
-    """What fits a node: a table, or regressions."""
-
-    def supports(self, point: Array, option: Array) -> Array:
-        """Whether the logs show the outcome of each option at its point."""
-
-    def fit(self, outcomes: Array, target: Target, limits: Limits) -> Fit: ...
-
-    def action_values(self, outcomes: Array, limits: Limits) -> Array:
-        """Q, by point and option, for one column of outcomes."""
 
 
 @dataclass(eq=False)

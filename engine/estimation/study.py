@@ -17,8 +17,7 @@ from ..model.template import Template
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import MAX_SIMULATED_HORIZON, horizon_to_run
-from .learners import Learners
-from .makeup import has_late_entries
+from .nuisance.learners import Learners
 from .thresholds import MAX_TABLES
 
 NuisanceMethod = Literal["tables", "regression"]
@@ -99,7 +98,7 @@ class Study:
         logs, template = self.logs, self.template
         if not logs or any(ending.kind == "censored" for ending in self.endings):
             return True
-        if has_late_entries(logs):
+        if logs.has_late_entries:
             return True
         if not template.model.stationary or any(ending.condition is None for ending in self.endings):
             return False

@@ -84,11 +84,6 @@ LEAST_MEAN_WEIGHT: Final = 0.95
 """Importance sampling gives no value if the whole interval of its mean weight lies below this."""
 
 # Independent units.
-FEW_EPISODES: Final = 8
-"""With fewer, stretches of a stationary series take their place."""
-STRETCHES: Final = 60
-"""About so many are cut, unless they would be too short."""
-SHORTEST_STRETCH: Final = 20
 FEWEST_TO_HOLD_OUT: Final = 20
 HELD_OUT: Final = 0.25
 SHOWS_RANGE: Final = 30

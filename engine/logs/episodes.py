@@ -79,5 +79,20 @@ class Logs(Protocol):
     def has_ids(self) -> bool:
         """Whether the ids name the episodes. Otherwise they only number them, and other logs may do so differently."""
 
+    @property
+    def is_clustered(self) -> bool: ...
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether each episode has a weight that counts identical ones."""
+
+    @property
+    def has_late_entries(self) -> bool:
+        """Whether some episode's first row comes after step 1."""
+
+    @property
+    def may_be_blank(self) -> Collection[str]:
+        """No other variable has an empty cell on a logged row."""
+
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         """All episodes, with these columns, in blocks of bounded size and always in the same order."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from ..criteria.censoring import Interims
 from ..criteria.process import Problem
 from ..model.expressions import Expression, terms_in
 from ..model.mechanisms import shifted
@@ -55,14 +56,6 @@ class Stage:
 class Span(NamedTuple):
     steps: range
     stage: Stage
-
-
-class Interims(NamedTuple):
-    """The variables to adjust each kind of loss for, wherever they were logged before it."""
-
-    opening: frozenset[str] = frozenset()
-    before_reward: frozenset[str] = frozenset()
-    after_reward: frozenset[str] = frozenset()
 
 
 class Stages:

@@ -76,6 +76,8 @@ class StoredLogs:
         """How many episodes, and how many rows, they stand for."""
         self.is_survey = is_survey
         """Whether the weights only say how much each episode matters. Fractions cannot be counts."""
+        self.is_clustered = self.has_late_entries = False
+        self.may_be_blank: set[str] = set()
         self._heaviest = self._squares = 0.0
         self._types: dict[str, np.dtype[Any]] = {}
         self._unindexed: set[str] = set()
@@ -94,6 +96,8 @@ class StoredLogs:
             self._squares += float(batch.weights @ batch.weights)
         last_steps = batch.lengths if batch.entries is None else batch.entries - 1 + batch.lengths
         self.steps = max(self.steps, int(last_steps.max()))
+        self.is_clustered |= batch.clusters is not None
+        self.has_late_entries |= batch.entries is not None and bool((batch.entries > 1).any())
         self._unindexed.update(batch.baseline)
         columns = {}
         has_blanks = False
@@ -102,6 +106,7 @@ class StoredLogs:
             if blanks is not None:
                 cells = np.where(np.isnan(cells), 0, cells)
                 has_blanks = True
+                self.may_be_blank.add(name)
             cells = _narrow(cells)
             self._types[name] = np.promote_types(self._types.get(name, cells.dtype), cells.dtype)
             carried = _packed(batch.carried[name]) if name in batch.carried else None
@@ -109,6 +114,10 @@ class StoredLogs:
         times = self._spool.put(_narrow(batch.times)) if has_blanks and batch.times is not None else None
         episodes = self._spool.put((batch.ids, _narrow(last_steps), batch.weights, batch.clusters, batch.entries))
         self._batches.append(_Shelved(episodes, times, columns))
+
+    @property
+    def has_counts(self) -> bool:
+        return bool(self._squares) and not self.is_survey
 
     @property
     def heaviest(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import block_array, csr_array
 
 from ..arrays import Array
-from ..estimation.models import Models
+from ..estimation.nuisance.models import Models
 from ..model.expressions import Time, leaves
 from .kernels import TransitionKernel, kernel_of
 from .policy_iteration import TIE, best_cells, first_cells, policy_iteration

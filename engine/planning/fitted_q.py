@@ -13,12 +13,13 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..estimation.allowed import forbidden
 from ..estimation.bounds.adversary import Continuation
-from ..estimation.models import Models
-from ..estimation.nodes import Node
-from ..estimation.sequential import Limits, Nuisance, Visit, outcomes_at
-from ..estimation.targets import Target
+from ..estimation.data.nodes import Node
+from ..estimation.nuisance.models import Models
+from ..estimation.nuisance.protocol import Limits, Nuisance
+from ..estimation.sequential import Visit, outcomes_at
+from ..estimation.targets.allowed import forbidden
+from ..estimation.targets.targets import Target
 from ..model.expressions import Expression
 from .dynamic_programming import is_endless
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from ..arrays import Array, grouped, ratio
-from ..estimation.allowed import forbidden
-from ..estimation.models import Models
-from ..estimation.nodes import Node
-from ..estimation.tabular import CellMeans
-from ..estimation.targets import Target
+from ..estimation.data.nodes import Node
+from ..estimation.nuisance.models import Models
+from ..estimation.nuisance.tables import CellMeans
+from ..estimation.targets.allowed import forbidden
+from ..estimation.targets.targets import Target
 from .policy_iteration import TIE, best_cells, first_cells
 
 

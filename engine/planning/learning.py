@@ -9,15 +9,16 @@ import numpy as np
 from ..arrays import grouped
 from ..estimation import thresholds
 from ..estimation.analysis import analyse, require_logged_null
-from ..estimation.design import Estimand, stretch_for
-from ..estimation.holdout import Provenance, Roster
-from ..estimation.models import Models
-from ..estimation.nodes import Node
-from ..estimation.preparation import prepare
+from ..estimation.data.nodes import Node
+from ..estimation.data.sample import require_room
+from ..estimation.holdout.split import Provenance, Roster
+from ..estimation.nuisance.models import Models
+from ..estimation.plan.design import Estimand
+from ..estimation.plan.preparation import prepare
 from ..estimation.report import Analysis
-from ..estimation.sample import require_room
 from ..estimation.study import EstimateOptions, Study
 from ..logs.episodes import Logs
+from ..logs.units import FEW_UNITS, stretch_for
 from ..model.expressions import Expression, Table
 from ..model.mechanisms import Policy
 from ..model.model import State
@@ -111,7 +112,7 @@ def learn(study: Study, name: str, options: EstimateOptions, discount: float, ru
 def _provenance(roster: Roster, template: Template) -> Provenance:
     """Whole units are held out if there are enough, and otherwise stretches of long, stationary episodes."""
     logs: Logs = roster.logs
-    if roster.units >= (thresholds.FEW_EPISODES if roster.is_clustered else thresholds.FEWEST_TO_HOLD_OUT):
+    if roster.units >= (FEW_UNITS if roster.is_clustered else thresholds.FEWEST_TO_HOLD_OUT):
         return roster.provenance(holds_out=True, stretch=None)
     stretch = stretch_for(logs.episodes, logs.steps) if template.model.stationary else None
     if stretch and logs.episodes * (logs.steps // stretch) >= thresholds.FEWEST_TO_HOLD_OUT:

@@ -7,7 +7,7 @@ from typing import Any, Final
 import numpy as np
 
 from ..arrays import Array, ratio
-from ..estimation.models import Models
+from ..estimation.nuisance.models import Models
 from ..extras import needs_extra
 from ..model.expressions import Expression, Operation, literal, substitute, terms_in
 from ..model.readers import allowed_at_decision

@@ -13,8 +13,8 @@ from ..arrays import Array, ratio
 from ..errors import Error
 from ..estimation.bounds.adversary import LOWER, Continuation, Worst, adversary_for, limit
 from ..estimation.bounds.switches import BehaviourPolicies
-from ..estimation.models import Models
-from ..estimation.nodes import ActionLevels, Node
+from ..estimation.data.nodes import ActionLevels, Node
+from ..estimation.nuisance.models import Models
 from .fitted_q import Menu
 from .policy_iteration import TIE
 

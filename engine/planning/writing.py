@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
-from ..estimation.nodes import Node
+from ..estimation.data.nodes import Node
 from ..expressions.vocabulary import Vocabulary
 from ..logs.stages import Decision, Stages
 from ..model.expressions import Expression, Table, literal, substitute, terms_in

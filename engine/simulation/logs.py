@@ -25,7 +25,7 @@ _CELLS: Final = 2_000_000
 class SimulatedLogs:
     """Logs that are not kept in memory are drawn again from the seed whenever they are read."""
 
-    is_survey = False
+    is_survey = is_clustered = has_counts = has_late_entries = False
     has_ids = True
 
     def __init__(
@@ -56,6 +56,11 @@ class SimulatedLogs:
     @property
     def weight(self) -> float:
         return self.episodes
+
+    @property
+    def may_be_blank(self) -> Collection[str]:
+        has_gaps = self.schedule.order.endings or self.schedule.template.numbered or self.steps > self.schedule.horizon
+        return self.names if has_gaps else ()
 
     @property
     def categories(self) -> Mapping[str, tuple[str, ...]]:

@@ -10,10 +10,10 @@ import numpy as np
 from ...arrays import Array, grouped
 from ...errors import Error
 from ...model.terms import quoted
-from ..models import Models
-from ..nodes import Node
-from ..rewards import RewardRange
-from ..sequential import NO_LIMITS, Limits
+from ..data.nodes import Node
+from ..data.rewards import RewardRange
+from ..nuisance.models import Models
+from ..nuisance.protocol import NO_LIMITS, Limits
 from .anything import Anything
 from .tails import worst_tilt
 

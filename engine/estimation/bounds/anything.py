@@ -13,11 +13,11 @@ from ...expressions.compiling import evaluate, inputs_of
 from ...logs.sheet import Sheet
 from ...model.expressions import Time, terms_in
 from ...model.terms import Term
-from ..exact import exact_levels
-from ..models import Models
-from ..nodes import Node
-from ..rewards import RewardRange
-from ..targets import reader
+from ..data.exact import exact_levels
+from ..data.nodes import Node
+from ..data.rewards import RewardRange
+from ..nuisance.models import Models
+from ..targets.targets import reader
 from ..thresholds import MAX_LISTED_OUTCOMES
 
 

@@ -7,15 +7,15 @@ from math import inf
 from ...errors import Error
 from ...logs.stages import Stages
 from ...model.mechanisms import Policy
-from ..design import Design
-from ..estimate import Estimate
 from ..estimators.doubly_robust import doubly_robust
 from ..evaluation import PolicyEvaluator, headline_weights
-from ..models import Models
+from ..inference.estimate import Estimate
+from ..inference.violations import positivity_violations
+from ..nuisance.models import Models
+from ..plan.design import Design
 from ..report import Evaluation
-from ..targets import Targets
+from ..targets.targets import Targets
 from ..thresholds import MAX_BOUNDED_CURVE_STEPS
-from ..violations import positivity_violations
 from .adversary import LOWER, UPPER, Adversary, Side, Unbounded, adversary_for
 from .recursion import WorstCase
 from .switches import BehaviourPolicies, SwitchingTargets

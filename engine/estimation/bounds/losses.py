@@ -15,10 +15,10 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Array, ratio
-from ..models import Models
-from ..nodes import OVER, Node
-from ..sequential import NO_LIMITS, Nuisance
-from ..targets import Target
+from ..data.nodes import OVER, Node
+from ..nuisance.models import Models
+from ..nuisance.protocol import NO_LIMITS, Nuisance
+from ..targets.targets import Target
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def as_one_node(models: Models, number: int) -> Node:
 def _chances_of_staying(models: Models, loss: Node) -> Array:
     if models.method == "tables":
         return ratio(np.bincount(loss.point, loss.weights, loss.points.size), loss.mass)[loss.point]
-    from ..regression.external import chances_of_being_seen
+    from ..nuisance.regression.external import chances_of_being_seen
 
     classifier = models.design.study.learners.classifier
     return chances_of_being_seen(classifier, models.features(loss.points), loss, given_action=True)

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array
-from ..models import Models
-from ..nodes import Node
-from ..sequential import Fit, Fitted, Limits, SequentialRegression, Visit, outcomes_at
+from ..data.nodes import Node
+from ..nuisance.models import Models
+from ..nuisance.protocol import Fit, Limits
+from ..sequential import Fitted, SequentialRegression, Visit, outcomes_at
 from .adversary import LOWER, Adversary, Continuation, Side, Worst, limit
 from .losses import LossyStage
 from .switches import Switches, SwitchingTargets

@@ -11,13 +11,13 @@ import numpy as np
 from ...model.expressions import Expression
 from ...model.mechanisms import Policy
 from ..analysis import estimate
-from ..design import Estimand
-from ..estimate import Bounds, Estimate
-from ..judging import unseen_episodes
-from ..preparation import prepare
+from ..holdout.judging import unseen_episodes
+from ..inference.estimate import Bounds, Estimate
+from ..plan.design import Estimand
+from ..plan.preparation import prepare
+from ..plan.subgroups import checked_condition
 from ..report import Analysis
 from ..study import EstimateOptions, Study
-from ..subgroups import checked_condition
 from .adversary import LOWER, UPPER, Side
 from .evaluation import BoundsEvaluator
 from .strengths import member_strengths

@@ -12,7 +12,7 @@ from typing import Final
 import numpy as np
 
 from ...arrays import Array, grouped
-from ..nodes import Node
+from ..data.nodes import Node
 from .switches import BehaviourPolicies, BehaviourPolicy
 
 COVERED: Final = 0.95

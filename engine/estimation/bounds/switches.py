@@ -11,11 +11,11 @@ from ...expressions.vocabulary import Vocabulary
 from ...logs.stages import Stages
 from ...model.mechanisms import Policy
 from ...model.terms import quoted
-from ..models import Models
-from ..nodes import NO_OPTIONS, Node
-from ..sample import require_room
-from ..sequential import Fit
-from ..targets import Target, Targets
+from ..data.nodes import NO_OPTIONS, Node
+from ..data.sample import require_room
+from ..nuisance.models import Models
+from ..nuisance.protocol import Fit
+from ..targets.targets import Target, Targets
 from .losses import as_one_node
 
 

@@ -7,8 +7,8 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import NamedTuple
 
-from ..estimate import Estimate
-from ..sample import Sample
+from ..data.sample import Sample
+from ..inference.estimate import Estimate
 from ..sequential import SequentialRegression
 
 

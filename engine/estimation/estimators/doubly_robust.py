@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import ratio
-from ..estimate import Estimate, Margins
-from ..sample import Sample
+from ..data.sample import Sample
+from ..inference.estimate import Estimate, Margins
 from ..sequential import SequentialRegression
 from . import Estimator
 

@@ -3,7 +3,7 @@
 V(g) = mean of V_1(S_1),    V_k(s) = Σ_a g(a | s) Q_k(s, a),    Q_k(s, a) = E[R + V_{k+1}(S') | s, a]
 """
 
-from ..estimate import Estimate
+from ..inference.estimate import Estimate
 from . import Estimator, Evidence
 
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from ...arrays import Array
 from ...logs.transitions import Seen
-from ..estimate import Estimate
-from ..memory import RememberingNode
-from ..sample import TalliedBlock
+from ..data.sample import TalliedBlock
+from ..inference.estimate import Estimate
+from ..inference.weights import WeightSummary
+from ..targets.memory import RememberingNode
 from ..thresholds import FEWEST_EFFECTIVE, LEAST_MEAN_WEIGHT
-from ..weights import WeightSummary
 from . import Estimator, Evidence
 
 _Ratios = Mapping[int, Sequence[tuple[range, Array]]]

@@ -18,8 +18,8 @@ from ...model.terms import Term, Vertex
 from ...model.timeline import Timeline
 from ...simulation.logs import SimulatedLogs
 from ...simulation.schedule import horizon_to_run
+from ..data.sample import require_room
 from ..report import EffectReport, why_no_interval
-from ..sample import require_room
 from ..study import Study
 from ..thresholds import MAX_EFFECT_ROWS
 from .plug_in import PlugIn, Query, computing

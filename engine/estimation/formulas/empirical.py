@@ -13,14 +13,15 @@ from ...identification.factors import checked_shape
 from ...logs.episodes import Episodes, Logs
 from ...logs.followup import require_columns
 from ...logs.sheet import Sheet
+from ...logs.units import Pieces
 from ...model.expressions import Expression
 from ...model.terms import Vertex, quoted
 from ...walks.search import Budget
-from ..estimate import Estimate
-from ..method_choice import continuous_among
-from ..sample import require_room
+from ..data.sample import require_room
+from ..inference.estimate import Estimate
+from ..inference.influence import influence_by_unit, may_be_uneven
+from ..plan.method_choice import continuous_among
 from ..thresholds import SLIGHT_TABLE
-from ..units import Pieces, influence_by_unit, may_be_uneven
 from .derivatives import Slopes, TableKey
 
 

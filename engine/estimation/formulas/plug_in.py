@@ -18,10 +18,10 @@ from ...identification.evaluation import PolicyFactor
 from ...identification.factors import TooLarge
 from ...model.terms import Vertex
 from ...walks.search import Budget, Exhausted
-from ..estimate import Estimate, Interval, Margins
+from ..inference.estimate import Estimate, Interval, Margins
+from ..inference.violations import PositivityViolation
 from ..report import Evaluation
 from ..thresholds import MAX_FORMULA_WORK
-from ..violations import PositivityViolation
 from .derivatives import Differentiator, Slopes, TableKey
 from .empirical import EmpiricalLaw
 

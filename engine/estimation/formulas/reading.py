@@ -12,14 +12,14 @@ from ...identification.distributions import Distribution
 from ...identification.printing import as_text
 from ...logs.episodes import Episodes
 from ...logs.followup import Followup
+from ...logs.units import Pieces
 from ...model.template import Template
 from ...simulation.logs import SimulatedLogs
 from ...simulation.networks import network_of
 from ...walks.search import Budget
-from ..cohort import Cohort, Share
-from ..start import unknown_start
+from ..data.cohort import Cohort, Share
+from ..plan.start import unknown_start
 from ..study import Study
-from ..units import Pieces
 from .empirical import EmpiricalLaw
 
 _INTO_THE_GRAPH: Final = "write the ending into the graph, as a variable that stays set, and log every step"

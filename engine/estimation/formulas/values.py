@@ -28,11 +28,11 @@ from ...model.template import Template
 from ...model.terms import Term, quoted
 from ...simulation.networks import choice_of
 from ...walks.search import Budget
-from ..cohort import EmptyCohort
-from ..design import Estimand
-from ..estimate import Interval
+from ..data.cohort import EmptyCohort
+from ..data.sample import require_room
+from ..inference.estimate import Interval
+from ..plan.design import Estimand
 from ..report import Analysis, why_no_interval
-from ..sample import require_room
 from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
 from .plug_in import LinearisedMean, PlugIn, Query, computing

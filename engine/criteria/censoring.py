@@ -1,0 +1,251 @@
+"""Which logged variables make a loss from view ignorable.
+
+With C the marks of loss, W what a stage logs before its own, and N all else that the next decision needs:
+
+    W ⊥ earlier C | S, A        N ⊥ C | S, A, W
+
+Then P(N | S, A) = Σ_W P(W | S, A, in view) P(N | S, A, W, still in view). This is the sequential missing-at-random
+condition of Robins, Rotnitzky and Zhao (1995). Under `censored at end` nothing marks a loss, so it may depend on all
+that was logged before it.
+
+Where a policy leaves an action to `null`, or reads its natural value, those in view also lend their next action:
+
+    A⁻ ⊥ earlier C | S
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from ..horizons.claim import Claim, Failure
+from ..horizons.decide import decide
+from ..model.expressions import Category, Number, Operation
+from ..model.order import Loss, Order
+from ..model.template import Template
+from ..model.terms import Term
+from ..model.unrolling import unroll
+from ..walks.graph import Arrow, Graph
+from ..walks.kinds import CONNECTING, TRIVIAL
+from ..walks.search import Question
+from .process import Problem
+from .selection import Selection
+from .swig import Under
+
+_Ask = Callable[[Under | None, int, int], Question]
+
+
+class Interims(NamedTuple):
+    """The variables to adjust each kind of loss for, wherever they were logged before it."""
+
+    opening: frozenset[str] = frozenset()
+    before_reward: frozenset[str] = frozenset()
+    after_reward: frozenset[str] = frozenset()
+
+
+class Censoring:
+    """The loan of those who stay in view, for those who are lost. `problem` holds what `selection` conditions on.
+
+    With `needs_null`, the policy needs the natural actions. With `keeps_law`, the reward of an episode that is lost
+    is of no use, since its joint law with N is wanted. Where products of propensities turn the logs into a policy's
+    own, the loan must hold `under` each such policy.
+    """
+
+    def __init__(
+        self,
+        selection: Selection,
+        problem: Problem,
+        hidden: Collection[str] = (),
+        needs_null: bool = False,
+        keeps_law: bool = False,
+        under: Sequence[Under] = (),
+    ) -> None:
+        self.selection = selection
+        self.problem = problem
+        self.template = problem.template
+        self.hidden = hidden
+        self.needs_null = needs_null
+        self.keeps_law = keeps_law
+        self._worlds: Sequence[Under | None] = under or [None]
+        self._order = lru_cache(8)(lambda horizon: Order(unroll(selection.unpaid, horizon), selection.endings))
+
+    def interims(self) -> Interims | Failure:
+        """As few variables as will do, or an open path from a loss to what it hides."""
+        if not any(ending.kind == "censored" for ending in self.selection.endings):
+            return Interims()
+        if self.needs_null and (failure := self._first_failure(self._natural_question)):
+            return failure
+        assert self.template.horizon
+        order = self._order(self.template.horizon)
+        steps = sorted(self.problem.extent.special_steps(self.template.horizon))
+        found = []
+        for stages, side in [([0], None), (steps, None)] if order.censored else [([0], None), (steps, 0), (steps, 1)]:
+            if isinstance(names := self._enough(order, stages, side), Failure):
+                return names
+            found.append(names)
+        return Interims(found[0], found[1], found[-1])
+
+    def _enough(self, order: Order, stages: Sequence[int], side: int | None) -> frozenset[str] | Failure:
+        """`side` picks the loss before the reward, or the one after it."""
+        losses = [(k, loss) for k in stages for n, loss in enumerate(order.losses(k)) if loss and side in (None, n)]
+        is_opening = stages == [0]
+        if is_opening and not losses:
+            return frozenset()
+
+        def names(vertices: Iterator[int]) -> frozenset[str]:
+            return frozenset(self.template.vertex(vertex).name for vertex in vertices if self._is_logged(vertex))
+
+        def failure(interim: Collection[str]) -> Failure | None:
+            asks = [partial(self._hidden_question, interim, side)]
+            asks += [partial(self._interim_question, interim)] if order.censored else []
+            return next(filter(None, (self._failure(ask, is_opening) for ask in asks)), None)
+
+        # An episode that is known to be over cannot be lost, whether or not the graph says so.
+        endings = (
+            v
+            for k, loss in losses
+            if order.terminal and not loss.follows_ending
+            for v in order.terminal.news(k) & loss.logged
+        )
+        forced = names(endings)
+        logged = forced | names(vertex for _, loss in losses for vertex in loss.logged)
+        unordered = logged | names(vertex for _, loss in losses for vertex in loss.unordered)
+        failures = []
+        for interim in dict.fromkeys((forced, logged, unordered)):
+            if found := failure(interim):
+                failures.append(found)
+                continue
+            for name in sorted(interim - forced) if len(interim - forced) > 1 else ():
+                if not failure(interim - {name}):
+                    interim -= {name}
+            return interim
+        return failures[-1]
+
+    def _failure(self, ask: _Ask, is_opening: bool) -> Failure | None:
+        """At stage 0, or else at the later ones. Stage k is asked about as step k + 1."""
+
+        def question(world: Under | None, horizon: int, t: int) -> Question:
+            return ask(world, horizon, t - 1) if is_opening or t > 1 else self._nothing(horizon, t - 1)
+
+        return self._first_failure(question, stepwise=not is_opening, overhang=1)
+
+    def _first_failure(self, ask: _Ask, stepwise: bool = True, overhang: int = 0) -> Failure | None:
+        for world in self._worlds:
+            extent = self.problem.extent | world.extent if world else self.problem.extent
+            if failure := decide(Claim(self.template, extent, partial(ask, world), stepwise, overhang)).failure:
+                return replace(failure, path=failure.path.reversed())
+        return None
+
+    def _natural_question(self, world: Under | None, horizon: int, t: int) -> Question:
+        order = self._order(horizon)
+        process = self.problem.at(horizon)
+        timeline, state = process.timeline, process.state(t)
+        is_forgotten = process.forgotten(t)
+
+        def may_cause_a_loss(vertex: int) -> bool:
+            is_on_a_last_row = timeline.step(vertex) < timeline.known(vertex) <= t and self._is_logged(vertex)
+            return vertex not in state and vertex >= 0 and (is_forgotten(vertex) or is_on_a_last_row)
+
+        left = {action for action in process.actions(t) if not (world and world.swig(timeline).is_split(action))}
+        is_mark = self._is_mark(order, t - 1) if order.censored else may_cause_a_loss
+        graph = self._graph(world, horizon)
+        return Question(graph, CONNECTING, left, lambda v: v not in state and is_mark(v), state, (), process.ceiling(t))
+
+    def _interim_question(self, interim: Collection[str], world: Under | None, horizon: int, k: int) -> Question:
+        order = self._order(horizon)
+        process = self.problem.at(horizon)
+        before, after = order.losses(k)
+        loss = before or after
+        shown = self._shown(loss, interim, horizon, k) if loss else process.news(k + 1)
+        shown |= set() if before else process.payments.reads(k) & process.news(k + 1)
+        return self._question(world, horizon, k, shown, set(), self._is_mark(order, k - 1))
+
+    def _hidden_question(
+        self, interim: Collection[str], side: int | None, world: Under | None, horizon: int, k: int
+    ) -> Question:
+        order = self._order(horizon)
+        process = self.problem.at(horizon)
+        losses = order.losses(k)
+        loss = next(filter(None, losses), None) if side is None else losses[side]
+        if not loss:
+            return self._nothing(horizon, k)
+        needed = process.news(k + 1)
+        if loss is losses.after_reward:
+            if not self.keeps_law:
+                needed -= process.payments.reads(k) - process.state(k + 1)
+            needed = needed if k < horizon else set()
+        shown = self._shown(loss, interim, horizon, k)
+
+        def is_unadjusted(vertex: int) -> bool:
+            return vertex in loss.logged - shown and self._is_logged(vertex)
+
+        return self._question(
+            world, horizon, k, needed, shown, self._is_mark(order, k) if order.censored else is_unadjusted
+        )
+
+    def _nothing(self, horizon: int, k: int) -> Question:
+        return self._question(None, horizon, k, set(), set(), lambda _: False)
+
+    def _is_logged(self, vertex: int) -> bool:
+        name = self.template.vertex(vertex).name
+        is_latent = self.template.numbers[name] in self.template.latents
+        return not (is_latent or name in self.hidden or self.selection.is_added(name))
+
+    def _shown(self, loss: Loss, interim: Collection[str], horizon: int, k: int) -> set[int]:
+        shown = {vertex for vertex in loss.logged | loss.unordered if self.template.vertex(vertex).name in interim}
+        if loss.follows_ending and self.selection.latest:
+            shown.update(self.problem.at(horizon).timeline.select(self.selection.latest, k + 1))
+        return shown
+
+    def _is_mark(self, order: Order, k: int) -> Callable[[int], bool]:
+        """Whether a vertex marks a loss at a stage up to k."""
+        assert order.censored
+        timeline, template = order.timeline, self.template
+        variables = {template.numbers[name] for name in order.censored.names}
+        row = max(map(timeline.step, order.censored.reads(k)), default=0)
+        return lambda v: (
+            v >= 0 and template.variable_of(v) in variables and timeline.known(v) <= k + 1 and timeline.step(v) <= row
+        )
+
+    def _question(
+        self,
+        world: Under | None,
+        horizon: int,
+        k: int,
+        sources: set[int],
+        shown: set[int],
+        is_mark: Callable[[int], bool],
+    ) -> Question:
+        process = self.problem.at(horizon)
+        given = shown.union(process.state(k), process.actions(k))
+        graph = self._graph(world, horizon)
+        sources = sources - given
+        kind = TRIVIAL if any(map(is_mark, sources)) else CONNECTING
+        return Question(graph, kind, sources, lambda v: v not in given and is_mark(v), given, (), process.ceiling(k))
+
+    def _graph(self, world: Under | None, horizon: int) -> Graph:
+        timeline = self.problem.at(horizon).timeline
+        censored = self._order(horizon).censored
+        graph = world.swig(timeline) if world else timeline
+        match censored and censored.condition:
+            case Term(name) | Operation("==" | "!=", (Term(name), Number() | Category())):
+                return _Uncensored(graph, self.template, name)
+        return graph
+
+
+class _Uncensored:
+    """The graph in which nobody is censored, so that the mark of censoring has no effects."""
+
+    def __init__(self, graph: Graph, template: Template, mark: str) -> None:
+        self._graph = graph
+        self._variable_of = template.variable_of
+        self._mark = template.numbers[mark]
+
+    def __contains__(self, vertex: int) -> bool:
+        return vertex in self._graph
+
+    def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
+        own = self._graph.neighbours(vertex, arrow)
+        if arrow == "<-":
+            return [parent for parent in own if self._variable_of(parent) != self._mark]
+        return () if arrow == "->" and self._variable_of(vertex) == self._mark else own

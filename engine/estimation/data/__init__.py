@@ -1,0 +1,1 @@
+"""The rows that a plan reads: cohorts, tallies and nodes."""

@@ -1,0 +1,103 @@
+"""The episodes that a question is put to: all of the logs, a subgroup, or one side of a split for learning."""
+
+from collections.abc import Collection, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import Error
+from ...expressions.vocabulary import Vocabulary
+from ...logs.followup import Followed, Followup
+from ...logs.sheet import Sheet
+from ...logs.units import FOLDS, Pieces
+from ...model.expressions import Expression, Number, terms_in
+from ...progress import Progress
+
+
+class EmptyCohort(Error):
+    """No episode is left to put the question to."""
+
+
+class Share(Protocol):
+    """Some of each episode."""
+
+    def weights(self, first: int, weights: Array, stretches: int) -> Array:
+        """By stretch and episode, for the episodes from position `first` on, how much of their weight it has."""
+
+
+class CohortBlock(NamedTuple):
+    followed: Followed
+    pieces: Pieces
+
+
+@dataclass(frozen=True)
+class Cohort:
+    followup: Followup
+    progress: Progress
+    executor: Executor | None
+    subgroup: Expression | None = None
+    """A condition, in which `t` is the first decision."""
+    share: Share | None = None
+    stretch: int | None = None
+    """The number of decisions in a unit, where that is less than an episode."""
+    starts_anywhere: bool = False
+
+    def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[CohortBlock]:
+        """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
+        logs = self.followup.logs
+        first = 0
+        is_empty = True
+        splits_counts = splits_counts and logs.has_counts and not logs.is_clustered and not self.stretch
+        for followed in self.followup.blocks({*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}):
+            self.progress(activity, first / logs.episodes)
+            batch = self._batch(followed, first, splits_counts)
+            first += len(followed.seen)
+            if len(batch.pieces):
+                is_empty = False
+                yield batch
+        if is_empty:
+            raise EmptyCohort("no episode meets this condition" if self.subgroup else "no episode is left to use")
+
+    def _batch(self, followed: Followed, first: int, splits_counts: bool) -> CohortBlock:
+        episodes, stretches = followed.episodes, 1
+        is_brief = episodes.lengths <= self.followup.history
+        if not (self.subgroup or self.share or self.stretch or splits_counts or is_brief.any()):
+            return CohortBlock(followed, Pieces(episodes.ids, episodes.weights, episodes.clusters))
+        own = np.ones(len(episodes.ids)) if episodes.weights is None else episodes.weights
+        if self.stretch:
+            stretches = 2 + self.followup.horizon // self.stretch
+        weights = self.share.weights(first, own, stretches) if self.share else np.tile(own, (stretches, 1))
+        if self.stretch:
+            weights = self._with_rows(followed, own, weights)
+        if self.subgroup:
+            weights = weights * self._meets(followed, self.subgroup)
+        # A policy takes over a running process only where that outlasts its history.
+        kept = np.flatnonzero(weights.any(axis=0) & ~is_brief)
+        folds = None
+        weights = weights[:, kept]
+        if splits_counts:
+            by_fold = np.random.default_rng(first).multinomial(weights[0].astype(np.int64), [1 / FOLDS] * FOLDS)
+            copies, folds = np.nonzero(by_fold)
+            kept = kept[copies]
+            weights = by_fold[None, copies, folds].astype(float)
+        followed = followed.take(kept)
+        ids = np.tile(followed.episodes.ids, stretches)
+        clusters = None if self.stretch else followed.episodes.clusters
+        is_plain = episodes.weights is None and not self.stretch
+        return CohortBlock(followed, Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds))
+
+    def _with_rows(self, followed: Followed, own: Array, weights: Array) -> Array:
+        """The weights of the stretches that hold a decision, and of the openings."""
+        assert self.stretch
+        weights = weights * ((np.arange(len(weights))[:, None] - 1) * self.stretch < followed.taken)
+        weights[0] = 0 if self.starts_anywhere else own
+        return weights
+
+    def _meets(self, followed: Followed, condition: Expression) -> Array:
+        followup = self.followup
+        vocabulary = Vocabulary(followup.logs.categories, [condition])
+        sheet = Sheet(followed.episodes, vocabulary, followup.horizon, followup.history)
+        return np.asarray(sheet.evaluate(condition, range(1, 2), None, "`where`")[0] != 0)

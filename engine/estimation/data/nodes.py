@@ -1,0 +1,343 @@
+"""A stage as a few nodes, each of which takes one regression: a decision, and each point of loss from view.
+
+Treatment and censoring are the same kind of node, as in van der Laan and Gruber (2012). At a decision the policy sets
+the action. At a loss it sets only that the episode stays in view, so those who stay stand in for those who go.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from math import floor, log10
+from typing import Final, Literal
+
+import numpy as np
+
+from ...arrays import Array, grouped, positions, ratio
+from ...expressions.compiling import decimal
+from ...logs.stages import Decision, Interim, Stage
+from ...logs.transitions import Seen
+from ...model.terms import Term
+from ..thresholds import MANY_FRACTIONS, MANY_LEVELS, MAX_REGRESSION_ACTIONS, NEARBY_ACTION, RARE_STATE
+from .tallies import Tally
+
+OVER: Final = -1
+_SAME_ACTION: Final = 1e-6
+"""A relative difference that single precision could make."""
+_FEW_CUT: Final = 0.2
+_MENU: Final = 15
+
+
+@dataclass(frozen=True, eq=False)
+class ActionLevels:
+    """The distinct logged values of some joint actions, in sorted order. With no action there is one option."""
+
+    actions: tuple[Term, ...]
+    columns: list[Array]
+    size: int
+    is_continuum: bool = False
+    """Whether they are points of a range, which a regression reads between."""
+
+    @cached_property
+    def menu(self) -> "ActionLevels":
+        """What a learner chooses from: all of them or, of a continuum, evenly spaced ones."""
+        if not self.is_continuum:
+            return self
+        (levels,) = self.columns
+        low, high = np.quantile(levels, [0.02, 0.98])
+        digits = 1 - floor(log10((high - low) / _MENU))
+        spaced = np.round(np.linspace(low, high, _MENU), digits if has_fractions(levels) else min(digits, 0))
+        return ActionLevels(self.actions, [np.unique(spaced)], len(np.unique(spaced)))
+
+    def find(self, values: Sequence[Array], size: int) -> Array:
+        """Each row's option, or -1 if the logs never take it. In a continuum, it is the nearest."""
+        nearest = []
+        for column, wanted in zip(self.columns, values, strict=True):
+            if not len(levels := np.unique(column).astype(float)):
+                return np.full(size, -1)
+            near = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, wanted)]
+            is_same = (np.abs(near - wanted) <= _SAME_ACTION * np.abs(near)) & (near != np.floor(near))
+            if self.is_continuum:
+                is_same = np.abs(near - wanted) <= NEARBY_ACTION * levels.std() / 3
+            nearest.append(np.where(is_same, near, np.nan_to_num(wanted, nan=np.inf)))
+        return positions(nearest, self.columns, (size, self.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Where a node's value is wanted: distinct states for tables, and logged rows for regression."""
+
+    terms: tuple[Term, ...]
+    columns: list[Array]
+    size: int
+    state: Array
+    """Points that differ only in their natural action share a number."""
+    natural: Array | None = None
+    """The option that the logs took there, or -1."""
+    folds: Array | None = None
+    carried: list[Array] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """The arrays from `rows` on have an entry for each row of the stage's tally whose outcome here was seen."""
+
+    role: Literal["natural action", "decision", "loss"]
+    number: int
+    """That of the tally."""
+    tally: Tally
+    points: Points
+    options: ActionLevels
+    mass: Array
+    """For each point, the logged weight that arrives, whether or not its outcome was seen."""
+    rows: Array
+    point: Array
+    option: Array
+    tilt: Array
+    """The inverse of the logged propensity, up to a factor. 1 where there is none."""
+    pays: Array
+    """Whether the row's reward is paid here."""
+    following: Array
+    """Its point at the next node, or `OVER`."""
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.asarray(self.tally.weights[self.rows] * self.tilt)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.asarray(self.tally.counts[self.rows])
+
+    @cached_property
+    def rewards(self) -> Array:
+        return np.asarray(self.tally.rows.rewards[self.rows] * self.pays)
+
+    def add_by_row(self, totals: Array, amounts: Array) -> None:
+        """Adds an amount for each of its rows to totals for each row of the tally."""
+        totals[slice(None) if len(self.rows) == len(self.tally) else self.rows] += amounts
+
+
+NO_OPTIONS: Final = ActionLevels((), [], 1)
+
+
+class Nodes:
+    """The nodes of each stage, linked to those of the stage that follows."""
+
+    def __init__(self, stages: Sequence[Stage], tallies: Sequence[Tally], reads_between_actions: bool = False) -> None:
+        self._most_options = MANY_LEVELS if reads_between_actions else MAX_REGRESSION_ACTIONS
+        self.stages = stages
+        self.tallies = tallies
+        self._options: dict[tuple[Term, ...], ActionLevels] = {}
+        self._option: dict[int, Array] = {}
+        self._points: dict[Decision, Points] = {}
+        self._point: dict[int, Array] = {}
+        self._reached: dict[int, Array] = {}
+        by_actions, by_decision, leading_to = defaultdict(list), defaultdict(list), defaultdict(list)
+        for number, stage in enumerate(stages):
+            by_actions[stage.decision.actions].append(number)
+            by_decision[stage.decision].append(number)
+            leading_to[stage.following].append(number)
+        for actions, numbers in by_actions.items():
+            self._number_options(actions, numbers)
+        for decision, numbers in by_decision.items():
+            self._number_points(decision, numbers, leading_to[decision])
+        self.of = cache(self._nodes)
+        self.with_natural_action = cache(self._with_natural_action)
+
+    @property
+    def by_stage(self) -> Iterator[list[Node]]:
+        return map(self.of, range(len(self.stages)))
+
+    @property
+    def decisions(self) -> Iterator[Node]:
+        """The first node of each stage. It has no options where the stage has no action."""
+        return (nodes[0] for nodes in self.by_stage)
+
+    def number_of(self, stage: Stage) -> int:
+        return self.stages.index(stage)
+
+    def following_size(self, number: int) -> int:
+        """The number of points of the decision that follows a stage."""
+        following = self.stages[number].following
+        return self._points[following].size if following else 0
+
+    def levels(self, action: str) -> list[float]:
+        """The logged values of one action, at any decision."""
+        columns = (pair for each in self._options.values() for pair in zip(each.actions, each.columns, strict=True))
+        return sorted({value for term, column in columns if term.name == action for value in column.tolist()})
+
+    def _number_options(self, actions: tuple[Term, ...], numbers: Sequence[int]) -> None:
+        rows = [self.tallies[number].rows for number in numbers]
+        acted = np.concatenate([each.seen > Seen.STATE for each in rows])
+        columns = [np.concatenate(same)[acted] for same in zip(*(each.actions for each in rows), strict=True)]
+        columns = [decimal(column) if column.dtype.kind == "f" else column for column in columns]
+        ids, examples = grouped(columns, int(acted.sum()))
+        option = np.full(len(acted), -1)
+        option[acted] = ids
+        options = ActionLevels(actions, [column[examples] for column in columns], len(examples))
+        if self.tallies[numbers[0]].origins and len(actions) == 1:
+            count = sum(self.tallies[number].counts.sum() for number in numbers)
+            is_range = options.size > self._most_options or is_continuous(options.columns[0], count)
+            options = replace(options, is_continuum=is_range)
+        self._options[actions] = options if actions else NO_OPTIONS
+        self._option.update(zip(numbers, _split(option, list(map(len, rows))), strict=True))
+
+    def _number_points(self, decision: Decision, numbers: Sequence[int], leading: Sequence[int]) -> None:
+        own = [self.tallies[number] for number in numbers]
+        going = [np.flatnonzero(self.tallies[number].rows.seen == Seen.NEXT) for number in leading]
+        keys = [_key(tally, tally.rows.states, 0) for tally in own]
+        for number, rows in zip(leading, going, strict=True):
+            keys.append([column[rows] for column in _key(self.tallies[number], self.tallies[number].rows.reached, 1)])
+        sizes = [*map(len, own), *map(len, going)]
+        columns = [np.concatenate(same) for same in zip(*keys, strict=True)]
+        ids, examples = grouped(columns, sum(sizes))
+        parts = _split(ids, sizes)
+        self._point.update(zip(numbers, parts, strict=False))
+        for number, rows, reached in zip(leading, going, parts[len(own) :], strict=True):
+            self._reached[number] = np.full(len(self.tallies[number]), OVER)
+            self._reached[number][rows] = reached
+        size = len(examples)
+        if not own[0].origins:
+            self._points[decision] = Points(decision.members, [c[examples] for c in columns], size, np.arange(size))
+            return
+
+        def by_point(values: Sequence[Array]) -> Array:
+            placed = np.zeros(size, np.result_type(*values))
+            placed[ids[: sum(map(len, own))]] = np.concatenate(values)
+            return placed
+
+        carried = dict.fromkeys(term for tally in own for term in tally.rows.carried)
+        self._points[decision] = Points(
+            decision.members,
+            [by_point(same) for same in zip(*(tally.rows.states for tally in own), strict=True)],
+            size,
+            np.arange(size),
+            by_point([self._option[number] for number in numbers]),
+            by_point([tally.origins.folds for tally in own if tally.origins]),
+            [by_point([t.rows.carried.get(term, np.zeros(len(t), bool)) for t in own]) for term in carried],
+        )
+
+    def _nodes(self, number: int) -> list[Node]:
+        stage, tally, option = self.stages[number], self.tallies[number], self._option[number]
+        seen = tally.rows.seen
+        options = self._options[stage.decision.actions]
+        tilt = _tilts(tally, option)
+        arrives = _used(stage, tally)
+        is_paid = arrives & (seen >= Seen.REWARD)
+
+        def at_risk(interim: Interim, among: Array) -> Array:
+            return among & (seen != Seen.END) if interim.follows_ending else among
+
+        # Each link: who arrives, whose outcome is seen, and what is known then beside the state.
+        links: list[tuple[Array, Array, Mapping[Term, Array]]] = [(arrives, is_paid, {})]
+        known: Mapping[Term, Array] = dict(zip(stage.before_reward.terms, tally.rows.before_reward, strict=True))
+        acted = arrives & (seen > Seen.STATE)
+        exposed = at_risk(stage.before_reward, acted)
+        if (exposed & ~is_paid).any() and (known or tally.rows.keeps_law or not np.array_equal(exposed, acted)):
+            links = [(arrives, acted, {}), (exposed, exposed & is_paid, known)]
+        last_to_pay = len(links) - 1
+        if stage.after_reward and (is_paid & (seen == Seen.REWARD)).any():
+            exposed = at_risk(stage.after_reward, is_paid)
+            known = {**known, **dict(zip(stage.after_reward.terms, tally.rows.after_reward, strict=True))}
+            links.append((exposed, exposed & (seen > Seen.REWARD), known))
+
+        nodes = []
+        following = self._reached.get(number, np.full(len(tally), OVER))
+        for position, (exposed, is_seen, known) in reversed(list(enumerate(links))):
+            points, point = self._points[stage.decision], self._point[number]
+            if position:
+                points, point = _refined(points, point, option, exposed, known)
+            rows = np.flatnonzero(is_seen)
+            mass = np.bincount(point[exposed], (tally.weights * (tilt if position else 1))[exposed], points.size)
+            pays = np.full(len(rows), position == last_to_pay) | ((position < last_to_pay) & (following[rows] == OVER))
+            role: Literal["decision", "loss"] = "loss" if position else "decision"
+            columns = point[rows], option[rows], tilt[rows], pays, following[rows]
+            nodes.append(Node(role, number, tally, points, options, mass, rows, *columns))
+            following = np.where(exposed, point, OVER)
+        return nodes[::-1]
+
+    def _with_natural_action(self, number: int) -> list[Node]:
+        """For a policy that reads the natural action, or leaves something to it: the logs' own is drawn first."""
+        decision, *losses = self.of(number)
+        tally = decision.tally
+        option = self._option[number]
+        point = self._point[number]
+        points = decision.points
+        if points.natural is not None and (points.natural >= 0).all():
+            return self.of(number)
+        has_acted = option >= 0
+        if points.natural is None:
+            points, cell = _refined(points, point, option, has_acted, {})
+            mass = np.bincount(cell[has_acted], tally.weights[has_acted], points.size)
+            seeing = replace(decision, points=points, mass=mass, point=cell[decision.rows])
+        else:
+            cell = point
+            seeing = replace(decision, mass=decision.mass * (points.natural >= 0))
+        rows = np.flatnonzero(has_acted & _used(self.stages[number], tally))
+        columns = point[rows], np.zeros(len(rows), int), np.ones(len(rows)), np.zeros(len(rows), bool), cell[rows]
+        plain = replace(decision.points, natural=None)
+        return [
+            Node("natural action", number, tally, plain, NO_OPTIONS, decision.mass, rows, *columns),
+            seeing,
+            *losses,
+        ]
+
+
+def is_continuous(values: Array, count: float) -> bool:
+    return has_fractions(values) and len(np.unique(values)) > min(MANY_FRACTIONS, max(MANY_LEVELS, count / RARE_STATE))
+
+
+def has_fractions(column: Array) -> bool:
+    return column.dtype.kind == "f" and bool((column != np.floor(column)).any())
+
+
+def _key(tally: Tally, columns: list[Array], ahead: int) -> list[Array]:
+    """What names a point: its state, or for rows that are not merged their place in the logs."""
+    return [tally.origins.steps + ahead, tally.origins.episodes] if tally.origins else columns
+
+
+def _split(values: Array, sizes: Sequence[int]) -> list[Array]:
+    return np.split(values, np.cumsum(sizes)[:-1])
+
+
+def _used(stage: Stage, tally: Tally) -> Array:
+    """Where only the end of the logs loses a few rows, a regression does without their step, and saves a node."""
+    used, is_cut = tally.weights > 0, tally.rows.seen == Seen.REWARD
+    if tally.rows.keeps_law and stage.following == stage.decision:
+        return np.asarray(used & ~is_cut)  # A reward without its next state says nothing of their joint law.
+    if tally.origins and stage.following == stage.decision and is_cut.any():
+        is_earlier = tally.origins.steps < tally.origins.steps[is_cut].min()
+        if not (tally.rows.seen[~is_earlier] == Seen.NEXT).any() and is_earlier.mean() > 1 - _FEW_CUT:
+            return np.asarray(used & is_earlier)
+    return used
+
+
+def _tilts(tally: Tally, option: Array) -> Array:
+    chances = tally.rows.propensities
+    if chances is None:
+        return np.ones(len(tally))
+    inverse = ratio(1, chances)
+    weights = tally.weights * (chances > 0)
+    usual = ratio(np.bincount(option + 1, weights * inverse), np.bincount(option + 1, weights))
+    return np.where(weights > 0, ratio(inverse, usual[option + 1]), 1)
+
+
+def _refined(
+    points: Points, point: Array, option: Array, among: Array, known: Mapping[Term, Array]
+) -> tuple[Points, Array]:
+    """The points of some rows once their action and these variables are known too, and the new point of each row."""
+    rows = np.flatnonzero(among)
+    state = grouped([point[rows], *(c[rows] for c in known.values() if points.folds is None)], len(rows)).ids
+    ids, examples = grouped([state, option[rows]], len(rows))
+    refined = np.full(len(point), OVER)
+    refined[rows] = ids
+    rows, earlier = rows[examples], point[rows[examples]]
+    return Points(
+        (*points.terms, *known),
+        [*(column[earlier] for column in points.columns), *(column[rows] for column in known.values())],
+        len(rows),
+        state[examples],
+        option[rows],
+        None if points.folds is None else points.folds[earlier],
+        [column[earlier] for column in points.carried],
+    ), refined

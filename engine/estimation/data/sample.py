@@ -1,0 +1,301 @@
+"""A cohort's transitions, with the way back from each of them to its episode."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Final, NamedTuple, TypeVar
+
+import numpy as np
+
+from ...arrays import Array, positions
+from ...chunks import map_chunks
+from ...errors import Error
+from ...expressions.compiling import finite_totals
+from ...logs.transitions import Grid, Reader
+from ...logs.units import Pieces, assign_folds
+from ..inference.estimate import Estimate
+from ..inference.influence import influence_by_unit, may_be_uneven
+from ..thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
+from .cohort import Cohort, CohortBlock
+from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
+
+KEPT_BYTES: Final = 500_000_000
+"""Counted blocks are kept for the second pass up to this size. Past it they are read again."""
+
+Done = TypeVar("Done")
+
+
+class Score(NamedTuple):
+    """What one transition adds to some estimates: `level`, and `slope` for each unit of reward above its row's mean.
+
+    Both have a row for each row of a tally, and a column for each estimate.
+    """
+
+    level: Array
+    slope: Array
+
+
+class Part(NamedTuple):
+    """A block's transitions at the steps of one span."""
+
+    number: int
+    """That of its stage's tally."""
+    grid: Grid
+    tally: Tally
+    rows: Array | slice
+    """Each transition's row of `tally`."""
+    rewards: Array | None
+    """None if each transition pays what its row does."""
+    lookup: Array | slice | None = None
+    """The place of each row of `tally` in the sample's."""
+
+    def spread(self, values: Array, transitions: slice = slice(None)) -> Array:
+        """From a value for each row of the sample's tally, to one for each of these transitions."""
+        own = values[self.lookup]
+        return own[transitions] if isinstance(self.rows, slice) else own.take(self.rows[transitions])
+
+    def paid(self) -> Array:
+        return self.tally.rows.rewards[self.rows] if self.rewards is None else self.rewards.astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class TalliedBlock:
+    pieces: Pieces
+    parts: list[Part]
+    notes: set[str]
+    ignored: int
+
+    def scores(self, scores: Mapping[int, Score], rewards: Mapping[int, Array]) -> Array:
+        """Their sums by piece. `rewards` are those of the sample's tallies."""
+        sums = np.zeros((len(self.pieces), next(iter(scores.values())).level.shape[1]), order="F")
+        for part in (part for part in self.parts if part.number in scores and len(part.tally)):
+            level, slope = scores[part.number]
+            for column in np.flatnonzero(level.any(axis=0) | slope.any(axis=0)):
+                intercept = level[:, column] - slope[:, column] * rewards[part.number]
+                if part.rewards is None:
+                    each = (intercept[part.lookup] + slope[part.lookup, column] * part.tally.rows.rewards)[part.rows]
+                else:
+                    each = part.spread(intercept) + part.spread(slope[:, column]) * part.rewards
+                sums[:, column] += self.pieces.sums(part.grid, each)
+        return sums
+
+    def earnings(self, discount: float, steps: Sequence[int]) -> Array:
+        """Each episode's discounted reward up to each of these decisions."""
+        gains = np.zeros((len(steps), len(self.pieces)))
+        for part in (part for part in self.parts if part.grid.steps.start):
+            paid = part.paid() if discount == 1 else part.paid() * discount ** (part.grid.places()[0] - 1.0)
+            for number, (before, last) in enumerate(zip((0, *steps), steps, strict=False)):
+                if before + 1 < part.grid.steps.stop and part.grid.steps.start <= last:
+                    grid, rows = part.grid.during(range(before + 1, last + 1))
+                    gains[number] += self.pieces.sums(grid, paid[rows])
+        return np.asarray(gains.cumsum(axis=0).T)
+
+
+class Sample:
+    """With `merges`, the logs are streamed and memory grows only with the number of distinct transitions."""
+
+    def __init__(self, cohort: Cohort, reader: Reader, merges: bool, is_revisited: bool = True) -> None:
+        self.cohort = cohort
+        self.reader = reader
+        self.merges = merges
+        self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
+        self.notes: set[str] = set()
+        self.ignored_rows = 0
+        self.curve_steps = 1
+        self.episodes = 0.0
+        """Their total weight."""
+        self._squared_weights = 0.0
+        self._blocks: list[TalliedBlock] | None = [] if is_revisited or not merges else None
+        self.tallies: list[Tally] = self._counted() if merges else self._listed()
+        """One for each of `stages`."""
+
+    @property
+    def size(self) -> float:
+        """The number of episodes or, under sampling weights, Kish's effective number."""
+        return self.episodes**2 / self._squared_weights if self.cohort.followup.logs.is_survey else self.episodes
+
+    def map(self, task: Callable[[TalliedBlock], Done]) -> Iterator[Done]:
+        if self._blocks is not None and len(self._blocks) == 1:
+            return map(task, self._located_blocks)
+        if self._blocks is not None:
+            return map_chunks(task, self._located_blocks, self.cohort.executor)
+        batches = self.cohort.batches(self.reader.names, "working out the interval")
+        return map_chunks(partial(_read_again, self._read, self.tallies, task), batches, self.cohort.executor)
+
+    def sums(self, scores: Mapping[int, Score]) -> Iterator[tuple[Pieces, Array]]:
+        """Block by block, the sum of the scores of each piece."""
+        rewards = {number: self.tallies[number].rows.rewards for number in scores}
+        return self.map(partial(_with_pieces, partial(_scored, scores, rewards)))
+
+    def estimates(self, values: Array, scores: Mapping[int, Score]) -> list[Estimate]:
+        """One for each value, with the influence that its column of the scores gives."""
+        influence, counts = self._by_unit(self.sums(scores))
+        return [Estimate(float(value), column, counts) for value, column in zip(values, influence.T, strict=True)]
+
+    def with_uneven_units(self, estimates: list[Estimate], scores: Mapping[int, Score] | None) -> list[Estimate]:
+        """Allows for clusters or survey weights that put much on a few units. `scores` give each row's weight."""
+        if not may_be_uneven(self.cohort.followup.logs, self.curve_steps):
+            return estimates
+        weights, _ = self._by_unit(self.sums(scores) if scores else self.map(partial(_with_pieces, _ones)))
+        return [estimate.borne_by(weights[:, 0]) for estimate in estimates]
+
+    def means(
+        self, measure: Callable[[TalliedBlock], Array], watch: Callable[[Pieces, Array], None] = lambda *_: None
+    ) -> list[Estimate]:
+        """The mean over episodes of each column that `measure` gives. `watch` is shown them too."""
+        sums, origin = [], None
+
+        def measured() -> Iterator[tuple[Pieces, Array]]:
+            nonlocal origin
+            for pieces, values in self.map(partial(_with_pieces, measure)):
+                watch(pieces, values)
+                # Taken about the first block's mean, so that a large common part does not cancel.
+                if origin is None:
+                    origin = np.average(values, 0, pieces.weights)
+                values = values - origin
+                sums.append(values.sum(axis=0) if pieces.weights is None else pieces.weights @ values)
+                yield pieces, np.vstack([values.T, np.ones(len(values))]).T
+
+        influence, counts = self._by_unit(measured())
+        shifts = np.sum(sums, axis=0) / self.episodes
+        assert origin is not None
+        return [
+            Estimate(float(start + shift), (column - shift * influence[:, -1]) / self.episodes, counts)
+            for start, shift, column in zip(origin, shifts, influence.T, strict=False)
+        ]
+
+    def _by_unit(self, blocks: Iterator[tuple[Pieces, Array]]) -> tuple[Array, Array | None]:
+        logs = self.cohort.followup.logs
+        return influence_by_unit(blocks, logs.episodes, logs.is_survey, self.curve_steps)
+
+    @cached_property
+    def _read(self) -> Callable[[CohortBlock], TalliedBlock]:
+        numbers = {stage: number for number, stage in enumerate(self.stages)}
+        spans = [numbers[span.stage] for span in self.reader.spans]
+        return partial(_block, self.reader, spans, self.merges, self.cohort.followup.logs.is_survey)
+
+    @cached_property
+    def _located_blocks(self) -> list[TalliedBlock]:
+        assert self._blocks is not None
+        return [_located(block, self.tallies) for block in self._blocks] if self.merges else self._blocks
+
+    def _blocks_read(self) -> Iterator[TalliedBlock]:
+        batches = self.cohort.batches(self.reader.names, "reading", splits_counts=not self.merges)
+        for block in map_chunks(self._read, batches, self.cohort.executor):
+            weights = block.pieces.weights
+            if block.pieces.stretch and weights is not None:
+                weights = weights.reshape(-1, block.parts[0].grid.episodes).max(axis=0)
+            self.episodes += len(block.pieces) if weights is None else float(weights.sum())
+            self._squared_weights += len(block.pieces) if weights is None else float(np.square(weights).sum())
+            self.notes |= block.notes
+            self.ignored_rows += block.ignored
+            yield block
+
+    def _counted(self) -> list[Tally]:
+        running = [RunningTally() for _ in self.stages]
+        size = 0
+        for block in self._blocks_read():
+            for part in block.parts:
+                running[part.number].add(part.tally)
+                arrays = (*keys(part.tally.rows), part.tally.weights, part.rows, part.rewards, part.grid.present)
+                size += sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+            if (
+                sum(map(len, running)) > MAX_TRANSITIONS
+                and sum(len(each.whole()) for each in running) > MAX_TRANSITIONS
+            ):
+                raise TooManyTransitions
+            size += block.pieces.ids.nbytes
+            if self._blocks is not None:
+                self._blocks = [*self._blocks, block] if size <= KEPT_BYTES else None
+        return [each.whole() for each in running]
+
+    def _listed(self) -> list[Tally]:
+        blocks, numbers = [], 0
+        for block in self._blocks_read():
+            blocks.append(block)
+            numbers += sum(len(part.tally) * (len(part.tally.rows.states) + 8) for part in block.parts)
+            require_room(numbers)
+        pieces = [block.pieces for block in blocks]
+        used = sum(len(each) if each.weights is None else np.count_nonzero(each.weights) for each in pieces)
+        if max(used, self.episodes) < FEWEST_FOR_REGRESSION:
+            raise Error(f"regression needs at least {FEWEST_FOR_REGRESSION} episodes, and has {used}", help="log more")
+        folds = assign_folds(pieces)
+        first = 0
+        parts: dict[int, list[Tally]] = defaultdict(list)
+        for block in blocks:
+            for position, part in enumerate(block.parts):
+                steps, episodes = part.grid.places()
+                part.tally.origins = Origins(steps, first + episodes, folds[first + block.pieces.owners(part.grid)])
+                start = sum(map(len, parts[part.number]))
+                block.parts[position] = part._replace(lookup=slice(start, start + len(part.tally)))
+                parts[part.number].append(part.tally)
+            first += len(block.pieces)
+        self._blocks = blocks
+        return [stacked(parts[number]) for number in range(len(self.stages))]
+
+
+def require_room(numbers: int) -> None:
+    if numbers > MAX_NUMBERS:
+        raise Error(
+            f"this holds the logs in memory, and would take more than {MAX_NUMBERS:,} numbers",
+            help="load a sample of the episodes; or group the state into levels, and tables will stream them all",
+        )
+
+
+def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: CohortBlock) -> TalliedBlock:
+    reading = reader(batch.followed)
+    pieces = batch.pieces
+    parts = []
+    for number, (grid, rows) in zip(numbers, reading.spans, strict=True):
+        weights = None if pieces.weights is None else pieces.weights[pieces.owners(grid)]
+        counts = (weights > 0).astype(float) if is_survey and weights is not None else weights
+        if merges:
+            with finite_totals():
+                tally, ids = merged(replace(rows, carried={}), weights, counts)
+            rewards = _compact(rows.rewards) if tally.reward_range[0] <= tally.reward_range[1] else None
+            parts.append(Part(number, grid, tally, ids.astype(np.min_scalar_type(len(tally))), rewards))
+        else:
+            weights = np.ones(len(rows)) if weights is None else weights
+            tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
+            parts.append(Part(number, grid, tally, slice(None), None))
+    return TalliedBlock(pieces, parts, reading.notes, reading.ignored)
+
+
+def _compact(rewards: Array) -> Array:
+    """Events and small counts take a byte each, since there is one for every row of the logs."""
+    with np.errstate(invalid="ignore"):
+        small = rewards.astype(np.int8)
+    return small if np.array_equal(small, rewards) else rewards
+
+
+def _located(block: TalliedBlock, tallies: Sequence[Tally]) -> TalliedBlock:
+    def located(part: Part) -> Part:
+        whole = tallies[part.number]
+        if whole is part.tally:
+            return part._replace(lookup=slice(None))
+        return part._replace(lookup=positions(keys(part.tally.rows), keys(whole.rows), (len(part.tally), len(whole))))
+
+    return replace(block, parts=list(map(located, block.parts)))
+
+
+def _read_again(
+    read: Callable[[CohortBlock], TalliedBlock],
+    tallies: Sequence[Tally],
+    task: Callable[[TalliedBlock], Done],
+    batch: CohortBlock,
+) -> Done:
+    return task(_located(read(batch), tallies))
+
+
+def _with_pieces(measure: Callable[[TalliedBlock], Array], block: TalliedBlock) -> tuple[Pieces, Array]:
+    with finite_totals():
+        return block.pieces, measure(block)
+
+
+def _scored(scores: Mapping[int, Score], rewards: Mapping[int, Array], block: TalliedBlock) -> Array:
+    return block.scores(scores, rewards)
+
+
+def _ones(block: TalliedBlock) -> Array:
+    return np.ones((len(block.pieces), 1))

@@ -1,0 +1,1 @@
+"""Keeps the units that a policy was learned from away from judging it."""

@@ -1,0 +1,1 @@
+"""The outcome models and weights of nodes: tables, or regressions."""

@@ -1,0 +1,50 @@
+"""What the sweep asks of a node's outcome model and weights."""
+
+from typing import TYPE_CHECKING, Final, Protocol
+
+import numpy as np
+
+from ...arrays import Array
+
+if TYPE_CHECKING:
+    from ..targets.targets import Target
+
+Limits = tuple[Array, Array]
+NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])
+
+
+class Fit(Protocol):
+    """A node's models at one decision. Outcomes and values have a column for each estimate."""
+
+    @property
+    def values(self) -> Array:
+        """V, at each point."""
+
+    @property
+    def inflation(self) -> Array:
+        """For each row, how much larger its residual would be if it had not been fitted to."""
+
+    def residuals(self, outcomes: Array) -> Array: ...
+
+    def weights(self, arriving: Array) -> Array:
+        """For each row, the chance that one unit of its weight stands for, given the chance of each point."""
+
+    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float: ...
+
+
+class Nuisance(Protocol):
+    """What fits a node: a table, or regressions."""
+
+    def supports(self, point: Array, option: Array) -> Array:
+        """Whether the logs show the outcome of each option at its point."""
+
+    def fit(self, outcomes: Array, target: "Target", limits: Limits) -> Fit: ...
+
+    def action_values(self, outcomes: Array, limits: Limits) -> Array:
+        """Q, by point and option, for one column of outcomes."""
+
+    def propensities(self) -> Array:
+        """For each row, the fitted chance at its point of taking its option and showing the outcome.
+
+        At a loss the option is given, so it is the chance of staying in view.
+        """

@@ -1,0 +1,78 @@
+"""The conditions of `where` and `for each`. They read only what is known before the first decision."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...arrays import grouped
+from ...errors import Error
+from ...expressions.vocabulary import Value, Vocabulary
+from ...logs.followup import require_columns
+from ...model.expressions import Expression, Operation, literal, terms_in
+from ...model.mechanisms import with_params
+from ...model.terms import Term
+from ...model.unrolling import unroll
+from ..study import Study
+from ..thresholds import MAX_SUBGROUPS
+
+
+def subgroups(
+    study: Study, where: Expression | None, for_each: Sequence[Term]
+) -> Iterator[tuple[tuple[Value, ...], Expression | None]]:
+    """Each one's values of the variables of `for_each`, in sorted order, and its whole condition."""
+    where = checked_condition(study, where)
+    for term in for_each:
+        _require_known_at_the_start(study, term)
+    if not for_each:
+        yield (), where
+        return
+    for values in _combinations(study, for_each):
+        tests = [Operation("==", (term, literal(value))) for term, value in zip(for_each, values, strict=True)]
+        yield values, Operation("and", (*tests, where or literal(1)))
+
+
+def checked_condition(study: Study, where: Expression | None) -> Expression | None:
+    """A `where`, with the values of its params."""
+    where = where and with_params(where, study.template.model.params)
+    for term in terms_in(where) if where else ():
+        _require_known_at_the_start(study, term)
+    return where
+
+
+def _require_known_at_the_start(study: Study, term: Term) -> None:
+    template = study.template
+    assert template.horizon
+    template.variable(term)
+    template.require_observed(term, "part of a subgroup")
+    if not study.logs:
+        raise Error("a subgroup is one of logs, and `exactly` uses the mechanisms", term.place, "leave one of them out")
+    timeline = unroll(template, template.horizon)
+    vertices = timeline.select(term, 1)
+    if not vertices or timeline.known(vertices[0]) > 1 or timeline.step(vertices[0]) < 0 or vertices[0] < 0:
+        raise Error(
+            f"`{term}` is not logged before the first decision, so it cannot choose a subgroup",
+            term.place,
+            "a policy may change who meets this condition; use a baseline variable, or one at step 1",
+        )
+
+
+def _combinations(study: Study, terms: Sequence[Term]) -> list[tuple[Value, ...]]:
+    """Those on the rows that may be the first decision's."""
+    logs, template = study.logs, study.template
+    assert logs
+    names = [term.name for term in terms]
+    require_columns(logs, names)
+    vocabulary = Vocabulary(logs.categories)
+    found = set[tuple[Value, ...]]()
+    rows = 1 + (template.extent.margin if template.is_running else 0)
+    for block in logs.blocks(names):
+        columns = (np.atleast_2d(vocabulary.from_logs(name, block.columns[name]))[:rows] for name in names)
+        cells = [column.ravel() for column in np.broadcast_arrays(*columns)]
+        examples = grouped(cells, len(cells[0])).examples[: MAX_SUBGROUPS + 1]
+        found.update(
+            zip(*(vocabulary.values(name, own[examples]) for name, own in zip(names, cells, strict=True)), strict=True)
+        )
+        if len(found) > MAX_SUBGROUPS:
+            fix = "group it into levels in the logs, or use `where`"
+            raise Error(f"`for each` can make at most {MAX_SUBGROUPS} subgroups", terms[0].place, fix)
+    return sorted(found)

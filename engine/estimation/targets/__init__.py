@@ -1,0 +1,1 @@
+"""What a policy does at each node."""

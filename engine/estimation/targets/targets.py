@@ -1,0 +1,193 @@
+"""What the policy that is being valued does at a node's points."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...arrays import Array
+from ...errors import Error
+from ...expressions.draws import NotFinite
+from ...expressions.vocabulary import Vocabulary
+from ...logs.stages import Stages
+from ...model.expressions import Expression, Table, terms_in
+from ...model.mechanisms import Policy
+from ...model.terms import Term
+from ...policies.rules import Choices, Read, Rules, only_leaves_to_null
+from ..data.nodes import Node, Nodes
+from .memory import Memory, RememberingNode
+
+Agreement = Callable[[], list[Array]]
+"""Gives, by point and option, the chance that a policy takes the option where `null` would have. Any further tables
+say by how much it misses."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """At point `point[i]` the policy takes option `option[i]` with probability `chance[i]`. The points are in order."""
+
+    point: Array
+    option: Array
+    """-1 for one that the logs never take."""
+    chance: Array
+    is_natural: Array
+    """Whether it does so by leaving the action to `null`."""
+    actions: Sequence[Array]
+    """The value of each action, or NaN where it is left to a `null` that is not known."""
+    agreement: Agreement | None = field(default=None, kw_only=True)
+    reads_natural: bool = field(default=True, kw_only=True)
+    """Whether what it does may depend on what `null` would do."""
+
+    @classmethod
+    def as_logged(cls, node: Node) -> "Target":
+        size, natural = node.points.size, node.points.natural
+        option = np.full(size, -1) if natural is None else natural
+        option = option if node.options.actions else np.zeros(size, int)
+        actions = [np.append(column, np.nan)[option] for column in node.options.columns]
+        return cls(np.arange(size), option, np.ones(size), np.ones(size, bool), actions)
+
+    def only(self, kept: Array) -> "Target":
+        actions = [column[kept] for column in self.actions]
+        columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
+        return Target(*columns, actions, agreement=self.agreement, reads_natural=self.reads_natural)
+
+    def keeps_natural(self, node: Node) -> Array:
+        """Whether it leaves the action to `null`, or reads the natural one and takes that."""
+        if not self.reads_natural or node.points.natural is None:
+            return self.is_natural
+        return np.asarray(self.is_natural | (self.option == node.points.natural[self.point]))
+
+    def by_option(self, node: Node) -> Array:
+        """Its chances, by point and logged option."""
+        chances = np.zeros((node.points.size, node.options.size))
+        logged = self.only(self.option >= 0)
+        np.add.at(chances, (logged.point, logged.option), logged.chance)
+        return chances
+
+
+class Targets:
+    """A policy at each decision."""
+
+    def __init__(self, policy: Policy, stages: Stages, nodes: Nodes, vocabulary: Vocabulary) -> None:
+        self.stages = stages
+        self.vocabulary = vocabulary.extended(rule.expression for rule in policy.rules)
+        self.rules = Rules(policy, stages.order.timeline.template, stages.horizon)
+        self._nodes = nodes
+        self.sees_null = True
+        """Whether the state shows what `null` would do where a table has no row."""
+        numbers = {stage: number for number, stage in enumerate(nodes.stages)}
+        self._numbers = {span.steps.start: numbers[span.stage] for span in stages.spans}
+        self._spans = list(self._numbers)
+        changes = {k + after for k in self.rules.numbered_steps for after in (0, 1)}
+        self._memory = Memory(policy, stages.process.timeline, nodes)
+        changes |= self._memory.changes(self._spans)
+        every = range(stages.horizon + 1) if self.rules.reads_time else ()
+        self._starts = sorted(k for k in {*self._spans, *changes, *every} if 0 <= k <= stages.horizon)
+        self._known: dict[int, list[tuple[Node, Target]]] = {}
+        self._as_logged: dict[Node, Target] = {}
+
+    def at(self, k: int) -> list[tuple[Node, Target]]:
+        """The nodes of stage k, in order. The list is the same one for a run of decisions that are alike."""
+        start = self._starts[bisect_right(self._starts, k) - 1]
+        if start not in self._known:
+            self._known[start] = self._targets(start)
+        return self._known[start]
+
+    @cached_property
+    def lacks_rows(self) -> bool:
+        """Whether a table may have no row for some logged state."""
+        if not self.rules.policy.has_tables:
+            return False
+        if self.rules.policy.natural_terms:
+            return True  # Its state is `natural`, so it costs nothing to allow for that.
+        return any(self._lacks_row(k, self._nodes.of(self._number(k))[0]) for k in self._starts)
+
+    def _lacks_row(self, k: int, node: Node) -> bool:
+        tables = [term.name for term in node.options.actions if isinstance(self.rules.at(term.name, k), Table)]
+        chosen = self._choices(k, node).actions if tables else {}
+        return any(np.isnan(chosen.get(name, 0)).any() for name in tables)
+
+    def _number(self, k: int) -> int:
+        return self._numbers[self._spans[bisect_right(self._spans, k) - 1]]
+
+    def _targets(self, k: int) -> list[tuple[Node, Target]]:
+        nodes = self._nodes.of(self._number(k))
+        rules = self._rules_at(k, nodes[0]).values()
+        is_listed = any(isinstance(rule, Table) for rule in rules)
+        needs_natural = any(map(_needs_natural, rules))
+        remembers = self._memory.is_used(k)
+        if needs_natural or remembers or (is_listed and self.sees_null and self.lacks_rows):
+            nodes = self._nodes.with_natural_action(self._number(k))
+        if remembers:
+            nodes = self._memory.added_to(nodes, k)
+        return [
+            (node, self._target(k, node) if node.role == "decision" and any(rules) else self._logged(node))
+            for node in nodes
+        ]
+
+    def _logged(self, node: Node) -> Target:
+        if node not in self._as_logged:
+            self._as_logged[node] = Target.as_logged(node)
+        return self._as_logged[node]
+
+    def _target(self, k: int, node: Node) -> Target:
+        rows, chosen, chances = self._choices(k, node)
+        set_to = [chosen.get(action.name, np.full(len(rows), np.nan)) for action in node.options.actions]
+        actions = []
+        for action, own, natural in zip(node.options.actions, set_to, Target.as_logged(node).actions, strict=True):
+            is_left = self.sees_null or self.rules.at(action.name, k) is None
+            actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
+        is_natural = np.asarray(np.isnan(set_to).all(axis=0))
+        rules = self._rules_at(k, node)
+        # A table does too, where it has no row.
+        reads_natural = any(_needs_natural(rule) or isinstance(rule, Table) for rule in rules.values())
+        option = node.options.find(actions, len(rows))
+        target = Target(rows, option, chances, is_natural, actions, reads_natural=reads_natural)
+        if isinstance(node, RememberingNode) or (node.options.is_continuum and _shifts(rules)):
+            return target
+        return replace(target, agreement=partial(self._agreement, k, node, target))
+
+    def _rules_at(self, k: int, node: Node) -> dict[str, Expression | None]:
+        return {action.name: self.rules.at(action.name, k) for action in node.options.actions}
+
+    def _agreement(self, k: int, node: Node, target: Target) -> list[Array]:
+        if not target.reads_natural:
+            return [target.by_option(node)]
+        return [np.column_stack([self._supposing(k, node, own)[:, own] for own in range(node.options.size)])]
+
+    def _supposing(self, k: int, node: Node, natural: int) -> Array:
+        """The policy's chances by point and option, if `null` would take this option everywhere."""
+        points = replace(node.points, natural=np.full(node.points.size, natural))
+        return self._target(k, replace(node, points=points)).by_option(node)
+
+    def _choices(self, k: int, node: Node) -> Choices:
+        points, actions = node.points, node.options.actions
+        columns = dict(zip(points.terms, points.columns, strict=True))
+        for action, natural in zip(actions, Target.as_logged(node).actions, strict=True):
+            columns[action] = columns[replace(action, is_natural=True)] = np.nan_to_num(natural)
+        try:
+            names = [action.name for action in actions]
+            return self.rules.chances(k, names, reader(self.stages, k, columns), points.size, self.vocabulary)
+        except NotFinite as obstacle:
+            fix = "write its action as a rule, a shift of `natural(...)`, or a draw among a few values"
+            raise Error(f"an estimate needs few possible actions in each state, but {obstacle}", help=fix) from None
+
+
+def _needs_natural(rule: Expression | None) -> bool:
+    return rule is None or any(term.is_natural for term in terms_in(rule))
+
+
+def _shifts(rules: Mapping[str, Expression | None]) -> bool:
+    """Whether a rule does more with a natural action than take it as it is."""
+    own = {action: rule for action, rule in rules.items() if rule is not None}
+    naturals = (term for rule in own.values() for term in terms_in(rule) if term.is_natural)
+    return not all(only_leaves_to_null(term, own) for term in naturals)
+
+
+def reader(stages: Stages, k: int, columns: Mapping[Term, Array]) -> Read:
+    """Gives the column of a variable as decision k sees it, however its step is written."""
+    timeline = stages.process.timeline
+    held = {vertex: column for term, column in columns.items() for vertex in timeline.select_halves(term, k)}
+    return lambda term: next((held[vertex] for vertex in timeline.select_halves(term, k)), 0.0)
