@@ -18,7 +18,7 @@ from ..engine.identification.evaluation import FormulaEvaluator, PolicyFactor, l
 from ..engine.identification.expansion import Expander, Unknown, with_symbolic_params
 from ..engine.identification.factors import Factor, checked_shape
 from ..engine.identification.interventions import Intervention
-from ..engine.identification.policies import Plan
+from ..engine.identification.policies import PolicyQuery
 from ..engine.identification.trees import from_tree
 from ..engine.model.template import Template
 from ..engine.model.terms import Term, Vertex
@@ -103,7 +103,7 @@ class _Job:
         self._workspace = on.workspace if isinstance(on, Session) else None
         endings = self._workspace.declared.endings if self._workspace else ()
         ends_early = any(each.kind == "terminal" and each.condition for each in endings)
-        if ends_early and result and not (isinstance(self._subject, Plan) and self._subject.terminal):
+        if ends_early and result and not (isinstance(self._subject, PolicyQuery) and self._subject.terminal):
             raise Error(
                 "this formula is for episodes that last T steps, and the model ends them early", help="use `value`"
             )
@@ -125,7 +125,7 @@ class _Job:
                 raise Error(message, help="identify that policy, or pass a function")
             policy = named_policy(self._workspace, Term(given))
             template = self._workspace.template
-        elif isinstance(self._subject, Plan) and self._subject.policy:
+        elif isinstance(self._subject, PolicyQuery) and self._subject.policy:
             policy, template = self._subject.policy, self._subject.template
         else:
             return None

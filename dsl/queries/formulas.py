@@ -18,18 +18,18 @@ from .common import assumptions, heading, outcome, state_statement
 if TYPE_CHECKING:
     from ...engine.identification.answers import Formula, Refutation
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import Plan
+    from ...engine.identification.policies import PolicyQuery
 
 
 @execute.register
 def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Identification:
     from ...engine.identification import ladder
     from ...engine.identification.answers import Refutation
-    from ...engine.identification.policies import Plan
+    from ...engine.identification.policies import PolicyQuery
 
     template = workspace.template
     subject, notes = _subject(statement.subject, workspace)
-    answer = ladder.identify(subject, statement.form) if isinstance(subject, Plan) else subject.identify()  # type: ignore[arg-type]
+    answer = ladder.identify(subject, statement.form) if isinstance(subject, PolicyQuery) else subject.identify()  # type: ignore[arg-type]
     notes += _missing_rows(subject, not isinstance(answer, Refutation) and answer.fills_in)
     failure = outcome(answer.failed, template) if answer.failed and not answer.failed.holds else None
     result = results.Identification(
@@ -47,19 +47,19 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
     if isinstance(answer, Refutation):
         return _with_hedge(result, answer, subject, template)
     result = _with_formula(result, answer, subject, statement.form, template.model)
-    if statement.explain and isinstance(subject, Plan):
+    if statement.explain and isinstance(subject, PolicyQuery):
         return _with_derivation(result, answer, subject, template.model)
     return result
 
 
 def _with_hedge(
-    result: results.Identification, answer: "Refutation", subject: "Plan | Intervention", template: Template
+    result: results.Identification, answer: "Refutation", subject: "PolicyQuery | Intervention", template: Template
 ) -> results.Identification:
-    from ...engine.identification.policies import Plan
+    from ...engine.identification.policies import PolicyQuery
 
     horizon = None if template.is_static else answer.horizon
     result = replace(result, hedge=results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon))
-    if not (isinstance(subject, Plan) and subject.sets_everything) or subject.reads_natural or subject.terminal:
+    if not (isinstance(subject, PolicyQuery) and subject.sets_everything) or subject.reads_natural or subject.terminal:
         return result
     read = subject.problem.state
     if state := transient_state(template, replace(read, name="S") if subject.policy else read):
@@ -68,7 +68,7 @@ def _with_hedge(
 
 
 def _with_formula(
-    result: results.Identification, answer: "Formula", subject: "Plan | Intervention", wanted: str, model: Model
+    result: results.Identification, answer: "Formula", subject: "PolicyQuery | Intervention", wanted: str, model: Model
 ) -> results.Identification:
     from ...engine.identification.printing import as_latex, as_text
 
@@ -100,12 +100,12 @@ def _with_formula(
 
 
 def _with_derivation(
-    result: results.Identification, answer: "Formula", plan: "Plan", model: Model
+    result: results.Identification, answer: "Formula", query: "PolicyQuery", model: Model
 ) -> results.Identification:
     from ...engine.identification.derivations import derivation
     from .derivations import derivation_latex, derivation_steps
 
-    lines, shortest = derivation(plan, answer)
+    lines, shortest = derivation(query, answer)
     notes = result.notes
     if shortest > 1:
         notes += (f"the derivation is for horizons from {shortest} on; declare a shorter one to see its own",)
@@ -160,10 +160,10 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
     )
 
 
-def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Intervention, tuple[str, ...]]":
+def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQuery | Intervention, tuple[str, ...]]":
     """What a query is about, and the notes on what that assumes."""
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import Plan
+    from ...engine.identification.policies import PolicyQuery
 
     template = workspace.template
     if isinstance(subject, syntax.Effect):
@@ -187,26 +187,26 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[Plan | Int
             terminal = ending
         else:
             notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
-    return Plan(template, named, terminal), notes
+    return PolicyQuery(template, named, terminal), notes
 
 
-def _other_form(subject: "Plan | Intervention", wanted: str, given: str) -> tuple[str, ...]:
-    from ...engine.identification.policies import Plan
+def _other_form(subject: "PolicyQuery | Intervention", wanted: str, given: str) -> tuple[str, ...]:
+    from ...engine.identification.policies import PolicyQuery
 
     if wanted == given:
         return ()
-    if isinstance(subject, Plan) and subject.reads_natural:
+    if isinstance(subject, PolicyQuery) and subject.reads_natural:
         return (f"`as {wanted}` is not written for a policy that reads a natural action, so this is the sum",)
     ending = ", with no `terminal`" if wanted in ("recursion", "influence") else ""
     return (f"`as {wanted}` needs a valid state and a policy that sets every action{ending}, so this is the sum",)
 
 
-def _missing_rows(subject: "Plan | Intervention", are_filled: bool) -> tuple[str, ...]:
-    from ...engine.identification.policies import Plan
+def _missing_rows(subject: "PolicyQuery | Intervention", are_filled: bool) -> tuple[str, ...]:
+    from ...engine.identification.policies import PolicyQuery
 
     if are_filled:
         return ("where the policy's table has no row, g is the logged law of the action in that state",)
-    if isinstance(subject, Plan) and subject.policy and subject.policy.has_tables:
+    if isinstance(subject, PolicyQuery) and subject.policy and subject.policy.has_tables:
         return ("this takes the policy's table to have a row for each state that it reaches",)
     return ()
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import sympy
 
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import Plan
+    from ...engine.identification.policies import PolicyQuery
 
 
 class Covariance(Result):
@@ -84,7 +84,7 @@ class Identification(Result):
     is_timed: bool = field(default=True, metadata=PYTHON_ONLY, repr=False)
     expr: "sympy.Expr | None" = field(default=None, metadata=PYTHON_ONLY, repr=False)
     joint_expr: "sympy.Expr | None" = field(default=None, metadata=PYTHON_ONLY, repr=False)
-    subject: "Plan | Intervention | None" = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
+    subject: "PolicyQuery | Intervention | None" = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
 
     @property
     def params(self) -> "dict[sympy.Symbol, sympy.Expr]":

@@ -14,7 +14,7 @@ from .answers import Formula, limited
 from .arithmetic import exact
 from .gformula import StepWriter, ValueFormula, new_in_reward, new_in_state
 from .nodes import Marginal, Node, Probability, listed, variables
-from .policies import Plan
+from .policies import PolicyQuery
 from .recursions import Stretch, each_step, is_special, stretches_of
 from .screening import is_written_out
 from .series import Series, Shape
@@ -91,22 +91,22 @@ class Derivation(NamedTuple):
     """At a shorter horizon the first and last steps overlap, and the lines would differ."""
 
 
-def derivation(plan: Plan, answer: Formula) -> Derivation:
+def derivation(query: PolicyQuery, answer: Formula) -> Derivation:
     if answer.by == "logs":
         return Derivation([Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")])
-    if plan.reads_natural:
+    if query.reads_natural:
         laws = "each district's Q" if answer.by == "id" else "by `check natural`, each P"
         return Derivation([Line(_VALUE, answer.expr, f"the chain rule in the d-SWIG; {laws} is as in the logs")])
     if answer.by == "id":
-        return Derivation(list(_by_districts(plan, answer)))
-    problem = plan.beside(answer.state) if answer.state else plan.problem
-    if answer.fills_in or not plan.sets_everything:
-        stretches, shortest = _stretches(StepWriter(problem, plan), _transition)
+        return Derivation(list(_by_districts(query, answer)))
+    problem = query.beside(answer.state) if answer.state else query.problem
+    if answer.fills_in or not query.sets_everything:
+        stretches, shortest = _stretches(StepWriter(problem, query), _transition)
         chain_rule = Line(_VALUE, answer.expr, "the chain rule, with g for what is set")
         return Derivation([*_stable_laws(stretches), chain_rule], shortest)
-    proof = _Theorem(problem, plan, is_sharp=answer.by != "theorem")
+    proof = _Theorem(problem, query, is_sharp=answer.by != "theorem")
     stretches, shortest = _stretches(proof.value, proof.shape)
-    whole = answer.expr if answer.form == "sum" else ValueFormula(problem, plan).build()
+    whole = answer.expr if answer.form == "sum" else ValueFormula(problem, query).build()
     reason = "Theorem 7, for each reward in turn: each decision's equation goes into the one before"
     return Derivation([*proof.lines(stretches), Line(_VALUE, whole, reason)], shortest)
 
@@ -130,8 +130,8 @@ def _forgotten(process: Process, t: int) -> list[int]:
 
 
 class _Theorem:
-    def __init__(self, problem: Problem, plan: Plan, is_sharp: bool) -> None:
-        self.value = ValueFormula(problem, plan)
+    def __init__(self, problem: Problem, query: PolicyQuery, is_sharp: bool) -> None:
+        self.value = ValueFormula(problem, query)
         self.is_sharp = is_sharp
         self.discount = exact(problem.template.model.discount)
 
@@ -231,10 +231,10 @@ def _stable_laws(stretches: Sequence[Stretch]) -> Iterator[Line]:
             )
 
 
-def _by_districts(plan: Plan, answer: Formula) -> Iterator[Line]:
+def _by_districts(query: PolicyQuery, answer: Formula) -> Iterator[Line]:
     assert answer.scope
     with limited() as budget:
-        regime = plan.regime(answer.scope, budget)
+        regime = query.regime(answer.scope, budget)
         reason = "the ID algorithm: the law of this district, with all else set, has no hedge"
         for district, kernel in regime.kernels():
             yield Line(Kernel(*write_names(regime.diagram, district)), write(regime.diagram, kernel, district), reason)

@@ -16,28 +16,30 @@ from ..model.mechanisms import rule_at
 from ..model.model import Mechanism
 from ..walks.graph import reachable
 from ..walks.search import Question
-from .policies import Plan, Switched
+from .policies import PolicyQuery, Switched
 
 
-def rule_for(plan: Plan, process: Process, action: int) -> Mechanism | None:
-    assert plan.policy
-    return rule_at(plan.policy.rules, plan.template.vertex(action).name, process.timeline.step(action), process.horizon)
+def rule_for(query: PolicyQuery, process: Process, action: int) -> Mechanism | None:
+    assert query.policy
+    return rule_at(
+        query.policy.rules, query.template.vertex(action).name, process.timeline.step(action), process.horizon
+    )
 
 
-def causal_order(plan: Plan) -> tuple[str, ...] | None:
+def causal_order(query: PolicyQuery) -> tuple[str, ...] | None:
     """One order of the actions that suits both `null` and the policy at every step, if there is one."""
-    template, long = plan.template, 2 * plan.problem.extent.margin
-    process = plan.problem.at(min(template.horizon or long, long))
+    template, long = query.template, 2 * query.problem.extent.margin
+    process = query.problem.at(min(template.horizon or long, long))
     timeline = process.timeline
     # Where the order is free, an action that is left alone comes first, so that its law is given no set one.
-    is_set = {rule.target.name for rule in plan.policy.rules if not rule.step} if plan.policy else set()
+    is_set = {rule.target.name for rule in query.policy.rules if not rule.step} if query.policy else set()
     sorter = TopologicalSorter[int](
         dict.fromkeys(sorted(template.actions, key=lambda a: template.names[a] in is_set), ())
     )
     for t in range(1, process.horizon + 1):
         actions = set(process.actions(t))
         edges = [(a, b) for a in actions for b in reachable([a], timeline.children_within_step) if b != a]
-        edges += ((a, b) for b, (_, read) in plan.choices(process, [t]).items() for a in read)
+        edges += ((a, b) for b, (_, read) in query.choices(process, [t]).items() for a in read)
         for cause, effect in edges:
             if {cause, effect} <= actions:
                 sorter.add(template.variable_of(effect), template.variable_of(cause))
@@ -47,14 +49,14 @@ def causal_order(plan: Plan) -> tuple[str, ...] | None:
         return None
 
 
-def shows_null(plan: Plan, problem: Problem, order: Sequence[str], with_gaps: bool = True) -> bool:
+def shows_null(query: PolicyQuery, problem: Problem, order: Sequence[str], with_gaps: bool = True) -> bool:
     """Whether a nested state serves a policy that leaves actions alone and, `with_gaps`, whichever rows it lacks."""
 
     def may_leave(rule: Mechanism | None) -> bool:
         return rule is None or (with_gaps and isinstance(rule.expression, Table))
 
     def is_set(process: Process, vertex: int) -> bool:
-        return process.timeline.is_action(vertex) and rule_for(plan, process, vertex) is not None
+        return process.timeline.is_action(vertex) and rule_for(query, process, vertex) is not None
 
     def transition(horizon: int, t: int) -> Question:
         process = problem.at(horizon)
@@ -63,8 +65,8 @@ def shows_null(plan: Plan, problem: Problem, order: Sequence[str], with_gaps: bo
 
     def habit(position: int, horizon: int, t: int) -> Question:
         process = problem.at(horizon)
-        ranks = {action: order.index(plan.template.vertex(action).name) for action in process.actions(t)}
-        rules = {action: rule_for(plan, process, action) for action in ranks if ranks[action] == position}
+        ranks = {action: order.index(query.template.vertex(action).name) for action in process.actions(t)}
+        rules = {action: rule_for(query, process, action) for action in ranks if ranks[action] == position}
         left = {action for action, rule in rules.items() if may_leave(rule)}
         graph = Switched(process, lambda vertex: vertex not in left and is_set(process, vertex))
         return graph.question(t, left, process.state(t).union(a for a in ranks if ranks[a] < position))

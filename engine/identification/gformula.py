@@ -22,7 +22,7 @@ from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import exact, to_sympy
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
-from .policies import Plan
+from .policies import PolicyQuery
 from .screening import VerticesByStep, always_separated, is_written_out, screened
 from .series import Series, Shape, lift
 
@@ -45,20 +45,20 @@ def _detail(process: Process, expression: Expression, t: int) -> Hashable:
 
 
 class StepWriter:
-    """Writes a process's steps and rewards. The plan's own state, which the policy reads, may be smaller."""
+    """Writes a process's steps and rewards. The query's own state, which the policy reads, may be smaller."""
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
+    def __init__(self, problem: Problem, query: PolicyQuery) -> None:
         self.problem = problem
-        self.plan = plan
-        self._judge = plan.terminal and lru_cache(4)(partial(EndingCondition, plan.terminal))
+        self.query = query
+        self._judge = query.terminal and lru_cache(4)(partial(EndingCondition, query.terminal))
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
     def read(self, process: Process, t: int) -> Set[int]:
-        return (process if self.plan.fills_in else self.plan.problem.at(process.horizon)).state(t)
+        return (process if self.query.fills_in else self.query.problem.at(process.horizon)).state(t)
 
     def policy(self, actions: list[sympy.Expr], read: list[sympy.Expr]) -> sympy.Expr:
-        if not (order := self.plan.fills_in):
+        if not (order := self.query.fills_in):
             return Policy(actions, read)
         return nodes.PartialPolicy(sorted(actions, key=lambda a: order.index(a.atoms(nodes.Variable).pop().name)), read)
 
@@ -242,12 +242,12 @@ class ValueFormula(_Formula):
 class PartialValue(ValueFormula):
     """An action that the policy leaves alone keeps its logged law, given the state and the actions before it."""
 
-    def __init__(self, problem: Problem, plan: Plan, order: Sequence[str]) -> None:
-        super().__init__(problem, plan)
+    def __init__(self, problem: Problem, query: PolicyQuery, order: Sequence[str]) -> None:
+        super().__init__(problem, query)
         self.order = order
 
     def move(self, process: Process, t: int) -> Shape:
-        choices = self.plan.choices(process, [t])
+        choices = self.query.choices(process, [t])
         read = {vertex for _, own in choices.values() for vertex in own} - choices.keys()
         groups = [choices.keys(), read, *super().move(process, t).groups[2:]]
         actions = {self.problem.template.vertex(action).name: action for action in process.actions(t)}

@@ -16,7 +16,7 @@ from . import nodes
 from .arithmetic import exact
 from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state
 from .nodes import Marginal, Probability
-from .policies import Plan
+from .policies import PolicyQuery
 from .recursions import Future, Stretch, System, stepwise
 from .screening import screened
 from .series import Shape
@@ -47,8 +47,8 @@ class Where(System):
             yield from sorted(instances, key=lambda instance: instance[0], reverse=is_backward)
 
 
-def influence_function(problem: Problem, plan: Plan) -> sympy.Expr:
-    notation = StepWriter(problem, plan)
+def influence_function(problem: Problem, query: PolicyQuery) -> sympy.Expr:
+    notation = StepWriter(problem, query)
     discount = exact(problem.template.model.discount)
     causes = screened(problem, lambda process, t: process.news(t + 1))
 

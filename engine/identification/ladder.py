@@ -22,7 +22,7 @@ from .gaps import causal_order, shows_null
 from .gformula import JointLaw, LoggedValue, PartialValue, ValueFormula, WeightedValue
 from .influence import influence_function
 from .natural import NaturalValue, split_value
-from .policies import Plan
+from .policies import PolicyQuery
 from .recursions import bellman_equations, theorem_7
 from .regimes import Regime, UnidentifiedEarning
 from .writing import write_events, write_value
@@ -30,28 +30,28 @@ from .writing import write_events, write_value
 _REACHED: Final = "wherever the policy takes that action in a state that it reaches"
 
 
-def identify(plan: Plan, form: Form = "sum") -> Formula | Refutation:
+def identify(query: PolicyQuery, form: Form = "sum") -> Formula | Refutation:
     failed = None
-    if plan.reads_natural:
-        for by, problem in plan.natural_states():
-            value = NaturalValue(problem, plan).build()
-            return Formula(by, value, (overlap(problem, _REACHED),), plan.template.horizon, state=problem.state)
-    elif plan.policy and plan.policy.has_tables and form != "influence" and (filled := _filling_in(plan, form)):
+    if query.reads_natural:
+        for by, problem in query.natural_states():
+            value = NaturalValue(problem, query).build()
+            return Formula(by, value, (overlap(problem, _REACHED),), query.template.horizon, state=problem.state)
+    elif query.policy and query.policy.has_tables and form != "influence" and (filled := _filling_in(query, form)):
         return filled
-    elif plan.sets_everything:
-        checker = Checker(plan.problem)
-        for by, problem, finding in _states(plan, checker):
+    elif query.sets_everything:
+        checker = Checker(query.problem)
+        for by, problem, finding in _states(query, checker):
             if finding.holds:
-                answer = _through_state(plan, by, problem, form, checker)
+                answer = _through_state(query, by, problem, form, checker)
                 return replace(answer, scope=finding.scope, complete=finding.complete, failed=failed)
             failed = finding
-    elif partial := _leaving_some(plan):
+    elif partial := _leaving_some(query):
         return partial
     with limited() as budget:
         try:
-            return replace(_by_tian(plan, budget), failed=failed)
+            return replace(_by_tian(query, budget), failed=failed)
         except UnidentifiedEarning as failure:
-            outcomes = tuple(str(plan.template.vertex(vertex)) for vertex in sorted(failure.earning.reads))
+            outcomes = tuple(str(query.template.vertex(vertex)) for vertex in sorted(failure.earning.reads))
             return Refutation(failure.hedge, failure.horizon, outcomes, failed=failed)
 
 
@@ -62,45 +62,45 @@ def overlap(problem: Problem, when: str) -> str:
     return f"P({actions} | {quoted(problem.state.name)}[t]) > 0 {when}"
 
 
-def _states(plan: Plan, checker: Checker) -> Iterator[tuple[str, Problem, Finding]]:
+def _states(query: PolicyQuery, checker: Checker) -> Iterator[tuple[str, Problem, Finding]]:
     """Each rung that rests on a state. One that is proved for only some horizons comes after the rest."""
-    is_enough = plan.required == plan.problem.state or not plan.terminal
+    is_enough = query.required == query.problem.state or not query.terminal
     if is_enough and (theorem := checker.criteria(THEOREM)).holds and theorem.complete:
-        yield "theorem", plan.problem, theorem
+        yield "theorem", query.problem, theorem
     sharp = checker.criteria(SHARP)
-    own = [("sharp", plan.problem, sharp)] if is_enough or not sharp.holds else []
+    own = [("sharp", query.problem, sharp)] if is_enough or not sharp.holds else []
     yield from own if sharp.complete else ()
-    for by, problem in plan.larger_states():
-        yield by, problem, Finding(plan.template.horizon)
+    for by, problem in query.larger_states():
+        yield by, problem, Finding(query.template.horizon)
     yield from own
 
 
-def _through_state(plan: Plan, by: str, problem: Problem, form: Form, checker: Checker) -> Formula:
-    is_own = problem is plan.problem
-    form = "sum" if form in ("recursion", "influence") and plan.terminal else form
-    is_joint = is_own and not plan.terminal and _screens_off_rewards(checker)
+def _through_state(query: PolicyQuery, by: str, problem: Problem, form: Form, checker: Checker) -> Formula:
+    is_own = problem is query.problem
+    form = "sum" if form in ("recursion", "influence") and query.terminal else form
+    is_joint = is_own and not query.terminal and _screens_off_rewards(checker)
     match form:
         case "sum":
-            expr = ValueFormula(problem, plan).build()
+            expr = ValueFormula(problem, query).build()
         case "weights":
-            expr = WeightedValue(problem, plan).build()
+            expr = WeightedValue(problem, query).build()
         case "bellman":
-            expr = bellman_equations(problem, plan)
+            expr = bellman_equations(problem, query)
         case "recursion":
-            expr = theorem_7(problem, plan, with_rewards=is_joint)
+            expr = theorem_7(problem, query, with_rewards=is_joint)
         case "influence":
-            expr = influence_function(problem, plan)
+            expr = influence_function(problem, query)
     positivity = "each P in a weight is above 0 wherever its g is" if form == "weights" else overlap(problem, _REACHED)
     return Formula(
         by,
         expr,
         (positivity,),
-        plan.template.horizon,
+        query.template.horizon,
         form=form,
-        joint=JointLaw(problem, plan).build() if is_joint and form == "sum" else None,
+        joint=JointLaw(problem, query).build() if is_joint and form == "sum" else None,
         is_joint=is_joint,
         is_efficient=_screens_off_rewards(checker if is_own else Checker(problem)) if form == "influence" else None,
-        state=None if is_own and plan.policy is None else problem.state,
+        state=None if is_own and query.policy is None else problem.state,
     )
 
 
@@ -109,64 +109,64 @@ def _screens_off_rewards(checker: Checker) -> bool:
     return finding.holds and finding.complete
 
 
-def _filling_in(plan: Plan, form: Form) -> Formula | None:
+def _filling_in(query: PolicyQuery, form: Form) -> Formula | None:
     """The formula of a policy whose tables may lack rows."""
-    if not (order := causal_order(plan)):
+    if not (order := causal_order(query)):
         return None
-    checker = Checker(plan.problem)
-    valid = ((by, problem) for by, problem, finding in _states(plan, checker) if finding.holds and finding.complete)
-    for by, problem in chain(islice(valid, 1), _habitual_states(plan)):
-        if shows_null(plan, problem, order):
-            filling = copy(plan)
+    checker = Checker(query.problem)
+    valid = ((by, problem) for by, problem, finding in _states(query, checker) if finding.holds and finding.complete)
+    for by, problem in chain(islice(valid, 1), _habitual_states(query)):
+        if shows_null(query, problem, order):
+            filling = copy(query)
             filling.fills_in = order
             return _through_state(filling, by, problem, form, checker)
     return None
 
 
-def _leaving_some(plan: Plan) -> Formula | None:
+def _leaving_some(query: PolicyQuery) -> Formula | None:
     """The ID algorithm writes shorter formulas, but for one horizon, and its work grows with the square of that."""
-    horizon, policy = plan.template.horizon, plan.policy
+    horizon, policy = query.template.horizon, query.policy
     assert policy
-    if horizon and horizon <= 10 * plan.problem.extent.margin and not plan.terminal:
+    if horizon and horizon <= 10 * query.problem.extent.margin and not query.terminal:
         return None
     if not policy.rules:
-        return Formula("logs", LoggedValue(plan.problem, plan).build(), (), horizon)
-    if not (order := causal_order(plan)):
+        return Formula("logs", LoggedValue(query.problem, query).build(), (), horizon)
+    if not (order := causal_order(query)):
         return None
 
     def candidates() -> Iterator[tuple[str, Problem]]:
-        yield from _habitual_states(plan)
+        yield from _habitual_states(query)
         # An action that is left alone may be confounded, and then no state passes `check sharp`.
-        if history := plan.history(["nested"]):
+        if history := query.history(["nested"]):
             yield "history", history
 
     for by, problem in candidates():
-        if shows_null(plan, problem, order, with_gaps=False):
-            expr = PartialValue(problem, plan, order).build()
+        if shows_null(query, problem, order, with_gaps=False):
+            expr = PartialValue(problem, query, order).build()
             return Formula(by, expr, (overlap(problem, _REACHED),), horizon, state=problem.state)
     return None
 
 
-def _habitual_states(plan: Plan) -> Iterator[tuple[str, Problem]]:
+def _habitual_states(query: PolicyQuery) -> Iterator[tuple[str, Problem]]:
     # A cause of the actions may come too late at some steps, and then no state can hold it.
     with suppress(Error):
-        plan = plan.with_habits()
-    yield from plan.larger_states()
+        query = query.with_habits()
+    yield from query.larger_states()
 
 
-def _by_tian(plan: Plan, budget: Budget) -> Formula:
-    regimes = {horizon: plan.regime(horizon, budget) for horizon in plan.horizons_to_search()}
-    if plan.terminal:
+def _by_tian(query: PolicyQuery, budget: Budget) -> Formula:
+    regimes = {horizon: query.regime(horizon, budget) for horizon in query.horizons_to_search()}
+    if query.terminal:
         raise Error(
             "no state gives a formula here, and the ID algorithm does not allow for `terminal`",
             help="declare a `horizon`"
-            if not (plan.sets_everything or plan.template.horizon)
+            if not (query.sets_everything or query.template.horizon)
             else "write the ending into the graph, as a variable that stays set and makes later rewards 0",
         )
-    value_of = split_value if plan.reads_natural else _value
-    if plan.template.horizon:
-        return value_of(regimes[plan.template.horizon])
-    values = {horizon: value_of(regimes[horizon]) for horizon in horizons_to_write(plan.problem.extent)}
+    value_of = split_value if query.reads_natural else _value
+    if query.template.horizon:
+        return value_of(regimes[query.template.horizon])
+    values = {horizon: value_of(regimes[horizon]) for horizon in horizons_to_write(query.problem.extent)}
     expr = by_horizon({horizon: value.expr for horizon, value in values.items()})
     conditions = dict.fromkeys(condition for value in values.values() for condition in value.positivity)
     return Formula("id", expr, tuple(conditions), max(values), complete=False, searched=max(regimes))

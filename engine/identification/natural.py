@@ -36,10 +36,10 @@ class NaturalValue(ValueFormula):
     """An action that the policy leaves alone is its own natural value."""
 
     def move(self, process: Process, t: int) -> Shape:
-        assert self.plan.policy
+        assert self.query.policy
         template = self.problem.template
-        choices = self.plan.choices(process, [t])
-        names = {term.name for term in self.plan.policy.natural_terms}
+        choices = self.query.choices(process, [t])
+        names = {term.name for term in self.query.policy.natural_terms}
         natural = {template.half(action, "natural") for action in choices if template.vertex(action).name in names}
         natural.update(action for action in process.actions(t) if action not in choices)
         read = {vertex for _, own in choices.values() for vertex in own} - choices.keys()

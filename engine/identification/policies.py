@@ -32,7 +32,7 @@ from .series import lift
 from .survival import watching
 
 
-class Plan:
+class PolicyQuery:
     """What is to be identified: every policy that reads a state, or one named policy."""
 
     def __init__(self, template: Template, subject: State | Policy, terminal: Ending | None = None) -> None:
@@ -57,19 +57,19 @@ class Plan:
         """If the formula's state shows what `null` does where a table has no row: the actions, in causal order."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan, (self.declared, self.subject, self.terminal)
+        return PolicyQuery, (self.declared, self.subject, self.terminal)
 
-    def with_horizon(self, horizon: int) -> "Plan":
-        return Plan(self.declared.at_horizon(horizon), self.subject, self.terminal)
+    def with_horizon(self, horizon: int) -> "PolicyQuery":
+        return PolicyQuery(self.declared.at_horizon(horizon), self.subject, self.terminal)
 
-    def with_habits(self) -> "Plan":
-        """The plan of a state that also holds what the logged actions depend on."""
+    def with_habits(self) -> "PolicyQuery":
+        """The query of a state that also holds what the logged actions depend on."""
         k = 2 * self.problem.extent.margin
         timeline = unroll(self.template, 2 * k)
         parents = {parent for action in timeline.actions(k) for parent in timeline.neighbours(action, "<-")}
         known = [v for v in parents if timeline.is_observed(v) and timeline.known(v) <= k]
         state = self.problem.state.holding(lift(self.template, known, {"": 0, "t": k}))
-        return Plan(self.declared, state, self.terminal)
+        return PolicyQuery(self.declared, state, self.terminal)
 
     @cached_property
     def sets_everything(self) -> bool:
@@ -150,7 +150,7 @@ class Plan:
         return None
 
     def beside(self, state: State) -> Problem:
-        """The problem of another state, in which the steps that are special to this plan are special too."""
+        """The problem of another state, in which the steps that are special to this query are special too."""
         problem = Problem(self.template, state)
         problem.extent |= self.problem.extent
         return problem
@@ -184,23 +184,23 @@ class Plan:
 
 def is_identified(template: Template, policy: Policy) -> bool | None:
     """True if it is at the template's horizon, or at all if there is none. False with a hedge, and None if unsure."""
-    plan = Plan(template, policy)
-    if plan.reads_natural:
-        if any(plan.natural_states()):
+    query = PolicyQuery(template, policy)
+    if query.reads_natural:
+        if any(query.natural_states()):
             return True
-    elif plan.sets_everything:
-        finding = Checker(plan.problem).criteria(SHARP)
-        if (finding.holds and finding.complete) or any(plan.larger_states()):
+    elif query.sets_everything:
+        finding = Checker(query.problem).criteria(SHARP)
+        if (finding.holds and finding.complete) or any(query.larger_states()):
             return True
     budget = Budget(WORK)
     try:
-        for horizon in plan.horizons_to_search():
-            plan.regime(horizon, budget)
+        for horizon in query.horizons_to_search():
+            query.regime(horizon, budget)
     except UnidentifiedEarning:
         return False
     except Exhausted:
         return None
-    return True if template.horizon and not plan.reads_natural else None
+    return True if template.horizon and not query.reads_natural else None
 
 
 def state_covers(template: Template, policy: Policy, state: State, horizon: int) -> bool:
@@ -209,9 +209,9 @@ def state_covers(template: Template, policy: Policy, state: State, horizon: int)
     If so, the usual formula is right with the logs' P(actions left alone | state) in place of those actions' rules.
     That needs each such law, and each transition, to depend neither on the forgotten past nor on who decides.
     """
-    plan = Plan(template, policy)
+    query = PolicyQuery(template, policy)
     process = Problem(template, state).at(horizon)
-    choices = plan.choices(plan.problem.at(horizon))
+    choices = query.choices(query.problem.at(horizon))
     budget = Budget(WORK)
     graph = Switched(process, choices.__contains__)
     try:

@@ -11,7 +11,7 @@ from . import nodes
 from .arithmetic import exact
 from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state, refuse_large
 from .nodes import Marginal, Node, Probability, listed, variables
-from .policies import Plan
+from .policies import PolicyQuery
 from .screening import is_written_out, screened
 from .series import Series, Shape
 
@@ -98,9 +98,9 @@ class Recursion(System):
         return later
 
 
-def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
+def bellman_equations(problem: Problem, query: PolicyQuery) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
-    notation = StepWriter(problem, plan)
+    notation = StepWriter(problem, query)
     letter = nodes.Letter("V")
     causes = screened(problem, lambda process, t: process.news(t + 1))
 
@@ -123,12 +123,12 @@ def bellman_equations(problem: Problem, plan: Plan) -> sympy.Expr:
     return _recursion(notation, shape, rule, start)
 
 
-def theorem_7(problem: Problem, plan: Plan, with_rewards: bool) -> sympy.Expr:
+def theorem_7(problem: Problem, query: PolicyQuery, with_rewards: bool) -> sympy.Expr:
     """F_t(s_t) = g(a_t | s_t) P(n_{t+1} | a_t, s_t) F_{t+1}(s_{t+1}) is the law of all that follows S_t.
 
     Unless the state screens off earlier rewards, that is the states, the actions and the last reward.
     """
-    notation = StepWriter(problem, plan)
+    notation = StepWriter(problem, query)
     letter = nodes.Letter("F")
 
     def shape(process: Process, t: int) -> Shape:

@@ -31,7 +31,7 @@ from . import nodes
 from .answers import Formula
 from .gformula import FactorGroups, ValueFormula, new_in_reward, new_in_state, outcomes_of
 from .ladder import overlap
-from .policies import Plan
+from .policies import PolicyQuery
 from .screening import VerticesByStep, screened
 from .series import Shape
 
@@ -104,11 +104,11 @@ class _Search:
         for reward, required in self._readings():
             # An error here only says that this reading of the question is no decision problem.
             with suppress(Error):
-                plan = Plan(Template(replace(self.model, reward=reward)), State("S", required))
-                for by, problem in plan.larger_states() if all(self._agrees(plan.problem)) else ():
+                query = PolicyQuery(Template(replace(self.model, reward=reward)), State("S", required))
+                for by, problem in query.larger_states() if all(self._agrees(query.problem)) else ():
                     if self._serves(problem):
                         condition = overlap(problem, "for the values that are set, in each state that they reach")
-                        expr = _Law(problem, plan, self.question).build()
+                        expr = _Law(problem, query, self.question).build()
                         scope = self.template.horizon
                         return Formula(by.removeprefix("larger "), expr, (condition,), scope, state=problem.state)
                     if by != "history" and self._holdings[-1] != required:
@@ -182,12 +182,12 @@ class _Summed(nodes.Conditional):
 class _Law(ValueFormula):
     ends_only = True
 
-    def __init__(self, problem: Problem, plan: Plan, question: _Question) -> None:
+    def __init__(self, problem: Problem, query: PolicyQuery, question: _Question) -> None:
         # The question's own steps are special to the formula, though not to the proofs about the state.
         widened = Problem(problem.template, problem.state)
         terms = (*question.outcomes, *question.given)
         widened.extent = problem.extent | extent_of(term.index for term in terms if term.index)
-        super().__init__(widened, plan)
+        super().__init__(widened, query)
         self.question = question
         self._proved = problem
 

@@ -33,7 +33,7 @@ from .gaps import rule_for
 from .influence import Where
 from .interventions import Intervention
 from .ladder import identify
-from .policies import Plan
+from .policies import PolicyQuery
 
 MODELS: Final = 20
 """At each horizon. Fewer are drawn of a graph that needs large tables."""
@@ -64,7 +64,7 @@ class Verification:
     """Whether the random tables lack rows."""
 
 
-def verify(subject: Plan | Intervention, progress: Progress, form: Form = "sum") -> Verification:
+def verify(subject: PolicyQuery | Intervention, progress: Progress, form: Form = "sum") -> Verification:
     if isinstance(subject, Intervention):
         with limited(WORK) as budget:
             return _verify_effect(subject, budget, progress)
@@ -137,26 +137,28 @@ def _seeds(stage: int, stages: int, budget: Budget, progress: Progress) -> Itera
             return
 
 
-def _constants(plan: Plan, horizon: int, varying: int, seed: int) -> set[str]:
+def _constants(query: PolicyQuery, horizon: int, varying: int, seed: int) -> set[str]:
     """A model in which some variables never vary still fits the graph. The reward's causes are the last to go."""
-    template = plan.template
-    process = plan.problem.at(horizon)
+    template = query.template
+    process = query.problem.at(horizon)
     timeline = process.timeline
     random = np.random.default_rng(seed)
     paid = {vertex for k in range(1, horizon + 1) for vertex in process.payments.reads(k)}
     causes = set(map(template.variable_of, reachable(paid, lambda v: timeline.neighbours(v, "<-"))))
-    needed = set(map(template.variable_of, paid)) if plan.problem.reward else set()
+    needed = set(map(template.variable_of, paid)) if query.problem.reward else set()
     others = [v for v in random.permutation(len(template.names)).tolist() if v not in template.actions]
     others.sort(key=lambda variable: (variable not in needed, variable not in causes))
     return {template.names[variable] for variable in others[varying - len(template.actions) :]}
 
 
-def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is_narrowed: bool) -> Verification:
-    model, extent, declared = plan.declared.model, plan.problem.extent, plan.template.horizon
+def _verify_value(
+    query: PolicyQuery, form: Form, budget: Budget, progress: Progress, is_narrowed: bool
+) -> Verification:
+    model, extent, declared = query.declared.model, query.problem.extent, query.template.horizon
     if model.reward:
         reward = _polynomial(with_params(model.reward, model.params))
-        plan = Plan(plan.declared.with_reward(reward), plan.subject, plan.terminal)
-    answer = identify(plan, form)
+        query = PolicyQuery(query.declared.with_reward(reward), query.subject, query.terminal)
+    answer = identify(query, form)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
     else:
@@ -167,49 +169,49 @@ def _verify_value(plan: Plan, form: Form, budget: Budget, progress: Progress, is
     if isinstance(answer, Formula):
         trial.fills_in = answer.fills_in
         trial.form = answer.form
-    is_naive = isinstance(answer, Refutation) or (plan.policy is None and answer.failed is not None)
+    is_naive = isinstance(answer, Refutation) or (query.policy is None and answer.failed is not None)
     if is_narrowed:
-        steps = max(horizons) + 2 - plan.problem.at(max(horizons)).timeline.first_named
-        trial.varying = max(len(plan.template.actions) + 1, _VARYING // steps)
+        steps = max(horizons) + 2 - query.problem.at(max(horizons)).timeline.first_named
+        trial.varying = max(len(query.template.actions) + 1, _VARYING // steps)
     for stage, horizon in enumerate(reversed(trial.horizons)):
-        process = plan.problem.at(horizon)
+        process = query.problem.at(horizon)
         own = answer
         if isinstance(answer, Formula) and not answer.covers(horizon):
-            own = identify(plan.with_horizon(horizon), form)
+            own = identify(query.with_horizon(horizon), form)
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
         for seed in _seeds(stage, len(horizons), budget, progress):
-            constants = _constants(plan, horizon, trial.varying, seed) if trial.varying else ()
-            world = _World(plan, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
-            truth = world.truth(plan.terminal)
+            constants = _constants(query, horizon, trial.varying, seed) if trial.varying else ()
+            world = _World(query, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
+            truth = world.truth(query.terminal)
             if formula is not None and trial.form == "influence":
                 trial.errors.append(world.influence_error(formula.xreplace({nodes.T: sympy.Integer(horizon)})))
             elif formula is not None:
                 trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
             if is_naive:
-                trial.naive_errors.append(abs(world.naive() - (world.truth(None) if plan.terminal else truth)))
+                trial.naive_errors.append(abs(world.naive() - (world.truth(None) if query.terminal else truth)))
     return trial
 
 
 class _World:
-    """A random model, and a random policy that reads what the plan's does."""
+    """A random model, and a random policy that reads what the query's does."""
 
-    def __init__(self, plan: Plan, process: Process, model: _RandomModel, has_gaps: bool) -> None:
+    def __init__(self, query: PolicyQuery, process: Process, model: _RandomModel, has_gaps: bool) -> None:
         self.process = process
         self.model = model
         self.budget = model.budget
-        self.vertex = plan.template.vertex
+        self.vertex = query.template.vertex
         self.policy = {
             self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
-            for action, (_, read) in plan.choices(process).items()
+            for action, (_, read) in query.choices(process).items()
         }
-        read = {vertex for _, own in plan.choices(process).values() for vertex in own}
-        actions = (vertex for vertex in read if process.timeline.is_action(plan.template.whole(vertex)))
-        self.remembered = model.vertices(actions) if plan.reads_natural else []
+        read = {vertex for _, own in query.choices(process).values() for vertex in own}
+        actions = (vertex for vertex in read if process.timeline.is_action(query.template.whole(vertex)))
+        self.remembered = model.vertices(actions) if query.reads_natural else []
         """The actions and natural values that the policy reads, whether or not its state holds them."""
         written = dict(self.policy)
         for action in (a for t in range(1, process.horizon + 1) for a in process.actions(t)) if has_gaps else ():
             vertex = self.vertex(action)
-            rule = rule_for(plan, process, action)
+            rule = rule_for(query, process, action)
             if rule is None:
                 written[vertex] = Factor((vertex,), np.zeros(2))
             elif isinstance(rule.expression, Table):

@@ -16,7 +16,7 @@ from ...errors import Error
 from ...identification import answers
 from ...identification.algebra import ConditionalLaw, Source
 from ...identification.natural import NoFormula, require_formulas, written_mean
-from ...identification.policies import Plan
+from ...identification.policies import PolicyQuery
 from ...identification.regimes import Earning, Regime, UnidentifiedEarning
 from ...identification.writing import write_value
 from ...model.expressions import Expression, Number, Operation, Time, substitute, summands, terms_in, total
@@ -82,7 +82,7 @@ def by_formula(question: Estimand, over_time: bool) -> Analysis | None:
 def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:
     try:
         with answers.limited() as budget:
-            return [_Value(Plan(template, policy), subgroup, budget) for policy in policies]
+            return [_Value(PolicyQuery(template, policy), subgroup, budget) for policy in policies]
     except (UnidentifiedEarning, NoFormula):
         return None
 
@@ -105,21 +105,21 @@ class _Given(Payments):
 class _Value:
     """One policy's formulas. Raises `UnidentifiedEarning` or `NoFormula`."""
 
-    def __init__(self, plan: Plan, subgroup: Expression | None, budget: Budget) -> None:
-        assert plan.policy
-        assert plan.template.horizon
-        self.policy = plan.policy
-        self._process = process = plan.problem.at(plan.template.horizon)
+    def __init__(self, asked: PolicyQuery, subgroup: Expression | None, budget: Budget) -> None:
+        assert asked.policy
+        assert asked.template.horizon
+        self.policy = asked.policy
+        self._process = process = asked.problem.at(asked.template.horizon)
         self.timeline = process.timeline
-        self._choices = plan.choices(process)
+        self._choices = asked.choices(process)
         self._subgroup = subgroup and Operation("!=", (substitute(subgroup, _at_step_1), Number(0)))
         self._budget = budget
-        for shorter in plan.horizons_to_search()[:-1]:
-            plan.regime(shorter, budget)  # A hedge there lasts, and is quicker to find.
+        for shorter in asked.horizons_to_search()[:-1]:
+            asked.regime(shorter, budget)  # A hedge there lasts, and is quicker to find.
         budget.spend(process.horizon * 100)
         paid = {k: payment for k in range(1, process.horizon + 1) if (payment := process.payments.after(k))}
         self._regime = self._regime_paying(paid)
-        if plan.reads_natural:
+        if asked.reads_natural:
             require_formulas(self._regime)
 
     @cached_property

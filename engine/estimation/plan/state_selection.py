@@ -8,7 +8,7 @@ from typing import Literal
 
 from ...criteria.process import Problem
 from ...errors import Error
-from ...identification.policies import Plan
+from ...identification.policies import PolicyQuery
 from ...model.expressions import Number, terms_in
 from ...model.model import State
 from ...model.template import Template
@@ -95,7 +95,7 @@ class StateSearch:
             with suppress(Error):
                 yield from any_state(Slots(template), Wish("transient", required=required)).states
         with suppress(Error):
-            yield from (problem.state for _, problem in Plan(template, self.required).larger_states())
+            yield from (problem.state for _, problem in PolicyQuery(template, self.required).larger_states())
 
     @cached_property
     def _template(self) -> Template:

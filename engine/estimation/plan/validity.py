@@ -12,7 +12,7 @@ from ...criteria.selection import Selection
 from ...criteria.splits import follows_a_set_action
 from ...horizons.claim import Failure
 from ...identification.gaps import causal_order, shows_null
-from ...identification.policies import Plan, state_covers
+from ...identification.policies import PolicyQuery, state_covers
 from ...model.endings import Ending
 from ...model.expressions import Expression, Number, Table, Time, leaves
 from ...model.mechanisms import NULL, Policy
@@ -96,7 +96,7 @@ class Requirements:
         """Those that leave something to `null`, itself among them."""
 
         def leaves_some(policy: Policy) -> bool:
-            return not (policy.rules and Plan(self.template, policy).sets_everything) or (
+            return not (policy.rules and PolicyQuery(self.template, policy).sets_everything) or (
                 self.fills_tables and policy.has_tables
             )
 
@@ -167,7 +167,7 @@ class Requirements:
     def _natural_flaw(self, state: State, problem: Problem) -> Flaw | None:
         """A `natural` state serves every policy. Logged propensities cannot stand in for it."""
         for policy in self.policies or ():
-            if chained := follows_a_set_action(Plan(self.template, policy).problem.at(self.horizon), policy):
+            if chained := follows_a_set_action(PolicyQuery(self.template, policy).problem.at(self.horizon), policy):
                 first, later = (self.template.vertex(action).name for action in chained)
                 return Uncovered(policy, chained=(first, later))
         checker = Checker(problem)
@@ -183,7 +183,7 @@ class Requirements:
         """Whether the logged law of the actions, given the state, is also what `null` does under this policy."""
         template = self.selection.template
         held = self.selection.held_with(state)
-        plan, problem = Plan(template, policy), Problem(template, held)
+        plan, problem = PolicyQuery(template, policy), Problem(template, held)
         if self.fills_tables and policy.has_tables:
             # One joint action that is left to `null` may follow another that is set. Only whole rows avoid that.
             keys = {(rule.step, _listed_states(rule.expression)) for rule in policy.rules}
