@@ -28,6 +28,7 @@ from .syntax import (
     search,
     simulation,
     sweeps,
+    testing,
 )
 from .syntax.base import PYTHON, find
 from .workspace import is_query
@@ -88,8 +89,8 @@ class Model:
     simulate = Method[results.simulation.Simulation](simulation.Simulate, "episodes")
     value = Method[results.simulation.Value](simulation.Value, "policy")
     compare = Method[results.simulation.Comparison](simulation.Compare, "policies")
-    test_state = Method[results.logs.StateTest](logs.StateTest, "state")
-    test_graph = Method[results.logs.GraphTest](logs.GraphTest)
+    test_state = Method[results.testing.StateTest](testing.StateTest, "state")
+    test_graph = Method[results.testing.GraphTest](testing.GraphTest)
     estimate = Method[results.learning.Estimate](learning.Estimate, "policies")
     estimate_effect = Method[results.learning.Estimate](learning.EstimateEffect, "effect")
     sensitivity = Method[results.learning.Sensitivity](learning.Sensitivity, "policy", "baseline")

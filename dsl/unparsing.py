@@ -29,6 +29,7 @@ from .syntax import (
     search,
     simulation,
     sweeps,
+    testing,
 )
 from .syntax.base import PYTHON
 from .syntax_errors import keywords
@@ -78,8 +79,8 @@ _FORMS: Final[dict[type[Statement], str]] = {
     simulation.Compare: "compare {policies}",
     simulation.Save: "save {path}",
     simulation.Place: "place {vertex} at {position}",
-    logs.StateTest: "test {state}",
-    logs.GraphTest: "test graph",
+    testing.StateTest: "test {state}",
+    testing.GraphTest: "test graph",
     learning.Estimate: "estimate {policies}",
     learning.EstimateEffect: "estimate {effect}",
     learning.Learn: "learn {name}",

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
-from ..results import logs as results
-from ..syntax import logs as syntax
+from ..results import testing as results
+from ..syntax import testing as syntax
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
 

@@ -1,6 +1,6 @@
 """What queries return: frozen values, one module for each grammar file."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps
+from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
 from .base import Result
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "search",
     "simulation",
     "sweeps",
+    "testing",
 ]

@@ -1,6 +1,6 @@
-"""`load`, `terminal`, `censored` and `test`."""
+"""`load`, `terminal` and `censored`."""
 
-from .base import Record, Result
+from .base import Result
 
 
 class Loaded(Result):
@@ -16,29 +16,3 @@ class Loaded(Result):
     """The column that was read for each variable."""
     roles: dict[str, str]
     """The columns that were read as `id`, `time`, `weight` and `cluster`."""
-
-
-class Independence(Record):
-    left: str
-    right: str
-    given: tuple[str, ...]
-    p: float
-    """Adjusted for the number of independencies that were tested."""
-    rejected: bool
-    rows: int
-
-
-class GraphTest(Result):
-    p: float
-    rejected: bool
-    episodes: int
-    """The number that the test read."""
-    tests: tuple[Independence, ...]
-    """The most contradicted first."""
-    untested: int
-    """The independencies on which the logs hold no evidence either way."""
-
-
-class StateTest(GraphTest):
-    forgotten: str | None
-    """If the state is rejected, the forgotten variable with the strongest evidence."""

@@ -15,6 +15,7 @@ from . import (
     simulation,
     sweeps,
     terms,
+    testing,
 )
 from .base import Script, Statement
 
@@ -35,4 +36,5 @@ __all__ = [
     "simulation",
     "sweeps",
     "terms",
+    "testing",
 ]
