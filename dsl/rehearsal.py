@@ -15,11 +15,12 @@ from .results.checks import Check, CriterionCheck
 from .session import Session
 from .source import Source, Span
 from .spelling import state_definitions
-from .syntax import Script, Statement, checks, declarations, learning
+from .syntax import Script, Statement, checks, declarations, learning, logs
 from .syntax.base import find
 from .workspace import is_query
 
 CHECK_SECONDS: Final = 2
+_NEEDING_NO_VARIABLES: Final = (declarations.Edges, declarations.Variables, declarations.DefineState)
 _CLOSING_BRACKET: Final = re.compile(r"(?:#.*|[^>}])*.")
 
 
@@ -60,6 +61,8 @@ class Rehearsal(Session):
         """The declarations that failed."""
         self._statements: list[Statement] = []
         self._unlearned: set[str] = set()
+        self._lacks_variables = False
+        """Whether logs that were not read would have added some."""
         list(self._run(script.statements, (source.path.resolve(),) if source.path else ()))
 
     def first_mention(self, name: str) -> Span | None:
@@ -105,13 +108,17 @@ class Rehearsal(Session):
     def _execute(self, statement: Statement) -> Result | None:
         if isinstance(statement, learning.Learn):
             self._unlearned.add(statement.name.name)
+        if isinstance(statement, logs.Load):
+            self._lacks_variables |= statement.options.all
+        if isinstance(statement, declarations.Reset):
+            self._lacks_variables = False
         if not is_query(type(statement)):
-            return None if self._needs_learning(statement) else super()._execute(statement)
+            return None if self._needs_logs(statement) else super()._execute(statement)
         for use in find(declarations.StateUse, statement):
-            if use.members is not None or use.name.name not in self._unlearned:
+            if use.members is not None or not (self._lacks_variables or use.name.name in self._unlearned):
                 state_or_policy(self.workspace, use)
         is_check = isinstance(statement, checks.CheckState | checks.CheckSeparation)
-        if is_check and self._is_here(statement) and self._wants_verdicts() and not self._needs_learning(statement):
+        if is_check and self._is_here(statement) and self._wants_verdicts() and not self._needs_logs(statement):
             self._judge(statement)
         return None
 
@@ -127,7 +134,9 @@ class Rehearsal(Session):
         assert result is None or isinstance(result, Check)
         self.verdicts.append(Verdict(statement, result))
 
-    def _needs_learning(self, statement: Statement) -> bool:
+    def _needs_logs(self, statement: Statement) -> bool:
+        if self._lacks_variables and not isinstance(statement, _NEEDING_NO_VARIABLES):
+            return True
         return bool(self._unlearned) and any(term.name in self._unlearned for term in find(Term, statement))
 
     def _is_here(self, statement: Statement) -> bool:

@@ -120,6 +120,8 @@ class Session:
         cluster: str | None = None,
         text: Sequence[str] = (),
         columns: Mapping[Any, str] | None = None,
+        all: bool = False,
+        skip: Sequence[str] = (),
         split: "str | Quantity | None" = None,
         from_: "str | Quantity | None" = None,
         origin: float | date | str | None = None,
@@ -133,8 +135,10 @@ class Session:
         roles: list[tuple[ColumnRole, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
         roles += [("sampling", sampling), ("cluster", cluster)]
         roles += [("text", name) for name in _listed(text)]
+        roles += [("skip", name) for name in _listed(skip)]
         options = LoadOptions(
             hints=tuple(hints(self.workspace, roles, columns or {})),
+            all=all,
             carry=tuple(map(Term, _listed(carry))),
             split=row_condition(split),
             from_=row_condition(from_),

@@ -1,8 +1,12 @@
 """`split`, `from`, `origin` and `carry`, and the count of the rows that they leave out."""
 
+import pandas
 import pytest
 import statewise
-from loading import MODEL, episodes_of, load
+from loading import MODEL, episodes_of, load, load_frame
+from statewise.dsl.parser import parse_source
+from statewise.dsl.rehearsal import Rehearsal
+from statewise.dsl.source import Source
 
 TEXT = (
     "id,t,L,A,ok,n\n1,1,5,0,0,1\n1,2,,1,1,1\n1,3,,2,0,1\n1,4,,,0,1\n2,3,,3,1,1\n2,4,6,4,,1\n3,1,7,5,0,1\n4,1,8,6,1,0\n"
@@ -100,3 +104,41 @@ def test_options_are_not_reserved_words():
 def test_refusals(options, message):
     with pytest.raises(statewise.Error, match=message):
         loaded(options)
+
+
+WIDE_OPEN = "id,t,age,dose,last,notes,n\n1,1,50,0,,a,1\n1,2,50,1,7,3,1\n2,1,60,1,,b,2\n2,2,,1,8,c,2\n"
+
+
+def test_all_makes_a_variable_of_each_column_that_has_no_job():
+    found, result = load(WIDE_OPEN, "all, skip notes, weight n", model="")
+    assert found[2] == {"age": 60, "dose": [1, 1], "last": [None, 8]}
+    assert result.added == ("age", "dose", "last")
+
+
+@pytest.mark.parametrize("script", ["{roles}; {load}", "{load}; {roles}"])
+def test_with_all_roles_come_before_or_after(script):
+    load(WIDE_OPEN, "all, skip notes", model="")
+    script = script.format(roles="action dose; reward Y[T]", load='load "logs.csv" all, skip notes, Y = last')
+    results = statewise.run(f"{script}; age -> dose[t] -> Y[t]; check S[t] = <age>; estimate null")
+    assert results[-1].value == pytest.approx(7.5)
+
+
+def test_all_keeps_what_was_declared_and_names_skip():
+    found, result = load(WIDE_OPEN, "all, skip notes", model="variable AGE[t]")
+    assert (found[1]["AGE"], result.added) == ([50, 50], ("dose", "last", "n"))
+    with pytest.raises(statewise.Error) as refusal:
+        load(WIDE_OPEN, "all", model="")
+    assert "`skip notes`" in refusal.value.help
+    with pytest.raises(statewise.Error, match="another column"):
+        load("x,x,y\n1,2,3\n", "all", model="")
+    assert load(",x,x,y,Y\n0,1,2,3,4\n", "all, skip x", model="")[0] == {1: {"y": 3, "Y": 4}}
+
+
+def test_all_from_python():
+    frame = pandas.DataFrame({"t": [1, 2], "x": [1, 2], "my notes": ["a", "b"]})
+    assert load_frame(frame, model="", all=True, skip="my notes") == {1: {"x": [1, 2]}}
+
+
+def test_an_editor_does_not_miss_the_variables_of_all():
+    source = Source('load "logs.csv" all; action A; policy g: A[t] ~ L[t] > 1; check S[t] = <L[t]>; estimate g')
+    assert not Rehearsal(source, parse_source(source), lambda: True).errors

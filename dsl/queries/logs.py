@@ -12,8 +12,9 @@ from ...engine.logs.layout import Layout
 from ...engine.logs.matching import expected_names
 from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
 from ...engine.model.expressions import Expression
+from ...engine.model.model import Edge
 from ...engine.model.template import Template
-from ...engine.model.terms import Vertex, quoted
+from ...engine.model.terms import Term, Vertex, quoted
 from ..parser import parse_source, parse_term
 from ..results import logs as results
 from ..source import Source, Span
@@ -55,7 +56,7 @@ def hints(
 ) -> Iterator[Hint]:
     """`columns` maps variables such as `"A[2]"` to columns."""
     yield from (Hint(role, Column(str(name))) for role, name in roles if name is not None)
-    names = workspace.template.names
+    names = list(workspace.variables)
     yield from (Hint(parse_term(str(variable), names), Column(str(name))) for variable, name in columns.items())
 
 
@@ -77,22 +78,35 @@ def _files(
     def files() -> "Table":
         from ..formats.tables.sources import open_files
 
-        return open_files(pattern, folder, expected_names(workspace.template, options), options)
+        return open_files(pattern, folder, expected_names(_template(workspace, options), options), options)
 
     return files
+
+
+def _template(workspace: Workspace, options: LoadOptions) -> Template:
+    """With `all`, a role may name a variable that is yet to come."""
+    if not options.all:
+        return workspace.template
+    model = workspace.model
+    actions, latents = ([t for t in terms if t.name in workspace.variables] for terms in (model.actions, model.latents))
+    return Template(replace(model, actions=tuple(actions), latents=tuple(latents)))
 
 
 def _load(
     workspace: Workspace, source: Callable[[], "Table"], options: LoadOptions, query: str = "load", line: int = 0
 ) -> results.Loaded:
-    template = workspace.template
-    if len(template.names) == len(template.latents):
-        raise Error("the model has no variables to match the columns to", help="write the graph before `load`")
+    template = _template(workspace, options)
+    if len(template.names) == len(template.latents) and not options.all:
+        fix = "write the graph before `load`; or add `all`, to make a variable of each column"
+        raise Error("the model has no variables to match the columns to", help=fix)
     with needs_extra("logs"):
         from ..formats.tables.reading import read_logs
 
-        layout, assembled = read_logs(source, template, options, workspace.progress)
-    logs = assembled.logs
+        assembled = read_logs(source, template, options, workspace.progress)
+    layout, logs = assembled.layout, assembled.logs
+    if layout.added:
+        terms = (Term.at(name, "t") if name in layout.series else Term(name) for name in layout.added)
+        workspace.edit_graph().add([Edge.mention(replace(term, exact=True)) for term in terms])
     workspace.declared = replace(workspace.declared, logs=logs)
     return results.Loaded(
         query=query,
@@ -106,6 +120,7 @@ def _load(
             str(Vertex(name, step)): title for name, titles in logs.titles.items() for step, title in titles.items()
         },
         roles=_roles(layout),
+        added=layout.added,
     )
 
 
@@ -117,10 +132,14 @@ def _notes(template: Template, layout: Layout, assembled: "Assembled") -> Iterat
     observed = (name for number, name in enumerate(template.names) if number not in template.latents)
     if missing := [quoted(name) for name in observed if name not in assembled.logs.titles]:
         yield f"no column holds {', '.join(missing)}"
-    if not template.is_static and not layout.is_long:
+    has_steps = bool(layout.added) or not template.is_static
+    if has_steps and not layout.is_long:
         yield "there is no `time` column, so each row is one episode"
-    elif not template.is_static and layout.id is None and not layout.options.split:
+    elif has_steps and layout.id is None and not layout.options.split:
         yield "there is no `id` column, so all rows are one episode; `split done == 1` would end one at each such row"
+    if layout.is_long and (constant := [quoted(name) for name in layout.added if name in layout.baseline]):
+        few = ", ".join(constant[:5]) + f" and {len(constant) - 5:,} more" * (len(constant) > 5)
+        yield f"these never change within an episode, and so have no index: {few}"
     if layout.weight is not None:
         weight = quoted(layout.header[layout.weight])
         if assembled.logs.is_survey:

@@ -16,3 +16,5 @@ class Loaded(Result):
     """The column that was read for each variable."""
     roles: dict[str, str]
     """The columns that were read as `id`, `time`, `weight` and `cluster`."""
+    added: tuple[str, ...]
+    """The variables that `all` made of columns."""

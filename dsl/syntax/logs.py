@@ -24,6 +24,9 @@ class Load(Statement):
     exactly as they are written. A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
     `cluster COLUMN` names the independent units, such as sites, where one holds several episodes.
 
+    `all` makes a variable of every column that has no other job, with no index if it never changes within an episode.
+    `skip COLUMN` leaves one out.
+
     `split done == 1` ends an episode at each such row, and `from eligible == 1` starts it at its first such row.
     `origin 1` is the time of step 1 for all, so that episodes may enter late. `carry L` fills a blank with the last
     value seen. `format '%d.%m'`, `decimal ','`, `encoding 'cp1252'` and `sheet 'visits'` say how the file was saved.
@@ -41,7 +44,7 @@ class Load(Statement):
 
 class _Setting(NamedTuple):
     keyword: Token
-    value: Expression | str
+    value: Expression | str | bool
 
 
 @rule
@@ -55,6 +58,11 @@ def load(path: Token, *options: Hint | Term | _Setting) -> Load:
     hints = tuple(option for option in options if isinstance(option, Hint))
     carried = tuple(option for option in options if isinstance(option, Term))
     return Load(here(), unquoted(path), LoadOptions(hints, carried, **settings))
+
+
+@rule
+def switch(keyword: Token) -> _Setting:
+    return _Setting(keyword, True)
 
 
 @rule

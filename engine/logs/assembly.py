@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, spread
 from ..errors import Error
+from .baselines import with_baselines
 from .conditions import RowCondition
 from .layout import Layout
 from .rows import Rows, starts_of
@@ -21,6 +22,7 @@ Reason = Literal["origin", "from", "blank", "weight"]
 
 
 class Assembled(NamedTuple):
+    layout: Layout
     logs: StoredLogs
     rows: int
     left_out: dict[Reason, int]
@@ -42,7 +44,7 @@ class OrderedRows(Protocol):
 
 def assemble(layout: Layout, table: OrderedRows) -> Assembled:
     """Raises `Unordered` unless the rows come by episode and time."""
-    return _Assembly(layout, table).run()
+    return _Assembly(with_baselines(layout, table), table).run()
 
 
 class _Assembly:
@@ -79,7 +81,7 @@ class _Assembly:
         notes = spacing.finish() if spacing else []
         if self._start:
             notes += self._start.notes()
-        return Assembled(logs, row_count, dict(+self._left_out), episode_count - logs.episodes, notes)
+        return Assembled(layout, logs, row_count, dict(+self._left_out), episode_count - logs.episodes, notes)
 
     def _batch(self, rows: Rows) -> FlatEpisodes:
         layout = self._layout

@@ -30,6 +30,8 @@ class Layout:
     """For each indexed variable, the column of each step. Under None is the column that has a row for every step."""
     flags: dict[str, int]
     """The columns that `split` and `from` read, other than variables."""
+    added: tuple[str, ...]
+    """The variables that `all` makes of columns."""
 
     def columns_of(self, name: str) -> list[int]:
         if name in self.series:

@@ -37,7 +37,7 @@ def match_columns(header: Sequence[str], template: Template, options: LoadOption
 def _check_options(layout: Layout, template: Template) -> None:
     options = layout.options
     for term in options.carry:
-        if term.name not in template.numbers:
+        if term.name not in template.numbers and term.name not in layout.added:
             template.variable(term)
         if term.name not in layout.series or any(term.offsets()) or (term.index and not term.moves):
             fix = "write the name of a logged variable that changes over time"
@@ -73,11 +73,14 @@ class _Matcher:
         self.roles: dict[ColumnRole, int] = {}
         self.cluster: int | None = None
         self.verbatim: set[int] = set()
+        self.skipped: set[int] = set()
         self.written: dict[str, dict[Step | None, int]] = defaultdict(dict)
         for hint in options.hints:
             self._take(hint)
         self._taken = {*self.roles.values(), *(c for steps in self.written.values() for c in steps.values())}
         self._taken |= {position for position, name in enumerate(self.header) if name in template.numbers}
+        for name, columns in self._alike.items() if self.skipped else ():
+            self._alike[name] = [column for column in columns if column not in self.skipped]
 
     def layout(self) -> Layout:
         template = self.template
@@ -90,11 +93,16 @@ class _Matcher:
                 self._taken.add(column)
         observed = [name for number, name in enumerate(template.names) if number not in template.latents]
         found = {name: steps for name in observed if (steps := self._columns(name))}
-        for name in template.action_names or ([] if found else observed[:1]):
+        added = self._spare(found) if self.options.all else {}
+        for name in template.action_names or ([] if found or added else observed[:1]):
             if name not in found:
                 fix = f"say which one does: `{quoted(name)} = COLUMN`. {self._listing()}"
                 raise Error(f"no column holds `{quoted(name)}`", help=fix)
         indexed = {name: steps for name, steps in found.items() if template.is_indexed(template.numbers[name])}
+        found |= {name: {None: column} for name, column in added.items()}
+        indexed |= {name: found[name] for name in added if self._is_long}
+        if not found:
+            raise Error("no column is left to be a variable", help=self._listing())
         return Layout(
             header=self.header,
             options=self.options,
@@ -109,7 +117,23 @@ class _Matcher:
             baseline={name: steps[None] for name, steps in found.items() if name not in indexed},
             series=self._long(indexed) if self._is_long else self._wide(self._from_one(self._from_years(indexed))),
             flags={term.name: self._named(term.name, term.place) for term in self._read() if term.name not in found},
+            added=tuple(added),
         )
+
+    def _spare(self, found: dict[str, dict[Step | None, int]]) -> dict[str, int]:
+        """The columns that have no other job, by the names that they get as variables."""
+        spare = {name: steps[None] for name, steps in self.written.items() if name not in self.template.numbers}
+        flags = terms_in(self.options.split) if self.options.split else ()
+        busy = {*self.roles.values(), self.cluster, *self.skipped, *(self._named(t.name, t.place) for t in flags)}
+        busy |= {*spare.values(), *(column for steps in found.values() for column in steps.values())}
+        for column, name in enumerate(self.header):
+            if name and column not in busy and name not in self.template.numbers:
+                if name in spare or name in self.template.model.params:
+                    owner = "another column" if name in spare else "a param"
+                    fix = f"rename it, or leave it out: `skip {quoted(name)}`"
+                    raise Error(f"column {column + 1} cannot be a variable: {owner} is `{quoted(name)}` too", help=fix)
+                spare[name] = column
+        return spare
 
     @property
     def _is_long(self) -> bool:
@@ -139,8 +163,13 @@ class _Matcher:
         holds = hint.holds
         name = hint.column.name
         place = hint.column.place
+        if holds == "skip" and (twins := [c for c, title in enumerate(self.header) if title == name]):
+            self.skipped.update(twins)
+            return
         column = self._named(name, place)
-        if holds == "text":
+        if holds == "skip":
+            self.skipped.add(column)
+        elif holds == "text":
             self.verbatim.add(column)
         elif holds == "cluster":  # Its column may have another role too.
             if self.cluster is not None:
@@ -152,9 +181,10 @@ class _Matcher:
                 raise Error(f"`{holds} {quoted(name)}` clashes with an earlier option", place, "keep one of them")
             self.roles[role] = column
         else:
-            if holds.index or holds.name not in self.template.numbers:
+            if holds.index or not (holds.name in self.template.numbers or self.options.all):
                 self.template.variable(holds)
-            self.template.require_observed(holds, "in the logs")
+            if holds.name in self.template.numbers:
+                self.template.require_observed(holds, "in the logs")
             if any(holds.offsets()):
                 fix = f"write `{quoted(holds.name)} = {quoted(name)}`: an episode's k-th row holds step k"
                 raise Error("a column cannot be shifted in time", holds.place, fix)

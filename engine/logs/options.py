@@ -7,7 +7,7 @@ from ..errors import Place
 from ..model.expressions import Expression
 from ..model.terms import Term
 
-ColumnRole = Literal["id", "time", "order", "weight", "sampling", "cluster", "text"]
+ColumnRole = Literal["id", "time", "order", "weight", "sampling", "cluster", "text", "skip"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Hint(NamedTuple):
 class LoadOptions:
     hints: tuple[Hint, ...] = ()
     carry: tuple[Term, ...] = ()
+    all: bool = False
+    """Whether each column that has no other job becomes a variable."""
     split: Expression | None = None
     """An episode ends at each row where this holds."""
     from_: Expression | None = None

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Final
 
 from ...dsl.results.logs import Loaded
 from .base import Paint, counted, lines
+
+_SHOWN: Final = 10
 
 
 @lines.register
@@ -15,4 +18,6 @@ def _loaded(result: Loaded, paint: Paint) -> Iterator[str]:
     for _, steps_of_one in groupby(result.columns.items(), lambda pair: pair[0].rpartition("[")[0] or pair):
         matches = [name if name == column else f"{name} = {column}" for name, column in steps_of_one]
         read += [f"{matches[0]} to {matches[-1]}"] if matches[3:] else matches
-    yield paint(f"columns: {', '.join(read)}", "quiet")
+    shown = max(_SHOWN + len(result.roles), len(read) - len(result.added))
+    more = f" and {len(read) - shown:,} more" if read[shown:] else ""
+    yield paint(f"columns: {', '.join(read[:shown])}{more}", "quiet")

@@ -117,7 +117,10 @@ class Field:
         if cell is not None:
             column, place = self._locate(cell)
             holds = holds.replace("{}", f"{cell[:80]!r}{place}", 1)
-        return Error(f"column `{self.scan.layout.header[column]}` holds {holds}", help=fix)
+        layout = self.scan.layout
+        if any(column in layout.columns_of(name) for name in layout.added):
+            fix += f"; or leave it out: `skip {quoted(layout.header[column])}`"
+        return Error(f"column `{layout.header[column]}` holds {holds}", help=fix)
 
     def _locate(self, spelling: str) -> tuple[int, str]:
         layout = self.scan.layout

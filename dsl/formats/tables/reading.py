@@ -12,7 +12,6 @@ from ....engine.arrays import Array
 from ....engine.errors import Error
 from ....engine.logs.assembly import Assembled, assemble
 from ....engine.logs.conditions import RowCondition
-from ....engine.logs.layout import Layout
 from ....engine.logs.matching import match_columns
 from ....engine.logs.options import LoadOptions
 from ....engine.logs.rows import MAX_STEPS, Rows, Unordered
@@ -26,17 +25,17 @@ from .times import origin_of
 
 def read_logs(
     open_table: Callable[[], Table], template: Template, options: LoadOptions, progress: Progress
-) -> tuple[Layout, Assembled]:
+) -> Assembled:
     try:
         table = open_table()
         layout = match_columns(table.header, template, options)
         progress("reading the logs", None)
         converted = Converted(table, layout)
         try:
-            return layout, _assembled(_Stream(converted, progress, sort=False))
+            return _assembled(_Stream(converted, progress, sort=False))
         except Unordered:
             progress("sorting the logs", None)
-        return layout, _assembled(_Stream(converted, progress, sort=True))
+        return _assembled(_Stream(converted, progress, sort=True))
     except (pa.ArrowException, lzma.LZMAError, OSError, EOFError) as error:
         raise Error(f"cannot read the logs: {str(error).splitlines()[0]}") from None
 
