@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.independence import dependence, proofs, trial
+from statewise.engine.independence import proofs
 from statewise.engine.independence.dependence import holm
 
 DISCRETE = """L[t] ~ mix(0.6: L[t-1], 0.4: binomial(3, 0.3 + 0.3 * A[t-1]))
@@ -56,9 +56,111 @@ def test_the_forgotten_variable_is_named(model, effect, logs):
     assert "hidden confounding" in statewise.render(mended)
 
 
-def test_a_long_lag_of_the_graph_is_tried():
-    result = statewise.run(DISCRETE.format("2 * A[t-7]") + "horizon 10; simulate 300 episodes seed 1; test S")[-1]
-    assert result.forgotten == "A[t-7]"
+def test_long_lags_are_tried_and_a_pass_says_how_far():
+    unaware = DISCRETE.format(0) + "A[t] ~ bernoulli(0.5); L[t] ~ bernoulli(0.5); horizon 12"
+    logs = statewise.run(f"{unaware}; Y[t] ~ poisson(1 + 2 * A[t-7]); simulate 300 episodes seed 1")[0].to_frame()
+    assert on_frame(unaware, logs, "test S").forgotten == "A[t-7]"
+    assert on_frame(unaware, logs, "test graph").tests[0].left == "A[t-7]"
+    for subject in ("S", "graph"):
+        near = on_frame(unaware, logs, f"test {subject} depth 5")
+        assert (near.rejected, near.depth, set(near.variables)) == (False, 5, {"L", "A", "Y"})
+        assert ", at lags up to 5" in statewise.render(near)
+
+
+def test_a_lag_of_the_graph_is_tried_past_the_depth():
+    script = DISCRETE.format("2 * A[t-7]") + "horizon 10; simulate 300 episodes seed 1; test S depth 2"
+    assert statewise.run(script)[-1].forgotten == "A[t-7]"
+
+
+def test_the_weakest_dependence_that_a_pass_names_is_found_most_of_the_time():
+    def result(correlation, seed):
+        z, x, y = np.random.default_rng(seed).normal(size=(3, 1000))
+        frame = pd.DataFrame({"Z": z, "X": z + x, "Y": z + correlation * x + np.sqrt(1 - correlation**2) * y})
+        return on_frame("Z -> X, Y", frame, "test graph")
+
+    weakest = result(0, 0).weakest
+    assert 26 <= sum(result(weakest, seed).rejected for seed in range(40)) <= 38
+
+
+LEFT_OUT = """U[t] ~ normal(0, 1); V[t] ~ normal(0, 1); latent U, V; Z[t] ~ normal({}, 1)
+A[t] ~ bernoulli(logistic({})); Y[t] ~ normal(A[t] + {}, 1); reward Y[t]; horizon 3
+simulate 1500 episodes seed 2; test S[t] = <>"""
+
+
+@pytest.mark.parametrize(
+    ("causes", "is_rejected"),
+    [
+        ((0, "Z[t]", "Z[t]"), True),
+        ((0, "Z[t-1]", "abs(Z[t-1])"), True),
+        ((0, "Z[t]", 0), False),
+        ((0, 0, "Z[t]"), False),
+        (("U[t] + V[t]", "2 * U[t]", "V[t]"), False),
+    ],
+    ids=["confounder", "earlier confounder", "instrument", "prognostic", "collider"],
+)
+def test_a_variable_outside_the_state_counts_only_if_it_may_confound(causes, is_rejected):
+    result = statewise.run(LEFT_OUT.format(*causes))[-1]
+    assert result.rejected == is_rejected
+    assert ("predicts both A[t] and Y[t]" in statewise.render(result)) == is_rejected
+
+
+def test_a_confounder_that_the_graph_lacks_is_found_despite_blanks():
+    logs = statewise.run(LEFT_OUT.format(0, "Z[t]", "Z[t]"))[0].to_frame()
+    logs.loc[::7, "Z"] = np.nan
+    assert on_frame("A[t] -> Y[t]; variable Z[t]; reward Y[t]", logs, "test S[t] = <>").forgotten == "Z[t]"
+
+
+def series_result(rows, memory, effect, seed):
+    cells = np.random.default_rng(seed).normal(size=(rows + 50, 3))
+    for t in range(1, len(cells)):
+        cells[t] += memory * cells[t - 1] + [0, effect * cells[t - 1, 0], 0]
+    frame = pd.DataFrame(cells[50:], columns=list("wxy")).assign(time=range(rows))
+    return on_frame("w[t-1] -> w[t]; x[t-1] -> x[t]; y[t-1] -> y[t]; stationary; start running", frame, "test graph")
+
+
+def test_a_short_series_has_power_and_keeps_its_level():
+    assert all(series_result(300, 0.5, 0.5, seed).rejected for seed in range(5))
+    assert series_result(100, 0.5, 20, 0).rejected
+    assert sum(series_result(120, 0.95, 0, seed).rejected for seed in range(20)) <= 2
+
+
+@pytest.mark.parametrize("sites", [10, 40])
+def test_clusters_are_the_independent_units(sites):
+    def rejections(effect, **options):
+        for random in map(np.random.default_rng, range(30)):
+            site = np.arange(30 * sites) % sites
+            z, x, y = random.normal(size=(3, len(site))) + random.normal(size=(3, sites))[:, site]
+            frame = pd.DataFrame({"id": range(len(site)), "site": site, "Z": z, "X": z + x, "Y": z + y + effect * x})
+            yield on_frame("Z -> X, Y", frame, "test graph", **options).rejected
+
+    assert sum(rejections(0)) >= 7
+    assert sum(rejections(0, cluster="site")) <= 3
+    assert sum(rejections(1, cluster="site")) >= 20
+
+
+def test_a_code_with_many_values_is_tested_by_its_levels():
+    random = np.random.default_rng(0)
+    site = random.integers(200, size=2000)
+    x, y = random.normal(size=(2, 2000)) + 0.5 * random.normal(size=200)[site]
+    frame = pd.DataFrame({"site": site, "X": x, "Y": y})
+    assert not on_frame("site -> X, Y", frame, "test graph").rejected
+    assert on_frame("variable site, Y", frame, "test graph").rejected
+
+
+def test_random_graphs_keep_their_level_under_endings_and_losses():
+    def result(seed):
+        random = np.random.default_rng(seed)
+        order, laws = ["L", "A", *random.permutation(list("YDCW"))], []
+        for place, name in enumerate(order):
+            causes = [f"{cause}[t]" for cause in order[:place] if cause != "C" and random.random() < 0.6]
+            causes += [f"{cause}[t-1]" for cause in "LAYW" if random.random() < 0.2]
+            terms = "".join(f" + {random.choice([-1, 1.5])} * {cause}" for cause in causes)
+            laws.append(f"{name}[t] ~ bernoulli(logistic({-2 if name in 'CD' else -0.5}{terms}))")
+        return statewise.run(f"""{"; ".join(laws)}; reward Y[t]; horizon 3; terminal D[t] == 1; censored C[t] == 1
+            simulate 10000 episodes seed 1; test graph""")[-1]
+
+    ps = [result(seed).p for seed in range(12)]
+    assert min(ps) > 1e-3
 
 
 SHAPES = {
@@ -136,15 +238,18 @@ def wide_logs(is_discrete, effect):
         (False, lambda cause, row: 0.3 * cause**2),
     ],
 )
-def test_sifting_a_wide_graph_changes_nothing(is_discrete, effect, monkeypatch):
+def test_one_missing_edge_is_found_in_a_wide_graph(is_discrete, effect):
     graph = "X0[t-1] -> X0[t]; " + "; ".join(f"X{n // 2}[t] -> X{n}[t]" for n in range(1, 40))
-    sifted = on_frame(graph, wide_logs(is_discrete, effect), "test graph")
-    assert (sifted.rejected, sifted.tests[0].left, sifted.tests[0].right) == (True, "X5[t-1]", "X30[t]")
-    monkeypatch.setattr(dependence, "_WIDE", np.inf)
+    result = on_frame(graph, wide_logs(is_discrete, effect), "test graph")
+    assert (result.rejected, result.tests[0].left, result.tests[0].right) == (True, "X5[t-1]", "X30[t]")
+
+
+def test_compiled_proofs_give_the_same_claims(monkeypatch):
+    graph = "X0[t-1] -> X0[t]; " + "; ".join(f"X{n // 2}[t] -> X{n}[t]" for n in range(1, 18))
+    logs = wide_logs(True, lambda *_: 0)
+    compiled = on_frame(graph, logs, "test graph")
     monkeypatch.setattr(proofs, "_WIDE", np.inf)
-    whole = on_frame(graph, wide_logs(is_discrete, effect), "test graph")
-    found, expected = ({(t.left, t.right, t.given, t.rows): t.p for t in each.tests} for each in (sifted, whole))
-    assert found == pytest.approx(expected)
+    assert set(on_frame(graph, logs, "test graph").tests) == set(compiled.tests)
 
 
 def test_a_path_through_the_distant_past_keeps_a_parent_in_the_separator():
@@ -154,7 +259,7 @@ def test_a_path_through_the_distant_past_keeps_a_parent_in_the_separator():
     assert tests["R[t]", "Y[t]"] == ("G[t-1]",)
 
 
-def test_each_independence_of_a_graph_holds_and_has_a_minimal_separator():
+def test_each_independence_of_a_graph_holds():
     model = """U[t] ~ normal(0, 1); latent U; B ~ normal(0, 1); X[t] ~ normal(X[t-1] + U[t] + B, 1)
     W[t] ~ normal(U[t] + A[t-1], 1); A[t] ~ bernoulli(logistic(W[t])); V[t] ~ normal(X[t], 1)
     Y[t] ~ normal(A[t] + V[t-1], 1); reward Y[t]; horizon 6; simulate 50 episodes seed 1"""
@@ -168,19 +273,6 @@ def test_each_independence_of_a_graph_holds_and_has_a_minimal_separator():
     assert len(tests) > 50
     for test in tests:
         assert holds(test, test.given)
-        assert not any(holds(test, set(test.given) - {spared}) for spared in test.given)
-
-
-@pytest.mark.parametrize("model", [DISCRETE, CONTINUOUS], ids=["discrete", "continuous"])
-def test_sharing_a_regression_changes_nothing(model, monkeypatch):
-    def found():
-        results = statewise.run(model.format("0.2 * A[t-1]") + "simulate 400 episodes seed 1; test graph; test S")[1:]
-        return {(n, t.left, t.right, t.rows): t.p for n, result in enumerate(results) for t in result.tests}
-
-    shared = found()
-    monkeypatch.setattr(trial, "_BATCH_ROWS", 1)
-    assert min(shared.values()) < 0.5
-    assert found() == pytest.approx(shared)
 
 
 def test_sampling_weights_undo_a_selection():

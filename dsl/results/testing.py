@@ -11,6 +11,8 @@ class Independence(Record):
     """Adjusted for the number of independencies that were tested."""
     rejected: bool
     rows: int
+    action: str | None
+    """For a variable outside the state, an action. It is rejected only if it predicts this as well as `right`."""
 
 
 class GraphTest(Result):
@@ -22,8 +24,14 @@ class GraphTest(Result):
     """The most contradicted first."""
     untested: int
     """The independencies on which the logs hold no evidence either way."""
+    variables: tuple[str, ...]
+    """Those that were tried as the earlier end."""
+    depth: int
+    """The largest lag that was tried."""
+    weakest: float | None
+    """About the least partial correlation that a typical one of the tests would find four times in five."""
 
 
 class StateTest(GraphTest):
     forgotten: str | None
-    """If the state is rejected, the forgotten variable with the strongest evidence."""
+    """If the state is rejected, the forgotten or left-out variable with the strongest evidence."""

@@ -1,17 +1,24 @@
 """`test`."""
 
 from dataclasses import dataclass
+from typing import Final
+
+from lark import Token
 
 from .base import Statement, here, rule
 from .declarations import StateUse
+from .terms import Signed
+
+MAX_DEPTH: Final = 400
 
 
 @dataclass(frozen=True, slots=True)
 class StateTest(Statement):
-    """test S
+    """test S depth 14
 
     Asks whether the logs contradict a state: does something that it forgets still predict what comes next, given the
-    state and the action? No test on logs can rule out hidden confounding.
+    state and the action? Does a logged variable that it leaves out predict both the action and what comes next?
+    `depth` is the largest lag to try. No test on logs can rule out hidden confounding.
 
     Example:
         A[t] ~ bernoulli(0.5)
@@ -22,18 +29,20 @@ class StateTest(Statement):
     """
 
     state: StateUse
+    depth: int | None = None
 
 
 @rule
-def state_test(state: StateUse) -> StateTest:
-    return StateTest(here(), state)
+def state_test(state: StateUse, _: Token | None, depth: Signed | None) -> StateTest:
+    return StateTest(here(), state, largest_lag(depth))
 
 
 @dataclass(frozen=True, slots=True)
 class GraphTest(Statement):
-    """test graph
+    """test graph depth 14
 
     Tests, on the logs, the independencies that the graph implies. The chance of any false rejection is at most 5%.
+    `depth` is the largest lag to try.
 
     Example:
         A[t] ~ bernoulli(0.5)
@@ -43,7 +52,13 @@ class GraphTest(Statement):
         test graph
     """
 
+    depth: int | None = None
+
 
 @rule
-def graph_test() -> GraphTest:
-    return GraphTest(here())
+def graph_test(_: Token | None, depth: Signed | None) -> GraphTest:
+    return GraphTest(here(), largest_lag(depth))
+
+
+def largest_lag(depth: Signed | None) -> int | None:
+    return None if depth is None else depth.whole("a depth", MAX_DEPTH, least=0)

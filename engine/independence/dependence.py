@@ -1,68 +1,102 @@
-"""Tests claims of independence that share their conditions, with episodes as the independent units.
+"""The one test of conditional independence.
 
-The statistic is Shah and Peters' generalised covariance measure: the product of two residuals has mean 0 under the
-claim, and so has that product times any function of the conditions. Such a function is learned on one half and tried
-on the other, which finds a dependence whose sign differs from one state, action or step to the next.
+It is Shah and Peters' weighted covariance measure: if X and Y are independent given Z, then
+
+    E[ w(Z) (f(X) - E[f(X) | Z]) (g(Y) - E[g(Y) | Z]) ] = 0   for all f, g and w.
+
+Here f is a line or a bend, g is Y or its spread, and w is 1 or a condition. Bonferroni's method joins the products,
+and their variances come from the sums over independent units.
 """
 
-from functools import cached_property
-from itertools import product
+from functools import lru_cache
+from math import log
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtri
+from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 
 from ..arrays import Array, grouped, ratio
 from ..model.terms import Term
 from .claims import Given
-from .factors import Grouping
 from .misfit import Misfit
-from .residuals import MOST_KEPT, Partialling, Residuals
-from .sample import TestedRows
+from .regression import MOST_IN_TRIPLES, Regression, Residuals
+from .sample import Sample
 from .shapes import FEW_ROWS, SharedShapes
-from .sieve import sifted
+from .variables import FIRST
 
 LEVEL: Final = 0.05
-_WIDE: Final = 12
-"""From this many left terms for each right one, they are sifted first."""
-EVIDENCE: Final = np.dtype([("log_p", float), ("rows", int), ("is_exact", bool), ("may_be_shape", bool)])
-"""`rows` counts those that had another row to be compared with. `is_exact` means that no condition was regressed on.
-`may_be_shape` means that the claim would be rejected, but for too few rows to rule out a shared shape.
-"""
+POWER: Final = 0.8
+_TRIED: Final = 3
+"""So many of the largest products have their variances worked out."""
+_MODIFIED: Final = 0.25
+"""The share of the level that goes to products with a w."""
+_MARGIN: Final = 1.25
+"""Every p is multiplied by this, since the laws of the statistics are only approximate."""
+_CURVED: Final = 2.5
+_UNRELATED: Final = 0.8
+_KEPT_ROWS: Final = 100_000
+"""Over the regressions that are kept for a second use."""
+_TINY: Final = 1e-300
 
 
-def evidence(
-    sample: TestedRows, lefts: list[Term], rights: list[Term], given: Given, pairs: tuple[Array, Array], notable: float
-) -> Array:
-    """An `EVIDENCE` for each pair of places in `lefts` and `rights`. The terms of a side have values on the same rows.
+class Evidence(NamedTuple):
+    log_p: float = 0
+    share: float = 0
+    """Of the variation that the conditions leave in the later end, how much the earlier one explains."""
+    rows: int = 0
+    """0 if there are none on which both ends vary."""
+    is_exact: bool = True
+    """Whether no condition was regressed on."""
+    may_be_shape: bool = False
+    """Whether p would be notable, but for a shape of the conditions that the two ends may share."""
 
-    A p above `notable` is given as 1, which spares nearly every true claim all work of its own.
-    """
-    results = np.zeros((len(lefts), len(rights)), EVIDENCE)
-    variants = [sample.cases((lefts[0], rights[0]), conditions, steps) for conditions, steps in given.items()]
-    if not (variants := [cases for cases in variants if len(cases.rows) > 2]):
-        return results[pairs]
-    regression = Partialling(sample, variants)
-    kept = np.arange(len(lefts))
-    results["is_exact"] = not regression.regressors
-    if len(lefts) >= _WIDE * len(rights) and len(regression.rows) <= MOST_KEPT:
-        (right,) = regression.residuals(rights)
-        is_kept, varies = sifted(sample, lefts, regression, right, notable)
-        results["rows"] = _rows_compared(regression, varies, right.varies)
-        if not len(kept := kept[is_kept]):
-            return results[pairs]
-        (left,) = regression.residuals([lefts[n] for n in kept])
-    else:
-        left, right = regression.residuals(lefts, rights)
-    results["rows"][kept] = _rows_compared(regression, left.varies, right.varies)
-    products = _Products(regression, left, right)
-    is_claimed = np.zeros(results.shape, bool)
-    is_claimed[pairs] = True
-    # The gauge of misfit keeps its work on one right term, so those come in order.
-    for other, one in np.argwhere((products.suspects(notable) & is_claimed[kept]).T):
-        pair = kept[one], other
-        results["log_p"][pair], results["may_be_shape"][pair] = products.log_p(one, other, notable)
-    return results[pairs]
+
+class Tester:
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self._regressions: dict[object, Regression] = {}
+        self._misfit = lru_cache(1)(Misfit)
+        self._shapes = lru_cache(1)(SharedShapes)
+
+    def regression(self, ends: tuple[Term, ...], given: Given, is_thorough: bool = False) -> Regression:
+        """Claims that have the same conditions and rows share one."""
+        sample, kept = self.sample, self._regressions
+        key = (
+            is_thorough,
+            *((frozenset(terms), *steps, sample.shown((*ends, *terms))) for terms, steps in given.items()),
+        )
+        regression = kept.pop(key, None) or Regression(sample, ends, given, is_thorough)
+        kept[key] = regression
+        while len(kept) > max(2, _KEPT_ROWS // len(sample.steps)):
+            del kept[next(iter(kept))]
+        return regression
+
+    def __call__(self, left: Term, right: Term, given: Given, notable: float = LEVEL) -> Evidence:
+        """The evidence that `left` predicts `right`. A p above `notable` may be too small, for lack of checks."""
+        regression = self.regression((left, right), given)
+        if not len(regression.rows) or not (products := _Products(regression, left, right)).varies:
+            return Evidence()
+        log_p = trusting = products.log_p()
+        if log_p <= log(notable) and products.may_misfit():
+            log_p = self._despite_misfit(_Products(self.regression((left, right), given, True), left, right), notable)
+        share, variable = products.share(), self.sample.variables[left.name]
+        if variable.may_be_code:
+            levels = variable.levels.take(regression.places(left))
+            by_level, explained = _between_levels(levels, products.effect.values[0], regression.units)
+            # A code cannot be regressed, so one that follows the conditions might only show what their fit misses.
+            if by_level < log_p and (variable.is_text or products.cause.values[0].var() > _UNRELATED):
+                log_p, share = by_level, max(share, explained)
+            log_p += log(2)
+        log_p, may_be_shape = min(0, log_p + log(_MARGIN)), trusting < log(LEVEL * notable) < log_p
+        return Evidence(log_p, share, len(regression.rows), not regression.regressors, may_be_shape)
+
+    def _despite_misfit(self, products: "_Products", notable: float) -> float:
+        """A shape of the conditions that both fits miss must not pass for a dependence."""
+        regression = products.regression
+        log_p = products.log_p(self._misfit(regression))
+        if log_p <= log(notable) and len(regression.rows) <= FEW_ROWS:
+            return max(log_p, products.log_p_against(self._shapes(regression)))
+        return log_p
 
 
 def holm(log_ps: Array) -> Array:
@@ -73,132 +107,139 @@ def holm(log_ps: Array) -> Array:
     return np.minimum(adjusted, 1)
 
 
-def _rows_compared(regression: Partialling, left: Array, right: Array) -> Array:
-    """By left and right term, from whether each varies in each cell."""
-    return np.asarray((left * np.bincount(regression.cells).astype(float)) @ right.T)
+def weakest_seen(sample: Sample, rows: float, level: float) -> float:
+    """About the least partial correlation that a test at this level finds with a chance of `POWER`."""
+    units = int(sample.units.max()) + 1
+    degrees = _degrees_of_stretches(units - 1, 0) if sample.is_stretched else units - 1
+    z = ndtri(POWER) - stdtrit(max(degrees, 1), level * FIRST**2 * (1 - _MODIFIED) / _MARGIN / 2)
+    # In a cluster, all rows may tell the same story.
+    rows = min(rows, units) if sample.is_clustered else rows
+    return float(min(1, z / np.sqrt(max(rows - z**2, 1))))
 
 
-class _Pattern(NamedTuple):
-    """How the products differ between groups of rows. Arrays are by half, maybe group, left column and right column."""
+def weighted(regression: Regression, effect: Residuals) -> tuple[Array, Array]:
+    """The columns w(Z) g(Y), and their shares of the level. The first are those with w = 1."""
+    modifiers, values = regression.modifiers, effect.values
+    if not len(modifiers):
+        return values, effect.priors
+    main = _modified_responses(effect)
+    shares = np.repeat(effect.priors[main] / effect.priors[main].sum() / len(modifiers), len(modifiers))
+    modified = (values[main, None] * modifiers).reshape(-1, values.shape[1])
+    return np.vstack([values, modified]), np.append((1 - _MODIFIED) * effect.priors, _MODIFIED * shares)
 
-    sums: Array
-    floors: Array
-    """Their variances if rows were independent. Without this, rare events that never meet would look like evidence."""
-    excess: Array
-    """A z-score for the groups' means not all being 0."""
-    effects: Array
-    """The posterior mean of each group, under a normal prior whose variance is fitted by moments."""
 
-    @classmethod
-    def of(cls, regression: Partialling, groups: Array, left: Residuals, right: Residuals) -> "_Pattern":
-        count = int(groups.max()) + 1
-        ids = regression.halves * count + groups
-        shape = (2, count, len(left.owners), len(right.owners))
-        sums = Grouping(ids, 2 * count).cross_sums(left.residuals, right.residuals).reshape(shape)
-        alike, examples = grouped([regression.cells, groups], len(groups))
-        cells = regression.cells[examples]
-        weights = np.bincount(alike, 1 / regression.freedom)[:, None]
-        floors = Grouping(ids[examples], 2 * count).cross_sums(left.variances[cells], right.variances[cells] * weights)
-        floors = floors.reshape(shape)
-        degrees = np.count_nonzero(floors, axis=1)
-        surplus = ratio(sums**2, floors).sum(axis=1) - degrees
-        prior = ratio(np.maximum(surplus, 0), floors.sum(axis=1))[:, None]
-        return cls(sums, floors, surplus / np.sqrt(np.maximum(degrees, 1)), prior * sums / (1 + prior * floors))
-
-    def tried(self) -> Array:
-        """The z-score of each half's effects on the other half, if rows were independent."""
-        floors = (self.effects**2 * self.floors[::-1]).sum(axis=1)
-        return ratio((self.effects * self.sums[::-1]).sum(axis=1), np.sqrt(floors))
+def log_p_of_mean(regression: Regression, products: Array) -> float:
+    """Two-sided, for the mean of some products of residuals being 0."""
+    variance, degrees = _variance(regression, products, 0)
+    return _log_tails(abs(products.sum()) / np.sqrt(max(variance, _TINY)), degrees)
 
 
 class _Products:
-    """Of each left residual with each right one."""
+    """Of each feature of the cause with each weighted response of the effect."""
 
-    def __init__(self, regression: Partialling, left: Residuals, right: Residuals) -> None:
-        self.regression = regression
-        self.left = left
-        self.right = right
-        excess, tried = [], []
-        for groups in regression.groupings:
-            pattern = _Pattern.of(regression, groups, left, right)
-            excess.append(pattern.excess)
-            tried.append(pattern.tried())
-        self.excess = np.array(excess)
-        """By grouping, half, left column and right column."""
-        self.floors = pattern.floors.sum(axis=(0, 1))
-        plain = ratio(np.abs(pattern.sums.sum(axis=(0, 1))), np.sqrt(self.floors))
-        learned = np.take_along_axis(np.array(tried), self.excess.argmax(axis=0)[None], axis=0)[0]
-        self.bounds = np.maximum(plain, learned.max(axis=0))
-        """No z-score of a pair of columns exceeds this, since `log_p` only adds to the variances."""
+    def __init__(self, regression: Regression, left: Term, right: Term) -> None:
+        self.regression, self.right = regression, right
+        self.cause, self.effect = cause, effect = regression.of_cause(left), regression.of_effect(right)
+        self.columns, shares = weighted(regression, effect)
+        self.totals = cause.values @ self.columns.T
+        self.floors = (regression.cell_means(cause.values**2) / regression.freedom) @ (self.columns**2).T
+        """Their variances if rows were independent. Without it, rare events that never meet would be evidence."""
+        self.varies = bool(self.floors.any()) and regression.units.min() < regression.units.max()
+        self._log_priors = np.log(cause.priors[:, None] * shares)
+        scores = ratio(self.totals**2, self.floors) / 2 + self._log_priors
+        # The product of the two lines comes first, since what their fits miss gets into all the others.
+        scores[0, 0] = np.inf
+        self._tried = np.unravel_index(np.argsort(-scores, axis=None)[:_TRIED], scores.shape)
 
-    def suspects(self, notable: float) -> Array:
-        """By left and right term, whether p may be notable."""
-        is_large = self.bounds > -ndtri(notable / 4)
-        return Grouping(self.left.owners).sums(Grouping(self.right.owners).sums(is_large.T).T) > 0
+    def log_p(self, misfit: Misfit | None = None) -> float:
+        return float(self._log_ps(misfit).min())
 
-    def log_p(self, one: int, other: int, notable: float) -> tuple[float, bool]:
-        """Also, whether only the chance of a shared shape keeps the claim from being rejected."""
-        left, right = self.left.of(one), self.right.of(other)
-        ones, others, weights, floors = self._tried(
-            left, right, np.ix_(self.left.owners == one, self.right.owners == other)
-        )
-        x, y = left.residuals[:, ones] * weights, right.residuals[:, others]
-        totals = np.einsum("ij,ij->j", x, y)
-        signs = np.append(np.where(totals[:-2] < 0, -1, 1), [1, 1])
-        by_unit = self._units.sums(x * y / np.sqrt(self.regression.freedom)[:, None])
-        variances = np.maximum(np.einsum("ij,ij->j", by_unit, by_unit), floors)
-        z = ratio(signs * totals, np.sqrt(variances))
-        log_ps = _bonferroni(z)
+    def may_misfit(self) -> bool:
+        """Both ends must be curved in the conditions, unless few rows or many conditions could hide that."""
+        rows, regressors = len(self.regression.rows), len(self.regression.regressors)
+        is_curved = min(self.cause.curvature, self.effect.curvature) > _CURVED
+        return bool(regressors) and (is_curved or rows <= FEW_ROWS or regressors > MOST_IN_TRIPLES)
 
-        def could_matter() -> bool:
-            """Misfit and shapes are costly to gauge and can only raise p."""
-            return bool(self.regression.regressors) and bool(log_ps.min() <= np.log(min(LEVEL, notable)))
+    def log_p_against(self, shapes: SharedShapes) -> float:
+        """For a shared shape being all that there is to the best product."""
 
-        if could_matter():
-            biases = self._misfit.biases(signs * x, right.residuals, other, others)
-            log_ps = _bonferroni(np.min([bias.corrected(signs * totals, variances) for bias in biases], axis=0))
-        log_p = float(log_ps.min())
-        if could_matter() and len(x) <= FEW_ROWS:
-            lefts, rights = left.before_the_fit()[:, ones], right.before_the_fit()[:, others]
-            tried = sorted({0, int(log_ps.argmin())})
-            against = [self._shapes.log_p(lefts[:, n], signs[n] * weights[:, n], rights[:, n]) for n in tried]
-            # The first product is of the means. If a shape may be all that they share, it gets into the others too.
-            is_shape = z[0] > -ndtri(LEVEL / 2) and against[0] > np.log(LEVEL)
-            log_p = max(log_p, against[0] if is_shape else against[-1])
-        return log_p if log_p <= np.log(notable) else 0, log_ps.min() <= np.log(LEVEL * notable) < log_p
+        def against(place: int) -> float:
+            one, other = (each[place] for each in self._tried)
+            weights, response = self._factors(other)
+            signed = np.sign(self.totals[one, other]) * weights
+            return shapes.log_p(self.cause.before[one], signed, self.effect.before[response])
 
-    def _tried(self, left: Residuals, right: Residuals, block: tuple[Array, ...]) -> tuple[Array, Array, Array, Array]:
-        """The left column, right column, weights and floor of each plain product, and then of the two learned ones."""
-        regression = self.regression
-        pairs = list(product(range(len(left.owners)), range(len(right.owners))))
-        plain = len(pairs)
-        floors = list(self.floors[block].ravel())
-        weights = np.ones((len(regression.cells), plain + 2))
-        for half in (0, 1):
-            excess = self.excess[:, half, *block]
-            grouping, i, j = map(int, np.unravel_index(excess.argmax(), excess.shape))
-            pattern = _Pattern.of(regression, regression.groupings[grouping], left, right)
-            effects = pattern.effects[half, :, i, j]
-            weights[:, plain + half] = effects[regression.groupings[grouping]] * (regression.halves != half)
-            floors.append(effects**2 @ pattern.floors[1 - half, :, i, j])
-            pairs.append((i, j))
-        ones, others = np.array(pairs).T
-        return ones, others, weights, np.array(floors)
+        log_ps, of_lines = self._log_ps(), against(0)
+        # If a shape may be all that the two lines share, it gets into the other products too.
+        return of_lines if of_lines > log(LEVEL) > log_ps[0] else against(int(log_ps.argmin()))
 
-    @cached_property
-    def _units(self) -> Grouping:
-        return Grouping(self.regression.units)
+    def share(self) -> float:
+        """The R squared of the response that is best explained, with a w or without."""
+        gram = self.cause.values @ self.cause.values.T
+        gram.flat[:: len(gram) + 1] += 1e-9 * (1 + gram.diagonal())
+        explained = np.einsum("ij,ij->j", self.totals, np.linalg.solve(gram, self.totals))
+        return float(ratio(explained, np.einsum("ij,ij->i", self.columns, self.columns)).max())
 
-    @cached_property
-    def _misfit(self) -> Misfit:
-        return Misfit(self.regression)
+    def _log_ps(self, misfit: Misfit | None = None) -> Array:
+        ones, others = self._tried
+        totals = self.totals[ones, others]
+        pairs = zip(self.cause.values[ones] * self.columns[others], self.floors[ones, others], strict=True)
+        variances, degrees = np.array([_variance(self.regression, *pair) for pair in pairs]).T
+        zs = ratio(np.abs(totals), np.sqrt(variances))
+        if misfit:
+            weights, responses = zip(*map(self._factors, others), strict=True)
+            lefts = np.sign(totals)[:, None] * self.cause.values[ones] * np.array(weights)
+            biases = misfit.biases(lefts.T, self.effect.values.T, self.right, np.array(responses))
+            zs = np.min([bias.corrected(np.abs(totals), variances) for bias in biases], axis=0)
+        return np.asarray(list(map(_log_tails, zs, degrees)) - self._log_priors[ones, others])
 
-    @cached_property
-    def _shapes(self) -> SharedShapes:
-        return SharedShapes(self.regression)
+    def _factors(self, column: int) -> tuple[Array, int]:
+        """A column's w, and the number of its response."""
+        modifiers, plain = self.regression.modifiers, len(self.effect.values)
+        if column < plain:
+            return np.ones(len(self.regression.rows)), column
+        response, modifier = divmod(column - plain, len(modifiers))
+        return modifiers[modifier], _modified_responses(self.effect)[response]
 
 
-def _bonferroni(z: Array) -> Array:
-    """Half of the level is for the plain products, which are two-sided, and half for the learned two at the end."""
-    plain = len(z) - 2
-    return np.asarray(log_ndtr(-z) + np.log([4 * plain] * plain + [4, 4]))
+def _modified_responses(effect: Residuals) -> list[int]:
+    """The first and the last. For a number, those are its mean and its spread."""
+    return sorted({0, len(effect.values) - 1})
+
+
+def _variance(regression: Regression, products: Array, floor: float) -> tuple[float, float]:
+    """Of a sum of products, from its parts in the units. Also, its degrees of freedom."""
+    products = products / np.sqrt(regression.freedom)
+    sums, count = np.bincount(regression.units, products), regression.effective_units
+    variance = (sums @ sums - sums.sum() ** 2 / np.count_nonzero(regression.unit_sizes)) * count / max(count - 1, 0.1)
+    if not regression.sample.is_stretched:
+        return max(variance, floor), max(count - 1, 1)
+    by_row = max(float(products.var()) * len(products), floor)
+    return max(variance, by_row), _degrees_of_stretches(count - 1, 1 - by_row / max(variance, by_row, _TINY))
+
+
+def _degrees_of_stretches(degrees: float, serial: float) -> float:
+    """Satterthwaite's: only the share of the variance that comes from serial correlation rests on so few sums."""
+    return max(degrees, 1) / max(serial, 0.25) ** 2
+
+
+def _log_tails(z: float, degrees: float) -> float:
+    return log(max(2 * stdtr(degrees, -max(z, 0)), _TINY))
+
+
+def _between_levels(levels: Array, residuals: Array, units: Array) -> tuple[float, float]:
+    """The log p for different units at one level having like residuals, and the share of variation that is shared.
+
+    The sum of their products is a degenerate U-statistic, whose law is near that of a shifted chi-square.
+    """
+    pairs, examples = grouped([levels, units], len(levels))
+    sums, owners = np.bincount(pairs, residuals), levels[examples]
+    first, second, fourth = (np.bincount(owners, powers) for powers in (sums, sums**2, (sums**2) ** 2))
+    variances = (second**2 - fourth).clip(0)
+    if not variances.any():
+        return 0, 0
+    total = (first**2 - second).sum()
+    degrees = np.sqrt(variances).sum() ** 2 / variances.sum()
+    p = chdtrc(degrees, max(0, degrees + total * np.sqrt(degrees / variances.sum())))
+    couples = (np.bincount(levels) ** 2).sum() - (np.bincount(pairs) ** 2).sum()
+    return log(max(p, _TINY)), float(np.clip(total / couples / residuals.var(), 0, 1))

@@ -6,7 +6,7 @@ Their number is quadratic in the variables, so the earlier ends are handled as a
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Final
 
 import numpy as np
@@ -14,13 +14,13 @@ import numpy as np
 from ..arrays import Array
 from ..errors import Error
 from ..model.template import Template
-from ..model.terms import Step, Term
+from ..model.terms import Index, Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from .claims import ClaimGroup, Claims, Given, alike, term_of
+from .claims import Claim, Given, alike, term_of
 from .connections import Connections
 from .proofs import Prover
 from .selectors import Selectors
@@ -33,11 +33,12 @@ _INSEPARABLE: Final = -1
 
 
 def graph_claims(
-    template: Template, horizon: int, logged: Collection[str], selectors: Selectors, progress: Progress
-) -> Claims:
-    """One for each pair of nearby vertices that logged ones separate. `selectors` decide which rows were logged.
+    template: Template, horizon: int, logged: Collection[str], selectors: Selectors, depth: int, progress: Progress
+) -> list[Claim]:
+    """One for each pair of vertices, up to `depth` steps apart, that logged ones separate.
 
-    They are found on a few steps of the graph, and each is then proved for all the steps at which it is used.
+    `selectors` decide which rows were logged. The claims are found on a few steps of the graph, and each is then
+    proved for all the steps at which it is used.
     """
     unlogged = [Term(name) for name in template.names if name not in logged]
     template = Template(replace(template.model, latents=(*template.model.latents, *unlogged), horizon=horizon))
@@ -59,19 +60,22 @@ def graph_claims(
         parents = sorted(
             {vertex for vertex in short.neighbours(right, "<-") if vertex >= 0 and short.is_observed(vertex)}
         )
-        for lefts in _earlier(short, groups, right, selectors):
+        for lefts in _earlier(short, groups, right, selectors, min(depth, extent.lag + 1)):
             moving = [v // short.width for v in (int(lefts[0]), right) if v % short.width in template.periodic]
             for origin in (Step("t", max(moving)), fixed) if moving else (fixed,):
-                unproved = [lefts[:0]]
-                for given, ends in separators.of(ledger.unclaimed(lefts, right, origin)):
-                    ends = ledger.claim(ends, right, given, origin)
-                    # A parent that seems spare on a few steps may be needed for a path through earlier ones.
-                    if set(given) < set(parents):
-                        ends = ledger.claim(ends, right, parents, origin)
-                    unproved.append(ends)
+                # The parents leave the least noise in `right`, and one regression serves all that they separate.
+                rest = ledger.claim(
+                    separators.separable(ledger.unclaimed(lefts, right, origin)), right, parents, origin
+                )
+                unproved = [
+                    rest[:0],
+                    *(ledger.claim(ends, right, given, origin) for given, ends in separators.of(rest)),
+                ]
                 if not len(lefts := np.concatenate(unproved)):
                     break
-    return Claims(list(ledger.terms), ledger.blocks[::-1])
+        if right % short.width in template.periodic and right + short.width not in short:
+            ledger.claim_distant(right, parents, range(extent.lag + 2, min(depth, horizon - 1) + 1))
+    return ledger.claims[::-1]
 
 
 class _Ledger:
@@ -81,7 +85,7 @@ class _Ledger:
         self.short = short
         self.full = full
         self.terms: Array = np.empty(0, object)
-        self.blocks: list[ClaimGroup] = []
+        self.claims: list[Claim] = []
         self._prover = Prover(short, selectors)
         self._known: dict[Term, int] = {}
         self._numbers = cache(self._numbered)
@@ -101,8 +105,23 @@ class _Ledger:
         if len(proved := numbers[lefts[holds]]):
             self._claimed[numbers[right]] = np.append(self._claimed[numbers[right]], proved)
             instances = _instances(self.full, self.terms[proved[0]], other, between)
-            self.blocks.append(ClaimGroup(proved[::-1], int(numbers[right]), instances))
+            self.claims.append(Claim(tuple(self.terms[proved[::-1]]), other, instances))
         return np.asarray(lefts[~holds])
+
+    def claim_distant(self, right: int, parents: Sequence[int], lags: range) -> None:
+        """Past the graph's own lags, only the parents are tried as a separator, and one proof covers all lags."""
+        template = self.short.template
+        names = [name for name in template.observed_names if name not in self._prover.selectors.names]
+        variables = [variable for variable in map(template.numbers.__getitem__, names) if variable in template.periodic]
+        if not (lags and variables):
+            return
+        origin = Step("t", self.short.step(right))
+        other, *between = (term_of(self.short, vertex, origin) for vertex in (right, *parents))
+        index = Index(Step("t", -lags[-1]), Step("t", -lags[0]))
+        spans = np.fromiter((Term(template.names[variable], index) for variable in variables), object)
+        if len(proved := spans[self._prover.holds(spans, np.array(variables), other, between)]):
+            lefts = tuple(_lagged(span.name, lag) for lag in lags for span in proved)
+            self.claims.append(Claim(lefts, other, _instances(self.full, lefts[0], other, between)))
 
     def _numbered(self, origin: Step) -> Array:
         """By vertex, the number of its term."""
@@ -112,6 +131,11 @@ class _Ledger:
             numbers[vertex] = known.setdefault(term_of(short, vertex, origin), len(known))
         self.terms = np.fromiter(known, object)
         return numbers
+
+
+@lru_cache(1 << 14)
+def _lagged(name: str, lag: int) -> Term:
+    return Term.at(name, "t", -lag)
 
 
 def _alike(short: Timeline, observed: list[int], selectors: Selectors) -> list[Array]:
@@ -129,13 +153,13 @@ def _alike(short: Timeline, observed: list[int], selectors: Selectors) -> list[A
     return list(map(np.array, groups.values()))
 
 
-def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Selectors) -> Iterator[Array]:
+def _earlier(short: Timeline, groups: list[Array], right: int, selectors: Selectors, depth: int) -> Iterator[Array]:
     """The vertices of each group to set against `right`."""
     template, width = short.template, short.width
     for group in (group for group in groups if group[-1] < right):
         step, variable = divmod(int(group[0]), width)
         gap = right // width - step
-        is_far = variable in template.periodic and right % width in template.periodic and gap > template.extent.lag + 1
+        is_far = variable in template.periodic and right % width in template.periodic and gap > depth
         if not is_far and not (gap and template.names[variable] in selectors.names):
             yield group[group < right]
 
@@ -152,12 +176,17 @@ class _Separators:
         """By vertex, which of those found is its separator."""
         self._connected = cache(self._search)
 
+    def separable(self, lefts: Array) -> Array:
+        """Nothing can block a walk that passes through latent vertices alone."""
+        return np.asarray(lefts[~self._adjacent[lefts]])
+
+    @cached_property
+    def _adjacent(self) -> Array:
+        is_observed = np.isin(self.connections.vertices, self.arrays.vertices[self.arrays.observed])
+        return self._search(frozenset(), is_observed)
+
     def of(self, lefts: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
         """Each separator, with those of `lefts` that it serves."""
-        if len(lefts) and not self._found:
-            # Nothing can block a walk that passes through latent vertices alone.
-            is_observed = np.isin(self.connections.vertices, self.arrays.vertices[self.arrays.observed])
-            self._chosen[self._search(frozenset(), is_observed)] = _INSEPARABLE
         while len(unknown := lefts[self._chosen[lefts] == _UNKNOWN]):
             self._separate(int(unknown[0]))
         chosen = self._chosen[lefts]

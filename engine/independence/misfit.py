@@ -16,7 +16,8 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ..arrays import Array, ratio
-from .residuals import Partialling
+from ..model.terms import Term
+from .regression import Regression
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
@@ -28,6 +29,7 @@ _FARTHEST: Final = 4
 """How far a rise is followed, in multiples of the stretch on which it was seen."""
 _SLACK: Final = 1
 """Nearly the nearest rows will do. With many conditions, they are far quicker to find."""
+_QUARTILES: Final = (-0.674, 0, 0.674)
 _APART: Final = 1e6
 FEW_CONDITIONS: Final = 3
 MOST_SCREENED: Final = 20
@@ -71,16 +73,15 @@ class _Neighbourhood(NamedTuple):
 
 
 class Misfit:
-    def __init__(self, regression: Partialling) -> None:
+    def __init__(self, regression: Regression) -> None:
         self.regression = regression
-        self._levels = [regression.conditions[term].levels for term in regression.regressors]
         self._scores = regression.scores
         self._in_all = list(self._neighbourhoods(self._scores))
-        self._in_few: dict[int, list[_Neighbourhood]] = {}
+        self._in_few: dict[Term, list[_Neighbourhood]] = {}
 
-    def biases(self, left: Array, right: Array, owner: int, columns: Array) -> list[Bias]:
+    def biases(self, left: Array, right: Array, owner: Term, columns: Array) -> list[Bias]:
         """Estimates of the upward bias in the sums of `left` times these columns of `right`, which is `owner`'s."""
-        if len(self._levels) <= FEW_CONDITIONS:
+        if self._scores.shape[1] <= FEW_CONDITIONS:
             return [each.bias(left, right[:, columns]) for each in self._in_all]
         if owner not in self._in_few:
             # Only the last is kept, since claims come in the order of their right terms.
@@ -114,10 +115,10 @@ class Misfit:
     def _neighbourhoods(self, scores: Array) -> Iterator[_Neighbourhood]:
         """Within each step, and across them, where rows are closer but may follow other laws."""
         regression = self.regression
-        size = len(self.regression.cells)
+        size, steps = len(regression.rows), regression.sample.steps.take(regression.rows)
         coordinates = scores + np.random.default_rng(0).normal(0, 1e-6, scores.shape)  # A little noise breaks ties.
-        for step_apart in (_APART, 0) if regression.steps.min() < regression.steps.max() else (0,):
-            points = np.column_stack([regression.strata * _APART, regression.steps * step_apart, coordinates])
+        for step_apart in (_APART, 0) if regression.sample.keeps_steps_apart and np.ptp(steps) else (0,):
+            points = np.column_stack([regression.strata * _APART, steps * step_apart, coordinates])
             tree = KDTree(points, balanced_tree=False)
             closest = tree.query(points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10)
             distances, nearest = map(np.asarray, closest)
@@ -132,7 +133,7 @@ class Misfit:
 
     def _telling(self, right: Array) -> set[tuple[int, int, int]]:
         """For each column, the few regressors on whose grid of quartiles its mean varies most, if it plainly does."""
-        bins = [levels.binned() for levels in self._levels]
+        bins = list(np.digitize(self._scores.T, _QUARTILES))
         telling = set()
         width = max(int(each.max()) for each in bins) + 1
         for column in np.array(right.T, order="C"):

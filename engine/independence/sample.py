@@ -1,117 +1,136 @@
-"""The episodes that a test reads, laid end to end."""
+"""The episodes that a test reads, laid end to end, and their independent units."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from typing import Final, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache
+from typing import Final
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, spread
 from ..errors import Error
 from ..logs.followup import Followed, Followup
 from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
+from ..logs.units import FEW_UNITS, stretch_for
 from ..model.terms import Index, Term
-from .features import Encodings
+from .variables import Variable
 
 MAX_ROWS: Final = 300_000
-FEW_EPISODES: Final = 30
-_STRETCHES: Final = 100
+_MAX_CELLS: Final = 5_000_000
+_FEWEST_DRAWN: Final = 60
+"""Long episodes are cut short, so that this many fit."""
 
 
-class Cases(NamedTuple):
-    """The rows on which some conditions, and the two ends of a claim, all have values."""
+class Sample:
+    """Past `most_rows`, episodes are drawn at random. A cell is blank where its episode was no longer followed.
 
-    rows: Array
-    conditions: dict[Term, Array]
-    steps: Array
-    """Rows of different steps are not compared."""
-    units: Array
-    """Different units are independent."""
-    halves: Array
+    Any other blank is an error, unless its variable is among those that `may_be_blank`. If `pools`, rows of different
+    steps are compared.
+    """
 
-
-class TestedRows:
-    """Past `most_rows`, episodes are drawn at random. A cell is NaN where its episode was no longer followed."""
-
-    def __init__(self, followup: Followup, names: Collection[str], most_rows: int = MAX_ROWS) -> None:
-        logs, timeline = followup.logs, followup.order.timeline
+    def __init__(
+        self,
+        followup: Followup,
+        names: Collection[str],
+        pools: bool,
+        may_be_blank: Collection[str] = (),
+        most_rows: int = MAX_ROWS,
+    ) -> None:
+        logs, template = followup.logs, followup.template
         self.horizon = followup.horizon
-        self.texts = set(logs.categories)
         episodes, rows = (logs.weight, logs.rows) if isinstance(logs, StoredLogs) else (logs.episodes, np.inf)
         self.heaviest = logs.heaviest if isinstance(logs, StoredLogs) and logs.is_survey else None
         """Under sampling weights, episodes are kept in proportion to them. That gives a plain sample."""
         if self.heaviest:
             episodes, rows = logs.episodes, rows * logs.episodes / episodes
-        self.steps = min(logs.steps, self.horizon + 1, int(most_rows // min(max(episodes, 1), 2 * FEW_EPISODES)))
-        share = min(1, most_rows / min(rows, episodes * self.steps))
-        self.is_part = share < 1 or self.steps < min(logs.steps, self.horizon + 1)
+        most_rows = min(most_rows, _MAX_CELLS // max(len(names), 1))
+        self.longest = min(logs.steps, self.horizon + 1, int(most_rows // min(max(episodes, 1), _FEWEST_DRAWN)))
+        share = min(1, most_rows / min(rows, episodes * self.longest))
+        self.is_part = share < 1 or self.longest < min(logs.steps, self.horizon + 1)
         self.is_counted = self.stops_early = False
-        self._unindexed = {name for name in names if not timeline.template.is_indexed(timeline.template.numbers[name])}
-        after = {name: self._decisions_before(followup, name) for name in names}
-        censored = followup.order.censored
-        outlasting = {*timeline.template.action_names, *(censored.names if censored else ())}
-        random = np.random.default_rng(0)
-        parts = defaultdict(list)
-        lengths = []
-        for block in followup.blocks(names):
-            chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
-            lengths.append(np.minimum(block.episodes.lengths[chosen], self.steps))
-            self.stops_early |= bool((block.seen < followup.logged_horizon).any())
-            for name in names:
-                cells = self._cells(block, name, after[name], chosen, name in outlasting)
-                rows_of = np.arange(len(cells)) < lengths[-1][:, None]
-                parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
-        self.columns = {name: np.concatenate(parts[name]) for name in names}
-        self._gaps = {name: np.packbits(np.isnan(cells)).tobytes() for name, cells in self.columns.items()}
-        self.lengths = np.concatenate(lengths)
-        self.owners = np.repeat(np.arange(len(self.lengths)), self.lengths)
-        self.row_steps = np.arange(len(self.owners)) - (np.cumsum(self.lengths) - self.lengths)[self.owners] + 1
-        by_row = {
-            name: cells[self.owners] if name in self._unindexed else cells for name, cells in self.columns.items()
+        self.is_clustered = logs.is_clustered
+        self.with_blanks: set[str] = set()
+        """The variables that are blank on some row where they were due."""
+        self._may_be_blank = may_be_blank
+        self._unindexed = {name for name in names if not template.is_indexed(template.numbers[name])}
+        columns, self.lengths, clusters = self._read(followup, names, share)
+        self.owners, self.steps = spread(self.lengths)
+        self.steps += 1
+        self.variables = {
+            name: Variable(cells[self.owners] if name in self._unindexed else cells, name in logs.categories)
+            for name, cells in columns.items()
         }
-        self.features = Encodings(by_row, self.texts, self.row_steps)
-        self._rows_left = self.lengths[self.owners] - self.row_steps
-        self.is_pooled = timeline.template.model.stationary and len(self.lengths) < FEW_EPISODES
+        self.units = self.owners if clusters is None else np.unique(clusters, return_inverse=True)[1][self.owners]
+        may_stretch = template.model.stationary and len(self.lengths) < FEW_UNITS
+        stretch = stretch_for(len(self.lengths), self.longest) if may_stretch else None
+        self.is_stretched = bool(stretch)
         """With few episodes, long stretches of one take their place as the independent units."""
-        stretch = max(10 * timeline.template.extent.reach, len(self.owners) // _STRETCHES)
-        starts_unit = self.row_steps % stretch == 1 if self.is_pooled else self.row_steps == 1
-        self.units = np.cumsum(starts_unit) - 1
-        self.halves = random.permutation(int(starts_unit.sum())) % 2
+        if stretch:
+            self.units, self.is_clustered = np.cumsum(self.steps % stretch == 1) - 1, False
+        self.keeps_steps_apart = not (pools or stretch)
+        patterns: dict[bytes, str] = {}
+        self._twins = {
+            name: patterns.setdefault(each.is_known.tobytes(), name) for name, each in self.variables.items()
+        }
+        """For each variable, the first one that is blank on the same rows."""
+        self._places = cache(self._placed)
+        self._known = cache(self._known_at)
 
-    def presence(self, term: Term) -> tuple[Index | None, bytes]:
+    def places(self, term: Term) -> Array:
+        """For each row, the one that holds the term as seen from it, or -1."""
+        return self._places(term.index)
+
+    def presence(self, term: Term) -> tuple[str, Index | None]:
         """Terms for which this is equal have values on the same rows."""
-        return term.index, self._gaps[term.name]
+        return self._twins[term.name], term.index
 
-    def cases(self, ends: Sequence[Term], given: Sequence[Term], steps: Sequence[range]) -> Cases:
-        wanted = np.zeros(self.steps + 1, bool)
+    def shown(self, terms: Iterable[Term]) -> bytes:
+        """A key for the rows on which all these have values."""
+        return np.packbits(self._all_known(terms)).tobytes()
+
+    def rows(self, terms: Iterable[Term], steps: Sequence[range]) -> Array:
+        """Those at these steps on which all the terms have values."""
+        wanted = np.zeros(self.longest + 1, bool)
         for run in steps:
             wanted[run.start : run.stop] = True
-        rows = np.flatnonzero(wanted[self.row_steps])
-        for term in (*ends, *given):
-            if term.index:
-                rows = rows[self._ahead(term, rows) <= self._rows_left.take(rows)]
-            rows = rows[~np.isnan(self.values(term, rows))]
-        conditions = {term: self.values(term, rows) for term in given}
-        steps_apart = np.zeros_like(rows) if self.is_pooled else self.row_steps.take(rows)
-        units = self.units.take(rows)
-        return Cases(rows, conditions, steps_apart, units, self.halves.take(units))
+        return np.flatnonzero(wanted.take(self.steps) & self._all_known(terms))
 
-    def values(self, term: Term, rows: Array) -> Array:
-        places: Array = rows + self._ahead(term, rows) if term.index else self.owners.take(rows)
-        return self.columns[term.name].take(places)
+    def _all_known(self, terms: Iterable[Term]) -> Array:
+        return np.asarray(np.logical_and.reduce([self._known(*each) for each in set(map(self.presence, terms))]))
 
-    def places(self, term: Term, rows: Array) -> Array:
-        """The rows of `features` that hold the term, as seen from these."""
-        return rows + self._ahead(term, rows) if term.index else rows
+    def _known_at(self, name: str, index: Index | None) -> Array:
+        places = self._places(index)
+        return np.asarray(self.variables[name].is_known.take(places) & (places >= 0))
 
-    def _ahead(self, term: Term, rows: Array) -> Array | int:
-        """How many rows further on the term is logged."""
-        assert term.index
-        if term.moves:
-            return term.index.first.offset
-        step = term.index.first.offset + (self.horizon if term.index.mentions("T") else 0)
-        return np.asarray(step - self.row_steps.take(rows))
+    def _placed(self, index: Index | None) -> Array:
+        rows = np.arange(len(self.steps))
+        if index is None:
+            return rows
+        anchor, offset = index.first
+        steps = offset + (self.steps if anchor == "t" else self.horizon if anchor else 0)
+        return np.where((steps >= 1) & (steps <= self.lengths[self.owners]), rows + steps - self.steps, -1)
+
+    def _read(
+        self, followup: Followup, names: Collection[str], share: float
+    ) -> tuple[dict[str, Array], Array, Array | None]:
+        """The cells of each variable, and the length and cluster of each episode."""
+        after = {name: self._decisions_before(followup, name) for name in names}
+        random = np.random.default_rng(0)
+        parts, lengths, clusters = defaultdict(list), [], []
+        for block in followup.blocks(names):
+            chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
+            lengths.append(np.minimum(block.episodes.lengths[chosen], self.longest))
+            if block.episodes.clusters is not None:
+                clusters.append(block.episodes.clusters[chosen])
+            self.stops_early |= bool((block.seen < followup.logged_horizon).any())
+            last_shown, is_cut_short = _last_stages(followup, block)
+            for name in names:
+                cells = self._cells(block, name, after[name], chosen, last_shown(name), is_cut_short)
+                rows_of = np.arange(len(cells)) < lengths[-1][:, None]
+                parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
+        columns = {name: np.concatenate(parts.pop(name)) for name in names}
+        return columns, np.concatenate(lengths), np.concatenate(clusters) if clusters else None
 
     def _copies(self, block: Followed, share: float, random: np.random.Generator) -> Array:
         weights = block.episodes.weights
@@ -127,26 +146,51 @@ class TestedRows:
     def _decisions_before(self, followup: Followup, name: str) -> Array:
         """For each step, how many decisions come before the variable is known. Infinite where it does not exist."""
         timeline = followup.order.timeline
-        after = np.full(1 if name in self._unindexed else self.steps, np.inf)
-        for vertex in timeline.copies(timeline.template.numbers[name], range(1, self.steps + 1)):
+        after = np.full(1 if name in self._unindexed else self.longest, np.inf)
+        for vertex in timeline.copies(timeline.template.numbers[name], range(1, self.longest + 1)):
             after[(timeline.template.step_of(vertex) or 1) - 1] = timeline.known(vertex) - 1
         return after
 
-    def _cells(self, block: Followed, name: str, after: Array, chosen: Array, outlasts: bool) -> Array:
-        """An action and the mark of a loss outlast the rest: they are seen at the stage of the loss too."""
+    def _cells(
+        self, block: Followed, name: str, after: Array, chosen: Array, last: Array, is_cut_short: Array
+    ) -> Array:
+        """By step and episode, up to the `last` stage that shows the variable."""
         episodes = block.episodes
-        column = np.atleast_2d(episodes.columns[name])[: self.steps]
+        column = np.atleast_2d(episodes.columns[name])[: self.longest]
         after = after[: len(column), None]
-        reached = after <= (block.taken if outlasts else np.maximum(block.seen, 0))
+        reached = after <= last
         if name in episodes.blanks:
             steps = np.arange(1, len(column) + 1)[:, None]
             is_row = (steps <= episodes.lengths) & (episodes.entries is None or steps >= episodes.entries)
-            blanks = np.atleast_2d(episodes.blanks[name])[: self.steps]
+            blanks = np.atleast_2d(episodes.blanks[name])[: self.longest]
             # The state after the last decision may be missing, and so may a step that no episode logs.
-            is_due = (after < block.seen) | ((after <= block.seen - block.is_over) & (after >= steps))
+            # So may whatever follows an ending, or a loss, within the last stage.
+            is_due = (after < block.seen) | ((after <= block.seen - is_cut_short) & (after >= steps))
             is_logged = (is_row & ~blanks & is_due).any(axis=1, keepdims=True)
             if (missing := blanks & is_row & is_due & is_logged).any():
-                step, episode = map(int, np.argwhere(missing)[0])
-                raise blank_error(episodes, name, None if name in self._unindexed else step + 1, episode)
+                self.with_blanks.add(name)
+                if name not in self._may_be_blank:
+                    step, episode = map(int, np.argwhere(missing)[0])
+                    raise blank_error(episodes, name, None if name in self._unindexed else step + 1, episode)
             reached &= ~blanks
         return np.where(reached[:, chosen], column[:, chosen], np.nan)
+
+
+def _last_stages(followup: Followup, block: Followed) -> tuple[Callable[[str], Array], Array]:
+    """By episode, the last stage that shows a variable; and whether an ending or a loss comes within stage `seen`.
+
+    A row must never be read just because its episode was over or else went on: that would condition on a collider.
+    """
+    order, template = followup.order, followup.template
+    early, late = order.losses(followup.horizon // 2 or 1)
+    marks = order.censored.names if order.censored else set()
+    before_the_loss = {*template.action_names, *(template.vertex(v).name for v in (early.logged if early else ()))}
+    # An episode that is over cannot be lost, whatever its mark says.
+    is_moot = block.is_over & any(loss and loss.follows_ending for loss in (early, late))
+
+    def last(name: str) -> Array:
+        if name in marks and not (order.terminal and name in order.terminal.names):
+            return np.asarray(block.taken - is_moot)
+        return block.taken if name in before_the_loss | marks else np.maximum(block.seen, 0)
+
+    return last, block.is_over | ((block.taken == block.seen) & bool(marks and late))

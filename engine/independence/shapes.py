@@ -15,10 +15,8 @@ from scipy.linalg import null_space
 from scipy.special import log_ndtr
 
 from ..arrays import Array
-from .factors import Grouping
-from .features import standardised
 from .misfit import FEW_CONDITIONS, MOST_SCREENED
-from .residuals import Partialling
+from .regression import Regression
 
 FEW_ROWS: Final = 500
 """Past this many, neighbours show a misfit, and the work here grows as the cube of the rows."""
@@ -37,12 +35,11 @@ class SharedShapes:
     the ratio of the restricted likelihoods (Patterson and Thompson), with a process of any size in each of the two.
     """
 
-    def __init__(self, regression: Partialling) -> None:
-        is_fitted = regression.strata >= 0
-        cells = Grouping.of(regression.steps, regression.strata, np.where(is_fitted, -1, regression.cells))
-        lines = [regression.conditions[term].values for term in regression.regressors]
-        design = np.column_stack([np.eye(len(cells.counts))[cells.ids], *(standardised(z) * is_fitted for z in lines)])
-        self._contrasts = null_space(design.T)
+    def __init__(self, regression: Regression) -> None:
+        is_fitted, variables = regression.strata >= 0, regression.sample.variables
+        lines = [regression.across(term, variables[term.name].lines) for term in regression.regressors]
+        cells = regression.cell_means(np.eye(len(is_fitted)))
+        self._contrasts = null_space(np.vstack([np.unique(cells, axis=0), np.vstack(lines) * is_fitted]))
         self._scores = regression.scores
         # Within a unit, residuals may be related for other reasons.
         self._may_share = (
@@ -55,8 +52,8 @@ class SharedShapes:
 
     def log_p(self, left: Array, weights: Array, right: Array) -> float:
         """Two-sided, for the noises of `left` times `weights` and of `right`. Only a positive correlation counts."""
-        x = standardised(weights * self._off_the_line(left))
-        y = standardised(self._off_the_line(right))
+        x = _standardised(weights * self._off_the_line(left))
+        y = _standardised(self._off_the_line(right))
         spectra = map(self._spectrum, self._likeliest(x + y))
         z = min(_excess_noise((x + y) @ axes, (x - y) @ axes, variances) for variances, axes in spectra)
         return float(np.log(2) + log_ndtr(-max(0, z)))
@@ -84,6 +81,10 @@ class SharedShapes:
         kernel = np.exp(-_ROUGHNESS * distances) * self._may_share + np.diag(self._is_fitted)
         variances, axes = np.linalg.eigh(self._contrasts.T @ kernel @ self._contrasts)
         return variances.clip(0), self._contrasts @ axes
+
+
+def _standardised(values: Array) -> Array:
+    return np.asarray((values - values.mean()) / (values.std() or 1))
 
 
 def _excess_noise(one: Array, other: Array, variances: Array) -> float:

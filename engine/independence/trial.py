@@ -1,74 +1,54 @@
-"""Tests many claims on the same logs, with control of the chance of any false rejection."""
+"""Tests many claims on the same logs: all are screened, and those that stand out get the test itself."""
 
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import log
 from typing import Final, NamedTuple
 
-import numpy as np
-
-from ..arrays import Array, grouped
-from ..chunks import map_chunks
-from ..logs.followup import Followup
+from ..model.terms import Term
 from ..progress import Progress
-from .claims import Claims
-from .dependence import EVIDENCE, evidence, holm
-from .sample import MAX_ROWS, TestedRows
+from .claims import Claim, Terms
+from .dependence import LEVEL, Evidence, Tester
+from .screening import Screen
 
-_ALL_ROWS: Final = 20_000_000
-"""Over all claims together."""
-_FEWEST_ROWS: Final = 10_000
-_BATCH_ROWS: Final = 2_000_000
-"""Over the claims that are tested at once. It bounds the memory."""
+_SLACK: Final = 3
+"""By how much the screen may overstate a p."""
 
 
-class Trial(NamedTuple):
-    """The arrays are by claim on which the logs bear, with the most contradicted first."""
-
-    claims: Array
-    """Their numbers."""
-    evidence: Array
-    p: Array
-    """Adjusted by Holm's method."""
-    sample: TestedRows
+class Finding(NamedTuple):
+    left: Term
+    right: Term
+    given: Terms
+    evidence: Evidence
+    action: Term | None = None
+    """One that `left` predicts as well, if that is part of the finding."""
 
 
-def trial(followup: Followup, claims: Claims, progress: Progress) -> Trial:
-    progress("reading the logs", None)
-    count = max(len(claims), 1)
-    sample = TestedRows(followup, sorted(claims.names()), min(MAX_ROWS, max(_FEWEST_ROWS, _ALL_ROWS // count)))
-
-    def tested(batch: Array) -> Array:
-        (lefts, ones), (rights, others) = (claims.distinct(ends[batch]) for ends in (claims.lefts, claims.rights))
-        given = claims.blocks[claims.owners[batch[0]]].given
-        # Holm's method takes a p above 1 / count to about 1.
-        return evidence(sample, lefts, rights, given, (ones, others), notable=1 / count)
-
-    batches = list(_batches(sample, claims))
-    found = np.zeros(len(claims), EVIDENCE)
-    done = 0
-    for batch, results in zip(batches, map_chunks(tested, batches), strict=True):
-        found[batch] = results
-        done += len(batch)
-        progress("testing", done / count)
-    order = np.argsort(found["log_p"], kind="stable")
-    order = order[found["rows"][order] > 0]
-    return Trial(order, found[order], holm(found["log_p"][order]), sample)
+def trial(screen: Screen, claims: Sequence[Claim], count: int, progress: Progress) -> list[Finding]:
+    """A finding for each left term. Among `count` tests Holm's method takes a p above 1 / count to 1, and so may we."""
+    alike = defaultdict(list)
+    for claim in claims:
+        alike[tuple((terms, *steps) for terms, steps in claim.given.items())].append(claim)
+    findings: list[Finding] = []
+    for done, sharing in enumerate(alike.values()):
+        progress("testing", done / len(alike))
+        findings += _given_the_same(screen, screen.tester, sharing, 1 / max(count, 1))
+    return findings
 
 
-def _batches(sample: TestedRows, claims: Claims) -> Iterator[Array]:
-    """The numbers of claims that have the same conditions and rows, and so can share one regression."""
-    if not len(claims):
-        return
-    conditions = _numbered([tuple((given, *steps) for given, steps in each.given.items()) for each in claims.blocks])
-    keys = [conditions[claims.owners]]
-    for ends in (claims.lefts, claims.rights):
-        terms, places = claims.distinct(ends)
-        keys.append(_numbered([sample.presence(term) for term in terms])[places])
-    alike = grouped(keys, len(claims)).ids
-    size = max(1, _BATCH_ROWS // max(len(sample.owners), 1))
-    for same in np.split(np.argsort(alike, kind="stable"), np.cumsum(np.bincount(alike))[:-1]):
-        yield from np.array_split(same, -(-len(same) // size))
-
-
-def _numbered(keys: list[Hashable]) -> Array:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+def _given_the_same(screen: Screen, test: Tester, claims: list[Claim], notable: float) -> Iterator[Finding]:
+    given, fullest = claims[0].given, claims[0].fullest
+    suspects = defaultdict(list)
+    for lefts, right, _ in claims:
+        log_ps, rows = screen(lefts, right, given)
+        is_exact = not test.regression((right,), given).regressors
+        # The screen understates a term that the conditions explain in a curve, so its first gets a chance too.
+        bar = max(log(_SLACK * notable), min(log(LEVEL), log_ps.min(initial=0)))
+        for left, log_p, count in zip(lefts, log_ps.tolist(), rows.tolist(), strict=True):
+            if log_p <= bar and count:
+                suspects[test.sample.presence(left), test.sample.presence(right)].append((left, right))
+            else:
+                yield Finding(left, right, fullest, Evidence(0, 0, count, is_exact))
+    # Those on the same rows come together, and so share one regression.
+    for pairs in suspects.values():
+        yield from (Finding(*pair, fullest, test(*pair, given, min(LEVEL, notable))) for pair in pairs)
