@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from ..engine.model.endings import Ending
+from ..engine.model.endings import Ending, Kind
 from ..engine.model.mechanisms import Policy, mechanism
 from ..engine.model.model import State
 from ..engine.model.terms import Index, Step, Term
@@ -136,15 +136,19 @@ class Model:
         written = tuple(mechanism(term_of(action), expression_of(rule)) for action, rule in rules.items())
         return self._declare(mechanisms.DefinePolicy(PYTHON, term_of(name), written))
 
-    def terminal(self, condition: Quantity | None = None) -> Self:
-        """None is `at end`."""
-        when = None if condition is None else expression_of(condition)
-        return self._declare(logs.DeclareEnding(PYTHON, Ending("terminal", when)))
+    def terminal(self, condition: Quantity | Literal["none"] | None = None) -> Self:
+        """None is `at end`, and "none" clears the kind."""
+        return self._ending("terminal", condition)
 
-    def censored(self, condition: Quantity | None = None) -> Self:
-        """None is `at end`."""
+    def censored(self, condition: Quantity | Literal["none"] | None = None) -> Self:
+        """None is `at end`, and "none" clears the kind."""
+        return self._ending("censored", condition)
+
+    def _ending(self, kind: Kind, condition: Quantity | Literal["none"] | None) -> Self:
+        if isinstance(condition, str) and condition == "none":
+            return self._declare(logs.ClearEndings(PYTHON, kind))
         when = None if condition is None else expression_of(condition)
-        return self._declare(logs.DeclareEnding(PYTHON, Ending("censored", when)))
+        return self._declare(logs.DeclareEnding(PYTHON, Ending(kind, when)))
 
     def import_file(self, path: str | PathLike[str], renamings: Mapping[str, Quantity | str] | None = None) -> Self:
         """`renamings` maps the file's names to the model's."""

@@ -17,7 +17,7 @@ def script(workspace: Workspace) -> str:
     lines = [
         HEADER,
         *spelling.model_lines(workspace.model, declared.states.values()),
-        *map(spelling.ending_text, declared.endings),
+        *(spelling.ending_text(each) for ending in declared.endings for each in ending.declared),
         *(spelling.policy_text(policy) for policy in declared.policies.values() if not policy.has_functions),
         *_positions(workspace),
     ]

@@ -73,7 +73,8 @@ def mechanism_text(rule: Mechanism) -> str:
 
 
 def ending_text(ending: Ending) -> str:
-    return f"{ending.kind} {expression_text(ending.condition) if ending.condition else 'at end'}"
+    text = expression_text(ending.condition) if ending.condition else "at end"
+    return f"{ending.kind} ({text})" if text.lower() == "none" else f"{ending.kind} {text}"
 
 
 def policy_text(policy: Policy) -> str:

@@ -81,6 +81,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     simulation.Place: "place {vertex} at {position}",
     testing.StateTest: "test {state}",
     testing.GraphTest: "test graph",
+    logs.ClearEndings: "{ending_kind} none",
     learning.Estimate: "estimate {policies}",
     learning.EstimateEffect: "estimate {effect}",
     learning.Learn: "learn {name}",

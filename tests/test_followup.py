@@ -130,7 +130,7 @@ def test_one_column_may_tell_both_the_outcome_and_the_loss():
     session.load(frame)
     with pytest.raises(statewise.Error, match="lost = status, status = status"):
         session.run("censored status[t] == 'lost'; estimate g")
-    session.run("A[t] -> lost[t]; censored lost[t] == 'lost'")
+    session.run("A[t] -> lost[t]; censored none; censored lost[t] == 'lost'")
     session.load(frame, columns={"lost": "status", "status": "status"})
     result = session.run("estimate g")[-1]
     assert result.value == pytest.approx(0.25)

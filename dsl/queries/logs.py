@@ -11,6 +11,7 @@ from ...engine.extras import needs_extra
 from ...engine.logs.layout import Layout
 from ...engine.logs.matching import expected_names
 from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
+from ...engine.model.endings import added
 from ...engine.model.expressions import Expression
 from ...engine.model.model import Edge
 from ...engine.model.template import Template
@@ -155,7 +156,10 @@ def _roles(layout: Layout) -> dict[str, str]:
 
 @execute.register
 def _ending(statement: syntax.DeclareEnding, workspace: Workspace) -> None:
-    new = statement.ending
-    # Only one of the two kinds can have the episodes that are left over.
-    kept = (old for old in workspace.declared.endings if old.kind != new.kind and (old.condition or new.condition))
-    workspace.declared = replace(workspace.declared, endings=(*kept, new))
+    workspace.declared = replace(workspace.declared, endings=added(workspace.declared.endings, statement.ending))
+
+
+@execute.register
+def _no_ending(statement: syntax.ClearEndings, workspace: Workspace) -> None:
+    kept = tuple(ending for ending in workspace.declared.endings if ending.kind != statement.ending_kind)
+    workspace.declared = replace(workspace.declared, endings=kept)

@@ -7,7 +7,7 @@ from lark import Token
 
 from ...engine.errors import Error
 from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
-from ...engine.model.endings import Ending
+from ...engine.model.endings import Ending, Kind
 from ...engine.model.expressions import Expression, Time, refuse_draws, substitute
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
@@ -103,7 +103,7 @@ class DeclareEnding(Statement):
     """terminal CONDITION, censored CONDITION
 
     Says why episodes end early. A terminal episode is over, and earns nothing more. A censored one goes on unseen.
-    In place of a condition, `at end` speaks of every episode whose rows stop before the horizon.
+    Conditions add up. In place of one, `at end` speaks of every other episode whose rows stop before the horizon.
 
     Example:
         A[t] -> Y[t]
@@ -118,4 +118,24 @@ class DeclareEnding(Statement):
 def ending(keyword: Token, condition: Expression | None = None) -> DeclareEnding:
     if condition:
         refuse_draws(condition, "an ending")
-    return DeclareEnding(here(), Ending("terminal" if keyword.type == "TERMINAL" else "censored", condition))
+    return DeclareEnding(here(), Ending(cast(Kind, keyword.lower()), condition))
+
+
+@dataclass(frozen=True, slots=True)
+class ClearEndings(Statement):
+    """terminal none, censored none
+
+    Takes back all that was declared about this kind of ending.
+
+    Example:
+        A[t] -> Y[t]
+        terminal Y[t] == 1
+        terminal none
+    """
+
+    ending_kind: Kind
+
+
+@rule
+def no_ending(keyword: Token) -> ClearEndings:
+    return ClearEndings(here(), cast(Kind, keyword.lower()))

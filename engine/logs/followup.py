@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
 from ..expressions.vocabulary import Vocabulary
-from ..model.endings import Ending, EndingCondition, options
+from ..model.endings import Ending, EndingCondition
 from ..model.expressions import Number, terms_in
-from ..model.extent import Extent
 from ..model.order import Order
 from ..model.template import Template
-from ..model.terms import Term, quoted
+from ..model.terms import quoted
 from ..model.unrolling import unroll
 from .episodes import Episodes, Logs
 from .sheet import Sheet
-from .stops import NEVER, Stop, blank_in, first_stop
+from .stops import NEVER, Stop, blank_in, earliest, first_stop, like_stages, terms_of
 
 
 @dataclass(frozen=True)
@@ -61,12 +59,9 @@ class Followup:
         self._actions = template.action_names
         self._rewarded = {term.name for term in terms_in(template.model.reward or Number(0))}
 
-        extent = template.extent | (order.reward.extent if order.reward else Extent()) | order.extent
-        starts = sorted({0, *extent.special_steps(self.horizon), self.horizon + 1})
-        self._runs = [range(*ends) for ends in pairwise(starts)]
+        self._runs = like_stages(order)
         self._reach = self._by_stage(lambda k: order.reward_row(k) - k if k else 0)
         self._decides = self._by_stage(lambda k: any(template.step_of(v) for v in order.timeline.actions(k)))
-        self._spares_reward = self._by_stage(lambda k: bool(order.censored and order.losses(k).after_reward))
 
     def blocks(self, names: Collection[str]) -> Iterator[Followed]:
         """All episodes, with these variables, the actions and what the reward and the endings read."""
@@ -83,21 +78,20 @@ class Followup:
         acted = np.clip(sheet.last_steps - self._ends_in_a_state(sheet), 0, horizon)
         seen = acted - (acted + self._reach[acted] > np.maximum(sheet.last_steps, 0))
         taken = acted
-        is_over = is_marked = np.zeros(sheet.size, bool)
+        is_over = is_marked = is_paid = np.zeros(sheet.size, bool)
         lost_at = np.full(sheet.size, NEVER)
         blanks: list[tuple[EndingCondition, Array]] = []
         if order.censored:
-            lost_at, blank_at = _earliest(
-                [first_stop(sheet, order.censored, o) for o in options(order.censored.condition)]
-            )
+            (lost_at, blank_at), is_paid = self._loss(sheet, order.censored)
             stage = np.clip(lost_at, 0, horizon)
-            last = stage - 1 + self._spares_reward[stage]
+            last = stage - 1 + is_paid
             is_marked = (lost_at <= acted) & (last <= seen) & (last < horizon)
             seen = np.where(is_marked, last, seen)
             taken = np.where(is_marked, stage, taken)
             blanks.append((order.censored, blank_at))
         if order.terminal:
-            over_at, blank_at = self._ending(sheet, order.terminal, acted, np.where(is_marked, lost_at, NEVER))
+            lost_at = np.where(is_marked, lost_at, NEVER)
+            over_at, blank_at = self._ending(sheet, order.terminal, acted, lost_at, is_paid)
             is_over = over_at <= acted
             seen = np.where(is_over, np.maximum(over_at, 0), seen)
             is_marked = is_marked & ~is_over
@@ -118,23 +112,47 @@ class Followup:
             stopped = np.zeros_like(stopped)
         elif stopped.any():
             self._require_reason(sheet, seen, stopped)
+        if order.censored and order.at_end == "censored" and (stopped & (seen < self.logged_horizon)).any():
+            self._require_harmless_stops()
         return Followed(sheet.episodes, seen, np.where(is_over, seen, taken), is_over, stopped)
 
-    def _ending(self, sheet: Sheet, terminal: EndingCondition, acted: Array, lost_at: Array) -> Stop:
+    def _loss(self, sheet: Sheet, censored: EndingCondition) -> tuple[Stop, Array]:
+        """Where each episode is first lost, and whether the reward of that stage came before."""
+        order = self.order
+        stops = {option: first_stop(sheet, censored, option) for option in censored.options}
+        first = earliest(list(stops.values()))
+        is_paid = np.ones(sheet.size, bool)
+        for run in self._runs:
+            losses = order.losses_by_reason(run.start)
+            for option, (lost_at, _) in stops.items():
+                is_here = (lost_at == first.holds) & (run.start <= lost_at) & (lost_at < run.stop)
+                # An option that reads nothing new, such as `t == 3`, falls where the stage's other losses do.
+                before, after = losses[option] if any(losses[option]) else order.losses(run.start)
+                if not after:
+                    is_paid &= ~is_here
+                elif before:
+                    outcomes = order.shown_outcomes(run.start, option)
+                    is_paid &= ~(is_here & self._lacks(sheet, outcomes, run, lost_at))
+        return first, is_paid
+
+    def _ending(self, sheet: Sheet, terminal: EndingCondition, acted: Array, lost_at: Array, is_paid: Array) -> Stop:
         """Where an episode is both over and lost at one stage, the one that is logged first counts."""
         order, stops = self.order, []
-        k = max(terminal.earliest, self._runs[len(self._runs) // 2].start)
-        loss = next(filter(None, order.losses(k)), None)
-        for option in options(terminal.condition):
+        for option in terminal.options:
+            k = max(terminal.earliest(option), self._runs[len(self._runs) // 2].start)
             holds, is_blank = first_stop(sheet, terminal, option)
-            if terminal.is_detached and not self._reach[k]:
+            if terminal.is_flag(option) and not self._reach[k]:
                 # A flag that the graph says nothing about, such as `done`, speaks of its own row.
                 holds, is_blank = holds + (holds < acted), is_blank + 1
-            read = {v for term in terms_in(option) for v in order.timeline.select(term, k + terminal.shift)}
-            comes_first = not loss or read & terminal.news(k) <= loss.logged
-            is_in_view = holds <= lost_at if comes_first else holds < lost_at
+            news = terminal.news(k, option)
+            before, after = order.losses(k)
+            marks = order.censored.options if order.censored else ()
+            unordered = {vertex for mark in marks for vertex in order.shown_outcomes(k, mark)}
+            precedes_first = news <= before.logged - unordered if before else not after or news <= after.logged
+            comes_first = np.where(is_paid, news <= after.logged if after else precedes_first, precedes_first)
+            is_in_view = (holds < lost_at) | ((holds == lost_at) & comes_first)
             stops.append(Stop(np.where(is_in_view, holds, NEVER), is_blank))
-        return _earliest(stops)
+        return earliest(stops)
 
     def _ends_in_a_state(self, sheet: Sheet) -> Array:
         """Whether the last row only shows where the episode got to: it has no action, and nothing that follows one."""
@@ -152,13 +170,31 @@ class Followup:
         """Whether the reward after decision `seen` is blank, with no later row."""
         lacks = np.zeros(sheet.size, bool)
         for run in self._runs[1:]:
-            run = range(run.start, min(run.stop, int(seen.max()) + 1))
-            for name, step, _ in map(self.template.vertex, self.order.may_be_blank(run.start) if run else ()):
-                if name in sheet.episodes.blanks:
-                    term = Term.at(name, "t", step - run.start) if step else Term(name)
-                    lacks |= (sheet.is_missing(term, run) & (np.array(run)[:, None] == seen)).any(axis=0)
+            if run.start <= seen.max():
+                lacks |= self._lacks(sheet, self.order.may_be_blank(run.start), run, seen)
         is_last = (seen + self._reach[np.maximum(seen, 0)] >= sheet.last_steps) | (seen == self.horizon)
         return np.asarray(lacks & is_last)
+
+    def _lacks(self, sheet: Sheet, vertices: Collection[int], run: range, stages: Array) -> Array:
+        """Whether each episode's stage lies in the run and lacks one of these, which are those of its first stage."""
+        lacks = np.zeros(sheet.size, bool)
+        for term in terms_of(self.order, vertices, run.start):
+            if term.name in sheet.episodes.blanks:
+                lacks |= sheet.at_own_times(term, stages)[1]
+        return lacks & (run.start <= stages) & (stages < run.stop)
+
+    def _require_harmless_stops(self) -> None:
+        """Beside a condition, the graph is asked only about the marked losses. The others must then need no asking."""
+        order, timeline = self.order, self.order.timeline
+        for k in (run.start for run in self._runs):
+            for loss in filter(None, order.losses(k)):
+                for cause in loss.causes - (order.terminal.news(k) if order.terminal else set()):
+                    if timeline.neighbours(cause, "<->") or set(timeline.neighbours(cause, "->")) - loss.causes:
+                        name = quoted(self.template.vertex(cause).name)
+                        raise Error(
+                            f"`censored at end` beside a condition cannot be adjusted for `{name}`, which may cause it",
+                            help="mark those losses in a column too; or write `censored none; censored at end`",
+                        )
 
     def _require_split(self, sheet: Sheet, goes_on: Array) -> None:
         if self.logs.episodes == 1 and not self.logs.has_ids and goes_on.any():
@@ -218,14 +254,10 @@ def require_columns(logs: Logs, names: Collection[str]) -> None:
         raise Error(f"the logs have no column for `{quoted(name)}`", help=fix)
 
 
-def _earliest(stops: Sequence[Stop]) -> Stop:
-    return Stop(*(np.min(stages, axis=0) for stages in zip(*stops, strict=True)))
-
-
 def _question(order: Order, episode: object, seen: int, logged: int, is_running: bool) -> Error:
     stop = f"episode {episode} stops after {seen} of {logged} decisions"
     if order.terminal and order.censored:
-        fix = "widen one of the conditions, or put `at end` in its place"
+        fix = "add a condition that does, or `terminal at end` or `censored at end`"
         return Error(f"{stop}, and neither `terminal` nor `censored` holds there", help=fix)
     if order.terminal:
         fix = "write `censored at end` if it went on unseen, or `censored C[t] == 1` if a column says so"

@@ -82,6 +82,15 @@ class Sheet:
             missing |= _at_rows(blanks, numbers)
         return _at_rows(column, numbers), missing
 
+    def at_own_times(self, term: Term, times: Array) -> tuple[Array, Array]:
+        """Each episode's value at a `t` of its own, and whether it is missing."""
+        column, blanks = self._columns[term.name], self.episodes.blanks.get(term.name)
+        if not term.index:
+            return column, np.zeros(self.size, bool) if blanks is None else blanks
+        rows = self._rows(term, range(1)).start + times * term.moves
+        cells = np.clip(rows, 1, len(column)) - 1, np.arange(self.size)
+        return column[cells], (rows > self.episodes.lengths) | (False if blanks is None else blanks[cells])
+
     def is_missing(self, term: Term, times: range) -> Array:
         missing = self.look_up(term, times)[1]
         return np.broadcast_to(False if missing is None else missing, (len(times), self.size))

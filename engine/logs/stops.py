@@ -1,14 +1,17 @@
 """Finds where the condition of an ending first holds in each episode."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..model.endings import Ending, EndingCondition
+from ..model.endings import Ending, EndingCondition, LostRows
 from ..model.expressions import Expression, terms_in
+from ..model.extent import Extent
+from ..model.order import Order
 from ..model.terms import Term
 from .episodes import Logs
 from .sheet import Blank, Sheet
@@ -25,9 +28,22 @@ class Stop(NamedTuple):
     """The first at which a blank hides whether it does."""
 
 
+def like_stages(order: Order) -> list[range]:
+    """Stages 0 to T, in runs within which they are alike."""
+    horizon = order.timeline.horizon
+    extent = order.timeline.template.extent | (order.reward.extent if order.reward else Extent()) | order.extent
+    return [range(*ends) for ends in pairwise(sorted({0, *extent.special_steps(horizon), horizon + 1}))]
+
+
+def terms_of(order: Order, vertices: Iterable[int], k: int) -> list[Term]:
+    """The vertices, with `t` for stage k."""
+    named = map(order.timeline.template.vertex, sorted(vertices))
+    return [Term.at(name, "t", step - k) if step else Term(name) for name, step, _ in named]
+
+
 def first_stop(sheet: Sheet, condition: EndingCondition, option: Expression) -> Stop:
     """`option` is the condition, or one side of an `or` in it."""
-    stages = range(condition.earliest, min(sheet.horizon, int(sheet.last_steps.max())) + 1)
+    stages = range(condition.earliest(option), min(sheet.horizon, int(sheet.last_steps.max())) + 1)
     times = range(stages.start + condition.shift, stages.stop + condition.shift)
     exists = np.ones((len(stages), sheet.size), bool)
     blank = np.zeros_like(exists)
@@ -39,6 +55,10 @@ def first_stop(sheet: Sheet, condition: EndingCondition, option: Expression) -> 
     holds = sheet.evaluate(option, times, exists & ~blank, f"`{condition.kind}`") != 0
     numbers = np.array(stages, int)[:, None]
     return Stop(*(np.where(mask, numbers, NEVER).min(axis=0, initial=NEVER) for mask in (holds, exists & blank)))
+
+
+def earliest(stops: Sequence[Stop]) -> Stop:
+    return Stop(*(np.min(stages, axis=0) for stages in zip(*stops, strict=True)))
 
 
 def blank_in(sheet: Sheet, condition: EndingCondition, stage: int, episode: int) -> Blank:
@@ -66,7 +86,10 @@ def as_logged(endings: tuple[Ending, ...], logs: Logs) -> tuple[Ending, ...]:
     names = {term.name for condition in conditions for term in terms_in(condition)}.intersection(logs.names)
     if not (unmarked in endings and names and _is_blank_on_a_last_row(logs, names)):
         return endings
-    return tuple(replace(ending, hides_terminal=True) if ending == unmarked else ending for ending in endings)
+    return tuple(
+        replace(ending, lost_rows=LostRows(hidden=frozenset(names))) if ending == unmarked else ending
+        for ending in endings
+    )
 
 
 def _is_blank_on_a_last_row(logs: Logs, names: Collection[str]) -> bool:

@@ -8,34 +8,20 @@ from collections.abc import Iterable, Set
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import NamedTuple
 
 from ..errors import Error
 from ..walks.graph import reachable
 from .endings import Ending, EndingCondition
 from .expressions import Expression, Number, Operation, substitute, summands, terms_in, total
 from .extent import Extent
+from .losses import Loss, Losses, merged
 from .mechanisms import shifted
 from .reward import Payment, Payments, Reward, decision_of
 from .template import Template
 from .terms import Term
 from .timeline import Timeline
 
-
-class Loss(NamedTuple):
-    """A point within a stage at which an episode can be lost from view."""
-
-    logged: frozenset[int]
-    """What the stage has shown by then, other than its actions and the mark of the loss itself."""
-    follows_ending: bool
-    """Whether it is known by then if the episode is over. One that is over cannot be lost."""
-    unordered: frozenset[int] = frozenset()
-    """What the graph puts neither before it nor after it. Logs may or may not show these."""
-
-
-class Losses(NamedTuple):
-    before_reward: Loss | None = None
-    after_reward: Loss | None = None
+__all__ = ["Loss", "Losses", "Order"]
 
 
 class Order:
@@ -50,6 +36,7 @@ class Order:
         self.censored = conditions.get("censored")
         self.at_end = next((ending.kind for ending in self.endings if not ending.condition), None)
         """What became of an episode whose rows just stop."""
+        self._last_rows = next((ending.lost_rows for ending in self.endings if not ending.condition), None)
 
     @property
     def conditions(self) -> list[EndingCondition]:
@@ -97,27 +84,61 @@ class Order:
         return [vertex for vertex in news if vertex not in unreached]
 
     def losses(self, k: int) -> Losses:
-        if self.censored:
-            return self._marked_losses(k, self.censored.news(k))
-        return self.unmarked_losses(k) if self.at_end == "censored" else Losses()
+        """Where stage k can lose an episode, for all reasons together."""
+        return merged(list(self.losses_by_reason(k).values()))
+
+    def losses_by_reason(self, k: int) -> dict[Expression | None, Losses]:
+        """For each option of `censored`, and under None for `at end`."""
+        found: dict[Expression | None, Losses] = {
+            option: self._marked_losses(k, option) for option in (self.censored.options if self.censored else ())
+        }
+        if self.at_end == "censored":
+            found[None] = self.unmarked_losses(k)
+        if any(after and after.follows_ending for _, after in found.values()):
+            # Two points must do. A loss that hides the ending then shares the first, and lends no reward.
+            found |= {
+                reason: Losses(before or after)
+                for reason, (before, after) in found.items()
+                if after and not after.follows_ending
+            }
+        return found
 
     def unmarked_losses(self, k: int) -> Losses:
         """Rows can stop after a reward, and a last row can lack its reward."""
         if not k:
             return Losses()
-        own_row = {vertex for vertex in self.news(k) if self.timeline.step(vertex) == k}
+        own_row = {vertex for vertex in self.news(k) if self.timeline.step(vertex) == k} - self._marks(k)
         outcomes = self.may_be_blank(k)
-        before = self._loss(k, own_row - self.followers(outcomes))
-        after = self._loss(k, own_row | outcomes)
+        before, after = (self._loss(k, logged) for logged in (own_row - self.followers(outcomes), own_row | outcomes))
+        before, after = (loss._replace(causes=loss.logged) for loss in (before, after))
         if self._pays_unseen(after):
             return Losses(before_reward=before)
-        return Losses(before if outcomes else None, after)
+        never_lacks = self.censored and not (self._last_rows and self._last_rows.hidden)
+        return Losses(before if outcomes and not never_lacks else None, after)
 
     def may_be_blank(self, k: int) -> set[int]:
         """What the last row lacks, if an episode that just stops was lost before the reward of decision k."""
-        if not (self.terminal and any(ending.hides_terminal for ending in self.endings)):
+        if not (self.terminal and self._last_rows and self.terminal.names & self._last_rows.hidden):
             return self.outcomes(k)
         return self.outcomes(k) | {vertex for vertex in self.terminal.news(k) if self.timeline.step(vertex) == k}
+
+    def unordered_outcomes(self, k: int, option: Expression) -> set[int]:
+        """What the reward or `terminal` reads on the row of this loss, if no edge says which of the two comes first."""
+        assert self.censored
+        marks = self.censored.news(k, option)
+        if not (k and marks):
+            return set()
+        read = self.outcomes(k) | (self.terminal.news(k) if self.terminal else set())
+        later = self._marks(k) | (set() if self.censored.lost_rows.overrules_edges else self.followers(marks))
+        row = max(map(self.timeline.step, marks))
+        on_the_row = {vertex for vertex in read if self.timeline.template.step_of(vertex) == row}
+        return on_the_row - later - self._before(k, marks)
+
+    def shown_outcomes(self, k: int, option: Expression) -> set[int]:
+        """Those of the unordered ones that come before this loss wherever they are logged."""
+        assert self.censored
+        shown = self.censored.lost_rows.shown
+        return self._named(self.unordered_outcomes(k, option), shown) if shown else set()
 
     def followers(self, vertices: Iterable[int]) -> set[int]:
         """These, and what descends from them within their steps."""
@@ -190,9 +211,29 @@ class Order:
             return template.numbers[term.name] in template.periodic
         return all(self.timeline.known(vertex) == 1 for vertex in self.timeline.select(term))
 
-    def _marked_losses(self, k: int, marks: Set[int]) -> Losses:
-        if not marks:
+    def _marked_losses(self, k: int, option: Expression) -> Losses:
+        assert self.censored
+        if not (marks := self.censored.news(k, option)):
             return Losses()
+        row = max(map(self.timeline.step, marks))
+        own_row = {vertex for vertex in self.news(k) if self.timeline.step(vertex) == row} - self._marks(k)
+        hidden = frozenset(self.followers(marks))
+
+        def point(logged: set[int]) -> Loss:
+            unordered = own_row - logged - hidden - self.followers(self.outcomes(k) - (logged & shown))
+            return self._loss(k, logged)._replace(unordered=frozenset(unordered), marks=frozenset(marks), hidden=hidden)
+
+        before, shown = self._before(k, marks), self.shown_outcomes(k, option)
+        certain = shown - self._named(shown, self.censored.lost_rows.hidden)
+        first, last = point(before), point(before | shown)
+        # An ending that a loss never hides is adjusted for, since it may rule the loss out.
+        first = first._replace(logged=first.logged | (certain & self.terminal.news(k) if self.terminal else set()))
+        if not (k and self.outcomes(k) <= last.logged and not self._pays_unseen(last)):
+            return Losses(before_reward=first)
+        return Losses(None if shown == certain else first, last)
+
+    def _before(self, k: int, marks: Set[int]) -> set[int]:
+        """What the graph puts before these marks within stage k."""
         timeline = self.timeline
         news = set(self.news(k))
 
@@ -201,12 +242,13 @@ class Order:
 
         row = max(map(timeline.step, marks))
         earlier_rows = {vertex for vertex in news if timeline.step(vertex) < row}
-        loss = self._loss(k, (news.intersection(reachable(marks, parents)) | earlier_rows) - marks)
-        own_row = {vertex for vertex in news if timeline.step(vertex) == row}
-        loss = loss._replace(unordered=frozenset(own_row - loss.logged - self.followers({*marks, *self.outcomes(k)})))
-        if k and self.outcomes(k) <= loss.logged and not self._pays_unseen(loss):
-            return Losses(after_reward=loss)
-        return Losses(before_reward=loss)
+        return (news.intersection(reachable(marks, parents)) | earlier_rows) - self._marks(k)
+
+    def _marks(self, k: int) -> set[int]:
+        return self.censored.news(k) if self.censored else set()
+
+    def _named(self, vertices: Iterable[int], names: Set[str]) -> set[int]:
+        return {vertex for vertex in vertices if self.timeline.template.vertex(vertex).name in names}
 
     def _loss(self, k: int, logged: Set[int]) -> Loss:
         return Loss(frozenset(logged), bool(self.terminal and self.terminal.news(k) <= logged))
