@@ -240,7 +240,6 @@ def test_graph_queries_say_whether_there_are_bounds():
         ("policy late: A[t] ~ natural(A[t-1]); estimate late exactly confounding 2", "earlier natural action"),
         ("V ~ bernoulli(0.5); latent V; A[t] ~ bernoulli(0.2 + 0.5 * V); learn h exactly confounding 2", "what `null`"),
         ("A[t] ~ normal(U[t], 1); simulate 300 episodes; estimate g confounding 2", "`A` is continuous"),
-        ("C[t] ~ bernoulli(0.1); censored C[t] == 1; simulate 200 episodes; learn h confounding 2", "lost from view"),
     ],
 )
 def test_refusals(script, reason):

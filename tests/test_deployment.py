@@ -46,14 +46,14 @@ def test_a_lasting_subgroup_uses_every_row_of_a_running_log():
     assert result.se < 2
 
 
-def test_shops_that_open_later_are_pointed_to_origin():
+def test_shops_that_open_later_give_the_same_value_with_or_without_origin():
     session = statewise.Session()
     rows = session.run(f"{LEVELS}; horizon 30; simulate 40 episodes seed 1; horizon 3")[-1].to_frame()
     rows = rows[(rows.id > 10) | (rows.time > 8)]
     session.load(rows)
-    with pytest.raises(statewise.Error, match="load with `origin`"):
-        session.run("policy g: price[t] ~ 9.99; estimate g")
+    ragged = session.run("policy g: price[t] ~ 9.99; estimate g")[-1].value
     session.load(rows, origin=rows.time.min())
+    assert session.run("estimate g")[-1].value == pytest.approx(ragged)
     assert session.run("sensitivity g vs null")[-1].tipping > 1
 
 

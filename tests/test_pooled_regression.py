@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.estimation import sequential
+from statewise.engine.estimation import sweep
 from statewise.engine.estimation.nuisance.regression import nuisance
 
 SCRIPT = """shelf[t] -> A[t], Y[t], shelf[t+1]; A[t] -> Y[t], shelf[t+1]; action A; reward Y[t]
@@ -39,7 +39,7 @@ def test_a_long_horizon_takes_few_searches_and_holds_the_truth(monkeypatch):
     assert len(searches) < 50
 
 
-@pytest.mark.parametrize(("module", "name"), [(nuisance, "_MOST_NOVELTY"), (sequential, "_KEPT_NUMBERS")])
+@pytest.mark.parametrize(("module", "name"), [(nuisance, "_MOST_NOVELTY"), (sweep, "_KEPT_NUMBERS")])
 def test_searching_at_every_step_or_working_back_twice_changes_little(monkeypatch, module, name):
     usual = estimate(30)
     monkeypatch.setattr(module, name, -1)

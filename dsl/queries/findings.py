@@ -1,6 +1,6 @@
 """What the estimators found, as results."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from ...engine.arrays import Array
 from ...engine.estimation.inference.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
+from ...engine.estimation.study import Reason
 from ...engine.expressions.vocabulary import Value
 from ...engine.model.mechanisms import NULL
 from .. import spelling
@@ -16,7 +17,7 @@ from ..syntax import learning as syntax
 from .common import heading
 
 if TYPE_CHECKING:
-    from ...engine.estimation.bounds.sensitivity import SensitivityReport
+    from ...engine.estimation.bounds.sensitivity import Sensitivity
     from ...engine.planning.learning import LearningResult
 
 Found = TypeVar("Found", bound=results.Finding)
@@ -29,7 +30,7 @@ def estimate_result(
     baseline = statement.baseline and statement.baseline.name
     rows, arms = list[results.Row](), list[results.Row]()
     for values, analysis in report.items():
-        group = {term.plain(): value for term, value in zip(statement.options.for_each, values, strict=True)}
+        group = _group(statement.options, values)
         own = {
             name: _row(each, name, group, analysis.episodes, statement.options)
             for name, each in analysis.evaluations.items()
@@ -48,7 +49,7 @@ def estimate_result(
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
     notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
     if is_single and not baseline:
-        notes += analyses[0].estimator_notes
+        notes += (note for each in analyses[0].evaluations.values() for note in each.estimator_notes)
     result = results.Estimate(
         **heading(statement, tuple(dict.fromkeys(notes))),
         state=tuple(dict.fromkeys(line for state in states for line in spelling.state_definitions(state))),
@@ -57,6 +58,7 @@ def estimate_result(
         biased=any(analysis.is_biased for analysis in analyses),
         method="regression" if "regression" in methods else analyses[0].method,
         confounding=_strength(statement.options),
+        plan=_by_topic(reason for analysis in analyses for reason in analysis.reasons),
         is_risk=is_risk,
         baseline=baseline or None,
         rows=tuple(rows),
@@ -106,6 +108,7 @@ def learned_result(
         exact=statement.options.exactly,
         biased=found.is_biased,
         confounding=_strength(statement.options),
+        plan=_by_topic(found.reasons),
         policy=name,
         method=found.method,
         discount=discount,
@@ -117,29 +120,62 @@ def learned_result(
 
 
 def sensitivity_result(
-    statement: syntax.Sensitivity, report: "SensitivityReport", assumed: tuple[str, ...]
+    statement: syntax.Sensitivity, report: Mapping[tuple[Value, ...], "Sensitivity"], assumed: tuple[str, ...]
 ) -> results.Sensitivity:
-    analysis, name = report.unconfounded, statement.policy.name
-    own, other = analysis.evaluations[name], analysis.evaluations[statement.baseline.name]
-    row = _contrast(_row(own, name, {}, analysis.episodes, statement.options), own, other, statement.options)
+    analyses = [each.unconfounded for each in report.values()]
+    rows = tuple(
+        _sensitivity_row(statement, _group(statement.options, values), each) for values, each in report.items()
+    )
+    notes = (*assumed, *_looseness(statement.baseline.name), *(note for each in analyses for note in each.notes))
+    counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
     result = results.Sensitivity(
-        **heading(statement, (*assumed, *_looseness(statement.baseline.name), *analysis.notes)),
-        state=tuple(spelling.state_definitions(analysis.state)),
-        horizon=analysis.horizon,
+        **heading(statement, tuple(dict.fromkeys(notes))),
+        episodes=_count(sum(counts)) if counts else None,
+        state=tuple(spelling.state_definitions(analyses[0].state)),
+        horizon=analyses[0].horizon,
         exact=statement.options.exactly,
-        biased=analysis.is_biased,
-        policy=name,
+        biased=any(analysis.is_biased for analysis in analyses),
+        plan=_by_topic(reason for analysis in analyses for reason in analysis.reasons),
+        policy=statement.policy.name,
         baseline=statement.baseline.name,
-        method=analysis.method,
-        tipping=report.tipping,
-        interval_tipping=report.interval_tipping,
-        strengths=report.strengths,
+        method="regression" if any(each.method == "regression" for each in analyses) else analyses[0].method,
+        rows=rows,
+    )
+    return result if statement.options.for_each else _with_finding(result, rows[0], results.Robustness)
+
+
+def _sensitivity_row(
+    statement: syntax.Sensitivity, group: dict[str, Value], found: "Sensitivity"
+) -> results.SensitivityRow:
+    analysis, name = found.unconfounded, statement.policy.name
+    own, other = analysis.evaluations[name], analysis.evaluations[statement.baseline.name]
+    difference = _contrast(_row(own, name, {}, analysis.episodes, statement.options), own, other, statement.options)
+    row = results.SensitivityRow(
+        group=group,
+        tipping=found.tippings[-1].bounds,
+        interval_tipping=found.tippings[-1].interval,
+        strengths=found.strengths,
         by_strength=tuple(
             results.AtStrength(confounding=strength, **vars(_bounded(bounds)))
-            for strength, bounds in report.curve.items()
+            for strength, bounds in found.by_strength.items()
         ),
     )
-    return _with_finding(result, row)
+    curve = difference.curve and tuple(
+        results.TippingPoint(**vars(point), tipping=tipping.bounds, interval_tipping=tipping.interval)
+        for point, tipping in zip(difference.curve, found.tippings, strict=True)
+    )
+    return _with_finding(row, replace(difference, curve=curve))
+
+
+def _group(options: syntax.Options, values: tuple[Value, ...]) -> dict[str, Value]:
+    return {term.plain(): value for term, value in zip(options.for_each, values, strict=True)}
+
+
+def _by_topic(reasons: Iterable[Reason]) -> dict[str, tuple[str, ...]]:
+    topics: dict[str, tuple[str, ...]] = {}
+    for topic, text, _ in dict.fromkeys(reasons):
+        topics[topic] = (*topics.get(topic, ()), text)
+    return topics
 
 
 def _looseness(baseline: str) -> tuple[str, ...]:
@@ -152,9 +188,9 @@ def _strength(options: syntax.Options) -> float | Literal["any"] | None:
     return "any" if options.confounding == inf else options.confounding
 
 
-def _with_finding(result: Found, finding: results.Finding) -> Found:
+def _with_finding(result: Found, finding: results.Finding, kind: type[results.Finding] = results.Finding) -> Found:
     """Both have these fields from one class, so their types agree."""
-    return replace(result, **{each.name: getattr(finding, each.name) for each in fields(results.Finding)})
+    return replace(result, **{each.name: getattr(finding, each.name) for each in fields(kind)})
 
 
 def _row(

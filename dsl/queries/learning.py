@@ -7,7 +7,7 @@ from ...engine.errors import Error, closest
 from ...engine.model import endings
 from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import Expression, Number, Operation, Table, terms_in
-from ...engine.model.mechanisms import with_params
+from ...engine.model.mechanisms import Policy, with_params
 from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from .. import spelling
@@ -20,7 +20,7 @@ from .common import assumptions, heading
 from .publishing import sensitivity_writer, writer
 
 if TYPE_CHECKING:
-    from ...engine.estimation.study import EstimateOptions, Study
+    from ...engine.estimation.study import Estimand, Study
 
 
 @execute.register
@@ -34,10 +34,8 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     asked = statement.options
     write = writer(statement, asked.path, workspace)
     study = _study(asked, workspace)
-    options = _options(statement, study, workspace)
-    for_each = [study.template.at_this_step(_logged_variable(term, study.template)) for term in asked.for_each]
-    with explaining_refusals(statement, study.logs):
-        report = estimate(study, policies, options, asked.where, for_each, asked.over_time)
+    with explaining_refusals(statement, estimand := _estimand(statement, study, tuple(policies), workspace)):
+        report = estimate(estimand, asked.over_time)
     return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
 
 
@@ -66,9 +64,8 @@ def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results
     asked = statement.options
     write = sensitivity_writer(statement, asked.path, workspace)
     study = _study(asked, workspace)
-    options = _options(statement, study, workspace)
-    with explaining_refusals(statement, study.logs):
-        report = sensitivity(study, policy, baseline, options, asked.where, with_curve=asked.path is not None)
+    with explaining_refusals(statement, estimand := _estimand(statement, study, (policy, baseline), workspace)):
+        report = sensitivity(estimand, asked.over_time, by_strength=asked.path is not None)
     return write(sensitivity_result(statement, report, assumptions(study.template)))
 
 
@@ -80,11 +77,10 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
 
     asked = statement.options
     study = _study(asked, workspace)
-    options = _options(statement, study, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
-    with explaining_refusals(statement, study.logs):
-        found = learn(study, statement.name.name, options, discount, PolicyClass(reads, asked.depth))
+    with explaining_refusals(statement, estimand := _estimand(statement, study, None, workspace)):
+        found = learn(estimand, statement.name.name, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
     if _is_risk(study):
         found.notes.append("`learn` maximises the reward, which here is a risk; to lower it, put a minus before it")
@@ -143,15 +139,21 @@ def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
     return Study(workspace.template, endings, logs, workspace.learners, workspace.progress, workspace.executor)
 
 
-def _options(
-    statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn, study: "Study", workspace: Workspace
-) -> "EstimateOptions":
-    from ...engine.estimation.study import EstimateOptions
+def _estimand(
+    statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn,
+    study: "Study",
+    policies: tuple[Policy, ...] | None,
+    workspace: Workspace,
+) -> "Estimand":
+    from ...engine.estimation.plan.subgroups import among
+    from ...engine.estimation.study import Estimand, EstimateOptions
 
-    asked = statement.options
+    asked, template = statement.options, study.template
     state = workspace.state(statement.state) if statement.state else None
-    propensity = asked.propensity and _checked_propensity(asked.propensity, study.template)
-    return EstimateOptions(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
+    propensity = asked.propensity and _checked_propensity(asked.propensity, template)
+    options = EstimateOptions(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
+    for_each = [template.at_this_step(_logged_variable(term, template)) for term in asked.for_each]
+    return among(Estimand(study, options, policies), asked.where, for_each)
 
 
 def _is_risk(study: "Study") -> bool:

@@ -1,16 +1,17 @@
 """Why `estimate` and `learn` refuse a state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
-from ...engine.estimation.plan.method_choice import continuous_among
-from ...engine.estimation.plan.state_selection import NoValidState, StateSearch
-from ...engine.estimation.plan.validity import Adjustment, Informative, Invalid, Uncovered
+from ...engine.estimation.bounds.scope import state_for_bounds
+from ...engine.estimation.plan.designing import Refused
+from ...engine.estimation.plan.requirements import Informative, Invalid, Uncovered
+from ...engine.estimation.plan.state_search import Refusal
+from ...engine.estimation.study import Estimand
 from ...engine.identification.policies import is_identified
-from ...engine.logs.episodes import Logs
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ..syntax import Statement
@@ -18,39 +19,27 @@ from .common import outcome, state_statement
 
 
 @contextmanager
-def explaining_refusals(statement: Statement, logs: Logs | None) -> Iterator[None]:
+def explaining_refusals(statement: Statement, estimand: Estimand) -> Iterator[None]:
     try:
         yield
-    except NoValidState as refusal:
+    except Refused as refused:
+        refusal = refused.refusal
         error = _explained(refusal)
         if not (refusal.requirements.for_bounds or refusal.better or isinstance(refusal.flaw, Informative)):
-            error.help = f"{error.help}. {_bounds_instead(refusal, statement, logs)}"
+            error.help = f"{error.help}. {_bounds_instead(refusal, statement, estimand)}"
         raise error from None
 
 
-def _bounds_instead(refusal: NoValidState, statement: Statement, logs: Logs | None) -> str:
-    requirements = replace(refusal.requirements, for_bounds=True)
-    if requirements.policies is None and any(ending.kind == "censored" for ending in requirements.endings):
-        return "A robust policy is not learned where episodes are censored"
-    if logs and continuous_among(logs, set(requirements.template.action_names).intersection(logs.names)):
-        return "Bounds under `confounding` are not computed for a continuous action"
-    if requirements.unlogged_steps is not None:
-        return "Bounds under `confounding` are not computed with `propensity`"
-    is_split = requirements.template.actions[1:] and any(policy.rules for policy in requirements.partial_policies)
-    if requirements.natural_policies or is_split:
-        return "Bounds under `confounding` need a policy that, in each state, sets all of a decision or none"
+def _bounds_instead(refusal: Refusal, statement: Statement, estimand: Estimand) -> str:
+    if isinstance(found := state_for_bounds(estimand, refusal), str):
+        return found
     pasted = f"{statement.span.text} confounding 2"
-    if refusal.was_given and refusal.state and isinstance(requirements.adjustment(refusal.state), Adjustment):
-        return f"Bounds are available: `{pasted}`"
-    with suppress(NoValidState):
-        state = StateSearch(requirements, refusal.required).first("sharp").state
-        if refusal.was_given and refusal.state:
-            pasted = f"{state_statement(replace(state, name=refusal.state.name))}; {pasted}"
-        return f"Bounds are available: `{pasted}`"
-    return "No state was found that gives bounds under `confounding` either"
+    if refusal.was_given and refusal.state and found != refusal.state:
+        pasted = f"{state_statement(replace(found, name=refusal.state.name))}; {pasted}"
+    return f"Bounds are available: `{pasted}`"
 
 
-def _explained(refusal: NoValidState) -> Error:
+def _explained(refusal: Refusal) -> Error:
     state = refusal.state
     flaw = refusal.flaw
     template = refusal.requirements.template

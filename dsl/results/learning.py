@@ -76,6 +76,8 @@ class FromState(Finding, Result):
     biased: bool
     """Whether the state is not valid, or the policy is judged on the episodes that it was learned from."""
     confounding: float | Literal["any"] | None = None
+    plan: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The reason for each choice, by topic: whom it is about, its outcome, state, losses, pooling, units and method."""
 
 
 class Estimate(FromState):
@@ -100,20 +102,35 @@ class AtStrength(Figure):
     confounding: float
 
 
-class Sensitivity(FromState):
-    """Its `bounds` and `interval` are those of the difference with no confounding."""
+class TippingPoint(CurvePoint):
+    tipping: float | None
+    interval_tipping: float | None
+
+
+class Robustness(Finding):
+    """Its `bounds` and `interval` are those of the difference with no confounding. A `curve` has `TippingPoint`s."""
+
+    tipping: float | None = None
+    """The least strength at which the bounds hold 0. None if no strength up to a million does it."""
+    interval_tipping: float | None = None
+    """The same for the interval, if there is one."""
+    strengths: dict[str, float] = field(default_factory=dict)
+    """For each member of the state, the strength that it would have if it were hidden, in 95% of the decisions."""
+    by_strength: tuple[AtStrength, ...] = ()
+    """What `to` writes."""
+
+
+class SensitivityRow(Robustness):
+    group: dict[str, int | float | str] = field(default_factory=dict)
+
+
+class Sensitivity(Robustness, FromState):
+    """Without `for each`, the keys of its one row are its own too."""
 
     policy: str
     baseline: str
     method: str
-    tipping: float | None
-    """The least strength at which the bounds hold 0. None if no strength up to a million does it."""
-    interval_tipping: float | None
-    """The same for the interval, if there is one."""
-    strengths: dict[str, float]
-    """For each member of the state, the strength that it would have if it were hidden, in 95% of the decisions."""
-    by_strength: tuple[AtStrength, ...] = ()
-    """What `to` writes."""
+    rows: tuple[SensitivityRow, ...] = ()
     path: str | None = None
     svg: str | None = field(default=None, metadata=PYTHON_ONLY, repr=False, compare=False)
 

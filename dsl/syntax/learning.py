@@ -39,7 +39,7 @@ class Options:
     """Infinite for `any`."""
 
 
-_ONLY_FOR_ESTIMATES: Final = ("over_time", "where", "for_each", "path")
+_ONLY_FOR_ESTIMATES: Final = ("over_time", "for_each", "path")
 _ONLY_FOR_LEARNING: Final = ("discount", "reading", "depth")
 
 
@@ -131,7 +131,7 @@ def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str)
         if chosen.setdefault(name, value) != value:
             raise Error(f"give one {name.replace('_', ' ')}", place, "delete the other")
     for name, _, place in options:
-        if "exactly" in chosen and name in ("method", "propensity", "where", "for_each"):
+        if "exactly" in chosen and name in ("method", "propensity"):
             raise Error(
                 f"`{place.text}` is for logs, and `exactly` uses the mechanisms", place, "leave one of them out"
             )
@@ -211,7 +211,7 @@ def estimate_effect(effect: Effect, options: tuple[_Option, ...]) -> EstimateEff
 
 @dataclass(frozen=True, slots=True)
 class Sensitivity(Statement):
-    """sensitivity g [vs null] [using S] [where CONDITION] [exactly] [to "tipping.pdf"]
+    """sensitivity g [vs null] [using S] [where CONDITION] [for each V] [over time] [exactly] [to "tipping.pdf"]
 
     Finds the strength of confounding at which the bounds of the difference first reach 0. For a scale, it shows how
     strong each member of the state would be if it were hidden. `to` draws the bounds against the strength, or writes
@@ -240,14 +240,14 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
     state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
     for name, _, place in options:
-        if name in ("confounding", "over_time", "for_each", "propensity"):
+        if name in ("confounding", "propensity"):
             raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
     return Sensitivity(here(), policy, baseline, state, chosen)
 
 
 @dataclass(frozen=True, slots=True)
 class Learn(Statement):
-    """learn h [using S] [reading <V>] [depth 2] [discount 0.95] [by tables | by regression] [exactly] [anyway]
+    """learn h [using S] [reading <V>] [depth 2] [discount 0.95] [where CONDITION] [by tables] [exactly] [anyway]
 
     Defines the policy that is best on the logs, among those that read the state, and estimates its value from a quarter
     of the episodes that it holds out. The policy is a table, or a decision tree where states are continuous.

@@ -1,5 +1,6 @@
 """What an estimate finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
@@ -8,7 +9,7 @@ from ..model.model import State
 from .inference.estimate import Bounds, Estimate
 from .inference.violations import PositivityViolation
 from .inference.weights import WeightSummary
-from .study import NuisanceMethod
+from .study import NuisanceMethod, Reason
 from .thresholds import FEWEST_BEARING
 
 Method = NuisanceMethod | Literal["mean", "formula"]
@@ -29,6 +30,9 @@ class Evaluation:
     weights: WeightSummary | None = None
     upper: list[Estimate] | None = None
     """Under confounding, the upper bounds. `curve` then holds the lower ones."""
+    notes: list[str] = field(default_factory=list)
+    estimator_notes: list[str] = field(default_factory=list)
+    """About the estimators other than the headline."""
 
     @property
     def bounds(self) -> list[Bounds] | None:
@@ -47,8 +51,8 @@ class Analysis:
     """None for endless logs."""
     notes: list[str]
     is_biased: bool = False
-    estimator_notes: list[str] = field(default_factory=list)
-    """About the estimators other than the headline."""
+    reasons: Sequence[Reason] = ()
+    """Of its plan."""
 
 
 EstimateReport = dict[tuple[Value, ...], Analysis]

@@ -1,26 +1,37 @@
 """What a question about logs is put to, and the options of that question."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..errors import Error
 from ..logs.episodes import Logs
 from ..logs.followup import logged_decisions
 from ..logs.stops import as_logged
 from ..model.endings import Ending
-from ..model.expressions import Expression, terms_in
-from ..model.mechanisms import implied_edges, with_params
+from ..model.expressions import Expression, Operation, terms_in
+from ..model.mechanisms import Policy, implied_edges, with_params
 from ..model.model import Model, State
 from ..model.template import Template
+from ..model.terms import Term
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import MAX_SIMULATED_HORIZON, horizon_to_run
+from .data.cohort import KeptBlocks, Share
 from .nuisance.learners import Learners
 from .thresholds import MAX_TABLES
 
 NuisanceMethod = Literal["tables", "regression"]
+
+
+class Reason(NamedTuple):
+    """Why one choice of a plan was made, as a clause."""
+
+    topic: Literal["population", "outcome", "state", "losses", "pooling", "units", "method"]
+    text: str
+    is_note: bool = False
+    """Whether every result must say it, since a reader would not expect it."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Study:
     learners: Learners
     progress: Progress
     executor: Executor | None
+    kept: KeptBlocks = field(default_factory=KeptBlocks, compare=False)
 
     @cached_property
     def endings(self) -> tuple[Ending, ...]:
@@ -123,3 +135,27 @@ class Study:
         if self.horizon_follows_logs:
             return max(logged_decisions(declared, logs), declared.horizon or 1)
         return declared.horizon or max(1, declared.last_rewarded_step(), declared.extent.head - 1)
+
+
+@dataclass(frozen=True)
+class Estimand:
+    study: Study
+    options: EstimateOptions
+    policies: tuple[Policy, ...] | None
+    """None is whichever one a learner will choose."""
+    where: Expression | None = None
+    for_each: tuple[Term, ...] = ()
+    reads: State = field(default_factory=lambda: State("S"))
+    """What the state must hold, beside what the policies read."""
+    share: Share | None = None
+    stretch: int | None = None
+    """The length of a unit, if the share is one of stretches."""
+    reasons: tuple[Reason, ...] = ()
+    """For the share."""
+    is_flattering: bool = False
+    """Whether a policy is judged on episodes that it was learned from."""
+
+    @property
+    def selecting(self) -> Expression | None:
+        """A condition that reads all that its subgroups do."""
+        return Operation("and", (*self.for_each, *filter(None, [self.where]))) if self.for_each else self.where

@@ -30,8 +30,6 @@ MAX_STATE_BY_STEP: Final = 50
 """Up to this horizon, a state whose memory has no bound is still written out step by step."""
 MAX_LISTED_OUTCOMES: Final = 5_000_000
 """Of one node, over all its cells, for bounds under confounding of any strength."""
-MOST_ROWS_FOR_PRECISION: Final = 1_000_000
-"""In larger logs, no predictors are added to a state to narrow the interval."""
 
 # Tables or regression.
 MANY_LEVELS: Final = 12
@@ -50,10 +48,6 @@ RARE_STATE_SHARE: Final = 0.2
 RARE_CELL: Final = 20
 RARE_CELL_SHARE: Final = 0.02
 """The same for cells, where a measurement lets a regression read between them."""
-WORTH_A_REGRESSION: Final = 0.03
-"""The share of the variance that predictors must explain, if only they stand in the way of tables."""
-FEWEST_FOR_PRECISION: Final = 50
-"""With fewer episodes, they are never worth it."""
 FEWEST_FOLLOWING: Final = 20
 """Rows that follow a policy. With fewer, its value leans on the regression's reading between the others."""
 

@@ -39,12 +39,24 @@ class Followed:
 
 
 class Followup:
-    """Logs, read against a model up to its horizon. Their first `history` rows come before step 1."""
+    """Logs, read against a model up to its horizon. Their first `history` rows come before step 1.
+
+    With `is_ragged`, they need not say why their episodes stop where they do.
+    """
 
     def __init__(
-        self, template: Template, logs: Logs, endings: Sequence[Ending], history: int = 0, pools: bool = True
+        self,
+        template: Template,
+        logs: Logs,
+        endings: Sequence[Ending],
+        history: int = 0,
+        pools: bool = True,
+        is_ragged: bool = False,
     ) -> None:
         assert template.horizon
+        self.settings = template.horizon, history, pools, is_ragged
+        """With the same model, logs and endings, these tell whether two of them read alike."""
+        self._is_ragged = is_ragged
         self.logs = logs
         self.history = history
         self.horizon = template.horizon
@@ -110,7 +122,7 @@ class Followup:
         if order.at_end == "terminal":
             is_over = is_over | stopped
             stopped = np.zeros_like(stopped)
-        elif stopped.any():
+        elif stopped.any() and not self._is_ragged:
             self._require_reason(sheet, seen, stopped)
         if order.censored and order.at_end == "censored" and (stopped & (seen < self.logged_horizon)).any():
             self._require_harmless_stops()

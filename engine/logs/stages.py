@@ -1,7 +1,7 @@
 """What a transition is made of at each decision, and which decisions are alike enough to share their rows."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -62,16 +62,21 @@ class Stages:
     """Stages 0 to T, for one state. Without `reads_actions` they hold no action, so that any may be blank."""
 
     def __init__(
-        self, problem: Problem, order: Order, interims: Interims, pools: bool, reads_actions: bool = True
+        self, problem: Problem, order: Order, interims: Interims, pooled: range, reads_actions: bool = True
     ) -> None:
         self.order = order
         self.horizon = horizon = order.timeline.horizon
-        self.pools = pools
+        self.pooled = pooled
+        """The decisions that share their rows, as far as they are of one kind."""
+        self.pools = bool(pooled)
         self.process = problem.at(horizon)
         self._interims = interims
         self._reads_actions = reads_actions
         extent = problem.extent | order.extent
-        starts = extent.special_steps(horizon) if pools and not problem.state.grows else range(1, horizon + 1)
+        starts: Iterable[int] = range(1, horizon + 1)
+        if pooled and not problem.state.grows:
+            apart = (*range(1, pooled.start + 1), *range(max(1, pooled.stop - 1), horizon + 1))
+            starts = extent.special_steps(horizon).union(apart)
         self.spans: list[Span] = []
         for first, stop in pairwise(sorted({0, *starts, horizon + 1})):
             stage = self._stage(first)
@@ -167,7 +172,7 @@ class Stages:
             for vertex in timeline.select(term, k):
                 members.setdefault(vertex, self._term(vertex, k if term.moves else None))
         actions = [self._term(vertex, k) for vertex in timeline.actions(k) if self._reads_actions]
-        return Decision(tuple(members.values()), tuple(actions), None if self.pools else k)
+        return Decision(tuple(members.values()), tuple(actions), None if k in self.pooled else k)
 
     def _interim(self, loss: Loss | None, names: Collection[str], k: int) -> Interim | None:
         if loss is None:

@@ -3,7 +3,6 @@
 V_k(s) = max_a [r(s, a) - caution(s, a) + discount Σ P(s' | s, a) V_{k+1}(s')]
 """
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Any, Final, NamedTuple
 
@@ -11,9 +10,12 @@ import numpy as np
 from scipy.sparse import block_array, csr_array
 
 from ..arrays import Array
-from ..estimation.nuisance.models import Models
-from ..model.expressions import Time, leaves
+from ..estimation.data.rewards import RewardRange
+from ..estimation.ledger import Ledger
+from ..estimation.plan.plan import Plan
+from ..estimation.sweep import Continuation, Course, sweep_backwards
 from .kernels import TransitionKernel, kernel_of
+from .outlook import Outlook, is_allowed_by_time
 from .policy_iteration import TIE, best_cells, first_cells, policy_iteration
 
 _STANDARD_ERRORS: Final = 2
@@ -28,47 +30,69 @@ class GreedyStep(NamedTuple):
     """The one that is chosen in each state."""
 
 
-def is_endless(models: Models, discount: float) -> bool:
-    """Whether one rule serves every step: rewards are discounted, and one stage recurs until the end."""
-    last, allowed = models.design.stages.spans[-1].stage, models.design.template.model.allowed
-    return discount < 1 and last.following == last.decision and not (allowed and Time() in leaves(allowed))
-
-
-def plan(models: Models, discount: float) -> Iterator[GreedyStep]:
+def greedy_steps(plan: Plan, outlook: Outlook) -> list[GreedyStep]:
     """From the last decision to the first."""
-    stages, allowed = models.design.stages, models.design.template.model.allowed
-    is_timed = bool(allowed and Time() in leaves(allowed))
-    kernels = cache(lambda number, k: kernel_of(models, number, k))
-    moves_between = cache(lambda one, other: kernels(*one).moves(kernels(*other)))
-    values = np.zeros(0)
-    following = None
+    last = outlook.endless.start if outlook.endless else plan.stages.horizon
+    induction = _Induction(plan, outlook, last)
 
-    def caution(kernel: TransitionKernel, moves: Any, ahead: Array) -> Array | float:
-        return _caution(kernel, moves, ahead) if models.sample else 0.0
+    def pays(k: int) -> RewardRange:
+        return plan.ranges[plan.number_at(k)]
 
-    for span in reversed(stages.spans[1:]):
-        number = models.nodes.number_of(span.stage)
-        key = number, span.steps.start
-        if span is stages.spans[-1] and is_endless(models, discount) and len((kernel := kernels(*key)).state):
-            moves = moves_between(key, key)
-            chosen, values = _until_the_end(kernel.state, kernel.rewards, moves, discount)
-            if np.any(margins := caution(kernel, moves, discount * values)):
-                chosen, values = _until_the_end(kernel.state, kernel.rewards - margins, moves, discount)
-                chosen = _first_equal(kernel.state, kernel.rewards + discount * (moves @ values), chosen)
-            yield GreedyStep(span.steps, kernel, chosen)
-            following = key
-            continue
-        for k in reversed(span.steps):
-            key = (number, k) if is_timed else key
-            if len((kernel := kernels(*key)).state):
-                moves = moves_between(key, following) if following else csr_array((len(kernel.state), 0))
-                worth = kernel.rewards + discount * (moves @ values)
-                margins = caution(kernel, moves, discount * values)
-                chosen, values = best_cells(kernel.state, first_cells(kernel.state), worth - margins)
-                yield GreedyStep(range(k, k + 1), kernel, _first_equal(kernel.state, worth, chosen))
-            else:
-                values = np.zeros(0)
-            following = key
+    sweep_backwards(Course(lambda _: [induction.backup], pays, last, [last], outlook.discount, plan.study.progress))
+    return induction.steps
+
+
+class _Best(NamedTuple):
+    values: Array
+    """For each state of the kernel."""
+
+    def forwards(self, arriving: Array, ledger: Ledger) -> Array:
+        raise TypeError("the best action in each state does not depend on how often it is reached")
+
+
+class _Induction:
+    """Its backup takes a whole stage, whose losses the kernel has folded in."""
+
+    def __init__(self, plan: Plan, outlook: Outlook, last: int) -> None:
+        self._plan = plan
+        self._outlook = outlook
+        self._last = last
+        self._is_timed = is_allowed_by_time(plan)
+        self._kernels: dict[tuple[int, int], TransitionKernel] = {}
+        self._moves = cache(TransitionKernel.moves)
+        self.steps: list[GreedyStep] = []
+
+    def backup(self, continuation: Continuation) -> _Best:
+        k, ahead = continuation.k, continuation.later[:, 0]
+        if not len((kernel := self._kernel(k)).state):
+            return _Best(np.zeros((0, 1)))
+        if k in self._outlook.endless:
+            return self._for_ever(kernel)
+        moves = self._moves(kernel, self._kernel(k + 1)) if k < self._last else csr_array((len(kernel.state), 0))
+        worth = kernel.rewards + moves @ ahead
+        chosen, values = best_cells(
+            kernel.state, first_cells(kernel.state), worth - self._margins(kernel, moves, ahead)
+        )
+        self.steps.append(GreedyStep(range(k, k + 1), kernel, _first_equal(kernel.state, worth, chosen)))
+        return _Best(values[:, None])
+
+    def _for_ever(self, kernel: TransitionKernel) -> _Best:
+        discount, moves = self._outlook.discount, self._moves(kernel, kernel)
+        chosen, values = _until_the_end(kernel.state, kernel.rewards, moves, discount)
+        if np.any(margins := self._margins(kernel, moves, discount * values)):
+            chosen, values = _until_the_end(kernel.state, kernel.rewards - margins, moves, discount)
+            chosen = _first_equal(kernel.state, kernel.rewards + discount * (moves @ values), chosen)
+        self.steps.append(GreedyStep(self._outlook.endless, kernel, chosen))
+        return _Best(values[:, None])
+
+    def _margins(self, kernel: TransitionKernel, moves: Any, ahead: Array) -> Array | float:
+        return _caution(kernel, moves, ahead) if self._plan.sample else 0.0
+
+    def _kernel(self, k: int) -> TransitionKernel:
+        number = self._plan.number_at(k)
+        if (key := (number, k * self._is_timed)) not in self._kernels:
+            self._kernels[key] = kernel_of(self._plan, number, k)
+        return self._kernels[key]
 
 
 def _caution(kernel: TransitionKernel, moves: Any, ahead: Array) -> Array:

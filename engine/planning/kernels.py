@@ -8,14 +8,14 @@ from scipy.sparse import csr_array, diags_array
 
 from ..arrays import Array, grouped, ratio
 from ..estimation.data.nodes import Node
-from ..estimation.nuisance.models import Models
 from ..estimation.nuisance.tables import CellMeans
+from ..estimation.plan.plan import Plan
 from ..estimation.targets.allowed import forbidden
 from ..estimation.targets.targets import Target
 from .policy_iteration import TIE, best_cells, first_cells
 
 
-@dataclass
+@dataclass(eq=False)
 class TransitionKernel:
     """Its states are the points that have a cell, numbered from 0."""
 
@@ -47,10 +47,10 @@ class TransitionKernel:
         return csr_array(diags_array(ratio(self.going, known[donors])) @ moves[donors])
 
 
-def kernel_of(models: Models, number: int, k: int) -> TransitionKernel:
+def kernel_of(plan: Plan, number: int, k: int) -> TransitionKernel:
     """Without the cells that `allow` rules out at decision k."""
-    decision, *losses = models.nodes.of(number)
-    size = models.nodes.following_size(number)
+    decision, *losses = plan.nodes.of(number)
+    size = plan.nodes.following_size(number)
     # Backwards through the losses. Two columns: the reward, and the chance that the episode is over.
     to_points: Any = None
     ahead = np.zeros((size, 2))
@@ -75,9 +75,9 @@ def kernel_of(models: Models, number: int, k: int) -> TransitionKernel:
     spread = decision.weights @ (outcomes[:, 0] - ahead[table.cell, 0]) ** 2 + decision.tally.squares
     freedom = decision.weights.sum() - (table.weights / table.counts).sum()
 
-    design, options = models.design, decision.options
+    options = decision.options
     actions = {term: column[table.option] for term, column in zip(options.actions, options.columns, strict=True)}
-    kept = np.flatnonzero(~forbidden(design.stages, k, decision.points, table.state, actions, design.vocabulary))
+    kept = np.flatnonzero(~forbidden(plan.stages, k, decision.points, table.state, actions, plan.vocabulary))
     state, examples = grouped([table.state[kept]], len(kept))
     return TransitionKernel(
         decision,

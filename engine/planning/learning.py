@@ -1,6 +1,6 @@
 """Learns a policy from most of the logs, and estimates its value from the rest. `learn` is the way in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,15 +8,16 @@ import numpy as np
 
 from ..arrays import grouped
 from ..estimation import thresholds
-from ..estimation.analysis import analyse, require_logged_null
+from ..estimation.analysis import analyse
 from ..estimation.data.nodes import Node
 from ..estimation.data.sample import require_room
 from ..estimation.holdout.split import Provenance, Roster
 from ..estimation.nuisance.models import Models
-from ..estimation.plan.design import Estimand
-from ..estimation.plan.preparation import prepare
+from ..estimation.plan.designing import required_design
+from ..estimation.plan.plan import Plan
+from ..estimation.plan.planner import plan_for
 from ..estimation.report import Analysis
-from ..estimation.study import EstimateOptions, Study
+from ..estimation.study import Estimand, Reason
 from ..logs.episodes import Logs
 from ..logs.units import FEW_UNITS, stretch_for
 from ..model.expressions import Expression, Table
@@ -25,12 +26,12 @@ from ..model.model import State
 from ..model.readers import allowed_state
 from ..model.template import Template
 from ..model.terms import Term
-from .dynamic_programming import is_endless, plan
-from .fitted_q import Menu, Rule, fitted_rules
+from .dynamic_programming import greedy_steps
+from .fitted_q import fitted_rules
+from .menus import MeanMenus, Menu, Rule
+from .outlook import Outlook, outlook_for
 from .robust import WorstCaseMenus
-from .writing import as_policy, tables
-
-RulesByStep = Iterator[tuple[range, Node, Sequence[Expression]]]
+from .writing import Choice, as_policy, tables
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class LearningResult:
     held_out: Analysis | None
     notes: list[str]
     is_biased: bool
+    reasons: Sequence[Reason]
 
     @property
     def states(self) -> int | None:
@@ -66,47 +68,66 @@ class LearningResult:
         return sum(len(each.rows) if isinstance(each, Table) else 1 for each in chosen)
 
 
-def learn(study: Study, name: str, options: EstimateOptions, discount: float, rules: PolicyClass) -> LearningResult:
-    """Raises `NoValidState` if the graph does not allow it."""
-    question = Estimand(study, options, None, State("S", rules.reads or ()))
+def learn(estimand: Estimand, name: str, discount: float, rules: PolicyClass) -> LearningResult:
+    """Raises `Refused` if the graph does not allow it."""
+    study = estimand.study
+    training = replace(estimand, reads=State("S", rules.reads or ()))
     provenance = split = None
-    if logs := study.logs:
-        template = study.template
-        roster = Roster(logs, template.observed_names)
-        provenance = _provenance(roster, template)
+    if study.logs:
+        roster = Roster(study.logs, study.template.observed_names)
+        provenance = _provenance(roster, study.template)
         if provenance.threshold is not None:
             split = roster.split(provenance)
-            question = replace(question, share=replace(split, is_training=True), stretch=provenance.stretch)
-    design, models = prepare(question)
+            training = replace(training, share=replace(split, is_training=True), stretch=provenance.stretch)
+
+    plan = plan_for(required_design(training), estimand.where)
+    models, outlook = Models(plan), outlook_for(plan, discount)
     with models.fitting():
-        method, choices = _choices(models, discount, rules)
-        policy = as_policy(name, design.stages, choices)
+        method, choices = _choices(models, outlook, rules)
+        policy = as_policy(name, plan.stages, choices)
     if provenance:
-        last = None if design.stages.pools else design.stages.horizon
+        last = None if plan.stages.pools else plan.stages.horizon
         policy = replace(policy, provenance=replace(provenance, horizon=last).text())
-    notes, held_out = design.notes, None
-    if rules.reads is not None and (unread := set(allowed_state(study.template).terms).difference(rules.reads)):
-        names = ", ".join(sorted(map(str, unread)))
-        notes.append(f"the rule may not read {names}, so it keeps to actions that `allow` permits whatever that is")
+
+    held_out = None
+    notes = list(_notes(plan, outlook, rules))
     if split:
-        require_logged_null(study, policy)
-        judged = replace(options, state=design.adjustment.state, method=models.method)
-        held_out = analyse(Estimand(study, judged, (policy,), share=split, stretch=question.stretch))
-        notes = list(dict.fromkeys([*notes, *held_out.notes]))
-    elif logs:
-        notes += [*study.notes, "there are too few episodes to hold any out, so the policy's value is unknown"]
-    episodes = models.sample.size if models.sample else None
+        options = replace(estimand.options, state=plan.adjustment.state, method=plan.method)
+        judging = replace(estimand, options=options, policies=(policy,), share=split, stretch=training.stretch)
+        held_out = analyse(plan_for(required_design(judging), estimand.where))
+        notes += held_out.notes
+    elif study.logs:
+        notes.append("there are too few episodes to hold any out, so the policy's value is unknown")
     return LearningResult(
         policy,
         method,
-        _is_table(models, rules),
-        design.adjustment.state,
-        design.stages.horizon,
-        episodes,
+        _is_table(plan, rules),
+        plan.adjustment.state,
+        plan.stages.horizon,
+        plan.sample.size if plan.sample else None,
         held_out,
-        notes,
-        design.is_biased,
+        list(dict.fromkeys(notes)),
+        plan.is_biased,
+        plan.reasons,
     )
+
+
+def _notes(plan: Plan, outlook: Outlook, rules: PolicyClass) -> Iterator[str]:
+    # The held-out side tells of its own rows.
+    topics = ("state",) if plan.estimand.share else ("state", "population", "outcome", "losses")
+    yield from (reason.text for reason in plan.reasons if reason.is_note and reason.topic in topics)
+    if rules.reads is not None and (unread := set(allowed_state(plan.template).terms).difference(rules.reads)):
+        names = ", ".join(sorted(map(str, unread)))
+        yield f"the rule may not read {names}, so it keeps to actions that `allow` permits whatever that is"
+    if plan.estimand.where:
+        yield "the policy was learned and valued within the subgroup, and nothing is known of it outside"
+    if plan.estimand.options.confounding and outlook.discount != plan.discount:
+        yield (
+            f"the policy is no worse than `null` at discount {outlook.discount:g}, for which it was planned; "
+            f"at the model's discount of {plan.discount:g} there is no such guarantee"
+        )
+    elif plan.estimand.options.confounding and outlook.endless:
+        yield "one rule serves all steps, so the guarantee against `null` is for a future with no end"
 
 
 def _provenance(roster: Roster, template: Template) -> Provenance:
@@ -120,37 +141,38 @@ def _provenance(roster: Roster, template: Template) -> Provenance:
     return roster.provenance(holds_out=False, stretch=None)
 
 
-def _choices(models: Models, discount: float, rules: PolicyClass) -> tuple[str, RulesByStep]:
-    is_single = is_endless(models, discount)
-    strength = models.design.question.options.confounding
-    if models.method == "tables" and rules == PolicyClass() and not strength:
-        return "policy iteration" if is_single else "backward induction", _planned(models, discount)
-    require_room(max(node.points.size * node.options.menu.size for node in models.nodes.decisions))
-    is_table = _is_table(models, rules)
-    method = "value iteration" if is_single else "backward induction"
+def _choices(models: Models, outlook: Outlook, rules: PolicyClass) -> tuple[str, Iterable[Choice]]:
+    plan = models.plan
+    strength = plan.estimand.options.confounding
+    if plan.method == "tables" and rules == PolicyClass() and not strength and not plan.adjustment.needs_products:
+        return "policy iteration" if outlook.endless else "backward induction", _greedy(plan, outlook)
+
+    require_room(max(node.points.size * node.options.menu.size for node in plan.nodes.decisions))
+    is_table = _is_table(plan, rules)
     choose = partial(_coarser_table if is_table else _tree, models, rules)
-    revise = WorstCaseMenus(models, strength) if strength else None
-    method = f"robust {method}" if strength else method
-    return method if is_table else f"fitted {method}", fitted_rules(models, discount, choose, revise)
+    menus = WorstCaseMenus(models, strength) if strength else MeanMenus(models)
+    words = "fitted " * (not is_table) + "robust " * bool(strength)
+    method = "value iteration" if outlook.endless else "backward induction"
+    return words + method, fitted_rules(models, outlook, menus, choose)
 
 
-def _is_table(models: Models, rules: PolicyClass) -> bool:
-    return models.method == "tables" and not rules.depth
+def _is_table(plan: Plan, rules: PolicyClass) -> bool:
+    return plan.method == "tables" and not rules.depth
 
 
-def _planned(models: Models, discount: float) -> RulesByStep:
+def _greedy(plan: Plan, outlook: Outlook) -> Iterator[Choice]:
     known: dict[tuple[Node, bytes], Sequence[Expression]] = {}
-    for steps, kernel, cells in plan(models, discount):
+    for steps, kernel, cells in greedy_steps(plan, outlook):
         node, options = kernel.node, kernel.option[cells]
         if (key := (node, options.tobytes() + kernel.points.tobytes())) not in known:
-            known[key] = tables(node, range(len(node.points.terms)), kernel.points, options, models.design.vocabulary)
+            known[key] = tables(node, range(len(node.points.terms)), kernel.points, options, plan.vocabulary)
         if node.options.actions:
-            yield steps, node, known[key]
+            yield Choice(steps, node, known[key])
 
 
 def _readable(models: Models, rules: PolicyClass, menu: Menu) -> list[int]:
     """The positions of the members that the rule may read."""
-    timeline, members = models.design.stages.process.timeline, menu.node.points.terms
+    timeline, members = models.plan.stages.process.timeline, menu.node.points.terms
     wanted = {vertex for term in rules.reads or () for vertex in timeline.select(term, menu.k)}
     return [
         n for n, term in enumerate(members) if rules.reads is None or wanted.issuperset(timeline.select(term, menu.k))
@@ -169,4 +191,4 @@ def _coarser_table(models: Models, rules: PolicyClass, menu: Menu) -> Rule:
     group, examples = grouped([points.columns[n] for n in members], points.size)
     totals = [np.bincount(group, menu.weights * column) for column in menu.penalised().T]
     best = np.argmax(totals, axis=0)
-    return Rule(best[group], tables(menu.node, members, examples, best, models.design.vocabulary))
+    return Rule(best[group], tables(menu.node, members, examples, best, models.plan.vocabulary))

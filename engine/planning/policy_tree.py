@@ -12,7 +12,7 @@ from ..extras import needs_extra
 from ..model.expressions import Expression, Operation, literal, substitute, terms_in
 from ..model.readers import allowed_at_decision
 from ..model.terms import Term
-from .fitted_q import Menu, Rule
+from .menus import Menu, Rule
 from .writing import left_to_null
 
 _LEAVES: Final = 48
@@ -30,7 +30,7 @@ class PolicyTree:
     def __init__(self, models: Models, menu: Menu, readable: Collection[int], depth: int | None) -> None:
         self._models = models
         self._menu = menu
-        self._is_range = models.nodes.of(menu.node.number)[0].options.is_continuum
+        self._is_range = models.plan.nodes.of(menu.node.number)[0].options.is_continuum
         self._readable = {menu.node.points.terms[position] for position in readable}
         features = [feature for feature in models.features(menu.node.points).all if feature.position in readable]
         self._columns = [(f, level) for f in features for level in (f.commonest.tolist() if f.is_text else [None])]
@@ -106,7 +106,7 @@ class PolicyTree:
         feature, level = self._columns[tree.feature[node]]
         member = self._menu.node.points.terms[feature.position]
         if level is not None:
-            word = self._models.design.vocabulary.value(member.name, feature.levels[level])
+            word = self._models.plan.vocabulary.value(member.name, feature.levels[level])
             return Operation("if", (Operation("==", (member, literal(word))), high, low)) if word else low
         below = int(tree.threshold[node])
         cut = _round_between(*feature.levels[below : below + 2])
@@ -124,20 +124,20 @@ class PolicyTree:
         return Operation("if", (guard, own, left_to_null(logged.actions[action]))) if guard and self._may_fail else own
 
     def _values(self, option: int) -> dict[Term, Expression]:
-        logged, vocabulary = self._menu.node.options, self._models.design.vocabulary
+        logged, vocabulary = self._menu.node.options, self._models.plan.vocabulary
         pairs = zip(logged.actions, logged.columns, strict=True)
         return {term: literal(vocabulary.value(term.name, column[option])) for term, column in pairs}
 
     def _guard(self, option: int) -> Expression | None:
         """Where the option is allowed. None if that is everywhere, or the rule may not read what decides it."""
-        design = self._models.design
-        condition = allowed_at_decision(design.template)
+        plan = self._models.plan
+        condition = allowed_at_decision(plan.template)
         is_everywhere = self._menu.is_allowed[:, option].all()
         # A limit on a quantity may bind in a state that the training logs happen to lack.
         if condition is None or (is_everywhere and not self._is_range):
             return None
         values = self._values(option)
-        timeline, k = design.stages.process.timeline, self._menu.k
+        timeline, k = plan.stages.process.timeline, self._menu.k
         settings = {vertex: value for term, value in values.items() for vertex in timeline.select(term, k)}
         readable = {vertex for term in self._readable for vertex in timeline.select(term, k)}
 

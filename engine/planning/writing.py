@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from ..model.expressions import Expression, Table, literal, substitute, terms_in
 from ..model.mechanisms import Policy
 from ..model.model import Mechanism
 from ..model.terms import Term
+
+
+class Choice(NamedTuple):
+    """The rule for each action of a node, at these decisions."""
+
+    steps: range
+    node: Node
+    expressions: Sequence[Expression]
 
 
 def tables(
@@ -40,7 +49,7 @@ def left_to_null(action: Term) -> Term:
     return replace(action, is_natural=True)
 
 
-def as_policy(name: str, stages: Stages, choices: Iterable[tuple[range, Node, Sequence[Expression]]]) -> Policy:
+def as_policy(name: str, stages: Stages, choices: Iterable[Choice]) -> Policy:
     """The choice that most decisions share is the general rule, and the others override it."""
     steps: dict[tuple[Mechanism, ...], list[range]] = {}
     for run, node, expressions in choices:

@@ -110,16 +110,10 @@ def _label(row: results.Row) -> str:
 
 @lines.register
 def _sensitivity(result: results.Sensitivity, paint: Paint) -> Iterator[str]:
-    rounding = Rounding.of([result])
-    interval = f", 95% interval {rounding.interval(result)}" if result.interval else ""
-    yield f"with no confounding the difference is {rounding.value(result)}{interval}, at horizon {result.horizon}"
-    tipping = f"at confounding {result.tipping:.3g}" if result.tipping else "at no strength up to a million"
-    sooner = f"; their interval does at {result.interval_tipping:.3g}" if result.interval_tipping else ""
-    yield f"its bounds reach 0 {paint(tipping, 'bad' if result.biased else 'good')}{sooner}"
-    if result.strengths:
-        rows = [[name, f"{strength:.3g}"] for name, strength in result.strengths.items()]
-        yield from columns(["member", "strength if hidden"], rows, paint, left=1)
-    yield from _unsupported(result, paint)
+    for row in result.rows:
+        if row.group:
+            yield "where " + " and ".join(f"{name} is {value}" for name, value in row.group.items())
+        yield from (f"  {line}" if row.group else line for line in _robustness(row, result, paint))
     source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
     yield from _grounds(source, result, paint)
     if result.path:
@@ -209,3 +203,26 @@ def _number(value: float | None) -> str:
 
 def _range(interval: tuple[float, ...] | None) -> str:
     return " to ".join(map(figure, interval)) if interval else "-"
+
+
+def _robustness(row: results.Robustness, result: results.Sensitivity, paint: Paint) -> Iterator[str]:
+    rounding = Rounding.of([row])
+    interval = f", 95% interval {rounding.interval(row)}" if row.interval else ""
+    yield f"with no confounding the difference is {rounding.value(row)}{interval}, at horizon {result.horizon}"
+    tipping = f"at confounding {row.tipping:.3g}" if row.tipping else "at no strength up to a million"
+    sooner = f"; their interval does at {row.interval_tipping:.3g}" if row.interval_tipping else ""
+    yield f"its bounds reach 0 {paint(tipping, 'bad' if result.biased else 'good')}{sooner}"
+    if points := [point for point in row.curve or () if isinstance(point, results.TippingPoint)]:
+        cells = [
+            [
+                str(point.step),
+                rounding.value(point),
+                *(f"{x:.3g}" if x else "-" for x in (point.tipping, point.interval_tipping)),
+            ]
+            for point in points
+        ]
+        yield from columns(["step", "difference", "bounds reach 0 at", "interval at"], cells, paint, left=1)
+    if row.strengths:
+        cells = [[name, f"{strength:.3g}"] for name, strength in row.strengths.items()]
+        yield from columns(["member", "strength if hidden"], cells, paint, left=1)
+    yield from _unsupported(row, paint)

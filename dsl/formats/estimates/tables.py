@@ -24,13 +24,18 @@ def write_csv(result: Estimate, path: Path) -> None:
 
 
 def write_sensitivity(result: Sensitivity, path: Path) -> None:
-    """One line for each strength."""
+    """One line for each subgroup and strength."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["confounding", "lower_bound", "upper_bound", "low", "high"])
-        writer.writerows(
-            [each.confounding, *(each.bounds or ()), *(each.interval or ("", ""))] for each in result.by_strength
+        writer.writerow(
+            [*map(guarded_name, result.rows[0].group), "confounding", "lower_bound", "upper_bound", "low", "high"]
         )
+        for row in result.rows:
+            group = [guarded(value) if isinstance(value, str) else value for value in row.group.values()]
+            writer.writerows(
+                [*group, each.confounding, *(each.bounds or ()), *(each.interval or ("", ""))]
+                for each in row.by_strength
+            )
 
 
 def _cells(result: Estimate, entry: Entry) -> Iterator[tuple[str, object]]:

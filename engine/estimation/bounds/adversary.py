@@ -8,8 +8,6 @@ from typing import Final, Literal, NamedTuple, Protocol
 import numpy as np
 
 from ...arrays import Array, grouped
-from ...errors import Error
-from ...model.terms import quoted
 from ..data.nodes import Node
 from ..data.rewards import RewardRange
 from ..nuisance.models import Models
@@ -26,7 +24,7 @@ _LEAST_SPREAD: Final = 0.2
 """As a share of the mean spread. A fitted spread may come near 0, or pass it."""
 
 
-class Continuation(NamedTuple):
+class Prospect(NamedTuple):
     """What one decision leads to."""
 
     outcomes: Array
@@ -57,15 +55,10 @@ class Adversary(Protocol):
     @property
     def ranges(self) -> Sequence[RewardRange]: ...
 
-    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst: ...
+    def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst: ...
 
 
 def adversary_for(models: Models, strength: float) -> Adversary:
-    if action := next((node.options.actions[0] for node in models.nodes.decisions if node.options.is_continuum), None):
-        raise Error(
-            f"bounds rest on the chance of each action, and `{quoted(action.name)}` is continuous",
-            help="group it into a few levels in the logs, and make those the action",
-        )
     return Unbounded(models) if strength == inf else Bounded(models, strength)
 
 
@@ -79,13 +72,13 @@ class Bounded:
     def __init__(self, models: Models, strength: float) -> None:
         self.models = models
         self.strength = strength
-        self.ranges = models.ranges
+        self.ranges = models.plan.ranges
         self._means, self._spreads, self._shifts = (_Means(models) for _ in range(3))
 
-    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst:
-        outcomes = continuation.outcomes
+    def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst:
+        outcomes = prospect.outcomes
         seen = self._means(node, outcomes)
-        if self.models.method == "tables":
+        if self.models.plan.method == "tables":
             scores = outcomes
             spreads = np.ones(len(outcomes))
             groups = grouped([node.point, node.option], len(outcomes)).ids
@@ -121,14 +114,14 @@ class Unbounded:
     def ranges(self) -> Sequence[RewardRange]:
         return self.anything.ranges
 
-    def worst(self, node: Node, continuation: Continuation, side: Side) -> Worst:
-        seen = self._means(node, continuation.outcomes)
+    def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst:
+        seen = self._means(node, prospect.outcomes)
         following = None
-        unseen = np.full(seen.shape, limit(continuation.limits, side))
+        unseen = np.full(seen.shape, limit(prospect.limits, side))
         if possible := self.anything.outcomes(node):
-            later = np.append(continuation.later, limit(continuation.later_limits, side))
-            ahead = possible.following if len(continuation.later) else np.full(possible.following.shape, -1)
-            totals = continuation.scale * possible.rewards + later[ahead]
+            later = np.append(prospect.later, limit(prospect.later_limits, side))
+            ahead = possible.following if len(prospect.later) else np.full(possible.following.shape, -1)
+            totals = prospect.scale * possible.rewards + later[ahead]
             chosen = (side * totals).argmax(axis=2, keepdims=True)
             unseen = np.take_along_axis(totals, chosen, 2)[:, :, 0]
             following = np.take_along_axis(ahead, chosen, 2)[:, :, 0]

@@ -34,14 +34,16 @@ class Anything:
 
     def __init__(self, models: Models) -> None:
         self.models = models
-        self.stages = models.design.stages
-        self._steps = {models.nodes.number_of(span.stage): span.steps.start for span in reversed(self.stages.spans)}
+        self.stages = models.plan.stages
+        self._steps = {
+            models.plan.nodes.number_of(span.stage): span.steps.start for span in reversed(self.stages.spans)
+        }
         self.outcomes = cache(self._outcomes)
 
     @cached_property
     def ranges(self) -> list[RewardRange]:
         """Values that the logs never show together may pay more or less than any logged reward."""
-        ranges = list(self.models.ranges)
+        ranges = list(self.models.plan.ranges)
         for number, node in self._decisions():
             if outcomes := self.outcomes(node):
                 low, high = ranges[number].going
@@ -54,14 +56,14 @@ class Anything:
         return all(self.outcomes(node) for _, node in self._decisions())
 
     def _decisions(self) -> Iterator[tuple[int, Node]]:
-        nodes = ((number, self.models.nodes.of(number)[0]) for number in self._steps)
+        nodes = ((number, self.models.plan.nodes.of(number)[0]) for number in self._steps)
         return ((number, node) for number, node in nodes if node.options.actions and len(node.rows))
 
     def _outcomes(self, node: Node) -> Outcomes | None:
         stages = self.stages
         k = self._steps[node.number]
-        design = self.models.design
-        if self.models.method != "tables" or design.study.endings or stages.order.final_outcome:
+        plan = self.models.plan
+        if self.models.plan.method != "tables" or plan.study.endings or stages.order.final_outcome:
             return None
         stage, timeline = stages[k], stages.process.timeline
         known = (*node.points.terms, *node.options.actions)
@@ -84,28 +86,28 @@ class Anything:
         if stage.payment:
             values = {leaf: k if isinstance(leaf, Time) else read(leaf) for leaf in inputs_of(stage.payment)}
             try:
-                rewards += evaluate(stage.payment, values, design.vocabulary, "the reward")
+                rewards += evaluate(stage.payment, values, plan.vocabulary, "the reward")
             except Error:
                 return None
         if k < stages.horizon:
-            ahead = self.models.nodes.of(self.models.nodes.number_of(stages[k + 1]))[0].points
+            ahead = self.models.plan.nodes.of(self.models.plan.nodes.number_of(stages[k + 1]))[0].points
             states = [np.broadcast_to(read(term), size) for term in reached]
             following = positions(states, ahead.columns, (size, ahead.size))
         return Outcomes(rewards.reshape(*shape[:2], -1), following.reshape(*shape[:2], -1))
 
     @cached_property
     def _levels(self) -> dict[str, Array]:
-        design = self.models.design
-        if not design.study.logs:
-            return exact_levels(design.template, self.stages, design.study.progress)
+        plan = self.models.plan
+        if not plan.study.logs:
+            return exact_levels(plan.template, self.stages, plan.study.progress)
         return self._logged_levels({term.name: bool(term.index) for term in self.stages.terms()}.items())
 
     def _logged_levels(self, variables: Collection[tuple[str, bool]]) -> dict[str, Array]:
-        design, logs = self.models.design, self.models.design.study.logs
+        plan, logs = self.models.plan, self.models.plan.study.logs
         assert logs
         levels = {name: np.zeros(0) for name, _ in variables}
         for block in logs.blocks(list(levels)):
-            sheet = Sheet(block, design.vocabulary, self.stages.horizon, 0)
+            sheet = Sheet(block, plan.vocabulary, self.stages.horizon, 0)
             steps = range(1, logs.steps + 1)
             for name, is_timed in variables:
                 term = Term.at(name, "t") if is_timed else Term(name)

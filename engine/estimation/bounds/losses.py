@@ -1,4 +1,4 @@
-"""A stage with losses from view, as one node: bounds need the joint law of its reward and its next state.
+"""A stage and its losses from view, as one node: bounds need the joint law of its reward and its next state.
 
 A function f of those is known only for the rows that stay. With W what is logged before a loss,
 m = E[f | s, a, W, stays] and w the inverse chance of staying, each row that meets the loss gets
@@ -8,22 +8,25 @@ m = E[f | s, a, W, stays] and w the inverse chance of staying, each row that mee
 whose mean is that of f if either m or w is right (Robins, Rotnitzky and Zhao 1994).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Array, ratio
+from ...arrays import Array
 from ..data.nodes import OVER, Node
 from ..nuisance.models import Models
 from ..nuisance.protocol import NO_LIMITS, Nuisance
+from ..sweep import Continuation
 from ..targets.targets import Target
+from .adversary import Adversary, Prospect, Side, Worst, limit
 
 
 @dataclass(frozen=True)
 class _Loss:
     node: Node
+    nuisance: Nuisance
     target: Target
     """At the points where some stay."""
     exposed: Array
@@ -35,22 +38,36 @@ class _Loss:
 
 
 @dataclass(frozen=True, eq=False)
-class LossyStage(Node):
+class WholeStage(Node):
     """It has the rows of the stage's decision. Nothing follows one that was lost."""
 
-    models: Models
     losses: Sequence[_Loss]
     is_stranded: Array
     """For each row, whether it was lost with nobody to stand in for it. Its outcome could then be anything."""
     kept: Array
     """The rows that have an outcome: those that stayed or ended, and the stranded."""
 
-    def completed(self, outcomes: Array, nuisance: Callable[[Node], Nuisance]) -> tuple[Array, Array]:
+    def prospect(self, continuation: Continuation, side: Side) -> Prospect:
+        """For a sweep with one estimate."""
+        outcomes = continuation.outcomes(self)[:, 0]
+        outcomes[self.is_stranded] = limit(continuation.limits, side)
+        _, counts, later, limits, later_limits = continuation
+        return Prospect(outcomes, float(counts[0]), later[:, 0], limits, later_limits)
+
+    def worst(self, adversary: Adversary, prospect: Prospect, side: Side) -> Worst:
+        if not self.losses:
+            return adversary.worst(self, prospect, side)
+        worst = adversary.worst(self.complete_cases, prospect._replace(outcomes=prospect.outcomes[self.kept]), side)
+        pseudo_outcomes, ratios, optimism = by_row = np.zeros((3, len(self.rows)))
+        by_row[:, self.kept] = worst.pseudo_outcomes, worst.likelihood_ratio, worst.optimism
+        return worst._replace(pseudo_outcomes=pseudo_outcomes, likelihood_ratio=ratios, optimism=optimism)
+
+    def completed(self, outcomes: Array) -> tuple[Array, Array]:
         """A stand-in for each row's outcome, and the factor by which its weight goes on to the next stage."""
         outcomes = outcomes.copy()
         factors = np.ones(len(outcomes))
         for loss in reversed(self.losses):
-            fit = nuisance(loss.node).fit(outcomes[loss.staying], loss.target, NO_LIMITS)
+            fit = loss.nuisance.fit(outcomes[loss.staying], loss.target, NO_LIMITS)
             weights = np.zeros(len(outcomes))
             weights[loss.staying] = fit.weights(loss.node.mass)
             means = fit.values[loss.point]
@@ -63,39 +80,30 @@ class LossyStage(Node):
         """The kept rows, weighted to stand for all. They choose the worst Q, and any choice still gives a bound."""
         tilt = self.tilt.copy()
         for loss in self.losses:
-            tilt[loss.staying] /= _chances_of_staying(self.models, loss.node)
+            tilt[loss.staying] /= loss.nuisance.propensities()
         columns = self.rows, self.point, self.option, tilt, self.pays, self.following
         kept = (column[self.kept] for column in columns)
         return Node(self.role, self.number, self.tally, self.points, self.options, self.mass, *kept)
 
 
-def as_one_node(models: Models, number: int) -> Node:
-    decision, *nodes = models.nodes.of(number)
-    if not nodes:
-        return decision
+def whole_stage(models: Models, number: int) -> WholeStage:
+    decision, *nodes = models.plan.nodes.of(number)
     following = decision.following
     is_lost, is_stranded = np.zeros((2, len(following)), bool)
     losses = []
     for node in nodes:
         everywhere = Target.as_logged(node)
-        has_stand_in = models.of(node).supports(everywhere.point, everywhere.option)
+        nuisance = models.of(node)
+        has_stand_in = nuisance.supports(everywhere.point, everywhere.option)
         stays = np.isin(decision.rows, node.rows)
         is_exposed = np.append(has_stand_in, False)[following]
         is_lost |= is_exposed & ~stays
         is_stranded |= (following != OVER) & ~is_exposed & ~stays
         exposed = np.flatnonzero(is_exposed)
-        losses.append(_Loss(node, everywhere.only(has_stand_in), exposed, following[exposed], np.flatnonzero(stays)))
+        target = everywhere.only(has_stand_in)
+        losses.append(_Loss(node, nuisance, target, exposed, following[exposed], np.flatnonzero(stays)))
         following = np.full(len(following), OVER)
         following[stays] = node.following
     own = {field.name: getattr(decision, field.name) for field in fields(Node)}
     own |= {"pays": np.ones(len(following), bool), "following": following}
-    return LossyStage(**own, models=models, losses=losses, is_stranded=is_stranded, kept=np.flatnonzero(~is_lost))
-
-
-def _chances_of_staying(models: Models, loss: Node) -> Array:
-    if models.method == "tables":
-        return ratio(np.bincount(loss.point, loss.weights, loss.points.size), loss.mass)[loss.point]
-    from ..nuisance.regression.external import chances_of_being_seen
-
-    classifier = models.design.study.learners.classifier
-    return chances_of_being_seen(classifier, models.features(loss.points), loss, given_action=True)
+    return WholeStage(**own, losses=losses, is_stranded=is_stranded, kept=np.flatnonzero(~is_lost))

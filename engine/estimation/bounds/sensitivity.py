@@ -2,24 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from math import exp, log
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
-from ...model.expressions import Expression
+from ...expressions.vocabulary import Value
 from ...model.mechanisms import Policy
-from ..analysis import estimate
-from ..holdout.judging import unseen_episodes
+from ..analysis import analysis_of, steps_asked
+from ..holdout.judging import judged
 from ..inference.estimate import Bounds, Estimate
-from ..plan.design import Estimand
-from ..plan.preparation import prepare
-from ..plan.subgroups import checked_condition
+from ..nuisance.models import Models
+from ..plan.designing import required_design
+from ..plan.plan import Plan
+from ..plan.planner import plan_for
+from ..plan.subgroups import by_subgroup
 from ..report import Analysis
-from ..study import EstimateOptions, Study
+from ..study import Estimand
 from .adversary import LOWER, UPPER, Side
-from .evaluation import BoundsEvaluator
+from .evaluation import Bounding
 from .strengths import member_strengths
 
 MAX_STRENGTH: Final = 1e6
@@ -27,63 +28,86 @@ _BRACKETS: Final = (2, 4, 16, 256, MAX_STRENGTH)
 _CURVE_POINTS: Final = 13
 
 
+class Tipping(NamedTuple):
+    """The least strength at which a difference may be 0. None if there is none up to `MAX_STRENGTH`."""
+
+    bounds: float | None
+    interval: float | None
+    """Also None if there is no interval."""
+
+
 @dataclass
-class SensitivityReport:
+class Sensitivity:
     unconfounded: Analysis
     """At strength 1."""
-    tipping: float | None
-    """The least strength at which the bounds of the difference hold 0. None if there is none up to `MAX_STRENGTH`."""
-    interval_tipping: float | None
-    """The same for their interval. Also None if there is no interval."""
+    tippings: list[Tipping]
+    """For each step that was asked for."""
     strengths: dict[str, float]
-    curve: dict[float, Bounds]
+    by_strength: dict[float, Bounds]
+    """At the horizon."""
 
 
-def sensitivity(
-    study: Study, policy: Policy, baseline: Policy, options: EstimateOptions, where: Expression | None, with_curve: bool
-) -> SensitivityReport:
-    """Raises `NoValidState` if the graph does not allow it."""
-    policies = (policy, baseline)
-    options = replace(options, confounding=1)
-    (unconfounded,) = estimate(study, policies, options, where).values()
-    is_regression = unconfounded.method == "regression"
-    options = replace(options, state=unconfounded.state, method="regression" if is_regression else "tables")
-    judging = unseen_episodes(study, policies)
-    subgroup = checked_condition(study, where)
-    question = Estimand(study, options, policies, subgroup=subgroup, share=judging.share, stretch=judging.stretch)
-    design, models = prepare(question)
-    evaluator = BoundsEvaluator(design, models, over_time=False, is_mean_of_logs=not question.study.may_lose_episodes)
+def sensitivity(estimand: Estimand, over_time: bool, by_strength: bool) -> dict[tuple[Value, ...], Sensitivity]:
+    """Of the first policy against the second, in each subgroup. Raises `Refused` if the graph does not allow it."""
+    estimand = judged(replace(estimand, options=replace(estimand.options, confounding=1)))
+    design = required_design(estimand)
+    return by_subgroup(estimand, lambda subgroup: _sensitivity(plan_for(design, subgroup), over_time, by_strength))
 
-    def bound(of: Policy, strength: float, side: Side) -> Estimate:
-        if of.rules and strength > 1:
-            return evaluator.bound(of, strength, side)
-        evaluation = unconfounded.evaluations[of.name]
-        return (evaluation.upper if evaluation.upper and side == UPPER else evaluation.curve)[-1]
 
-    @cache
-    def difference(strength: float, side: Side) -> Estimate:
-        return bound(policy, strength, side) - bound(baseline, strength, UPPER if side == LOWER else LOWER)
-
-    # Only the bound that faces 0 can reach it.
-    side: Side = LOWER if difference(1, LOWER).value > 0 else UPPER
-
-    def margin(strength: float) -> float:
-        return -side * difference(strength, side).value
-
-    def interval_margin(strength: float) -> float:
-        interval = difference(strength, side).interval
-        assert interval
-        return interval[0] if side == LOWER else -interval[1]
-
-    has_interval = difference(1, side).interval is not None
+def _sensitivity(plan: Plan, over_time: bool, by_strength: bool) -> Sensitivity:
+    models = Models(plan)
+    bounding = Bounding(models, steps_asked(plan, over_time))
     with models.fitting():
-        tipping = _first_zero(margin, 0.01 if is_regression else 1e-9)
-        interval_tipping = _first_zero(interval_margin, 0.01 if is_regression else 1e-4) if has_interval else None
-        strengths = member_strengths(evaluator.habits)
-        most = max(2, (tipping or 5) ** 1.5, *(1.1 * strength for strength in strengths.values()))
-        grid = np.geomspace(1, most, _CURVE_POINTS).tolist() if with_curve else []
-        curve = {each: Bounds(difference(each, LOWER), difference(each, UPPER)) for each in grid}
-        return SensitivityReport(unconfounded, tipping, interval_tipping, strengths, curve)
+        unconfounded = analysis_of(plan, {each.name: bounding.evaluate(each, 1) for each in plan.policies})
+        differences = [_Difference(bounding, unconfounded, step) for step in bounding.steps]
+        tippings = [difference.tipping() for difference in differences]
+        strengths = member_strengths(bounding.behaviours)
+        most = max(2, (tippings[-1].bounds or 5) ** 1.5, *(1.1 * strength for strength in strengths.values()))
+        grid = np.geomspace(1, most, _CURVE_POINTS).tolist() if by_strength else []
+        bounds = {each: Bounds(differences[-1].at(each, LOWER), differences[-1].at(each, UPPER)) for each in grid}
+        return Sensitivity(unconfounded, tippings, strengths, bounds)
+
+
+class _Difference:
+    """The bounds on what one policy earns more than another, up to a decision."""
+
+    def __init__(self, bounding: Bounding, unconfounded: Analysis, step: int) -> None:
+        self._bounding = bounding
+        self._unconfounded = unconfounded
+        self._step = step
+        self._known: dict[tuple[float, Side], Estimate] = {}
+
+    def at(self, strength: float, side: Side) -> Estimate:
+        if (strength, side) not in self._known:
+            policy, baseline = self._bounding.models.plan.policies
+            other: Side = UPPER if side == LOWER else LOWER
+            self._known[strength, side] = self._bound(policy, strength, side) - self._bound(baseline, strength, other)
+        return self._known[strength, side]
+
+    def tipping(self) -> Tipping:
+        # Only the bound that faces 0 can reach it.
+        side: Side = LOWER if self.at(1, LOWER).value > 0 else UPPER
+
+        def margin(strength: float) -> float:
+            return -side * self.at(strength, side).value
+
+        def interval_margin(strength: float) -> float:
+            interval = self.at(strength, side).interval
+            assert interval
+            return interval[0] if side == LOWER else -interval[1]
+
+        is_rough = self._unconfounded.method == "regression"
+        return Tipping(
+            _first_zero(margin, 0.01 if is_rough else 1e-9),
+            _first_zero(interval_margin, 0.01 if is_rough else 1e-4) if self.at(1, side).interval else None,
+        )
+
+    def _bound(self, policy: Policy, strength: float, side: Side) -> Estimate:
+        if policy.rules and strength > 1:
+            return self._bounding.bound(policy, strength, side, self._step)
+        evaluation = self._unconfounded.evaluations[policy.name]
+        curve = evaluation.upper if evaluation.upper and side == UPPER else evaluation.curve
+        return curve[self._bounding.steps.index(self._step)]
 
 
 def _first_zero(margin: Callable[[float], float], tolerance: float) -> float | None:

@@ -21,16 +21,16 @@ _MOST_STAGES: Final = 5
 _SUREST: Final = 0.999
 
 
-def member_strengths(habits: BehaviourPolicies) -> dict[str, float]:
+def member_strengths(behaviours: BehaviourPolicies) -> dict[str, float]:
     """The strongest first. Over a long horizon, a few decisions stand for the rest."""
-    nodes = (habits.node(node.number) for node in habits.models.nodes.decisions)
+    nodes = (behaviours.node(node.number) for node in behaviours.models.plan.nodes.decisions)
     decisions = [node for node in nodes if node.options.actions and node.points.terms and len(node.rows)]
     spaced = np.unique(np.linspace(0, len(decisions) - 1, min(len(decisions), _MOST_STAGES)).round().astype(int))
     found: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
     for node in (decisions[number] for number in spaced):
-        log_odds = _log_odds(habits[node])
+        log_odds = _log_odds(behaviours.of(node))
         for position, term in enumerate(node.points.terms):
-            hidden = BehaviourPolicy(habits.models, _without(node, position))
+            hidden = BehaviourPolicy(behaviours.models, _without(node, position))
             found[term.plain()].append((np.abs(log_odds - _log_odds(hidden)), node.weights))
     strengths = {}
     for name, parts in found.items():
@@ -39,9 +39,9 @@ def member_strengths(habits: BehaviourPolicies) -> dict[str, float]:
     return dict(sorted(strengths.items(), key=lambda pair: -pair[1]))
 
 
-def _log_odds(habit: BehaviourPolicy) -> Array:
+def _log_odds(behaviour: BehaviourPolicy) -> Array:
     """Of the action that each row took."""
-    chances = np.clip(habit.fit.values[habit.node.point, habit.node.option], 1 - _SUREST, _SUREST)
+    chances = np.clip(behaviour.fit.values[behaviour.node.point, behaviour.node.option], 1 - _SUREST, _SUREST)
     return np.asarray(np.log(chances / (1 - chances)))
 
 

@@ -1,22 +1,21 @@
 """How often a policy takes an action for those who would have taken it anyway, and how often for the others."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from ...arrays import Array, ratio
 from ...errors import Error
-from ...expressions.vocabulary import Vocabulary
-from ...logs.stages import Stages
 from ...model.mechanisms import Policy
 from ...model.terms import quoted
-from ..data.nodes import NO_OPTIONS, Node
+from ..data.nodes import Node
 from ..data.sample import require_room
 from ..nuisance.models import Models
 from ..nuisance.protocol import Fit
 from ..targets.targets import Target, Targets
-from .losses import as_one_node
+from .losses import WholeStage, whole_stage
 
 
 class BehaviourPolicy:
@@ -31,10 +30,10 @@ class BehaviourPolicy:
     def fit(self) -> Fit:
         """A regression of each option's indicator on the state. Its weights are those of the states alone."""
         node, size = self.node, self.node.options.size
-        choosing = replace(node, role="natural action", options=NO_OPTIONS, option=np.zeros(len(node.rows), int))
+        choosing = node.without_options()
         nuisance = self.models.quick(choosing)
         everywhere = Target.as_logged(choosing)
-        if self.models.method == "tables":
+        if self.models.plan.method == "tables":
             everywhere = everywhere.only(nuisance.supports(everywhere.point, everywhere.option))
         is_taken = node.option[:, None] == np.arange(size)
         return nuisance.fit(is_taken.astype(float), everywhere, (np.zeros(size), np.ones(size)))
@@ -47,16 +46,14 @@ class BehaviourPolicy:
         return ratio(shown, shown.sum(axis=1, keepdims=True))
 
 
-class BehaviourPolicies(dict[Node, BehaviourPolicy]):
+class BehaviourPolicies:
     """Each is fitted once, for all policies and strengths."""
 
     def __init__(self, models: Models) -> None:
         self.models = models
-        self.node = cache(partial(as_one_node, models))
+        self.node: Callable[[int], WholeStage] = cache(partial(whole_stage, models))
         """The one node of a stage, by its number."""
-
-    def __missing__(self, node: Node) -> BehaviourPolicy:
-        return self.setdefault(node, BehaviourPolicy(self.models, node))
+        self.of: Callable[[Node], BehaviourPolicy] = cache(partial(BehaviourPolicy, models))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,32 +64,33 @@ class Switches(Target):
     """...where `null` would have taken it,"""
     if_not: Array
     """and where `null` would have taken another."""
-    habit: BehaviourPolicy
+    behaviour: BehaviourPolicy
 
     @cached_property
     def switched(self) -> Array:
         """The chance that the policy takes the option, and `null` would not have."""
-        return np.asarray((1 - self.habit.chances) * self.if_not)
+        return np.asarray((1 - self.behaviour.chances) * self.if_not)
 
     @cached_property
     def unseen_share(self) -> Array:
         """For each row, the share of those given its action whose outcome the logs do not show."""
-        node = self.habit.node
+        node = self.behaviour.node
         rows = node.point, node.option
-        total = self.switched[rows] + self.habit.chances[rows] * self.if_natural[rows]
+        total = self.switched[rows] + self.behaviour.chances[rows] * self.if_natural[rows]
         # Where the policy never takes the action, any share would do. This one keeps a regression smooth.
-        return np.where(total > 0, ratio(self.switched[rows], total), 1 - self.habit.chances[rows])
+        return np.where(total > 0, ratio(self.switched[rows], total), 1 - self.behaviour.chances[rows])
 
 
 class SwitchingTargets(Targets):
     """Each decision is one node, whose outcome is all that follows the action until the next state."""
 
-    def __init__(self, policy: Policy, stages: Stages, habits: BehaviourPolicies, vocabulary: Vocabulary) -> None:
-        super().__init__(policy, stages, habits.models.nodes, vocabulary)
-        self._habits = habits
+    def __init__(self, policy: Policy, behaviours: BehaviourPolicies) -> None:
+        plan = behaviours.models.plan
+        super().__init__(policy, plan.stages, plan.nodes, plan.vocabulary, plan.targets[policy.name].sees_null)
+        self._behaviours = behaviours
 
     def _targets(self, k: int) -> list[tuple[Node, Target]]:
-        node = self._habits.node(self._number(k))
+        node = self._behaviours.node(self.number_at(k))
         if self._memory.is_used(k):
             raise self._reads_too_much("reads an earlier natural action")
         if not (node.options.actions and node.options.size):
@@ -102,11 +100,13 @@ class SwitchingTargets(Targets):
             return [(node, self._leaving(k, node))]
         target = self._target(k, node)
         chances = target.by_option(node)
-        return [(node, Switches(**vars(target), if_natural=chances, if_not=chances, habit=self._habits[node]))]
+        return [
+            (node, Switches(**vars(target), if_natural=chances, if_not=chances, behaviour=self._behaviours.of(node)))
+        ]
 
     def _leaving(self, k: int, node: Node) -> Switches:
         """Asks the policy what it would do for each natural action."""
-        habit = self._habits[node]
+        behaviour = self._behaviours.of(node)
         points = node.points
         size = node.options.size
         if_natural, least, most = (
@@ -123,7 +123,7 @@ class SwitchingTargets(Targets):
         if (most - least > 1e-9).any():
             raise self._reads_too_much("sets an action for some who would have taken another, and not for the rest")
 
-        chances = habit.chances * if_natural + (1 - habit.chances) * most
+        chances = behaviour.chances * if_natural + (1 - behaviour.chances) * most
         unlogged = 1 - chances.sum(axis=1)
         chances = np.column_stack([np.where(unlogged > 1e-9, unlogged, 0), chances])
         point, column = np.nonzero(chances)
@@ -131,7 +131,7 @@ class SwitchingTargets(Targets):
         actions = [np.append(values, np.nan)[option] for values in node.options.columns]
         is_natural = (option < 0) | (most[point, option] == 0)
         columns = point, option, chances[point, column], is_natural
-        return Switches(*columns, actions, if_natural, most, habit, agreement=lambda: [if_natural])
+        return Switches(*columns, actions, if_natural, most, behaviour, agreement=lambda: [if_natural])
 
     def _reads_too_much(self, fault: str) -> Error:
         return Error(

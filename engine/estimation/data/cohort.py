@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Final, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ...logs.sheet import Sheet
 from ...logs.units import FOLDS, Pieces
 from ...model.expressions import Expression, Number, terms_in
 from ...progress import Progress
+
+_KEPT_CELLS: Final = 10_000_000
 
 
 class EmptyCohort(Error):
@@ -28,9 +30,35 @@ class Share(Protocol):
         """By stretch and episode, for the episodes from position `first` on, how much of their weight it has."""
 
 
+class KeptBlocks:
+    """The last reading of small logs, which subgroups, a second method and held-out episodes then share."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._blocks: list[Followed] = []
+
+    def blocks(self, followup: Followup, names: Collection[str]) -> Iterator[Followed]:
+        logs = followup.logs
+        if logs.episodes * logs.steps * len(names) > _KEPT_CELLS:
+            return followup.blocks(names)
+        if (key := (followup.settings, frozenset(names))) != self._key:
+            self._key, self._blocks = key, list(followup.blocks(names))
+        return iter(self._blocks)
+
+
+class LeftOut(NamedTuple):
+    """The weight of the episodes that a value is not about."""
+
+    late: float = 0.0
+    """They enter after step 1, and only lend their transitions."""
+    brief: float = 0.0
+    """They end within the rows that serve as history."""
+
+
 class CohortBlock(NamedTuple):
     followed: Followed
     pieces: Pieces
+    left_out: LeftOut = LeftOut()
 
 
 @dataclass(frozen=True)
@@ -44,6 +72,7 @@ class Cohort:
     stretch: int | None = None
     """The number of decisions in a unit, where that is less than an episode."""
     starts_anywhere: bool = False
+    kept: KeptBlocks = field(default_factory=KeptBlocks)
 
     def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[CohortBlock]:
         """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
@@ -51,12 +80,13 @@ class Cohort:
         first = 0
         is_empty = True
         splits_counts = splits_counts and logs.has_counts and not logs.is_clustered and not self.stretch
-        for followed in self.followup.blocks({*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}):
+        names = {*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}
+        for followed in self.kept.blocks(self.followup, names):
             self.progress(activity, first / logs.episodes)
             batch = self._batch(followed, first, splits_counts)
             first += len(followed.seen)
+            is_empty = is_empty and not len(batch.pieces)
             if len(batch.pieces):
-                is_empty = False
                 yield batch
         if is_empty:
             raise EmptyCohort("no episode meets this condition" if self.subgroup else "no episode is left to use")
@@ -64,7 +94,8 @@ class Cohort:
     def _batch(self, followed: Followed, first: int, splits_counts: bool) -> CohortBlock:
         episodes, stretches = followed.episodes, 1
         is_brief = episodes.lengths <= self.followup.history
-        if not (self.subgroup or self.share or self.stretch or splits_counts or is_brief.any()):
+        is_late = np.zeros(len(is_brief), bool) if episodes.entries is None else episodes.entries > 1
+        if not (self.subgroup or self.share or self.stretch or splits_counts or is_brief.any() or is_late.any()):
             return CohortBlock(followed, Pieces(episodes.ids, episodes.weights, episodes.clusters))
         own = np.ones(len(episodes.ids)) if episodes.weights is None else episodes.weights
         if self.stretch:
@@ -74,6 +105,10 @@ class Cohort:
             weights = self._with_rows(followed, own, weights)
         if self.subgroup:
             weights = weights * self._meets(followed, self.subgroup)
+        sizes = weights.max(axis=0)
+        left_out = LeftOut(
+            0.0 if self.starts_anywhere else float(sizes @ (is_late & ~is_brief)), float(sizes @ is_brief)
+        )
         # A policy takes over a running process only where that outlasts its history.
         kept = np.flatnonzero(weights.any(axis=0) & ~is_brief)
         folds = None
@@ -87,7 +122,8 @@ class Cohort:
         ids = np.tile(followed.episodes.ids, stretches)
         clusters = None if self.stretch else followed.episodes.clusters
         is_plain = episodes.weights is None and not self.stretch
-        return CohortBlock(followed, Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds))
+        pieces = Pieces(ids, None if is_plain else weights.ravel(), clusters, self.stretch, folds)
+        return CohortBlock(followed, pieces, left_out)
 
     def _with_rows(self, followed: Followed, own: Array, weights: Array) -> Array:
         """The weights of the stretches that hold a decision, and of the openings."""

@@ -5,9 +5,9 @@ the action. At a loss it sets only that the episode stays in view, so those who 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from math import floor, log10
 from typing import Final, Literal
 
@@ -94,7 +94,7 @@ class Node:
     point: Array
     option: Array
     tilt: Array
-    """The inverse of the logged propensity, up to a factor. 1 where there is none."""
+    """The inverse of the logged propensity, up to a factor, or a product of those. 1 where there is none."""
     pays: Array
     """Whether the row's reward is paid here."""
     following: Array
@@ -112,6 +112,29 @@ class Node:
     def rewards(self) -> Array:
         return np.asarray(self.tally.rows.rewards[self.rows] * self.pays)
 
+    @cached_property
+    def precedes_reward(self) -> bool:
+        return self.role != "loss" or bool(self.pays.any())
+
+    @property
+    def shows_all(self) -> bool:
+        """Whether nobody who arrives is lost here."""
+        return bool(self.weights.sum() >= (1 - 1e-12) * self.mass.sum())
+
+    def without_options(self) -> "Node":
+        """The same rows, for a model of something that does not depend on the action."""
+        return replace(self, role="natural action", options=NO_OPTIONS, option=np.zeros(len(self.rows), int))
+
+    def keeping(self, actions: Collection[Term]) -> "Node":
+        """With only some of its joint actions. The others are then part of what these lead to."""
+        kept = [n for n, action in enumerate(self.options.actions) if action in actions]
+        coarser, examples = grouped([self.options.columns[n] for n in kept], self.options.size)
+        columns = [self.options.columns[n][examples] for n in kept]
+        options = ActionLevels(tuple(self.options.actions[n] for n in kept), columns, len(examples))
+        natural = self.points.natural
+        points = replace(self.points, natural=None if natural is None else np.append(coarser, -1)[natural])
+        return replace(self, points=points, options=options, option=coarser[self.option])
+
     def add_by_row(self, totals: Array, amounts: Array) -> None:
         """Adds an amount for each of its rows to totals for each row of the tally."""
         totals[slice(None) if len(self.rows) == len(self.tally) else self.rows] += amounts
@@ -121,10 +144,17 @@ NO_OPTIONS: Final = ActionLevels((), [], 1)
 
 
 class Nodes:
-    """The nodes of each stage, linked to those of the stage that follows."""
+    """The nodes of each stage, linked to those of the stage that follows.
 
-    def __init__(self, stages: Sequence[Stage], tallies: Sequence[Tally], reads_between_actions: bool = False) -> None:
-        self._most_options = MANY_LEVELS if reads_between_actions else MAX_REGRESSION_ACTIONS
+    For tables, the points of one state share a number, even if the rows are listed. With `is_quantity`, an action with
+    many levels is read as a point of a range.
+    """
+
+    def __init__(
+        self, stages: Sequence[Stage], tallies: Sequence[Tally], for_tables: bool, is_quantity: bool = False
+    ) -> None:
+        self._for_tables = for_tables
+        self._most_options = MANY_LEVELS if is_quantity else MAX_REGRESSION_ACTIONS
         self.stages = stages
         self.tallies = tallies
         self._options: dict[tuple[Term, ...], ActionLevels] = {}
@@ -141,8 +171,31 @@ class Nodes:
             self._number_options(actions, numbers)
         for decision, numbers in by_decision.items():
             self._number_points(decision, numbers, leading_to[decision])
-        self.of = cache(self._nodes)
-        self.with_natural_action = cache(self._with_natural_action)
+        self._numbers = {stage: number for number, stage in enumerate(stages)}
+        self._built: dict[tuple[int, bool], list[Node]] = {}
+        self._seeing: dict[Node, list[Node]] = {}
+
+    def of(self, number: int) -> list[Node]:
+        """Those of one tally, in order. Each row is weighted by the inverse of its logged propensity."""
+        return self._kept(number, is_tilted=self.tallies[number].rows.propensities is not None)
+
+    def untilted(self, number: int) -> list[Node]:
+        """With the rows as they were logged, which shows what `null` does."""
+        return self._kept(number, is_tilted=False)
+
+    def with_natural_action(self, nodes: list[Node]) -> list[Node]:
+        """For a policy that reads the natural action, or leaves something to it: the logs' own is drawn first."""
+        if nodes[0] not in self._seeing:
+            self._seeing[nodes[0]] = [*self._seeing_natural_action(nodes[0]), *nodes[1:]]
+        return self._seeing[nodes[0]]
+
+    def point_of(self, number: int) -> Array:
+        """For each row of a tally, its point at the decision."""
+        return self._point[number]
+
+    def reached_by(self, number: int) -> Array:
+        """For each row of a tally, its point at the next decision, or `OVER`."""
+        return self._reached.get(number, np.full(len(self.tallies[number]), OVER))
 
     @property
     def by_stage(self) -> Iterator[list[Node]]:
@@ -154,7 +207,7 @@ class Nodes:
         return (nodes[0] for nodes in self.by_stage)
 
     def number_of(self, stage: Stage) -> int:
-        return self.stages.index(stage)
+        return self._numbers[stage]
 
     def following_size(self, number: int) -> int:
         """The number of points of the decision that follows a stage."""
@@ -175,7 +228,7 @@ class Nodes:
         option = np.full(len(acted), -1)
         option[acted] = ids
         options = ActionLevels(actions, [column[examples] for column in columns], len(examples))
-        if self.tallies[numbers[0]].origins and len(actions) == 1:
+        if not self._for_tables and len(actions) == 1:
             count = sum(self.tallies[number].counts.sum() for number in numbers)
             is_range = options.size > self._most_options or is_continuous(options.columns[0], count)
             options = replace(options, is_continuum=is_range)
@@ -206,23 +259,36 @@ class Nodes:
             placed[ids[: sum(map(len, own))]] = np.concatenate(values)
             return placed
 
+        states = [by_point(same) for same in zip(*(tally.rows.states for tally in own), strict=True)]
+        natural = by_point([self._option[number] for number in numbers])
+        if self._for_tables:
+            self._points[decision] = Points(decision.members, states, size, grouped(states, size).ids, natural)
+            return
         carried = dict.fromkeys(term for tally in own for term in tally.rows.carried)
         self._points[decision] = Points(
             decision.members,
-            [by_point(same) for same in zip(*(tally.rows.states for tally in own), strict=True)],
+            states,
             size,
             np.arange(size),
-            by_point([self._option[number] for number in numbers]),
+            natural,
             by_point([tally.origins.folds for tally in own if tally.origins]),
             [by_point([t.rows.carried.get(term, np.zeros(len(t), bool)) for t in own]) for term in carried],
         )
 
-    def _nodes(self, number: int) -> list[Node]:
+    def _kept(self, number: int, is_tilted: bool) -> list[Node]:
+        if (number, is_tilted) not in self._built:
+            ones = np.ones(len(self.tallies[number]))
+            inverse = _tilts(self.tallies[number], self._option[number]) if is_tilted else ones
+            self._built[number, is_tilted] = self.weighted(number, ones, inverse)
+        return self._built[number, is_tilted]
+
+    def weighted(self, number: int, arriving: Array, inverse: Array) -> list[Node]:
+        """With each row's weight multiplied by `arriving` as it comes to the decision, and by `inverse` as it acts."""
         stage, tally, option = self.stages[number], self.tallies[number], self._option[number]
         seen = tally.rows.seen
         options = self._options[stage.decision.actions]
-        tilt = _tilts(tally, option)
-        arrives = _used(stage, tally)
+        tilt = arriving * inverse
+        arrives = _used(stage, tally) & (arriving > 0)
         is_paid = arrives & (seen >= Seen.REWARD)
 
         def at_risk(interim: Interim, among: Array) -> Array:
@@ -233,7 +299,9 @@ class Nodes:
         known: Mapping[Term, Array] = dict(zip(stage.before_reward.terms, tally.rows.before_reward, strict=True))
         acted = arrives & (seen > Seen.STATE)
         exposed = at_risk(stage.before_reward, acted)
-        if (exposed & ~is_paid).any() and (known or tally.rows.keeps_law or not np.array_equal(exposed, acted)):
+        # Otherwise the decision's own model can be fitted to those who stay.
+        needs_own_node = known or tally.rows.keeps_law or tally.rows.propensities is not None or options.actions[1:]
+        if (exposed & ~is_paid).any() and (needs_own_node or not np.array_equal(exposed, acted)):
             links = [(arrives, acted, {}), (exposed, exposed & is_paid, known)]
         last_to_pay = len(links) - 1
         if stage.after_reward and (is_paid & (seen == Seen.REWARD)).any():
@@ -242,13 +310,13 @@ class Nodes:
             links.append((exposed, exposed & (seen > Seen.REWARD), known))
 
         nodes = []
-        following = self._reached.get(number, np.full(len(tally), OVER))
+        following = self.reached_by(number)
         for position, (exposed, is_seen, known) in reversed(list(enumerate(links))):
             points, point = self._points[stage.decision], self._point[number]
             if position:
                 points, point = _refined(points, point, option, exposed, known)
             rows = np.flatnonzero(is_seen)
-            mass = np.bincount(point[exposed], (tally.weights * (tilt if position else 1))[exposed], points.size)
+            mass = np.bincount(point[exposed], (tally.weights * (tilt if position else arriving))[exposed], points.size)
             pays = np.full(len(rows), position == last_to_pay) | ((position < last_to_pay) & (following[rows] == OVER))
             role: Literal["decision", "loss"] = "loss" if position else "decision"
             columns = point[rows], option[rows], tilt[rows], pays, following[rows]
@@ -256,31 +324,26 @@ class Nodes:
             following = np.where(exposed, point, OVER)
         return nodes[::-1]
 
-    def _with_natural_action(self, number: int) -> list[Node]:
-        """For a policy that reads the natural action, or leaves something to it: the logs' own is drawn first."""
-        decision, *losses = self.of(number)
-        tally = decision.tally
-        option = self._option[number]
-        point = self._point[number]
-        points = decision.points
+    def _seeing_natural_action(self, decision: Node) -> list[Node]:
+        number, tally, points = decision.number, decision.tally, decision.points
+        option, point = self._option[number], self._point[number]
         if points.natural is not None and (points.natural >= 0).all():
-            return self.of(number)
+            return [decision]
         has_acted = option >= 0
         if points.natural is None:
             points, cell = _refined(points, point, option, has_acted, {})
             mass = np.bincount(cell[has_acted], tally.weights[has_acted], points.size)
             seeing = replace(decision, points=points, mass=mass, point=cell[decision.rows])
+            tilt = np.ones(len(tally))
         else:
             cell = point
-            seeing = replace(decision, mass=decision.mass * (points.natural >= 0))
-        rows = np.flatnonzero(has_acted & _used(self.stages[number], tally))
-        columns = point[rows], np.zeros(len(rows), int), np.ones(len(rows)), np.zeros(len(rows), bool), cell[rows]
+            seeing = replace(decision, points=replace(points), mass=decision.mass * (points.natural >= 0))
+            # Rows that are listed each have a point, whose mass tells what they were weighted by.
+            tilt = ratio(decision.mass[point], tally.weights)
+        rows = np.flatnonzero(has_acted & _used(self.stages[number], tally) & (tilt > 0))
+        columns = point[rows], np.zeros(len(rows), int), tilt[rows], np.zeros(len(rows), bool), cell[rows]
         plain = replace(decision.points, natural=None)
-        return [
-            Node("natural action", number, tally, plain, NO_OPTIONS, decision.mass, rows, *columns),
-            seeing,
-            *losses,
-        ]
+        return [Node("natural action", number, tally, plain, NO_OPTIONS, decision.mass, rows, *columns), seeing]
 
 
 def is_continuous(values: Array, count: float) -> bool:
@@ -327,8 +390,8 @@ def _refined(
 ) -> tuple[Points, Array]:
     """The points of some rows once their action and these variables are known too, and the new point of each row."""
     rows = np.flatnonzero(among)
-    state = grouped([point[rows], *(c[rows] for c in known.values() if points.folds is None)], len(rows)).ids
-    ids, examples = grouped([state, option[rows]], len(rows))
+    state = grouped([points.state[point[rows]], *(c[rows] for c in known.values() if points.folds is None)], len(rows))
+    ids, examples = grouped([point[rows], state.ids, option[rows]], len(rows))
     refined = np.full(len(point), OVER)
     refined[rows] = ids
     rows, earlier = rows[examples], point[rows[examples]]
@@ -336,7 +399,7 @@ def _refined(
         (*points.terms, *known),
         [*(column[earlier] for column in points.columns), *(column[rows] for column in known.values())],
         len(rows),
-        state[examples],
+        state.ids[examples],
         option[rows],
         None if points.folds is None else points.folds[earlier],
         [column[earlier] for column in points.carried],

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import add
 from typing import Final, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,8 +17,8 @@ from ...logs.transitions import Grid, Reader
 from ...logs.units import Pieces, assign_folds
 from ..inference.estimate import Estimate
 from ..inference.influence import influence_by_unit, may_be_uneven
-from ..thresholds import FEWEST_FOR_REGRESSION, MAX_NUMBERS, MAX_TRANSITIONS
-from .cohort import Cohort, CohortBlock
+from ..thresholds import MAX_NUMBERS, MAX_TRANSITIONS
+from .cohort import Cohort, CohortBlock, LeftOut
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 
 KEPT_BYTES: Final = 500_000_000
@@ -50,6 +51,10 @@ class Part(NamedTuple):
     lookup: Array | slice | None = None
     """The place of each row of `tally` in the sample's."""
 
+    @property
+    def size(self) -> int:
+        return len(self.tally) if isinstance(self.rows, slice) else len(self.rows)
+
     def spread(self, values: Array, transitions: slice = slice(None)) -> Array:
         """From a value for each row of the sample's tally, to one for each of these transitions."""
         own = values[self.lookup]
@@ -65,6 +70,7 @@ class TalliedBlock:
     parts: list[Part]
     notes: set[str]
     ignored: int
+    left_out: LeftOut
 
     def scores(self, scores: Mapping[int, Score], rewards: Mapping[int, Array]) -> Array:
         """Their sums by piece. `rewards` are those of the sample's tallies."""
@@ -102,9 +108,14 @@ class Sample:
         self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
         self.notes: set[str] = set()
         self.ignored_rows = 0
+        self.left_out = LeftOut()
         self.curve_steps = 1
         self.episodes = 0.0
         """Their total weight."""
+        self.pieces = 0
+        """How many distinct episodes, or stretches, have some weight."""
+        self.numbers = 0
+        """About how many it takes to list their rows."""
         self._squared_weights = 0.0
         self._blocks: list[TalliedBlock] | None = [] if is_revisited or not merges else None
         self.tallies: list[Tally] = self._counted() if merges else self._listed()
@@ -184,12 +195,15 @@ class Sample:
         batches = self.cohort.batches(self.reader.names, "reading", splits_counts=not self.merges)
         for block in map_chunks(self._read, batches, self.cohort.executor):
             weights = block.pieces.weights
+            self.pieces += len(block.pieces) if weights is None else int(np.count_nonzero(weights))
+            self.numbers += sum(part.size * (len(part.tally.rows.states) + 8) for part in block.parts)
             if block.pieces.stretch and weights is not None:
                 weights = weights.reshape(-1, block.parts[0].grid.episodes).max(axis=0)
             self.episodes += len(block.pieces) if weights is None else float(weights.sum())
             self._squared_weights += len(block.pieces) if weights is None else float(np.square(weights).sum())
             self.notes |= block.notes
             self.ignored_rows += block.ignored
+            self.left_out = LeftOut(*map(add, self.left_out, block.left_out))
             yield block
 
     def _counted(self) -> list[Tally]:
@@ -211,15 +225,11 @@ class Sample:
         return [each.whole() for each in running]
 
     def _listed(self) -> list[Tally]:
-        blocks, numbers = [], 0
+        blocks = []
         for block in self._blocks_read():
             blocks.append(block)
-            numbers += sum(len(part.tally) * (len(part.tally.rows.states) + 8) for part in block.parts)
-            require_room(numbers)
+            require_room(self.numbers)
         pieces = [block.pieces for block in blocks]
-        used = sum(len(each) if each.weights is None else np.count_nonzero(each.weights) for each in pieces)
-        if max(used, self.episodes) < FEWEST_FOR_REGRESSION:
-            raise Error(f"regression needs at least {FEWEST_FOR_REGRESSION} episodes, and has {used}", help="log more")
         folds = assign_folds(pieces)
         first = 0
         parts: dict[int, list[Tally]] = defaultdict(list)
@@ -237,10 +247,14 @@ class Sample:
 
 def require_room(numbers: int) -> None:
     if numbers > MAX_NUMBERS:
-        raise Error(
-            f"this holds the logs in memory, and would take more than {MAX_NUMBERS:,} numbers",
-            help="load a sample of the episodes; or group the state into levels, and tables will stream them all",
-        )
+        raise too_large()
+
+
+def too_large() -> Error:
+    return Error(
+        f"this holds the logs in memory, and would take more than {MAX_NUMBERS:,} numbers",
+        help="load a sample of the episodes; or add `by tables`, which streams them all if the state has few levels",
+    )
 
 
 def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool, batch: CohortBlock) -> TalliedBlock:
@@ -259,7 +273,7 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
             weights = np.ones(len(rows)) if weights is None else weights
             tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
             parts.append(Part(number, grid, tally, slice(None), None))
-    return TalliedBlock(pieces, parts, reading.notes, reading.ignored)
+    return TalliedBlock(pieces, parts, reading.notes, reading.ignored, batch.left_out)
 
 
 def _compact(rewards: Array) -> Array:

@@ -7,23 +7,23 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import NamedTuple
 
+from ...model.mechanisms import Policy
 from ..data.sample import Sample
 from ..inference.estimate import Estimate
-from ..sequential import SequentialRegression
+from ..ledger import Ledger
+from ..nuisance.models import Models
 
 
 @dataclass
 class Evidence:
     """A policy's fitted values and weights, and the logs that they come from."""
 
+    policy: Policy
+    models: Models
     sample: Sample
-    recursion: SequentialRegression
+    ledger: Ledger
     curve: list[Estimate]
     """The doubly robust estimate of what is earned up to each step that was asked for."""
-    has_whole_episodes: bool
-    """Whether each episode of the logs runs from the first decision, and could reach the last."""
-    knows_behaviour: bool
-    """Whether the chance of an episode's actions is a product of chances that the nodes have."""
     notes: list[str] = field(default_factory=list)
 
 

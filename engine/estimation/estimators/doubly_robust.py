@@ -12,31 +12,31 @@ import numpy as np
 from ...arrays import ratio
 from ..data.sample import Sample
 from ..inference.estimate import Estimate, Margins
-from ..sequential import SequentialRegression
+from ..ledger import Ledger
 from . import Estimator
 
 
-def doubly_robust(sample: Sample, recursion: SequentialRegression) -> list[Estimate]:
-    """One for each column of the recursion."""
-    values = np.clip(recursion.plug_in + recursion.correction, *recursion.limits)
-    estimates = sample.with_uneven_units(sample.estimates(values, recursion.scores), recursion.weight_scores())
-    effective = _effective_units(sample, recursion)
+def doubly_robust(sample: Sample, ledger: Ledger) -> list[Estimate]:
+    """One for each column of the ledger."""
+    values = np.clip(ledger.plug_in + ledger.correction, *ledger.limits)
+    estimates = sample.with_uneven_units(sample.estimates(values, ledger.scores), ledger.weight_scores())
+    effective = _effective_units(sample, ledger)
     return [
         replace(
             estimate,
-            unshown_variance=Margins(*[float(recursion.unshown_variance[n])] * 2),
-            unsupported=min(1.0, float(recursion.unsupported[n])),
-            doubt=Margins(*recursion.doubt[:, n].tolist()),
-            limits=(float(recursion.limits[0][n]), float(recursion.limits[1][n])),
+            unshown_variance=Margins(*[float(ledger.unshown_variance[n])] * 2),
+            unsupported=min(1.0, float(ledger.unsupported[n])),
+            doubt=Margins(*ledger.doubt[:, n].tolist()),
+            limits=(float(ledger.limits[0][n]), float(ledger.limits[1][n])),
         ).allowing_for_rare_events(effective)
         for n, estimate in enumerate(estimates)
     ]
 
 
-def _effective_units(sample: Sample, recursion: SequentialRegression) -> float:
+def _effective_units(sample: Sample, ledger: Ledger) -> float:
     """Kish's number, at the stage whose rewards rest on the fewest."""
     sizes = [np.inf]
-    for number, score in recursion.scores.items():
+    for number, score in ledger.scores.items():
         tally = sample.tallies[number]
         shares = np.abs(score.slope[:, -1]) * tally.weights
         if (

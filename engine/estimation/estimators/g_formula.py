@@ -9,7 +9,8 @@ from . import Estimator, Evidence
 
 def g_formula(evidence: Evidence) -> Estimate:
     """Tables leave no residual to correct. By regression it has no interval, since it is only as right as Q is."""
-    return evidence.curve[-1] if evidence.sample.merges else Estimate(float(evidence.recursion.plug_in[-1]))
+    is_table = evidence.models.plan.method == "tables"
+    return evidence.curve[-1] if is_table else Estimate(float(evidence.ledger.plug_in[-1]))
 
 
 ESTIMATOR = Estimator("g-formula", 1, g_formula)

@@ -7,16 +7,22 @@ G is an episode's discounted total.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, ratio
 from ...logs.transitions import Seen
+from ..data.nodes import Node
 from ..data.sample import TalliedBlock
 from ..inference.estimate import Estimate
 from ..inference.weights import WeightSummary
+from ..nuisance.protocol import NO_LIMITS, Nuisance
+from ..plan.weighting import why_weights_mislead
 from ..targets.memory import RememberingNode
+from ..targets.products import inverse_propensities
+from ..targets.visits import Visit
 from ..thresholds import FEWEST_EFFECTIVE, LEAST_MEAN_WEIGHT
 from . import Estimator, Evidence
 
@@ -25,16 +31,16 @@ _Ratios = Mapping[int, Sequence[tuple[range, Array]]]
 
 
 def importance_sampling(evidence: Evidence) -> Estimate | None:
-    if not evidence.knows_behaviour:
-        evidence.notes.append(
-            "importance sampling is left out: the logs' choices depend on a past that the state forgets"
-        )
-    if not (evidence.knows_behaviour and evidence.has_whole_episodes and (ratios := _log_ratios(evidence))):
+    plan = evidence.models.plan
+    if why := why_weights_mislead(plan):
+        evidence.notes.append(f"importance sampling is left out: {why}")
+        return None
+    if not (plan.has_whole_episodes and (ratios := _log_ratios(evidence))):
         return None
     sample = evidence.sample
     weights = WeightSummary()
     centre = evidence.curve[-1].value
-    measure = partial(_weighted, ratios, evidence.recursion.discount, sample.reader.horizon, centre)
+    measure = partial(_weighted, ratios, plan.discount, sample.reader.horizon, centre)
     mean_weight, mean_gain = sample.means(measure, lambda pieces, values: weights.add(pieces, values[:, 0]))
     # The mean weight should be 1. Far below that, the logs lack whole kinds of episode that the policy would have.
     if not weights.effective or not mean_weight.interval or mean_weight.interval[1] < LEAST_MEAN_WEIGHT:
@@ -48,33 +54,62 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
 def _log_ratios(evidence: Evidence) -> _Ratios | None:
     sample, horizon = evidence.sample, evidence.sample.reader.horizon
     products: dict[tuple[int, range], Array] = {}
-    for visit in evidence.recursion.visits:
+    for visit, stay in evidence.ledger.stays.items():
         node = visit.node
         stage = sample.stages[visit.node.number]
         seen = visit.node.tally.rows.seen
-        assert visit.ratios is not None
         if isinstance(node, RememberingNode) or node.options.is_continuum:
             return None  # An episode's weight is then no product of chances over its rows.
-        if node.role == "decision" and len(node.rows) < np.count_nonzero(
-            (seen >= Seen.REWARD) & (node.tally.weights > 0)
-        ):
+        if node.role == "decision" and stage.following == stage.decision and _skips_rows(node):
             return None  # The regression did without the last step.
-        if not visit.precedes_reward and stage.following == stage.decision:
+        if not node.precedes_reward and stage.following == stage.decision:
             # Pooled steps take the end of the logs for a loss, which it is not for a whole episode.
             order = sample.cohort.followup.order
-            if order.at_end == "censored" or (order.censored and order.losses(visit.steps[0]).after_reward):
+            if order.at_end == "censored" or (order.censored and order.losses(stay.steps[0]).after_reward):
                 return None
             continue
-        first, last = visit.steps[0], visit.steps[-1]
+        if (factors := _ratios(visit, evidence)) is None:
+            return None
+        first, last = stay.steps[0], stay.steps[-1]
         # After the last decision nothing is lost.
         runs = [(range(first, min(last + 1, horizon)), Seen.END), (range(horizon, last + 1), Seen.REWARD)]
         for steps, enough in (run for run in runs if run[0]):
             product = products.setdefault((node.number, steps), (seen >= enough).astype(float))
-            product[node.rows] *= np.maximum(visit.ratios, 0)
+            product[node.rows] *= factors
     ratios = defaultdict(list)
     for (number, steps), product in products.items():
         ratios[number].append((steps, np.log(product, out=np.full(len(product), -np.inf), where=product > 0)))
     return ratios
+
+
+def _skips_rows(node: Node) -> bool:
+    return len(node.rows) < int(np.count_nonzero((node.tally.rows.seen >= Seen.REWARD) & (node.tally.weights > 0)))
+
+
+def _ratios(visit: Visit, evidence: Evidence) -> Array | None:
+    """For each row, the policy's chance of it over the logs'. None where no model of the logs' choices gives that."""
+    node, target, models = visit.node, visit.target, evidence.models
+    if node.role != "decision" or not node.options.actions:
+        return _inverse_chances_of_showing(node, visit.nuisance)
+    reads_natural = bool(evidence.policy.natural_terms)
+    if node.tally.rows.propensities is not None and not reads_natural:
+        inverse = inverse_propensities(models.plan.nodes, node, target, models.quick)
+        acting = models.plan.nodes.untilted(node.number)[0].without_options()
+        if node.points is acting.points:  # Otherwise a node of the natural action stands for those who took none.
+            inverse[acting.rows] *= _inverse_chances_of_showing(acting, models.quick(acting))
+        return np.asarray(target.at_rows(node) * inverse[node.rows])
+    if models.plan.method == "tables":
+        return visit.nuisance.fit(np.zeros((len(node.rows), 1)), visit.supported, NO_LIMITS).weights(node.mass)
+    if not (reads_natural or target.is_natural.any()):
+        return ratio(target.at_rows(node), visit.nuisance.propensities())
+    if not target.is_natural.all():
+        return None
+    staying = replace(node, role="loss")
+    return _inverse_chances_of_showing(staying, models.quick(staying))
+
+
+def _inverse_chances_of_showing(node: Node, nuisance: Nuisance) -> Array:
+    return np.ones(len(node.rows)) if node.shows_all else ratio(1, nuisance.propensities())
 
 
 def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: TalliedBlock) -> Array:

@@ -20,7 +20,7 @@ from ...walks.search import Budget
 from ..data.sample import require_room
 from ..inference.estimate import Estimate
 from ..inference.influence import influence_by_unit, may_be_uneven
-from ..plan.method_choice import continuous_among
+from ..plan.summary import continuous_among
 from ..thresholds import SLIGHT_TABLE
 from .derivatives import Slopes, TableKey
 

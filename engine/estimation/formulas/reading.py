@@ -77,7 +77,7 @@ def _history(formulas: Iterable[sympy.Expr]) -> int:
 
 def _whole_episodes(cohort: Cohort, names: Collection[str]) -> Iterator[tuple[Episodes, Pieces]]:
     horizon = cohort.followup.horizon
-    for followed, pieces in cohort.batches(names, "reading"):
+    for followed, pieces, _ in cohort.batches(names, "reading"):
         if (is_short := followed.seen < horizon).any():
             first = int(is_short.argmax())
             episode = f"episode {pieces.ids[first]}"

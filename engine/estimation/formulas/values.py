@@ -31,8 +31,8 @@ from ...walks.search import Budget
 from ..data.cohort import EmptyCohort
 from ..data.sample import require_room
 from ..inference.estimate import Interval
-from ..plan.design import Estimand
 from ..report import Analysis, why_no_interval
+from ..study import Estimand
 from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
 from .plug_in import LinearisedMean, PlugIn, Query, computing
@@ -41,24 +41,28 @@ from .reading import as_logged, law_for, require_start
 _IDENTIFIED: Final = "the value is identified"
 
 
-def by_formula(question: Estimand, over_time: bool) -> Analysis | None:
-    """None if some policy's value is not identified."""
-    study, subgroup = question.study, question.subgroup
+def is_identified(estimand: Estimand) -> bool:
+    template = as_logged(estimand.study, estimand.study.template)
+    return _identified(template, estimand.policies or (), estimand.selecting) is not None
+
+
+def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None) -> Analysis:
+    study = estimand.study
     template = as_logged(study, study.template)
-    policies = question.policies or ()
+    policies = estimand.policies or ()
     horizon = template.horizon
     assert horizon
-    if (values := _identified(template, policies, subgroup)) is None:
-        return None
-    if question.options.method == "regression":
+    values = _identified(template, policies, subgroup)
+    assert values is not None
+    if estimand.options.method == "regression":
         raise Error(f"{_IDENTIFIED}, though by no state, and regression needs one", help="leave out `by regression`")
     with computing(_IDENTIFIED):
         formulas = _formulas(values) or []
     require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup)))
     with computing(_IDENTIFIED + (" if no episode ends early" if study.endings else "")) as budget:
-        if question.stretch:
+        if estimand.stretch:
             raise Error("its formula needs whole episodes, and only stretches of these were held out")
-        law = law_for(study, template, formulas, budget, horizon, question.share)
+        law = law_for(study, template, formulas, budget, horizon, estimand.share)
     episodes = law.weight(subgroup) if isinstance(law, EmpiricalLaw) else None
     if episodes == 0:
         raise EmptyCohort("no episode meets this condition")
@@ -68,15 +72,15 @@ def by_formula(question: Estimand, over_time: bool) -> Analysis | None:
         with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
             plug_in = PlugIn(law, budget, horizon, template.action_names, choice_of(value.policy, value.timeline, law))
-            evaluations[value.policy.name] = plug_in.evaluation(value.gains(plug_in, steps), question.options.limit)
+            evaluations[value.policy.name] = plug_in.evaluation(value.gains(plug_in, steps), estimand.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
             message = f"the policy `{quoted(value.policy.name)}` breaks `allow` at decision {broken_at}"
             raise Error(message, help="let the policy choose another action there")
-    notes = study.notes
+    notes = [*study.notes, *(reason.text for reason in estimand.reasons)]
     for name, evaluation in evaluations.items():
         notes += why_no_interval(f"the value of {name}", evaluation.curve[-1])
-    return Analysis(evaluations, "formula", State("S"), horizon, episodes, notes)
+    return Analysis(evaluations, "formula", State("S"), horizon, episodes, notes, estimand.is_flattering)
 
 
 def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:

@@ -1,29 +1,25 @@
 """Which episodes may judge a learned policy: none that it was learned from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ...arrays import Array
 from ...model.mechanisms import Policy
 from ..data.cohort import Share
-from ..study import Study
+from ..study import Estimand, Reason, Study
 from .format_1 import SplitByPosition, fingerprint, was_split
 from .split import Provenance, Roster
 
 
 @dataclass
-class Judging:
+class _Judging:
     shares: list[Share] = field(default_factory=list)
     stretch: int | None = None
     notes: list[str] = field(default_factory=list)
     is_flattering: bool = False
     """Whether some training episodes cannot be kept out."""
-
-    @property
-    def share(self) -> Share | None:
-        return self if self.shares else None
 
     def weights(self, first: int, weights: Array, stretches: int) -> Array:
         """What every one of the policies held out."""
@@ -38,8 +34,20 @@ class Judging:
         self.notes.append(f"{policy.name} was learned from {why}: judge it on other logs")
 
 
-def unseen_episodes(study: Study, policies: Sequence[Policy]) -> Judging:
-    judging = Judging()
+def judged(estimand: Estimand) -> Estimand:
+    """The same question, put to the episodes that none of its policies was learned from."""
+    judging = _unseen_episodes(estimand.study, estimand.policies or ())
+    return replace(
+        estimand,
+        share=judging if judging.shares else None,
+        stretch=judging.stretch,
+        reasons=tuple(Reason("population", note, is_note=True) for note in judging.notes),
+        is_flattering=judging.is_flattering,
+    )
+
+
+def _unseen_episodes(study: Study, policies: Sequence[Policy]) -> _Judging:
+    judging = _Judging()
     logs = study.logs
     template = study.template
     for policy in policies:

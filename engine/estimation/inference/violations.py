@@ -1,13 +1,14 @@
 """Names the states and actions that a policy reaches, and whose outcome the logs do not show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, grouped
 from ...expressions.vocabulary import Value, Vocabulary
-from ..sequential import Visit
+from ..ledger import Stay
+from ..targets.visits import Visit
 from .estimate import Interval
 
 
@@ -20,21 +21,21 @@ class PositivityViolation(NamedTuple):
     action: dict[str, Value | Interval]
 
 
-def positivity_violations(visits: Sequence[Visit], vocabulary: Vocabulary, limit: int) -> list[PositivityViolation]:
+def positivity_violations(stays: Mapping[Visit, Stay], vocabulary: Vocabulary, limit: int) -> list[PositivityViolation]:
     """The likeliest first, each summed over the decisions that share its table."""
     found: dict[object, PositivityViolation] = {}
-    for visit in (visit for visit in visits if visit.missing is not None):
-        for violation in _violations(visit, vocabulary, limit):
+    for visit in (visit for visit in stays if visit.missing is not None):
+        for violation in _violations(visit, stays[visit], vocabulary, limit):
             key = visit.node.number, *violation.state.items(), *violation.action.items()
             earlier = found.get(key)
             found[key] = earlier._replace(chance=earlier.chance + violation.chance) if earlier else violation
     return sorted(found.values(), key=lambda violation: -violation.chance)[:limit]
 
 
-def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[PositivityViolation]:
+def _violations(visit: Visit, stay: Stay, vocabulary: Vocabulary, limit: int) -> Iterator[PositivityViolation]:
     points = visit.node.points
     target = visit.target.only(~visit.is_supported)
-    chances = np.asarray(visit.occupancy)[target.point] * target.chance
+    chances = stay.occupancy[target.point] * target.chance
     # Rows of a regression are gathered by their action, and by the variables that are the same in many of them.
     texts = [
         column for term, column in zip(points.terms, points.columns, strict=True) if term.name in vocabulary.categories
@@ -64,7 +65,7 @@ def _violations(visit: Visit, vocabulary: Vocabulary, limit: int) -> Iterator[Po
             if not np.isnan(own[examples[number]])
             and (extent := _extent(term.name, own[group == number], vocabulary)) is not None
         }
-        yield PositivityViolation(float(totals[number]), max(1, visit.steps[0]), state, action)
+        yield PositivityViolation(float(totals[number]), max(1, stay.steps[0]), state, action)
 
 
 def _extent(name: str, codes: Array, vocabulary: Vocabulary) -> Value | Interval | None:

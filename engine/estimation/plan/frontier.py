@@ -13,7 +13,7 @@ from ...model.order import Order
 from ...model.terms import Step, Term
 from ...walks.graph import reachable
 from ..thresholds import MAX_STATE_BY_STEP
-from .validity import Requirements
+from .requirements import Requirements
 
 
 class Frontier:
@@ -32,8 +32,10 @@ class Frontier:
         for edge in template.model.edges:
             if edge.arrow == "->" and edge.pairings and template.numbers[edge.target.name] not in self._set:
                 parents[template.numbers[edge.target.name]].add(template.numbers[edge.source.name])
-        ends = {term.name for term in (*problem.state.terms, *terms_in(template.model.reward or Number(0)))}
-        ends -= template.model.params.keys()
+        read = (*problem.state.terms, *terms_in(template.model.reward or Number(0)))
+        read = tuple(term for term in read if term.name not in template.model.params)
+        self._numbered = {vertex for term in read if term.is_fixed for vertex in self.process.timeline.select(term)}
+        ends = {term.name for term in read}
         ends.update(*(condition.names for condition in self.order.conditions))
         self._relevant = set(
             reachable({*map(template.numbers.__getitem__, ends), *template.actions}, parents.__getitem__)
@@ -61,14 +63,14 @@ class Frontier:
             )
 
     def _members(self, k: int, first: int) -> list[int]:
-        timeline, template = self.process.timeline, self.template
+        timeline = self.process.timeline
         steps = range(max(first, timeline.first_named), k + 1)
         variables = sorted(filter(timeline.is_observed, self._relevant))
         vertices = {vertex for variable in variables for vertex in timeline.copies(variable, steps)}
         vertices.update(
             vertex
             for variable in variables
-            for vertex in timeline.copies(variable, range(1, 1 + min(k, template.extent.head)))
+            for vertex in timeline.copies(variable, range(1, 1 + min(k, self.extent.head)))
         )
         return [v for v in sorted(vertices) if timeline.known(v) <= k and self._matters(v, k)]
 
@@ -107,6 +109,6 @@ class Frontier:
         if k is None or named.step is None or template.numbers[named.name] not in template.periodic:
             return named.term
         later = min(self.horizon, named.step + self.extent.reach + 1)
-        if 0 < named.step <= template.extent.head and self._matters(vertex, later):
+        if vertex in self._numbered or (0 < named.step <= template.extent.head and self._matters(vertex, later)):
             return named.term
         return Term.at(named.name, "t", named.step - k)

@@ -11,7 +11,7 @@ from ...model.mechanisms import Policy
 from ...model.model import State
 from ...model.terms import Step
 from ...policies.rules import Rules
-from .validity import Adjustment, Informative, Invalid, Requirements
+from .requirements import Adjustment, Informative, Invalid, Requirements
 
 
 def require_start(

@@ -1,6 +1,8 @@
 """The conditions of `where` and `for each`. They read only what is known before the first decision."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,31 +14,40 @@ from ...model.expressions import Expression, Operation, literal, terms_in
 from ...model.mechanisms import with_params
 from ...model.terms import Term
 from ...model.unrolling import unroll
-from ..study import Study
+from ..data.cohort import EmptyCohort
+from ..study import Estimand, Study
 from ..thresholds import MAX_SUBGROUPS
 
+Found = TypeVar("Found")
 
-def subgroups(
-    study: Study, where: Expression | None, for_each: Sequence[Term]
-) -> Iterator[tuple[tuple[Value, ...], Expression | None]]:
-    """Each one's values of the variables of `for_each`, in sorted order, and its whole condition."""
-    where = checked_condition(study, where)
-    for term in for_each:
-        _require_known_at_the_start(study, term)
+
+def by_subgroup(estimand: Estimand, work: Callable[[Expression | None], Found]) -> dict[tuple[Value, ...], Found]:
+    """What `work` gives for each one's whole condition, by its values of the variables of `for each`, in order."""
+    where, for_each = estimand.where, estimand.for_each
     if not for_each:
-        yield (), where
-        return
-    for values in _combinations(study, for_each):
+        return {(): work(where)}
+    found = {}
+    for values in _combinations(estimand.study, for_each):
         tests = [Operation("==", (term, literal(value))) for term, value in zip(for_each, values, strict=True)]
-        yield values, Operation("and", (*tests, where or literal(1)))
+        try:
+            found[values] = work(Operation("and", (*tests, where or literal(1))))
+        except EmptyCohort:
+            continue
+        except Error as error:
+            group = " and ".join(f"{term} is {value!r}" for term, value in zip(for_each, values, strict=True))
+            error.message = f"where {group}, {error.message}"
+            raise
+    if not found:
+        raise EmptyCohort("no episode meets this condition")
+    return found
 
 
-def checked_condition(study: Study, where: Expression | None) -> Expression | None:
-    """A `where`, with the values of its params."""
-    where = where and with_params(where, study.template.model.params)
-    for term in terms_in(where) if where else ():
-        _require_known_at_the_start(study, term)
-    return where
+def among(estimand: Estimand, where: Expression | None, for_each: Sequence[Term] = ()) -> Estimand:
+    """The same question within these subgroups, with the values of their params."""
+    where = where and with_params(where, estimand.study.template.model.params)
+    for term in (*(terms_in(where) if where else ()), *for_each):
+        _require_known_at_the_start(estimand.study, term)
+    return replace(estimand, where=where, for_each=tuple(for_each))
 
 
 def _require_known_at_the_start(study: Study, term: Term) -> None:

@@ -1,13 +1,15 @@
 """What the policy that is being valued does at a node's points."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, grouped
+from ...criteria.joint import split_of
+from ...criteria.splits import ByRules
 from ...errors import Error
 from ...expressions.draws import NotFinite
 from ...expressions.vocabulary import Vocabulary
@@ -59,6 +61,13 @@ class Target:
             return self.is_natural
         return np.asarray(self.is_natural | (self.option == node.points.natural[self.point]))
 
+    def at_rows(self, node: Node) -> Array:
+        """Its chance of taking each row's option, at the row's point."""
+        columns = [np.concatenate(pair) for pair in ((self.point, node.point), (self.option, node.option))]
+        cell, examples = grouped(columns, len(columns[0]))
+        own = len(self.point)
+        return np.asarray(np.bincount(cell[:own], self.chance, len(examples))[cell[own:]])
+
     def by_option(self, node: Node) -> Array:
         """Its chances, by point and logged option."""
         chances = np.zeros((node.points.size, node.options.size))
@@ -68,21 +77,25 @@ class Target:
 
 
 class Targets:
-    """A policy at each decision."""
+    """A policy at each decision. `sees_null` says whether the state shows what `null` does where a table has no row."""
 
-    def __init__(self, policy: Policy, stages: Stages, nodes: Nodes, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, policy: Policy, stages: Stages, nodes: Nodes, vocabulary: Vocabulary, sees_null: bool = True
+    ) -> None:
         self.stages = stages
+        self.nodes = nodes
         self.vocabulary = vocabulary.extended(rule.expression for rule in policy.rules)
         self.rules = Rules(policy, stages.order.timeline.template, stages.horizon)
-        self._nodes = nodes
-        self.sees_null = True
-        """Whether the state shows what `null` would do where a table has no row."""
-        numbers = {stage: number for number, stage in enumerate(nodes.stages)}
-        self._numbers = {span.steps.start: numbers[span.stage] for span in stages.spans}
+        self.sees_null = sees_null
+        self._numbers = {span.steps.start: nodes.number_of(span.stage) for span in stages.spans}
         self._spans = list(self._numbers)
         changes = {k + after for k in self.rules.numbered_steps for after in (0, 1)}
         self._memory = Memory(policy, stages.process.timeline, nodes)
         changes |= self._memory.changes(self._spans)
+        read = (term for rule in policy.rules for term in terms_in(rule.expression))
+        if numbered := [term.index.last.offset for term in read if term.index and term.is_fixed]:
+            # A state may hold such a term by its lag, which is another member at each step.
+            changes.update(range(min(numbered), max(numbered) + stages.depth + 2))
         every = range(stages.horizon + 1) if self.rules.reads_time else ()
         self._starts = sorted(k for k in {*self._spans, *changes, *every} if 0 <= k <= stages.horizon)
         self._known: dict[int, list[tuple[Node, Target]]] = {}
@@ -95,6 +108,10 @@ class Targets:
             self._known[start] = self._targets(start)
         return self._known[start]
 
+    def distinct(self) -> Iterator[tuple[Node, Target]]:
+        """Each node, with each target that it has at some decision."""
+        return (pair for k in self._starts for pair in self.at(k))
+
     @cached_property
     def lacks_rows(self) -> bool:
         """Whether a table may have no row for some logged state."""
@@ -102,30 +119,44 @@ class Targets:
             return False
         if self.rules.policy.natural_terms:
             return True  # Its state is `natural`, so it costs nothing to allow for that.
-        return any(self._lacks_row(k, self._nodes.of(self._number(k))[0]) for k in self._starts)
+        return any(self._lacks_row(k, self.nodes.of(self.number_at(k))[0]) for k in self._starts)
 
     def _lacks_row(self, k: int, node: Node) -> bool:
         tables = [term.name for term in node.options.actions if isinstance(self.rules.at(term.name, k), Table)]
         chosen = self._choices(k, node).actions if tables else {}
         return any(np.isnan(chosen.get(name, 0)).any() for name in tables)
 
-    def _number(self, k: int) -> int:
+    def number_at(self, k: int) -> int:
         return self._numbers[self._spans[bisect_right(self._spans, k) - 1]]
 
     def _targets(self, k: int) -> list[tuple[Node, Target]]:
-        nodes = self._nodes.of(self._number(k))
+        nodes = self._nodes_of(self.number_at(k))
         rules = self._rules_at(k, nodes[0]).values()
         is_listed = any(isinstance(rule, Table) for rule in rules)
         needs_natural = any(map(_needs_natural, rules))
         remembers = self._memory.is_used(k)
         if needs_natural or remembers or (is_listed and self.sees_null and self.lacks_rows):
-            nodes = self._nodes.with_natural_action(self._number(k))
+            nodes = self.nodes.with_natural_action(nodes)
         if remembers:
             nodes = self._memory.added_to(nodes, k)
+        elif any(rules) and not all(rules):
+            nodes = [self._without_followers(k, node) if node.role == "decision" else node for node in nodes]
         return [
             (node, self._target(k, node) if node.role == "decision" and any(rules) else self._logged(node))
             for node in nodes
         ]
+
+    def _nodes_of(self, number: int) -> list[Node]:
+        """Inverse propensities would hide what `null` does with an action that the policy never sets."""
+        is_set = {rule.target.name for rule in self.rules.policy.rules}
+        sets_all = is_set.issuperset(self.stages.order.timeline.template.action_names)
+        return self.nodes.of(number) if sets_all else self.nodes.untilted(number)
+
+    def _without_followers(self, k: int, node: Node) -> Node:
+        """A joint action that is left to `null`, and follows one that is set, is part of what that leads to."""
+        followers = split_of(ByRules(self.stages.order.timeline, self.rules.policy), k).following
+        kept = [action for action in node.options.actions if action.name not in followers]
+        return node.keeping(kept) if followers else node
 
     def _logged(self, node: Node) -> Target:
         if node not in self._as_logged:

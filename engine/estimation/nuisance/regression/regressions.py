@@ -9,18 +9,14 @@ from ..protocol import Nuisance
 from .continuum import Continuum
 from .features import Features
 from .nuisance import Regression
-from .trajectory import TrajectoryWeighted
 
 
 class Regressions:
     """`texts` are the variables whose values are names, and not quantities."""
 
-    def __init__(
-        self, nodes: Nodes, texts: Collection[str], learners: Learners, executor: Executor | None, products: bool
-    ) -> None:
+    def __init__(self, nodes: Nodes, texts: Collection[str], learners: Learners, executor: Executor | None) -> None:
         self._texts = frozenset(texts)
         self._learners = learners
-        self._kind = TrajectoryWeighted if products else Regression
         self._features: dict[Points, Features] = {}
         self._fitted: dict[Node, Regression | Continuum] = {}
 
@@ -30,7 +26,7 @@ class Regressions:
             if node.options.is_continuum:
                 self._fitted[node] = Continuum(node, self._texts, self._learners)
             else:
-                self._fitted[node] = self._kind(node, self.features(node.points), self._learners)
+                self._fitted[node] = Regression(node, self.features(node.points), self._learners)
         return self._fitted[node].anew(not is_quick)
 
     def features(self, points: Points) -> Features:

@@ -1,5 +1,6 @@
 """What an estimate needs of the graph: `check sharp` among the episodes under way, and more for each design."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,20 +8,22 @@ from typing import NamedTuple
 from ...criteria.censoring import Censoring, Interims
 from ...criteria.checks import Checker, Finding
 from ...criteria.conditions import CRITERIA, NATURAL, SHARP, TRANSIENT, natural_habit
-from ...criteria.process import Problem, Process
+from ...criteria.joint import JointSplit, split_of
+from ...criteria.pooling import pooled_steps
+from ...criteria.process import Problem
 from ...criteria.selection import Selection
-from ...criteria.splits import follows_a_set_action
+from ...criteria.splits import ByRules, follows_a_set_action
+from ...criteria.swig import Under
 from ...horizons.claim import Failure
 from ...identification.gaps import causal_order, shows_null
 from ...identification.policies import PolicyQuery, state_covers
 from ...model.endings import Ending
-from ...model.expressions import Expression, Number, Table, Time, leaves
+from ...model.expressions import Expression, Number, Table, Time, leaves, terms_in
 from ...model.mechanisms import NULL, Policy
 from ...model.model import State
 from ...model.template import Template
 from ...walks.graph import reachable
-from ...walks.kinds import CONNECTING
-from ...walks.search import Question, shortest_walk
+from ...walks.search import shortest_walk
 
 
 class Adjustment(NamedTuple):
@@ -28,9 +31,9 @@ class Adjustment(NamedTuple):
 
     state: State
     interims: Interims = Interims()
-    pools: bool = False
-    """Whether the steps may share their rows."""
-    needs_trajectories: bool = False
+    pooled: range = range(0)
+    """The decisions that may share their rows."""
+    needs_products: bool = False
     """Whether the value rests on products of logged propensities, and not on the state."""
 
 
@@ -74,6 +77,8 @@ class Requirements:
     """Those whose value the state must give. None is whichever one a learner will choose."""
     hidden: frozenset[str] = frozenset()
     """Observed variables that the logs do not have."""
+    hidden_by_losses: frozenset[str] = frozenset()
+    """Those that they lack where an episode is lost."""
     subgroup: Expression | None = None
     unlogged_steps: frozenset[int] | None = None
     """With logged propensities, the decisions at which some are blank."""
@@ -107,62 +112,78 @@ class Requirements:
         """Those that read natural values."""
         return [policy for policy in self.policies or () if policy.natural_terms]
 
-    def adjustment(self, state: State) -> Adjustment | Flaw:
-        problem = Problem(self.selection.template, self.selection.held_with(state))
-        if self.for_bounds:
-            return self._bounding(state, problem)
-        pools = self.may_pool and self._selection_is_forgettable(state)
-        # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
-        is_causal = pools or self.policies != (NULL,)
-        needs_trajectories = False
-        if self.natural_policies:
-            if flaw := self._natural_flaw(state, problem):
-                return flaw
-        elif not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
-            if self.unlogged_steps is None or not self._has_known_chances(problem):
-                return self._invalid(state, finding)
-            needs_trajectories = not self._is_transient(problem)
-        for policy in self.partial_policies if not (needs_trajectories or self.natural_policies) else ():
-            if (policy.rules or pools) and not self._covers(state, policy):
-                return Uncovered(policy)
-        adjustment = Adjustment(state, pools=pools and not needs_trajectories, needs_trajectories=needs_trajectories)
-        return self._with_losses(adjustment, problem)
+    @property
+    def needs_null(self) -> bool:
+        """Whether the logs must lend their actions as natural ones."""
+        return bool(self.partial_policies or self.natural_policies)
 
     @property
     def may_pool(self) -> bool:
         model = self.template.model
-        expressions = (model.reward or Number(0), *(ending.condition or Number(0) for ending in self.endings))
+        conditions = [ending.condition for ending in self.endings if ending.condition]
         if self.for_bounds and self.endings:
             return False  # The last logged step shows the episodes that end, and no next state for the others.
-        return model.stationary and not any(Time() in leaves(expression) for expression in expressions)
+        if any(term.index and not term.moves for condition in conditions for term in terms_in(condition)):
+            return False
+        return model.stationary and not any(Time() in leaves(each) for each in (model.reward or Number(0), *conditions))
 
-    def follows_state(self, state: State) -> bool:
-        """Whether the logged actions depend on earlier states and actions only through this state.
+    def adjustment(self, state: State) -> Adjustment | Flaw:
+        """Each loan of rows is checked in turn: the logs for the policy, stayers for the lost, one step for another."""
+        problem = Problem(self.selection.template, self.selection.held_with(state))
+        found = self._bounding(state, problem) if self.for_bounds else self._identifying(state, problem)
+        if not isinstance(found, Adjustment):
+            return found
+        if isinstance(interims := self._interims(problem, found.needs_products), Failure):
+            return Informative(self.selection.in_own_words(interims))
+        found = found._replace(interims=interims)
+        if not self.may_pool or found.needs_products:
+            return found
+        if self.for_bounds and not Checker(problem).condition(natural_habit).holds:
+            return found  # The chance of each action would depend on a past that differs from step to step.
+        return found._replace(pooled=self.pooled(found, self.needs_null or self.for_bounds))
 
-        Only then is a product of P(action | state) the chance of an episode's actions.
-        """
-        return Checker(Problem(self.template, state)).condition(_habit).holds
+    def pooled(self, adjustment: Adjustment, with_null: bool) -> range:
+        return pooled_steps(self.selection, adjustment.state, frozenset().union(*adjustment.interims), with_null)
+
+    def also_serves_null(self, adjustment: Adjustment) -> bool:
+        own = replace(self, policies=(NULL,), for_bounds=False, unlogged_steps=None).adjustment(adjustment.state)
+        if not isinstance(own, Adjustment) or not all(map(frozenset.issubset, own.interims, adjustment.interims)):
+            return False
+        return lies_within(adjustment.pooled, own.pooled)
+
+    def _identifying(self, state: State, problem: Problem) -> Adjustment | Flaw:
+        if self.natural_policies:
+            return self._natural_flaw(state, problem) or Adjustment(state)
+        # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
+        is_causal = self.may_pool or self.policies != (NULL,)
+        if not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
+            if self.unlogged_steps is None or not self._has_known_chances(problem):
+                return self._invalid(state, finding)
+            if not self._is_transient(problem):
+                return Adjustment(state, needs_products=True)
+        for policy in self.partial_policies:
+            if (policy.rules or self.may_pool) and not self._covers(state, policy):
+                return Uncovered(policy)
+        return Adjustment(state)
 
     def _bounding(self, state: State, problem: Problem) -> Adjustment | Flaw:
-        """To leave a decision to `null`, or to pool the steps, the state must also show what `null` does."""
+        """To leave a decision to `null`, the state must also show what `null` does."""
         checker = Checker(problem)
         if not (finding := checker.criteria(TRANSIENT)).holds:
             return self._invalid(state, finding)
-        habit = checker.condition(natural_habit)
         leaving = [policy for policy in (*self.partial_policies, *self.natural_policies) if policy.rules]
-        if not habit.holds and (leaving or self.policies is None):
+        if (leaving or self.policies is None) and not (habit := checker.condition(natural_habit)).holds:
             assert habit.failure
             habit = replace(habit, failure=self.selection.in_own_words(habit.failure))
             return Uncovered(leaving[0] if leaving else NULL, habit)
-        pools = self.may_pool and habit.holds and not self.selection.has_history
-        return self._with_losses(Adjustment(state, pools=pools), problem)
+        return Adjustment(state)
 
-    def _with_losses(self, adjustment: Adjustment, problem: Problem) -> Adjustment | Informative:
-        needs_null = bool(self.partial_policies or self.natural_policies)
-        interims = Censoring(self.selection, problem, self.hidden, needs_null, self.for_bounds).interims()
-        if isinstance(interims, Failure):
-            return Informative(self.selection.in_own_words(interims))
-        return adjustment._replace(interims=interims)
+    def _interims(self, problem: Problem, needs_products: bool) -> Interims | Failure:
+        subjects: Sequence[State | Policy] = [problem.state] if self.policies is None else self.policies
+        under = [Under(problem.template, each) for each in subjects] if needs_products else []
+        needs_null = self.needs_null or self.for_bounds
+        hidden = self.hidden | self.hidden_by_losses
+        return Censoring(self.selection, problem, hidden, needs_null, self.for_bounds, under).interims()
 
     def _natural_flaw(self, state: State, problem: Problem) -> Flaw | None:
         """A `natural` state serves every policy. Logged propensities cannot stand in for it."""
@@ -183,24 +204,27 @@ class Requirements:
         """Whether the logged law of the actions, given the state, is also what `null` does under this policy."""
         template = self.selection.template
         held = self.selection.held_with(state)
-        plan, problem = PolicyQuery(template, policy), Problem(template, held)
+        asked, problem = PolicyQuery(template, policy), Problem(template, held)
+        problem.extent |= asked.problem.extent
         if self.fills_tables and policy.has_tables:
             # One joint action that is left to `null` may follow another that is set. Only whole rows avoid that.
             keys = {(rule.step, _listed_states(rule.expression)) for rule in policy.rules}
             if len(keys) > len({rule.step for rule in policy.rules}) and _has_chained_actions(problem):
                 return False
         elif policy.rules and template.actions[1:]:
-            return state_covers(template, policy, held, self.horizon)
-        problem.extent |= plan.problem.extent
-        order = causal_order(plan)
-        return order is not None and shows_null(plan, problem, order)
+            splits = self._joint_splits(policy)
+            if not any(split.following for split in splits):
+                return state_covers(template, policy, held, self.horizon)
+            orders = {(*split.leading, *split.chosen, *split.following) for split in splits if split.following}
+            is_tangled = any(split.is_tangled for split in splits)
+            return not is_tangled and all(shows_null(asked, problem, order, with_gaps=False) for order in orders)
+        order = causal_order(asked)
+        return order is not None and shows_null(asked, problem, order)
 
-    def _selection_is_forgettable(self, state: State) -> bool:
-        """With a hidden frailty the survivors change from step to step, so a valid state is not enough to pool."""
-        if not self.selection.has_history:
-            return True
-        problem = Problem(self.selection.template, self.selection.held_with(state, only_latest=True))
-        return Checker(problem).criterion("natural" if self.natural_policies else "sharp memoryless").holds
+    def _joint_splits(self, policy: Policy) -> set[JointSplit]:
+        problem = PolicyQuery(self.template, policy).problem
+        rules = ByRules(problem.at(self.horizon).timeline, policy)
+        return {split_of(rules, k) for k in problem.extent.special_steps(self.horizon)}
 
     def _invalid(self, state: State, finding: Finding) -> Invalid:
         criteria = TRANSIENT if self.for_bounds else SHARP
@@ -214,6 +238,9 @@ class Requirements:
         """Whether each decision has logged propensities, or else reads only the state, so that they can be fitted."""
         if not Checker(problem).criterion("nested").holds:
             return False
+        splits = (split for policy in self.partial_policies for split in self._joint_splits(policy))
+        if any(split.chosen and (split.leading or split.following) for split in splits):
+            return False  # The chance of a whole joint action does not tell that of a part.
         process = problem.at(self.horizon)
         margin = problem.extent.margin
         steps = sorted(self.unlogged_steps or ())
@@ -240,6 +267,5 @@ def _has_chained_actions(problem: Problem) -> bool:
     return any(timeline.is_action(vertex) for each in followers for vertex in each)
 
 
-def _habit(process: Process, t: int) -> Question:
-    state, ceiling = process.state(t), process.ceiling(t)
-    return Question(process.timeline, CONNECTING, process.actions(t), process.forgotten(t), state, ceiling=ceiling)
+def lies_within(steps: range, others: range) -> bool:
+    return not steps or (steps[0] in others and steps[-1] in others)

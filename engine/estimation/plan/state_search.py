@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,25 +12,28 @@ from ...identification.policies import PolicyQuery
 from ...model.expressions import Number, terms_in
 from ...model.model import State
 from ...model.template import Template
+from ...model.terms import Term
+from ...model.unrolling import unroll
 from ...search.slots import Slots
 from ...search.states import Wish, any_state
 from .frontier import Frontier
-from .validity import Adjustment, Flaw, Requirements, Uncovered
+from .requirements import Adjustment, Flaw, Informative, Requirements, Uncovered
 
 Goal = Literal["sufficient", "sharp"]
 """A sufficient state loses nothing, and holds the predictors that cut the variance. A sharp one may be smaller."""
 
 
-class NoValidState(Error):
-    def __init__(self, search: "StateSearch", state: State | None, flaw: Flaw | None) -> None:
-        """`state` is the one that was given, or else the first that was tried."""
-        super().__init__("no valid state was found")
-        self.requirements = search.requirements
-        self.required = search.required
-        self.state = state
-        self.flaw = flaw
-        self.was_given = False
-        self.better: State | None = None
+@dataclass(frozen=True)
+class Refusal:
+    """No state was found that the graph allows."""
+
+    requirements: Requirements
+    required: State
+    state: State | None
+    """The one that was given, or else the first that was tried."""
+    flaw: Flaw | None
+    was_given: bool = False
+    better: State | None = None
 
 
 class StateSearch:
@@ -40,37 +43,50 @@ class StateSearch:
         self.requirements = requirements
         self.required = required
 
-    def first(self, goal: Goal) -> Adjustment:
-        """Products of propensities are the last resort."""
+    def first(self, goal: Goal) -> Adjustment | Refusal:
+        """Where a loan fails the state is enlarged. Products of propensities are the last resort."""
         tried: dict[State, Adjustment | Flaw] = {}
-        for state in self._candidates(goal):
-            state = replace(self.requirements.selection.without(state), name=self.required.name)
+        for state in map(self._own, self._candidates(goal)):
             if state not in tried:
                 tried[state] = found = self.requirements.adjustment(state)
-                if isinstance(found, Adjustment) and not found.needs_trajectories:
-                    return found
+                if isinstance(found, Adjustment) and not found.needs_products:
+                    return self._pooling(found)
         for found in tried.values():
             if isinstance(found, Adjustment):
                 return found
         misses = ((state, flaw) for state, flaw in tried.items() if not isinstance(flaw, Adjustment))
-        raise NoValidState(self, *next(misses, (None, None)))
+        return Refusal(self.requirements, self.required, *next(misses, (None, None)))
 
-    def given(self, state: State) -> Adjustment:
+    def given(self, state: State) -> Adjustment | Refusal:
         """The state itself or, if it only fails to show what `null` would do, a larger one."""
         if isinstance(found := self.requirements.adjustment(state), Adjustment):
             return found
-        is_too_small = isinstance(found, Uncovered)
-        refusal = NoValidState(self, state, found)
-        refusal.was_given = True
-        with suppress(NoValidState):
-            required = state.joined(self.required) if is_too_small else replace(self.required, name=state.name)
-            better = StateSearch(self.requirements, required).first("sharp")
-            if is_too_small:
-                return better
-            refusal.better = better.state
-        raise refusal
+        is_too_small = isinstance(found, Uncovered) or self._serves_but_for_null(state, found)
+        required = state.joined(self.required) if is_too_small else replace(self.required, name=state.name)
+        other = StateSearch(self.requirements, required).first("sharp")
+        if isinstance(other, Adjustment) and is_too_small:
+            return other
+        better = other.state if isinstance(other, Adjustment) else None
+        return Refusal(self.requirements, self.required, state, found, was_given=True, better=better)
+
+    def _serves_but_for_null(self, state: State, flaw: Flaw) -> bool:
+        if not (isinstance(flaw, Informative) and self.requirements.needs_null):
+            return False
+        return isinstance(replace(self.requirements, policies=None).adjustment(state), Adjustment)
+
+    def _pooling(self, found: Adjustment) -> Adjustment:
+        """If no steps are alike given this state, they may be given the state of parents."""
+        if self.requirements.may_pool and not found.pooled:
+            for state in map(self._own, self._frontier(shows_null=self.requirements.needs_null)):
+                if isinstance(larger := self.requirements.adjustment(state), Adjustment) and larger.pooled:
+                    return larger
+        return found
+
+    def _own(self, state: State) -> State:
+        return replace(self.requirements.selection.without(state), name=self.required.name)
 
     def _candidates(self, goal: Goal) -> Iterator[State]:
+        """A way of finding states that does not apply to this graph, or passes its limits, gives none."""
         selection, template = self.requirements.selection, self._template
         # With no hidden cause the parents are enough, and finding them needs no search.
         is_plain = not template.latents and not any(edge.arrow == "<->" for edge in template.model.edges)
@@ -90,6 +106,9 @@ class StateSearch:
                     yield from any_state(Slots(template), Wish(each, required=required)).states
         yield from self._frontier(shows_null=False)
         yield from self._frontier(shows_null=True)
+        if self.requirements.needs_null and (causes := causes_of_actions(template)):
+            with suppress(Error):
+                yield from any_state(Slots(template), Wish(goals[0], required=self.required.holding(causes))).states
         # A minimal one comes last, since it counts even the logged confounders among the hidden ones.
         for required in (self.required, *with_latest) if self.requirements.for_bounds else ():
             with suppress(Error):
@@ -110,3 +129,14 @@ class StateSearch:
             for state in frontier.states():
                 Problem(self._template, state)
                 yield state
+
+
+def causes_of_actions(template: Template) -> list[Term]:
+    """The observed parents of an ordinary decision's actions, as it sees them."""
+    k = template.extent.margin
+    timeline = unroll(template, 2 * k)
+    actions = timeline.actions(k)
+    parents = {parent for action in actions for parent in timeline.neighbours(action, "<-")}.difference(actions)
+    named = map(template.vertex, filter(timeline.is_observed, sorted(parents)))
+    is_recent = range(k - template.extent.lag, k + 1).__contains__
+    return [Term.at(v.name, "t", v.step - k) if v.step and is_recent(v.step) else v.term for v in named]

@@ -1,0 +1,46 @@
+"""Sweeps through a policy's visits, with one kind of backup."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from math import ceil, log
+from typing import Final
+
+from ..data.nodes import Node
+from ..data.rewards import RewardRange
+from ..ledger import Ledger
+from ..nuisance.protocol import Nuisance
+from ..plan.plan import Plan
+from ..sweep import Backed, Backup, Continuation, Course, sweep
+from ..targets.targets import Target, Targets
+from ..targets.visits import Visit
+
+_NEGLIGIBLE: Final = 1e-18
+"""Rewards that are discounted to less than this share cannot change a 64-bit number."""
+
+
+def sweep_policy(
+    plan: Plan,
+    targets: Targets,
+    nuisance: Callable[[Node], Nuisance],
+    backup: Callable[[Visit, Continuation], Backed],
+    steps: Sequence[int],
+    ranges: Sequence[RewardRange],
+) -> Ledger:
+    """Of what is earned up to each of `steps`. `ranges` has one for each tally."""
+    discount = plan.discount
+    last = steps[-1]
+    if discount < 1:
+        last = min(last, ceil(log(_NEGLIGIBLE * (1 - discount)) / log(discount or 1e-300)) + 1)
+    nuisance = cache(nuisance)
+
+    @cache
+    def backup_for(node: Node, target: Target) -> Backup:
+        return partial(backup, Visit(node, target, nuisance(node)))
+
+    def backups(k: int) -> list[Backup]:
+        # Nothing follows the last reward, so a loss after it hides nothing.
+        return [backup_for(node, target) for node, target in targets.at(k) if node.precedes_reward or k < last]
+
+    course = Course(backups, lambda k: ranges[plan.number_at(k)], last, steps, discount, plan.study.progress)
+    points = max(node.points.size for k in {1, last} for node, _ in targets.at(k))
+    return sweep(course, targets.at(0)[0][0].mass, points)

@@ -1,0 +1,190 @@
+"""Whether states recur often enough for tables, and actions often enough for any estimate."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import Final
+
+import numpy as np
+
+from ...arrays import Array, grouped, positions, ratio
+from ...errors import Error
+from ...model.terms import quoted
+from .. import thresholds
+from ..data.nodes import Node, Nodes, has_fractions, is_continuous
+from ..data.sample import Sample, too_large
+from ..targets.targets import Target
+from ..thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
+from .plan import Design, Plan
+
+_INTO_LEVELS: Final = "group it into a few levels in the logs, and make those the action"
+
+
+def shortfall_of_tables(plan: Plan) -> str | None:
+    """Why they will not do."""
+    nodes, texts = plan.nodes, plan.vocabulary.categories
+    if is_off_the_grid(plan):
+        return "a policy chooses values between the logged ones"
+    if _continuous_action(nodes):
+        return "the action hardly ever repeats"
+    if any(policy.has_tables for policy in plan.policies):
+        return None
+    if _are_tables_thin(nodes, texts) or _has_thin_range(nodes, texts):
+        return "many decisions lie in cells that the logs rarely show"
+    if plan.predictors and any(_is_split_too_finely(plan, node) for node in chain.from_iterable(nodes.by_stage)):
+        return "the predictors split the tables too finely"
+    has_measurement = any(any(_measurements(node, texts)) for node in chain.from_iterable(nodes.by_stage))
+    if has_measurement and any(_lacks_cells(node, target) for _, node, target in _decisions(plan)):
+        return "the tables lack some values of a measurement"
+    return None
+
+
+def regression_obstacle(design: Design, sample: Sample | None) -> Error | None:
+    """With no sample, only what is known before the logs are read."""
+    if design.stages.horizon > (most := thresholds.MAX_REGRESSION_STEPS):
+        return Error(f"regression can follow at most {most:,} decisions", help="choose a shorter `horizon`")
+    if sample and max(sample.pieces, sample.episodes) < (fewest := thresholds.FEWEST_FOR_REGRESSION):
+        message = f"regression needs at least {fewest} episodes, and has {sample.pieces}"
+        return Error(message, help="log more; or add `by tables`, if the states recur")
+    return too_large() if sample and sample.numbers > thresholds.MAX_NUMBERS else None
+
+
+def require_recurring_actions(plan: Plan) -> None:
+    """Only a single action that is a quantity may have values that do not recur, and only under regression."""
+    is_regression = plan.method == "regression"
+    decisions = [node for node in plan.nodes.decisions if node.options.actions]
+    for options in dict.fromkeys(node.options for node in decisions):
+        own = [node for node in decisions if node.options is options]
+        name = options.actions[0].name
+        if options.is_continuum and name not in plan.vocabulary.categories and not _has_coded_actions(own):
+            if plan.requirements.for_bounds:
+                raise continuous_under_bounds(name)
+            if any(node.tally.rows.propensities is not None for node in own):
+                raise Error("`propensity` gives chances, and a continuous action has none", help="leave it out")
+        elif continuous := _continuous_among(own):
+            cause = "it is chosen jointly with another" if is_regression else "tables need actions that recur"
+            raise Error(f"the action `{quoted(continuous)}` is continuous, and {cause}", help=_INTO_LEVELS)
+        elif is_regression and options.size > (most := thresholds.MAX_REGRESSION_ACTIONS):
+            raise Error(
+                f"regression can tell at most {most} actions apart, and the logs have {options.size:,}",
+                help="group them into fewer levels in the logs, and make those the action",
+            )
+
+
+def is_off_the_grid(plan: Plan) -> bool:
+    """Whether a policy computes values that a number with many levels never takes. Nobody computes with codes."""
+
+    def has_many_levels(node: Node) -> bool:
+        options = node.options
+        is_number = len(options.actions) == 1 and options.actions[0].name not in plan.vocabulary.categories
+        return is_number and options.size > MANY_LEVELS and not options.is_continuum
+
+    for reads_natural, node, target in _decisions(plan) if any(map(has_many_levels, plan.nodes.decisions)) else ():
+        if has_many_levels(node):
+            unlogged = target.actions[0][(target.option < 0) & np.isfinite(target.actions[0])]
+            if len(unlogged) and (reads_natural or has_fractions(unlogged)):
+                return True
+    return False
+
+
+def continuous_under_bounds(action: str) -> Error:
+    return Error(f"bounds rest on the chance of each action, and `{quoted(action)}` is continuous", help=_INTO_LEVELS)
+
+
+def _continuous_action(nodes: Nodes) -> bool:
+    kinds = {node.options for node in nodes.decisions}
+    return any(_continuous_among([node for node in nodes.decisions if node.options is kind]) for kind in kinds)
+
+
+def _continuous_among(decisions: list[Node]) -> str | None:
+    """An action whose values hardly ever repeat, at decisions that share their options."""
+    options, count = decisions[0].options, sum(node.counts.sum() for node in decisions)
+    pairs = zip(options.actions, options.columns, strict=True)
+    return next((action.name for action, column in pairs if is_continuous(column, count)), None)
+
+
+def _decisions(plan: Plan) -> Iterator[tuple[bool, Node, Target]]:
+    """What each policy with rules does at each node, and whether it reads natural values."""
+    for policy in (policy for policy in plan.policies if policy.rules):
+        yield from ((bool(policy.natural_terms), *pair) for pair in plan.targets[policy.name].distinct())
+
+
+def _lacks_cells(node: Node, target: Target) -> bool:
+    state = node.points.state
+    shown, wanted = [state[node.point], node.option], [state[target.point], target.option]
+    return bool((positions(wanted, shown, (len(target.point), len(node.rows))) < 0).any())
+
+
+def _is_split_too_finely(plan: Plan, node: Node) -> bool:
+    """Whether a cell is seen less than twice, although the logs show its action in the state without the predictors."""
+    points = node.points
+    kept = [column for term, column in zip(points.terms, points.columns, strict=True) if term not in plan.predictors]
+    coarse = grouped(kept, points.size).ids
+    states = np.unique(points.state[node.mass > 0], return_index=True)[1]
+    fine_states = np.bincount(coarse[node.mass > 0][states], minlength=points.size)
+    shown = grouped([coarse[node.point], node.option], len(node.rows)).examples
+    wanted = fine_states[coarse[node.point[shown]]].sum() if node.role == "decision" else np.count_nonzero(node.mass)
+    counts = np.bincount(grouped([points.state[node.point], node.option], len(node.rows)).ids, node.counts)
+    return bool(np.count_nonzero(counts > 1) < wanted)
+
+
+def _has_thin_range(nodes: Nodes, texts: Collection[str]) -> bool:
+    """Whether the action is a quantity with many values, of which the tables show too few."""
+    for node in nodes.decisions:
+        options = node.options
+        if options.size > thresholds.MAX_REGRESSION_ACTIONS and len(options.actions) == 1:
+            cells = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
+            is_thin = cells[cells < thresholds.RARE_CELL].sum() > thresholds.RARE_CELL_SHARE * cells.sum()
+            is_plain = node.tally.rows.propensities is None and options.actions[0].name not in texts
+            if is_thin and is_plain and not _has_coded_actions([node]):
+                return True
+    return False
+
+
+def _are_tables_thin(nodes: Nodes, texts: Collection[str]) -> bool:
+    """Whether many decisions are in states that the logs rarely show, or in rare cells of a measurement."""
+    rare_states = rare_cells = total = 0.0
+    for number, own in enumerate(nodes.by_stage):
+        for node in own:
+            state = node.points.state[node.point]
+            states = np.bincount(state, node.counts)
+            is_measured = any(map(has_fractions, node.points.columns))
+            rarely_recur = len(states) > max(thresholds.FEW_MEASURED_STATES, states.sum() / 2)
+            if len(states) > FEW_STATES or (is_measured and rarely_recur):
+                rare_states += states[states < RARE_STATE].sum()
+            if any(_measurements(node, texts)):
+                cells = np.bincount(grouped([state, node.option], len(state)).ids, node.counts)
+                rare_cells += cells[cells < thresholds.RARE_CELL].sum()
+            total += states.sum() if node.role == "decision" and number else 0
+    return rare_states > thresholds.RARE_STATE_SHARE * total or rare_cells > thresholds.RARE_CELL_SHARE * total
+
+
+def _measurements(node: Node, texts: Collection[str]) -> Iterator[bool]:
+    """For each number with many values, whether neighbouring ones behave alike, as ages do and codes do not."""
+    for term, column in zip(node.points.terms, node.points.columns, strict=True):
+        if term.name not in texts and len(levels := np.unique(column)) > MANY_LEVELS and len(node.rows):
+            level = np.searchsorted(levels, column[node.point])
+            within = node.tally.squares / node.weights.sum()
+            yield not (
+                _zigzags(level, node.rewards, node.counts, within) or _zigzags(level, node.option, node.counts, 0)
+            )
+
+
+def _has_coded_actions(decisions: Iterable[Node]) -> bool:
+    """Whether actions with neighbouring whole numbers pay too differently to be a quantity."""
+    return any(
+        _zigzags(node.option, node.rewards, node.counts, node.tally.squares / node.weights.sum())
+        for node in decisions
+        if len(node.rows) and not has_fractions(node.options.columns[0])
+    )
+
+
+def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
+    sizes = np.bincount(level, counts)
+    means = ratio(np.bincount(level, counts * values), sizes)
+    noise = within + counts @ (values - means[level]) ** 2 / counts.sum()
+    means, sizes = means[sizes > 0], sizes[sizes > 0]
+    if len(means) < 3 or not noise:
+        return False
+    variances = noise * (1 / sizes[:-2] + 4 / sizes[1:-1] + 1 / sizes[2:])
+    # The median square of a standard normal is 0.455.
+    return bool(np.median(np.diff(means, 2) ** 2 / variances) > thresholds.ZIGZAG * 0.455)

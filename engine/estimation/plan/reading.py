@@ -1,0 +1,82 @@
+"""Reads the rows that a design needs, from the logs or from the mechanisms."""
+
+from typing import NamedTuple
+
+from ...logs.followup import Followup, logged_decisions
+from ...logs.sheet import Blank
+from ...logs.transitions import Reader
+from ...logs.units import FEW_UNITS, stretch_for
+from ...model.expressions import Expression, terms_in
+from ...model.terms import quoted
+from ..data.cohort import Cohort
+from ..data.exact import exact_tallies
+from ..data.nodes import Nodes
+from ..data.sample import Sample
+from ..thresholds import HELD_OUT
+from .plan import Design
+
+
+class Rows(NamedTuple):
+    sample: Sample | None
+    """None for endless logs."""
+    nodes: Nodes
+
+
+def tabulated(design: Design, subgroup: Expression | None) -> Rows:
+    """For tables. Rows that are alike are merged, unless each needs the product of its own propensities."""
+    if not design.study.logs:
+        keeps_law = design.requirements.for_bounds
+        exact = exact_tallies(design.template, design.stages, design.study.progress, keeps_law)
+        return Rows(None, Nodes(list(exact), list(exact.values()), for_tables=True))
+    sample = _sample(design, subgroup, merges=not design.adjustment.needs_products)
+    return Rows(sample, Nodes(sample.stages, sample.tallies, for_tables=True))
+
+
+def listed(design: Design, subgroup: Expression | None) -> Sample:
+    """For regression, which needs each row."""
+    return _sample(design, subgroup, merges=False)
+
+
+def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample:
+    study, estimand, stages = design.study, design.estimand, design.stages
+    assert study.logs
+    history, starts_anywhere = design.population
+    template, spans = design.template, stages.spans
+    logged = logged_decisions(template, study.logs) - history
+    if starts_anywhere and logged > 0:
+        template, spans = template.at_horizon(logged), stages.spans_from_any_row(logged)
+    elif stages.pools and logged < stages.horizon:
+        spans = stages.spans_beyond_the_logs(study.logs.steps - history)
+
+    followup = Followup(template, study.logs, study.endings, history, stages.pools, is_ragged=starts_anywhere)
+    stretch = _stretch(design, logged)
+    cohort = Cohort(
+        followup, study.progress, study.executor, subgroup, estimand.share, stretch, starts_anywhere, study.kept
+    )
+    propensity = None if design.is_mean else estimand.options.propensity
+    keeps_law = design.requirements.for_bounds and not design.is_mean
+    reader = Reader(stages, spans, followup, design.vocabulary, propensity, starts_anywhere, keeps_law)
+    try:
+        return Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)
+    except Blank as blank:
+        blank.help = _advice(design, blank.name) or blank.help
+        raise
+
+
+def _stretch(design: Design, decisions: int) -> int | None:
+    """The length of an independent unit, where too few episodes make it less than a whole one."""
+    logs, estimand = design.study.logs, design.estimand
+    assert logs
+    if estimand.stretch or design.is_mean or not design.stages.pools:
+        return estimand.stretch
+    units = logs.weight * (HELD_OUT if estimand.share else 1)
+    return stretch_for(logs.episodes, decisions) if units < FEW_UNITS else None
+
+
+def _advice(design: Design, name: str) -> str | None:
+    """An ending is blank where its episode was lost, which does no harm if the graph puts it after the action."""
+    terminal = design.stages.order.terminal
+    if not (terminal and any(term.name == name and term.moves for term in terms_in(terminal.condition))):
+        return None
+    edge = f"{quoted(design.template.action_names[0])}[t] -> {quoted(name)}[t]"
+    return f"if it comes after the action on its row, add `{edge}`, even if you expect no effect"

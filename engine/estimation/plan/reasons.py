@@ -1,0 +1,81 @@
+"""The reason for each choice of a plan, in words."""
+
+from collections.abc import Iterable, Iterator
+
+from ...logs.stages import Stages
+from ...model.expressions import terms_in
+from ...model.terms import quoted
+from ..data.sample import Sample
+from ..study import Reason
+from .plan import Design
+
+
+def design_reasons(design: Design) -> Iterator[Reason]:
+    yield from (Reason("population", note, is_note=True) for note in design.study.notes)
+    yield from _population(design)
+    yield from _outcome(design.stages)
+    if not design.is_mean:
+        yield from _losses(design)
+        yield from _pooling(design)
+
+
+def sample_reasons(sample: Sample) -> Iterator[Reason]:
+    yield from (Reason("outcome", note, is_note=True) for note in sorted(sample.notes))
+    if count := sample.ignored_rows:
+        rows = f"{count:,} rows that come" if count > 1 else "1 row that comes"
+        yield Reason("outcome", f"the estimate leaves out {rows} after `terminal` holds", is_note=True)
+    if count := round(sample.left_out.late):
+        text = f"the value is that of the episodes in view at step 1; those that enter later ({count:,}) only lend rows"
+        yield Reason("population", text, is_note=True)
+    if count := round(sample.left_out.brief):
+        yield Reason("population", f"episodes that end within their history ({count:,}) are left out", is_note=True)
+
+    if stretch := sample.cohort.stretch:
+        yield Reason("units", f"stretches of {stretch} decisions are taken as independent", is_note=True)
+    else:
+        units = "clusters" if sample.cohort.followup.logs.is_clustered else "episodes"
+        yield Reason("units", f"{units} are taken as independent")
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, sorted(names)))
+
+
+def _population(design: Design) -> Iterator[Reason]:
+    history, starts_anywhere = design.population
+    if history:
+        rows = f"first {history} rows of each episode serve" if history > 1 else "first row of each episode serves"
+        yield Reason("population", f"the {rows} only as history", is_note=True)
+    is_cut = design.study.logs and design.template.is_running and design.template.model.stationary
+    if starts_anywhere:
+        yield Reason("population", "the policy takes over from any logged row, and each counts alike", is_note=True)
+    else:
+        yield Reason("population", "the policy takes over at each episode's first decision", is_note=bool(is_cut))
+
+
+def _outcome(stages: Stages) -> Iterator[Reason]:
+    if names := {term.name for part in stages.order.final_outcome for term in terms_in(part) if term.moves}:
+        text = f"where an episode ends early, the final {listed(names)} is read from its own last row"
+        yield Reason("outcome", text, is_note=True)
+
+
+def _losses(design: Design) -> Iterator[Reason]:
+    order = design.stages.order
+    names = frozenset().union(*design.adjustment.interims)
+    causes = f"the state, the action and {listed(names)}" if names else "the state and the action"
+    if order.censored:
+        yield Reason("losses", f"those who stay in view stand in for those who are lost, given {causes}")
+    if order.at_end == "censored":
+        text = f"`censored at end` is taken to depend only on {causes}; no graph can check that"
+        yield Reason("losses", text, is_note=True)
+
+
+def _pooling(design: Design) -> Iterator[Reason]:
+    pooled = design.adjustment.pooled
+    if not design.template.model.stationary:
+        yield Reason("pooling", "each step is fitted apart, since the model is not `stationary`")
+    elif not pooled:
+        is_note = design.requirements.may_pool and bool(design.study.logs)
+        yield Reason("pooling", "the steps are not pooled, since the state does not make them alike", is_note)
+    else:
+        yield Reason("pooling", f"steps {pooled[0]} to {pooled[-1]} share their rows, since the state makes them alike")
