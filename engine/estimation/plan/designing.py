@@ -108,7 +108,8 @@ def _with_found_state(estimand: Estimand, search: StateSearch) -> Design | Refus
     # A learner does best with a sufficient state, and episodes that just stop may depend on any of it.
     needs_all = estimand.policies is None or any(ending.condition is None for ending in study.endings)
     is_tabular = estimand.options.method == "tables" or requirements.horizon > thresholds.MAX_REGRESSION_STEPS
-    wants_predictors = bool(study.logs) and not is_tabular
+    is_listed = any(policy.has_tables for policy in estimand.policies or ())
+    wants_predictors = bool(study.logs) and not (is_tabular or is_listed)
     if isinstance(found := search.first("sufficient" if needs_all or wants_predictors else "sharp"), Refusal):
         return found
     design = _design(estimand, requirements, found, "the state was found, and the graph allows it")
