@@ -1,5 +1,7 @@
 """Failures, in the words of someone who knows the problem and not the theory."""
 
+from typing import Literal
+
 from ..engine.criteria import conditions
 from ..engine.criteria.conditions import Condition
 from ..engine.horizons.claim import Failure
@@ -14,11 +16,13 @@ def spoken(vertex: Vertex) -> str:
     return name if vertex.step is None else f"{name} at step {vertex.step}"
 
 
-def why_it_fails(condition: Condition, failure: Failure, template: Template) -> str:
+def why_it_fails(condition: Condition | Literal["censoring"], failure: Failure, template: Template) -> str:
     t, path = failure.step, failure.path
     first = spoken(path.vertices[0])
     last = spoken(path.vertices[-1])
     match condition:
+        case "censoring":
+            return _informative(failure, template)
         case conditions.carried_over:
             return f"the state at step {t} holds {first}, which is not new and was not in the state at step {t - 1}"
         case conditions.reward_in_view:
@@ -52,10 +56,19 @@ def why_no_state(obstacle: Obstacle, template: Template) -> str:
     condition = f"without {' and '.join(left_out)}, " if left_out else ""
     if cause == "not allowed":
         return f"{condition}the state at step {t} would need {spoken(path.vertices[0])}, which is ruled out"
+    if cause == "censoring":
+        return condition + _informative(Failure(t, t, path, path.vertices), template)
     story = link(Failure(t, t, path, path.vertices), template)
     if cause == "confounding":
         return f"{condition}nothing observed blocks this confounding: {story}"
     return f"{condition}memory would be endless: {story}, and so on however far back one looks"
+
+
+def _informative(failure: Failure, template: Template) -> str:
+    if not failure.path.arrows:
+        needed = spoken(failure.path.vertices[0])
+        return f"{needed} is needed, and `censored` reads it, so those who are lost have nobody to stand in for them"
+    return f"those who stay in view cannot stand in for those who are lost: {link(failure, template)}"
 
 
 def link(failure: Failure, template: Template) -> str:
@@ -78,4 +91,4 @@ def link(failure: Failure, template: Template) -> str:
 
 
 def _is_hidden(vertex: Vertex, template: Template) -> bool:
-    return template.numbers[vertex.name] in template.latents
+    return template.numbers.get(vertex.name) in template.latents

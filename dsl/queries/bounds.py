@@ -4,12 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Final
 
-from ...engine.criteria.checks import Checker
 from ...engine.criteria.conditions import TRANSIENT
-from ...engine.criteria.process import Problem
+from ...engine.criteria.judge import Judge
+from ...engine.criteria.selection import Selection
 from ...engine.errors import Error
 from ...engine.model.model import State
-from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from ...engine.search.slots import Slots
 from ...engine.search.states import Wish, any_state
@@ -30,11 +29,11 @@ V(g) &\ge \mathbb{E}[L_1(S_1)]
 \end{aligned}"""
 
 
-def transient_state(template: Template, required: State, forbidden: tuple[Term, ...] = ()) -> State | None:
+def transient_state(selection: Selection, required: State, forbidden: tuple[Term, ...] = ()) -> State | None:
     """This state if it passes `check transient`, or else a small one that holds it. None if none is found."""
     with suppress(Error):
-        if Checker(Problem(template, required)).criteria(TRANSIENT).holds:
+        if Judge(selection, required).meets(TRANSIENT).holds:
             return required
-        for state in any_state(Slots(template), Wish("transient", None, required, forbidden)).states:
+        for state in any_state(Slots(selection), Wish("transient", None, required, forbidden)).states:
             return replace(state, name=required.name)
     return None

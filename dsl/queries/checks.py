@@ -4,20 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Final
 
-from ...engine.criteria.checks import Checker
 from ...engine.criteria.conditions import SHARP, THEOREM
-from ...engine.criteria.process import Problem
+from ...engine.criteria.judge import Judge, with_censoring
+from ...engine.criteria.selection import Selection
 from ...engine.criteria.separation import Sides, paths, separation
 from ...engine.criteria.swig import Under
 from ...engine.model.model import State
-from ...engine.model.template import Template
 from ...engine.search.repair import smallest_repair
 from ...engine.walks import kinds
 from ..mechanisms import state_or_policy
 from ..results import checks as results
 from ..syntax import checks as syntax
 from ..workspace import Workspace, execute
-from .common import Heading, OutcomeFields, assumptions, heading, outcome, state_statement
+from .common import Heading, OutcomeFields, heading, outcome, state_statement, under_way, verdict_notes
 
 _SHARPER: Final = dict(zip(THEOREM, SHARP, strict=True))
 
@@ -33,11 +32,12 @@ class _CriterionFields(Heading, OutcomeFields):
 def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.CriterionCheck:
     template = workspace.template
     state = workspace.state(statement.state)
-    checker = Checker(Problem(template, state))
+    selection = under_way(workspace)
+    checker = Judge(selection, state)
     if statement.criterion:
         names: tuple[str, ...] = (f"sharp {statement.criterion}" if statement.sharp else statement.criterion,)
     else:
-        names = SHARP if statement.sharp else THEOREM
+        names = with_censoring(selection, SHARP if statement.sharp else THEOREM)
     finding = checker.criteria(names)
     sharp_holds = None
     sharper = tuple(_SHARPER.get(name, name) for name in names)
@@ -45,12 +45,12 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
         sharp = checker.criteria(sharper)
         sharp_holds = sharp.holds if sharp.complete else None
     fields: _CriterionFields = {
-        **heading(statement, assumptions(template)),
+        **heading(statement, verdict_notes(selection)),
         **outcome(finding, template),
         "asserted": statement.asserted,
         "is_timed": not template.is_static,
         "sharp_holds": sharp_holds,
-        "find_repair": None if finding.holds else partial(_repair, template, state, names),
+        "find_repair": None if finding.holds else partial(_repair, selection, state, names),
     }
     if statement.criterion:
         return results.CriterionCheck(**fields)
@@ -58,8 +58,8 @@ def _check_state(statement: syntax.CheckState, workspace: Workspace) -> results.
     return results.StateCheck(**fields, parts=parts)
 
 
-def _repair(template: Template, state: State, criteria: tuple[str, ...]) -> results.Repair | None:
-    if repair := smallest_repair(template, state, criteria):
+def _repair(selection: Selection, state: State, criteria: tuple[str, ...]) -> results.Repair | None:
+    if repair := smallest_repair(selection, state, criteria):
         add, drop = (tuple(term.plain() for term in terms) for terms in (repair.added, repair.dropped))
         return results.Repair(add=add, drop=drop, statement=state_statement(repair.state), state=repair.state)
     return None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from ...engine.criteria.checks import Finding
+from ...engine.criteria.selection import Selection
 from ...engine.errors import Error
 from ...engine.horizons.claim import Verdict
 from ...engine.model.model import State
@@ -63,6 +64,16 @@ def assumptions(template: Template) -> tuple[str, ...]:
             "for two stages, write one action at two steps, A[1] and A[2] (`help import` shows how for a file)"
         )
     return tuple(notes)
+
+
+def under_way(workspace: Workspace) -> Selection:
+    """The episodes that a verdict is about."""
+    return Selection(workspace.template, workspace.declared.endings)
+
+
+def verdict_notes(selection: Selection) -> tuple[str, ...]:
+    among = ["this is among the episodes that `terminal` has not yet ended"] if selection.latest else []
+    return (*assumptions(selection.declared), *among)
 
 
 def unshown_past(template: Template) -> tuple[str, ...]:

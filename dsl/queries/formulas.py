@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ...engine.criteria.selection import Selection
 from ...engine.criteria.separation import Sides
 from ...engine.model.model import Model, State
 from ...engine.model.template import Template
@@ -62,7 +63,7 @@ def _with_hedge(
     if not (isinstance(subject, PolicyQuery) and subject.sets_everything) or subject.reads_natural or subject.terminal:
         return result
     read = subject.problem.state
-    if state := transient_state(template, replace(read, name="S") if subject.policy else read):
+    if state := transient_state(Selection(template), replace(read, name="S") if subject.policy else read):
         return replace(result, bounds_formula=RECURSION, bounds_latex=RECURSION_LATEX, state=state_statement(state))
     return replace(result, notes=(*result.notes, "no transient state was found, so `confounding` gives no bounds"))
 

@@ -26,7 +26,7 @@ from ..syntax.declarations import StateUse
 from ..syntax.exchange import Draw
 from ..syntax.search import FindThreats, Why
 from ..workspace import Workspace
-from .common import unshown_past
+from .common import under_way, unshown_past
 from .windows import beyond_window, window, window_holding, window_horizon
 
 MAX_WHOLE_HORIZON: Final = 8
@@ -108,7 +108,7 @@ def _threatened(query: FindThreats, horizon: int | None, workspace: Workspace) -
 
     template = workspace.template
     state = workspace.state(query.state)
-    edges = list(breaches(template, state, query.depth, workspace.progress).findings)
+    edges = list(breaches(under_way(workspace), state, query.depth, workspace.progress).findings)
     graph = _View().at(template, horizon or _usual_horizon(template, query.depth + 1))
     timeline = graph.timeline
     shown: list[tuple[str, Arrow, str]] = []

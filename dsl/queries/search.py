@@ -17,20 +17,20 @@ from ..syntax import search as syntax
 from ..workspace import Workspace, execute
 from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
 from .bounds import transient_state
-from .common import assumptions, heading, outcome, state_statement
+from .common import heading, outcome, state_statement, under_way, verdict_notes
 
 
 @execute.register
 def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.States:
     template, options = workspace.template, statement.options
-    slots = Slots(template).for_state(State("", options.required))
+    slots = Slots(under_way(workspace)).for_state(State("", options.required))
     for term in options.forbidden:
         template.declared(term) if term.index is None else template.variable(term)
     wish = Wish(statement.goal, options.depth, slots.holding(options.required), options.forbidden)
     polish = WORK if statement.aim == "smallest" else POLISH
     found = find_states(slots, wish, options.limit, polish=polish, progress=workspace.progress)
     workspace.declared = replace(workspace.declared, found=(statement.goal, tuple(found.states)))
-    notes = assumptions(template)
+    notes = verdict_notes(slots.selection)
     if found.states and template.horizon and "endless memory" in found.dead_ends:
         notes += (f"past horizon {SHORT_HORIZON}, states that must reach back to the start are not listed",)
     return results.States(
@@ -62,7 +62,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
     transient = (
         None
         if wish.goal == "transient"
-        else transient_state(template, replace(wish.required, name="S"), wish.forbidden)
+        else transient_state(slots.selection, replace(wish.required, name="S"), wish.forbidden)
     )
     return {
         "impossible": True,
@@ -78,7 +78,7 @@ def _why_none(slots: Slots, wish: Wish, found: Found) -> dict[str, Any]:
         ),
         "history_works": history is not None,
         "history": history and state_statement(history),
-        "measure": tuple(latents_worth_measuring(template, wish)),
+        "measure": tuple(latents_worth_measuring(slots.selection, wish)),
     }
 
 
@@ -90,9 +90,10 @@ def _why(statement: syntax.Why, workspace: Workspace) -> results.Why:
         (statement.goal, (workspace.state(statement.state),)) if statement.state else workspace.declared.found
     )
     smaller = _first_without(member, states)
-    verdict = outcome(reasons.what_breaks(template, smaller, GOALS[goal or "valid"]), template)
+    selection = under_way(workspace)
+    verdict = outcome(reasons.what_breaks(selection, smaller, GOALS[goal or "valid"]), template)
     return results.Why(
-        **heading(statement, assumptions(template)),
+        **heading(statement, verdict_notes(selection)),
         member=member.plain(),
         needed=not verdict["holds"],
         fails_at=verdict["fails_at"],

@@ -9,7 +9,7 @@ from ...engine.model.terms import Term
 from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
-from .common import assumptions, heading, outcome, state_statement
+from .common import heading, outcome, state_statement, under_way, verdict_notes
 
 if TYPE_CHECKING:
     from ...engine.search.threats.survey import Threat
@@ -21,14 +21,15 @@ def _find_threats(statement: syntax.FindThreats, workspace: Workspace) -> result
 
     template = workspace.template
     state = workspace.state(statement.state)
-    found = breaches(template, state, statement.depth, workspace.progress)
+    selection = under_way(workspace)
+    found = breaches(selection, state, statement.depth, workspace.progress)
     listed = threats(found, state, statement.depth, statement.limit, workspace.progress)
 
     def label(end: Term) -> str:
         return end.name if template.numbers[end.name] in template.periodic else end.plain()
 
     return results.Threats(
-        **heading(statement, assumptions(template)),
+        **heading(statement, verdict_notes(selection)),
         edges=tuple((label(edge.source), edge.arrow, label(edge.target), edge.lag) for edge, *_ in listed),
         threats=tuple(_threat(threat, state, template) for threat in listed),
         count=len(found.findings),

@@ -20,14 +20,13 @@ from typing import NamedTuple
 
 from ..horizons.claim import Claim, Failure
 from ..horizons.decide import decide
-from ..model.expressions import Category, Number, Operation
+from ..model.marks import marks
 from ..model.order import Loss, Order
 from ..model.template import Template
-from ..model.terms import Term
 from ..model.unrolling import unroll
 from ..walks.graph import Arrow, Graph
 from ..walks.kinds import CONNECTING, TRIVIAL
-from ..walks.search import Question
+from ..walks.search import Budget, Question
 from .process import Problem
 from .selection import Selection
 from .swig import Under
@@ -59,6 +58,7 @@ class Censoring:
         needs_null: bool = False,
         keeps_law: bool = False,
         under: Sequence[Under] = (),
+        within: Budget | None = None,
     ) -> None:
         self.selection = selection
         self.problem = problem
@@ -66,6 +66,12 @@ class Censoring:
         self.hidden = hidden
         self.needs_null = needs_null
         self.keeps_law = keeps_law
+        self.failures: list[Failure] = []
+        """Once the loan has failed: an open path for each set of interim variables that was tried."""
+        self.checked_to: int | None = None
+        """If every horizon was asked about and no proof was found, the last one checked."""
+        self._within = within
+        self._marks = marks(self.template.model, selection.endings)
         self._worlds: Sequence[Under | None] = under or [None]
         self._order = lru_cache(8)(lambda horizon: Order(unroll(selection.unpaid, horizon), selection.endings))
 
@@ -74,10 +80,11 @@ class Censoring:
         if not any(ending.kind == "censored" for ending in self.selection.endings):
             return Interims()
         if self.needs_null and (failure := self._first_failure(self._natural_question)):
+            self.failures = [failure]
             return failure
-        assert self.template.horizon
-        order = self._order(self.template.horizon)
-        steps = sorted(self.problem.extent.special_steps(self.template.horizon))
+        horizon = self.template.horizon or 2 * self.problem.extent.margin
+        order = self._order(horizon)
+        steps = sorted(self.problem.extent.special_steps(horizon))
         found = []
         for stages, side in [([0], None), (steps, None)] if order.censored else [([0], None), (steps, 0), (steps, 1)]:
             if isinstance(names := self._enough(order, stages, side), Failure):
@@ -119,6 +126,7 @@ class Censoring:
                 if not failure(interim - {name}):
                     interim -= {name}
             return interim
+        self.failures = failures
         return failures[-1]
 
     def _failure(self, ask: _Ask, is_opening: bool) -> Failure | None:
@@ -127,13 +135,17 @@ class Censoring:
         def question(world: Under | None, horizon: int, t: int) -> Question:
             return ask(world, horizon, t - 1) if is_opening or t > 1 else self._nothing(horizon, t - 1)
 
-        return self._first_failure(question, stepwise=not is_opening, overhang=1)
+        failure = self._first_failure(question, stepwise=not is_opening, overhang=1)
+        return failure and replace(failure, step=failure.step - 1)
 
     def _first_failure(self, ask: _Ask, stepwise: bool = True, overhang: int = 0) -> Failure | None:
         for world in self._worlds:
             extent = self.problem.extent | world.extent if world else self.problem.extent
-            if failure := decide(Claim(self.template, extent, partial(ask, world), stepwise, overhang)).failure:
+            verdict = decide(Claim(self.template, extent, partial(ask, world), stepwise, overhang), self._within)
+            if failure := verdict.failure:
                 return replace(failure, path=failure.path.reversed())
+            if verdict.scope and not verdict.complete:
+                self.checked_to = min(verdict.scope, self.checked_to or verdict.scope)
         return None
 
     def _natural_question(self, world: Under | None, horizon: int, t: int) -> Question:
@@ -220,26 +232,26 @@ class Censoring:
         given = shown.union(process.state(k), process.actions(k))
         graph = self._graph(world, horizon)
         sources = sources - given
+        if not self.problem.reward and (censored := self._order(horizon).censored):
+            # Every observed variable then counts as a reward, but for what marks a loss.
+            state = process.state(k + 1)
+            sources = {v for v in sources if v in state or self.template.vertex(v).name not in censored.names}
         kind = TRIVIAL if any(map(is_mark, sources)) else CONNECTING
         return Question(graph, kind, sources, lambda v: v not in given and is_mark(v), given, (), process.ceiling(k))
 
     def _graph(self, world: Under | None, horizon: int) -> Graph:
         timeline = self.problem.at(horizon).timeline
-        censored = self._order(horizon).censored
         graph = world.swig(timeline) if world else timeline
-        match censored and censored.condition:
-            case Term(name) | Operation("==" | "!=", (Term(name), Number() | Category())):
-                return _Uncensored(graph, self.template, name)
-        return graph
+        return _Uncensored(graph, self.template, self._marks) if self._marks else graph
 
 
 class _Uncensored:
-    """The graph in which nobody is censored, so that the mark of censoring has no effects."""
+    """The graph in which nobody is censored, so that the marks of loss have no effects."""
 
-    def __init__(self, graph: Graph, template: Template, mark: str) -> None:
+    def __init__(self, graph: Graph, template: Template, marks: Collection[str]) -> None:
         self._graph = graph
         self._variable_of = template.variable_of
-        self._mark = template.numbers[mark]
+        self._marks = {template.numbers[name] for name in marks}
 
     def __contains__(self, vertex: int) -> bool:
         return vertex in self._graph
@@ -247,5 +259,5 @@ class _Uncensored:
     def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
         own = self._graph.neighbours(vertex, arrow)
         if arrow == "<-":
-            return [parent for parent in own if self._variable_of(parent) != self._mark]
-        return () if arrow == "->" and self._variable_of(vertex) == self._mark else own
+            return [parent for parent in own if self._variable_of(parent) not in self._marks]
+        return () if arrow == "->" and self._variable_of(vertex) in self._marks else own

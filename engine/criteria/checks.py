@@ -3,17 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Final, Literal
 
-from ..horizons.claim import Claim, Verdict
+from ..horizons.claim import Claim, Failure, Verdict
 from ..horizons.decide import decide
 from ..walks.search import Budget
 from .conditions import ABOUT_MEMORY, CRITERIA, Condition
 from .process import Problem
 
+CENSORING: Final = "censoring"
+
 
 @dataclass(frozen=True)
 class Finding(Verdict):
-    broken: Condition | None = None
+    broken: Condition | Literal["censoring"] | None = None
+    as_found: tuple[Failure, ...] = ()
+    """For a search, the paths before they were put in the user's words. To pass, a state must close one of them."""
+
+    @property
+    def witnesses(self) -> tuple[Failure, ...]:
+        return self.as_found or ((self.failure,) if self.failure else ())
 
 
 class Checker:

@@ -81,6 +81,8 @@ def ignorable(process: Process, t: int) -> Question:
     def is_later_reward(vertex: int) -> bool:
         whole = swig.template.whole(vertex)
         is_seen = vertex == swig.acted(whole) and vertex not in given
+        if swig.template.variable_of(whole) == process.problem.survival:
+            return t < process.timeline.known(whole) <= process.horizon
         return is_seen and process.payments.is_read(whole, t, process.horizon)
 
     return Question(swig, CONNECTING, process.actions(t), is_later_reward, given)

@@ -38,6 +38,8 @@ class Problem:
         """Whether some member may join only once it is known."""
         self.template = template
         self.state = state
+        self.survival: int | None = None
+        """The variable that says whether an episode has ended, if `Selection` added one."""
         self.reward = Reward(template, template.model.reward) if template.model.reward else None
         members = [*state.members, *(term for terms in state.overrides.values() for term in terms)]
         for term in members:

@@ -1,57 +1,96 @@
 """Only some episodes reach a decision: those that are not over, and that belong to the subgroup.
 
-Every estimate is conditional on that. So the graph gets a child of each condition's variables, named by the keyword
-that the user wrote, and states are judged as if they held it.
+Every verdict and every estimate is conditional on that. So the graph gets a child of each condition's variables, named
+by the keyword that the user wrote, and states are judged as if they held it at every earlier step.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from ..horizons.claim import Failure
 from ..model.endings import Ending, EndingCondition
-from ..model.expressions import Expression, terms_in
+from ..model.expressions import Expression, Time, leaves, terms_in
+from ..model.extent import Extent
 from ..model.model import Edge, State
 from ..model.order import Order
 from ..model.template import Template
-from ..model.terms import Index, Step, Term
+from ..model.terms import Index, Step, Term, Vertex
 from ..model.unrolling import unroll
 from ..walks.walk import Walk
+from .process import Problem
 
 
 class Selection:
-    def __init__(self, template: Template, endings: Sequence[Ending], subgroup: Expression | None) -> None:
-        assert template.horizon
+    """With no endings and no subgroup, `template` is the declared one, and nothing is added to a state."""
+
+    def __init__(
+        self,
+        template: Template,
+        endings: Sequence[Ending] = (),
+        subgroup: Expression | None = None,
+        with_flags: bool = False,
+    ) -> None:
+        """An ending with no edges changes no verdict, so it gets no vertex unless `with_flags`."""
+        self.declared = self.template = template
+        self.unpaid = template
+        """The graph, with the reward as it was declared. `template` pays a final outcome where an episode ends."""
         self.endings = endings
+        self.subgroup = subgroup
+        self._with_flags = with_flags
         self.ended = _unused("terminal", template)
-        self._chosen = _unused("where", template)
-        order = Order(unroll(template, template.horizon), endings)
-        survival = self._survival(order.terminal) if order.terminal and not order.terminal.is_detached else []
-        first = [term.whole.at_step(1) for term in terms_in(subgroup)] if subgroup else []
-        edges = (*survival, *(Edge.between(term, "->", Term(self._chosen)) for term in first))
-        self.cause = "terminal" if survival else "where" if first else None
-        self.unpaid = Template(replace(template.model, edges=(*template.model.edges, *edges))) if edges else template
-        """The graph, with the reward as it was declared."""
-        self.template = Order(unroll(self.unpaid, template.horizon), endings).paying_at_endings()
-        self._is_baseline = not any(term.index for term in first)
+        self.chosen = _unused("where", template)
+        losses = (ending.condition for ending in endings if ending.kind == "censored" and ending.condition)
+        self.lost_by = {term.name for condition in losses for term in terms_in(condition)} & template.numbers.keys()
+        """What the `censored` condition reads."""
         self.latest: Term | None = None
         """Whether the episode ended at the stage before a decision."""
-        if survival:
-            timeline = unroll(self.unpaid, template.horizon)
-            steps = self.unpaid.extent.special_steps(template.horizon)
-            is_late = any(self.unpaid.numbers[self.ended] in timeline.late(step) for step in steps)
-            self.latest = Term.at(self.ended, "t", -1 if is_late else 0)
+        first = [term.whole.at_step(1) for term in terms_in(subgroup)] if subgroup else []
+        self._is_baseline = not any(term.index for term in first)
+        edges = [Edge.between(term, "->", Term(self.chosen)) for term in first]
+        terminal = self._order(template).terminal if endings else None
+        if terminal and (with_flags or not terminal.is_detached):
+            self.latest, survival = self._survival(terminal)
+            edges = survival + edges
+        self.cause = "terminal" if self.latest else "where" if first else None
+        if edges:
+            model = replace(template.model, edges=(*template.model.edges, *edges), horizon=template.horizon)
+            self.template = self.unpaid = Template(model)
+        if terminal:
+            self.template = self._order(self.unpaid).paying_at_endings()
+
+    @property
+    def is_censored(self) -> bool:
+        """Whether a condition marks the losses, so that the graph can say whether they are ignorable."""
+        return bool(self.lost_by)
+
+    def on(self, template: Template) -> "Selection":
+        """The same, in another graph."""
+        return Selection(template, self.endings, self.subgroup, self._with_flags)
+
+    def problem(self, state: State) -> Problem:
+        """That of a state among the selected episodes."""
+        problem = Problem(self.template, self.held_with(state))
+        problem.extent |= self.extent
+        problem.survival = self.template.numbers.get(self.ended)
+        return problem
+
+    @cached_property
+    def extent(self) -> Extent:
+        """What the conditions add to the model's."""
+        return self._order(self.declared).extent if self.latest or self.is_censored else Extent()
 
     @property
     def has_history(self) -> bool:
         return bool(self.latest) or not self._is_baseline
 
     def held_with(self, state: State, only_latest: bool = False) -> State:
-        if self.latest and self.latest.index:
-            history = Term(self.ended, Index(Step("", 1), self.latest.index.last))
-            state = state.holding([self.latest if only_latest else history])
-        if self._chosen not in self.template.numbers:
+        if latest := self.latest:
+            history = Term(self.ended, latest.index and Index(Step("", 1), latest.index.last))
+            state = state.holding([latest if only_latest else history])
+        if self.chosen not in self.template.numbers:
             return state
-        chosen = (Term(self._chosen),)
+        chosen = (Term(self.chosen),)
         is_forgotten = only_latest and not self._is_baseline
         return state.joined(State("", (), {Step("", 1): chosen}) if is_forgotten else State("", chosen))
 
@@ -62,26 +101,57 @@ class Selection:
         return State(state.name, kept(state.members), {step: kept(own) for step, own in state.overrides.items()})
 
     def is_added(self, name: str) -> bool:
-        return name in (self.ended, self._chosen)
+        return name in (self.ended, self.chosen)
 
     def in_own_words(self, failure: Failure) -> Failure:
+        given = tuple(vertex for vertex in failure.given if not self.is_added(vertex.name))
+        return replace(failure, path=self.trimmed(failure.path), given=given)
+
+    def trimmed(self, path: Walk[Vertex]) -> Walk[Vertex]:
         """A path that ends at an added vertex says the same of the variable before it."""
-        path = failure.path
         for _ in range(2):
             if len(path.arrows) > 1 and self.is_added(path.vertices[0].name):
                 path = Walk(path.vertices[1:], path.arrows[1:])
             path = path.reversed()
-        return replace(failure, path=path, given=tuple(v for v in failure.given if not self.is_added(v.name)))
+        return path
 
-    def _survival(self, terminal: EndingCondition) -> list[Edge]:
-        terms = [term for term in terms_in(terminal.condition) if term.index]
-        lead = max((term.offsets()[0] for term in terms if term.moves), default=0)
+    def _order(self, template: Template) -> Order:
+        return Order(unroll(template, template.horizon or typical_horizon(template)), self.endings)
+
+    def _survival(self, terminal: EndingCondition) -> tuple[Term | None, list[Edge]]:
+        """`latest`, and the edges into its variable."""
+        template, timeline = self.declared, terminal.timeline
+        terms = terms_in(terminal.condition)
+        moving = [term.shifted(terminal.shift - 1) for term in terms if term.moves]
+        fixed = [term for term in terms if not term.moves]
+        if terminal.earliest >= timeline.horizon:
+            return None, []  # No decision is left to miss.
+        if not terminal.earliest and not any(term.index for term in terms):
+            return Term(self.ended), [Edge.between(term, "->", Term(self.ended)) for term in terms]
+        # It lies on the row of the last variable that it reads. A numbered one is known before the rows that read it.
+        is_regular = moving and not terminal.earliest
+        lead = max(term.offsets()[0] for term in moving) if is_regular else 0
         now = Term.at(self.ended, "t")
-        edges = [
-            Edge.between(term.shifted(-lead), "->", now if term.moves else Term(self.ended, term.index))
-            for term in terms
-        ]
-        return [Edge.mention(now), *edges] if edges else []
+        edges = [Edge.mention(now)]
+        for term in (term.shifted(-lead) for term in moving):
+            variable = template.numbers[term.name]
+            if variable in template.periodic or not template.horizon:
+                edges.append(Edge.between(term, "->", now))
+                continue
+            # An edge with `t` would bring the variable into being at every step.
+            for source in map(template.vertex, timeline.copies(variable, range(1, timeline.horizon + 2))):
+                edges.append(Edge.between(source.term, "->", now.at_step((source.step or 1) - term.offsets()[0])))
+        start = Step("", terminal.earliest + 1)
+        if any(term.index and term.index.mentions("T") for term in fixed):
+            start = Step("T", start.offset - timeline.horizon)
+        stop = Step("T", 0) if moving or Time() in leaves(terminal.condition) else start
+        judged = now if is_regular else Term(self.ended, Index(start, stop))
+        return now.shifted(lead), [*edges, *(Edge.between(term, "->", judged) for term in fixed)]
+
+
+def typical_horizon(template: Template) -> int:
+    """Where every horizon is asked about, one that shows the start, the end and a plain stretch between."""
+    return 4 * template.extent.margin
 
 
 def _unused(name: str, template: Template) -> str:

@@ -9,6 +9,7 @@ from typing import Final
 from ..criteria.checks import Checker
 from ..criteria.conditions import NATURAL, SHARP
 from ..criteria.process import Problem, Process
+from ..criteria.selection import Selection
 from ..criteria.splits import ByRules, follows_a_set_action
 from ..criteria.swig import Swig
 from ..errors import Error
@@ -125,7 +126,7 @@ class PolicyQuery:
         if (template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
             template = template.at_horizon(None)
-        if self.required and (larger := valid_state_holding(template, self.required, goal)):
+        if self.required and (larger := valid_state_holding(Selection(template), self.required, goal)):
             yield "larger state", self.beside(replace(larger, name="valid"))
         if history := self.history(GOALS[goal]):
             yield "history", history

@@ -26,7 +26,7 @@ from .slots import SHORT_HORIZON, Need, Slots
 EVERY_SLOT: Final = -1
 _EVERY_VERTEX: Final = range(-FAR, FAR)
 
-Cause = Literal["confounding", "endless memory", "not allowed", "too deep"]
+Cause = Literal["confounding", "censoring", "endless memory", "not allowed", "too deep"]
 
 
 class DeadEnd(Exception):
@@ -61,7 +61,7 @@ class Scene:
         if not (place := self._places.get(node)):
             vertex, timeline = node // STATES, self.process.timeline
             is_natural = vertex != timeline.template.whole(vertex)
-            is_past = timeline.known(vertex) <= self.t and timeline.is_observed(vertex) and not is_natural
+            is_past = timeline.known(vertex) <= self.t and self.slots.may_hold(vertex) and not is_natural
             place = self._places[node] = Position(
                 self.slots.need(vertex, self.t) if is_past else None,
                 self.slots.pins.get(vertex) if is_past else None,
@@ -294,7 +294,7 @@ class Boundary:
         scene = link.scene
         blame = EVERY_SLOT if self.screens_everything else sum({1 << s for s in self._blamed(cause, partial, trail)})
         walk = Walk(tuple(link.node // STATES for link in trail), tuple(link.arrow for link in trail[1:]))
-        path = walk.reversed().path().map(self.slots.template.vertex)
+        path = self.slots.selection.trimmed(walk.reversed().path().map(self.slots.template.vertex))
         return DeadEnd(cause, blame, path, scene.t, scene.process.horizon)
 
     def _blamed(self, cause: Cause, partial: Partial, trail: list[WalkEnd]) -> Iterator[int]:

@@ -9,10 +9,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from ..criteria import conditions
-from ..criteria.checks import Checker, Finding
+from ..criteria.checks import CENSORING, Finding
 from ..criteria.conditions import ABOUT_MEMORY, CRITERIA
-from ..criteria.process import Problem
+from ..criteria.judge import Judge, with_censoring
 from ..horizons.claim import Failure
+from ..model.terms import Vertex
 from ..walks.search import Budget, Exhausted
 from .boundary import EVERY_SLOT, Boundary, Cause, Commitment, DeadEnd, Partial
 from .clashes import Clashes
@@ -36,16 +37,19 @@ class Lesson(NamedTuple):
 
 
 def repairs(slots: Slots, finding: Finding) -> list[Need]:
-    """For each slot, the least depth that blocks this witness or remembers its forgotten end."""
-    assert finding.failure
-    path = finding.failure.path
+    """For each slot, the least depth that blocks a witness or remembers its forgotten end."""
     least: dict[int, Need] = {}
-    ends = {conditions.reward_in_view: path.vertices, conditions.parents_in_state: path.vertices[1:]}
-    forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())  # type: ignore[arg-type]
-    colliders = set(path.colliders())
-    for vertex in (*forgotten, *(vertex for vertex in path.vertices[1:-1] if vertex not in colliders)):
-        for need in slots.needs_for(vertex, finding.failure.step, finding.failure.horizon):
-            least[need.slot] = min(need, least.get(need.slot, need))
+    for failure in finding.witnesses:
+        path = failure.path
+        ends: dict[object, Sequence[Vertex]] = {
+            conditions.reward_in_view: path.vertices,
+            conditions.parents_in_state: path.vertices[1:],
+        }
+        forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())
+        colliders = set(path.colliders())
+        for vertex in (*forgotten, *(vertex for vertex in path.vertices[1:-1] if vertex not in colliders)):
+            for need in slots.needs_for(vertex, failure.step, failure.horizon):
+                least[need.slot] = min(need, least.get(need.slot, need))
     return list(least.values())
 
 
@@ -59,6 +63,8 @@ class Branching:
     def __init__(self, slots: Slots, goal: str, span: int) -> None:
         self.slots = slots
         self.criteria = GOALS[goal]
+        # Confounding before memory: its lessons are the more general. Censoring is the slowest to judge.
+        self._order = (*reversed(self.criteria), *with_censoring(slots.selection, self.criteria)[len(self.criteria) :])
         self.budget = Budget()
         memories = [each for each in CRITERIA[self.criteria[1]] if each in ABOUT_MEMORY]
         self.boundary = Boundary(slots, memories, self.budget, span)
@@ -134,9 +140,8 @@ class Branching:
         depths = tuple(partial.low)
         if depths not in self._valid:
             self.budget.spend((10 + sum(depths)) * max(20, self.slots.problem.extent.margin))
-            checker = Checker(Problem(self.slots.template, self.slots.state(depths)), self.budget)
-            # Confounding before memory: its lessons are the more general.
-            for finding in map(checker.criterion, reversed(self.criteria)):
+            judge = Judge(self.slots.selection, self.slots.state(depths), self.budget)
+            for finding in map(judge.criterion, self._order):
                 if not finding.holds:
                     self._lessons.append(self._lesson(finding, depths))
                     return self._repair(partial, self._lessons[-1:])
@@ -169,13 +174,18 @@ class Branching:
         assert failure
         is_confounding = finding.broken in (conditions.backdoor, conditions.unconfounded)
         is_confounding |= failure.path.vertices[0].is_natural
-        if is_confounding and (premises := self._opened_by(failure, depths)) is not None:
+        is_loss = finding.broken == CENSORING
+        # A loss may hide what is no news, and then a collider that is forgotten breaks nothing.
+        is_general = not any(each.path.colliders() for each in finding.witnesses) if is_loss else is_confounding
+        opened = [self._opened_by(each, depths) for each in finding.witnesses] if is_general else [None]
+        if None not in opened:
+            premises = [need for needs in opened for need in needs or ()]
             blame = sum({1 << slot for slot, _ in (*premises, *wanted)})
             blame = EVERY_SLOT if premises and self.boundary.screens_everything else blame
         else:
             premises = [Need(*need) for need in enumerate(depths) if need[1]]
             blame = EVERY_SLOT
-        cause: Cause = "confounding" if is_confounding else "not allowed"
+        cause: Cause = "censoring" if is_loss else "confounding" if is_confounding else "not allowed"
         return Lesson(premises, wanted, DeadEnd(cause, blame, failure.path, failure.step, failure.horizon))
 
     def _opened_by(self, failure: Failure, depths: Depths) -> list[Need] | None:

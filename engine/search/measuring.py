@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Final
 
+from ..criteria.selection import Selection
 from ..model.model import State
 from ..model.template import Template
 from ..model.terms import Term
@@ -19,12 +20,13 @@ _WORK_AN_EDGE: Final = 40
 Latents = tuple[str, ...]
 
 
-def latents_worth_measuring(template: Template, wish: Wish) -> list[Latents]:
+def latents_worth_measuring(selection: Selection, wish: Wish) -> list[Latents]:
     """Each one that does alone, or else one set that does."""
+    template = selection.declared
     latents = tuple(template.names[variable] for variable in sorted(template.latents))
     if not latents:
         return []
-    measuring = _Measuring(template, wish)
+    measuring = _Measuring(selection, wish)
     enough = measuring.enough_of(latents)
     others = tuple(name for name in latents if name not in enough)
     alone = measuring.helping_alone(enough) | measuring.helping_alone(others)
@@ -34,15 +36,16 @@ def latents_worth_measuring(template: Template, wish: Wish) -> list[Latents]:
 
 
 class _Measuring:
-    def __init__(self, template: Template, wish: Wish) -> None:
+    def __init__(self, selection: Selection, wish: Wish) -> None:
+        template = selection.declared
         actions = tuple(Term(template.names[action]) for action in template.actions)
         self._model = replace(template.model, actions=actions)
         self._wish = replace(wish, minimal=False)
         self._helps: dict[Latents, bool] = {(): False}
-        self._slots = lru_cache(1)(lambda hidden: Slots(Template(replace(self._model, latents=hidden))))
+        self._slots = lru_cache(1)(lambda hidden: Slots(selection.on(Template(replace(self._model, latents=hidden)))))
         self._branching = lru_cache(2)(Branching)
-        self._only_allows = self._model.reward is not None and wish.goal != "sufficient"
-        """Whether measuring a variable only lets a state hold it, and makes it no reward, nor one to screen off."""
+        self._only_allows = self._model.reward is not None and wish.goal != "sufficient" and not selection.is_censored
+        """Whether measuring a variable only lets a state hold it, and makes it no reward, nor one to adjust for."""
 
     def helps(self, measured: Latents) -> bool:
         if measured not in self._helps:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from operator import methodcaller
 from typing import NamedTuple
 
-from ..criteria.checks import Checker
-from ..criteria.process import Problem
+from ..criteria.judge import Judge
 from ..model.model import State
 from ..model.terms import Index, Step, Term, Vertex
 from ..walks.walk import Walk
@@ -47,6 +46,9 @@ def obstacles(slots: Slots, dead_ends: Iterable[DeadEnd]) -> list[Obstacle]:
 def whole_history(slots: Slots, wish: Wish) -> State | None:
     """The state that forgets nothing it is allowed to see, if that is valid."""
     forbidden = {slot for term in wish.forbidden for slot, _ in slots.named(term)}
+    forbidden |= {
+        n for n, slot in enumerate(slots.all) if slots.template.names[slot.variable] in slots.selection.lost_by
+    }
     # A variable's whole history would hold its pins.
     partly = {slots.all[slot].variable for slot in forbidden if slots.is_pin(slot)}
     forbidden |= {n for n, slot in enumerate(slots.all) if slot.variable in partly}
@@ -59,5 +61,5 @@ def whole_history(slots: Slots, wish: Wish) -> State | None:
         kept = (term for term in newest if term.moves or term.name not in moving)
         since_start = (Term(v.name, Index(Step("", 1), v.index.last)) if v.index and v.moves else v for v in kept)
         history = State("S", tuple(since_start))
-    finding = Checker(Problem(slots.template, history)).criteria(GOALS[wish.goal])
+    finding = Judge(slots.selection, history).meets(GOALS[wish.goal])
     return history if finding.holds and finding.complete else None

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..criteria.checks import Checker, Finding, all_of
-from ..criteria.process import Problem
+from ..criteria.checks import Finding, all_of
+from ..criteria.judge import Judge, with_censoring
+from ..criteria.selection import Selection
 from ..model.model import State
-from ..model.template import Template
 from ..model.terms import Index, Step, Term
 
 
@@ -34,9 +34,9 @@ def without(state: State, member: Term) -> State:
     return State(state.name, tuple(rest(state.members, Step("t", 0))), overrides)
 
 
-def what_breaks(template: Template, smaller: State, criteria: Sequence[str]) -> Finding:
+def what_breaks(selection: Selection, smaller: State, criteria: Sequence[str]) -> Finding:
     """A failure of the smaller state, by preference one with a path."""
-    findings = list(map(Checker(Problem(template, smaller)).criterion, criteria))
+    findings = list(map(Judge(selection, smaller).criterion, with_censoring(selection, criteria)))
     return all_of([f for f in findings if f.failure and f.failure.path.arrows] or findings)
 
 

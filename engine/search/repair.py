@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from heapq import heapify, heappop, heappush
 from typing import Final
 
-from ..criteria.checks import Checker, Finding
-from ..criteria.process import Problem
+from ..criteria.checks import Finding
+from ..criteria.judge import Judge
+from ..criteria.selection import Selection
 from ..errors import Error
 from ..model.model import State
-from ..model.template import Template
 from ..model.terms import Term
 from ..walks.search import Budget, Exhausted
 from .branching import repairs
@@ -26,10 +26,10 @@ class Repair:
     state: State
 
 
-def smallest_repair(template: Template, state: State, criteria: Sequence[str]) -> Repair | None:
+def smallest_repair(selection: Selection, state: State, criteria: Sequence[str]) -> Repair | None:
     """Best first over the edits that each witness suggests. The result is nested. None if none is found soon."""
     try:
-        return _search(Slots(template).for_state(state), state, criteria)
+        return _search(Slots(selection).for_state(state), state, criteria)
     except (Error, Exhausted):
         return None  # The state grows, or the work ran out. A hint must not spoil the verdict.
 
@@ -53,8 +53,8 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
         budget.spend(1000 + 20 * len(slots))
         depths = heappop(frontier)[2]
         candidate = replace(slots.state(depths), name=state.name)
-        checker = Checker(Problem(slots.template, candidate), budget)
-        finding = next((f for f in map(checker.criterion, criteria) if not (f.holds and f.complete)), None)
+        judge = Judge(slots.selection, candidate, budget)
+        finding = next((f for f in map(judge.criterion, criteria) if not (f.holds and f.complete)), None)
         if finding is None:
             added = sorted(set(met(depths)) - held)
             dropped = sorted(held.difference(met(depths)))
@@ -70,8 +70,8 @@ def _search(slots: Slots, state: State, criteria: Sequence[str]) -> Repair | Non
 
 def _changes(slots: Slots, finding: Finding, depths: Depths) -> Iterator[Need]:
     """New depths that might close this witness: block it, stop conditioning on a collider, or drop an end."""
-    if failure := finding.failure:
-        yield from repairs(slots, finding)
+    yield from repairs(slots, finding)
+    for failure in finding.witnesses:
         colliders = failure.path.colliders()
         openers = colliders if set(colliders) <= set(failure.given) else failure.given
         for vertex in openers:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Final, NamedTuple
 
 from ..criteria.process import Problem
+from ..criteria.selection import Selection
 from ..errors import Error
 from ..model.extent import Extent
 from ..model.model import State
@@ -46,11 +47,14 @@ class Slots:
     """In a regime, whose actions have numbered steps, each vertex is a slot. Otherwise the state is the same at every
     step. Each variable is then a slot, and so is each vertex up to the last numbered step: a pin, such as `L[1]`, which
     is held from when it is known to the end. `numbered` is the last step that the question numbers.
+
+    With a `Selection`, states are judged among its episodes. What it adds is always held, and has no slot.
     """
 
-    def __init__(self, template: Template, numbered: int = 0) -> None:
-        self.template = template
-        self.problem = Problem(template, State(""))
+    def __init__(self, graph: Template | Selection, numbered: int = 0) -> None:
+        self.selection = selection = graph if isinstance(graph, Selection) else Selection(graph)
+        self.template = template = selection.template
+        self.problem = selection.problem(State(""))
         self.problem.extent |= Extent(head=numbered)
         self.is_regime = bool(template.horizon) and template.periodic.isdisjoint(template.actions)
         typical = 2 * self.problem.extent.margin
@@ -67,7 +71,7 @@ class Slots:
     def for_state(self, state: State) -> "Slots":
         """These slots, with pins as far as this state needs them."""
         numbered = max((term.index.last.offset for term in _pinned(state) if term.index), default=0)
-        return self if self.is_regime or numbered <= self.problem.extent.head else Slots(self.template, numbered)
+        return self if self.is_regime or numbered <= self.problem.extent.head else Slots(self.selection, numbered)
 
     def __len__(self) -> int:
         return len(self.all)
@@ -75,6 +79,10 @@ class Slots:
     @cached_property
     def is_action(self) -> list[bool]:
         return [slot.variable in self.template.actions for slot in self.all]
+
+    def may_hold(self, vertex: int) -> bool:
+        """Whether it is for the search to say if a state holds this vertex, or this variable."""
+        return self.timeline.is_observed(vertex) and not self.selection.is_added(self.template.vertex(vertex).name)
 
     def is_pin(self, number: int) -> bool:
         return number >= len(self.all) - len(self.pins)
@@ -196,7 +204,7 @@ class Slots:
 
     def _vertex_slots(self) -> Iterator[Slot]:
         timeline = self.timeline
-        for vertex in filter(timeline.is_observed, timeline.vertices(timeline.first)):
+        for vertex in filter(self.may_hold, timeline.vertices(timeline.first)):
             if timeline.known(vertex) <= timeline.horizon:
                 yield Slot(self.template.variable_of(vertex), vertex, timeline.known(vertex))
 
@@ -204,7 +212,7 @@ class Slots:
         template, timeline = self.template, self.timeline
         steps = range(1, timeline.horizon + 1) if template.extent.head or template.extent.tail else [1]
         late = set().union(*map(timeline.late, steps))
-        for variable in filter(timeline.is_observed, range(len(template.names))):
+        for variable in filter(self.may_hold, range(len(template.names))):
             copies = timeline.copies(variable, range(1, timeline.horizon + 2))
             if variable not in template.periodic and len(copies) == 1 and timeline.known(copies[0]) == 1:
                 yield Slot(variable, copies[0], 1)
@@ -217,7 +225,7 @@ class Slots:
         if self.is_regime or timeline.horizon == 1:
             return
         steps = range(1, min(max(1, self.problem.extent.head), timeline.horizon) + 1)
-        for variable in filter(timeline.is_observed, range(len(self.template.names))):
+        for variable in filter(self.may_hold, range(len(self.template.names))):
             if self.problem.extent.head or not self.template.is_indexed(variable):
                 for vertex in timeline.copies(variable, steps):
                     if vertex not in self._of_vertex and timeline.known(vertex) <= timeline.horizon:

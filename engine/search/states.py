@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from operator import ge
 from typing import Final
 
+from ..criteria.selection import Selection
 from ..errors import Error
 from ..model.model import State
-from ..model.template import Template
 from ..model.terms import Term
 from ..progress import Progress
 from ..walks.search import Exhausted
@@ -82,7 +82,7 @@ def find_states(
     if found.states or not found.is_complete or is_hopeless or not slots.pins or wish.largest_lag is not None:
         return found
     extent = slots.problem.extent
-    wider = search(Slots(slots.template, extent.head + extent.reach), min(work, QUICK))
+    wider = search(Slots(slots.selection, extent.head + extent.reach), min(work, QUICK))
     if wider.states or wider.is_interrupted:
         return wider
     return replace(found, numbered=wider.numbered) if wider.is_complete else found
@@ -166,9 +166,9 @@ def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH)
     return find_states(slots, wish, 1, work, polish)
 
 
-def valid_state_holding(template: Template, required: State, goal: str = "sharp") -> State | None:
+def valid_state_holding(selection: Selection, required: State, goal: str = "sharp") -> State | None:
     """A small state that meets the goal and holds all of `required` at each step. None if none is found."""
-    slots = Slots(template)
+    slots = Slots(selection)
     with suppress(Error):
         return next(iter(any_state(slots, Wish(goal, required=required)).states), None)
     return None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import NamedTuple
 
+from ...criteria.selection import Selection
 from ...model.template import Template
 from ...model.terms import Term
 from ...model.timeline import Timeline
@@ -17,8 +18,9 @@ from .edges import MissingEdge
 class Amendable:
     """The searches for all edges, and for all states, share these timelines and the neighbours that they look up."""
 
-    def __init__(self, template: Template) -> None:
-        self.template = template
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.template = selection.template
         self.edge: MissingEdge | None = None
         self.unroll: Callable[[Template, int, int], Timeline] = cache(self._unroll)
 

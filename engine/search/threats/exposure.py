@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 from ...criteria import conditions
-from ...criteria.checks import Checker, Finding, claim_of, finding_of
+from ...criteria.checks import CENSORING, Finding, claim_of, finding_of
 from ...criteria.conditions import SHARP, Condition
+from ...criteria.judge import Judge
 from ...criteria.process import Problem
 from ...horizons.claim import Failure, Verdict
 from ...horizons.folding import Folded, folded_questions
@@ -28,22 +29,30 @@ class Exposure:
         self.model = model
         self.template = template = model.template
         self.state = state
-        extent = Problem(template, state).extent
+        self._selection = selection = model.selection
+        extent = selection.problem(state).extent
         # An edge at a numbered variable makes the steps around it special.
         near = depth if template.numbered else 0
         extent |= Extent(depth, extent.head and extent.head + near, extent.tail and extent.tail + near)
         # A running process gets more of its past unrolled than any question names, so that the rest can be folded.
         self._named_past = extent.lag + extent.tail
-        self.problem = Problem(template, state, self._named_past + extent.reach, model.unroll)
+        self.problem = Problem(template, selection.held_with(state), self._named_past + extent.reach, model.unroll)
         self.problem.extent = extent
         self._first_step = self.problem.at(template.horizon or 2 * extent.margin).timeline.first
         self._short_horizon = template.horizon if template.horizon and template.horizon <= 2 * extent.margin else None
+        self._judge = lru_cache(1)(self._new_judge)
         self._probe: Callable[[Condition, int, int, bool], Probe] = cache(self._new_probe)
         self._folded_probes: Callable[[Condition], list[Probe]] = cache(self._new_folded_probes)
 
     def is_cleared(self, edge: MissingEdge) -> bool:
         """If so, the state passes. If not, it may yet."""
-        return all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK)
+        if not all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK):
+            return False
+        if not self._selection.is_censored:
+            return True
+        # An edge can change what is logged before a loss, so no search of the graph as drawn serves.
+        loan = self._judge(edge).criterion(CENSORING)
+        return loan.holds and loan.complete
 
     def finding(self, edge: MissingEdge) -> Finding:
         """What `check sharp` would find."""
@@ -54,8 +63,12 @@ class Exposure:
             probe = self._probe(condition, horizon, t, False)
             if probe.is_opened_by(edge) and (walk := probe.shortest_walk(edge)):
                 failure = Failure.of(self.template, horizon, t, probe.question, walk)
-                return finding_of(condition, Verdict(scope, fails_at=horizon, failure=failure))
-        return Checker(Problem(edge.added_to(self.template), self.state)).criteria(SHARP)
+                told = self._selection.in_own_words(failure)
+                return finding_of(condition, Verdict(scope, fails_at=horizon, failure=told))
+        return self._judge(edge).meets(SHARP)
+
+    def _new_judge(self, edge: MissingEdge) -> Judge:
+        return Judge(self._selection.on(edge.added_to(self._selection.declared)), self.state)
 
     def _folds_clear(self, condition: Condition, edge: MissingEdge) -> bool:
         probes = self._folded_probes(condition)

@@ -34,10 +34,10 @@ class Remedies:
 
     def __init__(self, model: Amendable, state: State, depth: int) -> None:
         self.model = model
-        self.template = template = model.template
+        self.template = model.template
         self.state = state
         self.depth = depth
-        self._slots = slots = Slots(template).for_state(state)
+        self._slots = slots = Slots(model.selection).for_state(state)
         self._members: tuple[Term, ...] | None = None
         """Those of the least finite state that holds this one. None if this one grows."""
         with suppress(Error):
@@ -82,7 +82,8 @@ class Remedies:
         return Remedy("larger state", state, tuple(term for term in state.members if term in added))
 
     def _search(self, edge: MissingEdge) -> Remedy:
-        slots = Slots(edge.added_to(self.template))
+        selection = self.model.selection
+        slots = Slots(selection.on(edge.added_to(selection.declared)))
         if self._members is not None:
             for state in any_state(slots, Wish("sharp", required=self.state), polish=0).states:
                 if slots.is_regime:

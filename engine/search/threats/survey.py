@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...criteria.checks import Checker, Finding
+from ...criteria.checks import Finding
 from ...criteria.conditions import SHARP
-from ...criteria.process import Problem
+from ...criteria.judge import Judge
+from ...criteria.selection import Selection
 from ...errors import Error
 from ...model.model import State
-from ...model.template import Template
 from ...model.terms import quoted
 from ...model.timeline import Timeline
 from ...progress import Progress
@@ -38,16 +38,23 @@ class Breaches:
     window: Timeline
     """Enough steps to show every edge at the start, at the end and in between."""
     model: Amendable
+    drawn: Amendable
+    """The same without what the endings add. `window` is one of its timelines."""
 
 
-def breaches(template: Template, state: State, depth: int, progress: Progress) -> Breaches:
-    if not Checker(Problem(template, state)).criteria(SHARP).holds:
+def breaches(selection: Selection, state: State, depth: int, progress: Progress) -> Breaches:
+    template = selection.declared
+    if not Judge(selection, state).meets(SHARP).holds:
         name = quoted(state.name)
         raise Error(f"`{name}` already fails in the graph as drawn", help=f"see why with `check sharp {name}`")
-    exposure = Exposure(Amendable(template), state, depth)
+    exposure = Exposure(Amendable(Selection(template, selection.endings, with_flags=True)), state, depth)
     margin = exposure.problem.extent.margin
     is_whole = template.horizon and (template.horizon <= margin or not template.periodic)
     window = exposure.problem.at(template.horizon if is_whole and template.horizon else margin).timeline
+    drawn = exposure.model
+    if drawn.template is not template:
+        drawn = Amendable(Selection(template))
+        window = drawn.unroll(template, window.horizon, 1 - window.first_named)
     candidates = missing_edges(window, depth)
     findings, undecided = {}, []
     for done, edge in enumerate(candidates):
@@ -56,7 +63,7 @@ def breaches(template: Template, state: State, depth: int, progress: Progress) -
             findings[edge] = finding
         elif not finding.complete:
             undecided.append(edge)
-    return Breaches(findings, len(candidates), undecided, window, exposure.model)
+    return Breaches(findings, len(candidates), undecided, window, exposure.model, drawn)
 
 
 def threats(found: Breaches, state: State, depth: int, limit: int, progress: Progress) -> list[Threat]:
@@ -68,5 +75,5 @@ def threats(found: Breaches, state: State, depth: int, limit: int, progress: Pro
     for done, edge in enumerate(sorted(failures, key=lambda edge: len(failures[edge].path.arrows))):
         progress("finding states that survive", done / len(failures))
         remedies[edge] = search.remedy(edge, failures[edge])
-    broken = broken_independencies(found.model, found.window, list(failures))
+    broken = broken_independencies(found.drawn, found.window, list(failures))
     return [Threat(edge, found.findings[edge], remedies[edge], broken.get(edge)) for edge in failures]
