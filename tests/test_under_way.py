@@ -8,8 +8,8 @@ CONFOUNDED = "A[t] -> D[t], Y[t]; A[t] <-> D[t]; action A; reward Y[t]; terminal
 FRAIL = "U -> D[t], Y[t]; latent U; A[t] -> D[t], Y[t]; action A; reward Y[t]\n"
 
 
-def cohort_of(seed):
-    return Cohort(seed, ends=seed % 3 != 1, loses=seed % 3 != 2)
+def cohort_of(seed, **options):
+    return Cohort(seed, ends=seed % 3 != 1, loses=seed % 3 != 2, **options)
 
 
 @pytest.mark.parametrize("criterion", ["", "sharp", "backdoor", "unconfounded", "immediate", "ignorable", "natural"])
@@ -77,7 +77,7 @@ def test_found_states_are_the_least_that_pass(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_state_that_passes_gives_the_true_value(seed):
-    cohort, session = cohort_of(seed), statewise.Session()
+    cohort, session = cohort_of(seed, mark_acts=False), statewise.Session()
     [found] = session.run(f"{cohort.script()} horizon 3; policy g: A[t] ~ 1; find sharp state")
     truth = cohort.value(3, lambda x, k, natural: 1, lambda x, k: x("Y", k))
     for state in found.states:

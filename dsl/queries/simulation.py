@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Final, TypedDict
 from ...engine.errors import Error
 from ...engine.estimation.inference.confidence import Z_95
 from ...engine.model.builder import check_use
+from ...engine.model.expressions import terms_in
 from ...engine.model.mechanisms import NULL
 from ...engine.model.terms import Term, Vertex, quoted
 from .. import saving
@@ -53,8 +54,8 @@ def _simulate(statement: syntax.Simulate, workspace: Workspace) -> results.Simul
     workspace.declared = replace(workspace.declared, logs=logs)
     is_paid = schedule.payments.reward is not None
     notes = assumptions(schedule.template)
-    if any(condition.kind == "censored" for condition in schedule.conditions.values()):
-        notes += ("the mean reward includes what censored episodes went on to earn unseen",)
+    if schedule.order.censored:
+        notes += _unset_losses(schedule) or ("the mean reward is what it would be if nobody were lost",)
     past = [f"each episode's first {logs.history} of {logs.steps} rows came before step 1"] if logs.history else []
     return results.Simulation(
         **heading(statement, (*(notes if is_paid else ()), *past, *_mismatches(workspace, [schedule]))),
@@ -182,7 +183,23 @@ def _notes(workspace: Workspace, schedules: list["Schedule"], worths: list["Wort
         for found in worths
         if found.episodes and not found.sd
     )
-    return (*assumptions(workspace.template), *obstacles, *doubts, *_mismatches(workspace, schedules))
+    return (
+        *assumptions(workspace.template),
+        *obstacles,
+        *doubts,
+        *_unset_losses(schedules[0]),
+        *_mismatches(workspace, schedules),
+    )
+
+
+def _unset_losses(schedule: "Schedule") -> tuple[str, ...]:
+    """What `censored` reads, if it has effects and no one value in view."""
+    censored = schedule.order.censored
+    others = (each for each in schedule.expressions if not (censored and each is censored.condition))
+    read = {term.name for expression in others for term in terms_in(expression)}
+    names = sorted(read & censored.names - schedule.marks.keys()) if censored else []
+    why = "has no one value that keeps an episode in view, so a lost episode goes on unseen as the mechanisms say"
+    return tuple(f"{quoted(name)} {why}" for name in names)
 
 
 def _mismatches(workspace: Workspace, schedules: list["Schedule"]) -> list[str]:

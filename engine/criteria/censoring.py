@@ -71,7 +71,7 @@ class Censoring:
         self.checked_to: int | None = None
         """If every horizon was asked about and no proof was found, the last one checked."""
         self._within = within
-        self._marks = marks(self.template.model, selection.endings)
+        self._marks = marks(self.template, selection.endings)
         self._worlds: Sequence[Under | None] = under or [None]
         self._order = lru_cache(8)(lambda horizon: Order(unroll(selection.unpaid, horizon), selection.endings))
 

@@ -1,16 +1,24 @@
 """Which part of the reward follows which decision."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..errors import Error
-from .expressions import Expression, summands, terms_in, total
+from .expressions import Expression, Operation, summands, terms_in, total
 from .extent import Extent
 from .mechanisms import named_params, with_params
 from .template import Template, extent_of
 from .terms import Term
 from .timeline import Timeline
 from .unrolling import unroll
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deferred(Operation):
+    """A recurring term that reads a numbered step, and is paid from decision `first` on. It is 1 times the term."""
+
+    first: int
 
 
 class Reward:
@@ -71,7 +79,9 @@ class Payments:
             if (decision := decision_of(timeline, part)) > 0:
                 self._once[decision].append(part)
         if reward.recurs:
-            self._index(reward.rest, range(1, timeline.horizon + 1), reward.shift)
+            for part in reward.rest:
+                if decisions := range(_first_paid(part), timeline.horizon + 1):
+                    self._index([part], decisions, reward.shift)
         elif self._once:
             self._once[max(self._once)] += reward.rest
         for decision, parts in self._once.items():
@@ -80,7 +90,7 @@ class Payments:
     def after(self, decision: int) -> Payment | None:
         """What a declared reward pays after this decision."""
         assert self.reward
-        recurring = self.reward.rest if self.reward.recurs else ()
+        recurring = [part for part in self.reward.rest if self.reward.recurs and _first_paid(part) <= decision]
         parts = (*recurring, *self._once.get(decision, ()))
         if not parts or decision < 1:
             return None
@@ -118,6 +128,10 @@ class Payments:
             else:
                 for vertex in self.timeline.select(term):
                     self._fixed[vertex].append(decisions)
+
+
+def _first_paid(part: Expression) -> int:
+    return part.first if isinstance(part, Deferred) else 1
 
 
 def decision_of(timeline: Timeline, part: Expression) -> int:

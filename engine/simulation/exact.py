@@ -142,7 +142,7 @@ def _after(schedule: Schedule, kernels: Sequence[StageKernel], tally: _Tally, st
 def joints(schedule: Schedule, starts: Sequence[int], progress: Progress) -> Iterator[WatchedLaw]:
     """What endless logs would show at each decision. Those between two of the sorted `starts` may come summed.
 
-    An episode that is over shows nothing more. Censoring is left out.
+    An episode that is over shows nothing more. Nobody is lost.
     """
     kernels = StageKernels()
     support, chances = _start(schedule)

@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from ..errors import Error
 from ..expressions.compiling import CompiledExpression, inputs_of
 from ..model.expressions import Category, Expression, Number, Time, terms_in
+from ..model.marks import read_in_view
 from ..model.mechanisms import rule_at, with_params
 from ..model.model import Mechanism
 from ..model.terms import Term
@@ -75,6 +76,7 @@ class Prelude:
     def _task(self, target: Slot, rule: Mechanism) -> Task:
         vocabulary = self.schedule.vocabulary
         expression = with_params(rule.expression, self.schedule.template.model.params)
+        expression = read_in_view(expression, self.schedule.marks, is_running=True)
         label = f"the mechanism of `{rule.target}`"
         formula = CompiledExpression(expression, vocabulary, label, target.name in vocabulary.categories)
         return Task(target, formula, tuple(map(self._source, formula.inputs)))

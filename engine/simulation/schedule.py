@@ -13,6 +13,7 @@ from ..expressions.vocabulary import Vocabulary
 from ..model.endings import Ending
 from ..model.expressions import Expression, Number, Operation, Table, Time, terms_in
 from ..model.extent import Extent
+from ..model.marks import marks, read_in_view
 from ..model.mechanisms import Policy, closes_a_cycle, with_params
 from ..model.order import Order
 from ..model.readers import allowed_at_decision, allowed_state, natural_extent, state_of
@@ -104,7 +105,11 @@ class Watch(NamedTuple):
 
 
 class Schedule:
-    """A model under a policy, as runs of equal stages from 0 to T."""
+    """A model under a policy, as runs of equal stages from 0 to T.
+
+    A mark of loss is drawn, so that logs can stop at it, but all else reads its value in view. So totals are those of a
+    world in which nobody is lost, and what logs show is unchanged.
+    """
 
     def __init__(
         self, template: Template, policy: Policy, watch: Watch | None = None, endings: Iterable[Ending] = ()
@@ -121,6 +126,7 @@ class Schedule:
         extent = template.extent | (reward.extent if reward else Extent()) | checked_extent(template, policy)
         extent |= self.order.extent
         self.conditions = {OVER if each.kind == "terminal" else LOST: each for each in self.order.conditions}
+        self.marks = marks(template, self.order.endings)
         rules = [*model.mechanisms, *policy.rules]
         earnings = [with_params(model.reward, model.params)] if model.reward else []
         shifts = [0, 1, reward.shift if reward else 0]
@@ -248,6 +254,8 @@ class Schedule:
         """Equal expressions of different owners are kept apart, so that an error points at the right one."""
         if (clocks := self._clocks.get((expression, owner))) is None:
             whole = with_params(expression, self.template.model.params)
+            if owner != "censored":
+                whole = read_in_view(whole, self.marks, self.template.is_running)
             clocks = self._clocks[expression, owner] = Clocks(whole, self._last_t)
         return clocks
 
