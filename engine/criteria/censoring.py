@@ -103,7 +103,8 @@ class Censoring:
             return frozenset(self.template.vertex(vertex).name for vertex in vertices if self._is_logged(vertex))
 
         def failure(interim: Collection[str]) -> Failure | None:
-            asks = [partial(self._hidden_question, interim, side)]
+            sides = {n for k, loss in losses for n, each in enumerate(order.losses(k)) if each == loss}
+            asks = [partial(self._hidden_question, interim, each) for each in sorted(sides)]
             asks += [partial(self._interim_question, interim)] if order.censored else []
             return next(filter(None, (self._failure(ask, is_opening) for ask in asks)), None)
 
@@ -159,9 +160,13 @@ class Censoring:
             return vertex not in state and vertex >= 0 and (is_forgotten(vertex) or is_on_a_last_row)
 
         left = {action for action in process.actions(t) if not (world and world.swig(timeline).is_split(action))}
-        is_mark = self._is_mark(order, t - 1) if order.censored else may_cause_a_loss
-        graph = self._graph(world, horizon)
-        return Question(graph, CONNECTING, left, lambda v: v not in state and is_mark(v), state, (), process.ceiling(t))
+        tests = [self._is_mark(order, t - 1)] if order.censored else []
+        tests += [may_cause_a_loss] if order.at_end == "censored" else []
+
+        def is_target(vertex: int) -> bool:
+            return vertex not in state and any(test(vertex) for test in tests)
+
+        return Question(self._graph(world, horizon), CONNECTING, left, is_target, state, (), process.ceiling(t))
 
     def _interim_question(self, interim: Collection[str], world: Under | None, horizon: int, k: int) -> Question:
         order = self._order(horizon)
@@ -173,27 +178,30 @@ class Censoring:
         return self._question(world, horizon, k, shown, set(), self._is_mark(order, k - 1))
 
     def _hidden_question(
-        self, interim: Collection[str], side: int | None, world: Under | None, horizon: int, k: int
+        self, interim: Collection[str], side: int, world: Under | None, horizon: int, k: int
     ) -> Question:
         order = self._order(horizon)
         process = self.problem.at(horizon)
         losses = order.losses(k)
-        loss = next(filter(None, losses), None) if side is None else losses[side]
-        if not loss:
+        if not (loss := losses[side]):
             return self._nothing(horizon, k)
         needed = process.news(k + 1)
-        if loss is losses.after_reward:
+        if side:
             if not self.keeps_law:
                 needed -= process.payments.reads(k) - process.state(k + 1)
             needed = needed if k < horizon else set()
+        elif order.censored and losses.after_reward:
+            needed |= self._shown(losses.after_reward, interim, horizon, k)
         shown = self._shown(loss, interim, horizon, k)
 
-        def is_unadjusted(vertex: int) -> bool:
-            return vertex in loss.logged - shown and self._is_logged(vertex)
+        later = losses.after_reward.marks - loss.marks if losses.after_reward else frozenset()
+        is_mark = self._is_mark(order, k) if order.censored else lambda _: False
 
-        return self._question(
-            world, horizon, k, needed, shown, self._is_mark(order, k) if order.censored else is_unadjusted
-        )
+        def tells_of_the_loss(vertex: int) -> bool:
+            is_unadjusted = vertex in loss.causes and vertex not in shown and self._is_logged(vertex)
+            return is_unadjusted or (is_mark(vertex) and vertex not in later)
+
+        return self._question(world, horizon, k, needed, shown, tells_of_the_loss)
 
     def _nothing(self, horizon: int, k: int) -> Question:
         return self._question(None, horizon, k, set(), set(), lambda _: False)

@@ -121,16 +121,17 @@ class Selection:
     def _survival(self, terminal: EndingCondition) -> tuple[Term | None, list[Edge]]:
         """`latest`, and the edges into its variable."""
         template, timeline = self.declared, terminal.timeline
-        terms = terms_in(terminal.condition)
-        moving = [term.shifted(terminal.shift - 1) for term in terms if term.moves]
-        fixed = [term for term in terms if not term.moves]
-        if terminal.earliest >= timeline.horizon:
-            return None, []  # No decision is left to miss.
-        if not terminal.earliest and not any(term.index for term in terms):
+        # What is judged only after the last decision keeps no episode from one.
+        options = {each: k for each in terminal.options if (k := terminal.earliest(each)) < timeline.horizon}
+        terms = [term for option in options for term in terms_in(option)]
+        if not terms:
+            return None, []
+        is_from_start = not any(options.values())
+        if is_from_start and not any(term.index for term in terms):
             return Term(self.ended), [Edge.between(term, "->", Term(self.ended)) for term in terms]
-        # It lies on the row of the last variable that it reads. A numbered one is known before the rows that read it.
-        is_regular = moving and not terminal.earliest
-        lead = max(term.offsets()[0] for term in moving) if is_regular else 0
+        # It lies on the row of the last variable that it reads. With a numbered one, it lies on the next decision's.
+        moving = [term.shifted(terminal.shift - 1) for term in terms if term.moves]
+        lead = max(term.offsets()[0] for term in moving) if moving and is_from_start else 0
         now = Term.at(self.ended, "t")
         edges = [Edge.mention(now)]
         for term in (term.shifted(-lead) for term in moving):
@@ -141,12 +142,14 @@ class Selection:
             # An edge with `t` would bring the variable into being at every step.
             for source in map(template.vertex, timeline.copies(variable, range(1, timeline.horizon + 2))):
                 edges.append(Edge.between(source.term, "->", now.at_step((source.step or 1) - term.offsets()[0])))
-        start = Step("", terminal.earliest + 1)
-        if any(term.index and term.index.mentions("T") for term in fixed):
-            start = Step("T", start.offset - timeline.horizon)
-        stop = Step("T", 0) if moving or Time() in leaves(terminal.condition) else start
-        judged = now if is_regular else Term(self.ended, Index(start, stop))
-        return now.shifted(lead), [*edges, *(Edge.between(term, "->", judged) for term in fixed)]
+        for option, k in options.items():
+            fixed = [term for term in terms_in(option) if not term.moves]
+            is_from_end = any(term.index and term.index.mentions("T") for term in fixed)
+            start = Step("T", k + 1 - timeline.horizon) if is_from_end else Step("", k + 1)
+            recurs = len(fixed) < len(terms_in(option)) or Time() in leaves(option)
+            steps = Index(start, Step("T", 0) if recurs else start)
+            edges += (Edge.between(term, "->", now if recurs and not k else Term(self.ended, steps)) for term in fixed)
+        return now.shifted(lead), edges
 
 
 def typical_horizon(template: Template) -> int:

@@ -4,21 +4,22 @@ Stage k is decision k, if its step has one, with all that is first known after i
 decision. Simulation, formulas, the reading of logs and the tests on them all take the order from here.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import groupby
 from operator import or_
 
 from ..errors import Error
 from ..walks.graph import reachable
 from .endings import Ending, EndingCondition
-from .expressions import Expression, Number, Operation, substitute, summands, terms_in, total
+from .expressions import Expression, Number, Operation, Time, leaves, substitute, summands, terms_in, total
 from .extent import Extent
 from .losses import Loss, Losses, merged
 from .mechanisms import shifted
-from .reward import Payment, Payments, Reward, decision_of
+from .reward import Deferred, Payment, Payments, Reward, decision_of
 from .template import Template
-from .terms import Term
+from .terms import Step, Term
 from .timeline import Timeline
 
 __all__ = ["Loss", "Losses", "Order"]
@@ -160,7 +161,8 @@ class Order:
 
             r[t] + if(D[t], F[t], 0) + if(D[T], 0, F[T])
 
-        A variable that exists only at the horizon has no F[t], so it pays nothing to an episode that ends sooner.
+        A term that reads a numbered step, or a variable that exists only at the horizon, pays nothing to an episode
+        that ends before that is known.
         """
         template = self.timeline.template
         reward = self.reward
@@ -168,21 +170,38 @@ class Order:
         if not (reward and terminal and self._final_parts):
             return template
         pairs = zip(self._final_parts, self.final_outcome, strict=True)
-        early = {part: moved for part, moved in pairs if all(map(self._is_there_early, terms_in(moved)))}
-        if not early or not any(term.moves for term in terms_in(terminal.condition)):
+        early = {part: (moved, first) for part, moved in pairs if (first := self._first_decision_for(moved))}
+        read = terms_in(terminal.condition)
+        is_regular = any(term.moves for term in read)
+        if not early:
             return template
-        for term in terms_in(terminal.condition):
-            if not term.moves and self.timeline.known(self.timeline.select(term)[0]) > 1:
-                message = f"`terminal` reads `{term}`, and with a final outcome it must be the same at every step"
-                raise Error(message, term.place, "write the condition with `[t]`")
+        if not is_regular and Time() not in leaves(terminal.condition):
+            return template.with_reward(
+                total([*reward.rest, *reward.once, *self._paid_at_numbered_endings([*early.values()])])
+            )
+        if any(map(terminal.earliest, terminal.options)) or not is_regular:
+            term = max((term for term in read if not term.moves), key=self._known, default=None)
+            message = f"`terminal` reads `{term or 't'}`, and with a final outcome it must be the same at every step"
+            raise Error(message, term.place if term else None, "write the condition with `[t]`")
         has_ended = shifted(terminal.condition, terminal.shift)
-        final = total(list(early.values()))
-        parts = [
-            *(shifted(part, reward.shift) for part in (*reward.rest, *reward.once) if part not in early),
-            Operation("if", (has_ended, final, Number(0))),
-            _ending_at_horizon(Operation("if", (has_ended, Number(0), final))),
-        ]
+        parts = [shifted(part, reward.shift) for part in (*reward.rest, *reward.once) if part not in early]
+        for first in sorted({first for _, first in early.values()}):
+            final = total([moved for moved, own in early.values() if own == first])
+            paid = Operation("if", (has_ended, final, Number(0)))
+            parts.append(paid if first == 1 else Deferred("*", (Number(1), paid), first=first))
+            parts.append(_ending_at(Step("T", 0), Operation("if", (has_ended, Number(0), final))))
         return template.with_reward(total(parts))
+
+    def _paid_at_numbered_endings(self, finals: Sequence[tuple[Expression, int]]) -> Iterator[Expression]:
+        """Where `terminal` reads only numbered steps, each of its options is judged after one decision."""
+        assert self.terminal
+        earliest, horizon = self.terminal.earliest, self.timeline.horizon
+        for k, options in groupby(sorted(self.terminal.options, key=earliest), earliest):
+            has_ended = Operation("or", (*options, Number(0)))
+            is_from_end = any(term.index and term.index.mentions("T") for term in terms_in(has_ended))
+            if due := [final for final, first in finals if first <= k < horizon]:
+                step = Step("T", k - horizon) if is_from_end else Step("", k)
+                yield Operation("if", (has_ended, _ending_at(step, total(due)), Number(0)))
 
     @cached_property
     def _final_parts(self) -> list[Expression]:
@@ -205,11 +224,18 @@ class Order:
         lead = self.timeline.horizon - decision if decision else 0
         return Operation("*", (Number(discount**-lead), part)) if lead and 0 < discount < 1 else part
 
-    def _is_there_early(self, term: Term) -> bool:
-        template = self.timeline.template
-        if term.moves:
-            return template.numbers[term.name] in template.periodic
-        return all(self.timeline.known(vertex) == 1 for vertex in self.timeline.select(term))
+    def _first_decision_for(self, final: Expression) -> int | None:
+        """The first after which a term of the final outcome can be read. None if that must wait for the horizon."""
+        template, terms = self.timeline.template, terms_in(final)
+        if any(term.moves and template.numbers[term.name] not in template.periodic for term in terms):
+            return None
+        known = max((self._known(term) for term in terms if not term.moves), default=1)
+        assert self.reward
+        last = template.horizon or (template.extent | self.reward.extent).head + 1
+        return max(1, known - 1) if known <= last else None
+
+    def _known(self, term: Term) -> int:
+        return max(map(self.timeline.known, self.timeline.select(term)), default=1)
 
     def _marked_losses(self, k: int, option: Expression) -> Losses:
         assert self.censored
@@ -258,10 +284,10 @@ class Order:
         return bool(self._final_parts) and not loss.follows_ending
 
 
-def _ending_at_horizon(expression: Expression) -> Expression:
+def _ending_at(step: Step, expression: Expression) -> Expression:
     def moved(leaf: Expression) -> Expression:
         if isinstance(leaf, Term) and leaf.moves:
-            return replace(Term.at(leaf.name, "T", leaf.offsets()[0]), place=leaf.place)
+            return replace(Term.at(leaf.name, step.anchor, step.offset + leaf.offsets()[0]), place=leaf.place)
         return leaf
 
     return substitute(expression, moved)
