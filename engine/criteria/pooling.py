@@ -13,7 +13,6 @@ step, as in `A[1] -> Y[t]`, is the same for all.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Final
 
-from ..model.expressions import Time, leaves
 from ..model.model import State
 from ..model.order import Order
 from ..model.pairing import FAR
@@ -149,8 +148,6 @@ class _SelectionDiagram:
         """The steps around the ordinary one at which a recurring variable has its mechanism."""
         template, horizon = self._template, self._process.horizon
         rules = [rule for rule in template.model.mechanisms if rule.target.name == template.names[variable]]
-        if any(Time() in leaves(rule.expression) for rule in rules if not rule.step):
-            return range(0)
         special = {rule.step.at(0, horizon) for rule in rules if rule.step}
         steps = self._process.problem.extent.special_steps(horizon) | {horizon + 1, self._ordinary - 1}
         special.update(step for step in steps if self._has_other_causes(variable, step))

@@ -109,6 +109,8 @@ class StateSearch:
         if self.requirements.needs_null and (causes := causes_of_actions(template)):
             with suppress(Error):
                 yield from any_state(Slots(template), Wish(goals[0], required=self.required.holding(causes))).states
+        if self.requirements.unlogged_steps is not None:
+            yield self.required
         # A minimal one comes last, since it counts even the logged confounders among the hidden ones.
         for required in (self.required, *with_latest) if self.requirements.for_bounds else ():
             with suppress(Error):
