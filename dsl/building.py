@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any, Literal, Self
 
 from ..engine.model.endings import Ending, Kind
+from ..engine.model.expressions import Category
 from ..engine.model.mechanisms import Policy, mechanism
 from ..engine.model.model import State
 from ..engine.model.terms import Index, Step, Term
@@ -19,6 +20,7 @@ from .syntax import (
     Statement,
     checks,
     declarations,
+    discovery,
     exchange,
     formulas,
     graphs,
@@ -62,6 +64,7 @@ class Model:
     start = Method["Model"](mechanisms.DeclareStart, "start")
     allow = Method["Model"](learning.Allow, "condition")
     learned = Method["Model"](learning.LearnedFrom, "policy", "fingerprint")
+    discovered = Method["Model"](discovery.Discovered)
     label = Method["Model"](exchange.Label, "name", "tex")
     place = Method["Model"](simulation.Place, "vertex", "position")
 
@@ -105,6 +108,26 @@ class Model:
     def effect(self, outcomes: Members, *, do: Members, given: Members = ()) -> results.formulas.Identification:
         """`identify P(outcomes | do(...), given)`."""
         return self._identify(P(outcomes, do=do, given=given))
+
+    def discover(
+        self,
+        *,
+        before: Members = (),
+        after: Members = (),
+        depth: int | None = None,
+        without: Iterable[tuple[Members, Members]] = (),
+    ) -> results.discovery.Discovery:
+        """`without` has the cause and the effect of each edge that cannot be."""
+        barred = tuple(edges for cause, effect in without for edges in _edges(cause, "->", effect))
+        result: results.discovery.Discovery = self._run(
+            [discovery.Discover(PYTHON, terms_of(before), terms_of(after), depth, barred)]
+        )
+        return result
+
+    def group(self, name: str, *members: Quantity | str) -> Self:
+        """A text with `*` or `?` is a pattern."""
+        listed = (Category(m) if isinstance(m, str) and set(m) & set("*?") else term_of(m) for m in members)
+        return self._declare(discovery.Group(PYTHON, term_of(name), tuple(listed)))
 
     def edge(self, causes: Members, effects: Members) -> Self:
         return self._declare(*_edges(causes, "->", effects))

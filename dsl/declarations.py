@@ -12,13 +12,13 @@ from .workspace import Workspace, execute
 @execute.register
 def _add_edges(statement: syntax.Edges, workspace: Workspace) -> None:
     graph = workspace.edit_graph()
-    graph.add(list(_edges(statement, graph)))
+    graph.add(list(edges_of(statement, graph)))
 
 
 @execute.register
 def _remove_edges(statement: syntax.Remove, workspace: Workspace) -> None:
     graph = workspace.edit_graph()
-    graph.remove(list(_edges(statement.edges, graph)))
+    graph.remove(list(edges_of(statement.edges, graph)))
 
 
 @execute.register
@@ -61,11 +61,13 @@ def _reset(_: syntax.Reset, workspace: Workspace) -> None:
     workspace.reset()
 
 
-def _edges(chain: syntax.Edges, graph: GraphBuilder) -> Iterator[Edge]:
+def edges_of(chain: syntax.Edges, graph: GraphBuilder) -> Iterator[Edge]:
     for (lefts, rights), arrow in zip(pairwise(chain.groups), chain.arrows, strict=True):
         graph.reserve(len(lefts) * len(rights))
         for left in lefts:
-            for right in rights:
+            # A list that is joined to itself, as in `labs[t] <-> labs[t]`, has an edge for each pair.
+            is_clique = arrow == "<->" and lefts[1:] and lefts == rights
+            for right in rights[rights.index(left) + 1 :] if is_clique else rights:
                 place = chain.span if len(chain.arrows) == 1 else left.place.to(right.place)  # type: ignore[union-attr]
                 yield (
                     Edge.between(right, "->", left, place) if arrow == "<-" else Edge.between(left, arrow, right, place)

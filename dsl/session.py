@@ -19,9 +19,11 @@ from . import declarations, mechanisms, queries  # noqa: F401  (importing them r
 from .files import Files
 from .foresight import refuse_unworkable
 from .garbage import collection_paused
+from .groups import shorten, with_groups, with_members
 from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
 from .python_policies import define_function, scorer
+from .queries.discovery import with_provenance
 from .queries.logs import hints, load_table, row_condition
 from .results import Result
 from .results.formulas import Covariance, Identification
@@ -194,6 +196,7 @@ class Session:
     def _obey(self, statement: Statement, including: tuple[Path, ...], is_action_final: bool) -> Iterator[Result]:
         workspace = self.workspace
         try:
+            statement = with_members(statement, workspace)
             if isinstance(statement, Edges):
                 execute(statement, workspace)
                 return
@@ -207,10 +210,12 @@ class Session:
                 result = self._execute(statement)
         except Error as error:
             error.place = error.place or statement.span
+            shorten(error, workspace)
             raise
         except FAULTS as fault:
             raise as_error(fault, statement.span) from None
         if result:
+            result = with_provenance(with_groups(result, workspace), workspace)
             if isinstance(result, Witnessed):
                 named = workspace.declared.states, workspace.declared.policies
                 workspace.last_judged = Judged(statement, result, workspace.template, *named)

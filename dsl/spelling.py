@@ -9,7 +9,7 @@ from ..engine.errors import Error
 from ..engine.model.endings import Ending
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Function, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
-from ..engine.model.model import Mechanism, Model, State
+from ..engine.model.model import Edge, Mechanism, Model, State
 from ..engine.model.terms import Term, quoted
 
 _TIGHTNESS: Final = {"or": 0, "and": 1, "not": 2, "+": 4, "*": 5, "-": 6, "/": 6, "^": 7}
@@ -27,7 +27,7 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
     for edge in model.edges:
         if edge.is_implied:
             yield from map(mechanism_text, rules.pop(edge.target.name, ()))
-        elif edge.pairings and (lines := (str(edge), *(f"remove {cut}" for cut in edge.removed))) not in seen:
+        elif edge.pairings and (lines := _edge_lines(edge)) not in seen:
             seen.add(lines)
             yield from dict.fromkeys(lines)
     spelt = {term for edge in model.edges if edge.pairings or edge.is_implied for term in (edge.source, edge.target)}
@@ -53,8 +53,17 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
     for name, tex in model.labels.items():
         if name in model.params or any(term.name == name for term in mentioned):
             yield f"label {quoted(name)} {_cell(tex)}"
+    for name, members in model.groups.items():
+        yield f"group {quoted(name)} = {', '.join(map(expression_text, members))}"
+    if found := model.discovery:
+        suspects = f" suspects {', '.join(map(str, found.suspects))}" * bool(found.suspects)
+        yield f"discovered{suspects}{'' if found.memory_ends else ' endless memory'}"
     for state in states:
         yield from (f"state {definition}" for definition in state_definitions(state))
+
+
+def _edge_lines(edge: Edge) -> tuple[str, ...]:
+    return "discovered " * edge.is_learned + str(edge), *(f"remove {cut}" for cut in edge.removed)
 
 
 def _twins(model: Model) -> Iterator[str]:

@@ -19,6 +19,7 @@ from .syntax import (
     Statement,
     checks,
     declarations,
+    discovery,
     exchange,
     formulas,
     graphs,
@@ -79,6 +80,8 @@ _FORMS: Final[dict[type[Statement], str]] = {
     simulation.Compare: "compare {policies}",
     simulation.Save: "save {path}",
     simulation.Place: "place {vertex} at {position}",
+    discovery.Group: "group {name} = {members}",
+    discovery.Discovered: "discovered [{edges}]",
     testing.StateTest: "test {state}",
     testing.GraphTest: "test graph",
     logs.ClearEndings: "{ending_kind} none",
@@ -165,6 +168,9 @@ class _Writer:
                 return "horizon any"
             case logs.DeclareEnding(_, ending):
                 return f"{ending.kind} {self.value(ending.condition) or 'at end'}"
+            case discovery.Discover():
+                barred = (f" without {self.statement(edges)}" for edges in values.pop("without") or ())
+                return self.filled("discover", values) + "".join(barred)
             case sweeps.Sweep(_, axes, body):
                 grid = " and ".join(f"{self.value(axis.param)} = {self.value(axis.values)}" for axis in axes)
                 return f"sweep {grid}: {' then '.join(up_to_date(each).span.text for each in body)}"

@@ -1,3 +1,3 @@
 """Statements that return a result. Importing a module here registers its handlers with `execute`."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401
+from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401

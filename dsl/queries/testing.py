@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
 from ...engine.independence.claims import DEPTH, names_in
-from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from ..results import testing as results
 from ..syntax import testing as syntax
@@ -29,7 +28,7 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
 
     template, state = workspace.template, workspace.state(statement.state)
     problem = Problem(template, state)
-    followup = followed(workspace, template)
+    followup = _followed(workspace)
     depth = DEPTH if statement.depth is None else statement.depth
     as_logged = Problem(followup.template, state)
     claims = state_claims(as_logged, followup.horizon, followup.logs.names, depth, template.is_running)
@@ -50,7 +49,7 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
     from ...engine.independence.selectors import Selectors
     from ...engine.independence.trial import trial
 
-    followup, progress = followed(workspace, workspace.template), workspace.progress
+    followup, progress = _followed(workspace), workspace.progress
     depth = DEPTH if statement.depth is None else statement.depth
     logged, selectors = followup.logs.names, Selectors.of(followup)
     claims = graph_claims(followup.template, followup.horizon, logged, selectors, depth, progress)
@@ -63,17 +62,12 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
     return results.GraphTest(**heading(statement, tuple(notes)), **fields)
 
 
-def followed(workspace: Workspace, template: Template) -> "Followup":
-    from ...engine.logs.followup import Followup, logged_decisions
-    from ...engine.logs.stops import as_logged
+def _followed(workspace: Workspace) -> "Followup":
+    from ...engine.independence.sample import followed
 
-    logs = workspace.declared.logs
-    if logs is None:
+    if workspace.declared.logs is None:
         raise Error("there are no logs to test on", help='`load "logs.csv"`, or `simulate 1000 episodes`')
-    # A test reads every row of a running process, and leaves out only the claims that reach before the first.
-    horizon = None if template.is_running else template.model.horizon
-    horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
-    return Followup(template.at_horizon(horizon), logs, as_logged(workspace.declared.endings, logs))
+    return followed(workspace.template, workspace.declared.logs, workspace.declared.endings)
 
 
 def sampling_notes(sample: "Sample") -> list[str]:
@@ -103,7 +97,6 @@ def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], n
     import numpy as np
 
     from ...engine.independence.dependence import LEVEL, holm, weakest_seen
-    from ...engine.logs.units import FEW_UNITS
 
     tested = sorted((f for f in findings if f.evidence.rows), key=lambda f: (f.evidence.log_p, -f.evidence.share))
     ps = holm(np.array([found.evidence.log_p for found in tested], float)).tolist()
@@ -123,11 +116,10 @@ def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], n
     )
     p, lefts = min(ps, default=1.0), {found.left for found in tested}
     names = {left.name for left in lefts}
-    has_few_units = sample.units.max(initial=0) + 1 < FEW_UNITS and not sample.is_stretched
     remarks = {
-        "so few clusters can contradict little": has_few_units and sample.is_clustered,
+        "so few clusters can contradict little": sample.has_few_units and sample.is_clustered,
         "so few episodes can contradict little; if `stationary` is true, it lets long ones count for more": (
-            has_few_units and not sample.is_clustered
+            sample.has_few_units and not sample.is_clustered
         ),
         "some conditions were adjusted for by regression, so p is approximate": (
             not all(found.evidence.is_exact for found in tested)

@@ -1,11 +1,12 @@
 """What queries return: frozen values, one module for each grammar file."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
+from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
 from .base import Result
 
 __all__ = [
     "Result",
     "checks",
+    "discovery",
     "exchange",
     "formulas",
     "graphs",

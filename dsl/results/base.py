@@ -40,6 +40,8 @@ class Result(Record):
     line: int
     notes: tuple[str, ...] = ()
     """What was assumed because the script did not say."""
+    groups: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False, metadata=PYTHON_ONLY)
+    """The members of each group, which the text of a result names in their place."""
 
     @property
     def is_failed_assertion(self) -> bool:

@@ -3,6 +3,7 @@
 from . import (
     checks,
     declarations,
+    discovery,
     exchange,
     expressions,
     formulas,
@@ -24,6 +25,7 @@ __all__ = [
     "Statement",
     "checks",
     "declarations",
+    "discovery",
     "exchange",
     "expressions",
     "formulas",

@@ -95,7 +95,7 @@ class Actions(Statement):
 
 @rule
 def actions(names: Terms) -> Actions:
-    return Actions(here(), _whole_variables(names))
+    return Actions(here(), whole_variables(names))
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +114,7 @@ class Latents(Statement):
 
 @rule
 def latents(names: Terms) -> Latents:
-    return Latents(here(), _whole_variables(names))
+    return Latents(here(), whole_variables(names))
 
 
 @dataclass(frozen=True, slots=True)
@@ -252,7 +252,7 @@ def reset() -> Reset:
     return Reset(here())
 
 
-def _whole_variables(names: Terms) -> Terms:
+def whole_variables(names: Terms) -> Terms:
     for name in names:
         if name.index and str(name.index) != "t":
             raise Error("this applies to a variable at all its steps", name.place, f"write `{Term(name.name)}`")

@@ -1,6 +1,7 @@
 """Claims of independence, each gathered over the steps at which it applies."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from ..model.terms import Step, Term
@@ -29,6 +30,12 @@ class Claim(NamedTuple):
         """Without the first steps, at which some of the conditions lie in the unlogged past of a running process."""
         most = len(self.fullest)
         return self._replace(given={given: steps for given, steps in self.given.items() if len(given) == most})
+
+
+@lru_cache(1 << 14)
+def lagged(name: str, lag: int) -> Term:
+    """Made once, since a wide graph asks for each many times."""
+    return Term.at(name, "t", -lag)
 
 
 def names_in(claims: Iterable[Claim]) -> set[str]:

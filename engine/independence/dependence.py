@@ -52,8 +52,11 @@ class Evidence(NamedTuple):
 
 
 class Tester:
-    def __init__(self, sample: Sample) -> None:
+    """If it `is_wary`, it also looks for a misfit among many conditions where none is in sight. That is slow."""
+
+    def __init__(self, sample: Sample, is_wary: bool = True) -> None:
         self.sample = sample
+        self._is_wary = is_wary
         self._regressions: dict[object, Regression] = {}
         self._misfit = lru_cache(1)(Misfit)
         self._shapes = lru_cache(1)(SharedShapes)
@@ -77,7 +80,7 @@ class Tester:
         if not len(regression.rows) or not (products := _Products(regression, left, right)).varies:
             return Evidence()
         log_p = trusting = products.log_p()
-        if log_p <= log(notable) and products.may_misfit():
+        if log_p < _log(notable) and products.may_misfit(self._is_wary):
             log_p = self._despite_misfit(_Products(self.regression((left, right), given, True), left, right), notable)
         share, variable = products.share(), self.sample.variables[left.name]
         if variable.may_be_code:
@@ -87,7 +90,7 @@ class Tester:
             if by_level < log_p and (variable.is_text or products.cause.values[0].var() > _UNRELATED):
                 log_p, share = by_level, max(share, explained)
             log_p += log(2)
-        log_p, may_be_shape = min(0, log_p + log(_MARGIN)), trusting < log(LEVEL * notable) < log_p
+        log_p, may_be_shape = min(0, log_p + log(_MARGIN)), trusting < _log(LEVEL * notable) < log_p
         return Evidence(log_p, share, len(regression.rows), not regression.regressors, may_be_shape)
 
     def _despite_misfit(self, products: "_Products", notable: float) -> float:
@@ -154,11 +157,11 @@ class _Products:
     def log_p(self, misfit: Misfit | None = None) -> float:
         return float(self._log_ps(misfit).min())
 
-    def may_misfit(self) -> bool:
+    def may_misfit(self, is_wary: bool) -> bool:
         """Both ends must be curved in the conditions, unless few rows or many conditions could hide that."""
         rows, regressors = len(self.regression.rows), len(self.regression.regressors)
         is_curved = min(self.cause.curvature, self.effect.curvature) > _CURVED
-        return bool(regressors) and (is_curved or rows <= FEW_ROWS or regressors > MOST_IN_TRIPLES)
+        return bool(regressors) and (is_curved or rows <= FEW_ROWS or (is_wary and regressors > MOST_IN_TRIPLES))
 
     def log_p_against(self, shapes: SharedShapes) -> float:
         """For a shared shape being all that there is to the best product."""
@@ -223,8 +226,12 @@ def _degrees_of_stretches(degrees: float, serial: float) -> float:
     return max(degrees, 1) / max(serial, 0.25) ** 2
 
 
+def _log(p: float) -> float:
+    return log(max(p, _TINY))
+
+
 def _log_tails(z: float, degrees: float) -> float:
-    return log(max(2 * stdtr(degrees, -max(z, 0)), _TINY))
+    return _log(2 * float(stdtr(degrees, -max(z, 0))))
 
 
 def _between_levels(levels: Array, residuals: Array, units: Array) -> tuple[float, float]:
@@ -242,4 +249,4 @@ def _between_levels(levels: Array, residuals: Array, units: Array) -> tuple[floa
     degrees = np.sqrt(variances).sum() ** 2 / variances.sum()
     p = chdtrc(degrees, max(0, degrees + total * np.sqrt(degrees / variances.sum())))
     couples = (np.bincount(levels) ** 2).sum() - (np.bincount(pairs) ** 2).sum()
-    return log(max(p, _TINY)), float(np.clip(total / couples / residuals.var(), 0, 1))
+    return _log(float(p)), float(np.clip(total / couples / residuals.var(), 0, 1))

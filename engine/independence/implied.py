@@ -6,7 +6,7 @@ Their number is quadratic in the variables, so the earlier ends are handled as a
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Final
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..model.unrolling import unroll
 from ..progress import Progress
 from ..search.moral import Cuts
 from ..search.separators import Arrays
-from .claims import Claim, Given, alike, term_of
+from .claims import Claim, Given, alike, lagged, term_of
 from .connections import Connections
 from .proofs import Prover
 from .selectors import Selectors
@@ -120,7 +120,7 @@ class _Ledger:
         index = Index(Step("t", -lags[-1]), Step("t", -lags[0]))
         spans = np.fromiter((Term(template.names[variable], index) for variable in variables), object)
         if len(proved := spans[self._prover.holds(spans, np.array(variables), other, between)]):
-            lefts = tuple(_lagged(span.name, lag) for lag in lags for span in proved)
+            lefts = tuple(lagged(span.name, lag) for lag in lags for span in proved)
             self.claims.append(Claim(lefts, other, _instances(self.full, lefts[0], other, between)))
 
     def _numbered(self, origin: Step) -> Array:
@@ -131,11 +131,6 @@ class _Ledger:
             numbers[vertex] = known.setdefault(term_of(short, vertex, origin), len(known))
         self.terms = np.fromiter(known, object)
         return numbers
-
-
-@lru_cache(1 << 14)
-def _lagged(name: str, lag: int) -> Term:
-    return Term.at(name, "t", -lag)
 
 
 def _alike(short: Timeline, observed: list[int], selectors: Selectors) -> list[Array]:

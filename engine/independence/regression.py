@@ -4,7 +4,7 @@ Discrete conditions are matched exactly, as far as the rows allow. The rest are 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, combinations, islice, product
 from typing import Final, NamedTuple
 
@@ -31,7 +31,6 @@ _COMMONEST: Final = 3
 _SWEEPS: Final = 5
 _RIDGE: Final = 1e-10
 _ROUNDING: Final = 1e-6
-_KEPT: Final = 32
 
 
 class Condition(NamedTuple):
@@ -79,8 +78,7 @@ class Regression:
         self._cuts = np.cumsum([0, *(len(fit.rows) for fit in self._fits)])
         self.regressors = [term for term in self.terms if any(term in fit.fitted for fit in self._fits)]
         """The conditions that could not be matched."""
-        self.of_cause = lru_cache(_KEPT)(self._of_cause)
-        self.of_effect = lru_cache(_KEPT)(self._of_effect)
+        self._effects: dict[Term, Residuals] = {}
 
     @cached_property
     def units(self) -> Array:
@@ -139,11 +137,17 @@ class Regression:
     def cell_means(self, matrix: Array) -> Array:
         return self._joined([fit.cell_means(matrix[:, start:stop]) for fit, start, stop in self._parts()])
 
-    def _of_cause(self, term: Term) -> Residuals:
+    def of_cause(self, term: Term) -> Residuals:
         variable = self.sample.variables[term.name]
         features = variable.features.take(self.places(term), axis=1)
         values, curvature = self._residuals(features)
         return Residuals(values, features, priors(len(values), variable.is_text), curvature)
+
+    def of_effect(self, term: Term) -> Residuals:
+        """The last one is kept."""
+        if term not in self._effects:
+            self._effects = {term: self._of_effect(term)}
+        return self._effects[term]
 
     def _of_effect(self, term: Term) -> Residuals:
         """A number's last feature is the size of its residual, which shows a change of spread."""

@@ -9,10 +9,14 @@ import numpy as np
 
 from ..arrays import Array, spread
 from ..errors import Error
-from ..logs.followup import Followed, Followup
+from ..logs.episodes import Logs
+from ..logs.followup import Followed, Followup, logged_decisions
 from ..logs.sheet import blank_error
+from ..logs.stops import as_logged
 from ..logs.stored import StoredLogs
 from ..logs.units import FEW_UNITS, stretch_for
+from ..model.endings import Ending
+from ..model.template import Template
 from ..model.terms import Index, Term
 from .variables import Variable
 
@@ -20,6 +24,13 @@ MAX_ROWS: Final = 300_000
 _MAX_CELLS: Final = 5_000_000
 _FEWEST_DRAWN: Final = 60
 """Long episodes are cut short, so that this many fit."""
+
+
+def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Followup:
+    """Every row of a running process is read. Only the claims that reach before the first are left out."""
+    horizon = None if template.is_running else template.model.horizon
+    horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
+    return Followup(template.at_horizon(horizon), logs, as_logged(endings, logs))
 
 
 class Sample:
@@ -68,6 +79,7 @@ class Sample:
         """With few episodes, long stretches of one take their place as the independent units."""
         if stretch:
             self.units, self.is_clustered = np.cumsum(self.steps % stretch == 1) - 1, False
+        self.has_few_units = not stretch and self.units.max(initial=0) + 1 < FEW_UNITS
         self.keeps_steps_apart = not (pools or stretch)
         patterns: dict[bytes, str] = {}
         self._twins = {

@@ -98,18 +98,7 @@ class Screen:
     ) -> tuple[Array, Array]:
         """By lag and variable. `columns` are 1, the conditions, and then the responses, of which `plain` have no w."""
         size, fitted = len(self.sample.steps), len(columns) - len(log_shares)
-        moved = np.zeros((len(lags), len(columns), size), np.float32)
-        grams = np.empty((len(lags), len(columns), len(columns)))
-        for lag, at_its_rows, gram in zip(lags, moved, grams, strict=True):
-            places = regression.places(Term("", lag))
-            shown = columns * (places >= 0)
-            gram[:] = shown @ shown.T
-            if lag is None or lag.mentions("t"):
-                sources = np.full(size + 1, -1)
-                sources[places] = np.arange(len(places))
-                np.multiply(columns.take(sources[:-1], axis=1), sources[:-1] >= 0, out=at_its_rows)
-            else:
-                at_its_rows[:] = [np.bincount(places.clip(0), each, size) for each in shown]
+        moved, grams = self._moved(lags, regression, columns)
         sums = (moved.reshape(-1, size) @ self._table.T).reshape(len(lags), len(columns), -1).astype(float)
         squares = moved[:, 0] @ self._squares.T
         counts = grams[:, 0, 0]
@@ -127,6 +116,27 @@ class Screen:
         varies = np.logical_or.reduceat(unexplained > 1e-5 * squares, self._starts, axis=1)
         varies &= responses[:, :plain].any(axis=1, keepdims=True) & (regression.effective_units > 1)
         return np.minimum(log_p, 0) * varies, counts.astype(int)[:, None] * varies
+
+    def _moved(self, lags: list[Index | None], regression: Regression, columns: Array) -> tuple[Array, Array]:
+        """For each lag, the columns on the rows that hold a left term, which is cheaper than moving all variables.
+
+        Also, their products with each other on those rows.
+        """
+        size = len(self.sample.steps)
+        placed = np.zeros((len(columns), size), np.float32)
+        placed[:, regression.rows] = columns
+        moved = np.zeros((len(lags), *placed.shape), np.float32)
+        grams = np.empty((len(lags), len(columns), len(columns)))
+        for lag, own, gram in zip(lags, moved, grams, strict=True):
+            places = self.sample.places(Term("", lag))
+            if lag is None or (lag.mentions("t") and lag.first.offset <= 0):
+                back = min(size, -lag.first.offset) if lag else 0
+                shown = np.multiply(placed[:, back:], places[back:] >= 0, out=own[:, : size - back])
+            else:
+                shown = placed * (places >= 0)
+                own[:] = [np.bincount(places.clip(0), column, size) for column in shown]
+            gram[:] = shown @ shown.T
+        return moved, grams
 
     def _between_levels(self, term: Term, regression: Regression, residual: Array) -> float:
         """An analysis of variance."""

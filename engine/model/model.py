@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..errors import Place
 from .expressions import Expression
+from .groups import Members
 from .pairing import Pairing, pairing
 from .terms import Step, Term
 
@@ -22,6 +23,8 @@ class Edge(NamedTuple):
     """What was taken out of `pairings`. An edge with no copy left still says that its variables exist."""
     is_implied: bool = False
     """Whether it comes from the mechanism of its target."""
+    is_learned: bool = False
+    """Whether `discover` found it."""
 
     @classmethod
     def mention(cls, term: Term) -> "Edge":
@@ -50,6 +53,15 @@ class Mechanism:
 
 
 @dataclass(frozen=True)
+class Discovery:
+    """The fact that a graph was learned from logs, and what its edges leave unsaid."""
+
+    suspects: tuple[Term, ...] = ()
+    """What may be a cause of the action and of an outcome, on evidence too faint for an edge."""
+    memory_ends: bool = True
+
+
+@dataclass(frozen=True)
 class Model:
     edges: tuple[Edge, ...] = ()
     actions: tuple[Term, ...] = ()
@@ -66,6 +78,8 @@ class Model:
     """Whether step 1 is the true start, or follows a long unlogged past. Unless it is said, it is taken as fresh."""
     labels: dict[str, str] = field(default_factory=dict, hash=False)
     """How variables and params are typeset, in TeX."""
+    groups: dict[str, Members] = field(default_factory=dict, hash=False)
+    discovery: Discovery | None = None
 
 
 @dataclass(frozen=True)

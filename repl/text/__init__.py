@@ -1,6 +1,6 @@
 """Results as text. Importing a module here registers its renderers."""
 
-from . import checks, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401
+from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401
 from .base import Tone, render
 
 __all__ = ["Tone", "render"]

@@ -3,10 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
+from itertools import chain
 from typing import Literal
 
 from ...dsl.results.base import Result, Scope
+from ...dsl.results.graphs import Definition, Graph, Latex, Listing
+from ...dsl.results.help import Contents, Help
+from ...dsl.results.learning import PolicyListing
 from ...dsl.source import cells
+from ...engine.model.groups import with_short_lists
 
 Tone = Literal["query", "good", "bad", "quiet", "heading", "left", "right"]
 """The last three mark the cells of a table, so that a notebook can show it in HTML."""
@@ -34,8 +39,10 @@ def render(result: Result, paint: Paint = plain) -> str:
 
 
 def body(result: Result, paint: Paint) -> Iterator[str]:
-    yield from lines(result, paint)
-    yield from (paint(f"note: {note}", "quiet") for note in result.notes)
+    # What `show` and `help` print was asked for in full.
+    is_whole = isinstance(result, Contents | Definition | Graph | Help | Latex | Listing | PolicyListing)
+    for line in chain(lines(result, paint), (paint(f"note: {note}", "quiet") for note in result.notes)):
+        yield line if is_whole else with_short_lists(line, result.groups)
 
 
 @singledispatch

@@ -1,0 +1,1 @@
+"""Learning a regression graph from logs."""

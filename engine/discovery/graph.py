@@ -1,0 +1,100 @@
+"""A regression graph (Cox and Wermuth), from ordered blocks and a test of independence.
+
+A variable's parents are the fewest variables of earlier blocks that screen off the rest of them. Two variables of one
+block are joined by `<->` if they still depend on each other. No edge is left to orient.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from math import log
+from typing import Final, Literal, NamedTuple
+
+from ..errors import Error
+from ..independence.claims import DEPTH, Terms
+from ..independence.dependence import Evidence
+from ..model.model import Edge
+from ..model.terms import Term
+from ..progress import Progress
+from . import memory
+from .blocks import Blocks
+from .knowledge import Knowledge
+from .search import LEVEL, Parents, Test, parents_of
+from .suspects import suspects
+
+_FEWEST_PAIRS: Final = 10
+"""Even in a small block, a `<->` needs the evidence that it would among this many."""
+_WORTH_A_TEST: Final = log(0.01)
+
+
+class Link(NamedTuple):
+    edge: Edge
+    basis: Literal["logs", "declared", "order"]
+    evidence: Evidence | None
+
+
+@dataclass
+class LearnedGraph:
+    links: list[Link] = field(default_factory=list)
+    lasting: dict[Term, Term] = field(default_factory=dict)
+    """For each variable whose memory does not end, an old step that shows it."""
+    crowded: list[Term] = field(default_factory=list)
+    """The variables that have more parents than were sought."""
+    suspects: Terms = ()
+    """What may be a cause of the action and of an outcome, on evidence too faint for an edge."""
+
+
+def learn_graph(
+    test: Test, blocks: Blocks, known: Knowledge, depth: int, oldest: int, progress: Progress
+) -> LearnedGraph:
+    """Edges reach back `depth` steps. The logs reach back `oldest`, and some of those steps show if memory ends."""
+    graph, found = LearnedGraph(), dict[Term, Parents]()
+    count = len(list(chain(*blocks)))
+    older = range(depth + 1, min(oldest, max(DEPTH, depth + DEPTH // 2)) + 1)
+    for block in map(known.in_order, blocks):
+        for place, effect in enumerate(block):
+            progress("finding causes", len(found) / count)
+            candidates = known.allowed(blocks.candidates(effect, range(depth + 1)), effect)
+            found[effect] = own = parents_of(test, effect, candidates, declared := known.parents(effect))
+            parents = tuple(own.evidence)
+            for cause in sorted(parents, key=lambda term: own.evidence[term].log_p):
+                basis: Literal["declared", "logs"] = "declared" if cause in declared else "logs"
+                graph.links.append(Link(blocks.edge(cause, effect), basis, own.evidence[cause]))
+            if effect in (*blocks.late, *blocks.final):
+                graph.links += _ordering(blocks, known, effect, parents)
+            siblings = tuple(other for other in block[:place] if known.may_join(other, effect))
+            graph.links += _joined(test, effect, siblings, found, LEVEL / max(len(block) - 1, _FEWEST_PAIRS))
+            beyond = known.allowed(blocks.candidates(effect, older), effect)
+            old = memory.older_cause(test, effect, parents, beyond, memory.LEVEL / count)
+            if old := old or memory.fading_cause(own.evidence):
+                graph.lasting[effect] = old
+            if not own.is_complete:
+                graph.crowded.append(effect)
+    graph.suspects = suspects(blocks, found, known.outcomes)
+    return graph
+
+
+def _ordering(blocks: Blocks, known: Knowledge, effect: Term, parents: Sequence[Term]) -> list[Link]:
+    """Only an edge from the action keeps an outcome out of the state of its own decision."""
+    edges = blocks.ordering(effect)
+    if known.follows_action(effect) or any(edge.source in parents for edge in edges):
+        return []
+    if not (allowed := [edge for edge in edges if known.allowed((edge.source,), effect)]):
+        message = f"`{effect}` comes after the decision, and a graph can say so only by the edge `{edges[0]}`"
+        raise Error(message, help="take that edge out of `without`")
+    return [Link(edge, "order", None) for edge in allowed]
+
+
+def _joined(test: Test, effect: Term, siblings: Terms, found: Mapping[Term, Parents], level: float) -> Iterator[Link]:
+    """With no edge, a variable is independent of a sibling given its own parents, and given those of both.
+
+    The first needs no regression of its own. The second has more power, where the sibling's parents explain much of it.
+    """
+    own = tuple(found[effect].evidence)
+    for sibling, rough in zip(siblings, test.screen(siblings, effect, own), strict=True):
+        if rough < max(_WORTH_A_TEST, log(level)):
+            both = tuple(dict.fromkeys((*own, *found[sibling].evidence)))
+            evidence = test(sibling, effect, own if rough < 2 * log(level) else both, level)
+            if evidence.log_p <= log(level):
+                adjusted = evidence._replace(log_p=evidence.log_p + log(LEVEL / level))
+                yield Link(Edge.between(sibling, "<->", effect), "logs", adjusted)
