@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
-from datetime import date
+from datetime import date, timedelta
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -24,7 +24,7 @@ from .guards import FAULTS, Guard, as_error
 from .parser import parse_source
 from .python_policies import define_function, scorer
 from .queries.discovery import with_provenance
-from .queries.logs import hints, load_table, row_condition
+from .queries.logs import hints, load_table, row_condition, step_length
 from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
@@ -117,6 +117,10 @@ class Session:
         id: str | None = None,
         time: str | None = None,
         order: str | None = None,
+        duration: str | None = None,
+        begin: str | None = None,
+        end: str | None = None,
+        every: float | timedelta | str | None = None,
         weight: str | None = None,
         sampling: str | None = None,
         cluster: str | None = None,
@@ -125,7 +129,10 @@ class Session:
         all: bool = False,
         skip: Sequence[str] = (),
         split: "str | Quantity | None" = None,
+        split_at_gaps: bool = False,
         from_: "str | Quantity | None" = None,
+        from_each: "str | Quantity | None" = None,
+        keep: "str | Quantity | None" = None,
         origin: float | date | str | None = None,
         carry: Sequence[str] = (),
         format: str | None = None,
@@ -135,7 +142,7 @@ class Session:
     ) -> Loaded:
         """`load` for a pandas, polars or Arrow frame, or a path. `columns={"A[2]": "dose2"}` is `A[2] = dose2`."""
         roles: list[tuple[ColumnRole, str | None]] = [("id", id), ("time", time), ("order", order), ("weight", weight)]
-        roles += [("sampling", sampling), ("cluster", cluster)]
+        roles += [("sampling", sampling), ("cluster", cluster), ("duration", duration), ("begin", begin), ("end", end)]
         roles += [("text", name) for name in _listed(text)]
         roles += [("skip", name) for name in _listed(skip)]
         options = LoadOptions(
@@ -143,7 +150,11 @@ class Session:
             all=all,
             carry=tuple(map(Term, _listed(carry))),
             split=row_condition(split),
+            split_at_gaps=split_at_gaps,
             from_=row_condition(from_),
+            from_each=row_condition(from_each),
+            keep=row_condition(keep),
+            every=step_length(every),
             origin=None if origin is None else str(origin),
             format=format,
             decimal=decimal,

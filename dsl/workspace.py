@@ -27,6 +27,8 @@ from .syntax.declarations import StateUse
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from ..engine.logs.spells import Spells
+
 
 @singledispatch
 def execute(statement: Statement, workspace: "Workspace") -> Result | None:
@@ -48,7 +50,8 @@ class Declared:
     policies: dict[str, Policy] = field(default_factory=dict)
     found: tuple[str, tuple[State, ...]] = ("valid", ())
     """The goal and the answers of the last `find state`."""
-    logs: Logs | None = None
+    logs: "Logs | Spells | None" = None
+    """As they were loaded or simulated. A query reads `Workspace.logs`."""
     endings: tuple[Ending, ...] = ()
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
     """Where an imported drawing put each vertex."""
@@ -137,6 +140,17 @@ class Workspace:
         if self._template is None:
             self._template = Template(self.model)
         return self._template
+
+    @property
+    def logs(self) -> Logs | None:
+        """Rows that are not steps are cut into them as the present graph and endings say."""
+        logs = self.declared.logs
+        if logs is None:
+            return None
+        from ..engine.logs.spells import Spells
+        from ..engine.logs.stepping import in_steps
+
+        return in_steps(logs, self.template, self.declared.endings) if isinstance(logs, Spells) else logs
 
     def state(self, use: StateUse) -> State:
         """The state that a statement names, which it may also define."""

@@ -8,7 +8,7 @@ MODEL = "Sex -> L[t] -> A[t] -> Y[t], L[t+1]"
 
 def episodes_of(session):
     """The loaded logs as plain data, with None for a blank."""
-    logs, found = session.workspace.declared.logs, {}
+    logs, found = session.workspace.logs, {}
     for block in logs.blocks(logs.names):
         for i, episode in enumerate(block.ids.tolist()):
             found[episode] = {}

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
+import rdata
 import statewise
 from loading import MODEL, episodes_of, load_frame
 from statewise.dsl.formats.tables import fields, sorting, table
@@ -59,9 +60,15 @@ WRITERS = {
     ),
     "logs.sav": (lambda frame, path: pyreadstat.write_sav(frame.fillna(blank_text(frame)), path), {}),
     "logs.xpt": (lambda frame, path: pyreadstat.write_xport(frame.fillna(blank_text(frame)), path), {}),
+    "logs.rds": (lambda frame, path: rdata.write_rds(path, for_r(frame)), {}),
+    "logs.RData": (lambda frame, path: rdata.write_rda(path, {"n": 1, "logs": for_r(frame)}), {}),
     "pandas": (lambda frame, _: frame, {}),
     "polars": (lambda frame, _: pl.from_pandas(frame), {}),
 }
+
+
+def for_r(frame):
+    return frame.astype(dict.fromkeys(blank_text(frame), "category")).reset_index(drop=True)
 
 
 def blank_text(frame):
@@ -182,7 +189,7 @@ def test_sheets():
 
 
 @pytest.mark.parametrize(
-    "name", ["xlsx", "xls", "dta", "sav", "sas7bdat", "xpt", "feather", "jsonl", "csv.xz", "csv.gz"]
+    "name", ["xlsx", "xls", "dta", "sav", "sas7bdat", "xpt", "rds", "rda", "feather", "jsonl", "csv.xz", "csv.gz"]
 )
 def test_a_damaged_file(name):
     Path(f"logs.{name}").write_text("id,t,A\n1,1,0\n")
@@ -241,3 +248,18 @@ def test_a_frame_with_a_lone_surrogate():
     session.run(MODEL)
     with pytest.raises(statewise.Error, match="ud800"):
         session.load(pd.DataFrame({"A1": ["\ud800"]}, dtype=object))
+
+
+def test_a_workspace_that_r_wrote():
+    path = Path(__file__).parent / "fixtures" / "cohort.rda"
+    model = "Sex -> L -> A -> Y[t]; terminal Y[t] == 1"
+    people = {
+        1: {"Sex": "f", "L": "très haut", "A": 1, "Y": [1]},
+        2: {"Sex": None, "L": None, "A": None, "Y": [0, 0]},
+        3: {"Sex": "m", "L": "NA", "A": 0, "Y": [None]},
+    }
+    for options in ({"begin": "entry", "end": "exit"}, {"duration": "followed"}):
+        assert load_frame(path, model, sheet="people", every="7 days", **options) == people
+    assert load_frame(path, sheet="hours") == {1: {"A": [1, 2, 3]}}
+    with pytest.raises(statewise.Error, match="are 'people', 'hours'"):
+        load_frame(path)

@@ -31,7 +31,8 @@ def test_every_row_is_accounted_for():
     assert found == {1: {"L": [None, None], "A": [1, 2]}, 2: {"L": [None, None, 6], "A": [None, 3, 4]}}
     assert (result.rows, result.left_out, result.steps) == (8, {"blank": 1, "weight": 1, "origin": 2}, 3)
     assert block.entries.tolist() == [1, 2]
-    assert "episodes left out whole: 2" in statewise.render(result)
+    assert result.episodes_left_out == {"origin": 1}
+    assert "episodes left out whole: 1" in statewise.render(result)
 
 
 def test_a_value_is_carried_from_before_the_start_and_not_past_the_end():

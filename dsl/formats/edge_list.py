@@ -3,9 +3,10 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import StringIO
+from itertools import islice
 from typing import Final, NamedTuple
 
 from ...engine.errors import Error
@@ -13,7 +14,7 @@ from ...engine.model.lookalikes import looks
 from ...engine.walks.graph import Arrow
 from ..source import Source, Span
 from ..syntax.terms import MAX_STEP
-from .headers import Header, possible_headers
+from .headers import MAX_TITLE_LINES, Row, find_header
 from .sketch import Sketch
 
 _ENDS: Final = (("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect"), ("src", "dst"))
@@ -60,21 +61,27 @@ def read(source: Source) -> Sketch:
 
 def _table(source: Source) -> tuple[_Row, tuple[int, int], list[_Row]]:
     """The header, the columns of the two ends, and the rows below. The separator is the one that gives a header."""
-    for header in possible_headers(StringIO(source.text)):
-        headings = _headings(header.cells)
-        if pairs := [pair for pair in _ENDS if set(pair) <= set(headings)]:
-            top, *rows = _rows(source, header)
-            if pairs[1:] or any(headings.count(name) > 1 for name in pairs[0]):
-                raise Error("more than two columns could be the ends of the edges", top.place, "rename the others")
-            ends = headings.index(pairs[0][0]), headings.index(pairs[0][1])
-            return _Row(headings, top.place), ends, [row for row in rows if _headings(row.cells) != headings]
-    raise Error(
-        f"{source.name} has no header that says which column is the cause and which the effect",
-        help="start it with the line `from,to`",
-    )
+    lines = list(islice(StringIO(source.text), MAX_TITLE_LINES + 1)) or [""]
+    header = find_header(lines, lambda cells: bool(_pairs(_headings(cells))))
+    if not _pairs(_headings(cell.strip(' "') for cell in header.cells)):
+        raise Error(
+            f"{source.name} has no header that says which column is the cause and which the effect",
+            help="start it with the line `from,to`",
+        )
+    top, *rows = _rows(source, header)
+    headings = _headings(cell.strip('"') for cell in top.cells)
+    pairs = _pairs(headings)
+    if len(pairs) != 1 or any(headings.count(name) > 1 for name in pairs[0]):
+        raise Error("more than two columns could be the ends of the edges", top.place, "rename the others")
+    ends = headings.index(pairs[0][0]), headings.index(pairs[0][1])
+    return _Row(headings, top.place), ends, [row for row in rows if _headings(row.cells) != headings]
 
 
-def _rows(source: Source, header: Header) -> Iterator[_Row]:
+def _pairs(headings: list[str]) -> list[tuple[str, str]]:
+    return [pair for pair in _ENDS if set(pair) <= set(headings)]
+
+
+def _rows(source: Source, header: Row) -> Iterator[_Row]:
     """From the header on. Quotes are read strictly, since a stray one would swallow the rows after it."""
     starts = [*source.line_starts[header.lines.start :], len(source.text) + 1]
     start = starts[0]
@@ -90,7 +97,7 @@ def _rows(source: Source, header: Header) -> Iterator[_Row]:
         raise Error(f"cannot read this row: {error}", Span(source, start, start + 1), fix) from None
 
 
-def _headings(cells: list[str]) -> list[str]:
+def _headings(cells: Iterable[str]) -> list[str]:
     return [" ".join(cell.lower().replace("_", " ").split()) for cell in cells]
 
 

@@ -6,9 +6,11 @@ from math import exp
 from typing import TYPE_CHECKING
 
 from ...engine.errors import Error
+from ...engine.logs.episodes import Logs
 from ...engine.model.builder import GraphBuilder, check_use
 from ...engine.model.groups import abridged
 from ...engine.model.model import Discovery, Edge, Model
+from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ..declarations import edges_of
 from ..results import Result
@@ -31,11 +33,9 @@ def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Disco
     from ...engine.discovery.discovery import Options, discover
 
     declared = workspace.declared
-    if declared.logs is None:
-        raise Error("there are no logs to learn a graph from", help='`load "logs.csv" all`')
     without = [edge for chain in statement.without for edge in edges_of(chain, GraphBuilder())]
     options = Options(statement.before, statement.after, statement.depth, without)
-    found = discover(workspace.model, declared.logs, declared.endings, options, workspace.progress)
+    found = discover(workspace.model, _logs(statement, workspace), declared.endings, options, workspace.progress)
     model, graph, blocks = found.model, found.graph, found.blocks
     links = [*graph.links, *_untested(model, graph.links)]
     drawn = Model(model.edges, latents=model.latents, params=model.params, mechanisms=model.mechanisms)
@@ -54,6 +54,22 @@ def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Disco
     )
     workspace.restore(Snapshot(replace(declared, model=replace(model, edges=())), model.edges))
     return result
+
+
+def _logs(statement: syntax.Discover, workspace: Workspace) -> Logs:
+    """Rows that are not steps are cut into them by the order that this statement gives."""
+    from ...engine.discovery.blocks import blocks_of
+    from ...engine.logs.spells import Spells
+    from ...engine.logs.stepping import in_steps
+
+    logs, model = workspace.declared.logs, workspace.model
+    if logs is None:
+        raise Error("there are no logs to learn a graph from", help='`load "logs.csv" all`')
+    if not isinstance(logs, Spells):
+        return logs
+    blocks = blocks_of(workspace.template, logs.names, statement.before, statement.after)
+    ordering = (edge for outcome in blocks.late for edge in blocks.ordering(outcome))
+    return in_steps(logs, Template(replace(model, edges=(*model.edges, *ordering))), workspace.declared.endings)
 
 
 @execute.register

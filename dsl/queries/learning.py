@@ -129,14 +129,12 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
 
 def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
     from ...engine.estimation.study import Study
-    from ...engine.logs.lost_rows import as_logged
 
     declared = workspace.declared
     if declared.logs is None and not asked.exactly:
         raise Error("there are no logs", help="`simulate` or `load` some, or add `exactly` to use the mechanisms")
-    logs = None if asked.exactly else declared.logs
-    endings = as_logged(workspace.template, declared.endings, logs) if logs else declared.endings
-    return Study(workspace.template, endings, logs, workspace.learners, workspace.progress, workspace.executor)
+    logs = None if asked.exactly else workspace.logs
+    return Study(workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor)
 
 
 def _estimand(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
@@ -10,7 +11,7 @@ from ...engine.errors import Error
 from ...engine.extras import needs_extra
 from ...engine.logs.layout import Layout
 from ...engine.logs.matching import expected_names
-from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
+from ...engine.logs.options import Column, ColumnRole, Every, Hint, LoadOptions
 from ...engine.model.endings import added
 from ...engine.model.expressions import Expression
 from ...engine.model.model import Edge
@@ -23,12 +24,13 @@ from ..syntax import logs as syntax
 from ..workspace import Workspace, execute
 
 if TYPE_CHECKING:
-    from ...engine.logs.assembly import Assembled
+    from ...engine.logs.recording import Flow
     from ..formats.tables.table import Table
 
 _REASONS: Final = {
     "origin": "before the origin",
     "from": "before `from` holds",
+    "keep": "where `keep` does not hold",
     "weight": "of weight 0",
     "blank": "blank after an episode's end",
 }
@@ -62,12 +64,19 @@ def hints(
 
 
 def row_condition(text: object) -> Expression | None:
-    if text is None:
-        return None
-    match parse_source(Source(f'load "table" from ({text})', "<condition>")).statements:
-        case (syntax.Load(_, _, options),) if options == LoadOptions(from_=options.from_):
-            return options.from_
-    raise Error(f"{text!r} is not one condition", help='write, say, `"done == 1"`')
+    return None if text is None else _option("from_", f"from ({text})", text, "condition", "done == 1").from_
+
+
+def step_length(length: object) -> Every | None:
+    text = f"{length.total_seconds()} seconds" if isinstance(length, timedelta) else length
+    return None if length is None else _option("every", f"every {text}", length, "length of time", "4 weeks").every
+
+
+def _option(field: str, text: str, given: object, kind: str, example: str) -> LoadOptions:
+    match parse_source(Source(f'load "table" {text}', f"<{kind}>")).statements:
+        case (syntax.Load(_, _, options),) if options == LoadOptions(**{field: getattr(options, field)}):
+            return options
+    raise Error(f"{given!r} is not one {kind}", help=f'write, say, `"{example}"`')
 
 
 def _files(
@@ -105,6 +114,8 @@ def _load(
 
         assembled = read_logs(source, template, options, workspace.progress)
     layout, logs = assembled.layout, assembled.logs
+    clock, flow = logs.recording.clock, logs.recording.flow
+    assert flow
     if layout.added:
         terms = (Term.at(name, "t") if name in layout.series else Term(name) for name in layout.added)
         workspace.edit_graph().add([Edge.mention(replace(term, exact=True)) for term in terms])
@@ -112,45 +123,58 @@ def _load(
     return results.Loaded(
         query=query,
         line=line,
-        notes=(*assembled.notes, *_notes(template, layout, assembled)),
+        notes=(*assembled.notes, *_notes(template, layout, flow, logs.is_survey)),
         episodes=logs.episodes if logs.is_survey else int(logs.weight),
-        rows=assembled.rows,
-        left_out={str(reason): rows for reason, rows in assembled.left_out.items()},
+        rows=flow.rows,
+        left_out={str(reason): rows for reason, rows in flow.rows_left_out.items()},
+        episodes_left_out={str(reason): count for reason, count in flow.episodes_left_out.items()},
+        step_length=clock.length if clock else None,
+        step_unit=clock.unit if clock else None,
         steps=logs.steps,
         columns={
-            str(Vertex(name, step)): title for name, titles in logs.titles.items() for step, title in titles.items()
+            str(Vertex(name, step)): title for name, titles in layout.titles.items() for step, title in titles.items()
         },
         roles=_roles(layout),
         added=layout.added,
     )
 
 
-def _notes(template: Template, layout: Layout, assembled: "Assembled") -> Iterator[str]:
-    if assembled.left_out:
-        reasons = ", ".join(f"{rows:,} {_REASONS[reason]}" for reason, rows in assembled.left_out.items())
-        episodes = f"; episodes left out whole: {assembled.episodes_left_out:,}" if assembled.episodes_left_out else ""
-        yield f"rows left out: {reasons}{episodes}"
+def _notes(template: Template, layout: Layout, flow: "Flow", is_survey: bool) -> Iterator[str]:
+    reasons = ", ".join(f"{rows:,} {_REASONS[reason]}" for reason, rows in flow.rows_left_out.items())
+    parts = [f"rows left out: {reasons}"] if reasons else []
+    parts += [f"episodes left out whole: {whole:,}"] if (whole := sum(flow.episodes_left_out.values())) else []
+    if parts:
+        yield "; ".join(parts)
     observed = (name for number, name in enumerate(template.names) if number not in template.latents)
-    if missing := [quoted(name) for name in observed if name not in assembled.logs.titles]:
+    if missing := [quoted(name) for name in observed if name not in layout.titles]:
         yield f"no column holds {', '.join(missing)}"
+    options = layout.options
     has_steps = bool(layout.added) or not template.is_static
-    if has_steps and not layout.is_long:
+    if layout.timing == "spells" and layout.id is None:
+        yield "there is no `id` column, so each row is one episode"
+    elif has_steps and not layout.is_long:
         yield "there is no `time` column, so each row is one episode"
-    elif has_steps and layout.id is None and not layout.options.split:
+    elif has_steps and layout.id is None and layout.end is None and not (options.split or options.split_at_gaps):
         yield "there is no `id` column, so all rows are one episode; `split done == 1` would end one at each such row"
     if layout.is_long and (constant := [quoted(name) for name in layout.added if name in layout.baseline]):
         few = ", ".join(constant[:5]) + f" and {len(constant) - 5:,} more" * (len(constant) > 5)
-        yield f"these never change within an episode, and so have no index: {few}"
+        yield f"these never change within an episode, and so have no index unless one is declared: {few}"
     if layout.weight is not None:
         weight = quoted(layout.header[layout.weight])
-        if assembled.logs.is_survey:
+        if is_survey:
             yield f"{weight} holds sampling weights, so estimates count the effective number of episodes"
         else:
             yield f"each episode stands for {weight} identical ones; for survey weights, write `sampling {weight}`"
 
 
 def _roles(layout: Layout) -> dict[str, str]:
-    roles = {"id": layout.id, "time": layout.time, "weight": layout.weight, "cluster": layout.cluster}
+    times = {"duration": {"duration": layout.end}, "spells": {"begin": layout.time, "end": layout.end}}
+    roles = {
+        "id": layout.id,
+        **times.get(layout.timing, {"time": layout.time}),
+        "weight": layout.weight,
+        "cluster": layout.cluster,
+    }
     return {role: layout.header[column] for role, column in roles.items() if column is not None}
 
 

@@ -65,9 +65,9 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
 def _followed(workspace: Workspace) -> "Followup":
     from ...engine.independence.sample import followed
 
-    if workspace.declared.logs is None:
+    if (logs := workspace.logs) is None:
         raise Error("there are no logs to test on", help='`load "logs.csv"`, or `simulate 1000 episodes`')
-    return followed(workspace.template, workspace.declared.logs, workspace.declared.endings)
+    return followed(workspace.template, logs, workspace.declared.endings)
 
 
 def sampling_notes(sample: "Sample") -> list[str]:

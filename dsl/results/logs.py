@@ -9,12 +9,17 @@ class Loaded(Result):
     rows: int
     """All that were read."""
     left_out: dict[str, int]
-    """The rows that are in no episode, by reason: `origin`, `from`, `weight` (it is 0) and `blank` (after the end)."""
+    """The rows in no episode, by reason: `origin`, `from`, `keep`, `weight` (0) and `blank` (after the end)."""
+    episodes_left_out: dict[str, int]
+    """By the same reasons."""
     steps: int
     """The length of the longest episode."""
+    step_length: float | None
+    step_unit: str | None
+    """A step in the logs' own time: so many days, say, or so much of a column of numbers, which is then named."""
     columns: dict[str, str]
     """The column that was read for each variable."""
     roles: dict[str, str]
-    """The columns that were read as `id`, `time`, `weight` and `cluster`."""
+    """The columns that were read as `id`, `time`, `duration`, `begin`, `end`, `weight` and `cluster`."""
     added: tuple[str, ...]
     """The variables that `all` made of columns."""

@@ -1,12 +1,13 @@
 """`load`, `terminal` and `censored`."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple, cast
 
 from lark import Token
 
 from ...engine.errors import Error
-from ...engine.logs.options import Column, ColumnRole, Hint, LoadOptions
+from ...engine.logs.options import Column, ColumnRole, Every, Hint, LoadOptions
 from ...engine.model.endings import Ending, Kind
 from ...engine.model.expressions import Expression, Time, refuse_draws, substitute
 from ...engine.model.terms import Term
@@ -20,9 +21,15 @@ class Load(Statement):
 
     Reads logs from CSV, Parquet, workbooks and more; the path may hold `*`. Columns are matched to variables by
     name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
-    one, each row is an episode. `order COLUMN` is `time` with gaps allowed, and `text COLUMN` reads categories
-    exactly as they are written. A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
+    one, each row is an episode. `order COLUMN` makes each row one step whenever it falls, so that totals are by
+    the visit and not by time. `text COLUMN` reads categories exactly as they are written.
+    A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
     `cluster COLUMN` names the independent units, such as sites, where one holds several episodes.
+
+    `duration COLUMN` reads one row a person, and `begin COLUMN, end COLUMN` reads start-stop rows. `every 30` or
+    `every 4 weeks` is the length of a step for those, and for visits at uneven times. `split at gaps` starts a new
+    episode after each gap. `from each eligible == 1` starts one at every such row, and `keep age >= 18` keeps those
+    whose first row meets it.
 
     `all` makes a variable of every column that has no other job, with no index if it never changes within an episode.
     `skip COLUMN` leaves one out.
@@ -44,17 +51,17 @@ class Load(Statement):
 
 class _Setting(NamedTuple):
     keyword: Token
-    value: Expression | str | bool
+    value: Expression | Every | str | bool
 
 
 @rule
 def load(path: Token, *options: Hint | Term | _Setting) -> Load:
     settings: dict[str, Any] = {}
     for keyword, value in (option for option in options if isinstance(option, _Setting)):
-        field = keyword.lower().replace("from", "from_")
-        if field in settings:
-            raise Error(f"`{keyword}` is given twice", span_of(keyword), "keep one of them")
-        settings[field] = value
+        word, *others = keyword.lower().split()
+        if any(field.partition("_")[0] == word for field in settings):
+            raise Error(f"`{word}` is given twice", span_of(keyword), "keep one of them")
+        settings["_".join([word, *others]) + "_" * (keyword.lower() == "from")] = value
     hints = tuple(option for option in options if isinstance(option, Hint))
     carried = tuple(option for option in options if isinstance(option, Term))
     return Load(here(), unquoted(path), LoadOptions(hints, carried, **settings))
@@ -63,6 +70,14 @@ def load(path: Token, *options: Hint | Term | _Setting) -> Load:
 @rule
 def switch(keyword: Token) -> _Setting:
     return _Setting(keyword, True)
+
+
+@rule
+def every(keyword: Token, number: Token, unit: Token | None = None) -> _Setting:
+    if not 0 < (length := float(number)) < inf:
+        raise Error("the length of a step must be above 0, and finite", span_of(number), "write, say, `every 30`")
+    singular = unit.lower().removesuffix("s") if unit else None
+    return _Setting(keyword, Every(int(length) if length.is_integer() else length, singular))
 
 
 @rule

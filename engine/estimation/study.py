@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple
 from ..errors import Error
 from ..logs.episodes import Logs
 from ..logs.followup import logged_decisions
-from ..logs.stops import as_logged
+from ..logs.lost_rows import as_logged
+from ..logs.recording import recording_of
+from ..logs.stored import with_history
 from ..model.endings import Ending
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.mechanisms import Policy, implied_edges, with_params
@@ -62,7 +64,7 @@ class Study:
     def endings(self) -> tuple[Ending, ...]:
         """Endless logs lose nobody, and no episode of theirs just stops."""
         if self.logs:
-            return as_logged(self.declared_endings, self.logs)
+            return as_logged(self.declared, self.declared_endings, self.logs)
         return tuple(ending for ending in self.declared_endings if ending.kind == "terminal" and ending.condition)
 
     @cached_property
@@ -104,6 +106,13 @@ class Study:
             return True
         return not declared.horizon and (not indices or len(indices) < len(terms))
 
+    def decisions_lost_to(self, history: int) -> int:
+        """By how much the horizon shrinks if so many rows must come before step 1."""
+        if not (history and self.logs and self.horizon_follows_logs):
+            return 0
+        rewound = with_history(self.logs, history)
+        return logged_decisions(self.declared, self.logs) - logged_decisions(self.declared, rewound) + history
+
     @cached_property
     def may_lose_episodes(self) -> bool:
         """Whether the logged policy's own value is anything but the mean of the episodes' totals."""
@@ -121,7 +130,7 @@ class Study:
     def notes(self) -> list[str]:
         """What bears on every answer from these logs."""
         if not isinstance(self.logs, SimulatedLogs):
-            return []
+            return list(recording_of(self.logs).notes) if self.logs else []
         origin, model = self.logs.schedule.template.model, self.declared.model
         is_stale = (origin.mechanisms, origin.params) != (model.mechanisms, model.params)
         return ["the mechanisms have changed since these logs were simulated"] if is_stale else []

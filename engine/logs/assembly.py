@@ -1,33 +1,31 @@
 """Turns ordered rows into episodes, and refuses rows that cannot be read in just one way."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any, Final, Literal, NamedTuple, Protocol
+from dataclasses import replace
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Array, spread
+from ..arrays import Array
 from ..errors import Error
+from ..model.terms import quoted
 from .baselines import with_baselines
-from .conditions import RowCondition
+from .disguises import other_layout
+from .enrolment import Enrolment
 from .layout import Layout
-from .rows import Rows, starts_of
+from .recording import Recording
+from .rows import Rows, carried_forward, starts_of
 from .spacing import Spacing
+from .spells import Spells, bounds, gaps_between
 from .stored import FlatEpisodes, StoredLogs
 
 MAX_WEIGHT: Final = 1e100
 """Sums of squared weights must neither overflow nor vanish."""
 
-Reason = Literal["origin", "from", "blank", "weight"]
-
 
 class Assembled(NamedTuple):
     layout: Layout
-    logs: StoredLogs
-    rows: int
-    left_out: dict[Reason, int]
-    """How many of the rows are in no episode, and why."""
-    episodes_left_out: int
+    logs: StoredLogs | Spells
     notes: list[str]
 
 
@@ -38,6 +36,10 @@ class OrderedRows(Protocol):
     @property
     def origin(self) -> Any:
         """The time of step 1 in the type of the rows' times, or None."""
+
+    @property
+    def ends_are_seconds(self) -> bool:
+        """Whether durations were stored as spans of time, and not as bare numbers."""
 
     def __iter__(self) -> Iterator[Rows]: ...
 
@@ -51,39 +53,73 @@ class _Assembly:
     def __init__(self, layout: Layout, table: OrderedRows) -> None:
         self._layout = layout
         self._table = table
-        self._spacing = None if layout.time is None else Spacing(layout)
-        self._start = RowCondition("from", layout.options.from_, table.categories) if layout.options.from_ else None
-        self._left_out = Counter[Reason]()
+        self._enrolment = Enrolment(layout, table.categories)
+        self._read_at_each_start: set[str] = set()
 
     def run(self) -> Assembled:
-        layout, spacing = self._layout, self._spacing
+        layout, enrolment = self._layout, self._enrolment
         categories = {name: words for name, words in self._table.categories.items() if name not in layout.flags}
-        logs = StoredLogs(categories, layout.titles, layout.is_survey, layout.has_ids)
-        if spacing and self._table.origin is not None:  # Entries need the length of a step, which any row may show.
-            for rows in self._table:
-                spacing.add(rows)
-            spacing.finish()
-        row_count = episode_count = 0
-        for rows in self._table:
-            if spacing:
-                spacing.add(rows)
-            elif not layout.is_long and rows.counts.max() > 1:
-                fix = "say which column orders them: `time COLUMN`"
-                raise Error(f"episode {rows.ids[rows.counts.argmax()]} has more than one row", help=fix)
-            logs.add(self._batch(rows))
-            row_count += int(rows.counts.sum())
-            episode_count += len(rows.ids)
+        logs: StoredLogs | Spells
+        timer: Spacing | Spells | None
+        if layout.timing == "steps":
+            logs = StoredLogs(categories, layout.titles, layout.is_survey, layout.has_ids)
+            timer = self._add_steps(logs)
+        else:
+            logs = Spells(layout, categories, self._table.ends_are_seconds)
+            timer = logs
+            self._add_spells(logs)
         if not logs.episodes:
-            raise self._nothing_left()
+            raise enrolment.nothing_left()
         if layout.weight is not None and not 1 / MAX_WEIGHT <= logs.weight <= MAX_WEIGHT:
             fix = f"rescale them, so that they add up to between {1 / MAX_WEIGHT:g} and {MAX_WEIGHT:g}"
             raise Error(f"the weights in column `{layout.header[layout.weight]}` add up to {logs.weight:.3g}", help=fix)
-        notes = spacing.finish() if spacing else []
-        if self._start:
-            notes += self._start.notes()
-        return Assembled(layout, logs, row_count, dict(+self._left_out), episode_count - logs.episodes, notes)
+        notes = [*(timer.finish() if timer else ()), *enrolment.notes()]
+        if changing := ", ".join(map(quoted, sorted(self._read_at_each_start))):
+            notes.append(f"these have no index, and take their value on each episode's first row: {changing}")
+        flow = enrolment.flow(logs.is_survey)
+        logs.recording = Recording(timer.clock if timer else None, flow, fixes_time_zero=layout.fixes_time_zero)
+        return Assembled(layout, logs, notes)
 
-    def _batch(self, rows: Rows) -> FlatEpisodes:
+    def _add_steps(self, logs: StoredLogs) -> Spacing | None:
+        layout, origin = self._layout, self._table.origin
+        spacing = None if layout.time is None else Spacing(layout)
+        whole = self._measured(Spacing(layout), None) if layout.options.split_at_gaps else None
+        if spacing and origin is not None:  # Entries need the length of a step, which any row may show.
+            self._measured(spacing, whole).finish()
+        for rows in self._table:
+            rows = self._split(rows, whole.gaps(rows)) if whole else rows
+            if spacing:
+                spacing.add(rows)
+            elif not layout.is_long and rows.counts.max() > 1:
+                fix = other_layout(layout.unused) or "say which column orders them: `time COLUMN`"
+                raise Error(f"episode {rows.ids[rows.counts.argmax()]} has more than one row", help=fix)
+            logs.add(self._batch(rows, spacing.first_steps(rows, origin) if spacing and origin is not None else None))
+        if spacing and whole:
+            spacing.require_few_gaps(whole)
+        return spacing
+
+    def _add_spells(self, spells: Spells) -> None:
+        origin = self._table.origin
+        for rows in self._table:
+            rows = self._split(rows, gaps_between(spells, rows))
+            first_steps = None
+            if origin is not None:  # A row before the origin may still hold after it, so only whole episodes go.
+                is_gone = bounds(rows)[1][rows.starts + rows.counts - 1] <= origin
+                first_steps = np.where(is_gone, 1 - rows.counts, 1)
+            spells.add(self._batch(rows, first_steps), rows, origin)
+
+    def _measured(self, spacing: Spacing, whole: Spacing | None) -> Spacing:
+        for rows in self._table:
+            spacing.add(self._split(rows, whole.gaps(rows)) if whole else rows)
+        return spacing
+
+    def _split(self, rows: Rows, follows_a_gap: Array) -> Rows:
+        if not follows_a_gap.any():
+            return rows
+        rows = rows.split_before(follows_a_gap)
+        return replace(rows, ids=np.arange(1, len(rows.ids) + 1)) if self._layout.id is None else rows
+
+    def _batch(self, rows: Rows, first_steps: Array | None) -> FlatEpisodes:
         layout = self._layout
         for column, cells in rows.cells.items():
             if cells.dtype.kind == "f" and (infinite := np.isinf(cells)).any():
@@ -96,64 +132,23 @@ class _Assembly:
         else:
             lengths = np.full(len(rows.ids), layout.steps_in_a_row)
             series = {name: _across(rows, columns, layout.steps_in_a_row) for name, columns in layout.series.items()}
-        ends = _without_blank_ends(series, lengths)
+        ends = _without_blank_ends(series, lengths) if layout.timing == "steps" else lengths
         carried = {}
         for name in layout.carried:
-            series[name], carried[name] = _carried_forward(series[name], lengths)
-        batch = FlatEpisodes(
-            ids=rows.ids,
-            lengths=lengths,
-            weights=_weights(layout, rows),
-            clusters=_clusters(layout, rows),
-            entries=None,
-            times=rows.times,
-            baseline={name: _constant(layout, rows, column) for name, column in layout.baseline.items()},
-            series=series,
-            carried=carried,
-        )
-        return self._followed(batch, rows, ends)
-
-    def _followed(self, batch: FlatEpisodes, rows: Rows, ends: Array) -> FlatEpisodes:
-        """The steps of each episode from its start to its end, counting the rows that this leaves out."""
-        firsts = np.zeros_like(ends)
-        kept = rows.counts
-
-        def count(reason: Reason) -> None:
-            nonlocal kept
-            left = np.clip(ends - firsts, 0, rows.counts)
-            self._left_out[reason] += int((kept - left).sum())
-            kept = left
-
-        count("blank")
-        if batch.weights is not None:
-            ends = np.where(batch.weights > 0, ends, 0)
-            count("weight")
-        first_steps = None
-        if self._spacing and self._table.origin is not None:
-            first_steps = self._spacing.first_steps(rows, self._table.origin)
-            firsts = np.maximum(1 - first_steps, 0)
-            count("origin")
-        if self._start:
-            firsts = self._first_met(self._start, batch, rows, firsts)
-            count("from")
-        if first_steps is not None:
-            batch = batch._replace(entries=first_steps + firsts)
-        return batch.cut(firsts, ends)
-
-    def _first_met(self, condition: RowCondition, batch: FlatEpisodes, rows: Rows, firsts: Array) -> Array:
-        """Each episode's first step, from `firsts` on, that meets the condition. With none, its length."""
-        episodes, steps = spread(batch.lengths)
-        cells = {name: batch.baseline[name][episodes] for name in condition.names & batch.baseline.keys()}
-        cells |= {name: np.repeat(rows.cells[c], self._layout.steps_in_a_row) for name, c in self._layout.flags.items()}
-        met = condition.holds(cells | batch.series, len(steps)) & (steps >= firsts[episodes])
-        return np.minimum.reduceat(np.where(met, steps, batch.lengths[episodes]), starts_of(batch.lengths))
-
-    def _nothing_left(self) -> Error:
-        if self._left_out["from"]:
-            return Error("no row meets the condition after `from`", help="check how its values are spelt in the table")
-        if self._left_out["origin"]:
-            return Error("every row comes before the origin", help="`origin` is the time of step 1")
-        return Error("every weight is 0" if self._left_out["weight"] else "the logs have no rows")
+            series[name], carried[name] = carried_forward(series[name], lengths)
+        by_row = {name: np.repeat(rows.cells[column], layout.steps_in_a_row) for name, column in layout.flags.items()}
+        baseline = {}
+        for name, column in layout.baseline.items():
+            if layout.options.from_each and _changes(rows, column).any():
+                self._read_at_each_start.add(name)
+                by_row[name] = _with_constants(rows, column)
+                baseline[name] = by_row[name][rows.starts]
+            else:
+                baseline[name] = _constant(layout, rows, column)
+        times = rows.times if layout.timing == "steps" else None
+        weights, clusters = _weights(layout, rows), _clusters(layout, rows)
+        batch = FlatEpisodes(rows.ids, lengths, weights, clusters, None, times, baseline, series, carried)
+        return self._enrolment.enrolled(batch, rows, by_row, ends, first_steps)
 
 
 def _across(rows: Rows, columns: Mapping[int | None, int], steps: int) -> Array:
@@ -185,13 +180,17 @@ def _without_blank_ends(series: Mapping[str, Array], lengths: Array) -> Array:
     return np.asarray(np.maximum(last_filled - starts_of(lengths) + 1, 1))
 
 
-def _carried_forward(cells: Array, lengths: Array) -> tuple[Array, Array]:
-    """The cells with each blank as its episode's last value, if it has had one, and a mask of those so filled."""
-    blank = np.isnan(cells)
-    sources = np.where(blank, 0, np.arange(len(cells)))
-    sources[starts_of(lengths)] = starts_of(lengths)
-    filled = cells[np.maximum.accumulate(sources)]
-    return filled, blank & ~np.isnan(filled)
+def _changes(rows: Rows, column: int) -> Array:
+    """Whether the column has several values in each episode."""
+    cells = rows.cells[column]
+    return np.asarray(np.fmin.reduceat(cells, rows.starts) < np.fmax.reduceat(cells, rows.starts))
+
+
+def _with_constants(rows: Rows, column: int) -> Array:
+    """The cells, with each blank as its episode's one value if it has just one."""
+    cells = rows.cells[column]
+    constants = np.where(_changes(rows, column), np.nan, np.fmin.reduceat(cells, rows.starts))
+    return np.where(np.isnan(cells), np.repeat(constants, rows.counts), cells)
 
 
 def _constant(layout: Layout, rows: Rows, column: int) -> Array:
@@ -226,7 +225,7 @@ def _weights(layout: Layout, rows: Rows) -> Array | None:
 
 def _clusters(layout: Layout, rows: Rows) -> Array | None:
     if layout.cluster is None or rows.clusters is None:
-        return None
+        return rows.ids if layout.clusters_by_id else None
     labels = rows.clusters[rows.starts]
     if (changes := rows.clusters != np.repeat(labels, rows.counts)).any():
         where = rows.where(int(changes.argmax()))

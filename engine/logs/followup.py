@@ -15,8 +15,10 @@ from ..model.template import Template
 from ..model.terms import quoted
 from ..model.unrolling import unroll
 from .episodes import Episodes, Logs
+from .recording import recording_of
 from .sheet import Sheet
 from .stops import NEVER, Stop, blank_in, earliest, first_stop, like_stages, terms_of
+from .stored import with_history
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Followup:
         self.settings = template.horizon, history, pools, is_ragged
         """With the same model, logs and endings, these tell whether two of them read alike."""
         self._is_ragged = is_ragged
-        self.logs = logs
+        self.logs = logs = with_history(logs, history)
         self.history = history
         self.horizon = template.horizon
         self._is_running = template.is_running
@@ -124,8 +126,6 @@ class Followup:
             stopped = np.zeros_like(stopped)
         elif stopped.any() and not self._is_ragged:
             self._require_reason(sheet, seen, stopped)
-        if order.censored and order.at_end == "censored" and (stopped & (seen < self.logged_horizon)).any():
-            self._require_harmless_stops()
         return Followed(sheet.episodes, seen, np.where(is_over, seen, taken), is_over, stopped)
 
     def _loss(self, sheet: Sheet, censored: EndingCondition) -> tuple[Stop, Array]:
@@ -195,19 +195,6 @@ class Followup:
                 lacks |= sheet.at_own_times(term, stages)[1]
         return lacks & (run.start <= stages) & (stages < run.stop)
 
-    def _require_harmless_stops(self) -> None:
-        """Beside a condition, the graph is asked only about the marked losses. The others must then need no asking."""
-        order, timeline = self.order, self.order.timeline
-        for k in (run.start for run in self._runs):
-            for loss in filter(None, order.losses(k)):
-                for cause in loss.causes - (order.terminal.news(k) if order.terminal else set()):
-                    if timeline.neighbours(cause, "<->") or set(timeline.neighbours(cause, "->")) - loss.causes:
-                        name = quoted(self.template.vertex(cause).name)
-                        raise Error(
-                            f"`censored at end` beside a condition cannot be adjusted for `{name}`, which may cause it",
-                            help="mark those losses in a column too; or write `censored none; censored at end`",
-                        )
-
     def _require_split(self, sheet: Sheet, goes_on: Array) -> None:
         if self.logs.episodes == 1 and not self.logs.has_ids and goes_on.any():
             raise Error(
@@ -226,6 +213,13 @@ class Followup:
     def _too_short(self) -> Error:
         history = f", after {self.history} row{'s' * (self.history > 1)} of history" if self.history else ""
         message = f"the horizon is {self.horizon}, and the logs hold at most {max(0, self.logged_horizon)} decisions"
+        if self.logged_horizon < 1 and self.history and recording_of(self.logs).fixes_time_zero:
+            fix = (
+                "load earlier rows too, or use a state with a shorter memory; or, if nothing came before, `start fresh`"
+            )
+            return Error(
+                f"the state needs {self.history} of the rows before `from` holds, and no episode has them", help=fix
+            )
         if self.logged_horizon < 1:
             return Error(message + history, help="log longer episodes, or use a state with a shorter memory")
         if self.template.model.stationary:

@@ -4,8 +4,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from .options import LoadOptions
+
+Timing = Literal["steps", "duration", "spells", "visits"]
+"""What a row's time is: a step, how long a person was followed, from a begin to an end, or any moment."""
 
 
 @dataclass(frozen=True)
@@ -15,9 +19,13 @@ class Layout:
     header: Sequence[str]
     options: LoadOptions
     is_long: bool
-    """Whether each row is a step. Otherwise it is a whole episode."""
+    """Whether each variable has one column for all steps. Otherwise a row is a whole episode."""
+    timing: Timing
     id: int | None
     time: int | None
+    """Where a row has an end, this is its begin."""
+    end: int | None
+    """The end of each row, or its duration."""
     allows_gaps: bool
     weight: int | None
     is_survey: bool
@@ -29,7 +37,7 @@ class Layout:
     series: dict[str, dict[int | None, int]]
     """For each indexed variable, the column of each step. Under None is the column that has a row for every step."""
     flags: dict[str, int]
-    """The columns that `split` and `from` read, other than variables."""
+    """The columns that `split`, `from` and `keep` read, other than variables."""
     added: tuple[str, ...]
     """The variables that `all` makes of columns."""
 
@@ -45,6 +53,31 @@ class Layout:
     @property
     def has_ids(self) -> bool:
         return self.id is not None and not self.options.split
+
+    @property
+    def has_a_row_an_episode(self) -> bool:
+        """Where no id says otherwise."""
+        return not self.is_long or (self.end is not None and not self.options.split)
+
+    @property
+    def clusters_by_id(self) -> bool:
+        """Whether the episodes that come of one id are a cluster."""
+        return self.cluster is None and bool(self.options.from_each or (self.options.split_at_gaps and self.has_ids))
+
+    @property
+    def fixes_time_zero(self) -> bool:
+        return bool(self.options.start) and not self.options.origin
+
+    @property
+    def unused(self) -> list[str]:
+        """The titles of the columns that hold no variable of the graph."""
+        used = {
+            column
+            for name in (*self.baseline, *self.series)
+            if name not in self.added
+            for column in self.columns_of(name)
+        }
+        return [title for column, title in enumerate(self.header) if column not in {*used, self.id, self.weight}]
 
     @property
     def carried(self) -> set[str]:

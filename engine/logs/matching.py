@@ -11,13 +11,19 @@ from ..errors import Error, Place, closest
 from ..model.expressions import terms_in
 from ..model.template import Template
 from ..model.terms import Step, Term, quoted
-from .layout import Layout, folded
+from .disguises import bounding_pair, not_steps, other_layout
+from .layout import Layout, Timing, folded
 from .options import ColumnRole, Hint, LoadOptions
 
 MAX_STEPS_WITHOUT_COLUMN: Final = 1_000
 
 _USUAL: Final[dict[ColumnRole, tuple[str, ...]]] = {"id": ("id", "episode"), "time": ("t", "time", "step")}
-_KINDS_OF: Final[dict[ColumnRole, ColumnRole]] = {"order": "time", "sampling": "weight"}
+_KINDS_OF: Final[dict[ColumnRole, ColumnRole]] = {
+    "order": "time",
+    "begin": "time",
+    "duration": "end",
+    "sampling": "weight",
+}
 _STEP_SUFFIX: Final = re.compile(r"(?:[_. ]t?)?(\d{1,5})|\[(\d{1,5})\]")
 _YEARS: Final = range(1800, 2200)
 
@@ -42,14 +48,21 @@ def _check_options(layout: Layout, template: Template) -> None:
         if term.name not in layout.series or any(term.offsets()) or (term.index and not term.moves):
             fix = "write the name of a logged variable that changes over time"
             raise Error(f"`{term}` cannot be carried forward", term.place, fix)
+    if (options.from_ and options.from_each) or (options.split and options.split_at_gaps):
+        raise Error(
+            f"`{'from' if options.from_ and options.from_each else 'split'}` is given twice", help="keep one of them"
+        )
     if options.origin and (layout.time is None or layout.allows_gaps):
         raise Error("`origin` needs times that rise by one amount", help="name their column with `time COLUMN`")
     if options.format and layout.time is None:
         raise Error("`format` says how times are spelt, and there are none", help="name their column: `time COLUMN`")
-    if layout.is_long and (options.origin or options.from_ or options.split):
+    if options.split_at_gaps and (layout.time is None or layout.allows_gaps):
+        raise Error("`split at gaps` needs times in which a gap shows", help="name their column with `time COLUMN`")
+    is_recut = options.origin or options.start or options.split or options.split_at_gaps or layout.timing != "steps"
+    if layout.is_long and is_recut:
         for name in (name for name, steps in layout.series.items() if steps.keys() != {None}):
             fix = f"write `{quoted(name)} = COLUMN`"
-            raise Error(f"with `origin`, `from` or `split`, `{quoted(name)}` takes one column for all steps", help=fix)
+            raise Error(f"with these options, `{quoted(name)}` takes one column for all steps", help=fix)
     logged = {step for steps in layout.series.values() for step in steps}
     if layout.steps_in_a_row - len(logged) > MAX_STEPS_WITHOUT_COLUMN:
         last = next(
@@ -74,6 +87,7 @@ class _Matcher:
         self.cluster: int | None = None
         self.verbatim: set[int] = set()
         self.skipped: set[int] = set()
+        self._given = {hint.holds for hint in options.hints}
         self.written: dict[str, dict[Step | None, int]] = defaultdict(dict)
         for hint in options.hints:
             self._take(hint)
@@ -85,12 +99,13 @@ class _Matcher:
     def layout(self) -> Layout:
         template = self.template
         for role, names in _USUAL.items():
-            if role == "time" and self._has_actions_side_by_side():
+            if role == "time" and ("end" in self.roles or self._has_actions_side_by_side()):
                 continue  # Such a column holds something else, such as the time of an event.
             usual = (self._find(name) for name in names if name not in template.numbers)
             if role not in self.roles and (column := next((c for c in usual if c is not None), None)) is not None:
                 self.roles[role] = column
                 self._taken.add(column)
+        timing = self._timing()
         observed = [name for number, name in enumerate(template.names) if number not in template.latents]
         found = {name: steps for name in observed if (steps := self._columns(name))}
         added = self._spare(found) if self.options.all else {}
@@ -107,11 +122,13 @@ class _Matcher:
             header=self.header,
             options=self.options,
             is_long=self._is_long,
+            timing=timing,
             id=self.roles.get("id"),
             time=self.roles.get("time"),
-            allows_gaps=any(hint.holds == "order" for hint in self.options.hints),
+            end=self.roles.get("end"),
+            allows_gaps="order" in self._given,
             weight=self.roles.get("weight"),
-            is_survey=any(hint.holds == "sampling" for hint in self.options.hints),
+            is_survey="sampling" in self._given,
             cluster=self.cluster,
             verbatim=frozenset(self.verbatim),
             baseline={name: steps[None] for name, steps in found.items() if name not in indexed},
@@ -137,11 +154,33 @@ class _Matcher:
 
     @property
     def _is_long(self) -> bool:
-        return "time" in self.roles or self.options.split is not None
+        return "time" in self.roles or "end" in self.roles or self.options.split is not None
+
+    def _timing(self) -> Timing:
+        given, time = self._given, self.roles.get("time")
+        if ("begin" in given) != ("end" in given) or ("duration" in given and time is not None):
+            fix = "write `duration COLUMN` alone, or `begin COLUMN, end COLUMN`"
+            raise Error("these options do not say when each row begins and ends", help=fix)
+        if "end" in self.roles:
+            return "duration" if "duration" in given else "spells"
+        if (
+            time is not None
+            and (pair := bounding_pair([self.header[time], *self._free()]))
+            and self.header[time] in pair
+        ):
+            raise not_steps(pair, self.header[time])
+        if self.options.every and (time is None or "order" in given):
+            fix = "name their column with `time COLUMN`, `duration COLUMN`, or `begin COLUMN, end COLUMN`"
+            raise Error("`every` cuts time into steps, and there are no times", help=fix)
+        return "visits" if self.options.every else "steps"
+
+    def _free(self) -> list[str]:
+        """The titles of the columns that nothing has asked for by name."""
+        return [title for c, title in enumerate(self.header) if c not in self._taken and c not in self.skipped]
 
     def _read(self) -> Iterator[Term]:
-        """What `split` and `from` read."""
-        for condition in (self.options.split, self.options.from_):
+        """What `split`, `from` and `keep` read."""
+        for condition in (self.options.split, self.options.start, self.options.keep):
             for term in terms_in(condition) if condition else ():
                 if term.index and (not term.moves or any(term.offsets())):
                     raise Error("this condition reads one row at a time", term.place, f"write `{quoted(term.name)}`")
@@ -277,6 +316,7 @@ class _Matcher:
         actions = (indexed.get(template.names[action], {}) for action in template.actions)
         logged = max((step.offset for steps in actions for step in steps if step and not step.anchor), default=1)
         horizon = template.horizon or logged
+        advice = other_layout(self._free())
 
         def only_step(name: str) -> int:
             number = template.numbers[name]
@@ -284,11 +324,11 @@ class _Matcher:
                 steps = {step for index in template.numbered[number] for step in index.at(0, horizon)}
                 if len(steps) == 1:
                     return steps.pop()
-            elif horizon == 1 and not template.extent.lag:
+            elif horizon == 1 and not template.extent.lag and (template.model.horizon or not advice):
                 return 1
             raise Error(
                 f"there is no `time` column to say which step column `{self.header[indexed[name][None]]}` holds",
-                help="if each row is a step, add `id COLUMN, time COLUMN`; "
+                help=f"{advice}; " * bool(advice) + "if each row is a step, add `id COLUMN, time COLUMN`; "
                 f"if it is an episode, write `{quoted(name)}[1] = COLUMN`. {self._listing()}",
             )
 

@@ -33,6 +33,8 @@ class Recording:
     """Whether outcomes are blank exactly where a loss came before them, so that none is a filler."""
     fixes_time_zero: bool = False
     """Whether `from` says where step 1 is. The rows before it are then the only history."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in cutting time into steps."""
 
 
 def recording_of(logs: Logs) -> Recording:

@@ -1,7 +1,7 @@
 """A table's rows, a few whole episodes at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final
 
@@ -22,6 +22,8 @@ class Rows:
     counts: Array
     """The number of rows of each episode."""
     times: Array | None
+    ends: Array | None
+    """Of each row, or its duration."""
     cells: dict[int, Array]
     """By the column's position. Categories are codes, and a blank is NaN."""
     clusters: Array | None
@@ -31,6 +33,12 @@ class Rows:
     @cached_property
     def starts(self) -> Array:
         return starts_of(self.counts)
+
+    def split_before(self, is_first: Array) -> "Rows":
+        """With a new episode, under the same id, from each of these rows."""
+        starts = np.union1d(self.starts, np.flatnonzero(is_first))
+        ids = self.ids[np.searchsorted(self.starts, starts, side="right") - 1]
+        return replace(self, ids=ids, counts=np.diff(starts, append=len(is_first)))
 
     def episode_of(self, row: int) -> Any:
         return self.ids[np.searchsorted(self.starts, row, side="right") - 1]
@@ -47,6 +55,15 @@ class Rows:
 def starts_of(lengths: Array) -> Array:
     """The first row of each episode, when they follow one another."""
     return np.asarray(np.cumsum(lengths) - lengths)
+
+
+def carried_forward(cells: Array, lengths: Array) -> tuple[Array, Array]:
+    """The cells with each blank as its episode's last value, if it has had one, and a mask of those so filled."""
+    blank = np.isnan(cells)
+    sources = np.where(blank, 0, np.arange(len(cells)))
+    sources[starts_of(lengths)] = starts_of(lengths)
+    filled = cells[np.maximum.accumulate(sources)]
+    return filled, blank & ~np.isnan(filled)
 
 
 def moment(episode: Any, time: Any) -> str:

@@ -9,7 +9,9 @@ import numpy as np
 from ..arrays import Array
 from ..errors import Error
 from ..model.terms import quoted
+from .disguises import as_duration, bounding_pair, other_layout
 from .layout import Layout
+from .recording import Clock
 from .rows import MAX_STEPS, Rows, Unordered, time_text
 
 # Days across a change of the clocks, and rounded fractions, differ by less than this factor and count as one step.
@@ -17,6 +19,7 @@ _SAME_STEP: Final = 1.15
 _SAME_MONTHLY_STEP: Final = 1.5
 _USUAL_START: Final = 0.9
 _MICROSECONDS_A_DAY: Final = 86_400_000_000
+_MICROSECONDS: Final = {"day": _MICROSECONDS_A_DAY, "hour": 3_600_000_000, "minute": 60_000_000, "second": 1_000_000}
 
 
 class _Scale:
@@ -57,8 +60,8 @@ class Spacing:
         self._days = _Scale(_days)
         self._business_days = _Scale(_business_days)
         self._months = _Scale(_months)
-        self._are_dates = self._has_fractions = self._has_weekends = False
-        self._episodes = self._on_time = 0
+        self._are_dates = self._has_fractions = self._has_weekends = self._has_names = False
+        self._episodes = self._on_time = self._steps = 0
         self._earliest = np.inf
         self._latest = -np.inf
         self._late = ""
@@ -67,6 +70,7 @@ class Spacing:
         times = rows.times
         assert times is not None
         self._are_dates = times.dtype.kind == "M"
+        self._has_names = bool(rows.time_names)
         if times.dtype.kind == "f":
             if (infinite := np.isinf(times)).any():
                 where = f"episode {rows.episode_of(int(infinite.argmax()))}"
@@ -76,6 +80,7 @@ class Spacing:
             self._has_weekends = self._has_weekends or not _by_day(np.is_busday, times).all()
         else:
             self._add_starts(rows, times[rows.starts])
+        self._steps += len(times) - len(rows.ids)
         if len(times) == len(rows.ids):
             return
         row = self._elapsed.add(rows, times)
@@ -86,8 +91,9 @@ class Spacing:
         if self._elapsed.shortest == 0:
             if self._layout.id is None:
                 fix = "say which column tells the episodes apart, `id COLUMN`, or where each ends, `split done == 1`"
-                raise Error(f"there are two rows for time {rows.time_of(row)}", help=fix)
-            raise Error(f"there are two rows for {rows.where(row)}", help="keep one row for each time")
+                raise Error(f"there are two rows for time {rows.time_of(row)}", help=fix + self._other_layout())
+            fix = "keep one row for each time" + self._other_layout() * bool(bounding_pair(self._layout.unused))
+            raise Error(f"there are two rows for {rows.where(row)}", help=fix)
         if self._are_dates and not self._layout.allows_gaps:
             self._days.add(rows, times)
             if not self._has_weekends:
@@ -97,24 +103,74 @@ class Spacing:
 
     def finish(self) -> list[str]:
         """Refuses a gap, and returns notes on what was assumed."""
-        if self._layout.allows_gaps or not self._elapsed.gap:
+        layout, options = self._layout, self._layout.options
+        if layout.allows_gaps:
             return []
-        fix = f"add the missing rows; or, if each row is one step whenever it falls, use `order {quoted(self._column)}`"
+        is_placed = options.origin or options.split or options.split_at_gaps or options.start
+        if not self._elapsed.gap:
+            if self._on_time < self._episodes and (layout.series or layout.added) and not is_placed:
+                advice = other_layout(bounding_pair(layout.unused) or ()) or as_duration(self._column)
+                raise Error(
+                    f"each episode has one row, and `{self._column}` differs between them: what does it hold?",
+                    help=f"{advice}; if each row is one step whenever it fell, write `order {quoted(self._column)}`",
+                )
+            return []
+        fix = (
+            "add the missing rows; or give steps a length, as in `every 30`; or write `split at gaps` to start a new "
+            f"episode after each. `order {quoted(self._column)}` makes each row one step, so that risks and totals "
+            "are by the visit and not by time, which misleads if the action changes how often visits come"
+        )
         if not (scales := self._even_scales()):
             gap = self._business_days.gap if self._are_dates and not self._has_weekends else self._elapsed.gap
             if not self._are_dates:
                 fix += ". If these numbers are dates, say how they are spelt, as in `format '%Y%m'`"
+            if layout.id is None or bounding_pair(layout.unused):
+                fix += self._other_layout()
             raise Error(f"column `{self._column}` has a gap: {gap}", help=fix)
         if scales == [self._business_days]:
             return [f"the times in `{self._column}` are business days, so a weekend is no gap"]
-        options = self._layout.options
-        if self._on_time == self._episodes or options.origin or options.split or options.from_:
+        if self._on_time == self._episodes or is_placed:
             return []
         usual = time_text(self._earliest)
         if self._on_time >= _USUAL_START * self._episodes:
-            fix += f". If episodes enter late, write `origin {usual}`"
+            fix = f"if episodes enter late, write `origin {usual}`; or {fix}"
             raise Error(f"column `{self._column}` has a gap: {self._late}, and most start at {usual}", help=fix)
         return [f"episodes start at different times, and the first row of each is its step 1, with no `origin {usual}`"]
+
+    @property
+    def clock(self) -> Clock | None:
+        """All rows must have been added."""
+        scales = [] if self._layout.allows_gaps or not self._elapsed.gap else self._even_scales()
+        if not scales or self._has_names:
+            return None
+        if self._months in scales and self._elapsed.shortest >= 28 * _MICROSECONDS_A_DAY:
+            return Clock(self._months.shortest, "month")
+        if scales == [self._business_days]:
+            return Clock(1, "business day")
+        length = (self._elapsed.shortest + self._elapsed.longest) / 2
+        if not self._are_dates:
+            return Clock(round(length, 9), self._column)
+        if self._elapsed.shortest < self._elapsed.longest and length > _MICROSECONDS_A_DAY / _SAME_STEP:
+            return Clock(round(length / _MICROSECONDS_A_DAY), "day")
+        unit = next((unit for unit, size in _MICROSECONDS.items() if length % size == 0), "second")
+        return Clock(length / _MICROSECONDS[unit], unit)
+
+    def gaps(self, rows: Rows) -> Array:
+        """Whether more than the shortest step lies before each row. All rows must have been added."""
+        assert rows.times is not None
+        skips_weekends = self._are_dates and not self._has_weekends and self._days.shortest == 1
+        scale = self._business_days if skips_weekends else self._elapsed
+        are_whole = not self._are_dates and not self._has_fractions
+        times = scale.count(rows.times)
+        return np.asarray(np.diff(times, prepend=times[0]) > scale.shortest * (1 if are_whole else _SAME_STEP))
+
+    def require_few_gaps(self, whole: "Spacing") -> None:
+        """`whole` has the rows before they were split."""
+        if 2 * self._steps < whole._steps:
+            raise Error(
+                f"most rows would follow a gap, since few times in `{self._column}` are as close as the closest two",
+                help="if the times are uneven, say how long a step is, as in `every 30`",
+            )
 
     def first_steps(self, rows: Rows, origin: Any) -> Array:
         """The step of each episode's first row, if step 1 is at the time `origin`. All rows must have been added."""
@@ -134,6 +190,12 @@ class Spacing:
             f"cannot count the steps from the origin, {time_text(origin)}, to {rows.where(rows.starts[odd.argmax()])}",
             help=f"each episode must start a whole number of steps from the origin, and fewer than {MAX_STEPS:,}",
         )
+
+    def _other_layout(self) -> str:
+        advice = (
+            other_layout(self._layout.unused) if not self._are_dates or bounding_pair(self._layout.unused) else None
+        )
+        return f". Or, {advice}" if advice else ""
 
     def _even_scales(self) -> list[_Scale]:
         """The ways of counting in which no step is missing, the most exact first."""

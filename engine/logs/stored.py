@@ -1,12 +1,15 @@
 """Loaded logs. They are a private copy, so a file that changes afterwards changes no answer."""
 
 from collections.abc import Collection, Iterator, Mapping
+from copy import copy
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, spread
-from .episodes import Episodes
+from .episodes import Episodes, Logs
+from .recording import Recording
+from .rows import starts_of
 from .spool import Spool
 
 BLOCK_CELLS: Final = 2**20
@@ -27,25 +30,35 @@ class FlatEpisodes(NamedTuple):
     baseline: dict[str, Array]
     series: dict[str, Array]
     carried: dict[str, Array]
+    starts: Array | None = None
+    """The row of each episode's first step. Episodes may then skip rows, or share them."""
+    pasts: Array | None = None
+    """How many rows before its first step are an episode's history."""
 
-    def cut(self, firsts: Array, ends: Array) -> "FlatEpisodes":
-        """With the slice `first:end` of each episode, and without those for which it is empty."""
-        lengths = np.maximum(ends - firsts, 0)
-        if np.array_equal(lengths, self.lengths):
-            return self
+    @property
+    def first_rows(self) -> Array:
+        return starts_of(self.lengths) if self.starts is None else self.starts
+
+    def rows(self) -> tuple[Array, Array]:
+        """The episode and the row of each logged step."""
         owners, steps = spread(self.lengths)
-        rows = (firsts[owners] <= steps) & (steps < ends[owners])
-        episodes = lengths > 0
-        return FlatEpisodes(
-            self.ids[episodes],
-            lengths[episodes],
-            None if self.weights is None else self.weights[episodes],
-            None if self.clusters is None else self.clusters[episodes],
-            None if self.entries is None else self.entries[episodes],
-            None if self.times is None else self.times[rows],
-            {name: cells[episodes] for name, cells in self.baseline.items()},
-            {name: cells[rows] for name, cells in self.series.items()},
-            {name: cells[rows] for name, cells in self.carried.items()},
+        return owners, self.first_rows[owners] + steps
+
+    def take(self, kept: Array | slice) -> "FlatEpisodes":
+        """These episodes, on the same rows."""
+
+        def some(values: Array | None) -> Any:
+            return None if values is None else values[kept]
+
+        return self._replace(
+            ids=some(self.ids),
+            lengths=some(self.lengths),
+            weights=some(self.weights),
+            clusters=some(self.clusters),
+            entries=some(self.entries),
+            baseline={name: some(cells) for name, cells in self.baseline.items()},
+            starts=some(self.first_rows),
+            pasts=some(self.pasts),
         )
 
 
@@ -78,6 +91,8 @@ class StoredLogs:
         """Whether the weights only say how much each episode matters. Fractions cannot be counts."""
         self.is_clustered = self.has_late_entries = False
         self.may_be_blank: set[str] = set()
+        self.recording = Recording()
+        self._history = 0
         self._heaviest = self._squares = 0.0
         self._types: dict[str, np.dtype[Any]] = {}
         self._unindexed: set[str] = set()
@@ -107,12 +122,13 @@ class StoredLogs:
                 cells = np.where(np.isnan(cells), 0, cells)
                 has_blanks = True
                 self.may_be_blank.add(name)
-            cells = _narrow(cells)
+            cells = narrowed(cells)
             self._types[name] = np.promote_types(self._types.get(name, cells.dtype), cells.dtype)
             carried = _packed(batch.carried[name]) if name in batch.carried else None
             columns[name] = self._spool.put((cells, blanks, carried))
-        times = self._spool.put(_narrow(batch.times)) if has_blanks and batch.times is not None else None
-        episodes = self._spool.put((batch.ids, _narrow(last_steps), batch.weights, batch.clusters, batch.entries))
+        times = self._spool.put(narrowed(batch.times)) if has_blanks and batch.times is not None else None
+        places = narrowed(last_steps), batch.entries, batch.starts, batch.pasts
+        episodes = self._spool.put((batch.ids, batch.weights, batch.clusters, places))
         self._batches.append(_Shelved(episodes, times, columns))
 
     @property
@@ -129,14 +145,33 @@ class StoredLogs:
         """Sampling weights add up to Kish's effective number of episodes, so that their unit narrows no interval."""
         return self.weight / self._squares if self.is_survey else 1
 
+    def rewound(self, rows: int) -> "StoredLogs":
+        """The logs from so many rows before each time zero. An episode that lacks them has no row after them."""
+        logs = copy(self)
+        logs._history = rows
+        logs.steps = max(int(logs._range(*self._spool.get(each.episodes)[-1]).lengths.max()) for each in self._batches)
+        return logs
+
+    def _range(
+        self, last_steps: Array, entries: Array | None, starts: Array | None, pasts: Array | None
+    ) -> "_EpisodeRange":
+        lengths = last_steps.astype(np.int64)
+        is_unbroken = starts is None
+        if starts is None:
+            starts = starts_of(lengths if entries is None else lengths - entries + 1)
+        if self._history and pasts is not None:
+            starts = starts - np.minimum(pasts, self._history)
+            lengths = np.where(pasts < self._history, 1, lengths + self._history)
+        return _EpisodeRange(0, starts, lengths, entries, is_unbroken)
+
     def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
-            ids, lengths, weights, clusters, entries = self._spool.get(shelved.episodes)
+            ids, weights, clusters, places = self._spool.get(shelved.episodes)
             stored = {name: self._spool.get(shelved.columns[name]) for name in names}
             blanks = {name: _unpacked(bits) for name, (_, bits, _) in stored.items() if bits is not None}
             carried = {name: _unpacked(bits) for name, (_, _, bits) in stored.items() if bits is not None}
             times = self._spool.get(shelved.times) if blanks and shelved.times is not None else None
-            for part in _EpisodeRange(0, 0, lengths.astype(np.int64), entries).halved():
+            for part in self._range(*places).halved():
                 columns, masks = {}, {}
                 for name, (cells, _, _) in stored.items():
                     shaped = part.of_episodes if name in self._unindexed else part.dense
@@ -159,18 +194,21 @@ class StoredLogs:
                 )
 
 
+def with_history(logs: Logs, rows: int) -> Logs:
+    """Logs in which so many first rows come before step 1. Unless `from` says where that is, any rows will do."""
+    return logs.rewound(rows) if rows and isinstance(logs, StoredLogs) and logs.recording.fixes_time_zero else logs
+
+
 class _EpisodeRange(NamedTuple):
     """A run of a batch's episodes."""
 
     first_episode: int
-    first_row: int
+    starts: Array
     lengths: Array
     """Counted from step 1."""
     entries: Array | None
-
-    @property
-    def rows(self) -> int:
-        return int((self.lengths if self.entries is None else self.lengths - self.entries + 1).sum())
+    is_unbroken: bool
+    """Whether each episode's rows follow those of the last."""
 
     def halved(self) -> Iterator["_EpisodeRange"]:
         """Halves the episodes until padding them to their longest takes little room."""
@@ -178,12 +216,10 @@ class _EpisodeRange(NamedTuple):
             yield self
             return
         half = len(self.lengths) // 2
-        early, late = (None, None) if self.entries is None else np.split(self.entries, [half])
-        first = _EpisodeRange(self.first_episode, self.first_row, self.lengths[:half], early)
-        yield from first.halved()
-        yield from _EpisodeRange(
-            self.first_episode + half, self.first_row + first.rows, self.lengths[half:], late
-        ).halved()
+        for own in (slice(0, half), slice(half, None)):
+            entries = None if self.entries is None else self.entries[own]
+            first = self.first_episode + own.start
+            yield from _EpisodeRange(first, self.starts[own], self.lengths[own], entries, self.is_unbroken).halved()
 
     def of_episodes(self, values: Array) -> Array:
         return values[self.first_episode : self.first_episode + len(self.lengths)]
@@ -196,7 +232,11 @@ class _EpisodeRange(NamedTuple):
     def dense(self, cells: Array) -> Array:
         count = len(self.lengths)
         steps = self.lengths.max()
-        cells = cells[self.first_row : self.first_row + self.rows]
+        rows = self.lengths if self.entries is None else self.lengths - self.entries + 1
+        if self.is_unbroken:
+            cells = cells[self.starts[0] : self.starts[-1] + rows[-1]]
+        else:
+            cells = cells[np.repeat(self.starts - starts_of(rows), rows) + np.arange(rows.sum())]
         if len(cells) == count * steps:
             return cells.reshape(count, steps).T
         logged = np.arange(steps) < self.lengths[:, None]
@@ -215,7 +255,8 @@ def _unpacked(bits: Array) -> Array:
     return np.unpackbits(bits).view(bool)
 
 
-def _narrow(cells: Array) -> Array:
+def narrowed(cells: Array) -> Array:
+    """In the smallest type that holds them."""
     if cells.dtype.kind == "M" or cells[-1] % 1:
         return cells
     low, high = cells.min().item(), cells.max().item()

@@ -12,23 +12,24 @@ from ....engine.logs.layout import Layout
 from ....engine.logs.rows import time_text
 from .cells import Cells
 from .fields import Columns, Field, Reader, Scan
-from .meanings import judge_ids, judge_labels, judge_values, judge_weights, prepare_labels, prepare_values
+from .meanings import judge_ids, judge_labels, judge_numbers, judge_values, prepare_labels, prepare_values
 from .numerals import Numerals
 from .table import Table
 from .times import judge_times, prepare_times
 
 
 class Converted:
-    """The table as numbers and labels. Its columns are `episode`, `moment` and `unit`, and `v3` for position 3."""
+    """The table as numbers and labels. Its columns are `episode`, `moment`, `end`, `unit`, and `v3` for position 3."""
 
     def __init__(self, table: Table, layout: Layout) -> None:
         self.layout = layout
-        roles = {"episode": layout.id, "moment": layout.time, "unit": layout.cluster}
+        roles = {"episode": layout.id, "moment": layout.time, "end": layout.end, "unit": layout.cluster}
         self.roles = {name: column for name, column in roles.items() if column is not None}
         variables = {name: tuple(layout.columns_of(name)) for name in layout.names}
         weights = [] if layout.weight is None else [(layout.weight,)]
         groups: dict[Columns, Callable[[Cells], None]] = {
-            (column,): prepare_times if role == "moment" else prepare_labels for role, column in self.roles.items()
+            (column,): prepare_times if role in ("moment", "end") else prepare_labels
+            for role, column in self.roles.items()
         }
         self.scan = Scan(table, layout, groups | dict.fromkeys([*weights, *variables.values()], prepare_values))
         if not self.scan.rows:
@@ -42,11 +43,17 @@ class Converted:
         if layout.time is not None:
             self.times = judge_times(fields[layout.time,], numerals)
             self._readers.append(((layout.time,), self.times.read, ["moment"]))
+        self.ends_are_seconds = False
+        if layout.end is not None:
+            ends = fields[layout.end,]
+            self.ends_are_seconds = all(map(pa.types.is_duration, ends.types))
+            read = judge_numbers(ends, numerals) if layout.timing == "duration" else judge_times(ends, numerals).read
+            self._readers.append(((layout.end,), read, ["end"]))
         if layout.cluster is not None:
             self._readers.append(((layout.cluster,), judge_labels(fields[layout.cluster,]), ["unit"]))
         self.notes = table.notes()
         self.categories: dict[str, tuple[str, ...]] = {}
-        values: dict[Columns, Reader] = {columns: judge_weights(fields[columns], numerals) for columns in weights}
+        values: dict[Columns, Reader] = {columns: judge_numbers(fields[columns], numerals) for columns in weights}
         for name, columns in variables.items():
             read, categories, note = judge_values(fields[columns], numerals)
             if note:

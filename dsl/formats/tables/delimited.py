@@ -4,9 +4,9 @@ import io
 import re
 from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +15,7 @@ from pyarrow import csv
 from ....engine.chunks import prefetched
 from ....engine.errors import Error
 from ....engine.spreadsheets import unguarded
-from ..headers import MAX_TITLE_LINES, SEPARATORS
+from ..headers import MAX_TITLE_LINES, find_header, row_at
 from .content import Content
 from .table import Table, decompressed, known_names
 
@@ -23,18 +23,7 @@ _BLOCK_BYTES: Final = 2**22
 _COLUMN_BYTES: Final = 2**18
 """A block's bytes for each column. Fewer cost time in Python; more leave a core idle at the start and the end."""
 MAX_ROW_BYTES: Final = 2**28
-_GLANCE: Final = 2**18
-"""The characters of a line in which headings are looked for."""
 _LINE_END: Final = re.compile(r"\r\n?|\n")
-_HEADING: Final = re.compile(f'[^"{SEPARATORS}]+')
-
-
-class _Row(NamedTuple):
-    separator: str
-    cells: list[str]
-    start: int
-    end: int
-    """It lies on the lines `start:end`."""
 
 
 class Delimited(Table):
@@ -46,15 +35,15 @@ class Delimited(Table):
         top = list(islice(self._lines(), MAX_TITLE_LINES + 2))
         if not any(line.strip() for line in top):
             raise Error(f"{path} is empty")
-        self._heading = _find_header(top, expected)
+        self._heading = find_header(top, lambda cells: known_names(cells, expected))
         self.separator = self._heading.separator
-        self.header = [unguarded(" ".join(cell.splitlines()).strip().strip('"')) for cell in self._heading.cells]
-        self._titles = sum(not self._is_empty(line) for line in top[: self._heading.start])
-        self._first = next((k for k in range(self._heading.end, len(top)) if not self._is_empty(top[k])), None)
+        self.header = [unguarded(cell.strip().strip('"')) for cell in self._heading.cells]
+        self._titles = sum(not self._is_empty(line) for line in top[: self._heading.lines.start])
+        self._first = next((k for k in range(self._heading.lines.stop, len(top)) if not self._is_empty(top[k])), None)
         self._width = len(self.header)
         if self._first is not None:
             # Either the header or all the rows may end in separators that the other lacks.
-            cells = _row_at(top, self._first, self.separator).cells
+            cells = row_at(top, self._first, self.separator).cells
             shared = min(len(cells), self._width)
             if cells and not any(cell.strip() for cell in cells[shared:] + self.header[shared:]):
                 self._width = len(cells)
@@ -87,7 +76,7 @@ class Delimited(Table):
 
     def _batches(self) -> Generator[pa.RecordBatch, None, None]:
         """Every column as text. A row must fit in a block, and small blocks are faster."""
-        if self._first is None and all(map(self._is_empty, islice(self._lines(), self._heading.end, None))):
+        if self._first is None and all(map(self._is_empty, islice(self._lines(), self._heading.lines.stop, None))):
             return
         names = [str(position) for position in range(self._width)]
         ragged: list[csv.InvalidRow] = []
@@ -107,7 +96,7 @@ class Delimited(Table):
             reading = csv.ReadOptions(
                 use_threads=False,  # With them it parses no faster, and holds back its first blocks.
                 block_size=block,
-                skip_rows=self._heading.end,
+                skip_rows=self._heading.lines.stop,
                 column_names=names,
                 encoding=self._encoding,
             )
@@ -169,7 +158,7 @@ class Delimited(Table):
         )
 
     def _line_with(self, ending: str, whole: bool = False) -> int | str:
-        for number, line in islice(enumerate(self._lines(), 1), self._heading.end, None):
+        for number, line in islice(enumerate(self._lines(), 1), self._heading.lines.stop, None):
             if line.rstrip() == ending.rstrip() or (not whole and line.rstrip().endswith(ending.rstrip())):
                 return number
         return "?"
@@ -190,37 +179,6 @@ class Delimited(Table):
     def _undecodable(self) -> Error:
         fix = "say which encoding it has, such as `encoding 'cp1252'` or `encoding 'utf-16'` from Windows"
         return Error(f"cannot read {self._path}: it is not {self._encoding.upper()} text", help=fix)
-
-
-def _find_header(lines: Sequence[str], expected: Collection[str]) -> _Row:
-    def fit(row: _Row) -> tuple[int, int]:
-        known = known_names((cell.strip(' "') for cell in row.cells), expected)
-        return known, 0 if known else len(row.cells)
-
-    mentions = [known_names(_HEADING.findall(line, 0, _GLANCE), expected) for line in lines[: MAX_TITLE_LINES + 1]]
-    best = mentions.index(max(mentions))
-    # A heading with a line break starts on an earlier line. With no known name, any line may be the header.
-    starts = [k for k in range(best) if '"' in lines[k]] + [best] if any(mentions) else range(len(mentions))
-    rows = (
-        _row_at(lines, start, separator)
-        for start in starts
-        for separator in [each for each in SEPARATORS if each in "".join(lines[start : best + 1])] or ","
-    )
-    return max(rows, key=fit)
-
-
-def _row_at(lines: Sequence[str], start: int, separator: str) -> _Row:
-    """The row that starts on a line. It has no cells if Arrow cannot read it."""
-    quotes = accumulate(line.count('"') for line in lines[start:])
-    count = next((count for count, total in enumerate(quotes, 1) if total % 2 == 0), 1)
-    text = "".join(lines[start : start + count]).encode() + b"\n"
-    reading = csv.ReadOptions(use_threads=False, block_size=len(text) + 1)
-    parsing = csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=lambda _: "skip")
-    try:
-        cells = csv.read_csv(pa.BufferReader(text), reading, parsing).column_names
-    except pa.ArrowInvalid:
-        cells = []
-    return _Row(separator, cells, start, start + 1 + len(_LINE_END.findall(" ".join(cells))))
 
 
 def _filled(column: pa.StringArray) -> pa.BooleanArray:

@@ -12,11 +12,14 @@ import pandas
 import pyarrow as pa
 
 from ....engine.errors import Error
+from ....engine.logs.options import LoadOptions
 from ..headers import MAX_TITLE_LINES
 from .frames import Frame
+from .r_data import read_r
 from .table import decompressed, known_names
 
 WORKBOOKS: Final = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+R_FILES: Final = {".rds", ".rda", ".rdata"}
 
 
 def _feather(path: Path) -> pa.Table:
@@ -64,6 +67,11 @@ READERS: Final[dict[str, Callable[[Path, str | None], Any]]] = {
 def open_document(path: Path, extension: str, encoding: str | None) -> Frame:
     with _reading(path):
         return Frame(READERS[extension](path, encoding))
+
+
+def open_r(path: Path, options: LoadOptions) -> Frame:
+    with _reading(path):
+        return Frame(read_r(path, options.encoding, options.sheet))
 
 
 class Worksheet(Frame):

@@ -101,7 +101,7 @@ def _composed(text: pa.StringArray) -> pa.StringArray:
     return pa.array(labels, pa.string()).take(encoded.indices)
 
 
-def judge_weights(field: Field, numerals: Numerals) -> Reader:
+def judge_numbers(field: Field, numerals: Numerals) -> Reader:
     if numbers := numerals.reader(field):
         return numbers
     raise numerals.not_all_numbers(field, "correct that cell")

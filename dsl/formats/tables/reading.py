@@ -52,6 +52,7 @@ class _Stream:
         self.layout = layout = converted.layout
         self.categories = converted.categories
         self.origin: Any = converted.times and origin_of(converted.times, layout.options.origin)
+        self.ends_are_seconds = converted.ends_are_seconds
         self._converted = converted
         self._progress = progress
         self._sort = sort
@@ -98,7 +99,7 @@ class _Stream:
 
     def _runs(self, table: pa.Table, episodes_before: int) -> tuple[Array, Array]:
         """The id of each run of rows, and the row at which it ends."""
-        ends = np.array([len(table)]) if self.layout.is_long else np.arange(1, len(table) + 1)
+        ends = np.arange(1, len(table) + 1) if self.layout.has_a_row_an_episode else np.array([len(table)])
         if self.layout.id is not None:
             ids, ends = _rising_runs(table["episode"].chunk(0))
             if not self._split:
@@ -121,6 +122,7 @@ class _Stream:
             ids=ids,
             counts=counts,
             times=as_numpy(arrays["moment"]) if times else None,
+            ends=as_numpy(arrays["end"]) if "end" in arrays else None,
             cells={column: as_numpy(arrays[f"v{column}"]) for column in self._converted.positions},
             clusters=as_numpy(arrays["unit"]) if "unit" in arrays else None,
             time_names=times.names if times else (),

@@ -42,6 +42,8 @@ def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
     extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
     if extension in documents.WORKBOOKS:
         return documents.Worksheet(path, expected, options.sheet)
+    if extension in documents.R_FILES:
+        return documents.open_r(path, options)
     if options.sheet:
         raise Error(f"{path} is not a workbook, and has no sheets", help="delete the option `sheet`")
     if extension in documents.READERS:

@@ -56,6 +56,6 @@ def chunk_rows(columns: int) -> int:
 
 
 def known_names(cells: Iterable[str], expected: Collection[str]) -> int:
-    """The header is the line with most of these. It is not left to a sniffer, which takes good rows for titles."""
+    """The header is the line with most of these."""
     names = set(map(folded, set(cells)))
     return sum(name in expected or name.rstrip(string.digits + "[]_. ") in expected for name in names)

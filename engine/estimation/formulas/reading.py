@@ -12,6 +12,8 @@ from ...identification.distributions import Distribution
 from ...identification.printing import as_text
 from ...logs.episodes import Episodes
 from ...logs.followup import Followup
+from ...logs.recording import recording_of
+from ...logs.stored import with_history
 from ...logs.units import Pieces
 from ...model.template import Template
 from ...simulation.logs import SimulatedLogs
@@ -49,6 +51,14 @@ def law_for(
     history = _history(formula.subs(nodes.T, template.horizon) for formula in formulas) if template.is_running else 0
     if isinstance(logs, SimulatedLogs) and template.is_running:
         history = max(history, logs.history)
+    logs = with_history(logs, history)
+    if recording_of(logs).fixes_time_zero and (
+        brief := sum((each.lengths <= history).sum() for each in logs.blocks(()))
+    ):
+        message = (
+            f"its formula reads {history} of the rows before `from` holds, and {brief:,} of the episodes lack them"
+        )
+        raise Error(message, help="let `from` hold only on later rows; or, if nothing came before, write `start fresh`")
     names = template.observed_names
     if study.endings or share:
         followed = Template(replace(template.model, horizon=decisions, stationary=False))

@@ -190,13 +190,11 @@ def _design(
 ) -> Design:
     study, is_mean = estimand.study, requirements.policies == ()
     stages = _stages(requirements, adjustment, is_mean)
-    if study.horizon_follows_logs and 0 < stages.history < requirements.horizon:
-        horizon = requirements.horizon - stages.history
+    if 0 < (used := study.decisions_lost_to(stages.history)) < requirements.horizon:
+        horizon = requirements.horizon - used
         requirements = replace(requirements, template=requirements.template.at_horizon(horizon))
         if adjustment.pooled:
-            adjustment = adjustment._replace(
-                pooled=range(adjustment.pooled.start, adjustment.pooled.stop - stages.history)
-            )
+            adjustment = adjustment._replace(pooled=range(adjustment.pooled.start, adjustment.pooled.stop - used))
         stages = _stages(requirements, adjustment, is_mean)
 
     model = requirements.template.model

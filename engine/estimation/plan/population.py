@@ -2,6 +2,7 @@
 
 from ...criteria.checks import Checker
 from ...criteria.process import Process
+from ...logs.recording import recording_of
 from ...logs.stages import Stages
 from ...model.expressions import Number, terms_in
 from ...simulation.logs import SimulatedLogs
@@ -16,7 +17,8 @@ def population_for(estimand: Estimand, stages: Stages, is_mean: bool) -> Populat
     if not (logs and template.is_running):
         return Population()
     history = max(stages.history, logs.history) if isinstance(logs, SimulatedLogs) else stages.history
-    return Population(history, not is_mean and _rows_are_alike(estimand, stages))
+    is_free = not (is_mean or recording_of(logs).fixes_time_zero)
+    return Population(history, is_free and _rows_are_alike(estimand, stages))
 
 
 def _rows_are_alike(estimand: Estimand, stages: Stages) -> bool:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ...logs.followup import Followup, logged_decisions
 from ...logs.sheet import Blank
+from ...logs.stored import with_history
 from ...logs.transitions import Reader
 from ...logs.units import FEW_UNITS, stretch_for
 from ...model.expressions import Expression, terms_in
@@ -42,11 +43,12 @@ def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample
     assert study.logs
     history, starts_anywhere = design.population
     template, spans = design.template, stages.spans
-    logged = logged_decisions(template, study.logs) - history
+    logs = with_history(study.logs, history)
+    logged = logged_decisions(template, logs) - history
     if starts_anywhere and logged > 0:
         template, spans = template.at_horizon(logged), stages.spans_from_any_row(logged)
     elif stages.pools and logged < stages.horizon:
-        spans = stages.spans_beyond_the_logs(study.logs.steps - history)
+        spans = stages.spans_beyond_the_logs(logs.steps - history)
 
     followup = Followup(template, study.logs, study.endings, history, stages.pools, is_ragged=starts_anywhere)
     stretch = _stretch(design, logged)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from ...logs.recording import recording_of
 from ...logs.stages import Stages
 from ...model.expressions import terms_in
 from ...model.terms import quoted
@@ -28,7 +29,9 @@ def sample_reasons(sample: Sample) -> Iterator[Reason]:
         text = f"the value is that of the episodes in view at step 1; those that enter later ({count:,}) only lend rows"
         yield Reason("population", text, is_note=True)
     if count := round(sample.left_out.brief):
-        yield Reason("population", f"episodes that end within their history ({count:,}) are left out", is_note=True)
+        is_fixed = recording_of(sample.cohort.followup.logs).fixes_time_zero
+        who = "with too few rows before `from` holds" if is_fixed else "that end within their history"
+        yield Reason("population", f"episodes {who} ({count:,}) are left out", is_note=True)
 
     if stretch := sample.cohort.stretch:
         yield Reason("units", f"stretches of {stretch} decisions are taken as independent", is_note=True)
@@ -43,7 +46,10 @@ def listed(names: Iterable[str]) -> str:
 
 def _population(design: Design) -> Iterator[Reason]:
     history, starts_anywhere = design.population
-    if history:
+    if history and design.study.logs and recording_of(design.study.logs).fixes_time_zero:
+        rows = f"{history} rows before it serve" if history > 1 else "row before it serves"
+        yield Reason("population", f"step 1 is where `from` holds, and the {rows} as history", is_note=True)
+    elif history:
         rows = f"first {history} rows of each episode serve" if history > 1 else "first row of each episode serves"
         yield Reason("population", f"the {rows} only as history", is_note=True)
     is_cut = design.study.logs and design.template.is_running and design.template.model.stationary
