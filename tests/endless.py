@@ -144,6 +144,12 @@ class Process:
         return "\n".join([*lines, *[f"policy g: {', '.join(rules)}"] * bool(rules)])
 
     @property
+    def mechanisms(self):
+        return "P[t] ~ 1\n" + "\n".join(
+            f"{name}{'' if name == 'Z' else '[t]'} ~ {coin}" for name, coin in self.coins.items()
+        )
+
+    @property
     def query(self):
         where = f" where {spelt(self.subgroup)} == 1" if self.subgroup else ""
         return f"estimate {'g' if self.rules else 'null'}{where}"

@@ -13,7 +13,10 @@ def answer(process, options):
     """None for a refusal, which only a hidden cause can excuse."""
     session = statewise.Session()
     session.run(process.script)
-    session.load(process.logs(), weight="n")
+    if "exactly" in options:
+        session.run(process.mechanisms)
+    else:
+        session.load(process.logs(), weight="n")
     try:
         return session.run(f"{process.query} {options}")[-1]
     except statewise.Error as error:
@@ -43,3 +46,10 @@ def test_bounds_hold_the_truth(seed):
         low, high = result.bounds
         assert low - 1e-7 <= truth <= high + 1e-7, process.script
         assert process.has_latent or high - low < 1e-7, process.script
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_the_mechanisms_give_the_same(seed):
+    process = Process(seed)
+    if result := answer(process, "over time exactly"):
+        assert [point.value for point in result.curve] == pytest.approx(process.truth(), abs=1e-7), process.script

@@ -159,7 +159,7 @@ class Censoring:
             is_on_a_last_row = timeline.step(vertex) < timeline.known(vertex) <= t and self._is_logged(vertex)
             return vertex not in state and vertex >= 0 and (is_forgotten(vertex) or is_on_a_last_row)
 
-        left = {action for action in process.actions(t) if not (world and world.swig(timeline).is_split(action))}
+        left = self._left_to_null(world, horizon, t)
         tests = [self._is_mark(order, t - 1)] if order.censored else []
         tests += [may_cause_a_loss] if order.at_end == "censored" else []
 
@@ -173,7 +173,7 @@ class Censoring:
         process = self.problem.at(horizon)
         before, after = order.losses(k)
         loss = before or after
-        shown = self._shown(loss, interim, horizon, k) if loss else process.news(k + 1)
+        shown = self._shown(loss, interim, horizon, k) if loss else self._needed(world, horizon, k)
         shown |= set() if before else process.payments.reads(k) & process.news(k + 1)
         return self._question(world, horizon, k, shown, set(), self._is_mark(order, k - 1))
 
@@ -185,7 +185,7 @@ class Censoring:
         losses = order.losses(k)
         if not (loss := losses[side]):
             return self._nothing(horizon, k)
-        needed = process.news(k + 1)
+        needed = self._needed(world, horizon, k)
         if side:
             if not self.keeps_law:
                 needed -= process.payments.reads(k) - process.state(k + 1)
@@ -205,6 +205,15 @@ class Censoring:
 
     def _nothing(self, horizon: int, k: int) -> Question:
         return self._question(None, horizon, k, set(), set(), lambda _: False)
+
+    def _needed(self, world: Under | None, horizon: int, k: int) -> set[int]:
+        """What a loss at stage k hides. A regression takes the next natural action along with the next state."""
+        natural = self._left_to_null(world, horizon, k + 1) if self.needs_null else ()
+        return self.problem.at(horizon).news(k + 1).union(natural)
+
+    def _left_to_null(self, world: Under | None, horizon: int, t: int) -> set[int]:
+        timeline = self.problem.at(horizon).timeline
+        return {action for action in timeline.actions(t) if not (world and world.swig(timeline).is_split(action))}
 
     def _is_logged(self, vertex: int) -> bool:
         name = self.template.vertex(vertex).name

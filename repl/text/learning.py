@@ -66,7 +66,7 @@ def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if first.step:
         header.append("step")
         cells.append([str(entry.step) for entry in found])
-    elif first.row.group and not result.effect:
+    elif first.row.group and not (result.effect or result.exact):
         header.append("episodes")
         cells.append([f"{entry.row.episodes:,.0f}" for entry in found])
     figures: list[tuple[str, list[results.Figure | None]]] = [(quantity(result), [entry.own for entry in found])]

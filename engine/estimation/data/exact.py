@@ -2,26 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
+from ...criteria.process import Problem
 from ...errors import Error
+from ...expressions.compiling import evaluate
 from ...expressions.draws import NotFinite
+from ...expressions.vocabulary import Vocabulary
 from ...logs.stages import Stage, Stages
 from ...logs.transitions import Seen, Transitions
+from ...model.expressions import Expression, Time, terms_in
 from ...model.mechanisms import NULL
+from ...model.model import State
 from ...model.template import Template
 from ...model.terms import Term
 from ...progress import Progress
 from ...simulation.exact import WatchedLaw, joints
 from ...simulation.schedule import OVER, Schedule, Watch
 from ..thresholds import MAX_TRANSITIONS
+from .cohort import EmptyCohort
 from .tallies import RunningTally, Tally, TooManyTransitions, merged
 
 
-def exact_tallies(template: Template, stages: Stages, progress: Progress, keeps_law: bool) -> dict[Stage, Tally]:
+def exact_tallies(
+    template: Template, stages: Stages, progress: Progress, keeps_law: bool, subgroup: Expression | None
+) -> dict[Stage, Tally]:
     """Nobody is lost from them, and each row stands for endlessly many. Without `keeps_law` it has a mean reward."""
+    share = _share(template, subgroup, progress) if subgroup else 1.0
+    if not share:
+        raise EmptyCohort("no episode meets this condition")
     tally_of = partial(_tally, stages, keeps_law)
     running = {span.stage: RunningTally() for span in stages.spans}
     for span in stages.spans:
@@ -31,12 +43,13 @@ def exact_tallies(template: Template, stages: Stages, progress: Progress, keeps_
         running[span.stage].add(tally_of(span.steps.start, columns, nothing != 0, nothing, nothing))
     opening: list[Array] = [np.zeros(1)] * len(stages[1].decision.members)
     chances = np.ones(1)
-    for (k, columns, weights, earnings), _, is_over in _laws(template, stages, progress, keeps_law):
+    for (k, columns, weights, earnings), _, is_over in _laws(template, stages, progress, keeps_law, subgroup):
         columns = columns[: sum(map(len, _columns(stages, k)))]
         running[stages[k]].add(tally_of(k, columns, is_over, weights, earnings))
         if k == 1:
             opening = [np.append(column, 0) for column in columns[: len(opening)]]
-            chances = np.append(weights, 1 - weights.sum() if weights.sum() < 1 - 1e-12 else 0)
+            going = weights.sum() / share
+            chances = np.append(weights / share, 1 - going if going < 1 - 1e-12 else 0)
         if sum(map(len, running.values())) > 2 * MAX_TRANSITIONS:
             raise TooManyTransitions
     is_over = np.arange(len(chances)) == len(chances) - 1
@@ -55,7 +68,7 @@ def exact_levels(template: Template, stages: Stages, progress: Progress) -> dict
 
 
 def _laws(
-    template: Template, stages: Stages, progress: Progress, shows_reward: bool
+    template: Template, stages: Stages, progress: Progress, shows_reward: bool, subgroup: Expression | None = None
 ) -> Iterator[tuple[WatchedLaw, Sequence[int], Array]]:
     """Each with the vertices of its columns, and whether the episode is then over. What the reward reads comes last."""
     timeline = stages.process.timeline
@@ -67,14 +80,44 @@ def _laws(
         return [*own, *sorted(payments.reads(k))] if payments else own
 
     starts = sorted({*starts, min(2, stages.horizon), stages.horizon})
-    watch = Watch(vertices, {k + after for k in starts for after in (-1, 0)}, stages.process.problem.state.terms)
+    selecting = [term.at_step(1) for term in dict.fromkeys(terms_in(subgroup))] if subgroup else []
+    watch = Watch(
+        lambda k: [*vertices(k), *(timeline.select(term)[0] for term in selecting)],
+        {k + after for k in starts for after in (-1, 0)},
+        [*stages.process.problem.state.terms, *selecting],
+    )
     schedule = Schedule(template, NULL, watch, stages.order.endings)
     try:
         for joint in joints(schedule, starts, progress):
             is_over = joint.columns.pop() != 0 if OVER in schedule.conditions else np.zeros(len(joint.weights), bool)
+            if subgroup:
+                columns = [joint.columns.pop() for _ in selecting][::-1]
+                joint = joint._replace(weights=joint.weights * _meets(template, subgroup, columns))
             yield joint, vertices(joint.decision), is_over
     except NotFinite as obstacle:
         raise not_finite(str(obstacle)) from None
+
+
+def baseline_law(template: Template, terms: Sequence[Term], progress: Progress) -> WatchedLaw:
+    """That of terms which are known before decision 1, among all episodes. Their `t` is 1."""
+    numbered = [term.at_step(1) for term in terms]
+    timeline = Problem(template, State("S", tuple(numbered))).at(template.horizon or 1).timeline
+    watch = Watch(lambda _: [timeline.select(term)[0] for term in numbered], {0, 1}, numbered)
+    try:
+        return next(joints(Schedule(template, NULL, watch), [1], progress))
+    except NotFinite as obstacle:
+        raise not_finite(str(obstacle)) from None
+
+
+def _share(template: Template, subgroup: Expression, progress: Progress) -> float:
+    law = baseline_law(template, list(dict.fromkeys(terms_in(subgroup))), progress)
+    return float(np.sum(law.weights * _meets(template, subgroup, law.columns)))
+
+
+def _meets(template: Template, subgroup: Expression, columns: Sequence[Array]) -> Array:
+    vocabulary = Vocabulary.inferred(template.model.mechanisms, [subgroup])
+    values: dict[Term | Time, Any] = dict(zip(dict.fromkeys(terms_in(subgroup)), columns, strict=True))
+    return np.asarray(evaluate(subgroup, values | {Time(): 1}, vocabulary, "`where`") != 0)
 
 
 def not_finite(obstacle: str) -> Error:

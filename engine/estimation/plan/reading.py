@@ -27,7 +27,7 @@ def tabulated(design: Design, subgroup: Expression | None) -> Rows:
     """For tables. Rows that are alike are merged, unless each needs the product of its own propensities."""
     if not design.study.logs:
         keeps_law = design.requirements.for_bounds
-        exact = exact_tallies(design.template, design.stages, design.study.progress, keeps_law)
+        exact = exact_tallies(design.template, design.stages, design.study.progress, keeps_law, subgroup)
         return Rows(None, Nodes(list(exact), list(exact.values()), for_tables=True))
     sample = _sample(design, subgroup, merges=not design.adjustment.needs_products)
     return Rows(sample, Nodes(sample.stages, sample.tallies, for_tables=True))

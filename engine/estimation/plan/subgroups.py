@@ -1,12 +1,12 @@
 """The conditions of `where` and `for each`. They read only what is known before the first decision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from ...arrays import grouped
+from ...arrays import Array, grouped
 from ...errors import Error
 from ...expressions.vocabulary import Value, Vocabulary
 from ...logs.followup import require_columns
@@ -15,6 +15,7 @@ from ...model.mechanisms import with_params
 from ...model.terms import Term
 from ...model.unrolling import unroll
 from ..data.cohort import EmptyCohort
+from ..data.exact import baseline_law
 from ..study import Estimand, Study
 from ..thresholds import MAX_SUBGROUPS
 
@@ -55,8 +56,6 @@ def _require_known_at_the_start(study: Study, term: Term) -> None:
     assert template.horizon
     template.variable(term)
     template.require_observed(term, "part of a subgroup")
-    if not study.logs:
-        raise Error("a subgroup is one of logs, and `exactly` uses the mechanisms", term.place, "leave one of them out")
     timeline = unroll(template, template.horizon)
     vertices = timeline.select(term, 1)
     if not vertices or timeline.known(vertices[0]) > 1 or timeline.step(vertices[0]) < 0 or vertices[0] < 0:
@@ -68,22 +67,27 @@ def _require_known_at_the_start(study: Study, term: Term) -> None:
 
 
 def _combinations(study: Study, terms: Sequence[Term]) -> list[tuple[Value, ...]]:
-    """Those on the rows that may be the first decision's."""
-    logs, template = study.logs, study.template
-    assert logs
-    names = [term.name for term in terms]
-    require_columns(logs, names)
-    vocabulary = Vocabulary(logs.categories)
+    logs, names = study.logs, [term.name for term in terms]
+    vocabulary = Vocabulary(logs.categories) if logs else Vocabulary.inferred(study.template.model.mechanisms, [])
     found = set[tuple[Value, ...]]()
-    rows = 1 + (template.extent.margin if template.is_running else 0)
-    for block in logs.blocks(names):
-        columns = (np.atleast_2d(vocabulary.from_logs(name, block.columns[name]))[:rows] for name in names)
-        cells = [column.ravel() for column in np.broadcast_arrays(*columns)]
+    for cells in _first_rows(study, terms, vocabulary):
         examples = grouped(cells, len(cells[0])).examples[: MAX_SUBGROUPS + 1]
-        found.update(
-            zip(*(vocabulary.values(name, own[examples]) for name, own in zip(names, cells, strict=True)), strict=True)
-        )
+        columns = (vocabulary.values(name, own[examples]) for name, own in zip(names, cells, strict=True))
+        found.update(zip(*columns, strict=True))
         if len(found) > MAX_SUBGROUPS:
             fix = "group it into levels in the logs, or use `where`"
             raise Error(f"`for each` can make at most {MAX_SUBGROUPS} subgroups", terms[0].place, fix)
     return sorted(found)
+
+
+def _first_rows(study: Study, terms: Sequence[Term], vocabulary: Vocabulary) -> Iterator[list[Array]]:
+    """Block by block, their values on the rows that may be the first decision's."""
+    logs, template, names = study.logs, study.template, [term.name for term in terms]
+    if not logs:
+        yield baseline_law(template, terms, study.progress).columns
+        return
+    require_columns(logs, names)
+    rows = 1 + (template.extent.margin if template.is_running else 0)
+    for block in logs.blocks(names):
+        columns = (np.atleast_2d(vocabulary.from_logs(name, block.columns[name]))[:rows] for name in names)
+        yield [column.ravel() for column in np.broadcast_arrays(*columns)]
