@@ -15,11 +15,13 @@ from ..engine.identification import nodes
 from ..engine.identification.arithmetic import param_values
 from ..engine.identification.distributions import Distribution, Joint, RowLaw, Table, position
 from ..engine.identification.evaluation import FormulaEvaluator, PolicyFactor, limited
+from ..engine.identification.events import with_events
 from ..engine.identification.expansion import Expander, Unknown, with_symbolic_params
 from ..engine.identification.factors import Factor, checked_shape
 from ..engine.identification.interventions import Intervention
 from ..engine.identification.policies import PolicyQuery
 from ..engine.identification.trees import from_tree
+from ..engine.model.mechanisms import NULL
 from ..engine.model.template import Template
 from ..engine.model.terms import Term, Vertex
 from ..engine.model.unrolling import unroll
@@ -103,7 +105,7 @@ class _Job:
         self._workspace = on.workspace if isinstance(on, Session) else None
         endings = self._workspace.declared.endings if self._workspace else ()
         ends_early = any(each.kind == "terminal" and each.condition for each in endings)
-        if ends_early and result and not (isinstance(self._subject, PolicyQuery) and self._subject.terminal):
+        if ends_early and result and not (isinstance(self._subject, PolicyQuery) and self._subject.ends):
             raise Error(
                 "this formula is for episodes that last T steps, and the model ends them early", help="use `value`"
             )
@@ -113,6 +115,11 @@ class _Job:
         self._horizon = _horizon(result, on, horizon)
         self.steps = {nodes.T: self._horizon} if self._horizon else {}
         self.distribution = _distribution(on, self._horizon, weights, budget, nodes.earliest_step(expr))
+        query = self._subject
+        if self._workspace and not result and any(each.condition for each in endings):
+            query = PolicyQuery(self._workspace.template, NULL, endings)
+        if isinstance(query, PolicyQuery) and (last := self._horizon or query.template.horizon):
+            self.distribution = with_events(self.distribution, query, last, budget)
         self.asked = _asked(result, expr, self._horizon)
         self.positions = _positions(at, self.asked, self.distribution)
 

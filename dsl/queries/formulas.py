@@ -60,7 +60,7 @@ def _with_hedge(
 
     horizon = None if template.is_static else answer.horizon
     result = replace(result, hedge=results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon))
-    if not (isinstance(subject, PolicyQuery) and subject.sets_everything) or subject.reads_natural or subject.terminal:
+    if not (isinstance(subject, PolicyQuery) and subject.sets_everything) or subject.reads_natural or subject.endings:
         return result
     read = subject.problem.state
     if state := transient_state(Selection(template), replace(read, name="S") if subject.policy else read):
@@ -71,9 +71,13 @@ def _with_hedge(
 def _with_formula(
     result: results.Identification, answer: "Formula", subject: "PolicyQuery | Intervention", wanted: str, model: Model
 ) -> results.Identification:
+    from ...engine.identification.nodes import Variable
+    from ...engine.identification.policies import PolicyQuery
     from ...engine.identification.printing import as_latex, as_text
 
     notes = result.notes + _other_form(subject, wanted, answer.form)
+    if isinstance(subject, PolicyQuery) and subject.loses and answer.expr.has(Variable(subject.events.unpaid)):
+        notes += (f"{subject.events.unpaid}[t+1] is 1 if the episode has been lost before the reward of decision t",)
     if answer.is_efficient is False:
         notes += ("the state forgets rewards that tell of what comes later, so this is not proved efficient",)
     return replace(
@@ -180,15 +184,19 @@ def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQuer
     notes = assumptions(template)
     if isinstance(named, State) and named.name in workspace.declared.policies:
         notes += (f"this is about the state; for the policy of the same name, write `policy {quoted(named.name)}`",)
-    terminal = None
-    for ending in workspace.declared.endings:
+    query = PolicyQuery(template, named, workspace.declared.endings)
+    if query.ends:
+        notes += (f"{query.events.ended}[t] is 1 if the episode has ended before decision t",)
+    if query.loses:
+        notes += (
+            f"{query.events.lost}[t] is 1 if the episode has been lost before decision t; V(g) is with nobody lost",
+        )
+    for ending in (ending for ending in workspace.declared.endings if not ending.condition):
         if ending.kind == "censored":
-            notes += ("P is the law that the logs would have if nobody were lost; `estimate` adjusts for censoring",)
-        elif ending.condition:
-            terminal = ending
+            notes += ("P is the law that the logs would have if no rows just stopped; `estimate` adjusts for that",)
         else:
             notes += ("this is for episodes that last T steps: only a `terminal` with a condition enters a formula",)
-    return PolicyQuery(template, named, terminal), notes
+    return query, notes
 
 
 def _other_form(subject: "PolicyQuery | Intervention", wanted: str, given: str) -> tuple[str, ...]:
@@ -198,7 +206,7 @@ def _other_form(subject: "PolicyQuery | Intervention", wanted: str, given: str) 
         return ()
     if isinstance(subject, PolicyQuery) and subject.reads_natural:
         return (f"`as {wanted}` is not written for a policy that reads a natural action, so this is the sum",)
-    ending = ", with no `terminal`" if wanted in ("recursion", "influence") else ""
+    ending = {"bellman": "", "weights": ", with no `censored`"}.get(wanted, ", with no `terminal` or `censored`")
     return (f"`as {wanted}` needs a valid state and a policy that sets every action{ending}, so this is the sum",)
 
 

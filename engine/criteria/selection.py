@@ -38,8 +38,8 @@ class Selection:
         self.endings = endings
         self.subgroup = subgroup
         self._with_flags = with_flags
-        self.ended = _unused("terminal", template)
-        self.chosen = _unused("where", template)
+        self.ended = unused_name("terminal", template)
+        self.chosen = unused_name("where", template)
         losses = (ending.condition for ending in endings if ending.kind == "censored" and ending.condition)
         self.lost_by = {term.name for condition in losses for term in terms_in(condition)} & template.numbers.keys()
         """What the `censored` condition reads."""
@@ -157,5 +157,5 @@ def typical_horizon(template: Template) -> int:
     return 4 * template.extent.margin
 
 
-def _unused(name: str, template: Template) -> str:
-    return _unused(f"{name}_", template) if name in template.numbers or name in template.model.params else name
+def unused_name(name: str, template: Template) -> str:
+    return unused_name(f"{name}_", template) if name in template.numbers or name in template.model.params else name

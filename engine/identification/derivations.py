@@ -12,15 +12,18 @@ from ..criteria.process import Problem, Process
 from . import nodes
 from .answers import Formula, limited
 from .arithmetic import exact
-from .gformula import StepWriter, ValueFormula, new_in_reward, new_in_state
+from .attrition import Moment
+from .gformula import StepWriter, ValueFormula, new_in_reward, new_in_state, outcomes_of
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import PolicyQuery
-from .recursions import Stretch, each_step, is_special, stretches_of
+from .recursions import Stretch, each_step, is_special, mean_over, stretches_of
 from .screening import is_written_out
 from .series import Series, Shape
 from .writing import write, write_names
 
 _VALUE: Final = sympy.Function("V")(sympy.Symbol("g"))
+_UNDER_WAY: Final = "; all of it among the episodes that have not ended"
+_LOAN: Final = "; those who stay in view stand in for the lost, by the `censoring` part of the check"
 
 
 class Mean(Node):
@@ -92,6 +95,13 @@ class Derivation(NamedTuple):
 
 
 def derivation(query: PolicyQuery, answer: Formula) -> Derivation:
+    (*lines, last), shortest = _derivation(query, answer)
+    return Derivation(
+        [*lines, last._replace(reason=last.reason + _UNDER_WAY * query.ends + _LOAN * query.loses)], shortest
+    )
+
+
+def _derivation(query: PolicyQuery, answer: Formula) -> Derivation:
     if answer.by == "logs":
         return Derivation([Line(_VALUE, answer.expr, "consistency: `null` is the policy that made the logs")])
     if query.reads_natural:
@@ -139,9 +149,12 @@ class _Theorem:
         value = self.value
         process = stretches[0].process
         state, actions, read = value.numbered(Shape([process.state(1), process.actions(1), value.read(process, 1)]))
-        start = value.survival(process, 1, sympy.S.One) * Probability(state) * value.policy(actions, read)
+        first = Moment(process.horizon, 1, sympy.S.One)
+        opening = value.attrition.transition(first.moved(-1), state, [])
+        start = value.policy(actions, read) * Mean(1, 1, [*actions, *state, *self._alive(first)])
         reason = "Assumption 4: nothing before the first decision depends on g"
-        yield Line(_VALUE, Marginal(start * Mean(1, 1, [*actions, *state]), [*state, *actions]), reason)
+        over = outcomes_of([opening]) if value.query.endings else state
+        yield Line(_VALUE, Marginal(opening * start, [*over, *actions]), reason)
         for stretch in stretches:
             yield from (line._replace(steps=(stretch.first, stretch.last)) for line in self._decision(stretch))
 
@@ -155,28 +168,42 @@ class _Theorem:
         paid, arriving = new_in_reward(process, t), new_in_state(process, t)
         laws = paid, value.reward_causes(process, t), arriving, value.state_causes(process, t)
         following = process.actions(t + 1), value.read(process, t + 1), arriving | state
-        detail = value.reward_detail(process, t), None if is_last else value.survival_detail(process, t + 1), is_last
+        detail = value.reward_detail(process, t), value.attrition.detail(process.horizon, t), is_last
         return Shape([*now, *laws, *([(), (), ()] if is_last else following)], detail)
+
+    def _alive(self, at: Moment) -> list[sympy.Expr]:
+        """A mean under g is of a world in which nobody is lost, so only survival is given."""
+        return self.value.attrition.under_way(at)[: self.value.query.ends]
 
     def _decision(self, stretch: Stretch) -> Iterator[Line]:
         value, t, process, sample = self.value, stretch.t, stretch.process, stretch.sample
         state, actions, dropped, news, forgotten, later = stretch.groups[:6]
         paid, reward_causes, arriving, state_causes, next_actions, next_read, seen = stretch.groups[6:]
-        known = [*actions, *state]
+        at, attrition = stretch.moment, value.attrition
+        known, alive = [*actions, *state], self._alive(at)
+        ending = [nodes.at(value.query.events.ended, t + 1)] if alive and not stretch.is_last else []
 
         def split(for_reward: list[sympy.Expr], for_state: list[sympy.Expr]) -> sympy.Expr:
-            now = Marginal(value.reward(process, sample, t, paid) * Probability(paid, for_reward), paid)
+            outcome = attrition.outcome(at, paid, for_reward)
+            now = mean_over(outcome, value.reward(process, sample, t, paid))
             if stretch.is_last:
                 return now
-            goes_on = value.survival(process, sample + 1, t + 1) * value.policy(next_actions, next_read)
-            rest = Probability(arriving, for_state) * goes_on * Mean(t + 1, t + 1, [*next_actions, *actions, *seen])
-            return now + self.discount * Marginal(rest, [*arriving, *next_actions])
+            onward = attrition.transition(at, arriving, for_state)
+            later = Mean(t + 1, t + 1, [*next_actions, *actions, *seen, *self._alive(at.moved(1))])
+            rest = onward * value.policy(next_actions, next_read) * later
+            return now + self.discount * Marginal(rest, [*outcomes_of([onward]), *next_actions])
 
-        left: sympy.Expr | None = Mean(t, t, [*known, *dropped])
+        left: sympy.Expr | None = Mean(t, t, [*known, *dropped, *alive])
         if variables(dropped):
             reason = "Lemma 6, from " + ("the sharp form of Assumption 2" if self.is_sharp else "Assumption 2")
             along = "paths that avoid this decision" if self.is_sharp else None
-            yield Line(left, Mean(t, t, known), reason, _separation(news, forgotten, state), along)
+            yield Line(
+                left,
+                Mean(t, t, [*known, *alive]),
+                reason,
+                _separation([*news, *ending], forgotten, [*state, *alive]),
+                along,
+            )
             left = None
         if self.is_sharp:
             reason = "Lemma 5, from Assumption 3*, and positivity (Assumption 5)"
@@ -185,10 +212,17 @@ class _Theorem:
             reason = "Lemma 5, from Assumption 3 by Proposition 4, and positivity (Assumption 5)"
             along = "back-door paths"
         if actions:
-            yield Line(left, Mean(t, t, known, actions), reason, _separation(actions, later, state), along)
+            yield Line(
+                left,
+                Mean(t, t, [*known, *alive], actions),
+                reason,
+                _separation(actions, [*later, *ending], [*state, *alive]),
+                along,
+            )
             left = None
-        yield Line(left, Mean(t + 1, t, known), "Assumption 4: dynamic consistency")
+        yield Line(left, Mean(t + 1, t, [*known, *alive]), "Assumption 4: dynamic consistency")
         reason = "Assumption 1: the reward and the next state read only this state, the action and the news"
+        reason += _LOAN * value.query.loses
         yield Line(None, split(known, known), reason)
         reason = "Proposition 2: a law needs no variable that is separated from its outcomes"
         for_reward = known

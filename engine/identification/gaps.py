@@ -21,9 +21,8 @@ from .policies import PolicyQuery, Switched
 
 def rule_for(query: PolicyQuery, process: Process, action: int) -> Mechanism | None:
     assert query.policy
-    return rule_at(
-        query.policy.rules, query.template.vertex(action).name, process.timeline.step(action), process.horizon
-    )
+    name = process.timeline.template.vertex(action).name
+    return rule_at(query.policy.rules, name, process.timeline.step(action), process.horizon)
 
 
 def causal_order(query: PolicyQuery) -> tuple[str, ...] | None:
@@ -65,7 +64,7 @@ def shows_null(query: PolicyQuery, problem: Problem, order: Sequence[str], with_
 
     def habit(position: int, horizon: int, t: int) -> Question:
         process = problem.at(horizon)
-        ranks = {action: order.index(query.template.vertex(action).name) for action in process.actions(t)}
+        ranks = {action: order.index(problem.template.vertex(action).name) for action in process.actions(t)}
         rules = {action: rule_for(query, process, action) for action in ranks if ranks[action] == position}
         left = {action for action, rule in rules.items() if may_leave(rule)}
         graph = Switched(process, lambda vertex: vertex not in left and is_set(process, vertex))

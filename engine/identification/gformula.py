@@ -9,21 +9,22 @@ There N_t is only the new part of S_t. So the value needs no earlier reward in t
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence, Set
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property
 from typing import ClassVar, Final
 
 import sympy
 
+from ..criteria.censoring import Interims
 from ..criteria.process import Problem, Process
 from ..errors import Error
-from ..model.endings import EndingCondition
 from ..model.expressions import Expression, Operation, terms_in
 from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import exact, to_sympy
+from .attrition import Attrition, Moment
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 from .policies import PolicyQuery
-from .screening import VerticesByStep, always_separated, is_written_out, screened
+from .screening import VerticesByStep, always_separated, is_written_out, screened, state_and_actions
 from .series import Series, Shape, lift
 
 MAX_FACTORS: Final = 50_000
@@ -50,17 +51,23 @@ class StepWriter:
     def __init__(self, problem: Problem, query: PolicyQuery) -> None:
         self.problem = problem
         self.query = query
-        self._judge = query.terminal and lru_cache(4)(partial(EndingCondition, query.terminal))
+        interims = query.judge(problem).loan(False, False)[1] if query.loses else Interims()
+        self.attrition = Attrition(query, interims, lambda terms, t: self.variables([terms], t)[0])
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
     def read(self, process: Process, t: int) -> Set[int]:
         return (process if self.query.fills_in else self.query.problem.at(process.horizon)).state(t)
 
-    def policy(self, actions: list[sympy.Expr], read: list[sympy.Expr]) -> sympy.Expr:
+    def causes(self, outcomes: VerticesByStep) -> VerticesByStep:
+        """What a law is given. Among the episodes that are still logged, that is the whole state and the actions."""
+        return state_and_actions if self.query.endings else screened(self.problem, outcomes)
+
+    def policy(self, actions: list[sympy.Expr], read: list[sympy.Expr], at: Moment | None = None) -> sympy.Expr:
         if not (order := self.query.fills_in):
             return Policy(actions, read)
-        return nodes.PartialPolicy(sorted(actions, key=lambda a: order.index(a.atoms(nodes.Variable).pop().name)), read)
+        ordered = sorted(actions, key=lambda a: order.index(a.atoms(nodes.Variable).pop().name))
+        return nodes.PartialPolicy(ordered, [*read, *(self.attrition.under_way(at) if at else ())])
 
     def pays(self, process: Process, t: int) -> bool:
         return bool(process.payments.after(t) if self.problem.reward else process.payments.reads(t))
@@ -70,20 +77,6 @@ class StepWriter:
         if not (self.problem.reward and (payment := process.payments.after(t))):
             return None
         return _detail(process, *payment)
-
-    def survival_detail(self, process: Process, t: int) -> Hashable:
-        check = self._check(process, t)
-        return check and _detail(process, *check)
-
-    def survival(self, process: Process, sample: int, t: sympy.Expr) -> sympy.Expr:
-        """1 if the episode has not just ended before decision t, and else 0."""
-        check = self._check(process, sample)
-        return self._written(process, *check, t - sample) if check else sympy.S.One
-
-    def _check(self, process: Process, t: int) -> tuple[Expression, int] | None:
-        if self._judge and (condition := (judge := self._judge(process.timeline)).after(t - 1)):
-            return Operation("not", (condition,)), t - 1 + judge.shift
-        return None
 
     def reward(self, process: Process, sample: int, k: sympy.Expr, news: list[sympy.Expr]) -> sympy.Expr:
         """The reward after decision k, for which step `sample` of `process` stands."""
@@ -128,7 +121,7 @@ class _Formula(StepWriter, ABC):
         """The sets in the factor for decision t."""
 
     @abstractmethod
-    def factor(self, groups: FactorGroups) -> sympy.Expr: ...
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr: ...
 
     @abstractmethod
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
@@ -136,11 +129,11 @@ class _Formula(StepWriter, ABC):
 
     @cached_property
     def reward_causes(self) -> VerticesByStep:
-        return screened(self.problem, new_in_reward)
+        return self.causes(new_in_reward)
 
     @cached_property
     def state_causes(self) -> VerticesByStep:
-        return screened(self.problem, new_in_state)
+        return self.causes(new_in_state)
 
     def build(self) -> sympy.Expr:
         problem, horizon = self.problem, self.problem.template.horizon
@@ -167,7 +160,11 @@ class _Formula(StepWriter, ABC):
         return sympy.Piecewise(*cases, (general, True)) if cases else general
 
     def _move(self, process: Process, t: int) -> Shape:
-        return Shape(self.move(process, t).groups, self.survival_detail(process, t))
+        return Shape(self.move(process, t).groups, self.move_detail(process, t))
+
+    def move_detail(self, process: Process, t: int) -> Hashable:
+        """What else tells the factors of two decisions apart."""
+        return self.attrition.detail(process.horizon, t - 1), bool(self.query.endings) and t == 1
 
     def _has_term(self, process: Process, t: int) -> bool:
         return t == process.horizon if self.ends_only else self.pays(process, t)
@@ -176,20 +173,22 @@ class _Formula(StepWriter, ABC):
         """The sets in the law of what follows decision t, in that decision's own term."""
         if not self._has_term(process, t):
             return Shape([(), ()])
-        return Shape([new_in_reward(process, t), self.reward_causes(process, t)], self.reward_detail(process, t))
+        detail = self.reward_detail(process, t), self.attrition.detail(process.horizon, t)
+        return Shape([new_in_reward(process, t), self.reward_causes(process, t)], detail)
 
     def _term(
         self, process: Process, sample: int, k: sympy.Expr, payoff: FactorGroups, factors: list[sympy.Expr]
     ) -> sympy.Expr:
         reward = sympy.S.One if self.ends_only else self.reward(process, sample, k, payoff[0])
-        return self.term(reward, k, Probability(payoff[0], payoff[1][::-1]), factors)
+        outcome = self.attrition.outcome(Moment(process.horizon, sample, k), payoff[0], payoff[1][::-1])
+        return self.term(reward, k, outcome, factors)
 
     def _written_out(self, horizon: int) -> sympy.Expr:
         process = self.problem.at(horizon)
         paying = [k for k in range(1, horizon + 1) if self._has_term(process, k)]
         refuse_large(sum(paying))
         factors = [
-            self.survival(process, t, t) * self.factor(self.numbered(self.move(process, t)))
+            self.factor(self.numbered(self.move(process, t)), Moment(horizon, t, sympy.Integer(t)))
             for t in range(1, max(paying, default=0) + 1)
         ]
         return sympy.Add(
@@ -204,7 +203,7 @@ class _Formula(StepWriter, ABC):
         @cache
         def move(step: Step) -> sympy.Expr:
             t = self.index(step, nodes.t)
-            return self.survival(long, moves.sample(step), t) * self.factor(self.variables(moves.terms(step), t))
+            return self.factor(self.variables(moves.terms(step), t), Moment(long.horizon, moves.sample(step), t))
 
         def term(step: Step) -> sympy.Expr:
             sample = payoffs.sample(step)
@@ -228,11 +227,11 @@ class ValueFormula(_Formula):
     def move(self, process: Process, t: int) -> Shape:
         news = new_in_state(process, t - 1)
         causes = self.state_causes(process, t - 1) if t > 1 else ()
-        return Shape([process.actions(t), self.read(process, t), news, causes if news else ()])
+        return Shape([process.actions(t), self.read(process, t), news, causes if news or self.query.endings else ()])
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
         actions, state, news, causes = groups
-        return self.policy(actions, state) * Probability(news, causes[::-1])
+        return self.policy(actions, state, at) * self.attrition.transition(at.moved(-1), news, causes[::-1])
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         mean = Marginal(sympy.Mul(reward, outcome, *factors), outcomes_of([*factors, outcome]))
@@ -258,8 +257,10 @@ class PartialValue(ValueFormula):
             known = known.union(own)
         return Shape(groups)
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
-        return super().factor(groups[:4]) * sympy.Mul(*map(Probability, groups[4::2], groups[5::2]))
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
+        logged = self.attrition.under_way(at)
+        left = (Probability(own, [*known, *logged]) for own, known in zip(groups[4::2], groups[5::2], strict=True))
+        return super().factor(groups[:4], at) * sympy.Mul(*left)
 
 
 class JointLaw(ValueFormula):
@@ -280,7 +281,8 @@ class WeightedValue(_Formula):
 
     @cached_property
     def _is_markov(self) -> bool:
-        return always_separated(self.problem, lambda p, t: {*p.actions(t)}, Process.forgotten, lambda p, t: p.state(t))
+        problem = self.query.judge(self.problem).problem
+        return always_separated(problem, lambda p, t: {*p.actions(t)}, Process.forgotten, lambda p, t: p.state(t))
 
     def move(self, process: Process, t: int) -> Shape:
         known = process.state(t)
@@ -288,9 +290,25 @@ class WeightedValue(_Formula):
             known = known.union(filter(process.forgotten(t), process.timeline.vertices(process.timeline.first_named)))
         return Shape([process.actions(t), self.read(process, t), known])
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
         actions, state, known = groups
-        return self.policy(actions, state) / Probability(actions, known)
+        behaviour = Probability(actions, [*known, *self.attrition.under_way(at)])
+        return self.survival(at) * self.policy(actions, state, at) / behaviour
+
+    def move_detail(self, process: Process, t: int) -> Hashable:
+        check = self._check(process.horizon, t)
+        return check and _detail(process, *check)
+
+    def survival(self, at: Moment) -> sympy.Expr:
+        """1 if the episode has not just ended before this decision, and else 0."""
+        check = self._check(at.horizon, at.sample)
+        return self._written(self.problem.at(at.horizon), *check, at.t - at.sample) if check else sympy.S.One
+
+    def _check(self, horizon: int, t: int) -> tuple[Expression, int] | None:
+        terminal = self.attrition.order(horizon).terminal if self.query.ends else None
+        if terminal and (condition := terminal.after(t - 1)):
+            return Operation("not", (condition,)), t - 1 + terminal.shift
+        return None
 
     def term(self, reward: sympy.Expr, k: sympy.Expr, outcome: sympy.Expr, factors: list[sympy.Expr]) -> sympy.Expr:
         return exact(self.problem.template.model.discount) ** (k - 1) * Expectation(sympy.Mul(reward, *factors))
@@ -302,8 +320,8 @@ class LoggedValue(WeightedValue):
     def move(self, process: Process, t: int) -> Shape:
         return Shape([])
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
-        return sympy.S.One
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
+        return self.survival(at)
 
 
 def outcomes_of(factors: Iterable[sympy.Expr], kind: type[nodes.Conditional] = nodes.Conditional) -> list[sympy.Expr]:
@@ -313,7 +331,7 @@ def outcomes_of(factors: Iterable[sympy.Expr], kind: type[nodes.Conditional] = n
     for factor in factors:
         limits = factor.limits[0][1:] if isinstance(factor, sympy.Product) else (nodes.t, nodes.t)
         for law in sorted(factor.atoms(kind), key=sympy.default_sort_key):
-            for outcome in law.outcomes:
+            for outcome in (each for each in law.outcomes if not isinstance(each, nodes.Setting)):
                 if not isinstance(outcome, sympy.Indexed):
                     unindexed.append(outcome)
                     continue

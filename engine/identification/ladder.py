@@ -4,7 +4,7 @@ Theorem 1; the sharp conditions; a larger valid state; Robins' g-formula on the 
 ID algorithm. The last is complete, so only it says no.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -13,6 +13,7 @@ from typing import Final
 
 from ..criteria.checks import Checker, Finding
 from ..criteria.conditions import SHARP, THEOREM, forgets_rewards
+from ..criteria.judge import Judge
 from ..criteria.process import Problem
 from ..errors import Error
 from ..model.terms import quoted
@@ -35,11 +36,11 @@ def identify(query: PolicyQuery, form: Form = "sum") -> Formula | Refutation:
     if query.reads_natural:
         for by, problem in query.natural_states():
             value = NaturalValue(problem, query).build()
-            return Formula(by, value, (overlap(problem, _REACHED),), query.template.horizon, state=problem.state)
+            return Formula(by, value, _positivity(query, problem), query.template.horizon, state=problem.state)
     elif query.policy and query.policy.has_tables and form != "influence" and (filled := _filling_in(query, form)):
         return filled
     elif query.sets_everything:
-        checker = Checker(query.problem)
+        checker = query.judge(query.problem)
         for by, problem, finding in _states(query, checker):
             if finding.holds:
                 answer = _through_state(query, by, problem, form, checker)
@@ -62,13 +63,17 @@ def overlap(problem: Problem, when: str) -> str:
     return f"P({actions} | {quoted(problem.state.name)}[t]) > 0 {when}"
 
 
-def _states(query: PolicyQuery, checker: Checker) -> Iterator[tuple[str, Problem, Finding]]:
+def _positivity(query: PolicyQuery, problem: Problem) -> tuple[str, ...]:
+    stays = f"P({query.events.lost}[t+1] = 0 | all that a law is given) > 0 wherever the policy reaches that"
+    return (overlap(problem, _REACHED), *[stays] * query.loses)
+
+
+def _states(query: PolicyQuery, checker: Judge) -> Iterator[tuple[str, Problem, Finding]]:
     """Each rung that rests on a state. One that is proved for only some horizons comes after the rest."""
-    is_enough = query.required == query.problem.state or not query.terminal
-    if is_enough and (theorem := checker.criteria(THEOREM)).holds and theorem.complete:
+    if (theorem := checker.meets(THEOREM)).holds and theorem.complete:
         yield "theorem", query.problem, theorem
-    sharp = checker.criteria(SHARP)
-    own = [("sharp", query.problem, sharp)] if is_enough or not sharp.holds else []
+    sharp = checker.meets(SHARP)
+    own = [("sharp", query.problem, sharp)]
     yield from own if sharp.complete else ()
     for by, problem in query.larger_states():
         yield by, problem, Finding(query.template.horizon)
@@ -77,8 +82,9 @@ def _states(query: PolicyQuery, checker: Checker) -> Iterator[tuple[str, Problem
 
 def _through_state(query: PolicyQuery, by: str, problem: Problem, form: Form, checker: Checker) -> Formula:
     is_own = problem is query.problem
-    form = "sum" if form in ("recursion", "influence") and query.terminal else form
-    is_joint = is_own and not query.terminal and _screens_off_rewards(checker)
+    if (form in ("recursion", "influence") and query.endings) or (form == "weights" and query.loses):
+        form = "sum"
+    is_joint = is_own and not query.endings and _screens_off_rewards(checker)
     match form:
         case "sum":
             expr = ValueFormula(problem, query).build()
@@ -90,11 +96,11 @@ def _through_state(query: PolicyQuery, by: str, problem: Problem, form: Form, ch
             expr = theorem_7(problem, query, with_rewards=is_joint)
         case "influence":
             expr = influence_function(problem, query)
-    positivity = "each P in a weight is above 0 wherever its g is" if form == "weights" else overlap(problem, _REACHED)
+    weighable = ("each P in a weight is above 0 wherever its g is",)
     return Formula(
         by,
         expr,
-        (positivity,),
+        weighable if form == "weights" else _positivity(query, problem),
         query.template.horizon,
         form=form,
         joint=JointLaw(problem, query).build() if is_joint and form == "sum" else None,
@@ -113,10 +119,10 @@ def _filling_in(query: PolicyQuery, form: Form) -> Formula | None:
     """The formula of a policy whose tables may lack rows."""
     if not (order := causal_order(query)):
         return None
-    checker = Checker(query.problem)
+    checker = query.judge(query.problem)
     valid = ((by, problem) for by, problem, finding in _states(query, checker) if finding.holds and finding.complete)
     for by, problem in chain(islice(valid, 1), _habitual_states(query)):
-        if shows_null(query, problem, order):
+        if _serves_null(query, problem, order, with_gaps=True):
             filling = copy(query)
             filling.fills_in = order
             return _through_state(filling, by, problem, form, checker)
@@ -127,24 +133,35 @@ def _leaving_some(query: PolicyQuery) -> Formula | None:
     """The ID algorithm writes shorter formulas, but for one horizon, and its work grows with the square of that."""
     horizon, policy = query.template.horizon, query.policy
     assert policy
-    if horizon and horizon <= 10 * query.problem.extent.margin and not query.terminal:
+    if horizon and horizon <= 10 * query.problem.extent.margin and not query.endings:
         return None
-    if not policy.rules:
+    if not (policy.rules or query.loses):
         return Formula("logs", LoggedValue(query.problem, query).build(), (), horizon)
     if not (order := causal_order(query)):
         return None
 
     def candidates() -> Iterator[tuple[str, Problem]]:
         yield from _habitual_states(query)
+        if query.loses:
+            yield from query.larger_states("natural")
         # An action that is left alone may be confounded, and then no state passes `check sharp`.
         if history := query.history(["nested"]):
             yield "history", history
 
     for by, problem in candidates():
-        if shows_null(query, problem, order, with_gaps=False):
+        if _serves_null(query, problem, order, with_gaps=False):
             expr = PartialValue(problem, query, order).build()
-            return Formula(by, expr, (overlap(problem, _REACHED),), horizon, state=problem.state)
+            return Formula(by, expr, _positivity(query, problem), horizon, state=problem.state)
     return None
+
+
+def _serves_null(query: PolicyQuery, problem: Problem, order: Sequence[str], with_gaps: bool) -> bool:
+    """Whether a state gives the law of the actions that are left alone. Those in view lend theirs to the lost."""
+    judge = query.judge(problem)
+    if query.loses and not ((loan := judge.loan(True, False)[0]).holds and loan.complete):
+        return False
+    # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
+    return not (query.policy and query.policy.rules) or shows_null(query, judge.problem, order, with_gaps)
 
 
 def _habitual_states(query: PolicyQuery) -> Iterator[tuple[str, Problem]]:
@@ -156,13 +173,8 @@ def _habitual_states(query: PolicyQuery) -> Iterator[tuple[str, Problem]]:
 
 def _by_tian(query: PolicyQuery, budget: Budget) -> Formula:
     regimes = {horizon: query.regime(horizon, budget) for horizon in query.horizons_to_search()}
-    if query.terminal:
-        raise Error(
-            "no state gives a formula here, and the ID algorithm does not allow for `terminal`",
-            help="declare a `horizon`"
-            if not (query.sets_everything or query.template.horizon)
-            else "write the ending into the graph, as a variable that stays set and makes later rewards 0",
-        )
+    if query.endings:
+        raise _no_state(query)
     value_of = split_value if query.reads_natural else _value
     if query.template.horizon:
         return value_of(regimes[query.template.horizon])
@@ -170,6 +182,22 @@ def _by_tian(query: PolicyQuery, budget: Budget) -> Formula:
     expr = by_horizon({horizon: value.expr for horizon, value in values.items()})
     conditions = dict.fromkeys(condition for value in values.values() for condition in value.positivity)
     return Formula("id", expr, tuple(conditions), max(values), complete=False, searched=max(regimes))
+
+
+def _no_state(query: PolicyQuery) -> Error:
+    needs_null = not query.sets_everything or query.reads_natural
+    if query.loses and (failure := query.judge(query.problem).loan(needs_null, False)[0].failure):
+        path = f"open path: {failure.path}" if failure.path.arrows else f"it reads {failure.path}, which is needed"
+        return Error(
+            f"`censored` is linked to what it hides ({path}), and no larger state gives a formula",
+            help="log what would block that path; `find state` says more",
+        )
+    kind = "terminal" if query.ends else "censored"
+    fix = "write the ending into the graph, as a variable that stays set and makes later rewards 0"
+    return Error(
+        f"no state gives a formula here, and the ID algorithm does not allow for `{kind}`",
+        help=fix if query.ends else "`censored none` gives the formula for logs that lose nobody",
+    )
 
 
 def _value(regime: Regime) -> Formula:

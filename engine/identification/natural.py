@@ -21,6 +21,7 @@ from . import nodes
 from .algebra import Product, free, tidied
 from .answers import Formula, positive
 from .arithmetic import exact, to_sympy
+from .attrition import Moment
 from .diagram import Vertices
 from .gformula import FactorGroups, ValueFormula
 from .regimes import Earning, Regime
@@ -46,8 +47,10 @@ class NaturalValue(ValueFormula):
         news = super().move(process, t).groups[2:]
         return Shape([choices.keys(), read, *news, natural, process.state(t) if natural else ()])
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
-        return super().factor(groups[:4]) * nodes.Probability(*groups[4:])
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
+        return super().factor(groups[:4], at) * nodes.Probability(
+            groups[4], [*groups[5], *self.attrition.under_way(at)]
+        )
 
 
 def split_value(regime: Regime) -> Formula:

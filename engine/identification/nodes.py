@@ -142,10 +142,13 @@ class Setting(Node):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
-        return set(self.args[1].free_symbols)
+        return set().union(*(part.free_symbols for part in (*self.args[0].args[1:], self.args[1])))
 
     def _eval_subs(self, old: Any, new: Any) -> Any:
-        return Setting(self.args[0], self.args[1]._subs(old, new))
+        member, value = self.args
+        if isinstance(member, sympy.Indexed):
+            member = member.base[member.indices[0]._subs(old, new)]
+        return Setting(member, value._subs(old, new))
 
     def _sympystr(self, printer: Any) -> str:
         return " = ".join(map(printer._print, self.args))
@@ -212,7 +215,8 @@ class Conditional(Node):
     @cacheit  # type: ignore[untyped-decorator]
     def sort_key(self, order: Any = None) -> Any:
         """Latest first, as in the paper: after the reward, and before a product over steps."""
-        steps = [member.indices[0] for member in self.outcomes if isinstance(member, sympy.Indexed)]
+        members = (member.args[0] if isinstance(member, Setting) else member for member in self.outcomes)
+        steps = [member.indices[0] for member in members if isinstance(member, sympy.Indexed)]
         latest = max(((not step.is_Integer, int(step.as_coeff_Add()[0])) for step in steps), default=(False, 0))
         rank = (
             int(not latest[0]),

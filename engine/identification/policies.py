@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Final
+from typing import Final, NamedTuple
 
-from ..criteria.checks import Checker
 from ..criteria.conditions import NATURAL, SHARP
+from ..criteria.judge import Judge
 from ..criteria.process import Problem, Process
-from ..criteria.selection import Selection
+from ..criteria.selection import Selection, unused_name
 from ..criteria.splits import ByRules, follows_a_set_action
 from ..criteria.swig import Swig
 from ..errors import Error
-from ..model.endings import Ending, EndingCondition
+from ..model.endings import Ending
 from ..model.mechanisms import Policy, reads, rule_at
 from ..model.model import State
 from ..model.order import Order
@@ -30,25 +30,36 @@ from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
 from .regimes import PolicyParents, Regime, UnidentifiedEarning
 from .series import lift
-from .survival import watching
+
+
+class Events(NamedTuple):
+    """The names by which a formula says what became of an episode before a decision."""
+
+    ended: str
+    lost: str
+    unpaid: str
+    """Lost before the last reward, where a stage also loses episodes after it."""
 
 
 class PolicyQuery:
     """What is to be identified: every policy that reads a state, or one named policy."""
 
-    def __init__(self, template: Template, subject: State | Policy, terminal: Ending | None = None) -> None:
+    def __init__(self, template: Template, subject: State | Policy, endings: Sequence[Ending] = ()) -> None:
+        """Only an ending with a condition enters a formula."""
         self.declared = template
         self.subject = subject
-        self.terminal = terminal
+        self.endings = tuple(ending for ending in endings if ending.condition)
+        self.ends = any(ending.kind == "terminal" for ending in self.endings)
+        self.loses = any(ending.kind == "censored" for ending in self.endings)
+        self.events = Events(*(unused_name(name, template) for name in ("terminal", "censored", "unpaid")))
+        self.selection = Selection(template, self.endings)
         self.policy = subject if isinstance(subject, Policy) else None
         self.problem = Problem(template, subject if isinstance(subject, State) else state_of(template, subject))
-        self.required: State | None = self.problem.state
-        """What a formula's state must hold. None is the whole history."""
-        if terminal:
-            timeline = self.problem.at(template.horizon or 2 * self.problem.extent.margin).timeline
-            self.problem = Problem(Order(timeline, [terminal]).paying_at_endings(), self.problem.state)
-            self.required = watching(self.problem.state, condition := EndingCondition(terminal, timeline))
-            self.problem.extent |= condition.extent
+        """In the user's own variables, as formulas are. Verdicts come from `judge`."""
+        if self.endings:
+            order = Order(self.problem.at(template.horizon or 2 * self.problem.extent.margin).timeline, self.endings)
+            self.problem = Problem(order.paying_at_endings(), self.problem.state)
+            self.problem.extent |= order.extent
         self.reads_natural = bool(self.policy and self.policy.natural_terms)
         if self.policy:
             self.problem.extent |= natural_extent(self.policy)
@@ -58,10 +69,10 @@ class PolicyQuery:
         """If the formula's state shows what `null` does where a table has no row: the actions, in causal order."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return PolicyQuery, (self.declared, self.subject, self.terminal)
+        return PolicyQuery, (self.declared, self.subject, self.endings)
 
     def with_horizon(self, horizon: int) -> "PolicyQuery":
-        return PolicyQuery(self.declared.at_horizon(horizon), self.subject, self.terminal)
+        return PolicyQuery(self.declared.at_horizon(horizon), self.subject, self.endings)
 
     def with_habits(self) -> "PolicyQuery":
         """The query of a state that also holds what the logged actions depend on."""
@@ -69,8 +80,9 @@ class PolicyQuery:
         timeline = unroll(self.template, 2 * k)
         parents = {parent for action in timeline.actions(k) for parent in timeline.neighbours(action, "<-")}
         known = [v for v in parents if timeline.is_observed(v) and timeline.known(v) <= k]
+        known = [v for v in known if self.template.vertex(v).name not in self.selection.lost_by]
         state = self.problem.state.holding(lift(self.template, known, {"": 0, "t": k}))
-        return PolicyQuery(self.declared, state, self.terminal)
+        return PolicyQuery(self.declared, state, self.endings)
 
     @cached_property
     def sets_everything(self) -> bool:
@@ -122,11 +134,11 @@ class PolicyQuery:
 
     def larger_states(self, goal: str = "sharp") -> Iterator[tuple[str, Problem]]:
         """States that hold this one and meet the goal, each with the name of its rung."""
-        template, extent = self.template, self.problem.extent
-        if (template.horizon or 0) > extent.margin and not extent.head:
+        selection, extent = self.selection, self.problem.extent
+        if (self.template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
-            template = template.at_horizon(None)
-        if self.required and (larger := valid_state_holding(Selection(template), self.required, goal)):
+            selection = selection.on(self.declared.at_horizon(None))
+        if larger := valid_state_holding(selection, self.problem.state, goal):
             yield "larger state", self.beside(replace(larger, name="valid"))
         if history := self.history(GOALS[goal]):
             yield "history", history
@@ -136,8 +148,8 @@ class PolicyQuery:
         assert self.policy
         if follows_a_set_action(self.problem.at(self.template.horizon or 2 * self.problem.extent.margin), self.policy):
             return
-        finding = Checker(self.problem).criteria(NATURAL)
-        if finding.holds and finding.complete and self.required == self.problem.state:
+        finding = self.judge(self.problem).meets(NATURAL)
+        if finding.holds and finding.complete:
             yield "natural", self.problem
         yield from self.larger_states("natural")
 
@@ -145,10 +157,16 @@ class PolicyQuery:
         """The state that forgets nothing, if it meets these criteria."""
         with suppress(Error):
             history = self.beside(self._history())
-            finding = Checker(history).criteria(criteria)
+            finding = self.judge(history).meets(criteria)
             if finding.holds and finding.complete:
                 return history
         return None
+
+    def judge(self, problem: Problem) -> Judge:
+        """Of this query's problem, or of one beside it, among the episodes under way."""
+        judge = Judge(self.selection, problem.state)
+        judge.problem.extent |= problem.extent
+        return judge
 
     def beside(self, state: State) -> Problem:
         """The problem of another state, in which the steps that are special to this query are special too."""
@@ -162,7 +180,8 @@ class PolicyQuery:
         long = 2 * extent.margin
         timeline = self.problem.at(min(template.horizon or long, long)).timeline
         first = 1 - extent.lag if template.is_running else 1
-        observed = list(filter(timeline.is_observed, timeline.vertices(first)))
+        unseen = template.latents.union(template.numbers[name] for name in self.selection.lost_by)
+        observed = [vertex for vertex in timeline.vertices(first) if template.variable_of(vertex) not in unseen]
         if extent.head and timeline.horizon == template.horizon:
             points = [(timeline.known(vertex), *template.vertex(vertex)[:2]) for vertex in observed]
             terms = [(known, Term(name) if step is None else Term.at(name, "", step)) for known, name, step in points]
@@ -174,7 +193,7 @@ class PolicyQuery:
             if template.is_indexed(variable)
             else Term(name)
             for variable, name in enumerate(template.names)
-            if variable not in template.latents and (template.is_indexed(variable) or variable not in late)
+            if variable not in unseen and (template.is_indexed(variable) or variable not in late)
         ]
         if not (extent.head or extent.tail):
             return State("history", tuple(members))
@@ -190,7 +209,7 @@ def is_identified(template: Template, policy: Policy) -> bool | None:
         if any(query.natural_states()):
             return True
     elif query.sets_everything:
-        finding = Checker(query.problem).criteria(SHARP)
+        finding = query.judge(query.problem).meets(SHARP)
         if (finding.holds and finding.complete) or any(query.larger_states()):
             return True
     budget = Budget(WORK)

@@ -9,10 +9,11 @@ from ..criteria.process import Problem, Process
 from ..model.terms import Step
 from . import nodes
 from .arithmetic import exact
-from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state, refuse_large
+from .attrition import Moment
+from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state, outcomes_of, refuse_large
 from .nodes import Marginal, Node, Probability, listed, variables
 from .policies import PolicyQuery
-from .screening import is_written_out, screened
+from .screening import is_written_out
 from .series import Series, Shape
 
 
@@ -102,25 +103,41 @@ def bellman_equations(problem: Problem, query: PolicyQuery) -> sympy.Expr:
     """V_t(s_t) = Σ g(a_t | s_t) P(n_{t+1} | a_t, s_t) (r_{t+1} + discount V_{t+1}(s_{t+1}))."""
     notation = StepWriter(problem, query)
     letter = nodes.Letter("V")
-    causes = screened(problem, lambda process, t: process.news(t + 1))
+    attrition = notation.attrition
+    causes = notation.causes(lambda process, t: process.news(t + 1))
 
     def shape(process: Process, t: int) -> Shape:
         sets = process.state(t), process.actions(t), notation.read(process, t), process.news(t + 1), causes(process, t)
-        detail = notation.reward_detail(process, t), notation.survival_detail(process, t), t == process.horizon
-        return Shape([*sets, new_in_reward(process, t), process.state(t + 1)], detail)
+        detail = notation.reward_detail(process, t), attrition.detail(process.horizon, t), t == process.horizon
+        return Shape([*sets, new_in_reward(process, t), process.state(t + 1), new_in_state(process, t)], detail)
 
     def rule(process: Process, sample: int, t: sympy.Expr, groups: FactorGroups) -> tuple[sympy.Expr, sympy.Expr]:
-        state, actions, read, news, given, paid, following = groups
+        state, actions, read, news, given, paid, following, arriving = groups
+        at = Moment(process.horizon, sample, t)
         gain = notation.reward(process, sample, t, [] if problem.reward else paid)
+        later = sympy.S.Zero
         if sample < process.horizon:
-            gain += exact(problem.template.model.discount) * Future(letter, t + 1, following)
-        body = notation.policy(actions, read) * Probability(news, given[::-1]) * gain
-        return Future(letter, t, state), notation.survival(process, sample, t) * Marginal(body, actions + news)
+            later = exact(problem.template.model.discount) * Future(letter, t + 1, following)
+        policy = notation.policy(actions, read, at)
+        if not query.endings:
+            body = policy * Probability(news, given[::-1]) * (gain + later)
+            return Future(letter, t, state), Marginal(body, actions + news)
+        # The reward and the next state have their laws among different episodes.
+        outcome, onward = attrition.outcome(at, paid, given[::-1]), attrition.transition(at, arriving, given[::-1])
+        return Future(letter, t, state), Marginal(
+            policy * (mean_over(outcome, gain) + mean_over(onward, later)), actions
+        )
 
     def start(groups: FactorGroups) -> sympy.Expr:
-        return Marginal(Probability(groups[0]) * Future(letter, 1, groups[0]), groups[0])
+        opening = Moment(problem.template.horizon or 2 * problem.extent.margin, 0, sympy.S.Zero)
+        law, value = attrition.transition(opening, groups[0], []), Future(letter, 1, groups[0])
+        return mean_over(law, value) if query.endings else Marginal(law * value, groups[0])
 
     return _recursion(notation, shape, rule, start)
+
+
+def mean_over(law: sympy.Expr, function: sympy.Expr) -> sympy.Expr:
+    return Marginal(law * function, outcomes_of([law]))
 
 
 def theorem_7(problem: Problem, query: PolicyQuery, with_rewards: bool) -> sympy.Expr:
@@ -172,6 +189,10 @@ class Stretch(NamedTuple):
     @property
     def is_last(self) -> bool:
         return self.sample == self.process.horizon
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.process.horizon, self.sample, self.t)
 
 
 def each_step(notation: StepWriter, shape: Callable[[Process, int], Shape], horizon: int) -> list[Stretch]:

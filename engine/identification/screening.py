@@ -19,36 +19,37 @@ def is_written_out(problem: Problem) -> bool:
     return bool(template.horizon and template.extent.head and template.horizon <= 4 * problem.extent.margin)
 
 
+def state_and_actions(process: Process, t: int) -> Set[int]:
+    return process.state(t).union(process.actions(t))
+
+
 def screened(problem: Problem, outcomes: VerticesByStep) -> VerticesByStep:
     """The part of S_t ∪ A_t that the law of `outcomes`, which follow decision t, depends on."""
     template, margin = problem.template, problem.extent.margin
 
-    def whole(process: Process, t: int) -> Set[int]:
-        return process.state(t).union(process.actions(t))
-
     def nearest(process: Process, t: int) -> Set[int]:
-        given = whole(process, t)
+        given = state_and_actions(process, t)
         return boundary(_question(process, t, outcomes(process, t), given.__contains__, given), Budget())
 
     if is_written_out(problem):
         return nearest
     long = problem.at(4 * margin)
     sample = 2 * margin if outcomes(long, 2 * margin) else long.horizon
-    needless = whole(long, sample) - nearest(long, sample)
-    steps = map(template.step_of, whole(long, sample))
+    needless = state_and_actions(long, sample) - nearest(long, sample)
+    steps = map(template.step_of, state_and_actions(long, sample))
     if not needless or any(step is not None and step < sample - problem.extent.lag for step in steps):
-        return whole
+        return state_and_actions
 
     def dropped(t: int) -> Set[int]:
         return {template.shifted(vertex, t - sample) for vertex in needless}
 
     def kept(process: Process, t: int) -> Set[int]:
-        return whole(process, t) - dropped(t)
+        return state_and_actions(process, t) - dropped(t)
 
     def left_out(process: Process, t: int) -> Callable[[int], bool]:
-        return (whole(process, t) & dropped(t)).__contains__
+        return (state_and_actions(process, t) & dropped(t)).__contains__
 
-    return kept if always_separated(problem, outcomes, left_out, kept) else whole
+    return kept if always_separated(problem, outcomes, left_out, kept) else state_and_actions
 
 
 def always_separated(

@@ -29,6 +29,7 @@ from ..model.unrolling import unroll
 from ..walks.graph import reachable
 from . import nodes
 from .answers import Formula
+from .attrition import Moment
 from .gformula import FactorGroups, ValueFormula, new_in_reward, new_in_state, outcomes_of
 from .ladder import overlap
 from .policies import PolicyQuery
@@ -208,7 +209,7 @@ class _Law(ValueFormula):
         causes = self.state_causes(process, t - 1) if t > 1 else given
         return Shape([summed, shown, causes if summed or shown else ()])
 
-    def factor(self, groups: FactorGroups) -> sympy.Expr:
+    def factor(self, groups: FactorGroups, at: Moment) -> sympy.Expr:
         summed, shown, causes = groups
         return nodes.Probability([*summed, *shown], causes[::-1]) * _Summed(summed)
 

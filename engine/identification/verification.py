@@ -15,8 +15,9 @@ import sympy
 
 from ..criteria.process import Process
 from ..criteria.separation import Moment
-from ..model.endings import Ending, EndingCondition
-from ..model.expressions import Expression, Operation, Table, terms_in
+from ..model.endings import Ending, EndingCondition, options
+from ..model.expressions import Expression, Number, Operation, Table, terms_in
+from ..model.marks import marks
 from ..model.mechanisms import with_params
 from ..model.terms import Vertex
 from ..model.timeline import Timeline
@@ -28,6 +29,7 @@ from .answers import Form, Formula, Refutation, horizons_to_write
 from .arithmetic import to_sympy
 from .distributions import Network
 from .evaluation import CELLS_A_UNIT_KEPT, FormulaEvaluator, filled, limited
+from .events import with_events
 from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
 from .gaps import rule_for
 from .influence import Where
@@ -148,16 +150,18 @@ def _constants(query: PolicyQuery, horizon: int, varying: int, seed: int) -> set
     needed = set(map(template.variable_of, paid)) if query.problem.reward else set()
     others = [v for v in random.permutation(len(template.names)).tolist() if v not in template.actions]
     others.sort(key=lambda variable: (variable not in needed, variable not in causes))
-    return {template.names[variable] for variable in others[varying - len(template.actions) :]}
+    read = {term.name for ending in query.endings for term in terms_in(ending.condition or Number(0))}
+    return {template.names[variable] for variable in others[varying - len(template.actions) :]} - read
 
 
 def _verify_value(
     query: PolicyQuery, form: Form, budget: Budget, progress: Progress, is_narrowed: bool
 ) -> Verification:
     model, extent, declared = query.declared.model, query.problem.extent, query.template.horizon
+    template = query.declared
     if model.reward:
-        reward = _polynomial(with_params(model.reward, model.params))
-        query = PolicyQuery(query.declared.with_reward(reward), query.subject, query.terminal)
+        template = template.with_reward(_polynomial(with_params(model.reward, model.params)))
+    query = PolicyQuery(template, query.subject, [_on_flags(ending, query) for ending in query.endings])
     answer = identify(query, form)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
@@ -182,13 +186,13 @@ def _verify_value(
         for seed in _seeds(stage, len(horizons), budget, progress):
             constants = _constants(query, horizon, trial.varying, seed) if trial.varying else ()
             world = _World(query, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
-            truth = world.truth(query.terminal)
+            truth = world.truth()
             if formula is not None and trial.form == "influence":
                 trial.errors.append(world.influence_error(formula.xreplace({nodes.T: sympy.Integer(horizon)})))
             elif formula is not None:
                 trial.errors.append(abs(float(world.logs.value(formula, {nodes.T: horizon}, {}).array) - truth))
             if is_naive:
-                trial.naive_errors.append(abs(world.naive() - (world.truth(None) if query.terminal else truth)))
+                trial.naive_errors.append(abs(world.naive() - truth))
     return trial
 
 
@@ -196,6 +200,7 @@ class _World:
     """A random model, and a random policy that reads what the query's does."""
 
     def __init__(self, query: PolicyQuery, process: Process, model: _RandomModel, has_gaps: bool) -> None:
+        self.query = query
         self.process = process
         self.model = model
         self.budget = model.budget
@@ -217,11 +222,17 @@ class _World:
             elif isinstance(rule.expression, Table):
                 written[vertex] = model.with_gaps(written[vertex], action)
                 self.policy[vertex] = filled(written[vertex], vertex, partial(model.law, vertex), self.budget)
-        self.logs = FormulaEvaluator(model.network({}), self.budget, lambda action, _: written[action])
+        logged = with_events(model.network({}), query, process.horizon, self.budget)
+        self.logs = FormulaEvaluator(logged, self.budget, lambda action, _: written[action])
 
-    def truth(self, terminal: Ending | None) -> float:
-        acted = FormulaEvaluator(self.model.network(self.policy), self.budget)
-        judge = terminal and EndingCondition(terminal, self.process.timeline)
+    def truth(self) -> float:
+        """With nobody lost."""
+        query, timeline = self.query, self.process.timeline
+        names = marks(query.declared, query.endings)
+        vertices = self.model.vertices(timeline.vertices(timeline.first)) if names else ()
+        in_view = {vertex: Factor((vertex,), np.array([1.0, 0.0])) for vertex in vertices if vertex.name in names}
+        acted = FormulaEvaluator(self.model.network(self.policy | in_view), self.budget)
+        judge = next((EndingCondition(each, timeline) for each in query.endings if each.kind == "terminal"), None)
         goes_on, value = sympy.S.One, 0.0
         for k in range(1, self.process.horizon + 1):
             if judge and (ends := judge.after(k - 1)):
@@ -246,7 +257,7 @@ class _World:
         for steps, weight in _STENCIL.items():
             world = copy(self)
             world.model = self.model.tilted(steps * _TILT)
-            slopes_differ += weight * (mean(world.model) - world.truth(None)) / _TILT
+            slopes_differ += weight * (mean(world.model) - world.truth()) / _TILT
         return max(abs(mean(self.model)), abs(slopes_differ))
 
     def naive(self) -> float:
@@ -255,21 +266,30 @@ class _World:
         logs = self.logs
         budget = self.budget
         vertices = self.model.vertices
-        reached = [logs.law(vertices(process.state(1)), [])]
+        ended, lost = [self.query.events.ended] * self.query.ends, [self.query.events.lost] * self.query.loses
+
+        def law(outcomes: list[Vertex], given: list[Vertex], t: int, after: int = 0, goes_on: bool = False) -> Factor:
+            """Among the episodes that reach decision t, and are still in view so many decisions `after` it."""
+            logged = [*(Vertex(name, t) for name in ended if t), *(Vertex(name, t + after) for name in lost)]
+            survival = [Vertex(name, t + 1) for name in ended if goes_on]
+            return logs.law([*outcomes, *survival], [*given, *logged]).at(dict.fromkeys([*logged, *survival], 0))
+
+        reached = [law(vertices(process.state(1)), [], 0, after=1, goes_on=True)]
         value = 0.0
         for t in range(1, process.horizon + 1):
             state, actions = vertices(process.state(t)), vertices(process.actions(t))
             reached += [self.policy[action] for action in actions if action in self.policy]
             natural = [vertex for vertex in self.remembered if vertex.is_natural and vertex.whole in actions]
-            reached.append(logs.law([*natural, *(action for action in actions if action not in self.policy)], state))
+            reached.append(law([*natural, *(action for action in actions if action not in self.policy)], state, t))
             known = [*state, *actions]
             following = vertices(process.state(t + 1))
             paid = [vertex for vertex in vertices(process.payments.reads(t)) if vertex not in known]
-            earned = [*reached, logs.law(paid, known), logs.value(self._reward(t), {}, {})]
+            earned = [*reached, law(paid, known, t, after=1), logs.value(self._reward(t), {}, {})]
             value += float(
                 multiplied(summed_out(earned, [*dict.fromkeys(known + paid + self.remembered)], budget), budget).array
             )
-            reached.append(logs.law([vertex for vertex in following if vertex not in known + self.remembered], known))
+            news = [vertex for vertex in following if vertex not in known + self.remembered]
+            reached.append(law(news, known, t, after=1, goes_on=True))
             reached = summed_out(reached, [v for v in known if v not in following + self.remembered], budget)
         return value
 
@@ -293,6 +313,21 @@ class _World:
 def _parity(*variables: sympy.Expr) -> sympy.Expr:
     """Stands in for an arbitrary reward. Its mean depends on the joint law, and on no margin alone."""
     return sympy.Mul(*(2 * variable - 1 for variable in variables))
+
+
+def _on_flags(ending: Ending, query: PolicyQuery) -> Ending:
+    """A `censored` condition with the same marks, which is sure to leave some in view where all values are 0 or 1."""
+    if ending.kind != "censored":
+        return ending
+    names, params = marks(query.declared, [ending]), query.declared.model.params
+
+    def flagged(option: Expression) -> Expression:
+        terms = tuple(dict.fromkeys(terms_in(option)))
+        return terms[0] if len(terms) == 1 and terms[0].name in names else Operation("*", terms or (Number(0),))
+
+    parts = (with_params(each.condition or Number(0), params) for each in ending.declared)
+    flags = tuple(Operation("or", (*map(flagged, options(part)), Number(0))) for part in parts)
+    return Ending(ending.kind, Operation("or", flags), flags)
 
 
 def _polynomial(reward: Expression) -> Expression:
