@@ -21,6 +21,7 @@ from ..engine.identification.factors import Factor, checked_shape
 from ..engine.identification.interventions import Intervention
 from ..engine.identification.policies import PolicyQuery
 from ..engine.identification.trees import from_tree
+from ..engine.model.endings import Ending
 from ..engine.model.mechanisms import NULL
 from ..engine.model.template import Template
 from ..engine.model.terms import Term, Vertex
@@ -114,11 +115,12 @@ class _Job:
         self.spare = result.spare if result else ()
         self._horizon = _horizon(result, on, horizon)
         self.steps = {nodes.T: self._horizon} if self._horizon else {}
-        self.distribution = _distribution(on, self._horizon, weights, budget, nodes.earliest_step(expr))
-        query = self._subject
-        if self._workspace and not result and any(each.condition for each in endings):
+        query = self._subject if isinstance(self._subject, PolicyQuery) else None
+        if self._workspace and not result and expr.has(nodes.Setting) and any(each.condition for each in endings):
             query = PolicyQuery(self._workspace.template, NULL, endings)
-        if isinstance(query, PolicyQuery) and (last := self._horizon or query.template.horizon):
+        losses = [each for each in query.endings if each.kind == "censored"] if query else []
+        self.distribution = _distribution(on, self._horizon, weights, budget, nodes.earliest_step(expr), losses)
+        if query and (last := self._horizon or query.template.horizon):
             self.distribution = with_events(self.distribution, query, last, budget)
         self.asked = _asked(result, expr, self._horizon)
         self.positions = _positions(at, self.asked, self.distribution)
@@ -157,7 +159,9 @@ def _horizon(result: Identification | None, on: Any, wanted: int | None) -> int 
     return horizon
 
 
-def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Budget, first: int) -> Distribution:
+def _distribution(
+    on: Any, horizon: int | None, weights: str | None, budget: Budget, first: int, losses: Sequence[Ending]
+) -> Distribution:
     if isinstance(on, Table | Session) and weights is not None:
         raise Error("`weights` names a column, so it goes only with rows")
     if isinstance(on, Unknown):
@@ -165,7 +169,7 @@ def _distribution(on: Any, horizon: int | None, weights: str | None, budget: Bud
     if isinstance(on, Table):
         return Joint(on)
     if isinstance(on, Session):
-        return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget, first)
+        return network_of(Template(replace(on.workspace.model, horizon=horizon)), budget, first, losses)
     if isinstance(on, Mapping) or hasattr(on, "columns"):
         return RowLaw(on, weights)
     raise Error(f"cannot evaluate a formula on a {type(on).__name__}", help="pass a Table, a Session or columns")

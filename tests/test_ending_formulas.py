@@ -54,6 +54,21 @@ def test_each_form_is_verified_and_explained(ending, subject):
     assert verified.identified_error < 1e-9 and "stand in for the lost" in explained.derivation[-1].reason
 
 
+def test_nobody_was_lost_before_running_logs_begin():
+    session = statewise.Session()
+    script = f"{SIDE_EFFECT} L[t] ~ bernoulli(0.3 + 0.4 * C[t-1]); start running; horizon 2"
+    result, truth, verified = session.run(f"{script}; identify g; value g; verify g")
+    assert statewise.evaluate(result, session) == pytest.approx(truth.value) and verified.identified_error < 1e-9
+
+
+@pytest.mark.parametrize("form", ["sum", "bellman"])
+def test_a_table_with_gaps_is_filled_from_those_in_view(form):
+    session = statewise.Session()
+    script = f"{SIDE_EFFECT} terminal D[t]; A[t] ~ bernoulli(0.2 + 0.6 * A[t-1]); policy h: A[t] ~ table(L[t] | 1: 0)"
+    result, truth = session.run(f"{script}; horizon 3; identify h as {form}; value h")
+    assert statewise.evaluate(result, session) == pytest.approx(truth.value)
+
+
 def test_verify_shows_what_an_ending_does_to_a_state_that_fails():
     model = "W[t] -> A[t], D[t]; A[t] -> D[t], Y[t]; reward Y[t]; terminal D[t] == 1"
     [result] = statewise.run(f"{model}; verify S[t] = <>")

@@ -91,10 +91,12 @@ def test_a_state_that_passes_gives_the_true_value(seed):
 )
 def test_threats_are_the_edges_with_which_the_check_fails(endings):
     model = f"L[t] -> A[t], Y[t]; A[t] -> Y[t], D[t]; F[t] ~ 0; action A; reward Y[t]; {endings}; state S[t] = <L[t]>\n"
-    [found] = statewise.run(f"{model} find threats S depth 0 limit 100")
+    [found] = statewise.run(f"{model} find threats S depth 1 limit 200")
     listed = {threat.edge for threat in found.threats}
     names = ["A", "D", "F", "L", "Y"]
-    for edge in (f"{a}[t] <-> {b}[t]" for a in names for b in names if a < b):
+    edges = [f"{a}[t] <-> {b}[t]" for a in names for b in names if a < b]
+    edges += [f"{a}[t-1] {arrow} {b}[t]" for a in names for b in names for arrow in ("->", "<->")]
+    for edge in (*edges, "L[t] -> D[t]", "Y[t] -> D[t]", "D[t] -> Y[t]", "F[t] -> D[t]", "F[t] -> Y[t]"):
         assert statewise.run(f"{model} {edge}; check sharp S")[0].holds == (edge not in listed), edge
     for threat in found.threats:
         assert "terminal" not in str(threat.to_dict())

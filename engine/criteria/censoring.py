@@ -70,6 +70,8 @@ class Censoring:
         """Once the loan has failed: an open path for each set of interim variables that was tried."""
         self.checked_to: int | None = None
         """If every horizon was asked about and no proof was found, the last one checked."""
+        self.proof: list[Claim] = []
+        """Once the loan has held: claims that are enough for it, in any graph with the same points of loss."""
         self._within = within
         self._marks = marks(self.template, selection.endings)
         self._worlds: Sequence[Under | None] = under or [None]
@@ -106,7 +108,10 @@ class Censoring:
             sides = {n for k, loss in losses for n, each in enumerate(order.losses(k)) if each == loss}
             asks = [partial(self._hidden_question, interim, each) for each in sorted(sides)]
             asks += [partial(self._interim_question, interim)] if order.censored else []
-            return next(filter(None, (self._failure(ask, is_opening) for ask in asks)), None)
+            proved = len(self.proof)
+            if found := next(filter(None, (self._failure(ask, is_opening) for ask in asks)), None):
+                del self.proof[proved:]
+            return found
 
         # An episode that is known to be over cannot be lost, whether or not the graph says so.
         endings = (
@@ -142,7 +147,8 @@ class Censoring:
     def _first_failure(self, ask: _Ask, stepwise: bool = True, overhang: int = 0) -> Failure | None:
         for world in self._worlds:
             extent = self.problem.extent | world.extent if world else self.problem.extent
-            verdict = decide(Claim(self.template, extent, partial(ask, world), stepwise, overhang), self._within)
+            self.proof.append(Claim(self.template, extent, partial(ask, world), stepwise, overhang))
+            verdict = decide(self.proof[-1], self._within)
             if failure := verdict.failure:
                 return replace(failure, path=failure.path.reversed())
             if verdict.scope and not verdict.complete:

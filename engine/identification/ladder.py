@@ -64,7 +64,7 @@ def overlap(problem: Problem, when: str) -> str:
 
 
 def _positivity(query: PolicyQuery, problem: Problem) -> tuple[str, ...]:
-    stays = f"P({query.events.lost}[t+1] = 0 | all that a law is given) > 0 wherever the policy reaches that"
+    stays = f"P({query.events.lost}[t+1] = 0) > 0 given each state, action and interim value that the policy reaches"
     return (overlap(problem, _REACHED), *[stays] * query.loses)
 
 

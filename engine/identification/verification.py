@@ -222,16 +222,18 @@ class _World:
             elif isinstance(rule.expression, Table):
                 written[vertex] = model.with_gaps(written[vertex], action)
                 self.policy[vertex] = filled(written[vertex], vertex, partial(model.law, vertex), self.budget)
-        logged = with_events(model.network({}), query, process.horizon, self.budget)
+        timeline, names = process.timeline, marks(query.declared, query.endings)
+        marked = (v for v in model.vertices(timeline.vertices(timeline.first) if names else ()) if v.name in names)
+        self.in_view = {vertex: Factor((vertex,), np.array([1.0, 0.0])) for vertex in marked}
+        # Nobody in the logs of a running process was lost before they begin.
+        before = {vertex: law for vertex, law in self.in_view.items() if timeline.template.number(vertex) < 0}
+        logged = with_events(model.network(before), query, process.horizon, self.budget)
         self.logs = FormulaEvaluator(logged, self.budget, lambda action, _: written[action])
 
     def truth(self) -> float:
         """With nobody lost."""
         query, timeline = self.query, self.process.timeline
-        names = marks(query.declared, query.endings)
-        vertices = self.model.vertices(timeline.vertices(timeline.first)) if names else ()
-        in_view = {vertex: Factor((vertex,), np.array([1.0, 0.0])) for vertex in vertices if vertex.name in names}
-        acted = FormulaEvaluator(self.model.network(self.policy | in_view), self.budget)
+        acted = FormulaEvaluator(self.model.network(self.policy | self.in_view), self.budget)
         judge = next((EndingCondition(each, timeline) for each in query.endings if each.kind == "terminal"), None)
         goes_on, value = sympy.S.One, 0.0
         for k in range(1, self.process.horizon + 1):

@@ -19,6 +19,7 @@ from ..expressions.vocabulary import Value, Vocabulary
 from ..identification.distributions import Distribution, Network, position
 from ..identification.evaluation import CELLS_A_UNIT_KEPT, PolicyFactor
 from ..identification.factors import Factor, checked_shape
+from ..model.endings import Ending
 from ..model.expressions import terms_in
 from ..model.mechanisms import NULL, Policy
 from ..model.template import Template
@@ -28,7 +29,7 @@ from ..policies.rules import Rules
 from ..walks.search import Budget
 from .limits import limiting_law
 from .prelude import Prelude
-from .schedule import Run, Schedule, Slot
+from .schedule import LOST, Run, Schedule, Slot
 
 _MEMORY: Final = "memory"
 
@@ -36,9 +37,12 @@ Input = Vertex | float
 """A vertex, or a fixed number: the value of `t`, or the 0 that stands for a vertex before step 1."""
 
 
-def network_of(template: Template, budget: Budget, first: int = 1) -> Network:
-    """The law of the logs, exactly. Those of a running process are wanted from the step `first` on."""
-    schedule = Schedule(template, NULL)
+def network_of(template: Template, budget: Budget, first: int = 1, losses: Iterable[Ending] = ()) -> Network:
+    """The law of the logs, exactly. Those of a running process are wanted from the step `first` on.
+
+    No episode stops. The marks of `losses` have no effects, as in simulated logs.
+    """
+    schedule = Schedule(template, NULL, endings=losses)
     runs = schedule.runs
     laws: dict[Hashable, Factor] = {}
     domains: dict[Vertex, Sequence[Value]] = {}
@@ -72,7 +76,7 @@ def network_of(template: Template, budget: Budget, first: int = 1) -> Network:
     table_of = cache(_table)
     for stage, steps in runs:
         for k, task in ((k, task) for k in steps for task in stage.tasks):
-            if task.target is None:
+            if task.target is None or task.target == LOST:
                 continue
             budget.spend(20)
             target = vertex_of(task.target, k)

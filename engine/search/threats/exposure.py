@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from ...criteria import conditions
+from ...criteria.censoring import Censoring
 from ...criteria.checks import CENSORING, Finding, claim_of, finding_of
 from ...criteria.conditions import SHARP, Condition
 from ...criteria.judge import Judge
@@ -13,6 +14,9 @@ from ...horizons.claim import Failure, Verdict
 from ...horizons.folding import Folded, folded_questions
 from ...model.extent import Extent
 from ...model.model import State
+from ...model.order import Losses, Order
+from ...model.template import Template
+from ...model.unrolling import unroll
 from ...walks.search import Question
 from .amending import Amendable
 from .edges import MissingEdge
@@ -48,9 +52,8 @@ class Exposure:
         """If so, the state passes. If not, it may yet."""
         if not all(self._folds_clear(each, edge) or self._each_step_clears(each, edge) for each in _AT_RISK):
             return False
-        if not self._selection.is_censored:
+        if not self._selection.is_censored or self._keeps_the_loan(edge):
             return True
-        # An edge can change what is logged before a loss, so no search of the graph as drawn serves.
         loan = self._judge(edge).criterion(CENSORING)
         return loan.holds and loan.complete
 
@@ -65,7 +68,33 @@ class Exposure:
                 failure = Failure.of(self.template, horizon, t, probe.question, walk)
                 told = self._selection.in_own_words(failure)
                 return finding_of(condition, Verdict(scope, fails_at=horizon, failure=told))
-        return self._judge(edge).meets(SHARP)
+        judge = self._judge(edge)
+        return (
+            loan
+            if self._selection.is_censored and not (loan := judge.criterion(CENSORING)).holds
+            else judge.meets(SHARP)
+        )
+
+    def _keeps_the_loan(self, edge: MissingEdge) -> bool:
+        """Whether the proof for the graph as drawn survives. An edge can also change what is logged before a loss."""
+        if not self._loan_probes or any(probe.is_opened_by(edge) for probe in self._loan_probes):
+            return False
+        return edge.arrow == "<->" or self._losses(edge.added_to(self._selection.unpaid)) == self._drawn_losses
+
+    @cached_property
+    def _loan_probes(self) -> list[Probe]:
+        censoring = Censoring(self._selection, self.problem)
+        claims = [] if isinstance(censoring.interims(), Failure) else censoring.proof
+        return [Probe(self.model, self._fold_the_past(each)) for claim in claims for each in folded_questions(claim)]
+
+    @cached_property
+    def _drawn_losses(self) -> list[Losses]:
+        return self._losses(self._selection.unpaid)
+
+    def _losses(self, template: Template) -> list[Losses]:
+        extent = self.problem.extent
+        order = Order(unroll(template, horizon := template.horizon or 2 * extent.margin), self._selection.endings)
+        return [order.losses(k) for k in (0, *sorted(extent.special_steps(horizon)))]
 
     def _new_judge(self, edge: MissingEdge) -> Judge:
         return Judge(self._selection.on(edge.added_to(self._selection.declared)), self.state)
