@@ -305,3 +305,22 @@ def test_the_new_words_are_not_reserved():
     model = "each[t], every[t], keep[t], end[t], all[t], duration[t] -> A[t]"
     options = "each = x, every = x, keep = x, end = x, all = x, duration = x, from each == 7"
     assert load("id,t,A,x\n1,1,0,7\n", options, model)[0][1]["keep"] == [7]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("A -> Y; reward Y", r"write `Y\[t\]`"),
+        ("A -> Y[t]; reward Y[t]; censored at end", "paid at every step"),
+        ("A -> Y[t]; reward Y[t]; terminal Y[t] == 1", "lost from view"),
+    ],
+)
+def test_a_duration_is_never_ignored(model, message):
+    load("days,A,Y\n1,1,1\n1.2,1,0\n3,1,0\n", "duration days, every 1", model)
+    with pytest.raises(statewise.Error, match=message):
+        statewise.run(f'{model}; start fresh; load "logs.csv" duration days, every 1; estimate null')
+
+
+def test_all_gives_an_index_to_a_declared_ending():
+    found, result = load(DURATIONS, "all, duration time", "terminal Y[t] == 1")
+    assert (found[2], result.added) == ({"A": 1, "Y": [0, 0, 0]}, ("Y", "A"))

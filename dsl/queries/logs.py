@@ -12,8 +12,8 @@ from ...engine.extras import needs_extra
 from ...engine.logs.layout import Layout
 from ...engine.logs.matching import expected_names
 from ...engine.logs.options import Column, ColumnRole, Every, Hint, LoadOptions
-from ...engine.model.endings import added
-from ...engine.model.expressions import Expression
+from ...engine.model.endings import with_ending
+from ...engine.model.expressions import Expression, terms_in
 from ...engine.model.model import Edge
 from ...engine.model.template import Template
 from ...engine.model.terms import Term, Vertex, quoted
@@ -99,7 +99,16 @@ def _template(workspace: Workspace, options: LoadOptions) -> Template:
         return workspace.template
     model = workspace.model
     actions, latents = ([t for t in terms if t.name in workspace.variables] for terms in (model.actions, model.latents))
-    return Template(replace(model, actions=tuple(actions), latents=tuple(latents)))
+    edges = (*model.edges, *(Edge.mention(Term.at(name, "t")) for name in _outcomes_to_come(workspace)))
+    return Template(replace(model, edges=edges, actions=tuple(actions), latents=tuple(latents)))
+
+
+def _outcomes_to_come(workspace: Workspace) -> list[str]:
+    """The names that the reward or an ending reads at each step, before they are variables."""
+    declared = workspace.declared
+    expressions = filter(None, (declared.model.reward, *(ending.condition for ending in declared.endings)))
+    names = (term.name for expression in expressions for term in terms_in(expression) if term.moves)
+    return [name for name in dict.fromkeys(names) if name not in workspace.variables]
 
 
 def _load(
@@ -116,8 +125,9 @@ def _load(
     layout, logs = assembled.layout, assembled.logs
     clock, flow = logs.recording.clock, logs.recording.flow
     assert flow
-    if layout.added:
-        terms = (Term.at(name, "t") if name in layout.series else Term(name) for name in layout.added)
+    added = (*(name for name in _outcomes_to_come(workspace) if name in layout.series), *layout.added)
+    if added:
+        terms = (Term.at(name, "t") if name in layout.series else Term(name) for name in added)
         workspace.edit_graph().add([Edge.mention(replace(term, exact=True)) for term in terms])
     workspace.declared = replace(workspace.declared, logs=logs)
     return results.Loaded(
@@ -135,7 +145,7 @@ def _load(
             str(Vertex(name, step)): title for name, titles in layout.titles.items() for step, title in titles.items()
         },
         roles=_roles(layout),
-        added=layout.added,
+        added=added,
     )
 
 
@@ -180,7 +190,7 @@ def _roles(layout: Layout) -> dict[str, str]:
 
 @execute.register
 def _ending(statement: syntax.DeclareEnding, workspace: Workspace) -> None:
-    workspace.declared = replace(workspace.declared, endings=added(workspace.declared.endings, statement.ending))
+    workspace.declared = replace(workspace.declared, endings=with_ending(workspace.declared.endings, statement.ending))
 
 
 @execute.register

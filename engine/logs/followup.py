@@ -190,10 +190,11 @@ class Followup:
     def _lacks(self, sheet: Sheet, vertices: Collection[int], run: range, stages: Array) -> Array:
         """Whether each episode's stage lies in the run and lacks one of these, which are those of its first stage."""
         lacks = np.zeros(sheet.size, bool)
-        for term in terms_of(self.order, vertices, run.start):
+        is_here = (run.start <= stages) & (stages < run.stop)
+        for term in terms_of(self.order, vertices, run.start) if is_here.any() else ():
             if term.name in sheet.episodes.blanks:
                 lacks |= sheet.at_own_times(term, stages)[1]
-        return lacks & (run.start <= stages) & (stages < run.stop)
+        return np.asarray(lacks & is_here)
 
     def _require_split(self, sheet: Sheet, goes_on: Array) -> None:
         if self.logs.episodes == 1 and not self.logs.has_ids and goes_on.any():

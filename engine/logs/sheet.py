@@ -1,6 +1,7 @@
 """The cells of a block of episodes, by step and episode."""
 
 from collections.abc import Collection
+from typing import Final
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import evaluate, inputs_of
 from ..expressions.vocabulary import Vocabulary
-from ..model.expressions import Expression, Time
+from ..model.expressions import Category, Expression, Number, Operation, Time
 from ..model.terms import Term, quoted
 from .episodes import Episodes
 from .rows import moment
+
+_COMPARISONS: Final = ("==", "!=", "<", "<=", ">", ">=")
 
 
 class Blank(Error):
@@ -56,6 +59,14 @@ class Sheet:
         chosen = {leaf: np.broadcast_to(values, shape)[needed] for leaf, values in cells.items()}
         result[needed] = evaluate(expression, chosen, self.vocabulary, label)
         return result
+
+    def holds(self, condition: Expression, times: range, among: Array, label: str) -> Array:
+        """Where it is true, among these cells. A plain comparison is safe on any cell, so none is picked out first."""
+        match condition:
+            case Operation(sign, (Term() as term, Number() | Category())) if sign in _COMPARISONS:
+                values = evaluate(condition, {term: self.look_up(term, times)[0]}, self.vocabulary, label)
+                return np.asarray(among & (values != 0))
+        return np.asarray(self.evaluate(condition, times, among, label) != 0)
 
     def cells(self, term: Term, times: range, needed: Array | None) -> Array:
         """The values at these `t`, or 0 where they are not needed."""

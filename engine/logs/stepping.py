@@ -15,7 +15,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
-from ..model.endings import Ending, EndingCondition
+from ..model.endings import Ending, EndingCondition, Kind
 from ..model.expressions import Expression, Number, Time, leaves, terms_in
 from ..model.order import Order
 from ..model.reward import lateness
@@ -44,7 +44,8 @@ class Roles:
     terminal: tuple[Expression, ...]
     censored: tuple[Expression, ...]
     """The options that a single row can meet."""
-    is_over_at_end: bool
+    rewarded: frozenset[str]
+    at_end: Kind | None
     loss: Literal["with", "after", "before"]
     """Where the graph puts the mark of a loss: on its outcome's row, or else after the outcome or on an earlier row."""
 
@@ -56,6 +57,8 @@ class Roles:
         actions = frozenset(template.action_names)
         names = {name for name in spells.layout.series if name in template.numbers} - actions
         read = {term.name for term in terms_in(template.model.reward or Number(0))}
+        if spells.layout.timing == "duration" and not spells.layout.series and (logged := read & set(spells.names)):
+            raise _needs_an_index(Term(min(logged)))
         k = (timeline.horizon + 1) // 2
         marks = order.censored.news(k) if order.censored else set()
         is_on_an_earlier_row = any(timeline.step(mark) < order.reward_row(k) for mark in marks)
@@ -66,7 +69,8 @@ class Roles:
             frozenset(names & read.union(*(condition.names for condition in order.conditions))),
             _row_options(spells, order.terminal),
             _row_options(spells, order.censored),
-            order.at_end == "terminal",
+            frozenset(names & read),
+            order.at_end,
             "after" if is_after else "before" if is_on_an_earlier_row else "with",
         )
 
@@ -77,13 +81,17 @@ def _row_options(spells: Spells, condition: EndingCondition | None) -> tuple[Exp
         terms = terms_in(option)
         counts_steps = any(isinstance(leaf, Time) for leaf in leaves(option))
         if terms and not counts_steps and not any(term.index for term in terms):
-            name = quoted(terms[0].name)
-            message = f"`{name}` has no index, so it cannot say in which step an episode ends"
-            raise Error(message, terms[0].place, f"write `{name}[t]`, here and in the graph, and load again")
+            raise _needs_an_index(terms[0])
         is_one_row = len({term.index for term in terms if term.index}) == 1 and any(term.moves for term in terms)
         if is_one_row and not counts_steps and all(term.name in spells.names for term in terms):
             found.append(option)
     return tuple(found)
+
+
+def _needs_an_index(term: Term) -> Error:
+    name = quoted(term.name)
+    fix = f"write `{name}[t]` everywhere, and declare it before `load`"
+    return Error(f"`{name}` has no index, so it cannot say in which step an episode ends", term.place, fix)
 
 
 def in_steps(spells: Spells, template: Template, endings: Sequence[Ending]) -> StoredLogs:
@@ -126,7 +134,6 @@ class _Stepper:
         """A few of the values that each has on rows after which an episode goes on."""
         self._has_closing_row = bool(roles.outcomes - roles.late)
         """Whether something that a step brings about is only shown at the start of the next."""
-        self._prorates = bool(roles.terminal) and not roles.is_over_at_end
         self._unused_values = self._unentered = 0
 
     def run(self) -> StoredLogs:
@@ -134,6 +141,7 @@ class _Stepper:
         self._last_step, notes = self._survey()
         self._neutral = {name: self._no_event(name, seen) for name, seen in self._between.items() if len(seen) < 2}
         """The events, each with its value while nothing happens. What else an ending reads is a measurement."""
+        notes += self._repeated_rewards()
         unnamed = {name for name, value in self._neutral.items() if value < 0 and name in spells.categories}
         categories = {name: (_NOTHING,) * (name in unnamed) + words for name, words in spells.categories.items()}
         logs = StoredLogs(categories, layout.titles, spells.is_survey, layout.has_ids)
@@ -158,16 +166,26 @@ class _Stepper:
         for batch in self._spells:
             fates = self._fates(batch)
             latest = max(latest, fates.end.max())
-            latest_loss = max(latest_loss, fates.end[~fates.is_over].max(initial=0))
+            latest_loss = max(latest_loss, fates.end[self._is_prorated(fates)].max(initial=0))
             _, rows = fates.episodes._replace(lengths=fates.episodes.lengths - 1).rows()
             for name, seen in self._between.items():
                 values = batch.episodes.series[name][rows]
                 if len(values := values[~np.isnan(values)]):
                     seen |= {values.min(), values.max()}
-        if not (self._prorates and latest % 1 and 1 <= int(latest) < latest_loss):
+        if not (latest % 1 and 1 <= int(latest) < latest_loss):
             return max(1, int(np.ceil(latest))), []
         end = time_text(round(int(latest) * self._spells.clock.length, 9))
         return int(latest), [f"nobody is followed to the end of step {int(latest) + 1}, so the logs stop at time {end}"]
+
+    def _repeated_rewards(self) -> list[str]:
+        """An event that no ending reads would be paid at every step of its row."""
+        roles, timing = self._roles, self._layout.timing
+        if timing == "visits" or not (held := sorted(map(quoted, roles.rewarded - self._neutral.keys()))):
+            return []
+        if timing == "duration" and not (roles.terminal or roles.at_end == "terminal"):
+            fix = f"if it is the event that ends the follow-up, write `terminal {held[0]}[t] == 1`"
+            raise Error(f"`{held[0]}` would be paid at every step of a duration, since no ending reads it", help=fix)
+        return [f"the reward reads {', '.join(held)} at every step that a row spans"]
 
     def _no_event(self, name: str, between: set[float]) -> float:
         if between or name in self._spells.categories:
@@ -197,10 +215,18 @@ class _Stepper:
         end = self._spells.position(batch.ends[rows[lasts]], batch.zeros)
         return _Fates(episodes, batch.zeros, end, is_over[lasts], is_lost[lasts] & ~is_over[lasts])
 
+    def _is_prorated(self, fates: _Fates) -> Array:
+        """Whether each episode stops while it is at risk of an event, and is not said to be over."""
+        at_end = self._roles.at_end
+        is_lost = fates.is_marked if at_end == "terminal" else ~fates.is_over
+        return np.asarray(is_lost & bool(self._roles.terminal))
+
     def _prorated(self, fates: _Fates) -> tuple[_Fates, Array]:
         """With whether each episode counts as seen through its last step. One with a count may be split in two."""
         episodes = fates.episodes
-        shares = np.where(fates.is_over | (not self._prorates), 1, fates.end - fates.last_steps + 1)
+        # If nothing says why an episode stops, it stays whole, and the query asks.
+        is_explained = fates.is_marked | (self._roles.at_end == "censored")
+        shares = np.where(self._is_prorated(fates) & is_explained, fates.end - fates.last_steps + 1, 1)
         partial = np.flatnonzero((shares < 1) & (fates.last_steps <= self._last_step))
         is_counted = episodes.weights is not None and not self._spells.is_survey
         counts = episodes.weights if episodes.weights is not None and is_counted else np.ones(len(shares))

@@ -52,9 +52,15 @@ def first_stop(sheet: Sheet, condition: EndingCondition, option: Expression) -> 
         blank |= sheet.is_missing(term, times)
     if sheet.episodes.entries is not None:
         exists &= np.array(stages)[:, None] + sheet.history >= sheet.episodes.entries
-    holds = sheet.evaluate(option, times, exists & ~blank, f"`{condition.kind}`") != 0
-    numbers = np.array(stages, int)[:, None]
-    return Stop(*(np.where(mask, numbers, NEVER).min(axis=0, initial=NEVER) for mask in (holds, exists & blank)))
+    holds = sheet.holds(option, times, exists & ~blank, f"`{condition.kind}`")
+    return Stop(_first(holds, stages), _first(exists & blank, stages))
+
+
+def _first(mask: Array, stages: range) -> Array:
+    first = np.full(mask.shape[1], NEVER)
+    if len(episodes := np.flatnonzero(mask.any(axis=0))):
+        first[episodes] = stages.start + mask[:, episodes].argmax(axis=0)
+    return first
 
 
 def earliest(stops: Sequence[Stop]) -> Stop:

@@ -45,7 +45,7 @@ class Ending:
         return [Ending(self.kind, part) for part in self.parts] or [self]
 
 
-def added(endings: Iterable[Ending], new: Ending) -> tuple[Ending, ...]:
+def with_ending(endings: Iterable[Ending], new: Ending) -> tuple[Ending, ...]:
     """There is at most one ending of each kind with a condition, and one `at end`."""
     kept = []
     for old in endings:
