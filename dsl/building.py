@@ -124,6 +124,12 @@ class Model:
         )
         return result
 
+    def compare_states(self, *states: State | Members) -> results.discovery.StateComparison:
+        """A state that is given by its members is named after its place: `S1`, `S2`."""
+        named = [s if isinstance(s, State) else State(f"S{n}", terms_of(s)) for n, s in enumerate(states, 1)]
+        result: results.discovery.StateComparison = self.perform(discovery.CompareStates, states=tuple(named))
+        return result
+
     def group(self, name: str, *members: Quantity | str) -> Self:
         """A text with `*` or `?` is a pattern."""
         listed = (Category(m) if isinstance(m, str) and set(m) & set("*?") else term_of(m) for m in members)

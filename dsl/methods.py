@@ -75,6 +75,8 @@ def _converted(value: object, hint: Any) -> Any:
     allowed = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     if value is None or isinstance(value, Statement | StateUse | Effect):
         return value
+    if hint == tuple[StateUse, ...] and isinstance(value, tuple):
+        return tuple(_converted(each, StateUse) for each in value)
     if FindThreats in allowed:
         return statement_of(FindThreats, {"state": value})
     if Under in allowed:

@@ -80,6 +80,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     simulation.Compare: "compare {policies}",
     simulation.Save: "save {path}",
     simulation.Place: "place {vertex} at {position}",
+    discovery.CompareStates: "compare states {states}",
     discovery.Group: "group {name} = {members}",
     discovery.Discovered: "discovered [{edges}]",
     testing.StateTest: "test {state}",

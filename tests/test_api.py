@@ -89,7 +89,7 @@ def test_every_query_has_a_method_with_the_type_of_its_result():
         assert issubclass(get_args(method.__orig_class__)[0], returned)
     queries = {page.statement for page in pages() if page.statement and is_query(page.statement)}
     others = {kind.__name__ for kind in queries - {method.kind for method in methods}}
-    assert others == {"Discover", "Load", "Sweep", "Help", "ShowLatex"}
+    assert others == {"CompareStates", "Discover", "Load", "Sweep", "Help", "ShowLatex"}
     assert "over_time" in signature(Model().estimate).parameters
 
 

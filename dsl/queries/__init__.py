@@ -1,3 +1,17 @@
 """Statements that return a result. Importing a module here registers its handlers with `execute`."""
 
-from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401
+from . import (  # noqa: F401
+    checks,
+    comparing,
+    discovery,
+    exchange,
+    formulas,
+    graphs,
+    help,
+    learning,
+    logs,
+    search,
+    simulation,
+    sweeps,
+    testing,
+)

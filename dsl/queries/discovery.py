@@ -1,5 +1,6 @@
 """`discover` and `discovered`. The first imports NumPy when first run."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from math import exp
@@ -8,10 +9,12 @@ from typing import TYPE_CHECKING
 from ...engine.errors import Error
 from ...engine.logs.episodes import Logs
 from ...engine.model.builder import GraphBuilder, check_use
+from ...engine.model.expressions import terms_in
 from ...engine.model.groups import abridged
 from ...engine.model.model import Discovery, Edge, Model
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
+from ...engine.walks.graph import reachable
 from ..declarations import edges_of
 from ..results import Result
 from ..results import discovery as results
@@ -48,6 +51,7 @@ def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Disco
         memory_ends=not graph.lasting,
         lasting={effect.plain(): cause.plain() for effect, cause in graph.lasting.items()},
         suspects=tuple(term.plain() for term in graph.suspects),
+        relevant=_relevant(Template(model)),
         before=tuple(term.name for term in (*blocks.baseline, *blocks.early)),
         after=tuple(term.name for term in (*blocks.late, *blocks.final)),
         episodes=len(found.sample.lengths),
@@ -93,6 +97,15 @@ def with_provenance(result: Result, workspace: Workspace) -> Result:
     if not found.memory_ends:
         notes.append("its memory did not end, so every state forgets something, and this answer is approximate")
     return replace(result, notes=(*result.notes, *notes))
+
+
+def _relevant(template: Template) -> tuple[str, ...]:
+    model, parents = template.model, defaultdict(list)
+    for edge in (edge for edge in model.edges if edge.pairings and edge.arrow == "->"):
+        parents[edge.target.name].append(edge.source.name)
+    rewarded = [term.name for term in terms_in(model.reward)] if model.reward else template.names
+    found = set(reachable([*template.action_names, *rewarded], parents.__getitem__))
+    return tuple(name for name in template.names if name in found)
 
 
 def _untested(model: Model, links: list["Link"]) -> Iterator["Link"]:

@@ -33,7 +33,7 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     policies = [named_policy(workspace, name) for name in names]
     asked = statement.options
     write = writer(statement, asked.path, workspace)
-    study = _study(asked, workspace)
+    study = study_for(asked, workspace)
     with explaining_refusals(statement, estimand := _estimand(statement, study, tuple(policies), workspace)):
         report = estimate(estimand, asked.over_time)
     return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
@@ -47,7 +47,9 @@ def _estimate_effect(statement: syntax.EstimateEffect, workspace: Workspace) -> 
     effect, asked = statement.effect, statement.options
     write = writer(statement, asked.path, workspace)
     try:
-        report = estimate_effect(_study(asked, workspace), effect.outcomes, effect.treated, effect.given, asked.limit)
+        report = estimate_effect(
+            study_for(asked, workspace), effect.outcomes, effect.treated, effect.given, asked.limit
+        )
     except UnidentifiedEffect as error:
         error.help = f"`identify {effect}` shows why, if what the logs have no column for is declared `latent`"
         raise
@@ -63,7 +65,7 @@ def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results
     policy, baseline = (named_policy(workspace, name) for name in (statement.policy, statement.baseline))
     asked = statement.options
     write = sensitivity_writer(statement, asked.path, workspace)
-    study = _study(asked, workspace)
+    study = study_for(asked, workspace)
     with explaining_refusals(statement, estimand := _estimand(statement, study, (policy, baseline), workspace)):
         report = sensitivity(estimand, asked.over_time, by_strength=asked.path is not None)
     return write(sensitivity_result(statement, report, assumptions(study.template)))
@@ -71,16 +73,18 @@ def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results
 
 @execute.register
 def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
+    from ...engine.discovery.policies import learn_after_discovery
     from ...engine.planning.learning import PolicyClass, learn
     from .findings import learned_result
     from .refusals import explaining_refusals
 
     asked = statement.options
-    study = _study(asked, workspace)
+    study = study_for(asked, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
     with explaining_refusals(statement, estimand := _estimand(statement, study, None, workspace)):
-        found = learn(estimand, statement.name.name, discount, PolicyClass(reads, asked.depth))
+        learner = learn_after_discovery if study.declared.model.discovery else learn
+        found = learner(estimand, statement.name.name, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
     if _is_risk(study):
         found.notes.append("`learn` maximises the reward, which here is a risk; to lower it, put a minus before it")
@@ -127,7 +131,7 @@ def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.
     )
 
 
-def _study(asked: syntax.Options, workspace: Workspace) -> "Study":
+def study_for(asked: syntax.Options, workspace: Workspace) -> "Study":
     from ...engine.estimation.study import Study
 
     declared = workspace.declared

@@ -13,7 +13,7 @@ from ...engine.model.terms import quoted
 from ..files import Files
 from ..results import sweeps as results
 from ..source import Span
-from ..syntax import Statement, learning, simulation, testing
+from ..syntax import Statement, discovery, learning, simulation, testing
 from ..syntax import sweeps as syntax
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
@@ -23,6 +23,8 @@ _READING_LOGS: Final = (
     learning.EstimateEffect,
     learning.Sensitivity,
     learning.Learn,
+    discovery.CompareStates,
+    discovery.Discover,
     testing.StateTest,
     testing.GraphTest,
 )

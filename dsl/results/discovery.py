@@ -1,6 +1,7 @@
-"""`discover`."""
+"""`discover` and `compare states`."""
 
 from .base import Record, Result
+from .learning import Figure
 
 
 class EdgeEvidence(Record):
@@ -27,7 +28,29 @@ class Discovery(Result):
     """For each variable whose memory does not end, an old step that shows it."""
     suspects: tuple[str, ...]
     """What may be a cause of the action and of an outcome, on evidence too faint for an edge."""
+    relevant: tuple[str, ...]
+    """The action, what the reward reads, and the variables that lead to those."""
     before: tuple[str, ...]
     after: tuple[str, ...]
     """The variables that were taken to precede the decision, and to follow it."""
     episodes: int
+
+
+class StateWorth(Figure):
+    """The held-out value of the best policy that reads a state."""
+
+    state: str
+    members: tuple[str, ...]
+    difference: Figure | None
+    """From the first state's, on the same episodes."""
+    shortfall: Figure | None
+    """How far it lies below the best state's. None for that one."""
+
+
+class StateComparison(Result):
+    rows: tuple[StateWorth, ...]
+    enough: str | None
+    """The first state that is not shown to fall short of the best. None if no value could be estimated."""
+    horizon: int
+    episodes: float | None
+    """Those that were held out."""

@@ -1,4 +1,4 @@
-"""`group`, `discover` and `discovered`."""
+"""`group`, `discover`, `discovered` and `compare states`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from ...engine.errors import Error
 from ...engine.model.expressions import Category
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
-from .declarations import Edges, edges, whole_variables
+from .declarations import Edges, StateUse, edges, whole_variables
 from .terms import Terms, unquoted
 from .testing import largest_lag
 
@@ -111,3 +111,28 @@ def discovered_edges(chain: Edges) -> Discovered:
 @rule
 def discovered(suspects: Terms | None, endless: Token | None) -> Discovered:
     return Discovered(here(), None, suspects or (), bool(endless))
+
+
+@dataclass(frozen=True, slots=True)
+class CompareStates(Statement):
+    """compare states S, W
+
+    Shows what forgetting costs. For each state it learns the best policy that reads it, and values them all on the
+    same held-out episodes, with the difference from the first. The states need not be valid.
+
+    Example:
+        L[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.5); Y[t] ~ normal(A[t] == L[t-1], 1)
+        reward Y[t]; horizon 4
+        simulate 1000 episodes seed 1
+        compare states S[t] = <L[t]>, W[t] = <L[t-1..t]>
+    """
+
+    states: tuple[StateUse, ...]
+
+
+@rule
+def compare_states(*states: StateUse) -> CompareStates:
+    names = [state.name.name for state in states]
+    for state in (state for place, state in enumerate(states) if state.name.name in names[:place]):
+        raise Error("this state is listed twice", state.name.place, "give each state a name of its own")
+    return CompareStates(here(), states)

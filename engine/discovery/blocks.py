@@ -132,3 +132,10 @@ def within_a_step(template: Template) -> tuple[dict[str, list[str]], dict[str, l
             children[source.name].append(target.name)
             parents[target.name].append(source.name)
     return children, parents
+
+
+def sides(template: Template) -> tuple[Terms, Terms]:
+    """The variables that the edges put before the decision, and after it."""
+    late = set(reachable(template.action_names, within_a_step(template)[0].__getitem__))
+    others = [Term(name) for name in template.observed_names if name not in template.action_names]
+    return tuple(term for term in others if term.name not in late), tuple(term for term in others if term.name in late)

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..errors import Error
+from ..estimation.data.cohort import Share
 from ..independence.claims import DEPTH
 from ..independence.sample import Sample, followed
 from ..logs.episodes import Logs
@@ -25,6 +26,9 @@ class Options(NamedTuple):
     after: Sequence[Term] = ()
     depth: int | None = None
     without: Sequence[Edge] = ()
+    share: Share | None = None
+    stretch: int | None = None
+    """With `share`, the part of the logs to read, as in an `Estimand`."""
 
 
 class Discovered(NamedTuple):
@@ -47,14 +51,17 @@ def discover(model: Model, logs: Logs, endings: tuple[Ending, ...], options: Opt
     horizon = None if model.stationary and not blocks.final else model.horizon
     followup = followed(Template(replace(model, edges=(*model.edges, *ordering), horizon=horizon)), logs, endings)
     names = [term.name for term in chain(*blocks)]
-    sample = Sample(followup, names, pools=model.stationary, may_be_blank=names)
-    _require_units(sample, model)
+    sample = Sample(
+        followup, names, pools=model.stationary, may_be_blank=names, share=options.share, stretch=options.stretch
+    )
+    if not options.share:
+        _require_units(sample, model)
 
     oldest = sample.longest - 1 if blocks.recurring else 0
     depth = min(oldest, DEPTH if options.depth is None else options.depth)
     graph = learn_graph(LoggedTest(sample, blocks, template.is_running), blocks, known, depth, oldest, progress)
     learned = (link.edge._replace(is_learned=True) for link in graph.links if link.basis != "declared")
-    discovery = Discovery(graph.suspects, memory_ends=not graph.lasting)
+    discovery = Discovery(graph.suspects, not graph.lasting, depth, tuple(options.without))
     return Discovered(replace(model, edges=(*model.edges, *learned), discovery=discovery), graph, blocks, sample, depth)
 
 

@@ -19,7 +19,7 @@ _MOST: Final = 20
 
 
 def suspects(blocks: Blocks, found: Mapping[Term, Parents], outcomes: Collection[str]) -> Terms:
-    """The latest steps that hint at the action and at an outcome: the product of their two p is small."""
+    """What is new at a decision, and hints at the action and at an outcome: the product of its two p is small."""
     rewarded = [term for term in chain(blocks.early, blocks.late, blocks.final) if term.name in outcomes]
     causes = {cause for action in blocks.actions for cause in found[action].evidence}
     scores: dict[Term, float] = {}
@@ -27,6 +27,6 @@ def suspects(blocks: Blocks, found: Mapping[Term, Parents], outcomes: Collection
         for term, log_p in found[action].faint.items():
             # What is early on a row is an outcome of the decision on the row before.
             seen = (found[each].faint.get(term.shifted(-(each in blocks.early)), 0) for each in rewarded)
-            if lag(term) <= 1 and term not in causes and (score := log_p + min(seen, default=0)) < _LEVEL:
+            if not lag(term) and term not in causes and (score := log_p + min(seen, default=0)) < _LEVEL:
                 scores[term] = min(score, scores.get(term, 0))
     return tuple(sorted(scores, key=scores.__getitem__)[:_MOST])

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array, spread
 from ..errors import Error
+from ..estimation.data.cohort import Share
 from ..logs.episodes import Logs
 from ..logs.followup import Followed, Followup, logged_decisions
 from ..logs.sheet import blank_error
@@ -34,10 +35,10 @@ def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Fol
 
 
 class Sample:
-    """Past `most_rows`, episodes are drawn at random. A cell is blank where its episode was no longer followed.
+    """From large logs, episodes are drawn at random. A cell is blank where its episode was no longer followed.
 
     Any other blank is an error, unless its variable is among those that `may_be_blank`. If `pools`, rows of different
-    steps are compared.
+    steps are compared. Only the `share` is read, which is one of episodes or else of runs of `stretch` steps.
     """
 
     def __init__(
@@ -46,7 +47,8 @@ class Sample:
         names: Collection[str],
         pools: bool,
         may_be_blank: Collection[str] = (),
-        most_rows: int = MAX_ROWS,
+        share: Share | None = None,
+        stretch: int | None = None,
     ) -> None:
         logs, template = followup.logs, followup.template
         self.horizon = followup.horizon
@@ -55,17 +57,17 @@ class Sample:
         """Under sampling weights, episodes are kept in proportion to them. That gives a plain sample."""
         if self.heaviest:
             episodes, rows = logs.episodes, rows * logs.episodes / episodes
-        most_rows = min(most_rows, _MAX_CELLS // max(len(names), 1))
+        most_rows = min(MAX_ROWS, _MAX_CELLS // max(len(names), 1))
         self.longest = min(logs.steps, self.horizon + 1, int(most_rows // min(max(episodes, 1), _FEWEST_DRAWN)))
-        share = min(1, most_rows / min(rows, episodes * self.longest))
-        self.is_part = share < 1 or self.longest < min(logs.steps, self.horizon + 1)
-        self.is_counted = self.stops_early = False
+        chance = min(1, most_rows / min(rows, episodes * self.longest))
+        self.is_part = chance < 1 or self.longest < min(logs.steps, self.horizon + 1)
+        self.is_counted, self.stops_early = logs.has_counts, False
         self.is_clustered = logs.is_clustered
         self.with_blanks: set[str] = set()
         """The variables that are blank on some row where they were due."""
-        self._may_be_blank = may_be_blank
+        self._may_be_blank, self._share, self._stretch = may_be_blank, share, stretch
         self._unindexed = {name for name in names if not template.is_indexed(template.numbers[name])}
-        columns, self.lengths, clusters = self._read(followup, names, share)
+        columns, self.lengths, clusters = self._read(followup, names, chance)
         self.owners, self.steps = spread(self.lengths)
         self.steps += 1
         self.variables = {
@@ -124,14 +126,17 @@ class Sample:
         return np.where((steps >= 1) & (steps <= self.lengths[self.owners]), rows + steps - self.steps, -1)
 
     def _read(
-        self, followup: Followup, names: Collection[str], share: float
+        self, followup: Followup, names: Collection[str], chance: float
     ) -> tuple[dict[str, Array], Array, Array | None]:
         """The cells of each variable, and the length and cluster of each episode."""
         after = {name: self._decisions_before(followup, name) for name in names}
         random = np.random.default_rng(0)
         parts, lengths, clusters = defaultdict(list), [], []
+        first = 0
         for block in followup.blocks(names):
-            chosen = np.repeat(np.arange(len(block.seen)), self._copies(block, share, random))
+            weights, is_withheld = self._shared(block, first)
+            first += len(weights)
+            chosen = np.repeat(np.arange(len(weights)), self._copies(weights, chance, random))
             lengths.append(np.minimum(block.episodes.lengths[chosen], self.longest))
             if block.episodes.clusters is not None:
                 clusters.append(block.episodes.clusters[chosen])
@@ -139,21 +144,29 @@ class Sample:
             last_shown, is_cut_short = _last_stages(followup, block)
             for name in names:
                 cells = self._cells(block, name, after[name], chosen, last_shown(name), is_cut_short)
+                if is_withheld is not None and name not in self._unindexed:
+                    cells[is_withheld[: len(cells), chosen]] = np.nan
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
                 parts[name].append(cells[0] if name in self._unindexed else cells.T[rows_of])
         columns = {name: np.concatenate(parts.pop(name)) for name in names}
         return columns, np.concatenate(lengths), np.concatenate(clusters) if clusters else None
 
-    def _copies(self, block: Followed, share: float, random: np.random.Generator) -> Array:
-        weights = block.episodes.weights
-        if weights is None:
-            return random.binomial(1, share, len(block.seen))
+    def _shared(self, block: Followed, first: int) -> tuple[Array, Array | None]:
+        """The weight of each episode in the share. Also, by step and episode, the rows that lie outside it."""
+        weights = np.ones(len(block.seen)) if block.episodes.weights is None else block.episodes.weights
+        if not self._share:
+            return weights, None
+        if not self._stretch:
+            return self._share.weights(first, weights, 1)[0], None
+        stretches = np.arange(self.longest) // self._stretch + 1
+        return weights, self._share.weights(first, weights, stretches[-1] + 1)[stretches] == 0
+
+    def _copies(self, weights: Array, chance: float, random: np.random.Generator) -> Array:
         if self.heaviest:
-            return np.asarray(random.binomial(1, share * (weights / self.heaviest)))
+            return np.asarray(random.binomial(1, chance * (weights / self.heaviest)))
         if weights.max() > 2**53:
             raise Error("these weights are too large to be counts", help="load them with `sampling COLUMN`")
-        self.is_counted = True
-        return random.binomial(weights.astype(np.int64), share)
+        return random.binomial(weights.astype(np.int64), chance)
 
     def _decisions_before(self, followup: Followup, name: str) -> Array:
         """For each step, how many decisions come before the variable is known. Infinite where it does not exist."""

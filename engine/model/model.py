@@ -59,6 +59,9 @@ class Discovery:
     suspects: tuple[Term, ...] = ()
     """What may be a cause of the action and of an outcome, on evidence too faint for an edge."""
     memory_ends: bool = True
+    depth: int | None = field(default=None, compare=False)
+    without: tuple[Edge, ...] = field(default=(), compare=False)
+    """With `depth`, what it takes to search again in the same way. `save` keeps neither."""
 
 
 @dataclass(frozen=True)

@@ -71,11 +71,11 @@ class LearningResult:
 def learn(estimand: Estimand, name: str, discount: float, rules: PolicyClass) -> LearningResult:
     """Raises `Refused` if the graph does not allow it."""
     study = estimand.study
-    training = replace(estimand, reads=State("S", rules.reads or ()))
+    training = replace(estimand, reads=estimand.reads.holding(rules.reads or ()))
     provenance = split = None
     if study.logs:
         roster = Roster(study.logs, study.template.observed_names)
-        provenance = _provenance(roster, study.template)
+        provenance = provenance_for(roster, study.template)
         if provenance.threshold is not None:
             split = roster.split(provenance)
             training = replace(training, share=replace(split, is_training=True), stretch=provenance.stretch)
@@ -130,7 +130,7 @@ def _notes(plan: Plan, outlook: Outlook, rules: PolicyClass) -> Iterator[str]:
         yield "one rule serves all steps, so the guarantee against `null` is for a future with no end"
 
 
-def _provenance(roster: Roster, template: Template) -> Provenance:
+def provenance_for(roster: Roster, template: Template) -> Provenance:
     """Whole units are held out if there are enough, and otherwise stretches of long, stationary episodes."""
     logs: Logs = roster.logs
     if roster.units >= (FEW_UNITS if roster.is_clustered else thresholds.FEWEST_TO_HOLD_OUT):

@@ -87,7 +87,9 @@ def _with_given_state(estimand: Estimand, search: StateSearch, state: State) -> 
     if isinstance(found := search.given(state), Adjustment):
         if found.state == state:
             return _design(estimand, requirements, found, "the state was given, and the graph allows it")
-        return _design(estimand, requirements, found, "the state was enlarged, to show what `null` would do", True)
+        is_learned = requirements.template.model.discovery
+        aim = "hold the causes of the action and of the outcome" if is_learned else "show what `null` would do"
+        return _design(estimand, requirements, found, f"the state was enlarged, to {aim}", True)
 
     partial = (policy for policy in requirements.partial_policies if policy.rules and not policy.natural_terms)
     lost = (

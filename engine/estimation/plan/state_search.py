@@ -58,9 +58,9 @@ class StateSearch:
         return Refusal(self.requirements, self.required, *next(misses, (None, None)))
 
     def given(self, state: State) -> Adjustment | Refusal:
-        """The state itself or, if it only fails to show what `null` would do, a larger one."""
+        """The state itself; or a larger one, if the graph was learned or it only fails to show what `null` would do."""
         if isinstance(found := self.requirements.adjustment(state), Adjustment):
-            return found
+            return self._with_all_causes(found) if self.requirements.template.model.discovery else found
         is_too_small = isinstance(found, Uncovered) or self._serves_but_for_null(state, found)
         required = state.joined(self.required) if is_too_small else replace(self.required, name=state.name)
         other = StateSearch(self.requirements, required).first("sharp")
@@ -68,6 +68,10 @@ class StateSearch:
             return other
         better = other.state if isinstance(other, Adjustment) else None
         return Refusal(self.requirements, self.required, state, found, was_given=True, better=better)
+
+    def _with_all_causes(self, found: Adjustment) -> Adjustment:
+        larger = StateSearch(self.requirements, found.state).first("sufficient")
+        return larger if isinstance(larger, Adjustment) and {*larger.state.terms} != {*found.state.terms} else found
 
     def _serves_but_for_null(self, state: State, flaw: Flaw) -> bool:
         if not (isinstance(flaw, Informative) and self.requirements.needs_null):
@@ -88,6 +92,11 @@ class StateSearch:
     def _candidates(self, goal: Goal) -> Iterator[State]:
         """A way of finding states that does not apply to this graph, or passes its limits, gives none."""
         selection, template = self.requirements.selection, self._template
+        if template.model.discovery:
+            yield from self._frontier(shows_null=True)
+            with suppress(Error):
+                required = self._with_suspects.holding(causes_of_actions(template))
+                yield from any_state(Slots(template), Wish("sufficient", required=required)).states
         # With no hidden cause the parents are enough, and finding them needs no search.
         is_plain = not template.latents and not any(edge.arrow == "<->" for edge in template.model.edges)
         if is_plain and goal == "sufficient":
@@ -125,9 +134,16 @@ class StateSearch:
         read = {term.name for term in (*self.required.terms, *terms_in(template.model.reward or Number(0)))}
         return template.hiding(self.requirements.hidden - read)
 
+    @cached_property
+    def _with_suspects(self) -> State:
+        found, logged = self._template.model.discovery, self._template.observed_names
+        return self.required.holding(term for term in found.suspects if term.name in logged) if found else self.required
+
     def _frontier(self, shows_null: bool) -> Iterator[State]:
+        """A learned graph may lack edges. With the causes of the action too, that costs a product of faint effects."""
+        shows_null |= self._template.model.discovery is not None
         with suppress(Error):
-            frontier = Frontier(Problem(self._template, self.required), self.requirements, shows_null)
+            frontier = Frontier(Problem(self._template, self._with_suspects), self.requirements, shows_null)
             for state in frontier.states():
                 Problem(self._template, state)
                 yield state
