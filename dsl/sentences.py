@@ -79,6 +79,8 @@ def link(failure: Failure, template: Template) -> str:
     if colliders := failure.path.colliders():
         collider = colliders[0]
         held = spoken(collider) if collider in failure.given else f"an effect of {spoken(collider)}"
+        if collider.name not in template.numbers:
+            held = f"not having ended by step {collider.step}" if collider.step else "not having ended"
         others = f" and on {len(colliders) - 1} more" if colliders[1:] else ""
         return f"{first} and {last} become linked by conditioning on {held}, where two causes meet,{others}".rstrip(",")
     if "<->" in arrows:

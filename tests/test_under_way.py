@@ -30,6 +30,11 @@ def test_survivors_remember_their_treatment_through_a_frailty():
     assert found.impossible and found.history_works and found.measure == (("U",),)
 
 
+def test_survival_can_link_two_variables():
+    [result] = statewise.run("A[t] -> X[t], Y[t]; U -> Y[t]; latent U; reward Y[t]; terminal X[t] > Y[t]; check S = <>")
+    assert "X[1] -> terminal[1] <- Y[1]" in " ".join(result.witness) and "not having ended" in result.reason
+
+
 def test_a_state_holds_what_decides_survival():
     model = "W[t-1] -> W[t] -> A[t], D[t]; A[t] -> D[t], Y[t]; action A; reward Y[t]; terminal D[t] == 1\n"
     check, found, why = statewise.run(f"{model} check S[t] = <>; find state; why W[t]")
