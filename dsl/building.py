@@ -153,6 +153,12 @@ class Model:
     def latent(self, *variables: Quantity | str) -> Self:
         return self._declare(declarations.Latents(PYTHON, terms_of(variables))) if variables else self
 
+    def categorical(self, *variables: Quantity | str) -> Self:
+        return self._declare(learning.DeclareScale(PYTHON, "categorical", terms_of(variables)))
+
+    def numeric(self, *variables: Quantity | str) -> Self:
+        return self._declare(learning.DeclareScale(PYTHON, "numeric", terms_of(variables)))
+
     def state(self, name: str, members: Members, step: Quantity | int = t) -> Self:
         return self._declare(_definition(term_of(name).name, step_of(step), terms_of(members)))
 

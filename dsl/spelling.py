@@ -38,6 +38,9 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
     for keyword, names in (("action", model.actions), ("latent", model.latents)):
         if names:
             yield f"{keyword} {', '.join(quoted(term.name) for term in names)}"
+    for scale in dict.fromkeys(model.scales.values()):
+        if own := [name for name in model.on_scale(scale) if any(term.name == name for term in mentioned)]:
+            yield f"{scale} {', '.join(map(quoted, own))}"
     if model.reward:
         yield f"reward {expression_text(model.reward)}"
     if model.discount != 1:

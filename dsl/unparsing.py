@@ -91,6 +91,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     learning.Learn: "learn {name}",
     learning.Sensitivity: "sensitivity {policy}",
     learning.Allow: "allow {condition}",
+    learning.DeclareScale: "{scale} {names}",
     learning.LearnedFrom: "learned {policy} from {fingerprint}",
     learning.ShowPolicy: "show policy {policy}",
 }

@@ -207,6 +207,7 @@ def _row(
         curve=tuple(_points(curve)) if options.over_time else None,
         estimators={estimator: _figure(estimate) for estimator, estimate in evaluation.estimators.items()},
         unsupported=headline.unsupported,
+        left=evaluation.left,
         cells=tuple(results.Cell(**violation._asdict()) for violation in violations[: options.limit]),
         more=len(violations) > options.limit,
         episodes=_count(episodes),
@@ -228,6 +229,7 @@ def _contrast(row: results.Row, own: Evaluation, other: Evaluation, options: syn
         curve=tuple(_points(curve)) if options.over_time else None,
         estimators=dict(_differences(own, other)),
         unsupported=difference.unsupported,
+        left=max((each.left for each in (own, other) if each.left is not None), default=None),
         influence=None if own.bounds else _influence(difference),
     )
 

@@ -1,4 +1,4 @@
-"""`estimate`, `sensitivity`, `learn`, `allow` and `show policy`. They import NumPy when first run."""
+"""`estimate`, `sensitivity`, `learn` and the statements about them. They import NumPy when first run."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -106,6 +106,14 @@ def _allow(statement: syntax.Allow, workspace: Workspace) -> None:
 
 
 @execute.register
+def _declare_scale(statement: syntax.DeclareScale, workspace: Workspace) -> None:
+    if unknown := [term for term in statement.names if term.name not in workspace.variables]:
+        raise unknown_variable(unknown[0], workspace.variables)
+    scales = {term.name: statement.scale for term in statement.names}
+    workspace.declare(scales=workspace.declared.model.scales | scales)
+
+
+@execute.register
 def _show_policy(statement: syntax.ShowPolicy, workspace: Workspace) -> results.PolicyListing:
     rules = named_policy(workspace, statement.policy).rules
     # Joint actions that are listed for the same states share a table.
@@ -153,7 +161,9 @@ def _estimand(
     asked, template = statement.options, study.template
     state = workspace.state(statement.state) if statement.state else None
     propensity = asked.propensity and _checked_propensity(asked.propensity, template)
-    options = EstimateOptions(state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding)
+    options = EstimateOptions(
+        state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding, asked.within_support
+    )
     for_each = [template.at_this_step(_logged_variable(term, template)) for term in asked.for_each]
     return among(Estimand(study, options, policies), asked.where, for_each)
 

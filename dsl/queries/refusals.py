@@ -25,7 +25,8 @@ def explaining_refusals(statement: Statement, estimand: Estimand) -> Iterator[No
     except Refused as refused:
         refusal = refused.refusal
         error = _explained(refusal)
-        if not (refusal.requirements.for_bounds or refusal.better or isinstance(refusal.flaw, Informative)):
+        may_bound = not (refusal.requirements.for_bounds or refusal.requirements.within_support)
+        if may_bound and not (refusal.better or isinstance(refusal.flaw, Informative)):
             error.help = f"{error.help}. {_bounds_instead(refusal, statement, estimand)}"
         raise error from None
 
@@ -47,7 +48,7 @@ def _explained(refusal: Refusal) -> Error:
     if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
         return _habit_unknown(template, flaw)
     if isinstance(flaw, Uncovered):
-        return _left_alone(template, flaw)
+        return _left_alone(template, flaw, refusal.requirements.within_support)
     absent = [name for name in sorted(refusal.requirements.hidden) if template.numbers[name] not in template.latents]
     lacking = f"; the logs have no column for {', '.join(map(quoted, absent))}" if absent else ""
     if refusal.requirements.for_bounds and not refusal.was_given:
@@ -99,13 +100,19 @@ def _habit_unknown(template: Template, flaw: Uncovered) -> Error:
     )
 
 
-def _left_alone(template: Template, flaw: Uncovered) -> Error:
+def _left_alone(template: Template, flaw: Uncovered, within_support: bool) -> Error:
     name = quoted(flaw.policy.name)
     if flaw.chained:
         first, later = map(quoted, flaw.chained)
         return Error(
             f"the policy `{name}` needs the natural value of {later}, which follows the {first} that it sets",
             help=f"write the two as one action at two steps; `identify {name}` says more",
+        )
+    if flaw.finding and within_support and not flaw.policy.natural_terms:
+        return Error(
+            "`within support` leaves decisions to `null`, and no state was found that shows what `null` does: "
+            f"{_reason(flaw.finding, template)}",
+            help="log what the actions depend on, or leave out `within support`",
         )
     if flaw.finding:
         return Error(

@@ -48,6 +48,8 @@ class Finding(Compared):
     estimators: dict[str, Figure] = field(default_factory=dict)
     unsupported: float | None = None
     """The chance that the policy reaches a state and action which the logs never show."""
+    left: float | None = None
+    """With `within support`, the chance that it leaves some decision to `null`."""
     cells: tuple[Cell, ...] = ()
     more: bool = False
     episodes: int | float | None = None

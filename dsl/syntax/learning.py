@@ -1,4 +1,4 @@
-"""`estimate`, `sensitivity`, `learn`, `allow` and `show policy`."""
+"""`estimate`, `sensitivity`, `learn`, `allow`, `categorical`, `numeric` and `show policy`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
 from ..source import Span
 from .base import Statement, here, rule, span_of
-from .declarations import StateUse
+from .declarations import StateUse, whole_variables
 from .formulas import Effect
 from .mechanisms import bare, policy_name
 from .terms import Signed, Terms, limit, single, unquoted
@@ -29,6 +29,7 @@ class Options:
     propensity: Expression | None = None
     limit: int = 20
     over_time: bool = False
+    within_support: bool = False
     where: Expression | None = None
     for_each: Terms = ()
     path: str | None = None
@@ -39,7 +40,7 @@ class Options:
     """Infinite for `any`."""
 
 
-_ONLY_FOR_ESTIMATES: Final = ("over_time", "for_each", "path")
+_ONLY_FOR_ESTIMATES: Final = ("over_time", "within_support", "for_each", "path")
 _ONLY_FOR_LEARNING: Final = ("discount", "reading", "depth")
 
 
@@ -138,6 +139,8 @@ def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str)
         if "confounding" in chosen and name == "propensity":
             message = "logged propensities leave no hidden cause of the action for `confounding` to allow for"
             raise Error(message, place, "leave one of them out")
+        if "confounding" in chosen and name == "within_support":
+            raise Error("bounds already allow for the actions that the logs lack", place, "leave one of them out")
     return chosen.pop("state", None), Options(**chosen)
 
 
@@ -147,6 +150,7 @@ class Estimate(Statement):
 
     Gives each policy's value from the logs alone, with a 95% interval, and names the cells that the logs lack. With
     `vs` it gives paired differences and ratios. `to` writes a figure, or a table as CSV or LaTeX.
+    `within support` leaves a decision to `null` where the logs lack the policy's action.
     `propensity P[t]` is the logged chance of the action that was taken, and `by tables` or `by regression` sets the
     method. `exactly` uses the endless logs that the mechanisms would give. A state that fails `check sharp` is
     refused, unless `anyway` asks to see its bias. `limit 20` is how many cells to name. Where no state serves, as
@@ -240,7 +244,7 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
     state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
     for name, _, place in options:
-        if name in ("confounding", "propensity"):
+        if name in ("confounding", "propensity", "within_support"):
             raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
     return Sensitivity(here(), policy, baseline, state, chosen)
 
@@ -294,6 +298,28 @@ def allow(condition: Expression | Token) -> Allow:
         return Allow(here(), None)
     refuse_draws(condition, "`allow`")
     return Allow(here(), condition)
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareScale(Statement):
+    """categorical shop, item; numeric dose
+
+    Says that a variable's numbers are only names, so that estimates never read between them; or that they are a
+    quantity, so that they may. For other variables the logs decide.
+
+    Example:
+        shop, age -> item -> Y
+        categorical shop, item
+        numeric age
+    """
+
+    scale: Literal["categorical", "numeric"]
+    names: Terms
+
+
+@rule
+def declare_scale(word: Token, names: Terms) -> DeclareScale:
+    return DeclareScale(here(), "categorical" if word.type == "CATEGORICAL" else "numeric", whole_variables(names))
 
 
 @dataclass(frozen=True, slots=True)

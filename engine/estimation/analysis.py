@@ -92,7 +92,7 @@ def _by_formula(estimand: Estimand, refusal: Refusal, over_time: bool) -> Estima
 
     flaw, options = refusal.flaw, estimand.options
     is_ending = isinstance(flaw, Informative) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
-    if options.state or options.confounding or is_ending or not is_identified(estimand):
+    if options.state or options.confounding or options.within_support or is_ending or not is_identified(estimand):
         raise Refused(refusal)
     return by_subgroup(estimand, partial(by_formula, estimand, over_time))
 

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..model.mechanisms import NULL, Policy
 from .backups.courses import sweep_policy
 from .backups.following import following
+from .backups.known_chances import backup_for
 from .data.sample import Sample, TalliedBlock
 from .estimators import Evidence, estimators
 from .estimators.doubly_robust import ESTIMATOR as HEADLINE
@@ -20,9 +21,11 @@ from .inference.weights import WeightSummary
 from .ledger import Ledger
 from .nuisance.models import Models
 from .plan.plan import Plan
+from .remedies import remedies
 from .report import Evaluation, why_no_interval
 from .targets.allowed import require_allowed
 from .targets.products import WeightedByProducts
+from .targets.support import WithinSupport, chance_of_leaving
 from .targets.targets import Targets
 
 
@@ -36,19 +39,26 @@ def evaluate(policy: Policy, models: Models, steps: Sequence[int]) -> Evaluation
     targets = plan.targets[policy.name]
     if plan.adjustment.needs_products:
         targets = WeightedByProducts(targets, models.quick)
-    ledger = sweep_policy(plan, targets, models.of, following, steps, plan.ranges)
+    left = None
+    if plan.requirements.within_support and policy.rules:
+        left = chance_of_leaving(sweep_policy(plan, targets, models.of, following, steps[-1:], plan.ranges).stays)
+        targets = WithinSupport(targets, models.of) if left else targets
+    swept = partial(sweep_policy, plan, targets, models.of, backup_for(policy, models), ranges=plan.ranges)
+    ledger = swept(steps)
     require_allowed(targets, ledger.stays)
     curve = headline(plan, ledger)
+    notes = [] if curve[-1].is_determined else list(remedies(plan, policy, lambda own: headline(plan, swept(own))))
     if not sample:
-        return diagnosed(Evaluation(curve, {"g-formula": curve[-1]}), plan, targets, ledger)
+        return diagnosed(Evaluation(curve, {"g-formula": curve[-1]}, left=left, notes=notes), plan, targets, ledger)
 
     evidence = Evidence(policy, models, sample, ledger, curve)
     found = {estimator.name: estimator.estimate(evidence) for estimator in estimators()}
     if not curve[-1].is_determined:
         # The others know nothing of the cells that the logs lack.
         found = {name: each if each is curve[-1] else None for name, each in found.items()}
-    notes = [*_disagreements(policy, found), *why_no_interval(f"the value of {policy.name}", curve[-1])]
-    return diagnosed(Evaluation(curve, found, notes=notes, estimator_notes=evidence.notes), plan, targets, ledger)
+    notes += [*_disagreements(policy, found), *why_no_interval(f"the value of {policy.name}", curve[-1])]
+    evaluation = Evaluation(curve, found, left=left, notes=notes, estimator_notes=evidence.notes)
+    return diagnosed(evaluation, plan, targets, ledger)
 
 
 def logged_value(models: Models) -> Estimate | None:

@@ -30,6 +30,8 @@ class Evaluation:
     weights: WeightSummary | None = None
     upper: list[Estimate] | None = None
     """Under confounding, the upper bounds. `curve` then holds the lower ones."""
+    left: float | None = None
+    """`within support`, the chance that some decision is left to `null`."""
     notes: list[str] = field(default_factory=list)
     estimator_notes: list[str] = field(default_factory=list)
     """About the estimators other than the headline."""

@@ -47,6 +47,8 @@ class EstimateOptions:
     """How many positivity violations to name."""
     confounding: float | None = None
     """The strength to give bounds for, which may be infinite. None asks for the value itself."""
+    within_support: bool = False
+    """Whether a decision is left to `null` where the logs lack the policy's action."""
 
 
 @dataclass(frozen=True)

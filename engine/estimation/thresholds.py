@@ -74,6 +74,8 @@ MOST_INVERSE_PROPENSITY: Final = 1.25
 """Logged propensities are refused if the mean of 1(A = a) / P, which should be at most 1, is above this."""
 INVERSE_PROPENSITY_ERRORS: Final = 5
 """It must also be above 1 by so many standard errors."""
+MEAN_WEIGHT_ERRORS: Final = 3.5
+"""With logged propensities, actions lack support if the mean weight is below 1 by so many standard errors."""
 LEAST_MEAN_WEIGHT: Final = 0.95
 """Importance sampling gives no value if the whole interval of its mean weight lies below this."""
 

@@ -10,6 +10,8 @@ from .groups import Members
 from .pairing import Pairing, pairing
 from .terms import Step, Term
 
+Scale = Literal["categorical", "numeric"]
+
 
 class Edge(NamedTuple):
     """One written edge, which stands for a copy at each pair of steps in `pairings`."""
@@ -83,6 +85,11 @@ class Model:
     """How variables and params are typeset, in TeX."""
     groups: dict[str, Members] = field(default_factory=dict, hash=False)
     discovery: Discovery | None = None
+    scales: dict[str, Scale] = field(default_factory=dict, hash=False)
+    """Whether a variable's numbers are names or a quantity, where that was declared."""
+
+    def on_scale(self, scale: Scale) -> list[str]:
+        return [name for name, own in self.scales.items() if own == scale]
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ def _support(result: results.Estimate, paint: Paint) -> Iterator[str]:
             yield f"effective sample size {'; '.join(sizes)}"
         else:
             yield f"smallest effective sample size {sizes[weighted.index(thinnest)]}"
+    yield from (f"{_label(arm)}: {_left(arm.left)}" for arm in arms if arm.left)
     shown = []
     for arm in (arm for arm in arms if arm.unsupported):
         if not (result.effect and arm.cells in shown):
@@ -167,7 +168,15 @@ def _positivity(result: results.Finding, paint: Paint) -> Iterator[str]:
         yield f"effective sample size {result.effective_episodes:,.0f}; largest weights {weights}, {where}"
     elif result.effective_episodes == 0:
         yield "effective sample size 0: no episode follows the policy to its end"
+    if result.left is not None:
+        yield _left(result.left)
     yield from _unsupported(result, paint)
+
+
+def _left(chance: float) -> str:
+    if not chance:
+        return "within support: no decision is left to `null`"
+    return f"within support: with chance {chance:.3g} some decision is left to `null`"
 
 
 def _unsupported(result: results.Finding, paint: Paint, is_effect: bool = False) -> Iterator[str]:

@@ -19,7 +19,7 @@ from ..targets.visits import Visit
 def following(visit: Visit, continuation: Continuation) -> "NodeValues":
     """An option without support is given the mean value of those with it. The interval allows for any other."""
     limits = visit.limits(continuation.limits, continuation.later_limits)
-    fit = visit.nuisance.fit(continuation.outcomes(visit.node), visit.supported, limits)
+    fit = visit.fit(continuation.outcomes(visit.node), limits)
     if visit.missing is None:
         return NodeValues(visit, continuation, fit, fit.values, limits[0], limits)
     mass = visit.node.mass

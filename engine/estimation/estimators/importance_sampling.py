@@ -14,6 +14,9 @@ import numpy as np
 
 from ...arrays import Array, ratio
 from ...logs.transitions import Seen
+from ...model.expressions import terms_in
+from ...model.mechanisms import Policy
+from ...policies.rules import only_leaves_to_null
 from ..data.nodes import Node
 from ..data.sample import TalliedBlock
 from ..inference.estimate import Estimate
@@ -21,7 +24,7 @@ from ..inference.weights import WeightSummary
 from ..nuisance.protocol import NO_LIMITS, Nuisance
 from ..plan.weighting import why_weights_mislead
 from ..targets.memory import RememberingNode
-from ..targets.products import inverse_propensities
+from ..targets.products import importance_ratios, inverse_propensities
 from ..targets.visits import Visit
 from ..thresholds import FEWEST_EFFECTIVE, LEAST_MEAN_WEIGHT
 from . import Estimator, Evidence
@@ -91,21 +94,35 @@ def _ratios(visit: Visit, evidence: Evidence) -> Array | None:
     node, target, models = visit.node, visit.target, evidence.models
     if node.role != "decision" or not node.options.actions:
         return _inverse_chances_of_showing(node, visit.nuisance)
-    reads_natural = bool(evidence.policy.natural_terms)
+    reads_natural = _computes_with_natural(evidence.policy)
     if node.tally.rows.propensities is not None and not reads_natural:
         inverse = inverse_propensities(models.plan.nodes, node, target, models.quick)
+        factors = np.zeros(len(node.tally))
+        factors[node.rows] = importance_ratios(node, target, inverse[node.rows])
         acting = models.plan.nodes.untilted(node.number)[0].without_options()
         if node.points is acting.points:  # Otherwise a node of the natural action stands for those who took none.
-            inverse[acting.rows] *= _inverse_chances_of_showing(acting, models.quick(acting))
-        return np.asarray(target.at_rows(node) * inverse[node.rows])
+            factors[acting.rows] *= _inverse_chances_of_showing(acting, models.quick(acting))
+        return np.asarray(factors[node.rows])
     if models.plan.method == "tables":
         return visit.nuisance.fit(np.zeros((len(node.rows), 1)), visit.supported, NO_LIMITS).weights(node.mass)
     if not (reads_natural or target.is_natural.any()):
         return ratio(target.at_rows(node), visit.nuisance.propensities())
     if not target.is_natural.all():
-        return None
+        is_plain = node.shows_all and not reads_natural
+        return importance_ratios(node, target, ratio(1, visit.nuisance.propensities())) if is_plain else None
     staying = replace(node, role="loss")
     return _inverse_chances_of_showing(staying, models.quick(staying))
+
+
+def _computes_with_natural(policy: Policy) -> bool:
+    """Whether it does more with a natural action than leave a whole decision to it."""
+    names = {rule.target.name for rule in policy.rules}
+    own = (({rule.target.name: rule.expression}, terms_in(rule.expression)) for rule in policy.rules)
+    return any(
+        term.is_natural and (len(names) > 1 or not only_leaves_to_null(term, rule))
+        for rule, terms in own
+        for term in terms
+    )
 
 
 def _inverse_chances_of_showing(node: Node, nuisance: Nuisance) -> Array:

@@ -19,7 +19,7 @@ from ..targets.targets import Targets
 from .method import continuous_under_bounds
 from .plan import Design
 from .population import population_for
-from .readers import require_held, require_logged_null, required_state
+from .readers import require_held, require_logged_null, required_state, shows_null
 from .reading import tabulated
 from .reasons import design_reasons, listed
 from .requirements import Adjustment, Requirements, Uncovered
@@ -44,6 +44,9 @@ def design_for(estimand: Estimand) -> Design | Refusal:
     study = estimand.study
     for policy in estimand.policies or ():
         require_logged_null(study, policy)
+    if estimand.options.within_support and not shows_null(study):
+        message = "these logs were simulated under a policy, so they do not show what `null` does"
+        raise Error(message, help="simulate without `under`, or leave out `within support`")
     if estimand.options.confounding and (action := continuous_action(study)):
         raise continuous_under_bounds(action)
     if isinstance(design := _allowed(estimand, _requirements(estimand)), Refusal):
@@ -70,6 +73,7 @@ def _requirements(estimand: Estimand) -> Requirements:
         subgroup=estimand.selecting,
         unlogged_steps=steps_without_propensities(estimand),
         for_bounds=estimand.options.confounding is not None,
+        within_support=estimand.options.within_support,
     )
 
 

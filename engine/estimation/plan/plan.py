@@ -60,6 +60,16 @@ class Design:
     def discount(self) -> float:
         return float(self.template.model.discount)
 
+    @property
+    def categorical(self) -> frozenset[str]:
+        """The variables whose values are names: text, and numbers that were declared so."""
+        return frozenset((*self.vocabulary.categories, *self.template.model.on_scale("categorical")))
+
+    @property
+    def numeric(self) -> frozenset[str]:
+        """Those that were declared to be quantities."""
+        return frozenset(self.template.model.on_scale("numeric")) - self.categorical
+
     def sees_null(self, policy: Policy) -> bool:
         """Whether the state shows what `null` does wherever a table of this policy has no row."""
         if self.is_biased or self.adjustment.needs_products or not policy.has_tables:

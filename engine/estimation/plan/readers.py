@@ -41,6 +41,11 @@ def _readers(estimand: Estimand) -> list[tuple[str, State]]:
     return [*readers, ("the rule", estimand.reads)]
 
 
+def shows_null(study: Study) -> bool:
+    """At every decision."""
+    return not (isinstance(study.logs, SimulatedLogs) and study.logs.schedule.policy.rules)
+
+
 def require_logged_null(study: Study, policy: Policy) -> None:
     """Logs that were simulated under a policy do not show what `null` does at the decisions that it set."""
     logs, template = study.logs, study.template

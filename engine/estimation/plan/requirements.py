@@ -86,6 +86,8 @@ class Requirements:
     """Whether a table that lacks a row must be followed into what `null` does."""
     for_bounds: bool = False
     """Whether a decision may be confounded with what comes next."""
+    within_support: bool = False
+    """Whether any decision may be left to `null`, for all that the graph knows."""
 
     @property
     def horizon(self) -> int:
@@ -109,8 +111,8 @@ class Requirements:
 
     @cached_property
     def natural_policies(self) -> list[Policy]:
-        """Those that read natural values."""
-        return [policy for policy in self.policies or () if policy.natural_terms]
+        """Those that read natural values, or may fall back on them."""
+        return [each for each in self.policies or () if each.natural_terms or (self.within_support and each.rules)]
 
     @property
     def needs_null(self) -> bool:

@@ -54,3 +54,9 @@ def inverse_propensities(nodes: Nodes, node: Node, target: Target, nuisance: Nui
     is_set = np.bincount(target.point, ~target.is_natural, node.points.size)[node.point] > 0
     inverse[node.rows] = np.where(is_set, 1 / logged[node.rows], 1)
     return inverse
+
+
+def importance_ratios(node: Node, target: Target, inverse: Array) -> Array:
+    """For each row, g(A | S) / P, given 1 / P. The share that is left to `null` is as the logs have it."""
+    set_to, left = (target.only(target.is_natural == kind).at_rows(node) for kind in (False, True))
+    return np.asarray(set_to * inverse + left)

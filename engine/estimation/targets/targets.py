@@ -79,6 +79,9 @@ class Target:
 class Targets:
     """A policy at each decision. `sees_null` says whether the state shows what `null` does where a table has no row."""
 
+    may_leave_any = False
+    """Whether a decision may be left to `null` although its rule does not say so."""
+
     def __init__(
         self, policy: Policy, stages: Stages, nodes: Nodes, vocabulary: Vocabulary, sees_null: bool = True
     ) -> None:
@@ -133,7 +136,7 @@ class Targets:
         nodes = self._nodes_of(self.number_at(k))
         rules = self._rules_at(k, nodes[0]).values()
         is_listed = any(isinstance(rule, Table) for rule in rules)
-        needs_natural = any(map(_needs_natural, rules))
+        needs_natural = any(map(_needs_natural, rules)) or (self.may_leave_any and any(rules))
         remembers = self._memory.is_used(k)
         if needs_natural or remembers or (is_listed and self.sees_null and self.lacks_rows):
             nodes = self.nodes.with_natural_action(nodes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ..data.nodes import Node
-from ..nuisance.protocol import Limits, Nuisance
+from ..nuisance.protocol import Fit, Limits, Nuisance
 from .targets import Target
 
 
@@ -34,6 +34,9 @@ class Visit:
         if self.is_supported.all():
             return None
         return np.bincount(self.target.point, self.target.chance * ~self.is_supported, self.node.points.size)
+
+    def fit(self, outcomes: Array, limits: Limits) -> Fit:
+        return self.nuisance.fit(outcomes, self.supported, limits)
 
     def limits(self, whole: Limits, later: Limits) -> Limits:
         """Those of its values, given those of its whole stage and of the later ones."""
