@@ -5,7 +5,7 @@ one mean c, beside a regression b on the state alone, and their rows are weighte
 
     Q(s, a) = b(s) + c        w ∝ (chance of s under the policy / chance of s in the logs) g(a | s) / P
 
-The mean of g / P is 1 if the logger could have taken each of the policy's actions. They lack support only if it is less.
+The mean of g / P is 1 if the logger could have taken each of the policy's actions. Only less shows a lack of support.
 """
 
 from collections.abc import Callable
