@@ -316,11 +316,12 @@ def test_the_new_words_are_not_reserved():
     ],
 )
 def test_a_duration_is_never_ignored(model, message):
-    load("days,A,Y\n1,1,1\n1.2,1,0\n3,1,0\n", "duration days, every 1", model)
+    load("days,A,Y\n1,1,1\n1.2,1,0\n3,1,0\n", "duration days, every 1", "A -> Y[t]")
     with pytest.raises(statewise.Error, match=message):
         statewise.run(f'{model}; start fresh; load "logs.csv" duration days, every 1; estimate null')
 
 
 def test_all_gives_an_index_to_a_declared_ending():
     found, result = load(DURATIONS, "all, duration time", "terminal Y[t] == 1")
-    assert (found[2], result.added) == ({"A": 1, "Y": [0, 0, 0]}, ("Y", "A"))
+    assert result.added == ("Y", "A")
+    assert found[1] == {"A": 1, "Y": [0, 1]}, "with no edge from the action, Y shows at the start of the next step"

@@ -125,6 +125,26 @@ def test_losses_add_up(edge, endings):
     assert estimate(model, frame) == pytest.approx(RISK, abs=1e-6)
 
 
+def test_edges_may_put_one_loss_before_the_outcome_and_another_after_it():
+    frame = survival(before=0.2, after=0.2, filler=9)
+    is_late = (frame.C == 1) & (frame.Y != 9)
+    frame = frame.assign(C=frame.C.where(~is_late, 0), E=is_late.astype(int))
+    model = SURVIVAL + "C[t] -> Y[t] -> E[t] <- A[t]; censored E[t] == 1\n"
+    assert estimate(model, frame) == pytest.approx(RISK, abs=1e-6)
+
+
+def test_rows_that_just_stop_beside_a_marked_loss_may_depend_on_the_outcome():
+    """Y is sticky, and half of those with Y = 1 leave unmarked."""
+    rows = []
+    for number, (first, second) in enumerate(product((0, 1), repeat=2)):
+        count = 900 if first == second else 100
+        rows += [(number, t, y, 0, count // (1 + first)) for t, y in ((1, first), (2, second))]
+    rows += [(4, 1, 1, 0, 500), (5, 1, None, 1, 300)]
+    frame = pd.DataFrame(rows, columns=["id", "t", "Y", "C", "n"]).assign(A=1)
+    model = "A[t] -> Y[t], C[t]; Y[t-1] -> Y[t]; reward Y[t]; censored C[t] == 1; censored at end\n"
+    assert estimate(model, frame) == pytest.approx(1)
+
+
 def test_each_condition_is_judged_when_it_becomes_known():
     """D precedes the decision on its row, and Y follows it."""
     model = (
