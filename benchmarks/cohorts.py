@@ -88,7 +88,7 @@ def speed():
     """
     jobs = {
         "1,000,000 durations, 60 steps": (registry(10**6), POINT, "duration days, every 30"),
-        "{:,} person-trials, 12 steps": (people(0, 6_500), TRIALS, "from each eligible == 1"),
+        "{:,} person-trials, 12 steps": (people(0, 7_750), TRIALS, "from each eligible == 1"),
     }
     rows = []
     for name, (frame, model, options) in jobs.items():

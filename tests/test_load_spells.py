@@ -2,6 +2,7 @@
 
 import random
 from datetime import date, timedelta
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -225,6 +226,21 @@ def test_gaps_in_start_stop_rows_and_in_working_days():
     result = session.load(pd.DataFrame({"t": days, "A": range(7)}), split_at_gaps=True)
     assert episodes_of(session) == {1: {"A": [0, 1, 2, 3]}, 2: {"A": [4, 5, 6]}}
     assert result.step_unit == "business day"
+
+
+def test_a_count_of_people_is_so_many_clusters():
+    histories = list(product((0, 1), repeat=4))
+    rows = [(n, t, *cells[2 * t : 2 * t + 2], 5 + n) for n, cells in enumerate(histories) for t in (0, 1)]
+    counted = pd.DataFrame(rows, columns=["id", "t", "A", "Y", "n"])
+    copies = counted.loc[counted.index.repeat(counted.n)]
+    copies = copies.assign(id=100 * copies.id + copies.groupby(level=0).cumcount())
+    intervals = []
+    for frame, weight in ((counted, "n"), (copies, None)):
+        session = statewise.Session()
+        session.run("A[t] -> Y[t]; reward Y[t]; horizon 1; start fresh; policy g: A[t] ~ 1")
+        session.load(frame, weight=weight, from_each="t >= 0")
+        intervals.append(session.run("estimate g")[-1].interval)
+    assert intervals[0] == pytest.approx(intervals[1], abs=1e-3)
 
 
 def test_each_trial_reads_an_unindexed_variable_at_its_start():

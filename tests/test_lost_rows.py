@@ -133,7 +133,8 @@ def test_edges_may_put_one_loss_before_the_outcome_and_another_after_it():
     assert estimate(model, frame) == pytest.approx(RISK, abs=1e-6)
 
 
-def test_rows_that_just_stop_beside_a_marked_loss_may_depend_on_the_outcome():
+@pytest.mark.parametrize("marked", ["", "censored C[t] == 1;"])
+def test_rows_that_just_stop_may_depend_on_the_outcome_that_other_losses_hide(marked):
     """Y is sticky, and half of those with Y = 1 leave unmarked."""
     rows = []
     for number, (first, second) in enumerate(product((0, 1), repeat=2)):
@@ -141,7 +142,7 @@ def test_rows_that_just_stop_beside_a_marked_loss_may_depend_on_the_outcome():
         rows += [(number, t, y, 0, count // (1 + first)) for t, y in ((1, first), (2, second))]
     rows += [(4, 1, 1, 0, 500), (5, 1, None, 1, 300)]
     frame = pd.DataFrame(rows, columns=["id", "t", "Y", "C", "n"]).assign(A=1)
-    model = "A[t] -> Y[t], C[t]; Y[t-1] -> Y[t]; reward Y[t]; censored C[t] == 1; censored at end\n"
+    model = f"A[t] -> Y[t], C[t]; Y[t-1] -> Y[t]; reward Y[t]; {marked} censored at end\n"
     assert estimate(model, frame) == pytest.approx(1)
 
 

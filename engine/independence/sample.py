@@ -12,8 +12,8 @@ from ..errors import Error
 from ..estimation.data.cohort import Share
 from ..logs.episodes import Logs
 from ..logs.followup import Followed, Followup, logged_decisions
+from ..logs.lost_rows import as_logged
 from ..logs.sheet import blank_error
-from ..logs.stops import as_logged
 from ..logs.stored import StoredLogs
 from ..logs.units import FEW_UNITS, stretch_for
 from ..model.endings import Ending
@@ -31,7 +31,7 @@ def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Fol
     """Every row of a running process is read. Only the claims that reach before the first are left out."""
     horizon = None if template.is_running else template.model.horizon
     horizon = horizon or max(logged_decisions(template, logs), 1 if template.periodic else template.horizon or 1)
-    return Followup(template.at_horizon(horizon), logs, as_logged(endings, logs))
+    return Followup(template.at_horizon(horizon), logs, as_logged(template, endings, logs))
 
 
 class Sample:

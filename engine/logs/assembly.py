@@ -77,7 +77,12 @@ class _Assembly:
         if changing := ", ".join(map(quoted, sorted(self._read_at_each_start))):
             notes.append(f"these have no index, and take their value on each episode's first row: {changing}")
         flow = enrolment.flow(logs.is_survey)
-        logs.recording = Recording(timer.clock if timer else None, flow, fixes_time_zero=layout.fixes_time_zero)
+        logs.recording = Recording(
+            timer.clock if timer else None,
+            flow,
+            fixes_time_zero=layout.fixes_time_zero,
+            counts_clusters=layout.clusters_by_id and layout.weight is not None and not logs.is_survey,
+        )
         return Assembled(layout, logs, notes)
 
     def _add_steps(self, logs: StoredLogs) -> Spacing | None:

@@ -33,6 +33,8 @@ class Recording:
     """Whether outcomes are blank exactly where a loss came before them, so that none is a filler."""
     fixes_time_zero: bool = False
     """Whether `from` says where step 1 is. The rows before it are then the only history."""
+    counts_clusters: bool = False
+    """Whether a count stands for so many people, each of whom is a cluster of episodes."""
     notes: tuple[str, ...] = ()
     """What was assumed in cutting time into steps."""
 

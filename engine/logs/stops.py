@@ -1,19 +1,17 @@
 """Finds where the condition of an ending first holds in each episode."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from ..model.endings import Ending, EndingCondition, LostRows
+from ..model.endings import EndingCondition
 from ..model.expressions import Expression, terms_in
 from ..model.extent import Extent
 from ..model.order import Order
 from ..model.terms import Term
-from .episodes import Logs
 from .sheet import Blank, Sheet
 
 NEVER: Final = 2**40
@@ -83,27 +81,3 @@ def _is_in_graph(sheet: Sheet, condition: EndingCondition, term: Term, times: ra
         return np.asarray((steps > 0) | condition.is_older(term))
     is_there = np.array([bool(timeline.select(term, t)) for t in times], bool)
     return np.asarray(is_there | ((steps < 1) & condition.is_older(term)))
-
-
-def as_logged(endings: tuple[Ending, ...], logs: Logs) -> tuple[Ending, ...]:
-    """The graph cannot order `censored at end` and `terminal` within a row, so the blanks of the logs do."""
-    unmarked = Ending("censored", None)
-    conditions = (ending.condition for ending in endings if ending.kind == "terminal" and ending.condition)
-    names = {term.name for condition in conditions for term in terms_in(condition)}.intersection(logs.names)
-    if not (unmarked in endings and names and _is_blank_on_a_last_row(logs, names)):
-        return endings
-    return tuple(
-        replace(ending, lost_rows=LostRows(hidden=frozenset(names))) if ending == unmarked else ending
-        for ending in endings
-    )
-
-
-def _is_blank_on_a_last_row(logs: Logs, names: Collection[str]) -> bool:
-    """Whether some episode's last row has none of these variables."""
-    for episodes in logs.blocks(names):
-        blanks = [episodes.blanks.get(name) for name in names]
-        last = episodes.lengths - 1, np.arange(len(episodes.ids))
-        at_last = [cells[last] for cells in blanks if cells is not None and cells.ndim == 2]
-        if len(at_last) == len(names) and np.all(at_last, axis=0).any():
-            return True
-    return False

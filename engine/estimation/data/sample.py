@@ -177,8 +177,7 @@ class Sample:
         ]
 
     def _by_unit(self, blocks: Iterator[tuple[Pieces, Array]]) -> tuple[Array, Array | None]:
-        logs = self.cohort.followup.logs
-        return influence_by_unit(blocks, logs.episodes, logs.is_survey, self.curve_steps)
+        return influence_by_unit(blocks, self.cohort.followup.logs, self.curve_steps)
 
     @cached_property
     def _read(self) -> Callable[[CohortBlock], TalliedBlock]:

@@ -106,7 +106,7 @@ class EmpiricalLaw:
     def _by_unit(self, columns: Sequence[Array]) -> tuple[Array, Array | None]:
         ends = np.cumsum([len(pieces) for pieces in self._pieces])[:-1]
         blocks = zip(self._pieces, np.split(np.column_stack(columns), ends), strict=True)
-        return influence_by_unit(blocks, self.logs.episodes, self.logs.is_survey)
+        return influence_by_unit(blocks, self.logs)
 
     def _shape(self, vertices: Sequence[Vertex]) -> tuple[int, ...]:
         return tuple(checked_shape([len(self.domain(vertex)) for vertex in vertices]))

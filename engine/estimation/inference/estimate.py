@@ -78,12 +78,13 @@ class Estimate:
 
         Undoing that is Bell and McCaffrey's correction (2002). One unit alone shows no variance at all.
         """
-        shares = ratio(weights, weights.sum())
+        counts = np.ones(len(weights)) if self.counts is None else self.counts
+        shares = ratio(weights, weights @ counts)
         if not shares.any():
             return self
-        if (effective := 1 / float(shares @ shares)) < FEWEST_BEARING:
+        if (effective := 1 / float(counts @ shares**2)) < FEWEST_BEARING:
             return replace(self, influence=np.zeros(0), effective_units=effective)
-        influence = self.influence * np.sqrt((1 - 1 / len(shares)) / (1 - shares))
+        influence = self.influence * np.sqrt((1 - 1 / counts.sum()) / (1 - shares))
         return replace(self, influence=influence, effective_units=effective)
 
     def allowing_for_rare_events(self, effective_units: float) -> "Estimate":

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...logs.episodes import Logs
+from ...logs.recording import recording_of
 from ...logs.units import Pieces
 
 _MOST_UNITS: Final = 2**21
@@ -14,14 +15,13 @@ _MOST_VALUES: Final = 2**24
 """Influence values that are kept for an estimate, and for a curve. Past either, units are pooled at random."""
 
 
-def influence_by_unit(
-    blocks: Iterable[tuple[Pieces, Array]], episodes: int, is_survey: bool, steps: int = 1
-) -> tuple[Array, Array | None]:
+def influence_by_unit(blocks: Iterable[tuple[Pieces, Array]], logs: Logs, steps: int = 1) -> tuple[Array, Array | None]:
     """From the influence of one copy of each piece, in columns: that of each unit, and how many it stands for.
 
     A count repeats a piece, and a sampling weight magnifies it. A cluster is the sum of all that it holds.
     `steps` is the length of the question's curves: all its estimates must have the same units.
     """
+    episodes, is_survey = logs.episodes, logs.is_survey
     parts = []
     counts = []
     labels = []
@@ -32,6 +32,7 @@ def influence_by_unit(
             own, cluster = np.unique(pieces.clusters[weights > 0], return_inverse=True)
             parts.append(_sums(cluster, (weights[:, None] * influence)[weights > 0], len(own)))
             labels.append(own)
+            counts.append(_largest(cluster, weights[weights > 0], len(own)))
         elif _is_pooled(episodes, steps):
             # Random signs keep the sum of squares, whatever the counts: this is a count sketch.
             random = np.random.default_rng(number)
@@ -50,7 +51,11 @@ def influence_by_unit(
         return pooled, None
     if labels:
         own, cluster = np.unique(np.concatenate(labels), return_inverse=True)
-        return _sums(cluster, np.concatenate(parts), len(own)), None
+        sums = _sums(cluster, np.concatenate(parts), len(own))
+        if not recording_of(logs).counts_clusters:
+            return sums, None
+        copies = _largest(cluster, np.concatenate(counts), len(own))
+        return sums / copies[:, None], copies
     return np.hstack([part.T for part in parts]).T, np.concatenate(counts) if counts else None
 
 
@@ -61,6 +66,12 @@ def may_be_uneven(logs: Logs, steps: int = 1) -> bool:
 
 def _is_pooled(episodes: int, steps: int) -> bool:
     return episodes > min(_MOST_UNITS, _MOST_VALUES // steps)
+
+
+def _largest(groups: Array, values: Array, size: int) -> Array:
+    largest = np.zeros(size)
+    np.maximum.at(largest, groups, values)
+    return largest
 
 
 def _sums(groups: Array, values: Array, size: int) -> Array:

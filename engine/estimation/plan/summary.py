@@ -10,6 +10,7 @@ from ...expressions.vocabulary import Vocabulary
 from ...logs.episodes import Logs
 from ...logs.followup import Followed, Followup, logged_decisions, require_columns
 from ...logs.sheet import Sheet
+from ...logs.stops import like_stages
 from ...model.expressions import terms_in
 from ...model.template import Template
 from ...model.terms import Term
@@ -37,6 +38,8 @@ def blanks_in(estimand: Estimand) -> Blanks:
     names = set(template.observed_names).intersection(logs.may_be_blank).difference(template.action_names)
     followup = Followup(template, logs, study.endings, is_ragged=True)
     where = None if template.is_running else estimand.where
+    early = filter(None, (followup.order.losses(run.start).before_reward for run in like_stages(followup.order)))
+    before_reward = {template.vertex(vertex).name for loss in early for vertex in loss.logged | loss.unordered}
     in_states, at_losses = set(), set()
     for followed, *_ in Cohort(followup, study.progress, None, where).batches(names, "looking for blanks"):
         is_lost = ~followed.is_over & (followed.seen < followup.horizon)
@@ -44,7 +47,9 @@ def blanks_in(estimand: Estimand) -> Blanks:
         for name, is_blank, known in _blank_cells(followup, followed, names):
             if (is_blank & (known <= last)).any():
                 in_states.add(name)
-            if (is_blank & (known == last + 1) & is_lost).any():
+            # A loss before the reward is never adjusted for what comes after it, so those blanks do no harm.
+            is_read = is_lost & ((followed.taken <= followed.seen) | (name in before_reward))
+            if (is_blank & (known == last + 1) & is_read).any():
                 at_losses.add(name)
     return Blanks(frozenset(in_states), frozenset(at_losses))
 
