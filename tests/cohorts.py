@@ -19,7 +19,7 @@ LOSSES = {"C[t] == 1": 0, "C[t]": 0, "C[t] == 0": 1, "C[t] != 1": 1, "C[t] > 0":
 class Cohort:
     """L precedes the action. D, Y and the mark C follow it in some order, and so may W. U is a hidden frailty."""
 
-    def __init__(self, seed, ends=True, loses=True, density=0.2, mark_acts=True):
+    def __init__(self, seed, ends=True, loses=True, density=0.2):
         self.random = draw = random.Random(seed)
         late = ["Y", *["D"] * ends, *["C"] * loses, *["W"] * (draw.random() < 0.4)]
         draw.shuffle(late)
@@ -32,7 +32,6 @@ class Cohort:
             parents = [(other, 0) for other in self.order[:place] if draw.random() < 2 * density]
             parents += [(other, 1) for other in self.order if draw.random() < density / 2]
             parents += [("U", 0)] * (self.has_frailty and draw.random() < 0.35)
-            parents = [parent for parent in parents if mark_acts or parent[0] != "C"]
             if name in late and not any(other != "L" and other != "U" and not lag for other, lag in parents):
                 parents.append(("A", 0))
             self.laws[name] = {parent: round(draw.uniform(0.3, 0.75) / len(parents), 3) for parent in parents}

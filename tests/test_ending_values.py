@@ -49,7 +49,7 @@ def test_true_values_are_those_of_a_world_where_nobody_is_lost(seed, reward):
 
 @pytest.mark.parametrize(("seed", "reward"), CASES)
 def test_endless_logs_give_the_true_value(seed, reward):
-    session, truth = setting(seed, reward, mark_acts=False)
+    session, truth = setting(seed, reward)
     if (found := session.run("find sharp state with L[t]")[0]).states:
         assert session.run("estimate g exactly")[0].value == pytest.approx(truth["g"])
     else:

@@ -82,7 +82,7 @@ def test_found_states_are_the_least_that_pass(seed):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_state_that_passes_gives_the_true_value(seed):
-    cohort, session = cohort_of(seed, mark_acts=False), statewise.Session()
+    cohort, session = cohort_of(seed), statewise.Session()
     [found] = session.run(f"{cohort.script()} horizon 3; policy g: A[t] ~ 1; find sharp state")
     truth = cohort.value(3, lambda x, k, natural: 1, lambda x, k: x("Y", k))
     for state in found.states:

@@ -134,8 +134,8 @@ class _SelectionDiagram:
         """The early vertices that later decisions read or depend on by their number, with what selects by them."""
         template, timeline = self._template, self._timeline
         pending = self._held.union(*self._lasting.values())
-        added = (name for name in template.names if self._selection.is_added(name) and name != self._selection.ended)
-        pending.update(template.numbers[name] for name in added)
+        if self._selection.chosen in template.numbers:
+            pending.add(template.numbers[self._selection.chosen])
         seen = set()
         while pending:
             seen.add(vertex := pending.pop())

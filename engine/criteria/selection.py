@@ -46,7 +46,6 @@ class Selection:
         self.latest: Term | None = None
         """Whether the episode ended at the stage before a decision."""
         first = [term.whole.at_step(1) for term in terms_in(subgroup)] if subgroup else []
-        self._is_baseline = not any(term.index for term in first)
         edges = [Edge.between(term, "->", Term(self.chosen)) for term in first]
         terminal = self._order(template).terminal if endings else None
         if terminal and (with_flags or not terminal.is_detached):
@@ -80,19 +79,10 @@ class Selection:
         """What the conditions add to the model's."""
         return self._order(self.declared).extent if self.latest or self.is_censored else Extent()
 
-    @property
-    def has_history(self) -> bool:
-        return bool(self.latest) or not self._is_baseline
-
-    def held_with(self, state: State, only_latest: bool = False) -> State:
+    def held_with(self, state: State) -> State:
         if latest := self.latest:
-            history = Term(self.ended, latest.index and Index(Step("", 1), latest.index.last))
-            state = state.holding([latest if only_latest else history])
-        if self.chosen not in self.template.numbers:
-            return state
-        chosen = (Term(self.chosen),)
-        is_forgotten = only_latest and not self._is_baseline
-        return state.joined(State("", (), {Step("", 1): chosen}) if is_forgotten else State("", chosen))
+            state = state.holding([Term(self.ended, latest.index and Index(Step("", 1), latest.index.last))])
+        return state.holding([Term(self.chosen)]) if self.chosen in self.template.numbers else state
 
     def without(self, state: State) -> State:
         def kept(members: Sequence[Term]) -> tuple[Term, ...]:

@@ -13,6 +13,7 @@ from ..logs.recording import recording_of
 from ..logs.stored import with_history
 from ..model.endings import Ending
 from ..model.expressions import Expression, Operation, terms_in
+from ..model.marks import losing_nobody
 from ..model.mechanisms import Policy, implied_edges, with_params
 from ..model.model import Model, State
 from ..model.template import Template
@@ -73,6 +74,8 @@ class Study:
     def logged_model(self) -> Model:
         """The model that the logs follow. Simulated ones bring the edges of whatever made them."""
         model, logs = self.declared.model, self.logs
+        if not logs:
+            return losing_nobody(self.declared, self.declared_endings)
         if not isinstance(logs, SimulatedLogs):
             return model
         origin, policy = logs.schedule.template.model, logs.schedule.policy

@@ -32,10 +32,10 @@ class Frontier:
         for edge in template.model.edges:
             if edge.arrow == "->" and edge.pairings and template.numbers[edge.target.name] not in self._set:
                 parents[template.numbers[edge.target.name]].add(template.numbers[edge.source.name])
-        read = (*problem.state.terms, *terms_in(template.model.reward or Number(0)))
-        read = tuple(term for term in read if term.name not in template.model.params)
-        self._numbered = {vertex for term in read if term.is_fixed for vertex in self.process.timeline.select(term)}
-        ends = {term.name for term in read}
+        paid = [term for term in terms_in(template.model.reward or Number(0)) if term.name not in template.model.params]
+        fixed = (term for term in (*problem.state.members, *paid) if term.is_fixed)
+        self._numbered = {vertex for term in fixed for vertex in self.process.timeline.select(term)}
+        ends = {term.name for term in (*problem.state.terms, *paid)}
         ends.update(*(condition.names for condition in self.order.conditions))
         self._relevant = set(
             reachable({*map(template.numbers.__getitem__, ends), *template.actions}, parents.__getitem__)

@@ -131,7 +131,7 @@ class Requirements:
 
     def adjustment(self, state: State) -> Adjustment | Flaw:
         """Each loan of rows is checked in turn: the logs for the policy, stayers for the lost, one step for another."""
-        problem = Problem(self.selection.template, self.selection.held_with(state))
+        problem = self.selection.problem(state)
         found = self._bounding(state, problem) if self.for_bounds else self._identifying(state, problem)
         if not isinstance(found, Adjustment):
             return found
