@@ -166,6 +166,9 @@ class Model:
         """`target ~ expression`."""
         return self._declare(mechanisms.DefineMechanism(PYTHON, mechanism(term_of(target), expression_of(expression))))
 
+    def define(self, target: Quantity | str, expression: Operand) -> Self:
+        return self._declare(mechanisms.Define(PYTHON, term_of(target), expression_of(expression)))
+
     def policy(self, name: str, rules: Mapping[Any, Operand]) -> Self:
         """`rules` maps each action, such as `A[t]`, to its expression."""
         written = tuple(mechanism(term_of(action), expression_of(rule)) for action, rule in rules.items())

@@ -7,6 +7,7 @@ from ..engine.errors import Error, closest
 from ..engine.model.expressions import terms_in
 from ..engine.model.mechanisms import NULL, Policy, implied_edges
 from ..engine.model.model import Mechanism, State
+from ..engine.model.summaries import Definition, definition
 from ..engine.model.terms import Term, quoted
 from .syntax import mechanisms as syntax
 from .syntax.declarations import StateUse
@@ -80,6 +81,10 @@ def _stationary(_: syntax.Stationary, workspace: Workspace) -> None:
 @execute.register
 def _start(statement: syntax.DeclareStart, workspace: Workspace) -> None:
     workspace.declare(start=statement.start)
+    # Only a fresh start has steps for a summary to leave out.
+    rules = (rule for rule in workspace.declared.model.mechanisms if isinstance(rule, Definition))
+    if anew := [definition(rule.target, rule.written, statement.start == "running") for rule in rules]:
+        define_mechanisms(workspace, anew)
 
 
 def _redraw(workspace: Workspace, names: Collection[str], old: Iterable[Mechanism]) -> None:

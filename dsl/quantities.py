@@ -13,7 +13,7 @@ from ..engine.model.terms import Anchor, Index, Step, Term
 from .formats.sketch import Sketch
 from .spelling import expression_text
 from .syntax.formulas import Effect
-from .syntax.terms import MAX_STEP, Terms, single
+from .syntax.terms import MAX_STEP, Terms
 
 
 @dataclass(frozen=True)
@@ -208,8 +208,6 @@ def expression_of(value: object) -> Expression:
             raise Error(f"`{value}` is not an expression", help="compare with `.eq(...)` or `.ne(...)`, not `==`")
         case Time(step=Step("T", _)):
             raise Error("`T` may stand only in an index")
-        case Quantity(Term() as term):
-            return single(term, "an expression reads single steps")
         case Quantity(expression):
             return expression
         case str():

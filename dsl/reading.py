@@ -39,6 +39,8 @@ class Reading:
         self.tokens: list[Token] = []
         """Those of the current statement."""
         self.brackets: list[Token] = []
+        self.ranges: list[Span] = []
+        """Where its expressions have a range that no summary has taken yet."""
 
     def span(self, first: Token, last: Token | None = None) -> Span:
         return Span(self.source, first.start_pos, (last or first).end_pos)  # type: ignore[arg-type]

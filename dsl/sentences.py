@@ -5,6 +5,7 @@ from typing import Literal
 from ..engine.criteria import conditions
 from ..engine.criteria.conditions import Condition
 from ..engine.horizons.claim import Failure
+from ..engine.model.summaries import is_moving_window
 from ..engine.model.template import Template
 from ..engine.model.terms import Vertex
 from ..engine.search.obstacles import Obstacle
@@ -37,7 +38,7 @@ def why_it_fails(condition: Condition | Literal["censoring"], failure: Failure, 
             return f"decision {t} is confounded: {link(failure, template)}"
         return f"confounding outlasts its step: {link(failure, template)}"
     if condition in conditions.ABOUT_MEMORY:
-        return f"the state at step {t} leaves out {first}, but {link(failure, template)}"
+        return f"the state at step {t} leaves out {first}, but {link(failure, template)}{_window(failure, template)}"
     return f"decision {t} is confounded: {link(failure, template)}"
 
 
@@ -62,6 +63,15 @@ def why_no_state(obstacle: Obstacle, template: Template) -> str:
     if cause == "confounding":
         return f"{condition}nothing observed blocks this confounding: {story}"
     return f"{condition}memory would be endless: {story}, and so on however far back one looks"
+
+
+def _window(failure: Failure, template: Template) -> str:
+    """Why a moving window on the path cannot stand for its own past."""
+    held = {vertex.name for vertex in failure.given}.intersection(vertex.name for vertex in failure.path.vertices)
+    for rule in template.model.mechanisms:
+        if rule.target.name in held and is_moving_window(rule):
+            return f"; {rule.target.name} is a moving window, whose next value depends on the step that it drops"
+    return ""
 
 
 def _informative(failure: Failure, template: Template) -> str:

@@ -29,6 +29,7 @@ from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
 from .source import Source
+from .summaries import summaries_named
 from .syntax import Script, Statement
 from .syntax.declarations import Actions, Edges, Include
 from .syntax.exchange import Import
@@ -216,8 +217,8 @@ class Session:
                 with workspace.transaction(edges=True):
                     yield from self._include(statement, including)
                 return
-            refuse_unworkable(statement, workspace, is_action_final)
-            with workspace.transaction():
+            with summaries_named(statement, workspace) as statement, workspace.transaction():
+                refuse_unworkable(statement, workspace, is_action_final)
                 result = self._execute(statement)
         except Error as error:
             error.place = error.place or statement.span

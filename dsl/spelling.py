@@ -10,6 +10,7 @@ from ..engine.model.endings import Ending
 from ..engine.model.expressions import FUNCTIONS, Category, Expression, Function, Number, Operation, Table, Time
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Edge, Mechanism, Model, State
+from ..engine.model.summaries import Definition
 from ..engine.model.terms import Term, quoted
 
 _TIGHTNESS: Final = {"or": 0, "and": 1, "not": 2, "+": 4, "*": 5, "-": 6, "/": 6, "^": 7}
@@ -81,6 +82,8 @@ def _twins(model: Model) -> Iterator[str]:
 
 
 def mechanism_text(rule: Mechanism) -> str:
+    if isinstance(rule, Definition):
+        return f"define {rule.target} = {expression_text(rule.written)}"
     return f"{rule.target} ~ {expression_text(rule.expression)}"
 
 

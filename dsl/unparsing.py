@@ -52,6 +52,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     declarations.Reset: "reset",
     mechanisms.Param: "param {name} = {value}",
     mechanisms.DefineMechanism: "{mechanism}",
+    mechanisms.Define: "define {target} = {expression}",
     mechanisms.DefinePolicy: "policy {name}: {rules}",
     mechanisms.Stationary: "stationary",
     mechanisms.DeclareStart: "start {start}",
@@ -117,7 +118,7 @@ _WORDS: Final[dict[str, dict[Any, str]]] = {
 }
 _IN_QUOTES: Final = frozenset({"path", "fingerprint", "tex", "origin", "format", "encoding", "decimal", "sheet"})
 _FIELD: Final = re.compile(r"\{(\w+)\}")
-_ADDING_VARIABLES: Final = (declarations.Edges, declarations.Variables, mechanisms.DefineMechanism)
+_ADDING_VARIABLES: Final = (declarations.Edges, declarations.Variables, mechanisms.DefineMechanism, mechanisms.Define)
 
 
 def up_to_date(statement: Kind) -> Kind:

@@ -10,6 +10,7 @@ from ..engine.errors import Error, closest
 from ..engine.estimation.nuisance.learners import Learners
 from ..engine.logs.episodes import Logs
 from ..engine.model.builder import GraphBuilder
+from ..engine.model.definitions import refuse_other_causes
 from ..engine.model.endings import Ending
 from ..engine.model.mechanisms import Policy
 from ..engine.model.model import Edge, Model, State
@@ -138,7 +139,8 @@ class Workspace:
     @property
     def template(self) -> Template:
         if self._template is None:
-            self._template = Template(self.model)
+            refuse_other_causes(model := self.model)
+            self._template = Template(model)
         return self._template
 
     @property
@@ -150,7 +152,17 @@ class Workspace:
         from ..engine.logs.spells import Spells
         from ..engine.logs.stepping import in_steps
 
-        return in_steps(logs, self.template, self.declared.endings) if isinstance(logs, Spells) else logs
+        return self.with_computed(
+            in_steps(logs, self.template, self.declared.endings) if isinstance(logs, Spells) else logs
+        )
+
+    def with_computed(self, logs: Logs) -> Logs:
+        """With a column for each variable that the model can compute."""
+        if not self.declared.model.mechanisms:
+            return logs
+        from .derived_logs import with_computed
+
+        return with_computed(logs, self.template)
 
     def state(self, use: StateUse) -> State:
         """The state that a statement names, which it may also define."""

@@ -150,14 +150,20 @@ def _load(
 
 
 def _notes(template: Template, layout: Layout, flow: "Flow", is_survey: bool) -> Iterator[str]:
+    from ...engine.expressions.derivation import Derivation
+
     reasons = ", ".join(f"{rows:,} {_REASONS[reason]}" for reason, rows in flow.rows_left_out.items())
     parts = [f"rows left out: {reasons}"] if reasons else []
     parts += [f"episodes left out whole: {whole:,}"] if (whole := sum(flow.episodes_left_out.values())) else []
     if parts:
         yield "; ".join(parts)
     observed = (name for number, name in enumerate(template.names) if number not in template.latents)
-    if missing := [quoted(name) for name in observed if name not in layout.titles]:
+    absent = [name for name in observed if name not in layout.titles]
+    computed = Derivation(template, layout.titles, {}).rules if absent else {}
+    if missing := [quoted(name) for name in absent if name not in computed]:
         yield f"no column holds {', '.join(missing)}"
+    if derived := [quoted(name) for name in absent if name in computed]:
+        yield f"computed from the other columns: {', '.join(derived)}"
     options = layout.options
     has_steps = bool(layout.added) or not template.is_static
     if layout.timing == "spells" and layout.id is None:

@@ -7,6 +7,7 @@ from typing import Any, Final, TypeVar
 
 from lark import Token
 
+from ...engine.errors import Error
 from ..reading import current
 from ..source import Source, Span
 
@@ -57,6 +58,9 @@ class Script:
 @rule
 def finished(statement: Statement) -> None:
     """Kept outside the parser's stack, which a later error throws away."""
+    for place in current.get().ranges:
+        fix = "name one step, or put it in `sum`, `mean`, `min` or `max`"
+        raise Error("a range cannot stand here: an expression reads single steps", place, fix)
     current.get().statements.append(statement)
 
 

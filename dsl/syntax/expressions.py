@@ -61,14 +61,25 @@ def category(word: Token) -> Expression:
 
 @rule
 def variable(word: Token, *bracketed: Any) -> Expression:
-    return expressions.Time() if word == "t" and not bracketed else term(word, *bracketed)
+    if word == "t" and not bracketed:
+        return expressions.Time()
+    if expressions.is_range(read := term(word, *bracketed)):
+        current.get().ranges.append(span_of(word, bracketed[-1]))
+    return read
 
 
 @rule
 def call(function: Token, *arguments: Expression) -> Expression:
     if function == "natural":
         return _natural(function, arguments)
-    return expressions.call(function.value, arguments, span_of(function))
+    reading = current.get()
+    if expressions.is_summary(called := expressions.call(function.value, arguments, span_of(function))):
+        if reading.tokens[0].type == "_LOAD":
+            fix = "put the summary in a column of the table"
+            raise Error("a condition of `load` reads one row at a time", span_of(function), fix)
+        taken = [term.place for term in expressions.loose_ranges(arguments[0])] if function != "ewma" else []
+        reading.ranges = [place for place in reading.ranges if place not in taken]
+    return called
 
 
 def _natural(function: Token, arguments: tuple[Expression, ...]) -> Term:

@@ -1,4 +1,4 @@
-"""`param`, mechanisms, `policy`, `stationary` and `start`."""
+"""`param`, mechanisms, `define`, `policy`, `stationary` and `start`."""
 
 from dataclasses import dataclass
 from typing import Final, Literal
@@ -62,6 +62,31 @@ def define_mechanism(mechanism: Mechanism) -> DefineMechanism:
 @rule
 def mechanism(target: Term, expression: Expression) -> Mechanism:
     return mechanisms.mechanism(single(target, _ONE_STEP), expression)
+
+
+@dataclass(frozen=True, slots=True)
+class Define(Statement):
+    """define V[t] = EXPRESSION
+
+    A variable that is a function of others. It needs no column, a policy that reads it computes it, and the graph
+    knows that it is fixed once they are given. `sum`, `mean`, `min` and `max` summarise a range of steps, and
+    `ewma(x, rate)` is a mean that fades.
+
+    Example:
+        define dose[t] = sum(A[1..t-1])
+        dose[t] -> A[t], Y[t]; A[t] -> Y[t]
+        check S[t] = <dose[t]>
+    """
+
+    target: Term
+    expression: Expression
+
+
+@rule
+def define(target: Term, expression: Expression) -> Define:
+    refuse_draws(expression, "a definition")
+    moved = mechanism(target, expression)
+    return Define(here(), moved.target, moved.expression)
 
 
 @rule

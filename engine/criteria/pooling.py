@@ -13,9 +13,11 @@ step, as in `A[1] -> Y[t]`, is the same for all.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Final
 
+from ..model.definitions import last_odd_step
 from ..model.model import State
 from ..model.order import Order
 from ..model.pairing import FAR
+from ..model.summaries import Definition
 from ..model.timeline import Timeline
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
@@ -115,7 +117,8 @@ class _SelectionDiagram:
                 return timeline.known(vertex) <= k
             return timeline.step(vertex) <= self._last_numbered.get(template.variable_of(vertex), -FAR)
 
-        return Question(self, CONNECTING, sources - given, stands_with_sigma, given, ceiling=process.ceiling(k))
+        question = Question(self, CONNECTING, sources - given, stands_with_sigma, given, ceiling=process.ceiling(k))
+        return question.with_definitions(template.defined)
 
     def _is_baseline(self, variable: int) -> bool:
         return not self._template.is_indexed(variable) and variable not in self._last_numbered
@@ -149,6 +152,11 @@ class _SelectionDiagram:
         template, horizon = self._template, self._process.horizon
         rules = [rule for rule in template.model.mechanisms if rule.target.name == template.names[variable]]
         special = {rule.step.at(0, horizon) for rule in rules if rule.step}
+        # `stationary` is the user's word for mechanisms. A definition that reads `t` is known to change.
+        for rule in (rule for rule in rules if isinstance(rule, Definition) and not rule.step):
+            if (odd := last_odd_step(rule.expression)) is None or odd >= self._ordinary:
+                return range(0)
+            special.update([odd] if odd else [])
         steps = self._process.problem.extent.special_steps(horizon) | {horizon + 1, self._ordinary - 1}
         special.update(step for step in steps if self._has_other_causes(variable, step))
         start = max((step for step in special if step < self._ordinary), default=0 if self._is_fresh else -FAR)

@@ -26,6 +26,11 @@ class Claim:
     overhang: int = 0
     """How far past T the steps go."""
 
+    def __post_init__(self) -> None:
+        if defined := self.template.defined:
+            ask = self.ask
+            object.__setattr__(self, "ask", lambda horizon, t: ask(horizon, t).with_definitions(defined))
+
     def steps(self, horizon: int) -> range:
         return range(1, horizon + self.overhang + 1 if self.stepwise else 2)
 
@@ -60,11 +65,15 @@ class Failure:
     step: int
     path: Walk[Vertex]
     given: tuple[Vertex, ...]
+    unfixing: tuple[Vertex, ...] = ()
+    """The causes that keep the defined vertices on the path from being fixed. To give one of them may close it."""
 
     @classmethod
     def of(cls, template: Template, horizon: int, step: int, question: Question, walk: Walk[int]) -> "Failure":
         given = tuple(map(template.vertex, sorted(question.given)))
-        return cls(horizon, step, walk.path().map(template.vertex), given)
+        path = walk.path()
+        aside = set(walk.vertices).difference(path.vertices, question.given) if question.defined else ()
+        return cls(horizon, step, path.map(template.vertex), given, tuple(map(template.vertex, sorted(aside))))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a transition is made of at each decision, and which decisions are alike enough to share their rows."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -62,8 +62,16 @@ class Stages:
     """Stages 0 to T, for one state. Without `reads_actions` they hold no action, so that any may be blank."""
 
     def __init__(
-        self, problem: Problem, order: Order, interims: Interims, pooled: range, reads_actions: bool = True
+        self,
+        problem: Problem,
+        order: Order,
+        interims: Interims,
+        pooled: range,
+        reads_actions: bool = True,
+        warm_ups: Mapping[str, int] | None = None,
     ) -> None:
+        """`warm_ups` says how many earlier rows it takes to compute a variable."""
+        self._warm_ups = warm_ups or {}
         self.order = order
         self.horizon = horizon = order.timeline.horizon
         self.pooled = pooled
@@ -92,7 +100,7 @@ class Stages:
     @property
     def depth(self) -> int:
         """How many rows before its own a decision reads, in its state or for its reward."""
-        return max([0, *(-offset for term in self.terms() for offset in term.offsets())])
+        return max([0, *(self._warm_up(term) - offset for term in self.terms() for offset in term.offsets())])
 
     @property
     def history(self) -> int:
@@ -100,12 +108,16 @@ class Stages:
         if not self.order.timeline.template.is_running:
             return 0
         first_steps = (
-            term.index.first.at(span.steps.start, self.horizon)
+            term.index.first.at(span.steps.start, self.horizon) - self._warm_up(term)
             for span in self.spans[1:]
             for term in self._terms(span.stage)
             if term.index
         )
-        return 1 - min([1, *first_steps])
+        ending = (self._warm_ups.get(name, 0) for condition in self.order.conditions for name in condition.names)
+        return max([1 - min([1, *first_steps]), *ending])
+
+    def _warm_up(self, term: Term) -> int:
+        return self._warm_ups.get(term.name, 0)
 
     @property
     def recurs(self) -> bool:

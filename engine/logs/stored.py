@@ -7,6 +7,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from ..arrays import Array, spread
+from .derived import Derivable
 from .episodes import Episodes, Logs
 from .recording import Recording
 from .rows import starts_of
@@ -70,7 +71,7 @@ class _Shelved(NamedTuple):
     columns: dict[str, int]
 
 
-class StoredLogs:
+class StoredLogs(Derivable):
     """Columns are kept in the narrowest type that holds them: in memory, or past a size in a temporary file."""
 
     def __init__(
@@ -164,7 +165,7 @@ class StoredLogs:
             lengths = np.where(pasts < self._history, 1, lengths + self._history)
         return _EpisodeRange(0, starts, lengths, entries, is_unbroken)
 
-    def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
+    def recorded_blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         for shelved in self._batches:
             ids, weights, clusters, places = self._spool.get(shelved.episodes)
             stored = {name: self._spool.get(shelved.columns[name]) for name in names}

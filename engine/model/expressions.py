@@ -24,6 +24,8 @@ FUNCTIONS: Final = DRAWS | {
     "max": ("a", "b", "..."),
     "clip": ("x", "low", "high"),
     **dict.fromkeys(("abs", "exp", "log", "sqrt", "floor", "round", "logistic"), ("x",)),
+    **dict.fromkeys(("sum", "mean"), ("x[first..last]",)),
+    "ewma": ("x", "rate"),
 }
 
 
@@ -100,6 +102,9 @@ def call(function: str, arguments: tuple[Expression, ...], place: Place | None =
         if arguments == (Time(),):
             fix = f"a time index takes square brackets: `{function}[t]`"
         raise Error(f"there is no function `{function}`", place, fix)
+    if is_summary(summary := Operation(function, arguments, place)):
+        _check_summary(summary)
+        return summary
     parameters = FUNCTIONS[function]
     if len(arguments) < len(parameters) - 1 if "..." in parameters else len(arguments) != len(parameters):
         raise Error(
@@ -114,6 +119,52 @@ def call(function: str, arguments: tuple[Expression, ...], place: Place | None =
                 f"`{function}` cannot take this argument", place, f"write `{function}({', '.join(parameters)})`"
             )
     return Operation(function, arguments, place)
+
+
+def is_range(leaf: Expression) -> bool:
+    return isinstance(leaf, Term) and leaf.index is not None and leaf.index.first != leaf.index.last
+
+
+def is_summary(operation: Operation) -> bool:
+    """Whether it reads many steps. `min` and `max` do if they have one argument, which then holds a range."""
+    is_extreme = operation.operator in ("min", "max") and len(operation.operands) == 1
+    return operation.operator in ("sum", "mean", "ewma") or (is_extreme and bool(loose_ranges(operation.operands[0])))
+
+
+def loose_ranges(expression: Expression) -> list[Term]:
+    """Those that no summary runs over."""
+    if not isinstance(expression, Operation):
+        return [term for term in terms_in(expression) if is_range(term)]
+    takes_them = expression.operator != "ewma" and is_summary(expression)
+    return [] if takes_them else [term for operand in expression.operands for term in loose_ranges(operand)]
+
+
+def _check_summary(summary: Operation) -> None:
+    name, operands, place = summary.operator, summary.operands, summary.place
+    refuse_draws(summary, f"`{name}`")
+    is_plain = not any(isinstance(part, Operation) and part.operator in ("..", ":") for part in operands)
+    if natural := next((term for term in terms_in(summary) if term.is_natural), None):
+        raise Error(f"`{name}` cannot read a natural value", natural.place, "write out its steps one by one")
+    if name == "ewma":
+        if not (is_plain and len(operands) in (2, 3) and any(term.moves for term in terms_in(operands[0]))):
+            fix = "write, say, `ewma(A[t-1], 0.3)`; a third argument is the value that it starts from"
+            raise Error("`ewma` takes a variable at one step, and a rate", place, fix)
+        match operands[1]:
+            case Number(rate) if 0 < rate <= 1:
+                pass
+            case Number() | Operation("-", (Number(),)):
+                raise Error(
+                    "the rate of `ewma` must be above 0, and at most 1", place, "it is the newest value's share"
+                )
+        return
+    spans = [term.index for term in loose_ranges(operands[0]) if term.index]
+    if not (is_plain and len(operands) == 1 and spans):
+        raise Error(f"`{name}` takes one argument, with a range of steps", place, f"write, say, `{name}(X[t-6..t])`")
+    shapes = {(first.anchor, last.anchor, last.offset - first.offset) for first, last in spans}
+    if len(shapes) > 1:
+        raise Error(f"the ranges in this `{name}` differ in length", place, "they are paired step by step")
+    if spans[0].first.anchor not in ("", spans[0].last.anchor):
+        raise Error(f"a summary cannot run from {spans[0].first} to {spans[0].last}", place, "end its range at `t`")
 
 
 def refuse_draws(expression: Expression, role: str) -> None:

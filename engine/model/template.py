@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from ..errors import Error
 from ..walks.graph import ARROWS, FLIPPED, Arrow, depth_first, reachable
 from .builder import check_use, unknown_variable
+from .definitions import defined_throughout
 from .expressions import Expression, terms_in
 from .extent import Extent
 from .model import Edge, Model
@@ -155,6 +156,11 @@ class Template:
         return Past(self.model, {self.names[variable] for variable in self.periodic})
 
     @cached_property
+    def defined(self) -> "DefinedVertices | None":
+        names = defined_throughout(self.model)
+        return DefinedVertices(self, frozenset(self.numbers[name] for name in names)) if names else None
+
+    @cached_property
     def may_cycle(self) -> bool:
         """Whether some unrolling might hold a cycle that the builder, which reads only `[t]` edges, let through."""
         if self.is_static or not (self.extent.head or self.extent.tail):
@@ -245,6 +251,18 @@ class Template:
                 children[edge.source.name].append(edge.target.name)
         late = set(reachable(self.action_names, children.__getitem__))
         return max((step if name in late else step - 1 for name, step in named), default=0)
+
+
+class DefinedVertices:
+    """Those that are functions of their parents. The furthest of an unrolled past lack some, and so are left out."""
+
+    def __init__(self, template: Template, variables: frozenset[int]) -> None:
+        self.variables = variables
+        self._width = template.width
+        self._first = template.at(0, 1 - template.past.depth) if template.is_running else 0
+
+    def __contains__(self, vertex: object) -> bool:
+        return isinstance(vertex, int) and vertex >= self._first and vertex % self._width in self.variables
 
 
 def latent_in_role(term: Term, role: str) -> Error:

@@ -1,7 +1,7 @@
 """The columns that a policy reads, from one row or from a dataframe."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +15,36 @@ class Column(NamedTuple):
     """Numbers, or for text their positions in `words`."""
     is_blank: Array
     words: list[str] | None = None
+
+
+class Source(Protocol):
+    noun: str
+    size: int
+
+    @property
+    def titles(self) -> Collection[str]: ...
+
+    def column(self, title: str) -> Column: ...
+
+    def blank(self, title: str, row: int) -> Error: ...
+
+
+class ColumnSource:
+    """Columns that were worked out, and perhaps those of a source beside them."""
+
+    def __init__(
+        self, columns: Mapping[str, Column], size: int, blank: Callable[[str, int], Error], beside: Source | None = None
+    ) -> None:
+        self.noun = beside.noun if beside else "frame"
+        self.size = size
+        self.titles = {*columns, *(beside.titles if beside else ())}
+        self._columns, self._blank, self._beside = columns, blank, beside
+
+    def column(self, title: str) -> Column:
+        return self._beside.column(title) if self._beside and title not in self._columns else self._columns[title]
+
+    def blank(self, title: str, row: int) -> Error:
+        return (self._beside.blank if self._beside and title not in self._columns else self._blank)(title, row)
 
 
 class RowSource:
@@ -69,6 +99,20 @@ class FrameSource:
 
     def blank(self, title: str, row: int) -> Error:
         return Error(f"`{title}` is blank in row {row} of the frame", help="give a number or a category")
+
+    def labels(self, title: str) -> Array:
+        if title not in self.titles:
+            raise Error(f"the frame has no column `{title}`")
+        if (is_blank := self._frame[title].is_null().to_numpy()).any():
+            raise self.blank(title, int(is_blank.argmax()))
+        return np.asarray(self._frame[title].to_numpy())
+
+    def times(self, title: str) -> Array:
+        labels = self.labels(title)
+        try:
+            return (labels if labels.dtype.kind in "iuf" else labels.astype("datetime64[us]")).astype(float)
+        except (TypeError, ValueError):
+            raise Error(f"`{title}` holds neither numbers nor dates", help="convert it to one of them") from None
 
 
 def _numbers(cells: Array) -> Column:

@@ -1,7 +1,8 @@
 """A policy as a Python function, of one row or of a whole dataframe."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from ..model.model import Mechanism
 from ..model.readers import allowed_at_decision
 from ..model.template import Template
 from ..model.terms import Term, Vertex, quoted
-from .columns import Column, FrameSource, RowSource
+from .columns import Column, FrameSource, RowSource, Source
+from .history import USUAL_IDS, USUAL_TIMES, History
+from .inputs import Inputs
 from .rules import Read, Rules, leniently, only_leaves_to_null
 
 
@@ -26,6 +29,10 @@ class Scorer:
     A bare name is the current step. A row gives its action, and a frame an array of them; joint actions come as a dict.
     The natural action is in `"natural(A)"` or `"A"`, and an earlier one in `"natural(A[t-1])"`.
     A decision that the policy leaves to `null` is None, or in an array of numbers NaN.
+
+    A defined variable that has no column is computed, from such columns as `"A[t-1]"` or `"A[1]"`, or from a history.
+    That is a frame with a row for each step, whose columns `id` and `time` say which. It gives an action for each row,
+    or with `t` one for each episode, in the order of their ids.
     """
 
     def __init__(
@@ -39,15 +46,71 @@ class Scorer:
         self._has_past = template.is_running
         self._actions = template.action_names
         self._categories = {name: words for name, words in categories.items() if name in self._actions}
+        self._inputs = Inputs(template, horizon or 0, categories)
 
     def __repr__(self) -> str:
         return f"<policy {quoted(self.name)}>"
 
-    def __call__(self, rows: Any, t: int | None = None) -> Any:
-        k = self._decision(t)
-        is_row = isinstance(rows, Mapping)
-        source = RowSource(rows) if is_row else FrameSource(rows)
-        rules = {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
+    def __call__(self, rows: Any, t: int | None = None, *, id: str | None = None, time: str | None = None) -> Any:
+        source = RowSource(rows) if isinstance(rows, Mapping) else FrameSource(rows)
+        if isinstance(source, FrameSource) and (id or time or self._needs_history(source, t)):
+            answers = self._along(source, id, time, t and self._decision(t))
+        elif id or time:
+            raise Error("`id` and `time` name columns of a frame, and this is one row")
+        else:
+            k = self._decision(t)
+            title = partial(self._title, source=source, k=k, t=t)
+            answers = self._score(self._inputs.beside(source, self._reads([k]), title, t), k, t)
+        return answers if len(answers) > 1 else next(iter(answers.values()), None)
+
+    def _needs_history(self, source: FrameSource, t: int | None) -> bool:
+        """Whether it has times, and nothing else shows the past that a summary needs."""
+        if not any(title in source.titles for title in USUAL_TIMES) or any("[" in str(c) for c in source.titles):
+            return False
+        terms = (term for rule in self._rules.policy.rules for term in terms_in(rule.expression))
+        return any(self._inputs.needs_past(term) and not self._title(term, source, t or 0, t) for term in terms)
+
+    def _along(self, source: FrameSource, id: str | None, time: str | None, t: int | None) -> dict[str, Any]:
+        """The rows that a running process needs as history, and those past the horizon, get no action."""
+        id, time = (
+            title or next((name for name in usual if name in source.titles), None)
+            for title, usual in ((id, USUAL_IDS), (time, USUAL_TIMES))
+        )
+        history = History(source, id, time, t, self._has_past)
+        height, episodes = history.shape
+        runs: list[tuple[int, int | None, range]]
+        if t:
+            runs = [(t, t, range(height - 1, height))]
+        elif self._has_past:
+            runs = [(self._decision(None), None, range(height))]
+        else:
+            decisions = range(1, min(height, self._horizon or height) + 1)
+            apart = decisions if self._depends_on_step else decisions[: self._inputs.depth(self._reads([1]))]
+            runs = [(k, k, range(k - 1, k)) for k in apart]
+            runs += [(0, None, range(len(apart), len(decisions)))] if len(apart) < len(decisions) else []
+        cells = self._inputs.along(source, history, self._reads(k for k, _, _ in runs))
+        parts = []
+        for k, step, rows in runs:
+            part, origins = cells.at(self._reads([k]), rows, k, may_skip=not t)
+            parts.append((np.arange(episodes) if t else origins, self._score(part, k, step)))
+        size = episodes if t else source.size
+        return {action: _placed([(at, own[action]) for at, own in parts], size) for action in self._actions}
+
+    def _reads(self, decisions: Iterable[int]) -> list[Term]:
+        """What the rules of these decisions and `allow` read, but for what they set."""
+        found: dict[Term, None] = {}
+        for k in decisions:
+            rules = self._rules_at(k)
+            terms = (term for rule in (*rules.values(), self._allowed or Number(1)) for term in terms_in(rule))
+            found |= dict.fromkeys(term for term in terms if not self._is_set(term, rules, k))
+        return list(found)
+
+    def _rules_at(self, k: int) -> dict[str, Expression]:
+        return {action: rule for action in self._actions if (rule := self._rules.at(action, k)) is not None}
+
+    def _score(self, source: Source, k: int, t: int | None) -> dict[str, Any]:
+        is_row = source.noun == "row"
+        rules = self._rules_at(k)
         checked = self._checked(rules, source, k, t)
         reads = [term for rule in rules.values() for term in terms_in(rule)]
         limits = [term for term in terms_in(checked) if not self._is_set(term, rules, k)]
@@ -73,11 +136,15 @@ class Scorer:
             where = "this row" if is_row else f"row {broken[0]} of the frame"
             raise Error(f"{self._rules.label} breaks `allow` in {where}", help="choose its action by other means")
         chosen = {action: drawn.get(action, np.full(source.size, np.nan)) for action in self._actions}
-        answers = {
+        return {
             action: _one(vocabulary, action, codes[0]) if is_row else vocabulary.decoded(action, codes)
             for action, codes in chosen.items()
         }
-        return answers if len(answers) > 1 else next(iter(answers.values()), None)
+
+    @property
+    def _depends_on_step(self) -> bool:
+        allows_by_step = self._allowed is not None and Time() in inputs_of(self._allowed)
+        return bool(self._rules.numbered_steps) or self._rules.reads_time or allows_by_step
 
     def _decision(self, t: int | None) -> int:
         rules = self._rules
@@ -92,9 +159,7 @@ class Scorer:
             raise Error(f"there is no decision {t}: {rules.label} is for a horizon of {self._horizon}")
         return int(t)
 
-    def _checked(
-        self, rules: Mapping[str, Expression], source: RowSource | FrameSource, k: int, t: int | None
-    ) -> Expression:
+    def _checked(self, rules: Mapping[str, Expression], source: Source, k: int, t: int | None) -> Expression:
         """What `allow` asks, if the rows show all that it reads."""
         if self._allowed is None or (t is None and Time() in inputs_of(self._allowed)):
             return Number(1)
@@ -122,7 +187,7 @@ class Scorer:
     def _is_set(self, term: Term, actions: Collection[str], k: int) -> bool:
         return term.name in actions and self._rules.is_now(term, k)
 
-    def _title(self, term: Term, source: RowSource | FrameSource, k: int, t: int | None) -> str | None:
+    def _title(self, term: Term, source: Source, k: int, t: int | None) -> str | None:
         return next((title for title in self._titles(term, k, t) if title in source.titles), None)
 
     def _titles(self, term: Term, k: int, t: int | None) -> Iterator[str]:
@@ -148,6 +213,14 @@ class Scorer:
                 words.setdefault(name, set()).add(word)
         categories = {name: tuple(sorted(own)) for name, own in words.items()}
         return Vocabulary.inferred([Mechanism(Term(action), rule) for action, rule in rules.items()], given=categories)
+
+
+def _placed(parts: list[tuple[Array, Array]], size: int) -> Array:
+    """Actions for some rows each, as one array. The other rows have None, or among numbers NaN."""
+    rows, actions = map(np.concatenate, zip(*parts, strict=True))
+    whole = np.empty(size, actions.dtype) if len(rows) == size or actions.dtype == object else np.full(size, np.nan)
+    whole[rows] = actions
+    return whole
 
 
 def _one(vocabulary: Vocabulary, action: str, code: float) -> Value | None:

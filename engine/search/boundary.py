@@ -17,7 +17,7 @@ from ..model.pairing import FAR
 from ..model.terms import Vertex
 from ..model.timeline import PAST
 from ..walks.graph import Arrow
-from ..walks.kinds import HEAD, START, STATES
+from ..walks.kinds import HEAD, START, STATES, TAIL
 from ..walks.search import Budget
 from ..walks.walk import Walk
 from .anchors import Anchors
@@ -49,7 +49,7 @@ class Scene:
         self.slots = slots
         self.t = t
         self.process = process = slots.problem.at(horizon)
-        self.question = memory(process, t)
+        self.question = memory(process, t).with_definitions(slots.template.defined)
         self.starts_at_news = memory is not conditions.natural_habit
         self._actions = () if memory in conditions.IN_SPLIT_GRAPH else process.actions(t)
         # What lies before step 1 may never have been in the state, so walks through it force nothing.
@@ -69,6 +69,7 @@ class Scene:
                 self.question.is_target(vertex) if is_natural else vertex in self._actions,
                 [] if vertex in self.question.avoid else list(self._if_free.successors(node)),
                 list(self._if_held.successors(node)) if is_past else [],
+                node % STATES == TAIL and vertex in (self.question.defined or ()),
             )
         return place
 
@@ -81,6 +82,8 @@ class Position(NamedTuple):
     """Whether an arrowhead into it is confounding that the criterion forbids."""
     moves_if_free: list[tuple[int, Arrow]]
     moves_if_held: list[tuple[int, Arrow]]
+    may_be_fixed: bool
+    """Whether it is defined, and the walk has yet to show that the state does not fix it."""
 
 
 class WalkEnd(NamedTuple):
@@ -194,10 +197,11 @@ class Boundary:
                 if (key := (scene, node)) in seen or key in partial.seen:
                     continue
                 seen.add(key)
-                need, pin, is_past, _, onward, moves_if_held = scene.place(node)
+                need, pin, is_past, _, onward, moves_if_held, may_be_fixed = scene.place(node)
+                is_screened = self.screens_everything and not may_be_fixed
                 if pin is not None and low[pin]:
                     onward = moves_if_held
-                elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+                elif is_past and (is_screened or (need and (low[need.slot] or is_action[need.slot]))):
                     if not need or need.depth > low[need.slot]:
                         self.budget.spend(len(seen) + len(partial.waiting))
                         return Need(slot, 1)
@@ -232,7 +236,8 @@ class Boundary:
         is_action = self.slots.is_action
         for link in links:
             scene = link.scene
-            need, pin, is_past, is_decision, moves, moves_if_held = scene.place(link.node)
+            need, pin, is_past, is_decision, moves, moves_if_held, may_be_fixed = scene.place(link.node)
+            is_screened = self.screens_everything and not may_be_fixed
             if is_decision and link.node % STATES == HEAD:
                 self._refuse_back_door(partial, link)
             if pin is not None and low[pin]:
@@ -240,7 +245,7 @@ class Boundary:
             elif pin is not None and high[pin]:
                 partial.waiting[pin] = (*partial.waiting.get(pin, ()), link)
                 continue
-            elif is_past and (self.screens_everything or (need and (low[need.slot] or is_action[need.slot]))):
+            elif is_past and (is_screened or (need and (low[need.slot] or is_action[need.slot]))):
                 if not need or need.depth > low[need.slot]:
                     links += self._deepen(partial, self._affordable(partial, link, need))
                 moves = moves_if_held

@@ -47,7 +47,8 @@ def repairs(slots: Slots, finding: Finding) -> list[Need]:
         }
         forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())
         colliders = set(path.colliders())
-        for vertex in (*forgotten, *(vertex for vertex in path.vertices[1:-1] if vertex not in colliders)):
+        blockers = (vertex for vertex in path.vertices[1:-1] if vertex not in colliders)
+        for vertex in (*forgotten, *blockers, *failure.unfixing):
             for need in slots.needs_for(vertex, failure.step, failure.horizon):
                 least[need.slot] = min(need, least.get(need.slot, need))
     return list(least.values())

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..expressions.compiling import finite_totals
+from ..logs.derived import Derivable
 from ..logs.episodes import Episodes
 from ..progress import Progress
 from .blocks import DrawnBlock
@@ -22,7 +23,7 @@ _CELLS: Final = 2_000_000
 """The cells of one variable in a block of `Episodes`."""
 
 
-class SimulatedLogs:
+class SimulatedLogs(Derivable):
     """Logs that are not kept in memory are drawn again from the seed whenever they are read."""
 
     is_survey = is_clustered = has_counts = has_late_entries = False
@@ -43,6 +44,9 @@ class SimulatedLogs:
         self.history = self._sampler.history
         """How many first rows of each episode came before its step 1."""
         self.steps = self.history + self._visibility.steps
+        self.categories = schedule.vocabulary.categories
+        has_gaps = schedule.order.endings or template.numbered or self.steps > schedule.horizon
+        self.may_be_blank = self.names if has_gaps else ()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_executor": None}
@@ -56,15 +60,6 @@ class SimulatedLogs:
     @property
     def weight(self) -> float:
         return self.episodes
-
-    @property
-    def may_be_blank(self) -> Collection[str]:
-        has_gaps = self.schedule.order.endings or self.schedule.template.numbered or self.steps > self.schedule.horizon
-        return self.names if has_gaps else ()
-
-    @property
-    def categories(self) -> Mapping[str, tuple[str, ...]]:
-        return self.schedule.vocabulary.categories
 
     def draw(self, progress: Progress, write: Callable[[Episodes], None] | None = None) -> Summary:
         """Sample the episodes. They are kept if they fit, unless they are handed to `write`."""
@@ -82,7 +77,7 @@ class SimulatedLogs:
                 summary.add(block.totals)
         return summary
 
-    def blocks(self, names: Collection[str]) -> Iterator[Episodes]:
+    def recorded_blocks(self, names: Collection[str]) -> Iterator[Episodes]:
         first = 0
         for block in self._kept or self._sample(names, lambda *_: None):
             yield from self._split(block, names, first)

@@ -10,6 +10,7 @@ from ...errors import Error
 from ...identification import nodes
 from ...identification.distributions import Distribution
 from ...identification.printing import as_text
+from ...logs.derived import warm_ups
 from ...logs.episodes import Episodes
 from ...logs.followup import Followup
 from ...logs.recording import recording_of
@@ -20,7 +21,7 @@ from ...simulation.logs import SimulatedLogs
 from ...simulation.networks import network_of
 from ...walks.search import Budget
 from ..data.cohort import Cohort, Share
-from ..plan.start import unknown_start
+from ..plan.start import require_start_of_summaries, unknown_start
 from ..study import Study
 from .empirical import EmpiricalLaw
 
@@ -49,6 +50,7 @@ def law_for(
             raise Error("its formula does not allow for `terminal`", help=_INTO_THE_GRAPH)
         return network_of(template, budget, first)
     history = _history(formula.subs(nodes.T, template.horizon) for formula in formulas) if template.is_running else 0
+    history += max(warm_ups(logs).values(), default=0)
     if isinstance(logs, SimulatedLogs) and template.is_running:
         history = max(history, logs.history)
     logs = with_history(logs, history)
@@ -73,6 +75,7 @@ def require_start(study: Study, template: Template, write: Callable[[Template], 
     """Asks the user, unless the formulas would be the same with an unlogged past. `write` gives None for a hedge."""
     if template.model.start or not template.periodic or not study.logs or isinstance(study.logs, SimulatedLogs):
         return
+    require_start_of_summaries(study, template.observed_names)
     fresh = write(template)
     running = write(template.with_start("running"))
     if running is None or list(map(as_text, fresh or ())) != list(map(as_text, running)):

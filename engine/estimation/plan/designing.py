@@ -7,6 +7,7 @@ from ...criteria.process import Problem, Process
 from ...errors import Error
 from ...expressions.vocabulary import Vocabulary
 from ...identification.policies import is_identified
+from ...logs.derived import warm_ups
 from ...logs.stages import Stages
 from ...model.model import State
 from ...model.order import Order
@@ -14,7 +15,7 @@ from ...simulation.logs import SimulatedLogs
 from ...walks.kinds import CONNECTING
 from ...walks.search import Question
 from .. import thresholds
-from ..study import Estimand, Reason
+from ..study import Estimand, Reason, Study
 from ..targets.targets import Targets
 from .method import continuous_under_bounds
 from .plan import Design
@@ -23,7 +24,7 @@ from .readers import require_held, require_logged_null, required_state, shows_nu
 from .reading import tabulated
 from .reasons import design_reasons, listed
 from .requirements import Adjustment, Requirements, Uncovered
-from .start import require_start
+from .start import require_start, require_start_of_summaries
 from .state_search import Refusal, StateSearch
 from .summary import blanks_in, continuous_action, steps_without_propensities
 
@@ -57,6 +58,7 @@ def design_for(estimand: Estimand) -> Design | Refusal:
         require_held(estimand, design.stages)
     if study.logs and not isinstance(study.logs, SimulatedLogs) and not design.is_biased:
         state = None if design.is_mean else design.adjustment.state
+        require_start_of_summaries(study, (term.name for term in design.stages.terms()))
         require_start(design.requirements, design.stages, design.policies, state)
     return replace(design, reasons=(*design.reasons, *design_reasons(design), *estimand.reasons))
 
@@ -195,13 +197,13 @@ def _design(
     estimand: Estimand, requirements: Requirements, adjustment: Adjustment, why: str, is_note: bool = False
 ) -> Design:
     study, is_mean = estimand.study, requirements.policies == ()
-    stages = _stages(requirements, adjustment, is_mean)
+    stages = _stages(study, requirements, adjustment, is_mean)
     if 0 < (used := study.decisions_lost_to(stages.history)) < requirements.horizon:
         horizon = requirements.horizon - used
         requirements = replace(requirements, template=requirements.template.at_horizon(horizon))
         if adjustment.pooled:
             adjustment = adjustment._replace(pooled=range(adjustment.pooled.start, adjustment.pooled.stop - used))
-        stages = _stages(requirements, adjustment, is_mean)
+        stages = _stages(study, requirements, adjustment, is_mean)
 
     model = requirements.template.model
     read = (model.reward, model.allowed, estimand.options.propensity, *(ending.condition for ending in study.endings))
@@ -224,10 +226,10 @@ def _design(
     )
 
 
-def _stages(requirements: Requirements, adjustment: Adjustment, is_mean: bool) -> Stages:
+def _stages(study: Study, requirements: Requirements, adjustment: Adjustment, is_mean: bool) -> Stages:
     if adjustment.state.grows and requirements.horizon > (most := thresholds.MAX_GROWING):
         message = f"a state that keeps the whole past can be followed for at most {most:,} decisions"
         raise Error(message, help="choose a shorter `horizon`, or a state with a fixed memory")
     problem = Problem(requirements.template, adjustment.state)
     order = Order(problem.at(requirements.horizon).timeline, requirements.endings)
-    return Stages(problem, order, adjustment.interims, adjustment.pooled, reads_actions=not is_mean)
+    return Stages(problem, order, adjustment.interims, adjustment.pooled, not is_mean, warm_ups(study.logs))

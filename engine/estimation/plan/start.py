@@ -1,16 +1,18 @@
 """Whether it matters if loaded logs begin at the true start of their process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...criteria.process import Problem
 from ...errors import Error
+from ...logs.derived import derivation_of
 from ...logs.stages import Stages
 from ...model.expressions import terms_in
 from ...model.mechanisms import Policy
 from ...model.model import State
-from ...model.terms import Step
+from ...model.terms import Step, quoted
 from ...policies.rules import Rules
+from ..study import Study
 from .requirements import Adjustment, Informative, Invalid, Requirements
 
 
@@ -29,6 +31,15 @@ def require_start(
         reason = _open_path(requirements, stages, state)
     if reason:
         raise unknown_start(f"the answer would be biased: {reason}")
+
+
+def require_start_of_summaries(study: Study, names: Iterable[str]) -> None:
+    """What is computed from earlier rows is wrong if there were more of them."""
+    if study.declared.model.start or not (derivation := derivation_of(study.logs)):
+        return
+    conditions = (term.name for ending in study.endings if ending.condition for term in terms_in(ending.condition))
+    for name in filter(derivation.looks_back, (*names, *conditions)):
+        raise unknown_start(f"`{quoted(name)}` would be computed without the steps before the first row")
 
 
 def unknown_start(consequence: str) -> Error:

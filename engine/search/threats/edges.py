@@ -40,15 +40,16 @@ def missing_edges(timeline: Timeline, depth: int) -> list[MissingEdge]:
         message = f"there are about {count:,} edges to try, and the limit is {MAX_CANDIDATES:,}"
         raise Error(message, help="ask with a smaller `depth`, or leave out the variables that matter least")
     order = _Order(timeline)
+    defined = {template.names[variable] for variable in template.defined.variables} if template.defined else ()
     found = []
     for (i, one), (j, other) in product(enumerate(ends), repeat=2):
         for source, target, lag in _at_each_lag(one, other, depth):
-            if source == target:
+            if source == target or target.name in defined:
                 continue
             copies = order.copies(source, target)
             if copies and all(order.allows(*copy) for copy in copies) and not all(order.has("->", *c) for c in copies):
                 found.append(MissingEdge(source, "->", target, lag))
-            if (lag or i < j) and not all(order.has("<->", *copy) for copy in copies):
+            if (lag or i < j) and source.name not in defined and not all(order.has("<->", *copy) for copy in copies):
                 found.append(MissingEdge(source, "<->", target, lag))
     return found
 
