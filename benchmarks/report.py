@@ -21,6 +21,8 @@ PARTS = {
     "intervals": "Intervals",
     "bounds": "Bounds",
     "logs": "Logs",
+    "testing": "Tests on logs",
+    "discovery": "Learning the graph",
     "exchange": "Graphs and pictures",
     "shell": "The REPL",
     "editing": "Editors",

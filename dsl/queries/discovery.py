@@ -51,6 +51,7 @@ def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Disco
         memory_ends=not graph.lasting,
         lasting={effect.plain(): cause.plain() for effect, cause in graph.lasting.items()},
         suspects=tuple(term.plain() for term in graph.suspects),
+        weakest=found.weakest,
         relevant=_relevant(Template(model)),
         before=tuple(term.name for term in (*blocks.baseline, *blocks.early)),
         after=tuple(term.name for term in (*blocks.late, *blocks.final)),
@@ -130,8 +131,6 @@ def _evidence(link: "Link") -> results.EdgeEvidence:
 
 
 def _notes(found: "Discovered", workspace: Workspace) -> Iterator[str]:
-    from ...engine.discovery.search import MOST_PARENTS
-
     sample, template = found.sample, workspace.template
     if template.assumes_action:
         yield "no action is declared, so A is the action"
@@ -142,6 +141,8 @@ def _notes(found: "Discovered", workspace: Workspace) -> Iterator[str]:
     lists = {
         "these never vary, so they have no edges": [name for name, each in sample.variables.items() if each.count < 2],
         "these have blanks, so each test skipped the rows that lacked its variables": sorted(sample.with_blanks),
-        f"these have over {MOST_PARENTS} parents, so some are missing": [term.name for term in found.graph.crowded],
+        "these have more parents than were sought, so some edges are missing": [
+            term.name for term in found.graph.crowded
+        ],
     }
     yield from (f"{remark}: {abridged(list(map(quoted, names)))}" for remark, names in lists.items() if names)

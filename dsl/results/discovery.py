@@ -28,6 +28,8 @@ class Discovery(Result):
     """For each variable whose memory does not end, an old step that shows it."""
     suspects: tuple[str, ...]
     """What may be a cause of the action and of an outcome, on evidence too faint for an edge."""
+    weakest: float
+    """About the least partial correlation, at a short lag, that would get an edge four times in five."""
     relevant: tuple[str, ...]
     """The action, what the reward reads, and the variables that lead to those."""
     before: tuple[str, ...]

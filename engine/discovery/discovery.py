@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from math import log
 from typing import NamedTuple
 
 from ..errors import Error
 from ..estimation.data.cohort import Share
 from ..independence.claims import DEPTH
+from ..independence.dependence import weakest_seen
 from ..independence.sample import Sample, followed
 from ..logs.episodes import Logs
 from ..model.endings import Ending
@@ -19,6 +21,7 @@ from .blocks import Blocks, blocks_of
 from .graph import LearnedGraph, learn_graph
 from .knowledge import Knowledge
 from .logged import LoggedTest
+from .search import LEVEL
 
 
 class Options(NamedTuple):
@@ -37,6 +40,13 @@ class Discovered(NamedTuple):
     blocks: Blocks
     sample: Sample
     depth: int
+
+    @property
+    def weakest(self) -> float:
+        """About the least partial correlation, at a short lag, that gets an edge."""
+        count = len(self.sample.variables)
+        rows = len(self.sample.steps) - len(self.sample.lengths) * bool(self.depth)
+        return weakest_seen(self.sample, rows, LEVEL / count / (2 + log(self.depth) if self.depth else 1))
 
 
 def discover(model: Model, logs: Logs, endings: tuple[Ending, ...], options: Options, progress: Progress) -> Discovered:

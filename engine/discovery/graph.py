@@ -22,6 +22,10 @@ from .knowledge import Knowledge
 from .search import LEVEL, Parents, Test, parents_of
 from .suspects import suspects
 
+_MOST_PARENTS: Final = 30
+_ALL_PARENTS: Final = 1_200
+_FEWEST_SOUGHT: Final = 8
+"""A lasting cause of many columns makes each a parent of the others. In wide logs, seeking them all takes hours."""
 _FEWEST_PAIRS: Final = 10
 """Even in a small block, a `<->` needs the evidence that it would among this many."""
 _WORTH_A_TEST: Final = log(0.01)
@@ -55,7 +59,9 @@ def learn_graph(
         for place, effect in enumerate(block):
             progress("finding causes", len(found) / count)
             candidates = known.allowed(blocks.candidates(effect, range(depth + 1)), effect)
-            found[effect] = own = parents_of(test, effect, candidates, declared := known.parents(effect))
+            is_central = effect in blocks.actions or effect.name in known.rewarded
+            most = _MOST_PARENTS if is_central else min(_MOST_PARENTS, max(_FEWEST_SOUGHT, _ALL_PARENTS // count))
+            found[effect] = own = parents_of(test, effect, candidates, declared := known.parents(effect), most)
             parents = tuple(own.evidence)
             for cause in sorted(parents, key=lambda term: own.evidence[term].log_p):
                 basis: Literal["declared", "logs"] = "declared" if cause in declared else "logs"
@@ -70,7 +76,7 @@ def learn_graph(
                 graph.lasting[effect] = old
             if not own.is_complete:
                 graph.crowded.append(effect)
-    graph.suspects = suspects(blocks, found, known.outcomes)
+    graph.suspects = suspects(blocks, found, known.rewarded)
     return graph
 
 

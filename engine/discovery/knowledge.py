@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from ..independence.claims import Terms
-from ..model.expressions import terms_in
+from ..model.expressions import Number, terms_in
 from ..model.model import Edge
 from ..model.template import Template
 from ..model.terms import Term
@@ -37,7 +37,7 @@ class Knowledge:
                 self._banned[edge.target.name].add((edge.source.name, None))
         children, self._earlier = within_a_step(template)
         self._following = set(reachable(template.action_names, children.__getitem__))
-        self.outcomes = {term.name for term in terms_in(template.model.reward)} if template.model.reward else usable
+        self.rewarded = {term.name for term in terms_in(template.model.reward or Number(0))}
 
     def parents(self, effect: Term) -> Terms:
         return tuple(dict.fromkeys(self._parents[effect.name]))

@@ -13,11 +13,11 @@ from ..model.terms import Term
 
 LEVEL: Final = 0.03
 """The chance that a variable gets any false parent."""
-MOST_PARENTS: Final = 30
 _OWN_PAST: Final = 10
 """How much likelier a variable's own last value is to be a parent than another's is."""
 _SLACK: Final = log(3)
 """By how much the screen may overstate a p."""
+_SHORT: Final = 3
 _MOST_TRIED: Final = 8
 _TRUSTED: Final = 4
 _OVERWHELMING: Final = log(1e-3)
@@ -43,37 +43,49 @@ class Parents(NamedTuple):
     faint: dict[Term, float]
     """The rough log p of each other candidate, given the parents."""
     is_complete: bool
-    """False if the search stopped at `MOST_PARENTS`."""
+    """False if the search stopped at its limit."""
 
 
-def parents_of(test: Test, effect: Term, candidates: Terms, known: Terms) -> Parents:
-    """`known` are the declared parents, which stay whatever the evidence."""
+def parents_of(test: Test, effect: Term, candidates: Terms, known: Terms, most: int) -> Parents:
+    """`known` are the declared parents, which stay whatever the evidence. Up to `most` others are sought."""
     priors = log_priors(effect, candidates)
     parents, refused = known, set[Term]()
-    faint: dict[Term, float] = {}
-    while len(parents) < len(known) + MOST_PARENTS:
-        rest = tuple(term for term in candidates if term not in parents)
+    # Long lags are costly to screen and seldom matter, so they wait until the short ones have nothing more to give.
+    pool = tuple(term for term in candidates if lag(term) <= _SHORT)
+    while True:
+        rest = tuple(term for term in pool if term not in parents)
         faint = dict(zip(rest, test.screen(rest, effect, parents), strict=True))
         if found := strongest(test, effect, parents, faint, priors, log(LEVEL), refused):
-            parents += (found,)
+            added: Terms = (found,)
+        elif len(pool) < len(candidates):
+            pool = candidates
             continue
-        pair, log_p = test.pair(rest, effect, parents)
-        if log_p > log(LEVEL / 2):
-            break
-        parents += pair
-    is_complete = len(parents) < len(known) + MOST_PARENTS
+        else:
+            pair, log_p = test.pair(rest, effect, parents)
+            added = pair if log_p <= log(LEVEL / 2) else ()
+        if not added or len(parents) >= len(known) + most:
+            return Parents(_pruned(test, effect, parents, known, priors), faint, is_complete=not added)
+        parents += added
+
+
+def _pruned(
+    test: Test, effect: Term, parents: Terms, known: Terms, priors: Mapping[Term, float]
+) -> dict[Term, Evidence]:
+    """Without those that the others screen off. They go one by one, since two may stand in for each other."""
 
     def weighed(parent: Term) -> Evidence:
-        others, prior = tuple(term for term in parents if term != parent), priors.get(parent, 0)
-        return _adjusted(test(parent, effect, others, LEVEL * exp(prior)), prior)
+        prior = priors.get(parent, 0)
+        evidence = test(parent, effect, tuple(term for term in parents if term != parent), LEVEL * exp(prior))
+        return evidence._replace(log_p=min(0, evidence.log_p - prior))
 
     while True:
         evidence = {parent: weighed(parent) for parent in reversed(parents)}
         spare = [term for term, own in evidence.items() if term not in known and own.log_p > log(LEVEL)]
         if not spare:
-            return Parents(evidence, faint, is_complete)
-        weakest = max(spare, key=lambda term: (evidence[term].log_p, -evidence[term].share))
-        parents = tuple(term for term in parents if term != weakest)
+            return dict(reversed(evidence.items()))
+        for parent in sorted(spare, key=lambda term: (-evidence[term].log_p, evidence[term].share)):
+            if len(parents) == len(evidence) or weighed(parent).log_p > log(LEVEL):
+                parents = tuple(term for term in parents if term != parent)
 
 
 def strongest(
@@ -107,7 +119,3 @@ def log_priors(effect: Term, candidates: Terms) -> dict[Term, float]:
 
 def lag(term: Term) -> int:
     return -term.index.first.offset if term.index and term.index.first.anchor else 0
-
-
-def _adjusted(evidence: Evidence, log_prior: float) -> Evidence:
-    return evidence._replace(log_p=min(0, evidence.log_p - log_prior))

@@ -20,6 +20,7 @@ from .variables import Variable, priors
 _ROWS_PER_CELL: Final = 8
 _ROWS_PER_FIT: Final = 1_000
 _MOST_FITS: Final = 8
+_PLAIN_COLUMNS: Final = 100
 _MOST_COLUMNS: Final = 300
 _MOST_NUMBERS: Final = 20_000_000
 """In the basis of one fit. It bounds the memory."""
@@ -242,7 +243,9 @@ class _Fit:
     def _regress(self, fitted: list[Condition], others: list[Array], is_thorough: bool) -> None:
         lines = [each.lines() for each in fitted]
         free = max(0, self._free - self._used)
-        room = min(free / 3, 3 * free**0.5, _MOST_COLUMNS, _MOST_NUMBERS / len(self.rows)) - sum(map(len, lines))
+        room = min(
+            free / 3, 3 * free**0.5, _MOST_COLUMNS if is_thorough else _PLAIN_COLUMNS, _MOST_NUMBERS / len(self.rows)
+        ) - sum(map(len, lines))
         ridges = _ridges([line[0] for line in lines], others) if is_thorough else ()
         bends = list(islice(chain(_bends(fitted, lines, others), ridges), max(0, int(room))))
         self._basis = self._centred(np.array([*chain(*lines), *bends]))

@@ -30,6 +30,7 @@ def _discovered(result: Discovery, paint: Paint) -> Iterator[str]:
         if rest := len(result.edges) - len(shown):
             aside = " that lead to neither the action nor the reward" * (len(shown) == len(leading))
             yield paint(f"and {rest:,} more{aside}, which `show graph` lists", "quiet")
+    yield f"an edge with a partial correlation below about {result.weakest:.2g} could have been missed"
     if result.suspects:
         yield f"too faint for an edge, but estimates will adjust for {abridged(result.suspects)}"
     if result.lasting:
