@@ -163,9 +163,9 @@ def speed():
 
 
 def clusters_and_series():
-    """How often `test graph` rejects, on 100 sets of logs if the graph is true, and 20 if not. In clusters of 30 episodes,
-    half of each variable's own variance is shared. The series has three variables that each keep 0.8 of their last value.
-    The missing edge has a coefficient of 0.5.
+    """How often `test graph` rejects, on 100 sets of logs if the graph is true, and 20 if not. In clusters of 30
+    episodes, half of each variable's own variance is shared. The series has three variables that each keep 0.8 of
+    their last value. The missing edge has a coefficient of 0.5.
     """
 
     def clustered(sites, effect, seed):
