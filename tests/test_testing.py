@@ -192,6 +192,15 @@ def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
     assert sum(shape_rejections(name, size, 0)) <= 1
 
 
+@pytest.mark.parametrize(
+    ("width", "shape"),
+    [(16, SHAPES["three jumps"][1]), (24, lambda z: (z[:12] * z[12:]).sum(axis=0))],
+    ids=["a few that matter", "many products"],
+)
+def test_nor_is_it_among_many_conditions(width, shape):
+    assert not any(result.rejected for result in shape_results(width, shape, 2000, 0, runs=4))
+
+
 @pytest.mark.parametrize("name", ["jump", "saturating product"])
 def test_an_edge_is_found_beside_such_a_shape(name):
     assert all(shape_rejections(name, 2000, 0.5))

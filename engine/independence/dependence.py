@@ -79,9 +79,8 @@ class Tester:
         regression = self.regression((left, right), given)
         if not len(regression.rows) or not (products := _Products(regression, left, right)).varies:
             return Evidence()
-        log_p = trusting = products.log_p()
-        if log_p < _log(notable) and products.may_misfit(self._is_wary):
-            log_p = self._despite_misfit(_Products(self.regression((left, right), given, True), left, right), notable)
+        trusting = products.log_p()
+        log_p = self._despite_misfit(products, trusting, given, notable) if trusting < _log(notable) else trusting
         share, variable = products.share(), self.sample.variables[left.name]
         if variable.may_be_code:
             levels = variable.levels.take(regression.places(left))
@@ -93,11 +92,14 @@ class Tester:
         log_p, may_be_shape = min(0, log_p + log(_MARGIN)), trusting < _log(LEVEL * notable) < log_p
         return Evidence(log_p, share, len(regression.rows), not regression.regressors, may_be_shape)
 
-    def _despite_misfit(self, products: "_Products", notable: float) -> float:
+    def _despite_misfit(self, products: "_Products", log_p: float, given: Given, notable: float) -> float:
         """A shape of the conditions that both fits miss must not pass for a dependence."""
+        ends = (products.left, products.right)
+        if products.may_misfit(self._is_wary):
+            products = _Products(self.regression(ends, given, is_thorough=True), *ends)
+            log_p = products.log_p(self._misfit(products.regression))
         regression = products.regression
-        log_p = products.log_p(self._misfit(regression))
-        if log_p <= log(notable) and len(regression.rows) <= FEW_ROWS:
+        if log_p < _log(notable) and regression.regressors and len(regression.rows) <= FEW_ROWS:
             return max(log_p, products.log_p_against(self._shapes(regression)))
         return log_p
 
@@ -141,8 +143,9 @@ class _Products:
     """Of each feature of the cause with each weighted response of the effect."""
 
     def __init__(self, regression: Regression, left: Term, right: Term) -> None:
-        self.regression, self.right = regression, right
+        self.regression, self.left, self.right = regression, left, right
         self.cause, self.effect = cause, effect = regression.of_cause(left), regression.of_effect(right)
+        self.is_curved = min(cause.curvature, effect.curvature) > _CURVED
         self.columns, shares = weighted(regression, effect)
         self.totals = cause.values @ self.columns.T
         self.floors = (regression.cell_means(cause.values**2) / regression.freedom) @ (self.columns**2).T
@@ -158,10 +161,8 @@ class _Products:
         return float(self._log_ps(misfit).min())
 
     def may_misfit(self, is_wary: bool) -> bool:
-        """Both ends must be curved in the conditions, unless few rows or many conditions could hide that."""
-        rows, regressors = len(self.regression.rows), len(self.regression.regressors)
-        is_curved = min(self.cause.curvature, self.effect.curvature) > _CURVED
-        return bool(regressors) and (is_curved or rows <= FEW_ROWS or (is_wary and regressors > MOST_IN_TRIPLES))
+        """Both ends must be curved in the conditions, unless those are too many for the fit to show it."""
+        return self.is_curved or (is_wary and len(self.regression.regressors) > MOST_IN_TRIPLES)
 
     def log_p_against(self, shapes: SharedShapes) -> float:
         """For a shared shape being all that there is to the best product."""
@@ -192,7 +193,7 @@ class _Products:
         if misfit:
             weights, responses = zip(*map(self._factors, others), strict=True)
             lefts = np.sign(totals)[:, None] * self.cause.values[ones] * np.array(weights)
-            biases = misfit.biases(lefts.T, self.effect.values.T, self.right, np.array(responses))
+            biases = misfit.biases(lefts.T, self.effect.values.T, self.right, np.array(responses), self.is_curved)
             zs = np.min([bias.corrected(np.abs(totals), variances) for bias in biases], axis=0)
         return np.asarray(list(map(_log_tails, zs, degrees)) - self._log_priors[ones, others])
 

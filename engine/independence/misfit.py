@@ -21,8 +21,8 @@ from .regression import Regression
 
 _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
-_CHANCE: Final = 0.75
-"""So many standard errors of what rows share are put down to chance."""
+_CHANCE: Final = 2
+"""Where the fits show no curve, so many standard errors of what rows share are put down to chance."""
 _DOUBT: Final = 0.05
 """The share by which any bias may be off, apart from chance."""
 _FARTHEST: Final = 4
@@ -60,16 +60,16 @@ class _Neighbourhood(NamedTuple):
     reach: float
     """The distance of the near ones, over how much further the far ones are."""
 
-    def bias(self, left: Array, right: Array) -> Bias:
+    def bias(self, left: Array, right: Array, chance: float) -> Bias:
         near, far = left * (self.near @ right), left * (self.far @ right)
         seen, closest = (near + far) / 2, near + self.reach * (near - far)
-        belief = _belief(seen.sum(axis=0), (seen**2).sum(axis=0))
-        rise = belief * np.maximum((closest - seen).sum(axis=0), 0)
-        size = belief * seen.sum(axis=0) + rise
+        is_seen = seen.sum(axis=0) > chance * np.sqrt((seen**2).sum(axis=0))
+        rise = is_seen * np.maximum((closest - seen).sum(axis=0), 0)
+        size = is_seen * seen.sum(axis=0) + rise
         # The error of following a straight line is of the second order in its rise.
         doubt = _DOUBT * size + ratio(rise**2, size)
         # Most rows are neighbours of their neighbours, so a pair comes up to twice.
-        return Bias(size, 2 * belief**2 * (closest**2).sum(axis=0), doubt)
+        return Bias(size, 2 * is_seen * (closest**2).sum(axis=0), doubt)
 
 
 class Misfit:
@@ -79,15 +79,16 @@ class Misfit:
         self._in_all = list(self._neighbourhoods(self._scores))
         self._in_few: dict[Term, list[_Neighbourhood]] = {}
 
-    def biases(self, left: Array, right: Array, owner: Term, columns: Array) -> list[Bias]:
+    def biases(self, left: Array, right: Array, owner: Term, columns: Array, is_curved: bool) -> list[Bias]:
         """Estimates of the upward bias in the sums of `left` times these columns of `right`, which is `owner`'s."""
+        chance = 0 if is_curved else _CHANCE
         if self._scores.shape[1] <= FEW_CONDITIONS:
-            return [each.bias(left, right[:, columns]) for each in self._in_all]
+            return [each.bias(left, right[:, columns], chance) for each in self._in_all]
         if owner not in self._in_few:
             # Only the last is kept, since claims come in the order of their right terms.
             telling = (self._scores[:, few] for few in self._telling(right))
             self._in_few = {owner: [each for scores in telling for each in self._neighbourhoods(scores)]}
-        nearby = (each.bias(left, right[:, columns]) for each in (*self._in_all, *self._in_few[owner]))
+        nearby = (each.bias(left, right[:, columns], chance) for each in (*self._in_all, *self._in_few[owner]))
         return [*nearby, self._in_products(left, right, columns)]
 
     def _in_products(self, left: Array, right: Array, columns: Array) -> Bias:
@@ -101,10 +102,7 @@ class Misfit:
         if len(z) * z.shape[1] ** 3 <= _MOST_CUBIC_WORK:
             cubed = sum(axis[:, None] * _squared_kernel(z, axis[:, None] * right) for axis in z.T)
             shared.append((cubed - lengths**3 * right) / 6)
-        size = np.zeros(len(columns))
-        for products in (left * each[:, columns] / len(z) for each in shared):
-            # Each pair of rows comes twice.
-            size += products.sum(axis=0) * _belief(products.sum(axis=0), 2 * (products**2).sum(axis=0))
+        size = np.sum([np.einsum("ij,ij->j", left, each[:, columns]).clip(0) / len(z) for each in shared], axis=0)
         return Bias(size, np.zeros_like(size), size)
 
     @cached_property
@@ -146,11 +144,6 @@ class Misfit:
             if scores[best := max(scores, key=scores.__getitem__)] > _SIGNIFICANT:
                 telling.add(best)
         return telling
-
-
-def _belief(total: Array, variance: Array) -> Array:
-    """James and Stein's factor, so that a good fit costs little power."""
-    return np.asarray(1 - (_CHANCE / np.maximum(ratio(total, np.sqrt(variance)), _CHANCE)) ** 2)
 
 
 def _squared_kernel(z: Array, values: Array) -> Array:
