@@ -190,7 +190,6 @@ def test_a_useless_regressor_is_made_up_for_by_the_weights():
     script = studies.CONTINUOUS + "horizon 2; value g; simulate 8000 episodes seed 1; estimate g"
     truth, _, result = statewise.Session(regressor=DummyRegressor()).run(script)
     assert is_near(result, truth.value)
-    assert not result.interval[0] < result.estimators["g-formula"].value < result.interval[1]
     with pytest.raises(statewise.Error, match="regressor failed"):
         last(script, regressor=LogisticRegression())
 

@@ -51,6 +51,24 @@ def by_a_score(x, rng):
     return confounded_by(0.6 * np.abs(x.sum(axis=1)) - 1.2, {}, rng)
 
 
+def by_a_triple(x, rng):
+    return confounded_by(0.8 * x[:, 1] * x[:, 2] * x[:, 3], {}, rng)
+
+
+def by_a_box(x, rng):
+    return confounded_by(2.0 * (x[:, 1] > 0.3) * (x[:, 2] < 0.6) - 0.6, {}, rng)
+
+
+def by_numbered_firms_and_towns(x, rng):
+    firm, town = rng.integers(600, size=(2, len(x)))
+    return confounded_by(rng.normal(0, 0.7, 600)[firm] + rng.normal(0, 0.7, 600)[town], {"f": firm, "w": town}, rng)
+
+
+def by_many_faint_flags(x, rng):
+    flags = (rng.random((len(x), 30)) < 0.2) * 1
+    return confounded_by(0.15 * (flags.sum(axis=1) - 6), {f"f{n}": flags[:, n] for n in range(30)}, rng)
+
+
 def session_on(columns):
     session = statewise.Session()
     session.run(f"{', '.join(columns.keys() - {'A', 'Y'})} -> A, Y; A -> Y; reward Y")
@@ -67,7 +85,10 @@ def drawn(world, seed):
 
 @pytest.mark.parametrize(
     "world",
-    [by_category, by_three_signs, by_dose, by_many_shops, by_two_categories, by_a_slope_for_each_site, by_a_score],
+    [
+        *(by_category, by_three_signs, by_dose, by_many_shops, by_two_categories, by_a_slope_for_each_site),
+        *(by_a_score, by_a_triple, by_a_box, by_numbered_firms_and_towns, by_many_faint_flags),
+    ],
 )
 def test_intervals_hold(world):
     intervals = []

@@ -48,9 +48,10 @@ class Ledger:
         self._k = k
         self._worth = self.discount ** max(k - 1, 0)
 
-    def book_visit(self, visit: Visit, arriving: Array) -> None:
+    def book_visit(self, visit: Visit, arriving: Array, stages: int = 1) -> None:
+        """`arriving` is summed over so many stages, from the one that is open."""
         stay = self.stays.get(visit) or self.stays.setdefault(visit, Stay())
-        stay.steps.append(self._k)
+        stay.steps += range(self._k, self._k + stages)
         stay.occupancy = stay.occupancy + arriving
 
     def book_correction(self, amounts: Array | float, unshown_variance: Array | float = 0.0) -> None:

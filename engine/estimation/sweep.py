@@ -9,6 +9,7 @@ function. See Bang and Robins (2005), and for weights that depend on the state a
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil
 from typing import Final, NamedTuple, Protocol
 
@@ -88,7 +89,8 @@ def sweep(course: Course, opening: Array, points: int) -> Ledger:
     if not opening.any():
         raise Error("no episode is in view at step 1", help="choose an `origin` at which some are")
     height = max(ceil(course.last**0.5), _KEPT_NUMBERS // (4 * (points + 100) * len(course.steps))) + 1
-    stretches = [range(k, min(k + height, course.last + 1)) for k in range(0, course.last + 1, height)]
+    busy = [k for k in range(course.last + 1) if course.backups(k)] if height <= course.last else [0]
+    stretches = [range(*ends) for ends in pairwise([*busy[::height], course.last + 1])]
     starts = [_nothing(course)]
     for stretch in reversed(stretches):
         kept: _Kept = []

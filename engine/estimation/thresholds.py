@@ -9,7 +9,7 @@ MAX_GROWING: Final = 500
 """Decisions, for a state that keeps the whole past."""
 MAX_TRANSITIONS: Final = 20_000_000
 MAX_REGRESSION_STEPS: Final = 2_000
-MAX_REGRESSION_ACTIONS: Final = 100
+MAX_REGRESSION_ACTIONS: Final = 10_000
 MAX_NUMBERS: Final = 100_000_000
 """Held in memory at once, for a regression or a curve."""
 MAX_CURVE_STEPS: Final = 1_000
@@ -35,7 +35,9 @@ MAX_LISTED_OUTCOMES: Final = 5_000_000
 MANY_LEVELS: Final = 12
 """A number with more distinct values than this may be a measurement."""
 ZIGZAG: Final = 3
-"""How many times further than by chance the means of neighbouring values must zigzag, for them to be codes."""
+"""The z-score at which the means of neighbouring whole numbers zigzag so much that they are taken for names."""
+MANY_ACTIONS: Final = 100
+"""An action with more values than this is a point of a range, unless they are names."""
 MANY_FRACTIONS: Final = 2_000
 """Fractions with more distinct values than this are continuous, however often each comes."""
 FEW_STATES: Final = 30
@@ -48,7 +50,7 @@ RARE_STATE_SHARE: Final = 0.2
 RARE_CELL: Final = 20
 RARE_CELL_SHARE: Final = 0.02
 """The same for cells, where a measurement lets a regression read between them."""
-FEWEST_FOLLOWING: Final = 20
+FEWEST_FOLLOWING: Final = 50
 """Rows that follow a policy. With fewer, its value leans on the regression's reading between the others."""
 
 # Support.

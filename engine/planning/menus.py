@@ -79,6 +79,5 @@ def menu_of(plan: Plan, node: Node, nuisance: Nuisance, outcomes: Array, continu
     actions = {term: own[option] for term, own in zip(options.actions, options.columns, strict=True)}
     is_allowed = ~forbidden(plan.stages, k, node.points, point, actions, plan.vocabulary).reshape(shape)
     values = nuisance.action_values(outcomes, continuation.limits) if len(node.rows) else np.zeros(shape)
-    logged = node.options.find(options.columns, options.size)[option] if node.options.is_continuum else option
-    is_supported = nuisance.supports(point, logged).reshape(shape)
+    is_supported = nuisance.supports(point, option, list(actions.values())).reshape(shape)
     return Menu(replace(node, options=options), k, values, is_supported, is_allowed, node.mass)

@@ -131,7 +131,7 @@ class SwitchingTargets(Targets):
         actions = [np.append(values, np.nan)[option] for values in node.options.columns]
         is_natural = (option < 0) | (most[point, option] == 0)
         columns = point, option, chances[point, column], is_natural
-        return Switches(*columns, actions, if_natural, most, behaviour, agreement=lambda: [if_natural])
+        return Switches(*columns, actions, if_natural, most, behaviour)
 
     def _reads_too_much(self, fault: str) -> Error:
         return Error(

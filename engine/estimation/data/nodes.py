@@ -18,7 +18,8 @@ from ...expressions.compiling import decimal
 from ...logs.stages import Decision, Interim, Stage
 from ...logs.transitions import Seen
 from ...model.terms import Term
-from ..thresholds import MANY_FRACTIONS, MANY_LEVELS, MAX_REGRESSION_ACTIONS, NEARBY_ACTION, RARE_STATE
+from ..thresholds import MANY_ACTIONS, MANY_FRACTIONS, MANY_LEVELS, NEARBY_ACTION, RARE_STATE
+from .codes import zigzags
 from .tallies import Tally
 
 OVER: Final = -1
@@ -26,6 +27,7 @@ _SAME_ACTION: Final = 1e-6
 """A relative difference that single precision could make."""
 _FEW_CUT: Final = 0.2
 _MENU: Final = 15
+_JOINT_MENU: Final = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +45,12 @@ class ActionLevels:
         """What a learner chooses from: all of them or, of a continuum, evenly spaced ones."""
         if not self.is_continuum:
             return self
-        (levels,) = self.columns
-        low, high = np.quantile(levels, [0.02, 0.98])
-        digits = 1 - floor(log10((high - low) / _MENU))
-        spaced = np.round(np.linspace(low, high, _MENU), digits if has_fractions(levels) else min(digits, 0))
-        return ActionLevels(self.actions, [np.unique(spaced)], len(np.unique(spaced)))
+        count = min(_MENU, max(2, floor(_JOINT_MENU ** (1 / len(self.columns)))))
+        grid = np.meshgrid(*(_spaced(column, count) for column in self.columns), indexing="ij")
+        return ActionLevels(self.actions, [each.ravel() for each in grid], grid[0].size)
 
     def find(self, values: Sequence[Array], size: int) -> Array:
-        """Each row's option, or -1 if the logs never take it. In a continuum, it is the nearest."""
+        """Each row's option, or -1 if the logs never take it. In a range of one action, it is the nearest."""
         nearest = []
         for column, wanted in zip(self.columns, values, strict=True):
             if not len(levels := np.unique(column).astype(float)):
@@ -130,7 +130,8 @@ class Node:
         kept = [n for n, action in enumerate(self.options.actions) if action in actions]
         coarser, examples = grouped([self.options.columns[n] for n in kept], self.options.size)
         columns = [self.options.columns[n][examples] for n in kept]
-        options = ActionLevels(tuple(self.options.actions[n] for n in kept), columns, len(examples))
+        is_range = self.options.is_continuum and len(examples) > MANY_LEVELS
+        options = ActionLevels(tuple(self.options.actions[n] for n in kept), columns, len(examples), is_range)
         natural = self.points.natural
         points = replace(self.points, natural=None if natural is None else np.append(coarser, -1)[natural])
         return replace(self, points=points, options=options, option=coarser[self.option])
@@ -147,14 +148,22 @@ class Nodes:
     """The nodes of each stage, linked to those of the stage that follows.
 
     For tables, the points of one state share a number, even if the rows are listed. With `is_quantity`, an action with
-    many levels is read as a point of a range.
+    many levels is read as a point of a range. `texts` never are, and `quantities` are never taken for names.
     """
 
     def __init__(
-        self, stages: Sequence[Stage], tallies: Sequence[Tally], for_tables: bool, is_quantity: bool = False
+        self,
+        stages: Sequence[Stage],
+        tallies: Sequence[Tally],
+        for_tables: bool,
+        is_quantity: bool = False,
+        texts: Collection[str] = (),
+        quantities: Collection[str] = (),
     ) -> None:
-        self._for_tables = for_tables
-        self._most_options = MANY_LEVELS if is_quantity else MAX_REGRESSION_ACTIONS
+        self.for_tables = for_tables
+        self._most_options = MANY_LEVELS if is_quantity else MANY_ACTIONS
+        self._texts = texts
+        self._quantities = quantities
         self.stages = stages
         self.tallies = tallies
         self._options: dict[tuple[Term, ...], ActionLevels] = {}
@@ -228,12 +237,28 @@ class Nodes:
         option = np.full(len(acted), -1)
         option[acted] = ids
         options = ActionLevels(actions, [column[examples] for column in columns], len(examples))
-        if not self._for_tables and len(actions) == 1:
-            count = sum(self.tallies[number].counts.sum() for number in numbers)
-            is_range = options.size > self._most_options or is_continuous(options.columns[0], count)
-            options = replace(options, is_continuum=is_range)
+        if not self.for_tables:
+            options = replace(options, is_continuum=self._is_range(options, numbers, option))
         self._options[actions] = options if actions else NO_OPTIONS
         self._option.update(zip(numbers, _split(option, list(map(len, rows))), strict=True))
+
+    def _is_range(self, options: ActionLevels, numbers: Sequence[int], option: Array) -> bool:
+        """Whether some action is a quantity with many values. `option` is that of each row of these tallies."""
+        tallies = [self.tallies[number] for number in numbers]
+        count = sum(tally.counts.sum() for tally in tallies)
+        for action, column in zip(options.actions, options.columns, strict=True):
+            levels, level = np.unique(column, return_inverse=True)
+            if action.name in self._texts:
+                continue
+            if is_continuous(column, count):
+                return True
+            if len(levels) > self._most_options and all(tally.rows.propensities is None for tally in tallies):
+                if has_fractions(levels) or action.name in self._quantities:
+                    return True
+                own = zip(tallies, _split(np.append(level, -1)[option], list(map(len, tallies))), strict=True)
+                if not any(_pays_like_names(tally, taken) for tally, taken in own):
+                    return True
+        return False
 
     def _number_points(self, decision: Decision, numbers: Sequence[int], leading: Sequence[int]) -> None:
         own = [self.tallies[number] for number in numbers]
@@ -244,6 +269,8 @@ class Nodes:
         sizes = [*map(len, own), *map(len, going)]
         columns = [np.concatenate(same) for same in zip(*keys, strict=True)]
         ids, examples = grouped(columns, sum(sizes))
+        if own[0].origins:
+            ids = _in_order_of_rows(ids, sum(map(len, own)))
         parts = _split(ids, sizes)
         self._point.update(zip(numbers, parts, strict=False))
         for number, rows, reached in zip(leading, going, parts[len(own) :], strict=True):
@@ -255,13 +282,18 @@ class Nodes:
             return
 
         def by_point(values: Sequence[Array]) -> Array:
-            placed = np.zeros(size, np.result_type(*values))
-            placed[ids[: sum(map(len, own))]] = np.concatenate(values)
-            return placed
+            """A point that is reached, and has no row of its own, has 0."""
+            parts = [*values, np.zeros(size - sum(map(len, values)), values[0].dtype)]
+            return values[0] if len(values[0]) == size else np.concatenate(parts)
 
-        states = [by_point(same) for same in zip(*(tally.rows.states for tally in own), strict=True)]
+        states = []
+        for position in range(len(decision.members)):
+            states.append(by_point([tally.rows.states[position] for tally in own]))
+            # The tallies share the points' memory, which is most of what a regression takes.
+            for tally, column in zip(own, np.split(states[-1], np.cumsum(sizes[: len(own)])), strict=False):
+                tally.rows.states[position] = column
         natural = by_point([self._option[number] for number in numbers])
-        if self._for_tables:
+        if self.for_tables:
             self._points[decision] = Points(decision.members, states, size, grouped(states, size).ids, natural)
             return
         carried = dict.fromkeys(term for tally in own for term in tally.rows.carried)
@@ -350,13 +382,36 @@ def is_continuous(values: Array, count: float) -> bool:
     return has_fractions(values) and len(np.unique(values)) > min(MANY_FRACTIONS, max(MANY_LEVELS, count / RARE_STATE))
 
 
+def _pays_like_names(tally: Tally, level: Array) -> bool:
+    rows = (tally.rows.seen >= Seen.REWARD) & (tally.weights > 0)
+    return zigzags(level[rows], tally.rows.rewards[rows], tally.weights[rows], tally.counts[rows])
+
+
 def has_fractions(column: Array) -> bool:
     return column.dtype.kind == "f" and bool((column != np.floor(column)).any())
+
+
+def _spaced(column: Array, count: int) -> Array:
+    """Some round values across the bulk of a column, or all its values if they are few."""
+    levels = np.unique(column)
+    if len(levels) <= MANY_LEVELS:
+        return levels
+    low, high = np.quantile(levels, [0.02, 0.98])
+    digits = 1 - floor(log10((high - low) / count))
+    return np.unique(np.round(np.linspace(low, high, count), digits if has_fractions(levels) else min(digits, 0)))
 
 
 def _key(tally: Tally, columns: list[Array], ahead: int) -> list[Array]:
     """What names a point: its state, or for rows that are not merged their place in the logs."""
     return [tally.origins.steps + ahead, tally.origins.episodes] if tally.origins else columns
+
+
+def _in_order_of_rows(ids: Array, listed: int) -> Array:
+    """Numbers the points anew, so that each of the first rows, which are all distinct, has its own position."""
+    numbers = np.full(ids.max(initial=-1) + 1, -1)
+    numbers[ids[:listed]] = np.arange(listed)
+    numbers[numbers < 0] = np.arange(listed, len(numbers))
+    return np.asarray(numbers[ids])
 
 
 def _split(values: Array, sizes: Sequence[int]) -> list[Array]:

@@ -68,10 +68,15 @@ def merged(rows: Transitions, weights: Array | None, counts: Array | None) -> tu
 
 
 def stacked(tallies: Sequence[Tally]) -> Tally:
+    """Listed rows give their states up to it, a column at a time, so that the logs are never held twice."""
     if len(tallies) == 1:
         return tallies[0]
-    rows = _combined([tally.rows for tally in tallies], np.concatenate)
     origins = [tally.origins for tally in tallies if tally.origins]
+    states = []
+    while origins and tallies[0].rows.states:
+        states.append(np.concatenate([tally.rows.states.pop(0) for tally in tallies]))
+    rows = _combined([tally.rows for tally in tallies], np.concatenate)
+    rows.states += states
     lows, highs = zip(*(tally.reward_range for tally in tallies), strict=True)
     return Tally(
         rows,

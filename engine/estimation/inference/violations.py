@@ -48,7 +48,7 @@ def _violations(visit: Visit, stay: Stay, vocabulary: Vocabulary, limit: int) ->
     options = visit.node.options
     actions = [np.nan_to_num(own, nan=np.inf) for own in target.actions]
     if options.is_continuum:
-        actions = [actions[0] > np.median(options.columns[0])]
+        actions = [own > np.median(levels) for own, levels in zip(actions, options.columns, strict=True)]
     keys = [*(column[target.point] for column in shared), *actions]
     group, examples = grouped(keys, len(chances))
     totals = np.bincount(group, chances)

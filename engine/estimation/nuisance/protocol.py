@@ -1,5 +1,6 @@
 """What the sweep asks of a node's outcome model and weights."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final, Protocol
 
 import numpy as np
@@ -35,8 +36,8 @@ class Fit(Protocol):
 class Nuisance(Protocol):
     """What fits a node: a table, or regressions."""
 
-    def supports(self, point: Array, option: Array) -> Array:
-        """Whether the logs show the outcome of each option at its point."""
+    def supports(self, point: Array, option: Array, actions: Sequence[Array] = ()) -> Array:
+        """Whether the logs show the outcome of each option at its point. Continuous `actions` may lie between."""
 
     def fit(self, outcomes: Array, target: "Target", limits: Limits) -> Fit: ...
 

@@ -1,5 +1,6 @@
 """Nuisance models for states that recur: each cell, a state with an action, has a mean and a weight of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -28,7 +29,7 @@ class CellMeans:
         """Takes a value for each row to the mean of each cell."""
         self._policy = lru_cache(2)(self._policy_matrices)
 
-    def supports(self, point: Array, option: Array) -> Array:
+    def supports(self, point: Array, option: Array, actions: Sequence[Array] = ()) -> Array:
         return self._cells(point, option) >= 0
 
     def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "TableFit":

@@ -6,10 +6,11 @@ from typing import Final
 
 import numpy as np
 
-from ...arrays import Array, grouped, positions, ratio
+from ...arrays import grouped, positions
 from ...errors import Error
 from ...model.terms import quoted
 from .. import thresholds
+from ..data.codes import zigzags
 from ..data.nodes import Node, Nodes, has_fractions, is_continuous
 from ..data.sample import Sample, too_large
 from ..targets.targets import Target
@@ -49,23 +50,22 @@ def regression_obstacle(design: Design, sample: Sample | None) -> Error | None:
 
 
 def require_recurring_actions(plan: Plan) -> None:
-    """Only a single action that is a quantity may have values that do not recur, and only under regression."""
+    """Only actions that are quantities may have values that do not recur, and only under regression."""
     is_regression = plan.method == "regression"
     decisions = [node for node in plan.nodes.decisions if node.options.actions]
     for options in dict.fromkeys(node.options for node in decisions):
         own = [node for node in decisions if node.options is options]
-        name = options.actions[0].name
-        if options.is_continuum and name not in plan.vocabulary.categories and not _has_coded_actions(own):
+        if options.is_continuum:
             if plan.requirements.for_bounds:
-                raise continuous_under_bounds(name)
+                raise continuous_under_bounds(_continuous_among(own) or options.actions[0].name)
             if any(node.tally.rows.propensities is not None for node in own):
                 raise Error("`propensity` gives chances, and a continuous action has none", help="leave it out")
         elif continuous := _continuous_among(own):
-            cause = "it is chosen jointly with another" if is_regression else "tables need actions that recur"
-            raise Error(f"the action `{quoted(continuous)}` is continuous, and {cause}", help=_INTO_LEVELS)
+            message = f"the action `{quoted(continuous)}` is continuous, and tables need actions that recur"
+            raise Error(message, help=_INTO_LEVELS)
         elif is_regression and options.size > (most := thresholds.MAX_REGRESSION_ACTIONS):
             raise Error(
-                f"regression can tell at most {most} actions apart, and the logs have {options.size:,}",
+                f"regression can tell at most {most:,} actions apart, and the logs have {options.size:,}",
                 help="group them into fewer levels in the logs, and make those the action",
             )
 
@@ -131,7 +131,7 @@ def _has_thin_range(nodes: Nodes, texts: Collection[str]) -> bool:
     """Whether the action is a quantity with many values, of which the tables show too few."""
     for node in nodes.decisions:
         options = node.options
-        if options.size > thresholds.MAX_REGRESSION_ACTIONS and len(options.actions) == 1:
+        if options.size > thresholds.MANY_ACTIONS and len(options.actions) == 1:
             cells = np.bincount(grouped([node.point, node.option], len(node.rows)).ids, node.counts)
             is_thin = cells[cells < thresholds.RARE_CELL].sum() > thresholds.RARE_CELL_SHARE * cells.sum()
             is_plain = node.tally.rows.propensities is None and options.actions[0].name not in texts
@@ -165,26 +165,15 @@ def _measurements(node: Node, texts: Collection[str]) -> Iterator[bool]:
             level = np.searchsorted(levels, column[node.point])
             within = node.tally.squares / node.weights.sum()
             yield not (
-                _zigzags(level, node.rewards, node.counts, within) or _zigzags(level, node.option, node.counts, 0)
+                zigzags(level, node.rewards, node.counts, node.counts, within)
+                or zigzags(level, node.option, node.counts, node.counts)
             )
 
 
 def _has_coded_actions(decisions: Iterable[Node]) -> bool:
     """Whether actions with neighbouring whole numbers pay too differently to be a quantity."""
     return any(
-        _zigzags(node.option, node.rewards, node.counts, node.tally.squares / node.weights.sum())
+        zigzags(node.option, node.rewards, node.counts, node.counts, node.tally.squares / node.weights.sum())
         for node in decisions
         if len(node.rows) and not has_fractions(node.options.columns[0])
     )
-
-
-def _zigzags(level: Array, values: Array, counts: Array, within: float) -> bool:
-    sizes = np.bincount(level, counts)
-    means = ratio(np.bincount(level, counts * values), sizes)
-    noise = within + counts @ (values - means[level]) ** 2 / counts.sum()
-    means, sizes = means[sizes > 0], sizes[sizes > 0]
-    if len(means) < 3 or not noise:
-        return False
-    variances = noise * (1 / sizes[:-2] + 4 / sizes[1:-1] + 1 / sizes[2:])
-    # The median square of a standard normal is 0.455.
-    return bool(np.median(np.diff(means, 2) ** 2 / variances) > thresholds.ZIGZAG * 0.455)

@@ -45,7 +45,7 @@ def _by_regression(design: Design, subgroup: Expression | None, why: str) -> Pla
         raise obstacle
 
     def planned(is_quantity: bool) -> Plan:
-        nodes = Nodes(sample.stages, sample.tallies, for_tables=False, is_quantity=is_quantity)
+        nodes = Nodes(sample.stages, sample.tallies, False, is_quantity, design.vocabulary.categories)
         return _plan(design, Rows(sample, nodes), "regression", f"regression is used, since {why}")
 
     plan = planned(is_quantity=False)

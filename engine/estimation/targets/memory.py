@@ -176,8 +176,8 @@ class Remembering:
         self.node = node
         self.base = base
 
-    def supports(self, point: Array, option: Array) -> Array:
-        return self.base.supports(point % self.node.base.points.size, option)
+    def supports(self, point: Array, option: Array, actions: Sequence[Array] = ()) -> Array:
+        return self.base.supports(point % self.node.base.points.size, option, actions)
 
     def fit(self, outcomes: Array, target: "Target", limits: "Limits") -> "RememberingFit":
         node, size = self.node, self.node.base.points.size

@@ -1,9 +1,9 @@
 """What the policy that is being valued does at a node's points."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -20,10 +20,7 @@ from ...model.terms import Term
 from ...policies.rules import Choices, Read, Rules, only_leaves_to_null
 from ..data.nodes import Node, Nodes
 from .memory import Memory, RememberingNode
-
-Agreement = Callable[[], list[Array]]
-"""Gives, by point and option, the chance that a policy takes the option where `null` would have. Any further tables
-say by how much it misses."""
+from .reach import are_enough, reached
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +35,10 @@ class Target:
     """Whether it does so by leaving the action to `null`."""
     actions: Sequence[Array]
     """The value of each action, or NaN where it is left to a `null` that is not known."""
-    agreement: Agreement | None = field(default=None, kw_only=True)
+    moves_actions: bool = field(default=False, kw_only=True)
+    """Whether it makes actions out of natural ones, as a shift does, so that no row can be said to follow it."""
+    is_reached: Array | None = field(default=None, kw_only=True)
+    """For each point, whether the policy can be there. None says nothing."""
     reads_natural: bool = field(default=True, kw_only=True)
     """Whether what it does may depend on what `null` would do."""
 
@@ -53,7 +53,13 @@ class Target:
     def only(self, kept: Array) -> "Target":
         actions = [column[kept] for column in self.actions]
         columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
-        return Target(*columns, actions, agreement=self.agreement, reads_natural=self.reads_natural)
+        return Target(
+            *columns,
+            actions,
+            moves_actions=self.moves_actions,
+            is_reached=self.is_reached,
+            reads_natural=self.reads_natural,
+        )
 
     def keeps_natural(self, node: Node) -> Array:
         """Whether it leaves the action to `null`, or reads the natural one and takes that."""
@@ -67,6 +73,16 @@ class Target:
         cell, examples = grouped(columns, len(columns[0]))
         own = len(self.point)
         return np.asarray(np.bincount(cell[:own], self.chance, len(examples))[cell[own:]])
+
+    def shares(self, node: Node) -> Array | None:
+        """For each row, how far it follows the policy. None if a regression needs all the rows that can be reached."""
+        if self.moves_actions or (node.options.is_continuum and not self.is_natural.all()):
+            return None
+        shares = self.at_rows(node) * self.reached_rows(node)
+        return shares if are_enough(node, shares) else None
+
+    def reached_rows(self, node: Node) -> Array:
+        return np.ones(len(node.rows)) if self.is_reached is None else self.is_reached[node.point] * 1.0
 
     def by_option(self, node: Node) -> Array:
         """Its chances, by point and logged option."""
@@ -106,9 +122,13 @@ class Targets:
 
     def at(self, k: int) -> list[tuple[Node, Target]]:
         """The nodes of stage k, in order. The list is the same one for a run of decisions that are alike."""
-        start = self._starts[bisect_right(self._starts, k) - 1]
+        position = bisect_right(self._starts, k) - 1
+        start = self._starts[position]
         if start not in self._known:
-            self._known[start] = self._targets(start)
+            if self.nodes.for_tables:
+                self._known[start] = self._targets(start)
+            for each in self._starts[len(self._known) : position + 1] if not self.nodes.for_tables else ():
+                self._known[each] = self._with_reach(each, self._targets(each))
         return self._known[start]
 
     def distinct(self) -> Iterator[tuple[Node, Target]]:
@@ -149,6 +169,28 @@ class Targets:
             for node in nodes
         ]
 
+    def _with_reach(self, k: int, own: list[tuple[Node, Target]]) -> list[tuple[Node, Target]]:
+        """Tells each target where the earlier ones lead. Steps that share their rows may be anywhere at the start."""
+        stage, timeline = self.stages[k], self.stages.process.timeline
+        found: list[tuple[Node, Target]] = []
+        for node, target in own:
+            if found:
+                is_reached = _reached(*found[-1], node, None)
+            elif k > 1 and stage.following != stage.decision != self.stages[k - 1].decision:
+                before = self.stages[k - 1].decision
+                held = {vertex for term in node.points.terms for vertex in timeline.select_halves(term, k)}
+                terms = (*before.members, *before.actions)
+                keeps_all = all(held.issuperset(timeline.select_halves(term, k - 1)) for term in terms)
+                actions = self.stages.order.timeline.template.action_names
+                shown = [
+                    c for term, c in zip(node.points.terms, node.points.columns, strict=True) if term.name in actions
+                ]
+                is_reached = _reached(*self.at(k - 1)[-1], node, None if keeps_all else shown)
+            else:
+                is_reached = None
+            found.append((node, target if is_reached is None else replace(target, is_reached=is_reached)))
+        return found
+
     def _nodes_of(self, number: int) -> list[Node]:
         """Inverse propensities would hide what `null` does with an action that the policy never sets."""
         is_set = {rule.target.name for rule in self.rules.policy.rules}
@@ -178,18 +220,11 @@ class Targets:
         # A table does too, where it has no row.
         reads_natural = any(_needs_natural(rule) or isinstance(rule, Table) for rule in rules.values())
         option = node.options.find(actions, len(rows))
-        target = Target(rows, option, chances, is_natural, actions, reads_natural=reads_natural)
-        if isinstance(node, RememberingNode) or (node.options.is_continuum and _shifts(rules)):
-            return target
-        return replace(target, agreement=partial(self._agreement, k, node, target))
+        moves = isinstance(node, RememberingNode) or _shifts(rules)
+        return Target(rows, option, chances, is_natural, actions, moves_actions=moves, reads_natural=reads_natural)
 
     def _rules_at(self, k: int, node: Node) -> dict[str, Expression | None]:
         return {action.name: self.rules.at(action.name, k) for action in node.options.actions}
-
-    def _agreement(self, k: int, node: Node, target: Target) -> list[Array]:
-        if not target.reads_natural:
-            return [target.by_option(node)]
-        return [np.column_stack([self._supposing(k, node, own)[:, own] for own in range(node.options.size)])]
 
     def _supposing(self, k: int, node: Node, natural: int) -> Array:
         """The policy's chances by point and option, if `null` would take this option everywhere."""
@@ -207,6 +242,13 @@ class Targets:
         except NotFinite as obstacle:
             fix = "write its action as a rule, a shift of `natural(...)`, or a draw among a few values"
             raise Error(f"an estimate needs few possible actions in each state, but {obstacle}", help=fix) from None
+
+
+def _reached(earlier: Node, target: Target, node: Node, shown: list[Array] | None) -> Array | None:
+    if shown == [] or isinstance(node, RememberingNode) or isinstance(earlier, RememberingNode):
+        return None
+    shares = target.shares(earlier)
+    return reached(earlier, target.reached_rows(earlier) if shares is None else shares, node, shown)
 
 
 def _needs_natural(rule: Expression | None) -> bool:

@@ -22,7 +22,7 @@ class Visit:
     @cached_property
     def is_supported(self) -> Array:
         """For each entry of the target."""
-        return self.nuisance.supports(self.target.point, self.target.option)
+        return self.nuisance.supports(self.target.point, self.target.option, self.target.actions)
 
     @cached_property
     def supported(self) -> Target:

@@ -1,93 +1,99 @@
 """Learners that the user brings, through scikit-learn's interface. Each is cross-fitted, on copies of the features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import log, sqrt
 from typing import Any, Final
 
 import numpy as np
 
 from ....arrays import Array
 from ....errors import Error
-from ....extras import needs_extra
 from ....logs.units import FOLDS
 from ...data.nodes import Node
 from .features import Features
+from .pairs import Pairs
+from .propensities import bounded, labels_of
 
 _FEWEST_ROWS: Final = 30
 """With fewer, an action shares one fit with the others."""
+_MOST_MARKS: Final = 250
 
 
-def regressed(regressor: Any, features: Features, node: Node, weights: Array, outcomes: Array) -> Array:
-    """The predicted outcome, by point and option."""
-    assert node.points.folds is not None
-    inputs = features.one_hot
-    marks = np.eye(node.options.size)
-    table = np.zeros((node.points.size, node.options.size))
+def regressed(
+    regressor: Any, features: Features, node: Node, weights: Array, outcomes: Array, wanted: Sequence[Pairs]
+) -> list[Array]:
+    """The predicted outcome at each of these pairs. An option with enough rows has a fit of its own."""
+    folds, options = node.points.folds, node.options
+    assert folds is not None
+    weights = weights * (node.counts.sum() / weights.sum())
+    point = np.concatenate([pairs.point for pairs in wanted])
+    actions = [np.concatenate([pairs.column(action) for pairs in wanted]) for action in options.actions]
+    option = options.find(actions, len(point)) if actions else np.zeros(len(point), int)
+    logged = [column[node.option] for column in options.columns]
+    predictions = np.full(len(point), np.average(outcomes, weights=weights))
     for fold in range(FOLDS):
-        points = np.flatnonzero(node.points.folds == fold)
-        trains = node.points.folds[node.point] != fold
-        shared = None
-        for option in range(node.options.size) if len(points) and trains.any() else ():
-            own = trains & (node.option == option)
-            with _blamed("regressor"):
-                if node.counts[own].sum() >= _FEWEST_ROWS:
-                    model = _fitted(regressor, inputs[node.point[own]], outcomes[own], weights[own])
-                    predictions = model.predict(inputs[points])
-                else:
-                    if shared is None:
-                        marked = np.column_stack([inputs[node.point], marks[node.option]])
-                        shared = _fitted(regressor, marked[trains], outcomes[trains], weights[trains])
-                    predictions = shared.predict(np.column_stack([inputs[points], marks[[option] * len(points)]]))
-                table[points, option] = np.asarray_chkfinite(predictions, float).reshape(len(points))
-    return table
+        trains, is_left = (folds[node.point] != fold) & (weights > 0), folds[point] == fold
+        sizes = np.bincount(node.option[trains], node.counts[trains], options.size)
+        with _blamed("regressor"):
+            for each in () if options.is_continuum else np.flatnonzero(sizes >= _FEWEST_ROWS):
+                own, is_asked = trains & (node.option == each), is_left & (option == each)
+                if is_asked.any():
+                    model = _fitted(regressor, features.one_hot[node.point[own]], outcomes[own], weights[own])
+                    predictions[is_asked] = _predicted(model, features.one_hot[point[is_asked]])
+                    is_left &= ~is_asked
+            if is_left.any() and trains.any():
+                inputs = _with_actions(features, node, node.point[trains], [column[trains] for column in logged])
+                model = _fitted(regressor, inputs, outcomes[trains], weights[trains])
+                inputs = _with_actions(features, node, point[is_left], [column[is_left] for column in actions])
+                predictions[is_left] = _predicted(model, inputs)
+    return np.split(predictions, np.cumsum([len(pairs) for pairs in wanted])[:-1])
 
 
-def chances_of_being_seen(classifier: Any, features: Features, node: Node, given_action: bool) -> Array:
-    """For each row, the chance at its point of having the outcome seen, and of its option unless that is given.
-
-    They are kept above 5 / (√n log n), the bound of Gruber, Phillips, Lee and van der Laan (2022). With no classifier,
-    they come from a logistic regression on splines.
-    """
-    assert node.points.folds is not None
-    classifier = _default_classifier() if classifier is None else classifier
-    inputs = features.one_hot
-    labels = np.full(node.points.size, -1)
-    if given_action and node.points.natural is not None:
-        inputs = np.column_stack([inputs, np.eye(node.options.size)[node.points.natural]])
-    labels[node.point] = 0 if given_action else node.option
+def classified(classifier: Any, features: Features, node: Node) -> Array:
+    """For each row, the chance at its point of having the outcome seen, and of its option unless that is given."""
+    folds, natural = node.points.folds, node.points.natural
+    assert folds is not None
+    inputs, labels = features.one_hot, labels_of(node)
+    if node.role == "loss" and natural is not None:
+        actions = [column[natural] for column in node.options.columns]
+        inputs = _with_actions(features, node, np.arange(len(labels)), actions)
     chances = np.ones(node.points.size)
     for fold in range(FOLDS):
-        points = node.point[node.points.folds[node.point] == fold]
-        trains = np.flatnonzero((node.points.folds != fold) & (node.mass > 0))
+        points = node.point[folds[node.point] == fold]
+        trains = np.flatnonzero((folds != fold) & (node.mass > 0))
         if len(points) and len(trains):
             with _blamed("classifier"):
                 chances[points] = _chances(classifier, inputs, labels, node.mass, trains, points)
-    count = max(float(node.counts.sum()), 20.0)
-    least = 5 / (sqrt(count) * log(count)) / node.options.size
-    return np.maximum(chances[node.point], least)
+    return bounded(chances[node.point], node)
 
 
-def _default_classifier() -> Any:
-    with needs_extra("logs"):
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import SplineTransformer
+def _with_actions(features: Features, node: Node, point: Array, actions: Sequence[Array]) -> Array:
+    """Continuous actions are numbers, and others have a column for each of their commonest values."""
+    columns = [features.one_hot[point]]
+    for own, levels in zip(actions, node.options.columns, strict=True):
+        values, counts = np.unique(levels[node.option], return_counts=True)
+        columns.append(own if node.options.is_continuum else own[:, None] == values[np.argsort(-counts)[:_MOST_MARKS]])
+    return np.column_stack(columns)
 
-    return make_pipeline(SplineTransformer(), LogisticRegression(max_iter=1000))
+
+def _predicted(model: Any, inputs: Array) -> Array:
+    return np.asarray_chkfinite(model.predict(inputs), float).reshape(len(inputs))
 
 
 def _chances(classifier: Any, inputs: Array, labels: Array, weights: Array, trains: Array, points: Array) -> Array:
-    if not inputs.shape[1] or not np.ptp(labels[trains]):
-        shares = np.bincount(labels[trains] + 1, weights[trains], labels.max() + 2) / weights[trains].sum()
-        return np.asarray(shares[labels[points] + 1])
-    model = _fitted(classifier, inputs[trains], labels[trains], weights[trains])
-    chances = np.asarray_chkfinite(model.predict_proba(inputs[points]), float)
-    return np.asarray((chances * (labels[points, None] == model.classes_)).sum(axis=1))
+    """Some classifiers take only the classes 0, 1, 2 and so on, with none left out."""
+    classes, numbered = np.unique(labels[trains], return_inverse=True)
+    if not inputs.shape[1] or len(classes) == 1:
+        chances = np.bincount(numbered, weights[trains]) / weights[trains].sum()
+    else:
+        model = _fitted(classifier, inputs[trains], numbered, weights[trains])
+        chances = np.asarray_chkfinite(model.predict_proba(inputs[points]), float)
+    return np.asarray((chances * (labels[points, None] == classes)).sum(axis=1))
 
 
 def _fitted(learner: Any, inputs: Array, outcomes: Array, weights: Array) -> Any:
     """What it leaves to chance is seeded, so that answers repeat."""
+    from sklearn import config_context
     from sklearn.base import clone
 
     model = clone(learner)
@@ -96,7 +102,9 @@ def _fitted(learner: Any, inputs: Array, outcomes: Array, weights: Array) -> Any
     if (weights == 1).all():
         model.fit(inputs, outcomes)
     elif keyword := _weight_keyword(model):
-        model.fit(inputs, outcomes, **{keyword: weights})
+        # The copy is ours, and a pipeline takes `step__sample_weight` only while metadata is not routed.
+        with config_context(enable_metadata_routing=False):
+            model.fit(inputs, outcomes, **{keyword: weights})
     else:
         size = int(np.clip(weights.sum(), len(weights), 20 * len(weights) + 10_000))
         rows = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * weights.sum() / size)

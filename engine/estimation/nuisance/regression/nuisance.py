@@ -1,258 +1,195 @@
-"""A node's outcome regression and its weights.
+"""A node's outcome regression: which rows it is fitted on, and with which terms."""
 
-Q is a stack: a ridge regression, plus a least-squares multiple of each *extra*. The extras are jumps, and cross-fitted
-boosted trees. Where the outcome is smooth, the trees fit what the ridge missed. Where it bends sharply they lead, and
-the ridge is kept stiff; how far the smooth fit would then have moved the estimate goes into its variance.
-
-One more extra is the chance that the policy takes the row's action, as in targeted learning (van der Laan and Rubin
-2006). Without it the weights could spread over rows that go against the policy, and any misfit would become bias.
-
-The weights are a ridge Riesz representer (Chernozhukov, Newey and Singh 2022). They minimise
-
-    Σ w² + |policy's mean of the terms - weighted mean of the terms|² / λ
-
-and balance each extra exactly. No chance is inverted, so no weight explodes.
-
-Steps that share their rows ask for one fit after another, to outcomes that differ less and less. Given its extras,
-a stack is linear in the outcomes, so it is only solved again, until they leave residuals of a new shape.
-"""
-
-from copy import copy
-from dataclasses import dataclass
-from math import sqrt
-from typing import Any, Final, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Final
 
 import numpy as np
 
-from ....arrays import Array, ratio
+from ....arrays import Array
 from ...data.nodes import Node
-from ...targets.targets import Agreement, Target
-from ...thresholds import FEWEST_FOLLOWING
+from ...targets.targets import Target
 from ..learners import Learners
-from .boosting import Boosting
-from .external import chances_of_being_seen, regressed
+from ..protocol import Limits
+from .action_values import ActionValues, action_terms
+from .behaviour import MOST_OPTIONS, Behaviour
+from .external import classified, regressed
 from .features import Features
-from .jumps import likeliest_jumps
-from .ridge import Ridges
-from .stack import Extra, Stack, at_cells
+from .fits import Linear, NoFit, RegressionFit
+from .following import following
+from .model import FREE, Model, Rows
+from .pairs import Pairs, joined
+from .propensities import fitted_propensities
+from .search import Search
 from .support import Overlap
+from .support_in_range import RangeOverlap
+from .terms import Factor, Product, Readings, line_in
 
-_JUMP: Final = 5
-"""The z-score at which a jump is believed. It was placed where it looks largest, so this is high."""
-_MOST_JUMPS: Final = 3
-_TREES_MAY_ERR: Final = 1.6
-"""Times the ridge's squared error. Theirs is on rows that they did not see, and the ridge's is not."""
-_MOST_NOVELTY: Final = 0.03
-"""Summed over the fits that one search serves. It bounds the share of the squared error that searching could remove."""
-
-
-@dataclass
-class _Search:
-    """What the last search for extras found."""
-
-    stack: Stack
-    residuals: Array
-    wanted: Array
-    """The points and options at which its trees are known."""
-    novelty: float = 0.0
-    """The share of each later fit's squared residuals that is no multiple of these, added up."""
-    _targeted: tuple[Agreement, list[Extra]] | None = None
-
-    def target(self, stack: Stack, agreement: Agreement) -> None:
-        """Adds the policy's terms to a stack with these extras. They are the same for as long as its rule is."""
-        if self._targeted and self._targeted[0] is agreement:
-            for extra in self._targeted[1]:
-                stack.add_extra(extra)
-        else:
-            _target(stack, agreement)
-            self._targeted = agreement, list(stack.extras[len(self.stack.extras) :])
+_LUCK: Final = 0.5
+_SHARED: Final = 0.3
+"""The penalty of a term that was chosen on other rows, or for the behaviour."""
+_LEVEL: Final = 3
+_PREDICTION: Final = "prediction"
 
 
-def _target(stack: Stack, agreement: Agreement) -> None:
-    tables = agreement()
-    if stack.ridge.node.counts @ stack.at_rows(tables[0]) >= FEWEST_FOLLOWING:
-        for table in tables:
-            stack.add(table)
+@dataclass(eq=False)
+class NodeModels:
+    """What all the fits at one node share."""
+
+    node: Node
+    behaviour: Behaviour
+    learners: Learners
+    features: Features
+
+    @cached_property
+    def overlap(self) -> Overlap | RangeOverlap:
+        is_range = self.node.options.is_continuum and self.node.role == "decision"
+        return (RangeOverlap if is_range else Overlap)(self.node, self.behaviour)
+
+    @cached_property
+    def propensities(self) -> Array:
+        if self.node.options.is_continuum and self.node.role == "decision":
+            raise TypeError("a continuous action has no chances")
+        if self.learners.classifier is None:
+            return fitted_propensities(self.node, self.behaviour)
+        return classified(self.learners.classifier, self.features, self.node)
+
+    @cached_property
+    def tilt(self) -> Array:
+        """With a user's classifier, the weights start from the inverses of its chances."""
+        node, logged = self.node, self.node.tally.rows.propensities
+        if self.learners.classifier is None or (node.options.is_continuum and node.role == "decision"):
+            return np.ones(len(node.rows))
+        inverse = 1 / self.propensities
+        return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
 
 
 class Regression:
-    def __init__(self, node: Node, features: Features, learners: Learners) -> None:
-        self.node = node
-        self.features = features
-        self.learners = learners
-        self.boosts = True
-        self.tilt: Array | float = 1.0
-        if learners.classifier is not None:
-            self.tilt = self._inverse_chances(learners.classifier)
-        weights = node.weights * self.tilt
-        self.scale = float(ratio(node.counts.sum(), weights.sum()))
-        self.weights = weights * self.scale
-        """They add up to the number of transitions."""
-        self._support = Overlap(features, node)
-        self._ridges = Ridges(features, node, self.weights)
-        self._boosting = Boosting(features, node, self.weights)
-        self._search: _Search | None = None
+    """For one series of outcomes at a node. Those of steps that share the node differ less and less, so terms are
+    searched for ever more rarely. One that `is_quick` makes do with those that all nodes share.
+    """
 
-    def anew(self, boosts: bool) -> Self:
-        """For another series of outcomes. It shares all that does not depend on them."""
-        fresh = copy(self)
-        fresh.boosts = boosts
-        fresh._search = None
-        return fresh
+    def __init__(self, models: NodeModels, is_quick: bool) -> None:
+        self.models = models
+        self.node = models.node
+        self._is_quick = is_quick
+        self._fits = 0
+        self._next_search = 1
+        self._latest: Linear | None = None
+        self._action_values: ActionValues | None = None
 
-    def supports(self, point: Array, option: Array) -> Array:
-        supported = np.zeros(len(point), bool)
-        for each in np.unique(option[option >= 0]).tolist():
-            supported[option == each] = self._support.of(each)[point[option == each]]
-        return supported
-
-    def fit(self, outcomes: Array, target: Target, limits: tuple[Array, Array]) -> "RegressionFit":
-        node = self.node
-        wanted = np.zeros((node.points.size, node.options.size), bool)
-        wanted[node.point, node.option] = wanted[target.point, target.option] = True
-        table, stack = self._stacked(outcomes, wanted, target.agreement)
-        chosen = target.chance[:, None] * np.clip(at_cells(table, target.point, target.option), *limits)
-        values = np.column_stack([np.bincount(target.point, column, node.points.size) for column in chosen.T])
-        return RegressionFit(self, stack, target, values, np.clip(at_cells(table, node.point, node.option), *limits))
-
-    def action_values(self, outcomes: Array, limits: tuple[Array, Array]) -> Array:
-        table, _ = self._stacked(outcomes, np.ones((self.node.points.size, self.node.options.size), bool))
-        return with_best_within(table[:, :, 0], limits)
+    def supports(self, point: Array, option: Array, actions: Sequence[Array] = ()) -> Array:
+        return self.models.overlap.supports(point, option, actions)
 
     def propensities(self) -> Array:
-        return chances_of_being_seen(self.learners.classifier, self.features, self.node, self.node.role == "loss")
+        return self.models.propensities
 
-    def _inverse_chances(self, classifier: Any) -> Array:
-        node, logged = self.node, self.node.tally.rows.propensities
-        inverse = 1 / chances_of_being_seen(classifier, self.features, node, given_action=node.role == "loss")
-        return inverse if logged is None or node.role == "loss" else np.where(logged[node.rows] > 0, 1, inverse)
-
-    def _stacked(
-        self, outcomes: Array, wanted: Array, agreement: Agreement | None = None
-    ) -> tuple[Array, Stack | None]:
-        """Q, by point, option and column. The last column decides the terms, the penalty and the extras."""
+    def fit(self, outcomes: Array, target: Target, limits: Limits) -> RegressionFit | NoFit:
         node = self.node
-        if not len(node.rows):
-            return np.zeros((*wanted.shape, outcomes.shape[1])), None
-        centre = self.weights @ outcomes / self.weights.sum()
-        spread = float(np.abs(outcomes[:, -1] - centre[-1]).max()) or 1.0
-        outcomes = (outcomes - centre) / spread
-        if self.learners.regressor is not None and self.features.all:
-            stack = Stack(self._ridges.next(outcomes[:, -1]), outcomes)
-            own = regressed(
-                self.learners.regressor, self.features, node, self.weights, centre[-1] + spread * outcomes[:, -1]
-            )
-            stack.add((own - centre[-1]) / spread)
-            if agreement:
-                _target(stack, agreement)
-            stack.table[:, :, -1] = (own - centre[-1]) / spread
-        else:
-            stack = self._solved_again(outcomes, wanted) or self._searched(outcomes, wanted)
-            if agreement and self._search:
-                self._search.target(stack, agreement)
-        return centre + spread * stack.table, stack.without_fit(spread)
-
-    def _solved_again(self, outcomes: Array, wanted: Array) -> Stack | None:
-        """With the last search's extras, if the residuals are then much as they were, up to a factor."""
-        search = self._search
-        if search is None or (wanted > search.wanted).any():
-            return None
-        stack = search.stack.refitted(outcomes)
-        residuals = stack.residuals()
-        factor = float(ratio(self.weights @ (residuals * search.residuals), self.weights @ search.residuals**2))
-        search.novelty += float(ratio(self.weights @ (residuals - factor * search.residuals) ** 2, stack.squares()))
-        if search.novelty > _MOST_NOVELTY:
-            return None
-        if stack.dissent is not None:
-            stack.dissent = factor * stack.dissent
-        return stack
-
-    def _searched(self, outcomes: Array, wanted: Array) -> Stack:
-        if self._search and (wanted != self._search.wanted).any():
-            wanted = np.ones_like(wanted)  # The policy changes from step to step.
-        stack = Stack(self._ridges.next(outcomes[:, -1]), outcomes)
-        self._add_jumps(stack)
-        if self.boosts:
-            stack = self._with_trees(stack, wanted)
-        self._search = _Search(stack.without_fit(1), stack.residuals(), wanted)
-        return stack
-
-    def _with_trees(self, smooth: Stack, wanted: Array) -> Stack:
-        """Trees lead where a ridge would have to strain, since they are flexible only where the outcome bends."""
-        outcomes = smooth.outcomes
-        least = sqrt(self.weights.sum())
-        if smooth.penalty < least and (trees := self._boosting.predictions(outcomes[:, -1], wanted)) is not None:
-            rough = Stack(smooth.ridge, outcomes, trees, least)
-            for jump in smooth.extras:
-                rough.add(jump.table)
-            if rough.squares() < _TREES_MAY_ERR * smooth.squares():
-                rough.dissent = smooth.table[:, :, -1] - rough.table[:, :, -1]
-                return rough
-        if (trees := self._boosting.predictions(smooth.residuals(), wanted)) is not None:
-            smooth.add(trees, least_score=1)
-        return smooth
-
-    def _add_jumps(self, stack: Stack) -> None:
-        for _ in range(_MOST_JUMPS):
-            residuals = stack.residuals()
-            jumps = stack.as_extras(list(likeliest_jumps(stack.ridge.basis.curved, self.node, residuals)))
-            scores = [abs(stack.score(jump, residuals)) for jump in jumps]
-            if not jumps or max(scores) < _JUMP:
-                return
-            stack.add_extra(jumps[int(np.argmax(scores))])
-
-
-def with_best_within(values: Array, limits: tuple[Array, Array]) -> Array:
-    """Clipping would make actions tie wherever both are near a limit, so only whole states are moved."""
-    best = values.max(axis=1, keepdims=True)
-    return np.asarray(values + (np.clip(best, *limits) - best))
-
-
-@dataclass
-class RegressionFit:
-    regression: Regression
-    stack: Stack | None
-    target: Target
-    values: Array
-    fitted: Array
+        if not (len(target.point) and node.weights.any()):
+            return NoFit(np.zeros((node.points.size, outcomes.shape[1])), np.zeros(len(node.rows)))
+        linear = self.linear(target, outcomes[:, -1:] if self._is_due() else None)
+        if not self.is_linear:
+            linear = self._with_predictions(linear, outcomes[:, -1])
+        return RegressionFit(linear, outcomes, limits)
 
     @property
-    def inflation(self) -> Array:
-        if self.stack is None:
-            return np.zeros(0)
-        return np.asarray(1 / (1 - self.stack.leverages()))
+    def is_linear(self) -> bool:
+        """Whether a fit is linear in the outcomes, given its terms. A user's regressor need not be."""
+        return self.models.learners.regressor is None or not self.models.features.all
 
-    def residuals(self, outcomes: Array) -> Array:
-        return np.asarray(outcomes - self.fitted)
+    def linear(self, target: Target, outcomes: Array | None = None) -> Linear:
+        """The model for a policy, with any more terms that these outcomes call for."""
+        linear, earlier = self._latest, self._latest
+        if linear is None or linear.target is not target:
+            linear = self._first(target)
+            if earlier:  # The policy has changed, and what was found may still be of use.
+                known = set(linear.model.rows.variables)
+                found = tuple(term for term in earlier.model.found if all(each.variable in known for each in term))
+                linear = replace(linear, model=replace(linear.model, found=found, grouping=earlier.model.grouping))
+        if outcomes is not None and not self._is_quick:
+            parents = list(action_terms(linear.model.rows))
+            linear = replace(linear, model=linear.model.grown(outcomes[linear.rows], _LUCK, parents))
+        self._latest = linear
+        return linear
 
-    def weights(self, arriving: Array) -> Array:
-        if (stack := self.stack) is None:
-            return np.zeros(0)
-        ridge = stack.ridge
-        weights = stack.at_rows(ridge.solve(self._moments(arriving), stack.balance_penalty))[:, 0]
-        for table, novel, size in stack.extras:
-            wanted = self._policy_mean(arriving, table)
-            weights += stack.at_rows(novel) * ((wanted - ridge.weights @ (weights * stack.at_rows(table))) / size)
-        return np.asarray(weights * self.regression.tilt * self.regression.scale)
+    def action_values(self, outcomes: Array, limits: Limits) -> Array:
+        """By point and level of `options.menu`. Clipping would make actions tie, so only whole states are moved."""
+        models, node = self.models, self.node
+        if not node.weights.any():
+            return np.zeros((node.points.size, node.options.menu.size))
+        if not self.is_linear:
+            point, option = np.indices((node.points.size, node.options.menu.size)).reshape(2, -1)
+            wanted = Pairs.at(node, point, [column[option] for column in node.options.menu.columns])
+            (values,) = self._predictions(outcomes[:, 0], wanted)
+            values = values.reshape(node.points.size, -1)
+        else:
+            self._action_values = self._action_values or ActionValues(node, models.behaviour, models.tilt)
+            values = self._action_values(outcomes, self._is_due())
+        if isinstance(models.overlap, RangeOverlap):
+            values = np.where(
+                models.overlap.thin_edges, values.min(axis=1, keepdims=True) - np.ptp(values) / 1e3, values
+            )
+        best = values.max(axis=1, keepdims=True)
+        return np.asarray(values + (np.clip(best, *limits) - best))
 
-    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
-        """What the weights leave out of balance, times the doubt about the coefficients: σ² d'(G + λΛ)⁻¹ d."""
-        if (stack := self.stack) is None:
-            return 0.0
-        sizes, penalty = stack.ridge.sizes, stack.balance_penalty
-        imbalance = self._moments(arriving)[:, 0] * penalty / (sizes + penalty)
-        noise = np.average(self.residuals(outcomes) ** 2, axis=0, weights=stack.ridge.weights)
-        variance = noise * (imbalance**2 / (sizes + stack.penalty)).sum()
-        if stack.dissent is not None:
-            shown = (weights * self.regression.node.weights) @ stack.at_rows(stack.dissent)
-            variance += (self._policy_mean(arriving, stack.dissent) - shown) ** 2 * ratio(noise, noise[-1])
-        return np.asarray(variance)
+    def _is_due(self) -> bool:
+        self._fits += 1
+        if self._fits < self._next_search:
+            return False
+        self._next_search = self._fits + (self._fits + 1) // 2
+        return True
 
-    def _policy_mean(self, arriving: Array, table: Array) -> float:
-        target = self.target
-        return float((arriving[target.point] * target.chance) @ at_cells(table, target.point, target.option))
+    def _first(self, target: Target) -> Linear:
+        node, behaviour = self.node, self.models.behaviour
+        own = following(node, target)
+        weights = (node.weights * self.models.tilt)[own.rows] * own.shares
+        variables = [*behaviour.variables_at(own.logged), *own.variables]
+        rows = Rows.of(behaviour, own.logged, weights, node.counts[own.rows], node.options.actions, variables)
+        shared = behaviour.terms_at(own.logged)
+        if target.moves_actions or (
+            node.role == "decision" and node.options.size > MOST_OPTIONS + 1 and not node.options.is_continuum
+        ):
+            shared += _unbalanced(rows, shared, own.chosen, node.mass[target.point] * target.chance)
+        penalties = dict(_background(rows, own.chosen)) | own.penalties | dict.fromkeys(shared[1:], _SHARED)
+        return Linear(node, target, own.rows, own.probe, Model(rows, own.chosen, penalties))
 
-    def _moments(self, arriving: Array) -> Array:
-        assert self.stack
-        target = self.target
-        return self.stack.ridge.moments(target.point, target.option, (arriving[target.point] * target.chance)[:, None])
+    def _with_predictions(self, linear: Linear, outcomes: Array) -> Linear:
+        """Those of the user's regressor are one more term."""
+        model, centre, spread = linear.model, outcomes.mean(), outcomes.std() or 1
+        both = model.rows.pairs, model.wanted
+        logged, chosen = (
+            pairs.with_columns({_PREDICTION: (values - centre) / spread})
+            for pairs, values in zip(both, self._predictions(outcomes, *both), strict=True)
+        )
+        penalties = {**model.penalties, (Factor(line_in(_PREDICTION)),): FREE}
+        rows = replace(model.rows, pairs=logged)
+        return replace(linear, model=replace(model, rows=rows, wanted=chosen, penalties=penalties))
+
+    def _predictions(self, outcomes: Array, *wanted: Pairs) -> list[Array]:
+        models = self.models
+        weights = self.node.weights * models.tilt
+        return regressed(models.learners.regressor, models.features, self.node, weights, outcomes, wanted)
+
+
+def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:
+    """Terms that no search need choose, since many faint confounders can add up. Together they are shrunk as if they
+    explained as much as the noise does.
+    """
+    some = Readings(chosen[:: 1 + len(chosen) // 2000])
+    lines = [(Factor(variable),) for variable in rows.variables if variable.is_plain and variable.shape != "none"]
+    yield from ((line, len(lines)) for line in lines)
+    actions = [term for term in action_terms(rows) if np.ptp(some.matrix([term]))]
+    yield from ((term, 1) for term in actions)
+    for score in (Factor(variable) for variable in rows.behaviour.scores if variable in rows.variables):
+        yield (score, score), 2
+        yield from (((*term, score), _LEVEL) for term in actions)
+
+
+def _unbalanced(rows: Rows, known: list[Product], chosen: Pairs, chances: Array) -> list[Product]:
+    """The terms that tell the policy's pairs from the rows, as a density ratio must (Díaz and others 2021)."""
+    sizes = chances * (rows.counts.sum() / chances.sum())
+    weights, counts = np.append(rows.weights, sizes), np.append(rows.counts, np.maximum(sizes, 1))
+    labels = np.append(np.zeros(len(rows.pairs)), np.ones(len(chosen)))
+    return Search(rows.variables, joined([rows.pairs, chosen]), weights, counts).extended(known, labels[None], _LUCK)

@@ -1,83 +1,199 @@
-"""Where the logs never take an action, or never follow it up. A regression must not reach into such a gap."""
+"""Where the logs never take an action, or never follow it up. A regression must not reach into such a gap.
 
-from functools import cache, cached_property
-from typing import Any, Final
+A gap is a level of a name, or a stretch of a number, in which the action is never taken although chance would not
+explain that. Stretches are looked for in all the rows, and then in the parts into which a small tree splits them.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import log
+from typing import Final
 
 import numpy as np
 
-from ....arrays import Array, ratio
+from ....arrays import Array, grouped, ratio
 from ...data.nodes import Node
 from ...thresholds import EXPECTED_IN_CATEGORY, EXPECTED_IN_GAP, SMALLEST_GAP, WIDE_GAP
-from .boosting import QUIET, dataset, leaves_of
-from .features import Features
+from .behaviour import Behaviour
+from .least_squares import Design, plain_fit
+from .pairs import Pairs, some_of, state_columns
+from .search import MOST_ROWS
+from .terms import CONSTANT, Factor
 
-_TREE: Final = QUIET | {"num_leaves": 12, "min_sum_hessian_in_leaf": 10, "min_data_per_group": 10, "cat_smooth": 1}
+_BINS: Final = 128
+_DEPTH: Final = 3
+_SPLIT: Final = 20
+"""The χ² at which a region is split."""
+_SURPRISE: Final = 6
+"""Minus the logarithm of the chance that a stretch is empty by luck."""
+_RARE: Final = 0.15
+"""A chance that may hold in a stretch, however much higher it is beside it."""
 _MOST_SCORES: Final = 4
+_MOST_SPLIT_NAMES: Final = 12
 
 
 class Overlap:
-    """A tree looks for regions with no such row. One is a gap only if chance does not explain it."""
+    def __init__(self, node: Node, behaviour: Behaviour) -> None:
+        self._node = node
+        self._behaviour = behaviour
+        self._counts = (node.mass > 0) * 1.0 if node.tally.counts.max(initial=0) <= 1 else node.mass
+        is_range = node.options.is_continuum
+        self._option = np.zeros(len(node.rows), int) if is_range else node.option
+        """A loss after a continuous action is judged with the action as one more column."""
+        self._gaps: dict[int, Array] = {}
 
-    def __init__(self, features: Features, node: Node) -> None:
-        self.features = features
-        self.node = node
-        self._arrived = np.flatnonzero(node.mass)
-        counts = np.ones(node.points.size) if node.tally.counts.max(initial=0) <= 1 else node.mass
-        self._counts = counts[self._arrived]
-        taken = np.full(node.points.size, -1)
-        taken[node.point] = node.option
-        self._taken = taken[self._arrived]
-        self.of = cache(self._supported)
+    def supports(self, point: Array, option: Array, actions: Sequence[Array]) -> Array:
+        node = self._node
+        if node.options.is_continuum:
+            option = np.minimum(option, 0)
+        taken = np.append(np.bincount(self._option, node.counts * (node.weights > 0), node.options.size), 0)
+        supported = taken[option] > 0
+        asked = np.bincount(option[supported], minlength=len(taken)) > 0
+        for each in np.flatnonzero(asked & (taken >= EXPECTED_IN_CATEGORY)).tolist():
+            if each not in self._gaps:
+                self._gaps[each] = np.concatenate([np.zeros(0, int), *self._gaps_of(each)])
+            if len(self._gaps[each]):
+                supported &= (option != each) | ~np.isin(point, self._gaps[each], kind="table")
+        return np.asarray(supported)
 
-    def _supported(self, option: int) -> Array:
-        """For each point, whether the logs show the option's outcome in such states."""
-        node, is_taken = self.node, self._taken == option
+    def _gaps_of(self, option: int) -> Iterator[Array]:
+        """The points that lack support."""
+        node = self._node
+        takers = node.point[self._option == option]
         # A loss is judged only among those who took the action.
-        at_stake = np.ones(len(is_taken), bool)
-        if node.role == "loss" and node.points.natural is not None:
-            at_stake = node.points.natural[self._arrived] == option
-        supported = np.full(node.points.size, is_taken.any())
-        counts = self._counts * at_stake
-        if not is_taken.any() or not self.features.all or counts @ ~is_taken < EXPECTED_IN_CATEGORY:
-            return supported
-        rate = counts @ is_taken / counts.sum()
-        for feature in (each for each in self.features.all if each.is_text or len(each.levels) == 2):
-            sizes, events = self._tallied(feature.level, counts, is_taken)
-            supported &= ~((events == 0) & (sizes * rate >= EXPECTED_IN_CATEGORY))[feature.level]
-        if counts @ ~is_taken >= SMALLEST_GAP:
-            leaves = leaves_of(_TREE, self._dataset.set_label(is_taken * 1.0).set_weight(counts), self._inputs)
-            supported &= ~_gaps(*self._tallied(leaves, counts, is_taken))[leaves]
-        return supported
+        among = None
+        if node.role == "loss" and node.points.natural is not None and not node.options.is_continuum:
+            among = np.flatnonzero(node.points.natural == option)
+        if self._counts[slice(None) if among is None else among].sum() - self._counts[takers].sum() < 1:
+            return
+        for level, sizes in self._names:
+            own = sizes if among is None else np.bincount(level[among], self._counts[among], len(sizes))
+            events = np.bincount(level[takers], self._counts[takers], len(sizes))
+            if (is_gap := _empty_levels(own, events, sum(len(each) for _, each in self._names))).any():
+                yield np.flatnonzero(is_gap[level])
+        if len(self._bins):
+            yield from self._stretches(among, takers, _DEPTH)
 
-    def _tallied(self, groups: Array, counts: Array, is_taken: Array) -> tuple[Array, Array]:
-        own = groups[self._arrived]
-        size = groups.max() + 1
-        return np.bincount(own, counts, size), np.bincount(own, counts * is_taken, size)
+    def _stretches(self, among: Array | None, takers: Array, depth: int) -> Iterator[Array]:
+        """`among` are the points of a region, or None for all."""
+        sizes, events = self._sizes if among is None else self._tallied(among), self._tallied(takers)
+        if sizes[0].sum() - events[0].sum() < SMALLEST_GAP or not events.any():
+            return
+        for column, first, last in _empty_runs(sizes, events, self._sizes[0].sum()):
+            among = np.arange(self._node.points.size) if among is None else among
+            yield among[(first <= self._bins[column, among]) & (self._bins[column, among] <= last)]
+        if depth and (split := _best_split(sizes, events)):
+            is_low = self._bins[split[0]] <= split[1]
+            for side in (is_low, ~is_low):
+                part = np.flatnonzero(side) if among is None else among[side[among]]
+                yield from self._stretches(part, takers[side[takers]], depth - 1)
 
-    @cached_property
-    def _inputs(self) -> Array:
-        """The features, and linear scores for the commonest actions, which show a gap whose edge runs aslant."""
-        matrix, numbers = self.features.for_trees, self.features.numbers
-        if len(numbers) < 2:
-            return matrix
-        lines = np.column_stack([feature.tame for feature in numbers])
-        commonest = np.argsort(-np.bincount(self.node.option))[:_MOST_SCORES]
-        own = lines[self._arrived] - lines[self._arrived].mean(axis=0)
-        moments = own.T @ (self._taken[:, None] == commonest)
-        return np.column_stack([matrix, lines @ np.linalg.solve(own.T @ own + np.eye(len(numbers)), moments)])
+    def _tallied(self, point: Array) -> Array:
+        counts = self._counts[point]
+        return np.array([np.bincount(bins.take(point), counts, _BINS) for bins in self._bins])
 
     @cached_property
-    def _dataset(self) -> Any:
-        return dataset(self._inputs[self._arrived], self._counts, self.features)
+    def _sizes(self) -> Array:
+        return self._tallied(np.arange(self._node.points.size))
+
+    @cached_property
+    def _names(self) -> list[tuple[Array, Array]]:
+        """For each name and each flag, the level of each point and the size of each level."""
+        found = []
+        for source, column in state_columns(self._node.points).items():
+            is_flag = source in self._behaviour.discrete and ((column == column.min()) | (column == column.max())).all()
+            if is_flag or source in self._behaviour.names:
+                level = grouped([column], len(column)).ids
+                found += [(level, np.bincount(level, self._counts))] * bool(level.any())
+        return found
+
+    @cached_property
+    def _bins(self) -> Array:
+        """By column and point."""
+        node = self._node
+        columns = [
+            column for source, column in state_columns(node.points).items() if source not in self._behaviour.names
+        ]
+        columns += [
+            level == n for level, sizes in self._names if 1 < len(sizes) <= _MOST_SPLIT_NAMES for n in range(len(sizes))
+        ]
+        if node.options.is_continuum and node.points.natural is not None:
+            columns += [levels[node.points.natural] for levels in node.options.columns]
+        columns += self._scores()
+        bins = np.empty((len(columns), node.points.size), np.uint8)
+        for row, column in zip(bins, columns, strict=True):
+            some = np.sort(column[:: 1 + len(column) // MOST_ROWS])
+            row[:] = np.searchsorted(np.unique(some[np.arange(1, _BINS) * len(some) // _BINS]), column)
+        return bins
+
+    def _scores(self) -> list[Array]:
+        """Linear scores for the commonest options, which show a gap whose edge runs aslant."""
+        node = self._node
+        pairs = Pairs.at(node, np.arange(node.points.size))
+        used = dict.fromkeys(factor.variable for term in self._behaviour.terms_at(pairs) for factor in term)
+        lines = [CONSTANT, *((Factor(each),) for each in used if each.is_plain and each.shape == "curve")]
+        if len(lines) < 3:
+            return []
+        taken = np.full(node.points.size, -1)
+        taken[node.point] = 0 if node.role == "loss" else self._option
+        commonest = np.argsort(-np.bincount(taken[node.point]))[: 1 if node.options.size == 2 else _MOST_SCORES]
+        point = np.flatnonzero(node.mass)
+        point = point[some_of(len(point), MOST_ROWS)]
+        coefficients, _ = plain_fit(
+            lines, pairs[point], self._counts[point], 1.0 * (taken[point] == commonest[:, None])
+        )
+        return list(Design(lines, pairs, is_kept=False).times(coefficients).T)
 
 
-def _gaps(sizes: Array, events: Array) -> Array:
-    """The leaves with no event, although many were to be expected even at the lowest rates seen elsewhere."""
-    is_gap = np.zeros(len(sizes), bool)
+def _empty_levels(sizes: Array, events: Array, tested: int) -> Array:
+    """The levels with no event, although many were to be expected even at the lowest rates of the others."""
+    is_empty = (events == 0) & (sizes > 0)
+    if not is_empty.any():
+        return np.asarray(is_empty)
     others = np.flatnonzero(events)
-    others = others[np.argsort(ratio(events, sizes)[others])]
-    for leaf in np.flatnonzero((events == 0) & (sizes >= SMALLEST_GAP)):
-        lowest = others[: np.searchsorted(np.cumsum(sizes[others]), 2 * sizes[leaf]) + 1]
-        compared = others if sizes[leaf] >= WIDE_GAP else lowest
-        is_gap[leaf] = sizes[leaf] * events[compared].sum() / sizes[compared].sum() >= EXPECTED_IN_GAP
-    return is_gap
+    others = others[np.argsort(events[others] / sizes[others])]
+    lowest = others[: 1 + len(others) // 4]
+    expected = sizes * events[lowest].sum() / sizes[lowest].sum()
+    # If empty levels were only unlucky, about as many would have one event or two.
+    usual = sizes * events.sum() / sizes[others].sum()
+    is_telling = usual >= EXPECTED_IN_CATEGORY / 2
+    is_crowd = np.count_nonzero(is_empty & is_telling) > 3 * (
+        2 + np.count_nonzero(is_telling & ~is_empty & (events < 3))
+    )
+    return np.asarray(is_empty & ((expected >= EXPECTED_IN_CATEGORY + log(tested / 2)) | (is_crowd & is_telling)))
+
+
+def _empty_runs(sizes: Array, events: Array, rows: float) -> Iterator[tuple[int, int, int]]:
+    """The column, and the first and last bins, of each gap. The arrays are by column and bin."""
+    edges = np.diff(np.pad(events == 0, ((0, 0), (1, 1))).astype(np.int8), axis=1)
+    (column, first), (_, stop) = np.nonzero(edges == 1), np.nonzero(edges == -1)
+    below, taken = (np.pad(np.cumsum(each, axis=1), ((0, 0), (1, 0))) for each in (sizes, events))
+    lengths = below[column, stop] - below[column, first]
+    total = below[0, -1]
+    for n in np.argsort(-lengths)[: np.count_nonzero(lengths >= SMALLEST_GAP)]:
+        own, length = column[n], lengths[n]
+        start, end = below[own, first[n]], below[own, stop[n]]
+        is_tail = start == 0 or end == below[own, -1]
+        if length * taken[0, -1] / (total - length) < EXPECTED_IN_GAP:
+            return
+        # The action may fade out slowly, so a wide tail is set against the rate in all the rows.
+        if is_tail and length >= max(np.clip(rows / 10, WIDE_GAP / 3, WIDE_GAP), rows / 100):
+            yield own, first[n], stop[n] - 1
+            continue
+        # Any other is set against the rows on each side of it. Inside a column, there are more places to be unlucky.
+        places = log(len(sizes) * (1 if is_tail else _BINS))
+        sides = [(max(0, start - 2 * length), start), (end, min(total, end + 2 * length))]
+        events_beside = [(np.ptp(np.interp(side, below[own], taken[own])), np.ptp(side)) for side in sides]
+        surprise = min(count * log(1 + length / width) for count, width in events_beside if width)
+        if surprise >= _SURPRISE + places and length >= SMALLEST_GAP + places / _RARE:
+            yield own, first[n], stop[n] - 1
+
+
+def _best_split(sizes: Array, events: Array) -> tuple[int, int] | None:
+    """A column, and the last bin of the lower part."""
+    below, taken = np.cumsum(sizes, axis=1), np.cumsum(events, axis=1)
+    total = below[0, -1]
+    rate = taken[0, -1] / total
+    is_wide = np.minimum(below, total - below) >= SMALLEST_GAP
+    scores = ratio((taken - rate * below) ** 2, is_wide * rate * (1 - rate) * below * (1 - below / total))
+    return divmod(int(scores.argmax()), _BINS) if scores.max() > _SPLIT else None

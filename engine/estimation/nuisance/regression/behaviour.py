@@ -1,0 +1,233 @@
+"""What predicts the action, the loss or the reward, on all steps' rows together. Every fit adjusts for it.
+
+A confounder that one fit's outcomes show too faintly is then still balanced, if the behaviour shows it. This is the
+double selection of Belloni, Chernozhukov and Hansen (2014).
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from ....arrays import Array, grouped, positions, ratio
+from ....model.terms import Term
+from ...data.codes import zigzags
+from ...data.nodes import Node, Nodes, has_fractions
+from ...targets.reach import effective_size
+from ...thresholds import MANY_LEVELS
+from .least_squares import plain_fit
+from .levels import SIGNIFICANT, best_grouping, spread_between
+from .pairs import Pairs, Source, joined, some_of, state_columns
+from .search import MOST_ROWS, Search
+from .terms import CONSTANT, Factor, Product, Readings, Variable, readable, variables_of
+
+MOST_OPTIONS: Final = 6
+"""The chances of so many are modelled here."""
+_LUCK: Final = 1.0
+"""A useless term costs a little variance, and a missed one costs bias."""
+_SURE: Final = 0.1
+_MOST_SLOPES: Final = 30
+
+
+class _Arrivals(NamedTuple):
+    """Those who arrive at nodes that are alike. The responses are by response and pair, and centred at each node."""
+
+    pairs: Pairs
+    weights: Array
+    counts: Array
+    choices: Array
+    """What the logs did: the actions, and whether the outcome was seen."""
+    rewards: Array
+
+
+class Behaviour:
+    """`texts` are names, and `quantities` are not, whatever the logs look like."""
+
+    def __init__(self, nodes: Nodes, texts: Collection[str], quantities: Collection[str] = ()) -> None:
+        every = [node for own in nodes.by_stage for node in own]
+        self.rows = sum(node.points.size for node in every)
+        self.variables: list[Variable] = []
+        self.terms: list[Product] = []
+        self.discrete: set[Source] = set()
+        """The columns of names, and of whole numbers that may be names."""
+        self.names: set[Source] = set()
+        """Those that are, or that the logs show to be."""
+        self.scores: list[Variable] = []
+        """The fitted means of the choices."""
+        for source, values in _samples(every):
+            name = source.name if isinstance(source, Term) else None
+            self.variables += variables_of(source, values, name in texts)
+            self.names |= {source} if name in texts else set()
+            if name not in quantities and (not has_fractions(values) or len(np.unique(values)) <= MANY_LEVELS):
+                self.discrete.add(source)
+        alike = defaultdict(list)
+        for node in (node for node in every if len(node.rows)):
+            alike[node.role, node.points.terms, len(node.points.carried), node.options].append(node)
+        families = [arrivals for own in alike.values() if (arrivals := _arrivals(own)).pairs.sources]
+        for arrivals in families:
+            self._find_codes(arrivals)
+        for arrivals in families:
+            self._select(arrivals)
+
+    def variables_at(self, pairs: Pairs) -> list[Variable]:
+        known = frozenset(pairs.sources)
+        return [variable for variable in self.variables if variable.sources <= known]
+
+    def terms_at(self, pairs: Pairs) -> list[Product]:
+        return [CONSTANT, *readable(self.terms, pairs.sources)]
+
+    def _find_codes(self, arrivals: _Arrivals) -> None:
+        """No curve is fitted along a whole number whose neighbouring values act unalike."""
+        pairs, weights, counts, choices, rewards = arrivals
+        variables = self.variables_at(pairs)
+        whole = [each for each in variables if each.shape == "curve" and each.sources <= self.discrete]
+        whole = [each for each in whole if not 0 < len(each.levels) <= MANY_LEVELS]
+        if not whole or not len(responses := np.vstack([choices, rewards])):
+            return
+        lines = [CONSTANT, *((Factor(variable),) for variable in variables if variable.shape != "none")]
+        _, residuals = plain_fit(lines, pairs, weights, responses)
+        for variable in whole:
+            (source,) = variable.sources
+            level = grouped([pairs.column(source)], len(pairs)).ids
+            if any(zigzags(level, each, weights, counts) for each in residuals):
+                self.variables[self.variables.index(variable)] = replace(variable, shape="line")
+                self.names.add(source)
+
+    def _select(self, arrivals: _Arrivals) -> None:
+        pairs, weights, counts, choices, rewards = arrivals
+        if not len(responses := np.vstack([choices, rewards])):
+            return
+        # Many variables often act through one index, along which a search can then find a bend or a jump.
+        search = Search(self.variables_at(pairs), pairs, weights, counts, is_polynomial=True)
+        smooth = [CONSTANT, *search.extended([CONSTANT], responses, _SURE)]
+        if len({factor.variable for term in smooth for factor in term}) > 1:
+            self.variables += _scores(smooth, arrivals, responses)
+        self.terms += [term for term in smooth[1:] if term not in self.terms]
+        search = Search(self.variables_at(pairs), pairs, weights, counts)
+        self.terms += search.extended(self.terms_at(pairs), responses, _LUCK)
+        if len(choices):
+            self.terms += self._level_terms(arrivals)
+            self.scores += (scores := _scores(self.terms_at(pairs), arrivals, choices))
+            self.variables += scores
+
+    def _level_terms(self, arrivals: _Arrivals) -> list[Product]:
+        """How much more than expected each level of a name makes each choice, and how much more with each number.
+
+        A level's own effect on the outcome is shrunk, and a rare one has none. Adjusting for these removes their
+        confounding all the same (Mundlak 1978).
+        """
+        pairs, weights, counts, choices, _ = arrivals
+        levels = {s: grouped([pairs.column(s)], len(pairs)).ids for s in pairs.sources if s in self.discrete}
+        levels = {source: level for source, level in levels.items() if level.max() > 1}
+        if not levels:
+            return []
+        lines: list[Product] = [
+            (Factor(each),) for each in self.variables_at(pairs) if each.is_plain and each.shape != "none"
+        ]
+        lines = [CONSTANT, *lines[:_MOST_SLOPES]]
+        values = Readings(pairs).matrix(lines)
+        terms: list[Product] = []
+        for left in plain_fit(self.terms_at(pairs), pairs, weights, choices)[1]:
+            for source, level in levels.items():
+                for line, own in zip(lines, values, strict=True):
+                    needed = SIGNIFICANT + 1 if line else SIGNIFICANT - 1
+                    if spread_between(level, left * own, weights, counts).score > needed:
+                        terms.append((Factor(_level_means((source,), pairs, weights, left, own)), *line))
+            best = best_grouping(list(levels), pairs, left, weights, counts)
+            if best and len(best.sources) > 1:
+                terms.append((Factor(_level_means(best.sources, pairs, weights, left, values[0])),))
+        return terms
+
+
+def _scores(terms: Sequence[Product], arrivals: _Arrivals, responses: Array) -> list[Variable]:
+    """The fitted mean of each response that the terms plainly predict."""
+    pairs, weights, counts, *_ = arrivals
+    sources = frozenset().union(*(factor.variable.sources for term in terms for factor in term))
+    coefficients, residuals = plain_fit(terms, pairs, weights, responses)
+    scores = []
+    for own, fitted, left in zip(coefficients.T, responses - residuals, residuals, strict=True):
+        variance = np.average(fitted**2, weights=weights)
+        if variance * effective_size(weights, counts) > 3 * len(terms) * np.average(left**2, weights=weights):
+            limits = np.quantile(fitted, [0.001, 0.999]) / np.sqrt(variance)
+            scores.append(Variable(sources, partial(_score, terms, own / np.sqrt(variance), limits), is_plain=False))
+    return scores
+
+
+def _level_means(sources: tuple[Source, ...], pairs: Pairs, weights: Array, residuals: Array, line: Array) -> Variable:
+    """The slope of some residuals on a line, in each group of these columns. On a constant, it is their mean."""
+    columns = [pairs.column(source) for source in sources]
+    group, examples = grouped(columns, len(pairs))
+    slopes = ratio(np.bincount(group, weights * residuals * line), np.bincount(group, weights * line**2))
+    keys = [column[examples] for column in columns]
+    read = partial(_looked_up, sources, keys, np.append(slopes / np.std(slopes[group] * line), 0))
+    return Variable(frozenset(sources), read, is_plain=False)
+
+
+def _samples(nodes: Sequence[Node]) -> Iterator[tuple[Source, Array]]:
+    """Some logged values of each column, from all the steps that have it. Its least and its most are among them."""
+    columns: dict[Source, dict[int, Array]] = defaultdict(dict)
+    for node in nodes:
+        for source, column in state_columns(node.points).items():
+            if node.role != "loss" or source not in columns:
+                columns[source][id(column)] = column
+        for action, levels in zip(node.options.actions, node.options.columns, strict=True):
+            columns[action][node.number] = levels[node.option]
+    for source, own in columns.items():
+        if parts := [part for part in own.values() if len(part)]:
+            step = 1 + sum(map(len, parts)) // MOST_ROWS
+            yield source, np.concatenate([each for part in parts for each in (part[::step], [part.min(), part.max()])])
+
+
+def _arrivals(nodes: Sequence[Node]) -> _Arrivals:
+    options = nodes[0].options
+    total = sum(node.points.size for node in nodes)
+    taken = sum(np.bincount(node.option, node.counts, options.size) for node in nodes)
+    commonest = np.argsort(-taken, kind="stable")[: min(MOST_OPTIONS, np.count_nonzero(taken) - 1)]
+    parts, weights, counts, responses = [], [], [], []
+    for node in (node for node in nodes if node.points.natural is not None):
+        assert node.points.natural is not None
+        point = np.flatnonzero(node.mass)
+        point = point[some_of(len(point), 1 + 2 * MOST_ROWS * node.points.size // total)]
+        option, mass = node.points.natural[point], node.mass[point]
+        row = np.full(node.points.size, -1)
+        row[node.point] = np.arange(len(node.rows))
+        row = row[point]
+        is_seen = row >= 0
+        own = [_centred(is_seen, mass, point >= 0), _centred(node.rewards[row], mass, is_seen)]
+        if node.role == "loss":
+            parts.append(Pairs.of_options(node, point, option))
+        else:
+            parts.append(Pairs.at(node, point))
+            actions = [c[option] for c in options.columns] if options.is_continuum else option == commonest[:, None]
+            own[:0] = (_centred(action, mass, option >= 0) for action in actions)
+        weights.append(mass)
+        counts.append(np.where(is_seen, node.counts[row], mass * node.counts.sum() / (node.weights.sum() or 1)))
+        responses.append(np.array(own))
+    *choices, rewards = np.hstack(responses)
+    size = np.concatenate(counts)
+    mass = np.concatenate(weights)
+    return _Arrivals(joined(parts), mass * size.sum() / mass.sum(), size, _varying(choices), _varying([rewards]))
+
+
+def _centred(values: Array, weights: Array, is_known: Array) -> Array:
+    if not is_known.any() or values[is_known].min() == values[is_known].max():
+        return np.zeros(len(values))
+    return np.where(is_known, values - np.average(values[is_known], weights=weights[is_known]), 0)
+
+
+def _varying(responses: Sequence[Array]) -> Array:
+    """Each is scaled to lie within 1."""
+    kept = [each / np.abs(each).max() for each in responses if each.any()]
+    return np.array(kept).reshape(len(kept), len(responses[0]))
+
+
+def _score(terms: Sequence[Product], coefficients: Array, limits: Array, pairs: Pairs) -> Array:
+    return np.asarray(np.clip(coefficients @ Readings(pairs).matrix(terms), *limits))
+
+
+def _looked_up(sources: Sequence[Source], keys: Sequence[Array], values: Array, pairs: Pairs) -> Array:
+    """The last value is for groups that were not seen."""
+    return np.asarray(values[positions([pairs.column(each) for each in sources], keys, (len(pairs), len(keys[0])))])

@@ -1,0 +1,304 @@
+"""Forward selection of terms, for several responses at once.
+
+A round scores every step, hinge and level of every variable from running sums over its bins: alone, and times the
+terms that are already in. One matrix product scores every pair of lines. The best few are then tested exactly, against
+all that is in. A term gets in if chance would not give its score to more than `luck` of its kind.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Final, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+from scipy.special import chdtri
+
+from ....arrays import Array
+from .pairs import Pairs, some_of
+from .terms import CONSTANT, Factor, Product, Readings, Variable
+
+MOST_ROWS: Final = 60_000
+_MOST_NUMBERS: Final = 4_000_000
+_FINE: Final = 256
+"""Bins, for a variable alone: a jump must be placed exactly."""
+_COARSE: Final = 32
+_PLACES: Final = 12
+"""About so many independent tests are in a scan of one variable."""
+_PARENTS: Final = 12
+_SHORTLIST: Final = 24
+_MOST_FACTORS: Final = 4
+_MOST_IN_TRIPLES: Final = 20
+"""Variables."""
+_MOST_ROUNDS: Final = 10
+_MOST_TERMS: Final = 200
+_ROWS_A_TERM: Final = 10
+_OUTCLASSED: Final = 30
+"""A term that gains so many times less than its round's best waits: the next round may have a better one."""
+_NEW: Final = 1e-4
+"""The share of a term that the others must leave unexplained."""
+_EXACT: Final = 1e-9
+"""A response is fitted exactly once this share of its variance is left."""
+_DISTINCT: Final = 0.1
+"""Responses that differ by less than this share of their variance count as one."""
+_TINY: Final = 1e-12
+
+
+class _Candidate(NamedTuple):
+    merit: float
+    """Its rough score, less the score that it needs."""
+    needed: float
+    terms: tuple[Product, ...]
+    """The ways in which it may enter."""
+
+
+class Search:
+    """`weights` are those of the pairs, and `counts` how many transitions each stands for.
+
+    One that `is_polynomial` tries only lines, and products of two or three.
+    """
+
+    def __init__(
+        self, variables: Sequence[Variable], pairs: Pairs, weights: Array, counts: Array, is_polynomial: bool = False
+    ) -> None:
+        self._is_polynomial = is_polynomial
+        self._rows = some_of(len(pairs), min(MOST_ROWS, _MOST_NUMBERS // max(1, len(variables))))
+        self._readings = Readings(pairs[self._rows])
+        self._variables = [each for each in variables if len(pairs) and np.ptp(self._readings[each])]
+        self._counts = counts[self._rows].astype(np.float32)
+        self._size = float(self._counts.sum())
+        weights = weights[self._rows]
+        self._roots = np.sqrt(weights * (self._size / (weights.sum() or 1))).astype(np.float32)
+
+    def extended(
+        self, terms: Sequence[Product], responses: Array, luck: float, parents: Sequence[Product] = ()
+    ) -> list[Product]:
+        """The terms that are wanted beside these. `responses` are by response and pair. `parents` are always tried."""
+        if not self._variables:
+            return []
+        chosen = list(terms)
+        most = len(terms) + int(min(_MOST_TERMS, self._size / _ROWS_A_TERM))
+        responses = responses[:, self._rows]
+        responses = responses - responses.mean(axis=1, keepdims=True)
+        scales = np.abs(responses).max(axis=1, keepdims=True)
+        residuals = (responses / np.where(scales > 0, scales, 1) * self._roots).astype(np.float32)
+        floor = _EXACT * float(np.square(residuals).sum(axis=1).max())
+        axes = _orthonormal(self._columns(chosen))
+        residuals -= (residuals @ axes.T) @ axes
+        for round_ in range(_MOST_ROUNDS):
+            white = _whitened(residuals, floor) * np.float32(np.sqrt(self._size))
+            if not len(white) or len(chosen) >= most:
+                break
+            shortlist = self._shortlist(white, [*parents, *_parents(chosen, round_)], luck, chosen)
+            added, new = self._tested(shortlist, axes, white, most - len(chosen))
+            if not added:
+                break
+            chosen += added
+            axes = np.vstack([axes, new])
+            residuals -= (residuals @ new.T) @ new
+        return chosen[len(terms) :]
+
+    def _columns(self, terms: Sequence[Product]) -> Array:
+        columns = self._readings.matrix(terms, np.float32)
+        columns *= self._roots
+        return columns
+
+    def _shortlist(
+        self, white: Array, parents: Sequence[Product], luck: float, chosen: Sequence[Product]
+    ) -> dict[Product, float]:
+        """Each with the score that it needs."""
+
+        def needed(tests: float) -> float:
+            return float(chdtri(len(white), min(0.05, luck / tests)))
+
+        count, parents = len(self._variables), list(dict.fromkeys(parents))
+        found = list(self._lines(white, needed(count), needed(count * (count + 1) / 2)))
+        if self._is_polynomial:
+            found += self._triples(white, needed(count**3)) if count <= _MOST_IN_TRIPLES else ()
+        else:
+            fine, coarse = self._bins
+            found += fine.candidates([CONSTANT], self._roots[None], white, needed(count * _PLACES))
+            if parents:
+                columns = self._columns(parents)
+                found += coarse.candidates(parents, columns, white, needed(count * _PLACES * len(parents)))
+        found.sort(key=lambda candidate: -candidate.merit)
+        shortlist: dict[Product, float] = {}
+        for candidate in found[: _SHORTLIST + len(chosen) // 4]:
+            for term in candidate.terms:
+                shortlist[term] = min(candidate.needed, shortlist.get(term, np.inf))
+        return shortlist
+
+    def _lines(self, white: Array, needed: float, needed_by_pairs: float) -> Iterator[_Candidate]:
+        factors, lines, sizes = self._ordered
+        weighted = white * self._roots
+        alone = np.square(weighted @ lines.T).sum(axis=0) / (np.square(lines) @ self._roots**2 + _TINY)
+        for (n,) in _best(alone, needed):
+            yield _Candidate(alone[n] - needed, needed, ((factors[n],),))
+        paired = np.triu(sum(np.square((lines * each) @ lines.T) for each in weighted) / (sizes + _TINY))
+        for m, n in _best(paired, needed_by_pairs):
+            one, other = factors[m], factors[n]
+            yield _Candidate(paired[m, n] - needed_by_pairs, needed_by_pairs, ((one,), (other,), (one, other)))
+
+    def _triples(self, white: Array, needed: float) -> Iterator[_Candidate]:
+        factors, lines, _ = self._ordered
+        for first, line in enumerate(lines[:-2]):
+            others = lines[first + 1 :]
+            times, squares = line * self._roots, np.square(others)
+            scores = sum(np.square((others * (times * each)) @ others.T) for each in white)
+            scores = np.triu(scores / ((squares * times**2) @ squares.T + _TINY), 1)
+            for m, n in _best(scores, 2 * needed):
+                term = factors[first], factors[first + 1 + m], factors[first + 1 + n]
+                yield _Candidate(scores[m, n] - needed, needed, (term,))
+
+    def _tested(
+        self, shortlist: dict[Product, float], axes: Array, white: Array, room: int
+    ) -> tuple[list[Product], Array]:
+        """The terms that get in, one at a time, and the new axes that they span."""
+        terms, needed = list(shortlist), np.array(list(shortlist.values()))
+        columns = self._columns(terms)
+        least = _NEW * np.einsum("ij,ij->i", columns, columns) + _TINY
+        columns -= (columns @ axes.T) @ axes
+        gram, scores = (columns @ columns.T).astype(float), (columns @ white.T).astype(float)
+        # Where the noise is larger than usual, or a few rows make the whole score, it counts for less.
+        noise = np.square(columns) @ (np.square(white).mean(axis=0) / self._counts)
+        noise = np.maximum(noise / np.maximum(gram.diagonal(), least), 1)
+        added: list[int] = []
+        first = 0.0
+        while terms and len(added) < room:
+            sizes = gram.diagonal()
+            gains = np.square(scores).sum(axis=1) / np.maximum(sizes, least) * (sizes > least)
+            best = int(np.argmax(gains - needed * noise))
+            first = first or gains[best] / needed.max()
+            if gains[best] < needed[best] * max(noise[best], first / _OUTCLASSED):
+                break
+            added.append(best)
+            slopes = gram[:, best] / sizes[best]
+            scores -= np.outer(slopes, scores[best])
+            gram -= np.outer(slopes, gram[best])
+        new = columns[added]
+        return [terms[n] for n in added], _orthonormal(new - (new @ axes.T) @ axes)
+
+    @cached_property
+    def _ordered(self) -> tuple[list[Factor], Array, Array]:
+        """The variables that have an order, their centred values, and the size of each product of two."""
+        factors = [Factor(variable) for variable in self._variables if variable.shape != "none"]
+        lines = self._readings.matrix([(factor,) for factor in factors], np.float32)
+        lines -= lines.mean(axis=1, keepdims=True)
+        squares = np.square(lines) * self._roots
+        return factors, lines, squares @ squares.T
+
+    @cached_property
+    def _bins(self) -> tuple["_Bins", "_Bins"]:
+        values = np.array([self._readings[variable] for variable in self._variables])
+        order = np.argsort(values, axis=1)
+        values = np.take_along_axis(values, order, axis=1)
+        return _Bins(self._variables, values, order, _FINE), _Bins(self._variables, values, order, _COARSE)
+
+
+class _Bins:
+    """Each variable's values, cut at quantiles or at its levels. `values` are sorted, and `order` gives their rows."""
+
+    def __init__(self, variables: Sequence[Variable], values: Array, order: Array, width: int) -> None:
+        self._variables = variables
+        count, size = values.shape
+        self._knots, self._middles = np.zeros((2, count, width))
+        """A bin's upper edge, or its level."""
+        self._is_level, self._is_edge = np.zeros((2, count, width), bool)
+        bins = np.empty((count, size), np.int32)
+        for n, (variable, own) in enumerate(zip(variables, values, strict=True)):
+            if levels := len(variable.levels):
+                place = np.minimum(np.searchsorted(variable.levels, own), levels - 1)
+                self._knots[n, :levels] = self._middles[n, :levels] = variable.levels
+                self._is_level[n, :levels] = True
+                self._is_edge[n, : levels - 1] = variable.shape == "curve"
+                bins[n, order[n]] = np.where(self._knots[n, place] == own, place, levels)
+                continue
+            starts = np.unique(np.searchsorted(own, own[np.arange(1, width) * size // width], side="right"))
+            starts = np.append(0, starts[starts < size])
+            sizes = np.diff(starts, append=size)
+            self._knots[n, : len(starts) - 1] = (own[starts[1:] - 1] + own[starts[1:]]) / 2
+            self._middles[n, : len(starts)] = np.add.reduceat(own, starts) / sizes
+            self._is_edge[n, : len(starts) - 1] = variable.shape == "curve"
+            bins[n, order[n]] = np.repeat(np.arange(len(starts)), sizes)
+        self._is_ordered = np.array([variable.shape != "none" for variable in variables])
+        bins += width * np.arange(count, dtype=np.int32)[:, None]
+        entries = np.ones(bins.size, np.float32), bins.T.ravel(), count * np.arange(size + 1, dtype=np.int32)
+        self._summing = csc_array(entries, shape=(count * width, size))
+
+    def candidates(self, parents: Sequence[Product], columns: Array, white: Array, needed: float) -> list[_Candidate]:
+        """For each parent and variable, the factor that scores best. `columns` are the parents' own."""
+        amounts = np.vstack([columns**2, *(columns * each for each in white)])
+        sums = (self._summing @ amounts.T).T.reshape(1 + len(white), len(parents), *self._knots.shape).astype(float)
+        scores = self._scores(sums[0], sums[1:])
+        best = scores.max(axis=(0, 3))
+        found = []
+        for p, n in _best(best, needed):
+            kind, place = divmod(int(scores[:, p, n].argmax()), scores.shape[3])
+            variable, knot, parent = self._variables[n], float(self._knots[n, place]), parents[p]
+            ways = [Factor(variable, way, knot) for way in (["level"], ["step"], ["above", "below"])[kind]]  # type: ignore[arg-type]
+            ways += [Factor(variable)] * bool(self._is_ordered[n])
+            found.append(_Candidate(best[p, n] - needed, needed, (parent, *((*parent, way) for way in ways))))
+        return found
+
+    def _scores(self, sizes: Array, sums: Array) -> Array:
+        """Of levels, steps and hinges, by parent, variable and bin. A hinge is scored together with the line."""
+        total = sizes.sum(axis=-1, keepdims=True) + _TINY
+        sums = sums - sizes * (sums.sum(axis=-1, keepdims=True) / total)
+        mean = (sizes * self._middles).sum(axis=-1, keepdims=True) / total
+        middles, knots = self._middles - mean, self._knots - mean
+        count, first, second = (_above(each) for each in (sizes, sizes * middles, sizes * middles**2))
+        spread = (sizes * middles**2).sum(axis=-1, keepdims=True) + _TINY
+        beyond, trend = _above(sums), (sums * middles).sum(axis=-1, keepdims=True)
+
+        def score(moments: Array, size: Array) -> Array:
+            return np.asarray(np.square(moments).sum(axis=0) / (np.maximum(size, 0) + 1e-6 * total))
+
+        overlap = second - knots * first
+        hinge = _above(sums * middles) - knots * beyond - trend * (overlap / spread)
+        size = overlap - knots * (first - knots * count) - (first - knots * count) ** 2 / total - overlap**2 / spread
+        levels = score(sums, sizes * (1 - sizes / total)) * self._is_level
+        steps = score(beyond, count * (1 - count / total)) * self._is_edge
+        hinges = score(hinge, size) * self._is_edge + score(trend, spread) * self._is_ordered[:, None]
+        return np.array([levels, steps, hinges * (self._is_edge | ~self._is_edge.any(axis=1, keepdims=True))])
+
+
+def _whitened(residuals: Array, floor: float) -> Array:
+    """Uncorrelated rows of length 1. A response with no more than `floor` left is done with."""
+    squares = np.square(residuals).sum(axis=1)
+    residuals = residuals[squares > floor] / np.sqrt(squares[squares > floor, None])
+    sizes, directions = np.linalg.eigh(residuals @ residuals.T)
+    return np.asarray((directions[:, sizes > _DISTINCT] / np.sqrt(sizes[sizes > _DISTINCT])).T @ residuals)
+
+
+def _above(amounts: Array) -> Array:
+    """For each bin, the sum over those that lie above it."""
+    running = np.cumsum(amounts, axis=-1)
+    return np.asarray(running[..., -1:] - running)
+
+
+def _best(scores: Array, needed: float) -> Iterator[tuple[int, ...]]:
+    """The places of the highest. A rough score may be too low, so half of what is needed will do."""
+    places = np.flatnonzero(scores > needed / 2)
+    places = places[np.argsort(-scores.flat[places], kind="stable")[: 2 * _SHORTLIST]]
+    return zip(*(each.tolist() for each in np.unravel_index(places, scores.shape)), strict=True)
+
+
+def _parents(chosen: Sequence[Product], round_: int) -> list[Product]:
+    """The terms that are in, and their factors. Where there are many: the latest, and others in turn."""
+    pool = [term for term in chosen if 0 < len(term) < _MOST_FACTORS]
+    pool = list(dict.fromkeys([*((factor,) for term in chosen for factor in term if len(term) > 1), *pool]))
+    if len(pool) <= _PARENTS:
+        return pool
+    earlier = np.random.default_rng([round_, len(pool)]).permutation(len(pool) - _PARENTS // 3)
+    return [*(pool[n] for n in earlier[: _PARENTS - _PARENTS // 3]), *pool[-(_PARENTS // 3) :]]
+
+
+def _orthonormal(columns: Array) -> Array:
+    """Rows that span the same as these."""
+    if not len(columns):
+        return columns
+    precise = columns.astype(float)
+    gram = precise @ precise.T
+    scales = 1 / np.sqrt(gram.diagonal() + _TINY)
+    sizes, axes = np.linalg.eigh(gram * scales * scales[:, None])
+    is_spanned = sizes > 1e-9
+    return np.asarray((axes[:, is_spanned] * scales[:, None] / np.sqrt(sizes[is_spanned])).T @ precise, np.float32)

@@ -1,0 +1,71 @@
+"""Under regression, real gaps in what the logs show are found, and none are invented."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statewise
+from scipy.special import expit
+
+
+def unsupported(columns, chance, rng):
+    action = (rng.random(len(chance)) < chance) * 1
+    session = statewise.Session()
+    session.run(f"{', '.join(columns)} -> A, Y; A -> Y; reward Y; policy g: A ~ 1")
+    session.load(pd.DataFrame(columns).assign(A=action, Y=rng.normal(action)))
+    return session.run("estimate g by regression")[-1].unsupported
+
+
+GAPS = {
+    "fading": (lambda c: 0.4 * expit(-6 * c["x"] - 2) * (c["x"] < 0.5) + 0.02 * (c["x"] < -0.3), 0.3, 0.55),
+    "count": (lambda c: (c["visits"] > 0) * expit(c["x"] - 1), 0.33, 0.39),
+    "band": (lambda c: 0.4 * (np.abs(c["x"] - 0.3) > 0.1), 0.05, 0.09),
+    "corner": (lambda c: 0.5 * ((c["x"] < 0.5) | (c["w"] < 0.5)), 0.06, 0.11),
+    "slant": (lambda c: 0.5 * (c["x"] + c["w"] - c["z"] < 1.5), 0.15, 0.21),
+    "one region": (lambda c: 0.5 * (c["region"] != "r3"), 0.03, 0.07),
+    "half the shops": (lambda c: 0.5 * (np.sin(c["shop"] ** 2) > 0), 0.4, 0.6),
+}
+
+
+def cohort(size, rng):
+    numbers = dict(zip("xwz", rng.normal(size=(3, size)), strict=True))
+    region = np.char.add("r", rng.integers(20, size=size).astype(str))
+    return numbers | {"visits": rng.poisson(1, size), "region": region, "shop": rng.integers(size // 12, size=size)}
+
+
+@pytest.mark.parametrize("name", GAPS)
+def test_a_gap_is_found(name):
+    rng, (chance, least, most) = np.random.default_rng(0), GAPS[name]
+    columns = cohort(3000, rng)
+    assert least < unsupported(columns, chance(columns), rng) < most
+
+
+@pytest.mark.parametrize(
+    "chance",
+    [
+        lambda c: np.full(len(c["x"]), 0.03),
+        lambda c: expit(1.5 * c["x"] - c["w"]),
+        lambda c: 0.1 + 0.8 * expit(3 * np.sin(c["shop"] ** 2)),
+    ],
+)
+def test_an_action_that_is_only_rare_has_support(chance):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        columns = cohort(2000, rng)
+        assert unsupported(columns, chance(columns), rng) == 0
+
+
+def test_wide_logs_have_no_gap_by_chance():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        columns = {f"x{n}": rng.normal(size=300) if n % 2 else (rng.random(300) < 0.06) * 1 for n in range(60)}
+        assert unsupported(columns, np.where(columns["x1"] > 0, 0.85, 0.15), rng) == 0
+
+
+def test_doses_that_are_each_given_but_never_together_have_no_support():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=1000)
+    session = statewise.Session()
+    session.run("a, b -> Y; a <-> b; action a, b; reward Y; policy alike: a ~ 1, b ~ 1; policy unlike: a ~ 1, b ~ -1")
+    session.load(pd.DataFrame({"a": first, "b": rng.normal(first, 0.2), "Y": rng.normal(first)}))
+    assert session.run("estimate alike")[-1].value == pytest.approx(1, abs=0.2)
+    assert session.run("estimate unlike")[-1].unsupported == pytest.approx(1)
