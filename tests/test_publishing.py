@@ -79,7 +79,7 @@ def test_a_figure_changes_only_with_its_estimate(session, suffix, start, tmp_pat
 
 def test_the_curves_are_those_of_the_result(session):
     result = session.run("estimate null vs never over time")[-1]
-    own, difference = figures._curves(result).axes
+    own, difference, *_ = figures._curves(result).axes
     assert [list(line.get_ydata()) for line in own.lines] == [[0, *(p.value for p in arm.curve)] for arm in result.arms]
     assert list(difference.lines[-1].get_ydata()) == [0, *(point.value for point in result.curve)]
     assert (own.get_ylabel(), difference.get_ylabel()) == ("Risk", "Risk difference vs never")

@@ -10,11 +10,13 @@ from ...engine.estimation.inference.estimate import Bounds, Estimate
 from ...engine.estimation.report import LOGGED, EffectReport, EstimateReport, Evaluation
 from ...engine.estimation.study import Reason
 from ...engine.expressions.vocabulary import Value
+from ...engine.logs.recording import Clock
 from ...engine.model.mechanisms import NULL
 from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
 from .common import heading
+from .curves import annotated, heterogeneity_of, without_falls
 
 if TYPE_CHECKING:
     from ...engine.estimation.bounds.sensitivity import Sensitivity
@@ -24,25 +26,30 @@ Found = TypeVar("Found", bound=results.Finding)
 
 
 def estimate_result(
-    statement: syntax.Estimate, report: EstimateReport, assumed: tuple[str, ...], is_risk: bool
+    statement: syntax.Estimate, report: EstimateReport, assumed: tuple[str, ...], is_risk: bool, clock: Clock | None
 ) -> results.Estimate:
+    report = {values: without_falls(analysis) for values, analysis in report.items()} if is_risk else report
     analyses = list(report.values())
-    baseline = statement.baseline and statement.baseline.name
+    baseline = statement.baseline.name if statement.baseline else None
     rows, arms = list[results.Row](), list[results.Row]()
+    tests = {policy.name: heterogeneity_of(analyses, policy.name, baseline) for policy in statement.policies}
     for values, analysis in report.items():
-        group = _group(statement.options, values)
+        group = group_of(statement.options, values)
         own = {
-            name: _row(each, name, group, analysis.episodes, statement.options)
+            name: annotated(_row(each, name, group, analysis.episodes, statement.options), each, None, clock)
             for name, each in analysis.evaluations.items()
         }
         for name in (policy.name for policy in statement.policies):
             mine = analysis.evaluations[name]
             theirs = analysis.evaluations.get(baseline or "")
-            rows.append(_contrast(own[name], mine, theirs, statement.options) if baseline and theirs else own[name])
+            row = own[name]
+            if baseline and theirs:
+                row = annotated(_contrast(row, mine, theirs, statement.options), mine, theirs, clock)
+            rows.append(replace(row, heterogeneity=tests[name]))
         arms += own.values() if baseline else ()
     counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
     is_single = len(rows) == 1 and not statement.options.for_each
-    summary = rows[0] if is_single else results.Finding(episodes=_count(sum(counts)) if counts else None)
+    summary = rows[0] if is_single else results.Finding(episodes=count_of(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
     if statement.options.confounding and baseline:
         assumed += _looseness(baseline)
@@ -60,7 +67,10 @@ def estimate_result(
         confounding=_strength(statement.options),
         plan=_by_topic(reason for analysis in analyses for reason in analysis.reasons),
         is_risk=is_risk,
-        baseline=baseline or None,
+        baseline=baseline,
+        heterogeneity=min((min(1.0, p * len(tests)) for p in tests.values() if p is not None), default=None),
+        step_length=clock.length if clock else None,
+        time_unit=clock.unit if clock else None,
         rows=tuple(rows),
         arms=tuple(arms),
     )
@@ -74,7 +84,7 @@ def effect_result(statement: syntax.EstimateEffect, report: EffectReport) -> res
     )
     return results.Estimate(
         **heading(statement, tuple(report.notes)),
-        episodes=_count(report.episodes),
+        episodes=count_of(report.episodes),
         state=(),
         horizon=report.horizon,
         exact=statement.options.exactly,
@@ -113,7 +123,7 @@ def learned_result(
         method=found.method,
         discount=discount,
         states=found.states,
-        trained_on=_count(found.episodes),
+        trained_on=count_of(found.episodes),
         decide=decide,
     )
     return _with_finding(result, judged) if judged else result
@@ -124,13 +134,13 @@ def sensitivity_result(
 ) -> results.Sensitivity:
     analyses = [each.unconfounded for each in report.values()]
     rows = tuple(
-        _sensitivity_row(statement, _group(statement.options, values), each) for values, each in report.items()
+        _sensitivity_row(statement, group_of(statement.options, values), each) for values, each in report.items()
     )
     notes = (*assumed, *_looseness(statement.baseline.name), *(note for each in analyses for note in each.notes))
     counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
     result = results.Sensitivity(
         **heading(statement, tuple(dict.fromkeys(notes))),
-        episodes=_count(sum(counts)) if counts else None,
+        episodes=count_of(sum(counts)) if counts else None,
         state=tuple(spelling.state_definitions(analyses[0].state)),
         horizon=analyses[0].horizon,
         exact=statement.options.exactly,
@@ -167,7 +177,7 @@ def _sensitivity_row(
     return _with_finding(row, replace(difference, curve=curve))
 
 
-def _group(options: syntax.Options, values: tuple[Value, ...]) -> dict[str, Value]:
+def group_of(options: syntax.Options, values: tuple[Value, ...]) -> dict[str, Value]:
     return {term.plain(): value for term, value in zip(options.for_each, values, strict=True)}
 
 
@@ -210,7 +220,7 @@ def _row(
         left=evaluation.left,
         cells=tuple(results.Cell(**violation._asdict()) for violation in violations[: options.limit]),
         more=len(violations) > options.limit,
-        episodes=_count(episodes),
+        episodes=count_of(episodes),
         effective_episodes=weights.effective if weights else episodes,
         largest_weights=tuple(weight for weight, _ in weights.largest) if weights else (),
         heaviest=tuple(owner for _, owner in weights.largest) if weights else (),
@@ -271,5 +281,5 @@ def _influence(estimate: Estimate) -> Array | None:
     return estimate.influence * (len(estimate.influence) if estimate.counts is None else estimate.counts.sum())
 
 
-def _count(episodes: float | None) -> int | float | None:
+def count_of(episodes: float | None) -> int | float | None:
     return int(episodes) if episodes is not None and float(episodes).is_integer() else episodes

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @execute.register
 def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estimate:
     from ...engine.estimation.analysis import estimate
+    from ...engine.logs.recording import recording_of
     from .findings import estimate_result
     from .refusals import explaining_refusals
 
@@ -36,7 +37,8 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     study = study_for(asked, workspace)
     with explaining_refusals(statement, estimand := _estimand(statement, study, tuple(policies), workspace)):
         report = estimate(estimand, asked.over_time)
-    return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study)))
+    clock = recording_of(study.logs).clock if study.logs else None
+    return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study), clock))
 
 
 @execute.register

@@ -31,6 +31,14 @@ class CurvePoint(Compared):
     """What is earned up to and including a decision."""
 
     step: int
+    time: float | None = None
+    """When that step ends, in the result's `time_unit`."""
+    band: tuple[float, float] | None = None
+    """Wider than the interval: with a chance of 95%, the truth lies within it at all steps at once."""
+    at_risk: int | None = None
+    """The episodes that are in view, and not yet over, as this step begins."""
+    following: int | None = None
+    """Those of them that have so far done what the policy would."""
 
 
 class Cell(Record):
@@ -68,6 +76,8 @@ class Row(Finding):
     """None in the table of an effect."""
     group: dict[str, int | float | str] = field(default_factory=dict)
     """The values of the variables of `for each`, or of those of an effect."""
+    heterogeneity: float | None = None
+    """The p-value of no difference between its policy's rows."""
 
 
 class FromState(Finding, Result):
@@ -91,6 +101,11 @@ class Estimate(FromState):
     is_risk: bool = False
     """Whether the reward is the event that ends an episode, so that a value is its cumulative incidence."""
     baseline: str | None = None
+    heterogeneity: float | None = None
+    """With `for each`, the p-value of no difference between subgroups. Of several policies, Bonferroni's least."""
+    step_length: float | None = None
+    time_unit: str | None = None
+    """Those of loaded logs that have times: `day` or `month` for dates, and otherwise the title of the column."""
     rows: tuple[Row, ...] = ()
     """For each subgroup, one for each policy."""
     arms: tuple[Row, ...] = ()

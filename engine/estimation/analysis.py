@@ -11,9 +11,11 @@ from ..simulation.schedule import Schedule
 from ..simulation.values import worth
 from .data.exact import not_finite
 from .data.sample import require_room
+from .diagnostics.at_risk import headcounts
 from .evaluation import evaluate, logged_value
 from .holdout.judging import judged
 from .inference.estimate import Estimate
+from .inference.heterogeneity import clusters_of
 from .nuisance.models import Models
 from .plan.designing import Refused, design_for
 from .plan.plan import Plan
@@ -55,6 +57,8 @@ def analyse(plan: Plan, over_time: bool = False) -> Analysis:
                 evaluation.estimators[LOGGED] = logged
                 if is_adjusted and name != NULL.name:
                     evaluation.estimator_notes.append("the logged mean is adjusted for censoring")
+    for name, own in headcounts(plan).items() if over_time else ():
+        evaluations[name].headcounts = own
     return analysis_of(plan, evaluations)
 
 
@@ -70,6 +74,7 @@ def analysis_of(plan: Plan, evaluations: dict[str, Evaluation]) -> Analysis:
         list(dict.fromkeys(notes)),
         plan.is_biased or plan.estimand.is_flattering,
         plan.reasons,
+        clusters_of(plan.sample) if plan.sample and plan.estimand.for_each else None,
     )
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
+from ..arrays import Array
 from ..expressions.vocabulary import Value
 from ..model.model import State
 from .inference.estimate import Bounds, Estimate
@@ -16,6 +17,15 @@ Method = NuisanceMethod | Literal["mean", "formula"]
 
 LOGGED: Final = "logged mean"
 """The value of `null`, which stands among the estimators for comparison."""
+
+
+class Headcount(NamedTuple):
+    """At one step. A row of counts is so many episodes, and one with a sampling weight is one."""
+
+    at_risk: int
+    """Those that are in view, and not yet over, as it begins."""
+    following: int
+    """Those of them whose every action so far is one that the policy might have taken."""
 
 
 @dataclass
@@ -35,6 +45,8 @@ class Evaluation:
     notes: list[str] = field(default_factory=list)
     estimator_notes: list[str] = field(default_factory=list)
     """About the estimators other than the headline."""
+    headcounts: Sequence[Headcount] = ()
+    """For each step of a curve from logs."""
 
     @property
     def bounds(self) -> list[Bounds] | None:
@@ -55,6 +67,8 @@ class Analysis:
     is_biased: bool = False
     reasons: Sequence[Reason] = ()
     """Of its plan."""
+    clusters: Array | None = None
+    """For one of several subgroups, the label of each influence value's cluster."""
 
 
 EstimateReport = dict[tuple[Value, ...], Analysis]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ...dsl.formats.estimates.entries import Rounding, entries, quantity
+from ...dsl.formats.estimates.entries import Rounding, entries, headcounts, p_value, quantity, time_label
 from ...dsl.results import learning as results
 from .base import Paint, columns, counted, lines
 from .simulation import figure
@@ -33,6 +33,7 @@ def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
         if result.method not in ("mean", "formula") and len(result.estimators) > 1:
             rows = [[name, _number(own.value), _range(own.interval)] for name, own in result.estimators.items()]
             yield from columns(["estimator", "value", "95% interval"], rows, paint, left=1)
+    yield from _heterogeneity(result)
     yield from _support(result, paint)
     source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
     yield from _grounds(source, result, paint)
@@ -66,6 +67,12 @@ def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if first.step:
         header.append("step")
         cells.append([str(entry.step) for entry in found])
+        if result.step_length not in (None, 1):
+            header.append(time_label(result))
+            cells.append([f"{entry.point.time:,.6g}" for entry in found if entry.point])
+        for title, counts in headcounts(result, [entry.point for entry in found if entry.point]).items():
+            header.append(title)
+            cells.append([f"{count:,}" for count in counts])
     elif first.row.group and not (result.effect or result.exact):
         header.append("episodes")
         cells.append([f"{entry.row.episodes:,.0f}" for entry in found])
@@ -81,6 +88,13 @@ def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
             header.append("95% interval")
             cells.append([rounding.interval(each) if each else "" for each in column])
     return columns(header, list(zip(*cells, strict=True)), paint, left)
+
+
+def _heterogeneity(result: results.Estimate) -> Iterator[str]:
+    tests = {row.policy: row.heterogeneity for row in result.rows}
+    found = [p_value(p) + f" for {name}" * (len(tests) > 1) for name, p in tests.items() if p is not None]
+    if found:
+        yield f"test of no difference between the subgroups: {'; '.join(found)}"
 
 
 def _support(result: results.Estimate, paint: Paint) -> Iterator[str]:

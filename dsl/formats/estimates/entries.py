@@ -1,13 +1,25 @@
 """An estimate as the lines of a table, with its numbers rounded alike. Text, CSV, LaTeX and figures all start here."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
 from typing import Final, NamedTuple
 
-from ...results.learning import Compared, Estimate, Figure, Row
+from ...results.learning import Compared, CurvePoint, Estimate, Figure, Row
 
 _MOST_DECIMALS: Final = 8
+_UNITS: Final = (
+    "microsecond",
+    "millisecond",
+    "second",
+    "minute",
+    "hour",
+    "day",
+    "business day",
+    "week",
+    "month",
+    "year",
+)
 
 
 class Entry(NamedTuple):
@@ -17,6 +29,10 @@ class Entry(NamedTuple):
     own: Figure
     contrast: Compared | None
     """With the baseline, if there is one and this is not it."""
+
+    @property
+    def point(self) -> CurvePoint | None:
+        return self.own if isinstance(self.own, CurvePoint) else None
 
     @property
     def ratio(self) -> Figure | None:
@@ -40,6 +56,30 @@ def quantity(result: Estimate) -> str:
         return "probability"
     name = "risk" if result.is_risk else "value"
     return f"bounds on {name}" if result.confounding else name
+
+
+def time_label(result: Estimate) -> str:
+    """What a curve's times count, or what the logs call them."""
+    unit = result.time_unit or "step"
+    return f"{unit}s" if unit in _UNITS else unit
+
+
+def capitalised(text: str) -> str:
+    """The rest keeps its case."""
+    return text[:1].upper() + text[1:]
+
+
+def headcounts(result: Estimate, points: Sequence[CurvePoint]) -> dict[str, list[int]]:
+    """They are shown beside a risk. Those who follow a policy are left out if they are all who are at risk."""
+    at_risk = [point.at_risk for point in points if point.at_risk is not None]
+    following = [point.following for point in points if point.following is not None]
+    if not (result.is_risk and at_risk) or len(at_risk) < len(points):
+        return {}
+    return {"at risk": at_risk} | ({} if following == at_risk else {"following": following})
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
 
 
 def group_text(group: Mapping[str, object]) -> str:

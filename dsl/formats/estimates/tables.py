@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ....engine.spreadsheets import guarded, guarded_name
-from ...results.learning import Estimate, Figure, Sensitivity
+from ...results.learning import CurvePoint, Estimate, Figure, Sensitivity
 from ..latex import latex_text
-from .entries import Entry, Rounding, entries, quantity
+from .entries import Entry, Rounding, capitalised, entries, headcounts, p_value, quantity, time_label
 
 
 def write_csv(result: Estimate, path: Path) -> None:
@@ -60,6 +60,14 @@ def _cells(result: Estimate, entry: Entry) -> Iterator[tuple[str, object]]:
         yield from (("difference", difference.value), ("difference_se", difference.se))
         yield from (*ends("difference_", difference), ("ratio", ratio.value), *ends("ratio_", ratio))
     yield "episodes", entry.row.episodes
+    if point := entry.point:
+        yield from zip(("band_low", "band_high"), point.band or (None, None), strict=True)
+        if result.baseline:
+            band = entry.contrast.band if isinstance(entry.contrast, CurvePoint) else None
+            yield from zip(("difference_band_low", "difference_band_high"), band or (None, None), strict=True)
+        yield from (("time", point.time), ("at_risk", point.at_risk), ("following", point.following))
+    if result.heterogeneity is not None:
+        yield "heterogeneity", next((r.heterogeneity for r in result.rows if r.policy == entry.row.policy), None)
     if result.biased:
         yield "biased", 1
 
@@ -71,7 +79,9 @@ def _unused(name: str, taken: list[str]) -> str:
 def write_latex(result: Estimate, path: Path) -> None:
     """A `tabular`, to be `\\input` under the paper's own caption."""
     lines = list(entries(result))
-    labels = [*lines[0].row.group, *([] if result.effect else ["Policy"]), *(["Step"] if lines[0].step else [])]
+    labels = [*lines[0].row.group, *([] if result.effect else ["Policy"])]
+    labels += [capitalised(time_label(result))] if lines[0].step else []
+    counts = headcounts(result, [entry.point for entry in lines if entry.point])
     title = result.effect or quantity(result).capitalize()
     columns: dict[str, list[Figure | None]] = {title: [entry.own for entry in lines]}
     if result.baseline:
@@ -79,10 +89,10 @@ def write_latex(result: Estimate, path: Path) -> None:
     if result.baseline and not result.confounding:
         columns["Ratio"] = [entry.ratio for entry in lines]
     roundings = list(map(Rounding.of, columns.values()))
-    header = [*labels, *(name if result.exact else f"{name} (95% CI)" for name in columns)]
+    header = [*labels, *map(capitalised, counts), *(name if result.exact else f"{name} (95% CI)" for name in columns)]
 
     body, before = [], None
-    for entry, *figures in zip(lines, *columns.values(), strict=True):
+    for number, (entry, *figures) in enumerate(zip(lines, *columns.values(), strict=True)):
         row = entry.row
         is_same_group = before is not None and before.group == row.group
         if before and before is not row and (entry.step or (not is_same_group and len(lines) > _groups(result))):
@@ -90,21 +100,24 @@ def write_latex(result: Estimate, path: Path) -> None:
         cells = ["" if is_same_group else latex_text(str(value)) for value in row.group.values()]
         if row.policy is not None:
             cells.append("" if before is row else latex_text(row.policy))
-        if entry.step:
-            cells.append(str(entry.step))
+        if entry.point:
+            cells.append(f"{entry.point.time or entry.step:,.6g}")
+        cells += (f"{column[number]:,}" for column in counts.values())
         cells += (_numbers(rounding, figure) for rounding, figure in zip(roundings, figures, strict=True))
         body.append(" & ".join(cells) + r" \\")
         before = row
-    warning = rf"\multicolumn{{{len(header)}}}{{l}}{{Biased: nothing guarantees these values.}} \\"
+    footnotes = ["Biased: nothing guarantees these values."] if result.biased else []
+    if result.heterogeneity is not None:
+        footnotes.append(f"Heterogeneity: ${p_value(result.heterogeneity)}$.")
     table = [
         r"% Needs \usepackage{booktabs}",
-        rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * len(columns)}}}",
+        rf"\begin{{tabular}}{{{'l' * len(labels)}{'r' * (len(counts) + len(columns))}}}",
         r"\toprule",
         " & ".join(map(latex_text, header)) + r" \\",
         r"\midrule",
         *body,
         r"\bottomrule",
-        *([warning] if result.biased else []),
+        *(rf"\multicolumn{{{len(header)}}}{{l}}{{{text}}} \\" for text in footnotes),
         r"\end{tabular}",
     ]
     path.write_text("\n".join(table) + "\n", encoding="utf-8")

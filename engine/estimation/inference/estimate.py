@@ -115,21 +115,36 @@ class Estimate:
             return None
         return sqrt(self._moments.variance + sum(self.unshown_variance) / 2)
 
+    @property
+    def root_influence(self) -> Array:
+        """Centred, and scaled by the counts, so that the product of two estimates' is their covariance."""
+        gaps = self.influence - np.average(self.influence, weights=self.counts)
+        units = self._moments.units
+        return np.asarray(gaps * np.sqrt((1 if self.counts is None else self.counts) * units / (units - 1)))
+
+    @cached_property
+    def freedom(self) -> float:
+        """Satterthwaite's degrees of freedom, for the part of the uncertainty in σ² that the skew does not explain."""
+        units, variance, third, fourth = self._moments
+        unevenness = (fourth / variance - (third / variance) ** 2) / variance - 1 / units if variance else 0.0
+        return min(units - 1, max(1, self.effective_units - 1), 2 / unevenness if unevenness > 0 else inf)
+
     @cached_property
     def interval(self) -> Interval | None:
-        """The 95% score interval: the values v with (v - value)² ≤ t² (σ² + (v - value) κ₃ / σ²).
+        """At 95%."""
+        return self.interval_up_to(UPPER_END)
+
+    def interval_up_to(self, upper_end: float) -> Interval | None:
+        """The score interval that ends at this quantile: the v with (v - value)² ≤ t² (σ² + (v - value) κ₃ / σ²).
 
         σ² and κ₃ are the second and third cumulants of the estimate, and the last term is how its variance would
-        change if the truth were v. For a rare event this is Wilson's interval, and with no skew it is Wald's. t has
-        Satterthwaite's degrees of freedom, for the part of the uncertainty in σ² that the skew does not explain.
+        change if the truth were v. For a rare event this is Wilson's interval, and with no skew it is Wald's.
         """
-        units, variance, third, fourth = self._moments
+        units, variance, third, _ = self._moments
         if units < 2:
             return None
         slope = third / variance if variance else 0.0
-        unevenness = (fourth / variance - slope**2) / variance - 1 / units if variance else 0.0
-        freedom = min(units - 1, max(1, self.effective_units - 1), 2 / unevenness if unevenness > 0 else inf)
-        quantile = float(stdtrit(freedom, UPPER_END))
+        quantile = float(stdtrit(self.freedom, upper_end))
         shift = quantile**2 * slope / 2
         below, above = (sqrt(shift**2 + quantile**2 * (variance + more)) for more in self.unshown_variance)
         low = self.value + shift - below - self.doubt.below
