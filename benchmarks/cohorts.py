@@ -94,10 +94,10 @@ def speed():
     for name, (frame, model, options) in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             frame.to_csv(path := Path(folder) / "logs.csv", index=False)
-            wall, cpu, megabytes = ours(f'{model} load "{path}" {options}; estimate on vs off')
+            _, cpu, megabytes = ours(f'{model} load "{path}" {options}; estimate on vs off')
         trials = frame.get("eligible", frame.A).sum()
-        rows.append([name.format(trials), duration(wall), duration(cpu), f"{megabytes:,.0f} MB"])
-    return table(["Study", "Time", "CPU time", "Peak memory"], rows)
+        rows.append([name.format(trials), duration(cpu), f"{megabytes:,.0f} MB"])
+    return table(["Study", "CPU time", "Peak memory"], rows)
 
 
 def emulated_trials():
