@@ -21,6 +21,7 @@ PARTS = {
     "intervals": "Intervals",
     "bounds": "Bounds",
     "logs": "Logs",
+    "cohorts": "Cohorts",
     "testing": "Tests on logs",
     "discovery": "Learning the graph",
     "exchange": "Graphs and pictures",
