@@ -81,7 +81,7 @@ def test_following_a_rule_that_remembers_natural_actions():
     logs = pd.read_csv("logs.csv")
     episode, step = logs.columns[:2]
     departs = (logs.A == 0) & (logs.groupby(episode).A.shift() == 0)
-    following = logs[~departs.groupby(logs[episode]).cummax()]
+    following = logs[logs.A.notna() & ~departs.groupby(logs[episode]).cummax()]
     assert [point.following for point in curve] == following.groupby(step).size().tolist()
 
 
