@@ -194,7 +194,7 @@ def test_a_shape_that_the_regression_misses_is_no_evidence(name, size):
 
 @pytest.mark.parametrize(
     ("width", "shape"),
-    [(16, SHAPES["three jumps"][1]), (24, lambda z: (z[:12] * z[12:]).sum(axis=0))],
+    [(16, SHAPES["three among eight"][1]), (24, lambda z: (z[:12] * z[12:]).sum(axis=0))],
     ids=["a few that matter", "many products"],
 )
 def test_nor_is_it_among_many_conditions(width, shape):
