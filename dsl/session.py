@@ -182,6 +182,7 @@ class Session:
         actions are chosen jointly, `action` says which it sets, and further calls may set the others.
         """
         define_function(self.workspace, name, function, _listed(reads), action)
+        self.workspace.journal.ran(f"Python defined the policy {name}")
 
     def import_networkx(self, graph: "nx.DiGraph[Any]") -> None:
         """Add a graph's edges and roles to the model. `unroll().to_networkx()` goes the other way."""
@@ -189,6 +190,7 @@ class Session:
 
         with self.workspace.transaction(edges=True):
             networkx_graphs.load(graph, self.workspace)
+        self.workspace.journal.ran("Python added a networkx graph")
 
     def _run(
         self, statements: Sequence[Statement], including: tuple[Path, ...], is_final: bool = True
@@ -211,10 +213,11 @@ class Session:
             statement = with_members(statement, workspace)
             if isinstance(statement, Edges):
                 execute(statement, workspace)
+                workspace.journal.ran(statement.span)
                 return
             workspace.settle()
             if isinstance(statement, Include):
-                with workspace.transaction(edges=True):
+                with workspace.journal.including(statement.span), workspace.transaction(edges=True):
                     yield from self._include(statement, including)
                 return
             with summaries_named(statement, workspace) as statement, workspace.transaction():
@@ -226,8 +229,10 @@ class Session:
             raise
         except FAULTS as fault:
             raise as_error(fault, statement.span) from None
+        workspace.journal.ran(statement.span)
         if result:
             result = with_provenance(with_groups(result, workspace), workspace)
+            workspace.journal.found(statement, result, workspace)
             if isinstance(result, Witnessed):
                 named = workspace.declared.states, workspace.declared.policies
                 workspace.last_judged = Judged(statement, result, workspace.template, *named)

@@ -18,6 +18,7 @@ from ..engine.model.template import Template
 from ..engine.model.terms import Term, quoted
 from ..engine.progress import Progress
 from .files import Files
+from .journal import Journal
 from .results import Result
 from .results.checks import Check
 from .results.formulas import Covariance, Identification
@@ -53,6 +54,8 @@ class Declared:
     """The goal and the answers of the last `find state`."""
     logs: "Logs | Spells | None" = None
     """As they were loaded or simulated. A query reads `Workspace.logs`."""
+    origin: Result | None = None
+    """Of the statement that loaded or simulated them."""
     endings: tuple[Ending, ...] = ()
     positions: dict[str, tuple[float, float]] = field(default_factory=dict)
     """Where an imported drawing put each vertex."""
@@ -85,6 +88,7 @@ class Workspace:
         """Where work in chunks runs. None is the local cores."""
         self.learners = Learners()
         self.progress: Progress = progress or (lambda *_: None)
+        self.journal = Journal()
         self.reset()
 
     def reset(self) -> None:

@@ -1,18 +1,15 @@
 """Results as Jupyter's MIME bundles: the usual text, but with formulas in LaTeX, graphs in SVG and tables in HTML."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields, replace
 from html import escape
-from itertools import groupby
-from typing import Any, Final
+from typing import Final
 
 from ..dsl.formats import pictures
 from ..dsl.results import Result, graphs
 from ..dsl.results.learning import Estimate
 from ..engine.errors import Error
-from .text import Tone, render
+from .text.blocks import Block, Formula, Lines, Run, Table, blocks
 
 Bundle = dict[str, str]
 
@@ -22,11 +19,6 @@ _STYLES: Final = {
     "bad": "font-weight: bold; color: #d9453d",
     "quiet": "opacity: 0.65",
 }
-# The text renderers do the wording. They paint with noncharacters, which Unicode keeps for such internal marks.
-_OPEN, _TEXT, _CLOSE, _FORMULA = "\ufdd0\ufdd1\ufdd2\ufdd3"
-_PAINTED: Final = re.compile(f"{_OPEN}({'|'.join(_STYLES)}){_TEXT}(.*?){_CLOSE}", re.S)
-_CELL: Final = re.compile(f"{_OPEN}(heading|left|right){_TEXT}(.*?){_CLOSE}", re.S)
-_FORMULA_LINE: Final = re.compile(f"(.*?)((?:[A-Z]\\([a-z]\\) = )?){_FORMULA}(\\w+){_FORMULA}(.*)")
 
 
 def bundles(result: Result) -> Iterator[Bundle]:
@@ -34,7 +26,7 @@ def bundles(result: Result) -> Iterator[Bundle]:
     if isinstance(result, graphs.Graph | graphs.Listing):
         yield from _graph(result)
         return
-    yield from _written(result)
+    yield from map(_bundle, blocks(result))
     if svg := getattr(result, "svg", None) or _chart(result):
         yield {"image/svg+xml": svg, "text/plain": ""}
 
@@ -55,66 +47,40 @@ def _chart(result: Result) -> str | None:
 
 
 def _graph(result: graphs.Graph | graphs.Listing) -> Iterator[Bundle]:
-    lines = render(result, _mark).split("\n")
+    lines = [line for block in blocks(result) if isinstance(block, Lines) for line in block.lines]
     try:
         picture = pictures.svg(result.graph) if result.graph.vertices else None
     except Error as error:
         picture = None
-        lines = [*lines, "  " + _mark(f"not drawn: {error.message}", "quiet")]
-    text = _text(lines)
+        lines.append([Run("  "), Run(f"not drawn: {error.message}", "quiet")])
+    text = _bundle(Lines(lines))
     if picture and isinstance(result, graphs.Graph):
         # The picture takes the place of the list of edges.
-        text["text/html"] = _text(line for line in lines if _PAINTED.search(line))["text/html"]
+        text["text/html"] = _pre(Lines([line for line in lines if any(run.tone for run in line)]))
     yield text
     if picture:
         yield {"image/svg+xml": picture, "text/plain": ""}
 
 
-def _written(result: Result) -> Iterator[Bundle]:
-    """A field named like `joint_formula` is shown as its twin `joint_latex`, wherever the renderer puts it."""
-    names = (field.name for field in fields(result) if field.name.endswith("formula"))
-    latex = {name: twin for name in names if (twin := getattr(result, name.replace("formula", "latex"), None))}
-    marks: dict[str, Any] = {name: _FORMULA + name + _FORMULA for name in latex}
-    text = render(replace(result, **marks) if marks else result, _mark)
-    for is_table, group in groupby(text.split("\n"), lambda line: bool(_CELL.search(line))):
-        if is_table:
-            yield _table(list(group))
-            continue
-        lines: list[str] = []
-        for line in group:
-            match = _FORMULA_LINE.fullmatch(line)
-            if not (match and match[3] in latex):
-                lines.append(line)
-                continue
-            before, left_side, name, after = match.groups()
-            lines += [before] if before.strip() else []
-            yield from [_text(lines)] if lines else []
-            plain = left_side + getattr(result, name)
-            yield {"text/latex": rf"$\displaystyle {left_side}{latex[name]}$", "text/plain": plain}
-            lines = [after] if after.strip() else []
-        yield from [_text(lines)] if lines else []
+def _bundle(block: Block) -> Bundle:
+    if isinstance(block, Formula):
+        return {"text/latex": rf"$\displaystyle {block.latex}$", "text/plain": block.plain}
+    return {"text/html": _table(block) if isinstance(block, Table) else _pre(block), "text/plain": block.plain}
 
 
-def _table(lines: list[str]) -> Bundle:
-    rows = [_CELL.findall(line) for line in lines]
-    sides = [tone if tone != "heading" else "right" for tone, _ in rows[-1]]
+def _table(table: Table) -> str:
     html = ""
-    for row in rows:
-        tag = "th" if row[0][0] == "heading" else "td"
-        cells = zip(sides, row, strict=False)
-        html += "<tr>"
-        html += "".join(f'<{tag} style="text-align: {side}">{escape(text)}</{tag}>' for side, (_, text) in cells)
-        html += "</tr>"
+    for row in table.rows:
+        tag = "th" if row[0].is_heading else "td"
+        cells = (f'<{tag} style="text-align: {cell.side}">{escape(cell.text)}</{tag}>' for cell in row)
+        html += f"<tr>{''.join(cells)}</tr>"
     # These classes keep MathJax from typesetting names that hold `$`. It passes over `<pre>` by itself.
-    table = f'<table class="tex2jax_ignore mathjax_ignore">{html}</table>'
-    return {"text/html": table, "text/plain": _CELL.sub(r"\2", "\n".join(lines))}
+    return f'<table class="tex2jax_ignore mathjax_ignore">{html}</table>'
 
 
-def _text(lines: Iterable[str]) -> Bundle:
-    text = "\n".join(lines)
-    html = _PAINTED.sub(lambda match: f'<span style="{_STYLES[match[1]]}">{match[2]}</span>', escape(text))
-    return {"text/html": f'<pre style="white-space: pre-wrap">{html}</pre>', "text/plain": _PAINTED.sub(r"\2", text)}
+def _pre(block: Lines) -> str:
+    def span(run: Run) -> str:
+        return f'<span style="{_STYLES[run.tone]}">{escape(run.text)}</span>' if run.tone else escape(run.text)
 
-
-def _mark(text: str, tone: Tone) -> str:
-    return f"{_OPEN}{tone}{_TEXT}{text}{_CLOSE}"
+    html = "\n".join("".join(map(span, line)) for line in block.lines)
+    return f'<pre style="white-space: pre-wrap">{html}</pre>'

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from ..dsl.results import Result
 from ..dsl.session import Session
 from ..dsl.source import Source
+from ..dsl.syntax import Script
 from ..engine.errors import Error, ParseError
 from .terminal import emit, paint, show_error, status_line, width, write
 from .text.base import Fitted, body, indented
 
 
-def results_of(source: Source, session: Session) -> Iterator[Result]:
+def results_of(source: Source | Script, session: Session) -> Iterator[Result]:
     """A search that is interrupted still gives what it found. What comes after it must not run."""
     for result in session.stream(source):
         yield result

@@ -49,4 +49,5 @@ class UndoStack:
         kept = self.workspace.snapshot().edges[:edges] if isinstance(edges, int) else edges
         self.workspace.restore(Snapshot(declared, kept))
         self._steps.pop()
+        self.workspace.journal.ran(f"`undo` took back the input that began: {text.strip().splitlines()[0]}")
         return text

@@ -21,13 +21,14 @@ from ..parser import parse_source, parse_term
 from ..results import logs as results
 from ..source import Source, Span
 from ..syntax import logs as syntax
+from ..syntax.base import PYTHON
 from ..workspace import Workspace, execute
 
 if TYPE_CHECKING:
     from ...engine.logs.recording import Flow
     from ..formats.tables.table import Table
 
-_REASONS: Final = {
+LEFT_OUT: Final = {
     "origin": "before the origin",
     "from": "before `from` holds",
     "keep": "where `keep` does not hold",
@@ -39,7 +40,8 @@ _REASONS: Final = {
 @execute.register
 def _load_files(statement: syntax.Load, workspace: Workspace) -> results.Loaded:
     source = _files(workspace, statement.path, statement.options, statement.span)
-    return _load(workspace, source, statement.options, statement.span.text, statement.line)
+    result = _load(workspace, source, statement.options, statement.span.text, statement.line)
+    return replace(result, digests=_digests(workspace, statement.path, statement.span))
 
 
 def load_table(workspace: Workspace, table: object, options: LoadOptions) -> results.Loaded:
@@ -50,8 +52,13 @@ def load_table(workspace: Workspace, table: object, options: LoadOptions) -> res
 
         return Frame(table)
 
-    source = _files(workspace, Path(table), options) if isinstance(table, str | PathLike) else frame
-    return _load(workspace, source, options)
+    path = Path(table) if isinstance(table, str | PathLike) else None
+    statement = syntax.Load(PYTHON, str(path or f"<{type(table).__name__}>"), options)
+    result = _load(workspace, _files(workspace, path, options) if path else frame, options)
+    result = replace(result, digests=_digests(workspace, path))
+    workspace.journal.ran(statement)
+    workspace.journal.found(statement, result, workspace)
+    return result
 
 
 def hints(
@@ -91,6 +98,19 @@ def _files(
         return open_files(pattern, folder, expected_names(_template(workspace, options), options), options)
 
     return files
+
+
+def _digests(workspace: Workspace, text: str | Path | None, statement: Span | None = None) -> dict[str, str]:
+    """Of the files that were just loaded, before they can change. A frame has none, so its copy stands in."""
+    from ...engine.logs.spells import Spells
+    from ...engine.logs.stored import StoredLogs
+    from ..formats.tables.sources import digests
+
+    if text is not None:
+        return digests(workspace.files.path(text, statement), workspace.files.path("", statement))
+    logs = workspace.declared.logs
+    assert isinstance(logs, StoredLogs | Spells)
+    return {"the cells that were read": logs.digest()}
 
 
 def _template(workspace: Workspace, options: LoadOptions) -> Template:
@@ -152,7 +172,7 @@ def _load(
 def _notes(template: Template, layout: Layout, flow: "Flow", is_survey: bool) -> Iterator[str]:
     from ...engine.expressions.derivation import Derivation
 
-    reasons = ", ".join(f"{rows:,} {_REASONS[reason]}" for reason, rows in flow.rows_left_out.items())
+    reasons = ", ".join(f"{rows:,} {LEFT_OUT[reason]}" for reason, rows in flow.rows_left_out.items())
     parts = [f"rows left out: {reasons}"] if reasons else []
     parts += [f"episodes left out whole: {whole:,}"] if (whole := sum(flow.episodes_left_out.values())) else []
     if parts:

@@ -49,7 +49,7 @@ def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
     names = [axis.param.name for axis in statement.axes]
     grid = [dict(zip(names, values, strict=True)) for values in product(*(axis.values for axis in statement.axes))]
     snapshot = workspace.snapshot()
-    present = snapshot.declared.logs if _reads_present_logs(statement.body) else None
+    present = snapshot.declared.logs if reads_present_logs(statement.body) else None
     if isinstance(present, SimulatedLogs):
         present = present.drawn_locally()
     snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=present))
@@ -66,7 +66,7 @@ def _sweep(statement: syntax.Sweep, workspace: Workspace) -> results.Sweep:
     return results.Sweep(**heading(statement, tuple(notes)), points=tuple(points), has_failed_assertion=has_failed)
 
 
-def _reads_present_logs(body: tuple[Statement, ...]) -> bool:
+def reads_present_logs(body: tuple[Statement, ...]) -> bool:
     """Logs can be large, so they travel to a cluster only when they are needed."""
     for statement in body:
         if isinstance(statement, simulation.Simulate):

@@ -1,6 +1,8 @@
 """`load`, `terminal` and `censored`."""
 
-from .base import Result
+from dataclasses import field
+
+from .base import PYTHON_ONLY, Result
 
 
 class Loaded(Result):
@@ -23,3 +25,5 @@ class Loaded(Result):
     """The columns that were read as `id`, `time`, `duration`, `begin`, `end`, `weight` and `cluster`."""
     added: tuple[str, ...]
     """The variables that `all` made of columns."""
+    digests: dict[str, str] = field(default_factory=dict, compare=False, repr=False, metadata=PYTHON_ONLY)
+    """The SHA-256 of each file, or of the cells that were read from a frame."""

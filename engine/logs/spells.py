@@ -60,6 +60,9 @@ class Spells:
     def __iter__(self) -> Iterator[SpellBatch]:
         return map(self._spool.get, self._batches)
 
+    def digest(self) -> str:
+        return self._spool.digest(self.names, self.categories)
+
     @property
     def clock(self) -> Clock:
         every = self.layout.options.every

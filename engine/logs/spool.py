@@ -2,6 +2,7 @@
 
 import pickle
 import weakref
+from hashlib import file_digest
 from tempfile import SpooledTemporaryFile
 from threading import Lock
 from typing import Any, Final
@@ -32,3 +33,11 @@ class Spool:
         with self._lock:
             self._file.seek(offset)
             return pickle.load(self._file)
+
+    def digest(self, *labels: object) -> str:
+        """The SHA-256 of all its values, and of what gives them their meaning."""
+        with self._lock:
+            self._file.seek(0)
+            digest = file_digest(self._file, "sha256")
+        digest.update(ascii(labels).encode())
+        return digest.hexdigest()

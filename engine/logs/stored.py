@@ -146,6 +146,9 @@ class StoredLogs(Derivable):
         """Sampling weights add up to Kish's effective number of episodes, so that their unit narrows no interval."""
         return self.weight / self._squares if self.is_survey else 1
 
+    def digest(self) -> str:
+        return self._spool.digest(self.names, self.categories)
+
     def rewound(self, rows: int) -> "StoredLogs":
         """The logs from so many rows before each time zero. An episode that lacks them has no row after them."""
         logs = copy(self)

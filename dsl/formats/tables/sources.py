@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Collection, Iterator, Sequence
+from hashlib import file_digest
 from pathlib import Path
 from typing import Final, NamedTuple
 from urllib.parse import unquote
@@ -24,6 +25,22 @@ def open_files(pattern: Path, folder: Path, expected: Collection[str], options: 
     """`pattern` is a file, a folder of files, or a glob whose part below `folder` has wildcards."""
     if pattern.is_file():
         return _open(pattern, expected, options)
+    root, paths = _several(pattern, folder)
+    return _Files([_File(path, _open(path, expected, options), _partition(path, root)) for path in paths])
+
+
+def digests(pattern: Path, folder: Path) -> dict[str, str]:
+    """The SHA-256 of each of those files, by its path below their common folder."""
+    root, paths = (pattern.parent, [pattern]) if pattern.is_file() else _several(pattern, folder)
+    found = {}
+    for path in paths:
+        with path.open("rb") as file:
+            found["/".join(path.parts[len(root.parts) :])] = file_digest(file, "sha256").hexdigest()
+    return found
+
+
+def _several(pattern: Path, folder: Path) -> tuple[Path, list[Path]]:
+    """The folder that they all lie under, and the files."""
     if pattern.is_dir():
         root = pattern
         # Writers of partitioned tables keep their own records under such names.
@@ -35,7 +52,7 @@ def open_files(pattern: Path, folder: Path, expected: Collection[str], options: 
     if not (paths := sorted((path for path in paths if path.is_file()), key=_naturally)):
         fault = f"{pattern} holds no files" if pattern.is_dir() else f"there is no file {pattern}"
         raise Error(fault, help="paths are relative to the script")
-    return _Files([_File(path, _open(path, expected, options), _partition(path, root)) for path in paths])
+    return root, paths
 
 
 def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
