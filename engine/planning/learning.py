@@ -26,8 +26,10 @@ from ..model.model import State
 from ..model.readers import allowed_state
 from ..model.template import Template
 from ..model.terms import Term
+from .choosing import best_plan
 from .dynamic_programming import greedy_steps
 from .fitted_q import fitted_rules
+from .guards import Guards
 from .menus import MeanMenus, Menu, Rule
 from .outlook import Outlook, outlook_for
 from .robust import WorstCaseMenus
@@ -80,17 +82,14 @@ def learn(estimand: Estimand, name: str, discount: float, rules: PolicyClass) ->
             split = roster.split(provenance)
             training = replace(training, share=replace(split, is_training=True), stretch=provenance.stretch)
 
-    plan = plan_for(required_design(training), estimand.where)
-    models, outlook = Models(plan), outlook_for(plan, discount)
-    with models.fitting():
-        method, choices = _choices(models, outlook, rules)
-        policy = as_policy(name, plan.stages, choices)
+    plan = best_plan(required_design(training), lambda own, title: _learned(own, title, discount, rules)[1])
+    method, policy = _learned(plan, name, discount, rules)
     if provenance:
         last = None if plan.stages.pools else plan.stages.horizon
         policy = replace(policy, provenance=replace(provenance, horizon=last).text())
 
     held_out = None
-    notes = list(_notes(plan, outlook, rules))
+    notes = list(_notes(plan, outlook_for(plan, discount), rules))
     if split:
         options = replace(estimand.options, state=plan.adjustment.state, method=plan.method)
         judging = replace(estimand, options=options, policies=(policy,), share=split, stretch=training.stretch)
@@ -110,6 +109,14 @@ def learn(estimand: Estimand, name: str, discount: float, rules: PolicyClass) ->
         plan.is_biased,
         plan.reasons,
     )
+
+
+def _learned(plan: Plan, name: str, discount: float, rules: PolicyClass) -> tuple[str, Policy]:
+    """The name of the algorithm, and its policy."""
+    models = Models(plan)
+    with models.fitting():
+        method, choices = _choices(models, outlook_for(plan, discount), rules)
+        return method, as_policy(name, plan.stages, choices)
 
 
 def _notes(plan: Plan, outlook: Outlook, rules: PolicyClass) -> Iterator[str]:
@@ -187,8 +194,10 @@ def _tree(models: Models, rules: PolicyClass, menu: Menu) -> Rule:
 
 def _coarser_table(models: Models, rules: PolicyClass, menu: Menu) -> Rule:
     members = _readable(models, rules, menu)
-    points = menu.node.points
+    points, menu = menu.node.points, Guards(models.plan, menu, members).menu
     group, examples = grouped([points.columns[n] for n in members], points.size)
-    totals = [np.bincount(group, menu.weights * column) for column in menu.penalised().T]
+    totals = [np.bincount(group, menu.importance * column) for column in menu.penalised().T]
     best = np.argmax(totals, axis=0)
-    return Rule(best[group], tables(menu.node, members, examples, best, models.plan.vocabulary))
+    # A group in which no option is always allowed gets no row, which leaves it to `null`.
+    has_row = np.bincount(group, ~menu.is_allowed[np.arange(points.size), best[group]]) == 0
+    return Rule(best[group], tables(menu.node, members, examples[has_row], best[has_row], models.plan.vocabulary))
