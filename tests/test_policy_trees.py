@@ -69,7 +69,10 @@ STATES = pd.DataFrame(product([-3, 0, 3], range(-1, 9), [0, 1]), columns=["x", "
     ("allow", "holds"),
     [
         ("A <= stock", lambda a: a <= STATES.stock),
-        ("A == 0 or (A * 2 <= stock and (A != 3 or ok == 1))", lambda a: (a == 0) | ((2 * a <= STATES.stock) & ((a != 3) | STATES.ok))),
+        (
+            "A == 0 or (A * 2 <= stock and (A != 3 or ok == 1))",
+            lambda a: (a == 0) | ((2 * a <= STATES.stock) & ((a != 3) | STATES.ok)),
+        ),
     ],
 )
 def test_a_rule_keeps_to_allow_beyond_its_logs(allow, holds, least, options):
@@ -96,7 +99,17 @@ def test_text_is_folded_too():
     assert "ok == 1" in text
 
 
-@pytest.mark.parametrize("options", ["by tables", "by tables depth 1", "by tables reading <z>", "by regression", "by regression depth 1", "by regression reading <z>"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "by tables",
+        "by tables depth 1",
+        "by tables reading <z>",
+        "by regression",
+        "by regression depth 1",
+        "by regression reading <z>",
+    ],
+)
 def test_a_robust_policy_never_acts_without_support(options):
     """Treatment gains much, but nobody with x = 0 and z = 1 gets it."""
     rng, n = np.random.default_rng(0), 6000

@@ -31,6 +31,11 @@ class Menu(NamedTuple):
     can_abstain: bool = False
     """Whether its last option leaves the choice to `null`, so that no rule ever needs one without support."""
 
+    @property
+    def importance(self) -> Array:
+        """The weights, raised so that a penalty counts even at a point that no logged decision starts from."""
+        return np.asarray(self.weights + 1e-6 * self.weights.mean())
+
     def penalised(self) -> Array:
         """One point that lacks support outweighs the gains of many, so a rule keeps to what the logs show."""
         worst = np.where(self.is_supported, self.values, np.inf).min(axis=1, keepdims=True)

@@ -155,8 +155,8 @@ class TreeSearch:
             table = _sums(bins[one] * shape[1] + bins[other], shape[0] * shape[1], worth).reshape(*shape, -1)
             for root, own in {one: table, other: table.swapaxes(0, 1)}.items():
                 earned[root] = np.maximum(earned[root], [self._best_of(side(own, 0)) for side in (_up_to, _past)])
-        root = max(earned, key=lambda column: earned[column].sum(axis=0).max(), default=None)
-        return (0, 0) if root is None else (root, int(cuts[root][earned[root].sum(axis=0).argmax()]))
+        best = max(earned, key=lambda column: earned[column].sum(axis=0).max(), default=None)
+        return (0, 0) if best is None else (best, int(cuts[best][earned[best].sum(axis=0).argmax()]))
 
     def _best_of(self, sums: Array) -> Array:
         """What a leaf or a stump earns, from sums by the root's cut, the second column's bin and the option."""

@@ -20,7 +20,7 @@ from .summary import continuous_among
 
 def plan_for(design: Design, subgroup: Expression | None) -> Plan:
     asked = design.estimand.options.method
-    if name := _continuous(design):
+    if name := continuous_variable(design):
         if asked == "tables":
             message = f"`{quoted(name)}` is continuous, and tables need states and actions that recur"
             raise Error(message, help="leave out `by tables`, or group it into levels in the logs")
@@ -54,7 +54,8 @@ def _by_regression(design: Design, subgroup: Expression | None, why: str) -> Pla
     return plan
 
 
-def _continuous(design: Design) -> str | None:
+def continuous_variable(design: Design) -> str | None:
+    """One that rules out tables."""
     if not (logs := design.study.logs):
         return None
     names = {term.name for term in design.adjustment.state.terms}.union(*design.adjustment.interims)
