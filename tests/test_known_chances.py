@@ -32,7 +32,7 @@ def estimated(logs, actions, options=""):
 
 
 @pytest.mark.parametrize("options", ["by tables", "by regression"])
-@pytest.mark.parametrize(("actions", "steps"), [(4, 1), (4, 3), (50, 1)])
+@pytest.mark.parametrize(("actions", "steps"), [(4, 1), (4, 3), (50, 1), (2000, 1)])
 def test_importance_sampling_is_hajeks(actions, steps, options):
     logs = world(0, 20_000 if actions > 50 else 3000, actions, steps)
     weights = ((logs.wanted == logs.A) / logs.P).groupby(logs.id).prod()
@@ -44,7 +44,7 @@ def test_importance_sampling_is_hajeks(actions, steps, options):
 
 @pytest.mark.parametrize(
     ("episodes", "actions", "steps", "options"),
-    [(1500, 20, 1, "by tables"), (1500, 8, 2, "by tables")],
+    [(1500, 20, 1, "by tables"), (1500, 8, 2, "by tables"), (1500, 50, 1, "by regression")],
 )
 def test_cells_that_the_sample_lacks_leave_no_bias(episodes, actions, steps, options):
     truth = 5.5 + 8 * (steps - 1)

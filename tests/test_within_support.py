@@ -1,5 +1,6 @@
 """`within support`, against the same policy written out by hand, and what "no estimate" suggests."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_endless_logs_give_the_truth(seed):
     table = np.multiply.outer(logged.table > 0, rule.table)
     process.rules = {("A", None): Coin([*logged.reads, *rule.reads], table)}
     assert [point.value for point in result.curve] == pytest.approx(process.truth(), abs=1e-7), process.script
-    assert result.unsupported == 0
+    assert result.unsupported < 1e-9
     if (weighted := result.estimators["importance sampling"].value) is not None:
         assert weighted == pytest.approx(result.value, abs=1e-7), process.script
 
@@ -102,3 +103,17 @@ def test_the_state_must_show_what_null_does():
 def test_where_it_has_no_meaning(query):
     with pytest.raises(statewise.Error, match=r"bounds already|option of `estimate`"):
         session_of(GAP).run(f"{query} within support exactly")
+
+
+@pytest.mark.parametrize("horizon", [6, 30])
+def test_what_no_estimate_suggests_works(horizon):
+    session = session_of(f"""
+        L[t] ~ min(L[t-1] + 1, 4); A[t] ~ bernoulli(0.5 * (L[t] < 4)); Y[t] ~ normal(A[t], 1)
+        action A; reward Y[t]; horizon {horizon}; policy on: A[t] ~ 1; simulate 500 episodes seed 1
+    """)
+    result = session.run("estimate on")[-1]
+    assert result.value is None
+    shorter, option = re.findall("`(.*?)`", next(note for note in result.notes if "try" in note))[:2]
+    assert shorter == "horizon 3"
+    assert session.run(f"estimate on {option}")[-1].value == pytest.approx(3, abs=1)
+    assert session.run(f"{shorter}; estimate on")[-1].value == pytest.approx(3, abs=0.5)

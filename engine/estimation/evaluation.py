@@ -21,6 +21,7 @@ from .inference.weights import WeightSummary
 from .ledger import Ledger
 from .nuisance.models import Models
 from .plan.plan import Plan
+from .remedies import remedies
 from .report import Evaluation, why_no_interval
 from .targets.allowed import require_allowed
 from .targets.products import WeightedByProducts
@@ -46,7 +47,7 @@ def evaluate(policy: Policy, models: Models, steps: Sequence[int]) -> Evaluation
     ledger = swept(steps)
     require_allowed(targets, ledger.stays)
     curve = headline(plan, ledger)
-    notes = list[str]()
+    notes = [] if curve[-1].is_determined else list(remedies(plan, policy, lambda own: headline(plan, swept(own))))
     if not sample:
         return diagnosed(Evaluation(curve, {"g-formula": curve[-1]}, left=left, notes=notes), plan, targets, ledger)
 

@@ -33,6 +33,7 @@ from .guards import Guards
 from .menus import MeanMenus, Menu, Rule
 from .outlook import Outlook, outlook_for
 from .robust import WorstCaseMenus
+from .shortlist import menu_size
 from .writing import Choice, as_policy, tables
 
 
@@ -154,7 +155,12 @@ def _choices(models: Models, outlook: Outlook, rules: PolicyClass) -> tuple[str,
     if plan.method == "tables" and rules == PolicyClass() and not strength and not plan.adjustment.needs_products:
         return "policy iteration" if outlook.endless else "backward induction", _greedy(plan, outlook)
 
-    require_room(max(node.points.size * node.options.menu.size for node in plan.nodes.decisions))
+    is_shortlisted = plan.method == "regression" and not strength
+    sizes = (
+        (node.points.size, menu_size(node) if is_shortlisted else node.options.menu.size)
+        for node in plan.nodes.decisions
+    )
+    require_room(max(points * options for points, options in sizes))
     is_table = _is_table(plan, rules)
     choose = partial(_coarser_table if is_table else _tree, models, rules)
     menus = WorstCaseMenus(models, strength) if strength else MeanMenus(models)

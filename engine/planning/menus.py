@@ -1,5 +1,6 @@
 """What a rule chooses from at one decision: the value of each action at each point."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,6 +17,7 @@ from ..estimation.plan.plan import Plan
 from ..estimation.sweep import Continuation
 from ..estimation.targets.allowed import forbidden
 from ..model.expressions import Expression
+from .shortlist import shortlisted
 
 
 class Menu(NamedTuple):
@@ -68,13 +70,21 @@ class MeanMenus:
     def __init__(self, models: Models) -> None:
         self._plan = models.plan
         self._nuisance = cache(models.of)
+        self._shortlisted: dict[Node, Node] = {}
+        self._uses = Counter[Node]()
         self.ranges = models.plan.ranges
 
     def nodes(self, number: int) -> Sequence[Node]:
         return self._plan.nodes.of(number)
 
     def menu(self, decision: Node, continuation: Continuation) -> Menu:
-        return menu_of(self._plan, decision, self._nuisance(decision), continuation.outcomes(decision), continuation)
+        outcomes = continuation.outcomes(decision)
+        self._uses[decision] += 1
+        # The outcomes of steps that share a node differ less and less, so its shortlist is renewed ever more rarely.
+        if self._plan.method == "regression" and self._uses[decision].bit_count() == 1:
+            self._shortlisted[decision] = shortlisted(decision, outcomes[:, 0])
+        node = self._shortlisted.get(decision, decision)
+        return menu_of(self._plan, node, self._nuisance(node), outcomes, continuation)
 
 
 def menu_of(plan: Plan, node: Node, nuisance: Nuisance, outcomes: Array, continuation: Continuation) -> Menu:
@@ -84,5 +94,6 @@ def menu_of(plan: Plan, node: Node, nuisance: Nuisance, outcomes: Array, continu
     actions = {term: own[option] for term, own in zip(options.actions, options.columns, strict=True)}
     is_allowed = ~forbidden(plan.stages, k, node.points, point, actions, plan.vocabulary).reshape(shape)
     values = nuisance.action_values(outcomes, continuation.limits) if len(node.rows) else np.zeros(shape)
-    is_supported = nuisance.supports(point, option, list(actions.values())).reshape(shape)
+    logged = option if node.options.is_continuum else node.options.find(options.columns, options.size)[option]
+    is_supported = nuisance.supports(point, logged, list(actions.values())).reshape(shape)
     return Menu(replace(node, options=options), k, values, is_supported, is_allowed, node.mass)

@@ -27,7 +27,8 @@ class _Shortlisted(ActionLevels):
 
 
 def menu_size(node: Node) -> int:
-    return min(node.options.menu.size, max(_FEWEST_OPTIONS, _MOST_VALUES // max(1, node.points.size)))
+    most = max(_FEWEST_OPTIONS, _MOST_VALUES // max(1, node.points.size))
+    return node.options.menu.size if node.options.is_continuum else min(node.options.size, most)
 
 
 def shortlisted(node: Node, outcomes: Array) -> Node:

@@ -47,4 +47,4 @@ class Models:
         from .regression.regressions import Regressions
 
         plan, study = self.plan, self.plan.study
-        return Regressions(plan.nodes, plan.vocabulary.categories, study.learners)
+        return Regressions(plan.nodes, plan.categorical, study.learners, plan.numeric)

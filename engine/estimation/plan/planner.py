@@ -45,7 +45,7 @@ def _by_regression(design: Design, subgroup: Expression | None, why: str) -> Pla
         raise obstacle
 
     def planned(is_quantity: bool) -> Plan:
-        nodes = Nodes(sample.stages, sample.tallies, False, is_quantity, design.vocabulary.categories)
+        nodes = Nodes(sample.stages, sample.tallies, False, is_quantity, design.categorical, design.numeric)
         return _plan(design, Rows(sample, nodes), "regression", f"regression is used, since {why}")
 
     plan = planned(is_quantity=False)
@@ -61,6 +61,7 @@ def continuous_variable(design: Design) -> str | None:
     names = {term.name for term in design.adjustment.state.terms}.union(*design.adjustment.interims)
     names.update(() if design.is_mean else design.template.action_names)
     require_columns(logs, names)
+    names -= design.categorical
     return continuous_among(logs, names) if names else None
 
 

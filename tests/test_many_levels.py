@@ -1,0 +1,110 @@
+"""Numbers that are names or quantities, thousands of actions, and the choice between tables and regression."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statewise
+
+MODEL = "x -> A, Y; A -> Y; reward Y"
+
+
+def on(logs, script):
+    session = statewise.Session()
+    session.run(script)
+    session.load(pd.DataFrame(logs))
+    return session
+
+
+def test_scales_are_saved_and_the_later_one_holds(tmp_path):
+    model = statewise.Model()
+    model.session.run("categorical[t], numeric[t] -> A[t]")
+    model.numeric("A", "numeric").categorical("A", "categorical").save(tmp_path / "model.cg")
+    session = statewise.Session()
+    session.run((tmp_path / "model.cg").read_text())
+    scales = {"A": "categorical", "categorical": "categorical", "numeric": "numeric"}
+    assert session.workspace.declared.model.scales == scales
+
+
+@pytest.mark.parametrize(("line", "why"), [("categorical y", "`Y`"), ("numeric x[1]", "all its steps")])
+def test_a_scale_needs_a_whole_variable(line, why):
+    with pytest.raises(statewise.Error, match=why):
+        statewise.Session().run(f"x[t] -> Y[t]; {line}")
+
+
+@pytest.mark.parametrize(("declared", "method"), [("", "regression"), ("categorical x", "tables")])
+def test_codes_with_fractions(declared, method):
+    rng, n = np.random.default_rng(0), 6000
+    x, a = rng.integers(50, size=n), rng.integers(2, size=n)
+    logs = {"x": x + 0.01, "A": a, "Y": rng.normal(a + x / 50)}
+    logs = pd.DataFrame(logs).groupby("x").head(30)
+    assert on(logs, f"{MODEL}; {declared}; policy g: A ~ 1").run("estimate g")[-1].method == method
+
+
+def test_a_declared_quantity_is_read_between_and_a_name_is_not():
+    rng, n = np.random.default_rng(0), 4000
+    a = 2 * rng.integers(40, size=n)
+    session = on({"x": rng.integers(2, size=n), "A": a, "Y": rng.normal(a / 10)}, f"{MODEL}; policy g: A ~ 41")
+    assert session.run("estimate g")[-1].value is None
+    assert session.run("numeric A; estimate g")[-1].value == pytest.approx(4.1, abs=0.15)
+    session.run("policy g: A ~ 40.5")
+    assert session.run("categorical A; estimate g")[-1].value is None
+
+
+@pytest.mark.parametrize(("items", "declared"), [(200, ""), (200, "categorical A"), (3000, "")])
+def test_items_named_by_numbers_are_no_dose(items, declared):
+    rng, n = np.random.default_rng(0), 12_000
+    worth, a = rng.normal(size=items), rng.integers(items, size=n)
+    logs = pd.DataFrame({"x": rng.normal(size=n), "A": a, "Y": rng.normal(worth[a], 0.5)})
+    best = np.argmax(worth * (np.bincount(a, minlength=items) > 3))
+    session = on(logs, f"{MODEL}; {declared}; policy g: A ~ {best}")
+    low, high = session.run("estimate g")[-1].interval
+    assert low < worth[best] < high
+    assert worth[session.run("learn h")[-1].decide(logs).astype(int)].mean() > 2
+
+
+def test_a_shortlist_keeps_what_suits_one_kind_of_user():
+    rng, n, items = np.random.default_rng(0), 40_000, 2000
+    worth = np.multiply.outer([1, -1], rng.normal(size=items))
+    x, a = rng.integers(2, size=n), rng.integers(items, size=n)
+    logs = pd.DataFrame({"x": x, "A": a, "Y": rng.normal(worth[x, a], 0.5)})
+    learned = on(logs, f"{MODEL}; categorical A").run("learn h by regression")[-1]
+    assert worth[x, learned.decide(logs).astype(int)].mean() > 2.5
+
+
+def test_cells_that_are_missing_by_chance_call_for_regression():
+    rng, n = np.random.default_rng(0), 2000
+    x, z, a = (rng.integers(10, size=n) for _ in range(3))
+    session = on({"x": x, "z": z, "A": a, "Y": rng.normal(x + z + (a == 3))}, "x, z -> A, Y; A -> Y; reward Y")
+    session.run("policy g: A ~ 3")
+    assert session.run("estimate g by tables")[-1].value is None
+    assert session.run("estimate g")[-1].value == pytest.approx(10, abs=0.35)
+
+
+@pytest.mark.parametrize("is_smooth", [True, False])
+def test_the_learner_takes_the_method_that_does_better(is_smooth):
+    """Tables are thin in both worlds, but in one the best action follows no pattern."""
+    rng, n = np.random.default_rng(0), 12_000 if is_smooth else 8000
+    levels = 10 if is_smooth else 12
+    x = rng.integers(levels, size=(n, 3))
+    a = rng.integers(2, size=n)
+    gains = (x[:, 0] - 4.5) / 5 if is_smooth else rng.choice([-2, 2], [levels] * 3)[tuple(x.T)]
+    noise = 2 * x[:, 1] * is_smooth + rng.normal(0, 2 if is_smooth else 0.3, n)
+    logs = pd.DataFrame(x, columns=["u", "v", "w"]).assign(A=a, Y=(a - 0.5) * gains + noise)
+    learned = on(logs, "u, v, w -> A, Y; A -> Y; reward Y").run("learn h")[-1]
+    assert (learned.states is None) == is_smooth
+    assert "did better" in learned.plan["method"][0]
+
+
+def test_two_continuous_actions_are_learned():
+    rng, n = np.random.default_rng(0), 6000
+    x, a, b = rng.normal(size=n), rng.uniform(-2, 2, n), rng.uniform(-2, 2, n)
+
+    def mean(a, b):
+        return -((a - np.sign(x)) ** 2) - (b - 0.5) ** 2
+
+    logs = pd.DataFrame({"x": x, "a": a, "b": b, "Y": rng.normal(mean(a, b))})
+    learned = on(logs, "x -> a, b, Y; a, b -> Y; action a, b; reward Y; allow a + b <= 1.2").run("learn h")[-1]
+    chosen = learned.decide(logs)
+    assert (chosen["a"] + chosen["b"] <= 1.2).all()
+    assert mean(chosen["a"], chosen["b"]).mean() > -0.25
+    assert learned.value == pytest.approx(mean(chosen["a"], chosen["b"]).mean(), abs=0.3)
