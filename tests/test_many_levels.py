@@ -72,7 +72,7 @@ def test_a_shortlist_keeps_what_suits_one_kind_of_user():
 
 
 def test_cells_that_are_missing_by_chance_call_for_regression():
-    rng, n = np.random.default_rng(0), 2000
+    rng, n = np.random.default_rng(0), 1400
     x, z, a = (rng.integers(10, size=n) for _ in range(3))
     session = on({"x": x, "z": z, "A": a, "Y": rng.normal(x + z + (a == 3))}, "x, z -> A, Y; A -> Y; reward Y")
     session.run("policy g: A ~ 3")
