@@ -113,3 +113,22 @@ def test_a_final_outcome_beside_numbered_steps(ending, reward, value):
     """)
     assert exact.value == pytest.approx(value)
     assert drawn.value == pytest.approx(value, rel=0.03) and estimate.value == pytest.approx(drawn.value)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 10**9])
+@pytest.mark.parametrize(
+    "endings",
+    [
+        "censored C[t] == 1; censored E[t] == 1",
+        "censored E[t] == 1 or C[t] == 1; terminal Y[t] == 1",
+        "censored E[t] == 1; censored at end",
+    ],
+)
+def test_one_loss_comes_before_the_outcome_and_another_after_it(endings, kept_bytes, monkeypatch):
+    monkeypatch.setattr("statewise.engine.simulation.logs.KEPT_BYTES", kept_bytes)
+    _, truth, estimate = statewise.run(f"""
+        L[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.3 + 0.4 * L[t]); C[t] ~ bernoulli(0.1 + 0.1 * A[t])
+        Y[t] ~ bernoulli(0.2 + 0.3 * A[t] + 0.2 * L[t] + 0.1 * C[t]); E[t] ~ bernoulli(0.1 + 0.5 * Y[t])
+        action A; reward Y[t]; horizon 3; {endings}; policy g: A[t] ~ L[t]
+        simulate 100000 episodes seed 1; value g; estimate g""")
+    assert estimate.value == pytest.approx(truth.value, abs=0.025)

@@ -1,6 +1,6 @@
 """Simulated episodes as logs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Executor
 from copy import copy
 from typing import Any, Final
@@ -11,12 +11,14 @@ from ..arrays import Array
 from ..expressions.compiling import finite_totals
 from ..logs.derived import Derivable
 from ..logs.episodes import Episodes
+from ..logs.sheet import Sheet
+from ..logs.stops import first_stop
 from ..progress import Progress
 from .blocks import DrawnBlock
 from .sampling import Sampler
-from .schedule import Schedule, Slot
+from .schedule import LOST, Schedule
 from .values import Summary
-from .visibility import Visibility
+from .visibility import Stops, Visibility
 
 KEPT_BYTES: Final = 600_000_000
 _CELLS: Final = 2_000_000
@@ -84,23 +86,44 @@ class SimulatedLogs(Derivable):
             first += len(block.totals)
 
     def _sample(self, names: Collection[str], progress: Progress) -> Iterator[DrawnBlock]:
+        if (censored := self.schedule.order.censored) and self._visibility.tells_reasons_apart:
+            names = {*names, *censored.names}
         return self._sampler.blocks(self.episodes, self.seed, progress, self._executor, frozenset(names))
 
     def _split(self, block: DrawnBlock, names: Collection[str], first: int) -> Iterator[Episodes]:
         width = max(1, _CELLS // self.steps)
         for start in range(0, len(block.totals), width):
             size = min(width, len(block.totals) - start)
-            stops = {ending: decisions[start : start + size] for ending, decisions in block.stops.items()}
-            columns, blanks = {}, {}
-            for name in names:
-                rows = slice(None) if self._sampler.heights[name] > 1 else 0
-                columns[name] = self._decoded(name, block.columns[name][: self.steps, start : start + size])[rows]
-                if (mask := self._blanks(name, stops, size)) is not None:
-                    blanks[name] = mask[rows]
-            ids = first + start + 1 + np.arange(size)
-            yield Episodes(columns, self.history + self._visibility.lengths(stops, size), ids, blanks=blanks)
+            part = slice(start, start + size)
+            stops = self._stops(block, part)
+            masks = ((name, self._blanks(name, stops, size)) for name in names)
+            blanks = {name: mask[self._rows(name)] for name, mask in masks if mask is not None}
+            lengths = self.history + self._visibility.lengths(stops, size)
+            yield Episodes(
+                self._columns(block, names, part), lengths, first + start + 1 + np.arange(size), blanks=blanks
+            )
 
-    def _blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
+    def _rows(self, name: str) -> slice | int:
+        return slice(None) if self._sampler.heights[name] > 1 else 0
+
+    def _columns(self, block: DrawnBlock, names: Collection[str], part: slice) -> dict[str, Array]:
+        return {name: self._decoded(name, block.columns[name][: self.steps, part])[self._rows(name)] for name in names}
+
+    def _stops(self, block: DrawnBlock, part: slice) -> Stops:
+        """The sampler notes only when an episode was lost. Its marks say why."""
+        decisions = {ending: own[part] for ending, own in block.stops.items()}
+        censored = self.schedule.order.censored
+        if not (censored and self._visibility.tells_reasons_apart):
+            return Stops(decisions)
+        lost = decisions[LOST]
+        lengths = self.history + self._visibility.lengths(Stops({LOST: lost}), len(lost))
+        marks = Episodes(self._columns(block, censored.names, part), lengths, np.arange(len(lost)))
+        sheet = Sheet(marks, self.schedule.vocabulary, self.schedule.horizon, self.history)
+        return Stops(
+            decisions, np.array([first_stop(sheet, censored, each).holds == lost for each in censored.options])
+        )
+
+    def _blanks(self, name: str, stops: Stops, size: int) -> Array | None:
         template = self.schedule.template
         mask = self._visibility.blanks(name, stops, size)
         is_numbered = template.numbers[name] in template.numbered

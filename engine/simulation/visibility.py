@@ -1,11 +1,20 @@
 """Which cells of a simulated episode reach the logs."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from .schedule import LOST, OVER, Program, Schedule, Slot
+
+
+class Stops(NamedTuple):
+    decisions: Mapping[Slot, Array]
+    """For `OVER` and `LOST`, the decision after which each first holds in each episode."""
+    reasons: Array = np.ones((1, 1), bool)
+    """By option of `censored` and episode, whether it holds at the loss."""
 
 
 class Visibility:
@@ -19,10 +28,12 @@ class Visibility:
         self._drawn = {name: np.full(height, self._never, np.int32) for name, height in heights.items()}
         """For each row of a variable, the stage that draws it."""
         self._lengths = {ending: np.full(horizon + 2, horizon + 1) for ending in (OVER, LOST)}
-        self._hidden = {name: np.zeros(horizon + 2, bool) for name in names}
-        """Whether censoring after each decision hides what that stage drew."""
-        self._ends_first = np.zeros(horizon + 2, bool)
-        """Whether an episode that is over after each decision can no longer be lost there."""
+        self.reasons = schedule.order.censored.options if schedule.order.censored else []
+        """The options of `censored`. The arrays below have a row for each, and a column for each decision."""
+        self._hidden = {name: np.zeros((len(self.reasons), horizon + 2), bool) for name in names}
+        """Whether the loss hides what that stage drew."""
+        self._ends_first = np.zeros((len(self.reasons), horizon + 2), bool)
+        """Whether an episode that is over can no longer be lost there."""
         for stage, steps in schedule.runs:
             self._add(stage, np.arange(steps.start, steps.stop))
         for drawn in self._drawn.values():
@@ -31,21 +42,27 @@ class Visibility:
         has_final_row = any(drawn[-1] < self._never for drawn in self._drawn.values() if len(drawn) > 1)
         self.steps = horizon + 1 if has_final_row else horizon
 
-    def lengths(self, stops: Mapping[Slot, Array], size: int) -> Array:
+    @cached_property
+    def tells_reasons_apart(self) -> bool:
+        """Whether it matters why an episode was lost."""
+        return any((rows != rows[:1]).any() for rows in (self._ends_first, *self._hidden.values()))
+
+    def lengths(self, stops: Stops, size: int) -> Array:
         lengths = np.full(size, self.steps)
         for ending, decisions in self._settled(stops).items():
             lengths = np.minimum(lengths, self._lengths[ending][decisions])
         return lengths
 
-    def blanks(self, name: str, stops: Mapping[Slot, Array], size: int) -> Array | None:
+    def blanks(self, name: str, stops: Stops, size: int) -> Array | None:
         """By row and episode. None if there are none."""
         drawn = self._drawn[name][: self.steps, None]
         last = np.full(1, self._never - 1)
-        stops = self._settled(stops)
-        if OVER in stops:
-            last = stops[OVER]
-        if LOST in stops:
-            last = np.minimum(last, stops[LOST] - self._hidden[name][stops[LOST]])
+        decisions = self._settled(stops)
+        if OVER in decisions:
+            last = decisions[OVER]
+        if LOST in decisions:
+            is_hidden = (self._hidden[name][:, decisions[LOST]] & stops.reasons).any(axis=0)
+            last = np.minimum(last, decisions[LOST] - is_hidden)
         blanks = np.broadcast_to(mask := drawn > last, (len(drawn), size))
         return blanks if mask.any() else None
 
@@ -65,21 +82,25 @@ class Visibility:
             self._hide(steps)
 
     def _hide(self, steps: Array) -> None:
-        """Censoring hides all that the stage had not yet shown."""
+        """Each reason for a loss hides all that the stage had not yet shown."""
         order = self._schedule.order
         k = int(steps[0])
-        loss = next(filter(None, order.losses(k)), None)
-        if not (loss and order.censored and k):
+        if not (order.censored and k):
             return
-        self._ends_first[steps] = loss.follows_ending
-        vertices = (*loss.logged, *order.censored.news(k), *order.timeline.actions(k))
-        shown = {self._schedule.template.vertex(vertex).name for vertex in vertices}
-        for name in self._hidden.keys() - shown:
-            self._hidden[name][steps] = True
+        losses = order.losses_by_reason(k)
+        for row, reason in enumerate(self.reasons):
+            if loss := next(filter(None, (*losses[reason], *order.losses(k))), None):
+                self._ends_first[row, steps] = loss.follows_ending
+                vertices = (*loss.logged, *order.censored.news(k), *order.timeline.actions(k))
+                shown = {self._schedule.template.vertex(vertex).name for vertex in vertices}
+                for name in self._hidden.keys() - shown:
+                    self._hidden[name][row, steps] = True
 
-    def _settled(self, stops: Mapping[Slot, Array]) -> Mapping[Slot, Array]:
+    def _settled(self, stops: Stops) -> Mapping[Slot, Array]:
         """Without the losses of episodes that were already over."""
-        if not (OVER in stops and LOST in stops):
-            return stops
-        is_moot = (stops[LOST] == stops[OVER]) & self._ends_first[stops[LOST]]
-        return {**stops, LOST: np.where(is_moot, self._schedule.horizon + 1, stops[LOST])}
+        decisions = stops.decisions
+        if not (OVER in decisions and LOST in decisions):
+            return decisions
+        lost = decisions[LOST]
+        is_moot = (lost == decisions[OVER]) & (self._ends_first[:, lost] | ~stops.reasons).all(axis=0)
+        return {**decisions, LOST: np.where(is_moot, self._schedule.horizon + 1, lost)}
