@@ -39,11 +39,13 @@ class _ScriptFiles(Files):
     def __init__(self, script: Path | None) -> None:
         super().__init__(allowed=script is not None)
         self._folder = script.parent if script else Path()
+        self.named: set[Path] = set()
 
     def path(self, text: str | Path, statement: Span | None = None) -> Path:
         path = self._folder / super().path(text, statement)
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise Error(f"cannot read {path} in an editor: it is not a regular file", statement)
+        self.named.add(path.resolve())
         return path
 
 
@@ -52,7 +54,9 @@ class Rehearsal(Session):
 
     def __init__(self, source: Source, script: Script, wants_verdicts: Callable[[], bool] = lambda: False) -> None:
         super().__init__()
-        self.workspace.files = _ScriptFiles(source.path)
+        self.workspace.files = files = _ScriptFiles(source.path)
+        self.paths = files.named
+        """The files that it includes or imports, or would if they were there."""
         self.source = source
         self._wants_verdicts = wants_verdicts
         self.errors: list[Error] = []

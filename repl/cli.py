@@ -141,10 +141,9 @@ def run(
 def lsp() -> Exit:
     """Serve an editor, with the Language Server Protocol on standard input and output."""
     with needs_extra("lsp"):
-        from .lsp import server
+        from .lsp import serve
 
-    server.start_io()
-    return Exit.RAN
+    return Exit.RAN if serve() else Exit.FAILED
 
 
 @main.command()

@@ -1,6 +1,8 @@
 """`cg lsp`, through pygls' client, over standard input and output."""
 
 import asyncio
+import json
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +11,7 @@ from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
 MODEL = "L[t-1] -> L[t] -> A[t] -> Y[t+1] <- L[t]\nreward Y[t]\n"
+COMMAND = sys.executable, "-c", "from statewise.repl.cli import main; main()", "lsp"
 EVERYWHERE = types.Range(types.Position(0, 0), types.Position(1000, 0))
 
 
@@ -23,8 +26,15 @@ class Editor:
         def keep(params):
             self.published[params.version] = params.diagnostics
 
-        self.wait(self.client.start_io(sys.executable, "-c", "from statewise.repl.cli import main; main()", "lsp"))
-        self.wait(self.client.initialize_async(types.InitializeParams(types.ClientCapabilities())))
+        self.refreshed, self.watching = asyncio.Event(), asyncio.Event()
+        self.client.feature(types.WORKSPACE_INLAY_HINT_REFRESH)(lambda _: self.refreshed.set())
+        self.client.feature(types.CLIENT_REGISTER_CAPABILITY)(lambda _: self.watching.set())
+        abilities = types.WorkspaceClientCapabilities(
+            inlay_hint=types.InlayHintWorkspaceClientCapabilities(refresh_support=True),
+            did_change_watched_files=types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True),
+        )
+        self.wait(self.client.start_io(*COMMAND))
+        self.wait(self.client.initialize_async(types.InitializeParams(types.ClientCapabilities(abilities))))
         self.client.initialized(types.InitializedParams())
         self.client.text_document_did_open(
             types.DidOpenTextDocumentParams(types.TextDocumentItem(self.file.uri, "cg", 0, ""))
@@ -39,6 +49,9 @@ class Editor:
         document = types.VersionedTextDocumentIdentifier(self.version, self.file.uri)
         change = types.TextDocumentContentChangeWholeDocument(text)
         self.client.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+        return self.hints()
+
+    def hints(self):
         hints = self.wait(self.client.text_document_inlay_hint_async(types.InlayHintParams(self.file, EVERYWHERE)))
         return {hint.position.line: hint.label for hint in hints}
 
@@ -134,3 +147,35 @@ def test_it_reads_no_logs_writes_no_file_and_simulates_nothing(editor):
     ) == {4: "holds for every horizon"}
     assert not editor.errors
     assert set(editor.folder.iterdir()) == before
+
+
+@pytest.mark.parametrize("is_in_editor", [True, False])
+def test_verdicts_are_renewed_when_an_included_file_changes(editor, is_in_editor):
+    (base := editor.folder / "base.cg").write_text(MODEL)
+    assert editor.type('include "base.cg"\ncheck S[t] = <L[t]>') == {1: "holds for every horizon"}
+    editor.refreshed.clear()
+    base.write_text(MODEL + "A[t] <-> Y[t+1]")
+    if is_in_editor:
+        editor.client.text_document_did_save(
+            types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(base.as_uri()))
+        )
+    else:
+        editor.wait(editor.watching.wait())
+        change = types.FileEvent(base.as_uri(), types.FileChangeType.Changed)
+        editor.client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([change]))
+    editor.wait(editor.refreshed.wait())
+    assert editor.hints()[1].startswith("fails")
+
+
+def test_a_document_that_was_never_opened(editor):
+    file, client = types.TextDocumentIdentifier((editor.folder / "other.cg").as_uri()), editor.client
+    assert editor.wait(client.text_document_hover_async(types.HoverParams(file, types.Position(0, 0)))) is None
+    assert not editor.wait(client.text_document_inlay_hint_async(types.InlayHintParams(file, EVERYWHERE)))
+
+
+@pytest.mark.parametrize(("last", "status"), [([{"id": 2, "method": "shutdown"}], 0), ([], 1)])
+def test_the_exit_status_says_whether_it_was_shut_down(last, status):
+    messages = [{"id": 1, "method": "initialize", "params": {"capabilities": {}}}, *last, {"method": "exit"}]
+    bodies = [json.dumps({"jsonrpc": "2.0", **message}) for message in messages]
+    text = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)
+    assert subprocess.run(COMMAND, input=text.encode(), capture_output=True, timeout=120).returncode == status

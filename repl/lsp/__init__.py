@@ -1,5 +1,5 @@
 """`cg lsp`: the language server."""
 
-from .features import server
+from .features import serve
 
-__all__ = ["server"]
+__all__ = ["serve"]
