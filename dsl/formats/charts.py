@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from ...engine.extras import needs_extra
-from .pictures.to_matplotlib import own_style
+from .pictures.to_matplotlib import own_style, write_figure
 
 with needs_extra("pictures"):
     from matplotlib.axes import Axes
@@ -66,6 +66,6 @@ def saved(figure: Figure, path: Path | None) -> str:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         if path:
-            figure.savefig(path, metadata=_METADATA.get(path.suffix.lower()))
+            write_figure(figure, path, metadata=_METADATA.get(path.suffix.lower()))
         figure.savefig(svg := StringIO(), format="svg", metadata=_METADATA[".svg"])
     return svg.getvalue()

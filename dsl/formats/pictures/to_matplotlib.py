@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from threading import Lock
 from typing import Any, Final, Literal
@@ -56,7 +57,13 @@ def save(picture: Picture, path: Path) -> None:
         for caption, start in picture.captions:
             canvas.write(caption, start, canvas.font(SMALL_SIZE))
         dpi = min(DPI, (MAX_PIXELS / (width * height)) ** 0.5, MAX_SIDE / max(width, height))
-        canvas.figure.savefig(path, dpi=dpi, **_OPTIONS[path.suffix.lower()])
+        write_figure(canvas.figure, path, dpi=dpi, **_OPTIONS[path.suffix.lower()])
+
+
+def write_figure(figure: Figure, path: Path, **options: Any) -> None:
+    """By way of memory, since matplotlib hides a full disk behind a fault of its own while it closes a PDF."""
+    figure.savefig(content := BytesIO(), format=path.suffix[1:].lower(), **options)
+    path.write_bytes(content.getbuffer())
 
 
 class _Canvas:
