@@ -1,10 +1,12 @@
 """Random logs, written in every format and layout, read back the same."""
 
 import random
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -14,6 +16,7 @@ import pytest
 import rdata
 import statewise
 from loading import MODEL, episodes_of, load_frame
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from statewise.dsl.formats.tables import fields, sorting, table
 from statewise.engine.logs import stored
 
@@ -51,6 +54,7 @@ WRITERS = {
     "logs.parquet": (lambda frame, path: frame.to_parquet(path, row_group_size=7), {}),
     "parts": (to_parts, {}),
     "logs.feather": (pd.DataFrame.to_feather, {}),
+    "stream.arrow": (lambda frame, path: pl.from_pandas(frame).write_ipc_stream(path), {}),
     "logs.jsonl": (lambda frame, path: frame.to_json(path, orient="records", lines=True), {}),
     "logs.json.gz": (lambda frame, path: frame.to_json(path, orient="records"), {}),
     "logs.xlsx": (to_workbook, {}),
@@ -263,3 +267,44 @@ def test_a_workspace_that_r_wrote():
     assert load_frame(path, sheet="hours") == {1: {"A": [1, 2, 3]}}
     with pytest.raises(statewise.Error, match="are 'people', 'hours'"):
         load_frame(path)
+
+
+def workbook(rows, epoch=WINDOWS_EPOCH):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    for row in [("id", "t", "A"), *rows]:
+        book.active.append(row)
+    book.save("logs.xlsx")
+    return "logs.xlsx"
+
+
+@pytest.mark.parametrize(("epoch", "count"), [(WINDOWS_EPOCH, 45293), (MAC_EPOCH, 43831)])
+def test_a_date_in_the_general_format(epoch, count):
+    rows = [(1, date(2024, 1, 1), 1), (1, count, 2), (1, date(2024, 1, 3), 3)]
+    assert load_frame(workbook(rows, epoch)) == {1: {"A": [1, 2, 3]}}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([(1, date(2024, 1, 1), 1), (1, 2, 2), (1, date(2024, 1, 3), 3)], "dates, and also '2'"),
+        ([(1, 1, date(2024, 5, 1)), (1, 2, 45400), (1, 3, 45500)], "numbers, and also '2024-05-01"),
+        ([(1, date(2024, 5, 1), 1), (1, 2, 2), (1, 3, 3)], "several ways"),
+    ],
+)
+def test_dates_among_numbers(rows, message):
+    for source in (workbook(rows), pd.DataFrame(rows, columns=["id", "t", "A"])):
+        with pytest.raises(statewise.Error, match=message):
+            load_frame(source)
+
+
+def test_times_of_day_among_days_keep_their_hours():
+    times = [date(2024, 1, 1), datetime(2024, 1, 1, 12), date(2024, 1, 2)]
+    assert load_frame(pd.DataFrame({"id": 1, "t": times, "A": [1, 2, 3]})) == {1: {"A": [1, 2, 3]}}
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_months_and_weeks_run_on_past_the_new_year(kind):
+    for times, options in (([202411, 202412, 202501], {}), ([202451, 202452, 202501], {"format": "%G%V"})):
+        frame = pd.DataFrame({"id": 1, "t": list(map(kind, times)), "A": [1, 2, 3]})
+        assert load_frame(frame, **options) == {1: {"A": [1, 2, 3]}}

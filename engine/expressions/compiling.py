@@ -27,6 +27,7 @@ from ..model.terms import Term
 from .common_numbers import CommonNumbers, Random
 from .draws import DRAWS, Law
 from .functions import drawn_from, function_law
+from .labels import with_codes
 from .vocabulary import Vocabulary
 
 strict: Final = partial(np.errstate, divide="raise", over="raise", invalid="raise", under="ignore")
@@ -82,7 +83,11 @@ _FOLDS: Final[dict[str, Callable[..., Any]]] = {
     "or": _test(np.logical_or),
 }
 _INVERSES: Final = {("+", "-"): operator.sub, ("*", "/"): operator.truediv}
-_FIXES: Final = {"table": "give the action a mechanism", "allow": "let the policy choose another action there"}
+_FIXES: Final = {
+    "label": "choose a code or a label that the logs show",
+    "table": "give the action a mechanism",
+    "allow": "let the policy choose another action there",
+}
 _CAN_FAIL: Final = frozenset({"/", "^", "exp", "log", "sqrt", "mix", "allow", *DRAWS})
 
 
@@ -108,6 +113,7 @@ class CompiledExpression:
     """An expression, compiled. `label` names it in errors, as in "the reward". Call it inside `strict()`."""
 
     def __init__(self, expression: Expression, vocabulary: Vocabulary, label: str, is_text: bool = False) -> None:
+        expression = with_codes(expression, vocabulary, is_text)
         vocabulary.check(expression, is_text, label)
         self.vocabulary = vocabulary
         self.label = label
@@ -167,7 +173,9 @@ class CompiledExpression:
             problem = "a division by zero" if function is operator.truediv and not np.all(operands[1]) else None
             if operation.operator == "allow":
                 problem = "the action breaks `allow`"
-            if isinstance(operation, Table):
+            if operation.operator == "label":
+                problem = "the action has no label for the code that is chosen"
+            elif isinstance(operation, Table):
                 problem = "the policy has no row for a state, and `null` cannot fill in"
             raise self._fault(operation, frame, operands, sound, problem or "{} has no finite value") from None
 

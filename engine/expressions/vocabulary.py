@@ -86,6 +86,9 @@ class Vocabulary:
     def to_logs(self, name: str, codes: Array) -> Array:
         return np.searchsorted(self._own_codes(name), codes) if name in self.categories else codes
 
+    def is_text(self, expression: Expression) -> bool:
+        return bool(_words(expression, self.categories))
+
     def never_met(self, expression: Expression) -> Iterator[tuple[str, str]]:
         """Each text variable that is matched against a word that it cannot take, with that word."""
         for part in operations(expression):
@@ -138,7 +141,7 @@ def _words(expression: Expression, categories: Mapping[str, tuple[str, ...]]) ->
             return {text}
         case Term(name) | Function(action=name):
             return set(categories.get(name, ()))
-        case Table("table") if isinstance(expression.rows[0][-1], str):
+        case Table("table" | "label") if isinstance(expression.rows[0][-1], str):
             return {str(row[-1]) for row in expression.rows}
         case Operation(operator, operands) if operator in PASSED_ON:
             return set().union(*(_words(operand, categories) for operand in operands[PASSED_ON[operator]]))

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
+from ..expressions.labels import Labels
 from ..model.endings import Ending, EndingCondition, Kind
 from ..model.expressions import Expression, Number, Time, leaves, terms_in
 from ..model.order import Order
@@ -143,7 +144,9 @@ class _Stepper:
         """The events, each with its value while nothing happens. What else an ending reads is a measurement."""
         notes += self._repeated_rewards()
         unnamed = {name for name, value in self._neutral.items() if value < 0 and name in spells.categories}
-        categories = {name: (_NOTHING,) * (name in unnamed) + words for name, words in spells.categories.items()}
+        categories = {
+            name: (_NOTHING, *words) if name in unnamed else words for name, words in spells.categories.items()
+        }
         logs = StoredLogs(categories, layout.titles, spells.is_survey, layout.has_ids)
         for batch in spells:
             fates, is_seen = self._prorated(self._fates(batch))
@@ -188,12 +191,19 @@ class _Stepper:
         return [f"the reward reads {', '.join(held)} at every step that a row spans"]
 
     def _no_event(self, name: str, between: set[float]) -> float:
-        if between or name in self._spells.categories:
-            return min(between, default=-1)
+        if between:
+            return min(between)
         own = [condition for condition in (*self._terminal, *self._censored) if condition.names == {name}]
-        for value in (0, 1):
+        words = self._spells.categories.get(name)
+        codes = words.codes if isinstance(words, Labels) else {}
+        values = (
+            [words.index(word) for code in (0, 1) for word in words if codes.get(word) == code] if words else [0, 1]
+        )
+        for value in values:
             if not any(condition.holds({name: np.array([value])}, 1)[0] for condition in own):
                 return value
+        if words:
+            return -1
         raise Error(
             f"an ending holds where `{quoted(name)}` is 0 or 1, so it is not clear what it is before the last step",
             help="log the ending as a flag that is 0 if it did not come",

@@ -1,13 +1,15 @@
 """The columns that a policy reads, from one row or from a dataframe."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple, Protocol
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import Error
 from ..extras import needs_extra
+
+_ONE_KIND: Final = "give a number or a category in each cell"
 
 
 class Column(NamedTuple):
@@ -72,47 +74,86 @@ class FrameSource:
         with needs_extra("logs"):
             import narwhals
 
-        try:
-            self._frame = narwhals.from_native(frame, eager_only=True)
-        except TypeError:
-            fix = "pass a dict for one row, or a pandas, polars or Arrow frame"
-            raise Error(f"a policy cannot read a {type(frame).__name__}", help=fix) from None
-        self.titles = self._frame.columns
+        self._is_pandas = narwhals.dependencies.is_pandas_dataframe(frame)
+        if self._is_pandas or narwhals.dependencies.is_pyarrow_table(frame):  # Their names may repeat.
+            self._frame = frame
+            self.titles = list(frame.columns if self._is_pandas else frame.column_names)
+        else:
+            try:
+                self._frame = narwhals.from_native(frame, eager_only=True)
+            except TypeError:
+                fix = "pass a dict for one row, or a pandas, polars or Arrow frame"
+                raise Error(f"a policy cannot read a {type(frame).__name__}", help=fix) from None
+            self.titles = self._frame.columns
         self.size = len(self._frame)
 
     def column(self, title: str) -> Column:
-        series = self._frame[title]
-        is_single = str(series.dtype) == "Float32"
-        if (series.dtype.is_numeric() or series.dtype.is_boolean()) and not (is_single or series.null_count()):
-            return _numbers(series.to_numpy())
+        """Dates are categories and spans of time are seconds, as they are in logs."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
-        cells = pa.chunked_array([series.to_arrow()]).combine_chunks()
-        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-        if cells.type in (pa.string(), pa.large_string(), pa.string_view()):
-            coded = cells.cast(pa.large_string()).dictionary_encode()
+        cells = self._cells(title)
+        kind = cells.type
+        if pa.types.is_duration(kind):
+            return _numbers(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+        if pa.types.is_temporal(kind):
+            cells = pc.replace_substring_regex(cells.cast(pa.large_string()), r"\.0+$", "")
+        if cells.type == pa.large_string():
+            coded = cells.dictionary_encode()
             is_blank = cells.is_null().to_numpy(zero_copy_only=False)
             return Column(coded.indices.fill_null(0).to_numpy(), is_blank, coded.dictionary.to_pylist() or [""])
         # Single precision goes by way of its digits, so that a price of 9.99 is the 9.99 of a rule.
-        numbers = cells.cast(pa.string()) if is_single else cells
-        return _numbers(numbers.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        numbers = cells.cast(pa.string()) if kind == pa.float32() or pa.types.is_decimal(kind) else cells
+        try:
+            return _numbers(numbers.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+        except pa.ArrowException:
+            raise Error(f"`{title}` holds values of type {kind}", help=_ONE_KIND) from None
 
     def blank(self, title: str, row: int) -> Error:
         return Error(f"`{title}` is blank in row {row} of the frame", help="give a number or a category")
 
     def labels(self, title: str) -> Array:
-        if title not in self.titles:
-            raise Error(f"the frame has no column `{title}`")
-        if (is_blank := self._frame[title].is_null().to_numpy()).any():
+        cells = self._cells(title)
+        if (is_blank := cells.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)).any():
             raise self.blank(title, int(is_blank.argmax()))
-        return np.asarray(self._frame[title].to_numpy())
+        return np.asarray(cells.to_numpy(zero_copy_only=False))
 
     def times(self, title: str) -> Array:
         labels = self.labels(title)
         try:
-            return (labels if labels.dtype.kind in "iuf" else labels.astype("datetime64[us]")).astype(float)
+            return (labels if labels.dtype.kind in "iufm" else labels.astype("datetime64[us]")).astype(float)
         except (TypeError, ValueError):
             raise Error(f"`{title}` holds neither numbers nor dates", help="convert it to one of them") from None
+
+    def _cells(self, title: str) -> Any:
+        """One plain Arrow array, however the frame stores it."""
+        import pyarrow as pa
+
+        if (count := self.titles.count(title)) != 1:
+            raise Error(
+                f"the frame has {count} columns named `{title}`" if count else f"the frame has no column `{title}`"
+            )
+        cells = self._frame[title]
+        if not isinstance(cells, pa.ChunkedArray):
+            cells = self._converted(title, cells)
+        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        if pa.types.is_nested(kind):
+            raise Error(f"`{title}` holds values of type {kind}", help=_ONE_KIND)
+        kind = pa.large_string() if kind in (pa.string(), pa.string_view()) else kind
+        chunks = [
+            chunk.dictionary.cast(kind).take(chunk.indices) if pa.types.is_dictionary(chunk.type) else chunk.cast(kind)
+            for chunk in (cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells])
+        ]
+        return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
+
+    def _converted(self, title: str, series: Any) -> Any:
+        if not self._is_pandas:
+            return series.to_arrow()
+        from ..series import is_mixed, to_arrow
+
+        if is_mixed(series):
+            raise Error(f"`{title}` holds values of several types", help=_ONE_KIND)
+        return to_arrow(series)
 
 
 def _numbers(cells: Array) -> Column:

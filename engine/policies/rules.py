@@ -11,6 +11,7 @@ from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import CompiledExpression, Frame, strict
 from ..expressions.draws import Law
+from ..expressions.labels import giving_labels
 from ..expressions.laws import law
 from ..expressions.vocabulary import PASSED_ON, Vocabulary
 from ..model.expressions import Expression, Operation, Table, Time, leaves, operations, terms_in
@@ -130,7 +131,8 @@ class Rules:
         """The rule and, for a table, whether it has a row."""
         # By identity, because hashing an expression walks all of it.
         if (key := (id(rule), action, vocabulary)) not in self._formulas:
-            formula = CompiledExpression(rule, vocabulary, self.label, action in vocabulary.categories)
+            labelled = giving_labels(rule, action, vocabulary)
+            formula = CompiledExpression(labelled, vocabulary, self.label, action in vocabulary.categories)
             has_row = CompiledExpression(listing(rule), vocabulary, self.label) if isinstance(rule, Table) else None
             self._formulas[key] = formula, has_row
         return self._formulas[key]

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import Error
 from ..expressions.compiling import evaluate, inputs_of
+from ..expressions.labels import Labels
 from ..expressions.vocabulary import Value, Vocabulary
 from ..model.expressions import Category, Expression, Number, Table, Time, operations, terms_in
 from ..model.mechanisms import Policy
@@ -46,6 +47,7 @@ class Scorer:
         self._has_past = template.is_running
         self._actions = template.action_names
         self._categories = {name: words for name, words in categories.items() if name in self._actions}
+        self._labels = {name: words for name, words in categories.items() if isinstance(words, Labels)}
         self._inputs = Inputs(template, horizon or 0, categories)
 
     def __repr__(self) -> str:
@@ -212,6 +214,7 @@ class Scorer:
             if name not in given:
                 words.setdefault(name, set()).add(word)
         categories = {name: tuple(sorted(own)) for name, own in words.items()}
+        categories |= {name: own for name, own in self._labels.items() if name in words and words[name] <= set(own)}
         return Vocabulary.inferred([Mechanism(Term(action), rule) for action, rule in rules.items()], given=categories)
 
 

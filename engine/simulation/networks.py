@@ -1,6 +1,6 @@
 """Mechanisms and policies as conditional tables, for formulas to be evaluated on."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from math import prod
@@ -95,7 +95,13 @@ def network_of(template: Template, budget: Budget, first: int = 1, losses: Itera
     return network
 
 
-def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, may_leave: bool = False) -> PolicyFactor:
+def choice_of(
+    policy: Policy,
+    timeline: Timeline,
+    distribution: Distribution,
+    may_leave: bool = False,
+    logged_categories: Mapping[str, tuple[str, ...]] | None = None,
+) -> PolicyFactor:
     """With `may_leave`, what the policy leaves to `null` has no chances. Otherwise that is an error."""
     template = timeline.template
     rules = Rules(policy, template, timeline.horizon)
@@ -116,7 +122,8 @@ def choice_of(policy: Policy, timeline: Timeline, distribution: Distribution, ma
             message = f"{rules.label} reads `{vertex}`, which the formula's state does not hold"
             raise Error(message, help="add it there")
         names = {term.name for term in terms_in(expression)} | {action.name}
-        vocabulary = Vocabulary(_categories(names, timeline, t, distribution, parents), [expression])
+        categories = {**_categories(names, timeline, t, distribution, parents), **(logged_categories or {})}
+        vocabulary = Vocabulary(categories, [expression])
         shape = checked_shape([len(distribution.domain(parent.whole)) for parent in parents])
         places = dict(zip(parents, np.indices(shape).reshape(len(shape), prod(shape)), strict=True))
 

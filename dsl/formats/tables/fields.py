@@ -88,6 +88,11 @@ class Field:
         """Whether its types say so, so that no cell needs to be looked at."""
         return all(map(is_numeric, self.types))
 
+    @cached_property
+    def labels(self) -> set[tuple[str, float]]:
+        """Each value label that it shows, with its code."""
+        return {pair for column in self.columns for pair in self.scan.table.codes(column)}
+
     def fits(self, reader: Callable[[Cells], pa.Array | None]) -> bool:
         return all(cells.read(reader) is not None for cells in self)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pandas
 import pyarrow as pa
 
 from ....engine.errors import Error
+from ....engine.series import to_arrow
 from .table import Table, chunk_rows
 
 
@@ -45,10 +45,13 @@ class Frame(Table):
     def _convert(self, columns: Sequence[int]) -> None:
         new = [column for column in columns if column not in self._arrays]
         if self._frame is None:
-            self._arrays |= {column: _arrow(self._series[column]) for column in new}
+            self._arrays |= {column: self._from_pandas(column) for column in new}
         elif new:
             chosen = self._frame.select([self.header[column] for column in new]).lazy().collect()
             self._arrays |= zip(new, chosen.to_arrow().columns, strict=True)
+
+    def _from_pandas(self, column: int) -> pa.Array | pa.ChunkedArray:
+        return to_arrow(self._series[column])
 
 
 def _wrapped(native: Any) -> Any:
@@ -69,23 +72,3 @@ def _flat(frame: pandas.DataFrame) -> tuple[list[str], list[Any]]:
     levels = [name for name in frame.index.names if name is not None and str(name) not in names]
     series = [frame.index.get_level_values(name) for name in levels] + [column for _, column in frame.items()]
     return [*map(str, levels), *names], series
-
-
-def _arrow(series: Any) -> pa.Array | pa.ChunkedArray:
-    """What Arrow has no plain type for, such as mixed objects or the bins of `cut`, is read as it prints."""
-    kind = series.dtype
-    if isinstance(kind, np.dtype) and kind.kind in "biuf":
-        return pa.array(series.to_numpy(kind.newbyteorder("=")))
-    if isinstance(kind, pandas.PeriodDtype):
-        return pa.array(series.array.to_timestamp())
-    try:
-        if not isinstance(getattr(kind, "categories", series).dtype, pandas.IntervalDtype):
-            return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    if isinstance(kind, pandas.CategoricalDtype):
-        codes = series.array.codes
-        labels = [str(label) for label in kind.categories]
-        return pa.DictionaryArray.from_arrays(codes, labels, mask=codes < 0, ordered=bool(kind.ordered))
-    cells = [None if blank else str(cell) for cell, blank in zip(series, series.isna(), strict=True)]
-    return pa.array(cells, pa.string())

@@ -13,6 +13,7 @@ from ....engine.spreadsheets import unguarded
 from .cells import Cells, is_blank, is_numeric, is_text, is_whole
 from .content import initials
 from .fields import MAX_CATEGORIES, Field, Reader, distinct_spellings
+from .labels import code_reader, is_fully_labelled, labels_are_numbers, with_codes
 from .numerals import Numerals, are_numbers, is_number, number, whole_numbers
 
 _WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
@@ -102,6 +103,8 @@ def _composed(text: pa.StringArray) -> pa.StringArray:
 
 
 def judge_numbers(field: Field, numerals: Numerals) -> Reader:
+    if field.labels and not labels_are_numbers(field):
+        return code_reader(field)
     if numbers := numerals.reader(field):
         return numbers
     raise numerals.not_all_numbers(field, "correct that cell")
@@ -111,6 +114,12 @@ def judge_values(field: Field, numerals: Numerals) -> Values:
     is_categorical = any(pa.types.is_dictionary(kind) and is_text(kind) for kind in field.types)
     if field.is_verbatim:
         return _categories(field)
+    if field.labels and not is_fully_labelled(field):
+        some = ", ".join(
+            f"{code:g} for {label!r}" for label, code in sorted(field.labels, key=lambda pair: -pair[1])[:5]
+        )
+        note = f"column `{field.title}` has values with no label, so it is read as numbers, with {some}"
+        return Values(code_reader(field), note=note)
     if is_categorical or _has_typed_codes(field):
         note = f"column `{field.title}` is stored as text, so its cells are categories, even those that spell numbers"
         return _categories(field)._replace(note=note if field.first(is_number) else None)
@@ -152,4 +161,5 @@ def _categories(field: Field) -> Values:
             raise field.fault(f"both {twin!r} and {category!r}", fix)
     positions = {category: position for position, category in enumerate(categories)}
     codes = {spelling: positions[category] for spelling, category in meant.items()}
-    return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), categories or None)
+    kept = with_codes(categories, field) or None
+    return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), kept)

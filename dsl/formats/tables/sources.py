@@ -13,7 +13,7 @@ import pyarrow as pa
 from ....engine.errors import Error
 from ....engine.logs.layout import folded
 from ....engine.logs.options import LoadOptions
-from . import documents
+from . import documents, packages, workbooks
 from .delimited import Delimited
 from .table import COMPRESSIONS, Table
 
@@ -57,12 +57,14 @@ def _several(pattern: Path, folder: Path) -> tuple[Path, list[Path]]:
 
 def _open(path: Path, expected: Collection[str], options: LoadOptions) -> Table:
     extension = (path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
-    if extension in documents.WORKBOOKS:
-        return documents.Worksheet(path, expected, options.sheet)
+    if extension in workbooks.WORKBOOKS:
+        return workbooks.Worksheet(path, expected, options.sheet)
     if extension in documents.R_FILES:
         return documents.open_r(path, options)
     if options.sheet:
         raise Error(f"{path} is not a workbook, and has no sheets", help="delete the option `sheet`")
+    if extension in packages.READERS:
+        return packages.PackageFile(path, extension, options.encoding)
     if extension in documents.READERS:
         return documents.open_document(path, extension, options.encoding)
     with path.open("rb") as file:
@@ -136,6 +138,10 @@ class _Files(Table):
     def is_typed(self, column: int) -> bool:
         own = ((file.table, self._position(number, column)) for number, file in enumerate(self._files))
         return all(position >= len(table.header) or table.is_typed(position) for table, position in own)
+
+    def codes(self, column: int) -> set[tuple[str, float]]:
+        own = ((file.table, self._position(number, column)) for number, file in enumerate(self._files))
+        return {pair for table, position in own if position < len(table.header) for pair in table.codes(position)}
 
     def is_complete(self, column: int) -> bool:
         found = (self._matches(number, column) for number in range(len(self._files)))

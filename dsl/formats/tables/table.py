@@ -37,6 +37,10 @@ class Table(ABC):
         """Whether the column is text only if it was stored as text."""
         return self.separator is None
 
+    def codes(self, column: int) -> set[tuple[str, float]]:
+        """Each cell that is the label of a number, with that number. Numbers with no label are spelt out."""
+        return set()
+
     def is_complete(self, column: int) -> bool:
         """Whether every file has the column."""
         return True

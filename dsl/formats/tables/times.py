@@ -14,6 +14,7 @@ from ....engine.errors import Error
 from .cells import Cells, is_blank, parsed, value_type
 from .dates import ISO, USUAL, formatted_dates, usual_dates
 from .fields import MAX_CATEGORIES, Field, Reader
+from .labels import code_reader, labels_are_numbers
 from .meanings import prepare_values
 from .numerals import Numerals, is_number, number
 
@@ -21,7 +22,7 @@ _INSTANT: Final = pa.timestamp("us")
 _DAY_OR_MONTH: Final = re.compile(r"(0?[1-9]|[12]\d|3[01])\.(0[1-9]|1[0-2])\.?|(0?[1-9]|1[0-2])\.(19|20)\d\d")
 _STANDARD: Final = re.compile(r"\d{4}-\d\d-\d\d")
 _ZONE: Final = re.compile(r":.*[Z+-]")
-_COMPACT_DAYS: Final = range(1800_01_01, 2200_01_01)
+_COMPACT: Final = {"%Y%m%d": range(1800_01_01, 2200_01_01), "%Y%m": range(1800_01, 2200_01)}
 _HALF_YEAR: Final = np.timedelta64(184, "D")
 _SAY_FORMAT: Final = "say how the times are spelt, as in `format '%d.%m.%Y'`"
 
@@ -49,13 +50,17 @@ def judge_times(field: Field, numerals: Numerals) -> Times:
         return Times(_local if _are_local_days(field, kinds) else _universal, _any_date)
     if options.format:
         return _formatted(field, options.format)
+    if field.labels and not labels_are_numbers(field):
+        return Times(code_reader(field), lambda text: dict(field.labels).get(text, number(text, ".")))
     if all(pa.types.is_dictionary(kind) and kind.ordered for kind in field.types) and (places := _ordered(field)):
         return places
     if not field.is_numeric and not options.decimal:
         _refuse_dates_with_points(field)
     if numbers := numerals.reader(field):
-        if all(_may_be_days(numbers(cells)) for cells in field) and (days := _spelt(field, _compact_days)):
-            return days
+        for form, span in _COMPACT.items():
+            is_within = all(_lie_in(span, numbers(cells)) for cells in field)
+            if is_within and (dates := _spelt(field, partial(_compact, form=form))):
+                return dates
         return Times(numbers, partial(number, mark="."))
     if field.fits(_standard):
         return Times(lambda cells: cells.read(_standard), _any_date)
@@ -106,13 +111,13 @@ def _refuse_dates_with_points(field: Field) -> None:
         raise field.fault("{}, which may be a number or a date", fix, cell)
 
 
-def _may_be_days(numbers: pa.Array) -> bool:
+def _lie_in(span: range, numbers: pa.Array) -> bool:
     low, high = (end.as_py() for end in pc.min_max(numbers).values())
-    return low is not None and _COMPACT_DAYS.start <= low and high < _COMPACT_DAYS.stop
+    return low is not None and span.start <= low and high < span.stop
 
 
-def _compact_days(spellings: Sequence[str]) -> Array:
-    return formatted_dates([cell.removesuffix(".0") for cell in spellings], "%Y%m%d")
+def _compact(spellings: Sequence[str], form: str) -> Array:
+    return formatted_dates([cell.removesuffix(".0") for cell in spellings], form)
 
 
 def _formatted(field: Field, form: str) -> Times:
@@ -138,7 +143,10 @@ def _usual(field: Field) -> Times:
     if times is None:
         if odd := _unread(field, list(parsers.values())):
             raise field.fault("{}, which is not a number or a clear date", _SAY_FORMAT, odd)
-        raise field.fault("times that are spelt in several ways", "write all as numbers, or all like 2024-01-31")
+        fix = "write all as numbers, or all like 2024-01-31"
+        if count := field.first(is_number):
+            raise field.fault("times that are spelt in several ways: dates, and also {}", fix, count)
+        raise field.fault("times that are spelt in several ways", fix)
     for _, other in () if form == ISO else readings:
         for cells in field:
             if (row := pc.index(pc.not_equal(times.read(cells), other.read(cells)), True).as_py()) >= 0:

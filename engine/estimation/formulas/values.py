@@ -13,6 +13,8 @@ import numpy as np
 import sympy
 
 from ...errors import Error
+from ...expressions.labels import with_codes
+from ...expressions.vocabulary import Vocabulary
 from ...identification import answers
 from ...identification.algebra import ConditionalLaw, Source
 from ...identification.natural import NoFormula, require_formulas, written_mean
@@ -43,7 +45,7 @@ _IDENTIFIED: Final = "the value is identified"
 
 def is_identified(estimand: Estimand) -> bool:
     template = as_logged(estimand.study, estimand.study.template)
-    return _identified(template, estimand.policies or (), estimand.selecting) is not None
+    return _identified(template, estimand.policies or (), estimand.selecting, _vocabulary(estimand)) is not None
 
 
 def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None) -> Analysis:
@@ -52,13 +54,14 @@ def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None)
     policies = estimand.policies or ()
     horizon = template.horizon
     assert horizon
-    values = _identified(template, policies, subgroup)
+    vocabulary = _vocabulary(estimand)
+    values = _identified(template, policies, subgroup, vocabulary)
     assert values is not None
     if estimand.options.method == "regression":
         raise Error(f"{_IDENTIFIED}, though by no state, and regression needs one", help="leave out `by regression`")
     with computing(_IDENTIFIED):
         formulas = _formulas(values) or []
-    require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup)))
+    require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup, vocabulary)))
     with computing(_IDENTIFIED + (" if no episode ends early" if study.endings else "")) as budget:
         if estimand.stretch:
             raise Error("its formula needs whole episodes, and only stretches of these were held out")
@@ -71,7 +74,8 @@ def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None)
     for value in values:
         with computing(_IDENTIFIED + (" if no table lacks a row" if value.policy.has_tables else "")) as budget:
             require_room(len(steps) * len(law) if isinstance(law, EmpiricalLaw) else 0)
-            plug_in = PlugIn(law, budget, horizon, template.action_names, choice_of(value.policy, value.timeline, law))
+            choice = choice_of(value.policy, value.timeline, law, logged_categories=vocabulary.categories)
+            plug_in = PlugIn(law, budget, horizon, template.action_names, choice)
             evaluations[value.policy.name] = plug_in.evaluation(value.gains(plug_in, steps), estimand.options.limit)
             broken_at = value.breaks_allow(plug_in)
         if broken_at:
@@ -83,10 +87,17 @@ def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None)
     return Analysis(evaluations, "formula", State("S"), horizon, episodes, notes, estimand.is_flattering)
 
 
-def _identified(template: Template, policies: Sequence[Policy], subgroup: Expression | None) -> list["_Value"] | None:
+def _vocabulary(estimand: Estimand) -> Vocabulary:
+    study = estimand.study
+    return Vocabulary(study.logs.categories) if study.logs else Vocabulary.inferred(study.template.model.mechanisms)
+
+
+def _identified(
+    template: Template, policies: Sequence[Policy], subgroup: Expression | None, vocabulary: Vocabulary
+) -> list["_Value"] | None:
     try:
         with answers.limited() as budget:
-            return [_Value(PolicyQuery(template, policy), subgroup, budget) for policy in policies]
+            return [_Value(PolicyQuery(template, policy), subgroup, vocabulary, budget) for policy in policies]
     except (UnidentifiedEarning, NoFormula):
         return None
 
@@ -109,7 +120,7 @@ class _Given(Payments):
 class _Value:
     """One policy's formulas. Raises `UnidentifiedEarning` or `NoFormula`."""
 
-    def __init__(self, asked: PolicyQuery, subgroup: Expression | None, budget: Budget) -> None:
+    def __init__(self, asked: PolicyQuery, subgroup: Expression | None, vocabulary: Vocabulary, budget: Budget) -> None:
         assert asked.policy
         assert asked.template.horizon
         self.policy = asked.policy
@@ -117,6 +128,7 @@ class _Value:
         self.timeline = process.timeline
         self._choices = asked.choices(process)
         self._subgroup = subgroup and Operation("!=", (substitute(subgroup, _at_step_1), Number(0)))
+        self._vocabulary = vocabulary
         self._budget = budget
         for shorter in asked.horizons_to_search()[:-1]:
             asked.regime(shorter, budget)  # A hedge there lasts, and is quicker to find.
@@ -166,6 +178,9 @@ class _Value:
                 k: Payment(total([Operation("*", (part, subgroup)) for part in summands(expression)]), t)
                 for k, (expression, t) in payments.items()
             }
+        payments = {k: Payment(with_codes(paid, self._vocabulary, False), t) for k, (paid, t) in payments.items()}
+        for payment in payments.values():
+            self._vocabulary.check(payment.expression, False, "the reward")
         return Regime(_Given(self._process.payments, payments), self._choices, self._budget)
 
     def _written(self, earning: Earning) -> sympy.Expr:
