@@ -1,4 +1,4 @@
-"""`find separator`, `find adjustment` and `find independencies`. They import SciPy when first run."""
+"""`find separator`, `find adjustment`, `find instrument` and `find independencies`. They import SciPy when first run."""
 
 from collections.abc import Iterator
 from time import monotonic
@@ -34,7 +34,7 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
     t = moment.t + sides.shift
     forbidden = {vertex for term in options.forbidden for vertex in _vertices(timeline, term, t)}
     request = Request(timeline, set(question.sources), right, set(question.given), forbidden)
-    search = Separators(request, statement.adjusting)
+    search = Separators(request, "direct" if statement.direct else "total" if statement.adjusting else None)
 
     notes = [f"no such set can hold {template.vertex(vertex)}" for vertex in search.spoilers]
     if template.is_running:
@@ -49,18 +49,48 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
         more = not smallest[1]
     elif statement.aim == "optimal" and (optimal := optimal_adjustment(request)):
         sets = [optimal.members]
-        proved = optimal.is_proved
+        proved = optimal.doubt is None
         if not proved:
-            notes.append("this O-set is not proved optimal: the best set can depend on how strong hidden causes are")
+            notes.append(f"this O-set is not proved optimal: {optimal.doubt}")
     return results.Sets(
         **heading(statement, tuple(notes)),
         sets=tuple(_labels(timeline, members) for members in sorted(sets, key=len)),
         more=more,
         interrupted=interrupted,
         proved=proved,
-        kind=f"{statement.aim} {'adjustment set' if statement.adjusting else 'separator'}",
+        kind=f"{statement.aim} {'direct ' * statement.direct}{'adjustment set' if statement.adjusting else 'separator'}",
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,
+    )
+
+
+@execute.register
+def _find_instruments(statement: syntax.FindInstruments, workspace: Workspace) -> results.Instruments:
+    from ...engine.search.instruments import Instruments
+
+    template, options = workspace.template, statement.options
+    sides = Sides(template, [statement.exposure], statement.outcomes, options.required).disjoint()
+    for term in options.required:
+        template.require_observed(term, "conditioned on")
+    search = Instruments(sides, options.forbidden)
+    found, more, interrupted = _collect(iter(search), options.limit, workspace.progress)
+    notes = []
+    if names := ", ".join(map(str, search.unsettled)):
+        notes.append(f"the search reached its limit of work, so a set, or a smaller one, may be missing for {names}")
+    if search.is_relative:
+        notes.append(f"this looks back to lag {search.depth}, and what it lists is an instrument at every step")
+    is_timeless = template.is_static or search.is_relative
+    return results.Instruments(
+        **heading(statement, tuple(notes)),
+        instruments=tuple(
+            results.Instrument(name=each.name.plain(), given=tuple(term.plain() for term in each.given))
+            for each in sorted(found, key=lambda each: (len(each.given), each.name.name))
+        ),
+        more=more,
+        complete=not (search.unsettled or interrupted),
+        interrupted=interrupted,
+        horizon=None if is_timeless else search.moment.horizon,
+        t=search.moment.t + sides.shift if sides.moves and not is_timeless else None,
     )
 
 

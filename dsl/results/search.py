@@ -53,6 +53,22 @@ class Sets(Result):
     t: int | None
 
 
+class Instrument(Record):
+    name: str
+    given: Members
+    """A smallest set with which it is one."""
+
+
+class Instruments(Result):
+    instruments: tuple[Instrument, ...]
+    more: bool
+    complete: bool
+    """Whether the search ran to its end for each variable that it tried."""
+    interrupted: bool
+    horizon: int | None
+    t: int | None
+
+
 class Independence(Record):
     left: str
     right: str

@@ -9,7 +9,7 @@ from ...engine.errors import Error
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
-from .terms import DEFAULT_LIMIT, MAX_LIMIT, Terms
+from .terms import DEFAULT_LIMIT, MAX_LIMIT, Terms, single
 
 MAX_DEPTH: Final = 1_000
 
@@ -89,6 +89,7 @@ class FindSets(Statement):
 
     Lists the minimal sets that m-separate, or that adjust for confounding. Before the noun, `smallest` gives one of
     least size, and `optimal` the adjustment set of least variance. Several ends: `find separator X, W _||_ Y`.
+    `find direct adjustment X -> Y` blocks every path but the edge, and so the paths through mediators too.
 
     Example:
         age -> diet -> dose -> pain <- age
@@ -101,6 +102,7 @@ class FindSets(Statement):
     left: Terms
     right: Terms
     options: Options
+    direct: bool = False
 
 
 @rule
@@ -113,12 +115,44 @@ def find_separator(aim: Token | None, left: Terms, right: Terms | None, words: W
 
 
 @rule
-def find_adjustment(aim: Token | None, left: Terms, arrow: Token, right: Terms, words: Words) -> FindSets:
+def find_adjustment(
+    aim: Token | None, direct: Token | None, left: Terms, arrow: Token, right: Terms, words: Words
+) -> FindSets:
+    _require_effect(arrow, "adjustment")
+    if direct and _aim(aim, True) == "optimal":
+        raise Error("an optimal set is for the total effect", span_of(direct), "write `smallest`")
+    options = _options(words, ("with", "without", "limit"))
+    return FindSets(here(), _aim(aim, True), True, left, right, options, direct is not None)
+
+
+def _require_effect(arrow: Token, subject: str) -> None:
     if arrow not in ("->", "→"):
-        raise Error(
-            "adjustment is for the effect of exposures on outcomes", span_of(arrow), "write `exposure -> outcome`"
-        )
-    return FindSets(here(), _aim(aim, True), True, left, right, _options(words, ("with", "without", "limit")))
+        message = f"{subject} is for the effect of exposures on outcomes"
+        raise Error(message, span_of(arrow), "write `exposure -> outcome`")
+
+
+@dataclass(frozen=True, slots=True)
+class FindInstruments(Statement):
+    """find instrument X -> Y; then with W, without V, limit 20
+
+    Lists the variables that move X and reach Y in no other way, each with a smallest set that must be given.
+
+    Example:
+        cost -> price -> sales; price <-> sales
+        season -> cost, sales
+        find instrument price -> sales
+    """
+
+    exposure: Term
+    outcomes: Terms
+    options: Options
+
+
+@rule
+def find_instruments(exposure: Term, arrow: Token, outcomes: Terms, words: Words) -> FindInstruments:
+    _require_effect(arrow, "an instrument")
+    exposure = single(exposure, "an instrument is for one exposure")
+    return FindInstruments(here(), exposure, outcomes, _options(words, ("with", "without", "limit")))
 
 
 @dataclass(frozen=True, slots=True)

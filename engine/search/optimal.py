@@ -25,8 +25,8 @@ _TRIALS: Final = 2_000
 
 class Optimal(NamedTuple):
     members: list[int]
-    is_proved: bool
-    """Whether no valid set has a smaller variance in any linear model. With hidden causes there may be no such set."""
+    doubt: str | None
+    """Why it is not proved that no valid set has a smaller variance in any linear model. There may be no such set."""
 
 
 def optimal_adjustment(request: Request) -> Optimal | None:
@@ -38,12 +38,18 @@ def optimal_adjustment(request: Request) -> Optimal | None:
     steps = range(timeline.first_named, last + 1)
     vertices = {vertex for variable in range(len(template.names)) for vertex in timeline.copies(variable, steps)}
     arrays = Arrays.around(timeline, vertices)
-    valid = Separators(request, adjusting=True, arrays=arrays)
+    valid = Separators(request, "total", arrays)
     if valid.spoilers or (core := valid.cuts.border(valid.cuts.right, valid.cuts.candidates)) is None:
         return None
     o_set = _OSet(valid.cuts, valid.allowed, core | valid.cuts.required)
-    is_proved = last > timeline.horizon and o_set.tells_least_of_exposures() and o_set.tells_most_of_outcomes()
-    return Optimal(arrays.listed(o_set.members), is_proved)
+    doubt = None
+    if last <= timeline.horizon:
+        doubt = "only the steps up to a little after the outcome were searched"
+    elif (valid.allowed & ~valid.cuts.right & arrays.graph.down.reached(valid.cuts.right)).any():
+        doubt = "where there is no effect, a set may hold what follows from the outcome, and may then do better"
+    elif not (o_set.tells_least_of_exposures() and o_set.tells_most_of_outcomes()):
+        doubt = "the best set can depend on how strong the causes are"
+    return Optimal(arrays.listed(o_set.members), doubt)
 
 
 class _OSet:

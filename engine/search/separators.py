@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import Final, NamedTuple
+from typing import Final, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -66,20 +66,24 @@ class Request(NamedTuple):
 
 
 class Separators:
-    """The sets that m-separate two sides or, with `adjusting`, that meet the adjustment criterion.
+    """The sets that m-separate two sides or, with an `effect`, that adjust for it.
 
     By van der Zander, Liśkiewicz and Textor, a set adjusts for the effect of `left` on `right` exactly when it holds
     no descendant of a vertex on a proper causal path, and separates the two once the first edges of those paths go.
+    For the direct effect it holds no descendant of `right`, and separates them once the edges between them go: Pearl's
+    single-door criterion.
     """
 
-    def __init__(self, request: Request, adjusting: bool, arrays: Arrays | None = None) -> None:
+    def __init__(self, request: Request, effect: Literal["total", "direct"] | None, arrays: Arrays | None = None) -> None:
         arrays = arrays or Arrays.around(request.timeline, request.left | request.right | request.required)
         self.arrays = arrays
         left, right, required = map(arrays.mask, (request.left, request.right, request.required))
         graph = arrays.graph
         self.allowed = arrays.observed & ~arrays.mask(request.forbidden)
-        if adjusting:
-            on_causal_path = graph.down.reached(left) & graph.up.reached(right, dead_ends=left) & ~left
+        if effect:
+            on_causal_path = right
+            if effect == "total":
+                on_causal_path = graph.down.reached(left) & graph.up.reached(right, dead_ends=left) & ~left
             self.allowed &= ~graph.down.reached(on_causal_path)
             causes, effects = graph.directed
             graph = MixedGraph(

@@ -72,6 +72,15 @@ def _sets(result: results.Sets, paint: Paint) -> Iterator[str]:
 
 
 @lines.register
+def _instruments(result: results.Instruments, paint: Paint) -> Iterator[str]:
+    count = len(result.instruments)
+    verdict = paint(counted(count, "instrument"), "good") if count else paint("no instrument was found", "bad")
+    yield verdict + moment(result.horizon, result.t)
+    yield from indented(each.name + f", given {', '.join(each.given)}" * bool(each.given) for each in result.instruments)
+    yield from _cut_short(count, result.more, result.interrupted)
+
+
+@lines.register
 def _independencies(result: results.Independencies, paint: Paint) -> Iterator[str]:
     count = len(result.independencies)
     yield f"{count or 'no'} testable independenc{'y' if count == 1 else 'ies'}{moment(result.horizon, None)}"
