@@ -3,6 +3,7 @@
 from . import (  # noqa: F401
     checks,
     comparing,
+    counterexamples,
     discovery,
     exchange,
     formulas,

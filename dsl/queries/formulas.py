@@ -29,7 +29,7 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
     from ...engine.identification.policies import PolicyQuery
 
     template = workspace.template
-    subject, notes = _subject(statement.subject, workspace)
+    subject, notes = subject_of(statement.subject, workspace)
     answer = ladder.identify(subject, statement.form) if isinstance(subject, PolicyQuery) else subject.identify()  # type: ignore[arg-type]
     notes += _missing_rows(subject, not isinstance(answer, Refutation) and answer.fills_in)
     failure = outcome(answer.failed, template) if answer.failed and not answer.failed.holds else None
@@ -123,7 +123,7 @@ def _with_derivation(
 def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verification:
     from ...engine.identification.verification import verify
 
-    subject, notes = _subject(statement.subject, workspace)
+    subject, notes = subject_of(statement.subject, workspace)
     found = verify(subject, workspace.progress, statement.form)  # type: ignore[arg-type]
     notes += _missing_rows(subject, found.fills_in)
     notes += _other_form(subject, statement.form, found.form) if found.errors else ()
@@ -165,7 +165,7 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
     )
 
 
-def _subject(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQuery | Intervention, tuple[str, ...]]":
+def subject_of(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQuery | Intervention, tuple[str, ...]]":
     """What a query is about, and the notes on what that assumes."""
     from ...engine.identification.interventions import Intervention
     from ...engine.identification.policies import PolicyQuery

@@ -124,3 +124,17 @@ class Verification(Result):
     horizons: tuple[int, ...]
     form: str
     effect: str | None = None
+
+
+class Counterexample(Result):
+    found: bool
+    scripts: tuple[str, ...] = ()
+    """Each is a whole model with a policy `g`: one for a state that fails, and two for a hedge."""
+    truth: float | None = None
+    naive: float | None = None
+    """What the g-formula through the state gives in place of `truth`."""
+    values: tuple[float, float] | None = None
+    """For a hedge, that of `g` in each model."""
+    reason: str | None = None
+    """Why there is none."""
+    path: str | None = None

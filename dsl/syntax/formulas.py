@@ -9,7 +9,7 @@ from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .mechanisms import bare
-from .terms import Terms, single
+from .terms import Terms, single, unquoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +126,27 @@ def verify(subject: Subject, form: Token | None) -> Verify:
     if form and form.lower() == "recursion":
         raise Error("`verify` checks a value, and this form is a joint law", span_of(form), "write `as bellman`")
     return Verify(here(), subject, _form(subject, form))
+
+
+@dataclass(frozen=True, slots=True)
+class ShowCounterexample(Statement):
+    """show counterexample S, or of g or P(Y | do(X)); then to "wrong.cg"
+
+    For a state that fails its check, writes a small model of this graph in which that state gives the wrong value.
+    For a policy or an effect with a hedge, it writes two models with the same logs and different values.
+
+    Example:
+        X -> Y; X <-> Y
+        show counterexample P(Y | do(X))
+    """
+
+    subject: Subject
+    path: str | None = None
+
+
+@rule
+def show_counterexample(subject: Subject, _: Token | None, path: Token | None) -> ShowCounterexample:
+    return ShowCounterexample(here(), subject, unquoted(path) if path else None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -47,7 +47,7 @@ _FREE_TREATMENTS: Final = 6
 _MOMENTS: Final = 4
 _VARYING: Final = 16
 """The vertices that vary in a model that is too wide for all of them to."""
-_LOGS, _POLICY, _HIDDEN, _GAPS = range(4)
+_LOGS, POLICY, _HIDDEN, _GAPS = range(4)
 _TILT: Final = 2e-4
 _STENCIL: Final = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 """The weights of a derivative from four points, whose error is of the order of the fourth power of their spacing."""
@@ -76,7 +76,7 @@ def verify(subject: PolicyQuery | Intervention, progress: Progress, form: Form =
         return _verify_value(subject, form, budget, progress, is_narrowed=True)
 
 
-class _RandomModel:
+class RandomModel:
     """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
 
     def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
@@ -87,9 +87,9 @@ class _RandomModel:
         self.law = cache(self._own_law)
         self._tilt = 0.0
 
-    def tilted(self, by: float) -> "_RandomModel":
+    def tilted(self, by: float) -> "RandomModel":
         """The model a little way along one random direction, in which every chance moves."""
-        model = _RandomModel(self.timeline, self.seed, self.budget, self.constants)
+        model = RandomModel(self.timeline, self.seed, self.budget, self.constants)
         model._tilt = by
         return model
 
@@ -100,9 +100,9 @@ class _RandomModel:
         return [*map(self.timeline.template.vertex, sorted(numbers))]
 
     def draw(self, variable: Hashable, parents: Sequence[Hashable], *stream: int) -> Factor:
-        if self._domain(variable) == (1,):
+        if self.is_constant(variable):
             return Factor((variable,), np.ones(1))
-        parents = [parent for parent in parents if self._domain(parent) != (1,)]
+        parents = [parent for parent in parents if not self.is_constant(parent)]
         shape = checked_shape([2] * len(parents))
         self.budget.spend(2 * 2 ** len(parents) // CELLS_A_UNIT_KEPT)
         random = np.random.default_rng([self.seed, *(n % 2**64 for n in stream)])
@@ -116,8 +116,11 @@ class _RandomModel:
         is_listed = np.random.default_rng([self.seed, _GAPS, action]).random(table.array.shape[1:]) < 0.5
         return Factor(table.axes, table.array * is_listed)
 
+    def is_constant(self, variable: Hashable) -> bool:
+        return isinstance(variable, Vertex) and variable.name in self.constants
+
     def _domain(self, variable: Hashable) -> tuple[int, ...]:
-        return (1,) if isinstance(variable, Vertex) and variable.name in self.constants else (0, 1)
+        return (1,) if self.is_constant(variable) else (0, 1)
 
     def _own_law(self, variable: Vertex | frozenset[int]) -> Factor:
         if isinstance(variable, frozenset):
@@ -154,14 +157,19 @@ def _constants(query: PolicyQuery, horizon: int, varying: int, seed: int) -> set
     return {template.names[variable] for variable in others[varying - len(template.actions) :]} - read
 
 
+def on_binary_values(query: PolicyQuery) -> PolicyQuery:
+    """With a reward and losses that say something where every variable is 0 or 1."""
+    template, model = query.declared, query.declared.model
+    if model.reward:
+        template = template.with_reward(_polynomial(with_params(model.reward, model.params)))
+    return PolicyQuery(template, query.subject, [_on_flags(ending, query) for ending in query.endings])
+
+
 def _verify_value(
     query: PolicyQuery, form: Form, budget: Budget, progress: Progress, is_narrowed: bool
 ) -> Verification:
-    model, extent, declared = query.declared.model, query.problem.extent, query.template.horizon
-    template = query.declared
-    if model.reward:
-        template = template.with_reward(_polynomial(with_params(model.reward, model.params)))
-    query = PolicyQuery(template, query.subject, [_on_flags(ending, query) for ending in query.endings])
+    extent, declared = query.problem.extent, query.template.horizon
+    query = on_binary_values(query)
     answer = identify(query, form)
     if declared and declared <= max(LONGEST, *horizons_to_write(extent)):
         horizons = {declared}
@@ -185,7 +193,7 @@ def _verify_value(
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
         for seed in _seeds(stage, len(horizons), budget, progress):
             constants = _constants(query, horizon, trial.varying, seed) if trial.varying else ()
-            world = _World(query, process, _RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
+            world = World(query, process, RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
             truth = world.truth()
             if formula is not None and trial.form == "influence":
                 trial.errors.append(world.influence_error(formula.xreplace({nodes.T: sympy.Integer(horizon)})))
@@ -196,17 +204,17 @@ def _verify_value(
     return trial
 
 
-class _World:
+class World:
     """A random model, and a random policy that reads what the query's does."""
 
-    def __init__(self, query: PolicyQuery, process: Process, model: _RandomModel, has_gaps: bool) -> None:
+    def __init__(self, query: PolicyQuery, process: Process, model: RandomModel, has_gaps: bool) -> None:
         self.query = query
         self.process = process
         self.model = model
         self.budget = model.budget
         self.vertex = query.template.vertex
         self.policy = {
-            self.vertex(action): model.draw(self.vertex(action), model.vertices(read), _POLICY, action)
+            self.vertex(action): model.draw(self.vertex(action), model.vertices(read), POLICY, action)
             for action, (_, read) in query.choices(process).items()
         }
         read = {vertex for _, own in query.choices(process).values() for vertex in own}
@@ -247,7 +255,7 @@ class _World:
         self.logs.solve(influence, {})
         terms = [self.logs.value(term, {}, {}) for term in sympy.Add.make_args(influence.start.doit())]
 
-        def mean(model: _RandomModel) -> float:
+        def mean(model: RandomModel) -> float:
             logs = FormulaEvaluator(model.network({}), self.budget)
             axes: list[Any] = [term.axes for term in terms]
             weighted = (
@@ -338,7 +346,8 @@ def _polynomial(reward: Expression) -> Expression:
         return reward
     if reward.operator in ("+", "-", "*"):
         return replace(reward, operands=tuple(map(_polynomial, reward.operands)))
-    return Operation("*", tuple(dict.fromkeys(terms)), reward.place)
+    factors = tuple(dict.fromkeys(terms))
+    return Operation("*", factors, reward.place) if factors[1:] else factors[0]
 
 
 def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> Verification:
@@ -360,7 +369,7 @@ def _verify_effect(effect: Intervention, budget: Budget, progress: Progress) -> 
     )
     for stage, moment in enumerate(moments):
         for seed in _seeds(stage, len(moments), budget, progress):
-            model = _RandomModel(effect.sides.timeline(moment.horizon), seed, budget)
+            model = RandomModel(effect.sides.timeline(moment.horizon), seed, budget)
             outcomes, treated, given = map(model.vertices, effect.sets(*moment))
             # A table over all the treatments would be too large, so most are held at a value drawn for each model.
             free, held = treated[-_FREE_TREATMENTS:], treated[:-_FREE_TREATMENTS]

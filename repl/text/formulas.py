@@ -138,3 +138,17 @@ def _verification(result: results.Verification, paint: Paint) -> Iterator[str]:
     gap = "to 1e-9" if is_right else f"by up to {result.identified_error:.3g}"
     subject = "influence function" if is_influence else "formula"
     yield f"the {subject} by {_RUNGS[result.by]} {verdict} {gap} on {'them' if result.naive else drawn}"
+
+
+@lines.register
+def _counterexample(result: results.Counterexample, paint: Paint) -> Iterator[str]:
+    if not result.found:
+        yield f"{paint('no counterexample', 'good')}: {result.reason}"
+    elif result.values:
+        yield paint("two models with the same logs, in which g is worth {:.4g} and {:.4g}".format(*result.values), "bad")
+    else:
+        yield paint(f"in this model g is worth {result.truth:.4g}, and the state gives {result.naive:.4g}", "bad")
+    if result.path:
+        yield f"wrote {result.path}"
+    for script in () if result.path else result.scripts:
+        yield from indented(["", *script.splitlines()])

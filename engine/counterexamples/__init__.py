@@ -1,0 +1,1 @@
+"""Small models that show a verdict of "fails" or "not identifiable" to be right."""
