@@ -105,7 +105,8 @@ def test_a_derivation_cites_the_paper_and_what_was_checked():
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
-        ("A[t] -> M[t] -> Y[t]; A[t] <-> Y[t]; reward Y[t]; identify S[t] = <>", "Tian"),
+        ("A[t] -> M[t] -> Y[t]; A[t] <-> Y[t]; reward Y[t]; identify S[t] = <>", "on one step"),
+        ("A[t] -> M[t] -> Y[t]; A[t] <-> Y[t], Y[t+1]; reward Y[t]; identify S[t] = <>", "Tian"),
         (FIGURE_1 + "identify null", "consistency"),
         (FIGURE_1 + "policy g: A[T] ~ 1; identify g", "stability"),
         (FIGURE_1 + "terminal B[t] == 1; start running; identify S as bellman", "Lemma 6"),

@@ -11,7 +11,7 @@ import truths
 from statewise.engine.identification import ladder
 
 FRONT_DOOR = "X -> M -> Y; X <-> Y\n"
-FRONT_DOOR_IN_TIME = "L[t] -> A[t] -> M[t] -> Y[t] -> L[t+1]; A[t] <-> Y[t]; reward Y[t]\n"
+FRONT_DOOR_IN_TIME = "L[t] -> A[t] -> M[t] -> Y[t] -> L[t+1]; A[t] <-> Y[t]; A[t] <-> Y[t+1]; reward Y[t]\n"
 FIGURE_4 = "L[1] -> A[1] -> L[2] -> A[2] -> R[3]; L[2] -> R[3]; A[1] -> A[2]; A[1] <-> A[2]; reward R[3]\n"
 
 

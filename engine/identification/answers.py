@@ -14,6 +14,7 @@ from ..model.model import State
 from ..walks.search import Budget, Exhausted
 from . import nodes
 from .diagram import WORK
+from .kernels.front_door import FrontDoor
 from .printing import as_text
 from .tian import Hedge
 
@@ -44,6 +45,8 @@ class Formula:
     """Variables that it mentions, whose values do not change it."""
     failed: Finding | None = None
     """Why the state asked about is not enough."""
+    front_door: FrontDoor | None = None
+    """If the ID algorithm was put to one step's kernel."""
 
     @property
     def fills_in(self) -> bool:

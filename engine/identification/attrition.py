@@ -64,6 +64,10 @@ class Attrition:
         """What tells the laws after two decisions apart."""
         return (self._may_end(horizon, k), *self._points(horizon, k)) if self._query.endings else None
 
+    def outcome_detail(self, horizon: int, k: int) -> Hashable:
+        """The same for the laws of their rewards alone."""
+        return self.detail(horizon, k)
+
     def under_way(self, at: Moment) -> list[sympy.Expr]:
         """That an episode reaches this decision in view."""
         names = [self._events.ended] * self._query.ends + [self._events.lost] * self._query.loses

@@ -4,6 +4,7 @@ Through a valid state this follows the paper's proof of Theorem 7, for the mean 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from typing import Any, Final, NamedTuple
 
 import sympy
@@ -107,9 +108,11 @@ def _derivation(query: PolicyQuery, answer: Formula) -> Derivation:
     if query.reads_natural:
         laws = "each district's Q" if answer.by == "id" else "by `check natural`, each P"
         return Derivation([Line(_VALUE, answer.expr, f"the chain rule in the d-SWIG; {laws} is as in the logs")])
-    if answer.by == "id":
+    if answer.by == "id" and not answer.front_door:
         return Derivation(list(_by_districts(query, answer)))
     problem = query.beside(answer.state) if answer.state else query.problem
+    if answer.front_door:
+        return _by_kernels(problem, query, answer)
     if answer.fills_in or not query.sets_everything:
         stretches, shortest = _stretches(StepWriter(problem, query), _transition)
         chain_rule = Line(_VALUE, answer.expr, "the chain rule, with g for what is set")
@@ -247,6 +250,11 @@ class _UnderPolicy(nodes.Conditional):
     tex_letter = "P_{g}"
 
 
+class _UnderAction(nodes.Conditional):
+    letter = "P_do"
+    tex_letter = r"P_{\mathrm{do}}"
+
+
 def _transition(process: Process, t: int) -> Shape:
     return Shape([process.state(t), process.actions(t), process.news(t + 1), _forgotten(process, t)])
 
@@ -263,6 +271,36 @@ def _stable_laws(stretches: Sequence[Stretch]) -> Iterator[Line]:
             yield Line(
                 _UnderPolicy(news, [*known, *forgotten]), Probability(news, known), reason, separation, along, steps
             )
+
+
+def _by_kernels(problem: Problem, query: PolicyQuery, answer: Formula) -> Derivation:
+    behind = copy(query)
+    behind.front_door = door = answer.front_door
+    assert door
+    value = ValueFormula(problem, behind)
+
+    def shape(process: Process, t: int) -> Shape:
+        step = door.at(process, t)
+        districts = step.confounded, set(step.variables) - step.confounded
+        return Shape([*_transition(process, t).groups, *districts], value.attrition.detail(process.horizon, t))
+
+    stretches, shortest = _stretches(value, shape)
+    lines = []
+    for stretch in stretches:
+        state, actions, news, forgotten, confounded, others = stretch.groups
+        known, steps = [*actions, *state], (stretch.first, stretch.last)
+        if not variables(news):
+            continue
+        reason = "`check transient`: the news depends on no earlier decision, so only this one need be set"
+        along = "all paths of the split graph, as from the earlier natural actions"
+        left, right = _UnderPolicy(news, [*known, *forgotten]), _UnderAction(news, known)
+        lines.append(Line(left, right, reason, _separation(news, forgotten, known), along, steps))
+        reason = "the ID algorithm on one step: no child of the action lies in its district"
+        separation = _separation([*actions, *confounded], others, state)
+        kernel = value.attrition.transition(stretch.moment, news, known)
+        lines.append(Line(None, kernel, reason, separation, "paths through hidden causes", steps))
+    whole = answer.expr if answer.form == "sum" else value.build()
+    return Derivation([*lines, Line(_VALUE, whole, "the chain rule, with g for each action")], shortest)
 
 
 def _by_districts(query: PolicyQuery, answer: Formula) -> Iterator[Line]:

@@ -151,7 +151,9 @@ class FormulaEvaluator:
                 self.solve(formula, scope.steps)
                 return self._factors(formula.start, scope)
             case Future():
-                return [self._futures[formula.letter, _step(formula.step, scope)].at(scope.fixed)]
+                table = self._futures[formula.letter, _step(formula.step, scope)]
+                named: dict[Any, Axis] = {unprimed(axis): axis for axis in axes_of(formula.args[2], scope)}
+                return [Factor(tuple(named.get(axis, axis) for axis in table.axes), table.array).at(scope.fixed)]
             case sympy.Pow() if formula.base.has(nodes.Conditional):
                 base = self._whole(formula.base, scope)
                 if formula.exp < 0 and (base.array == 0).any():

@@ -22,6 +22,7 @@ from ..model.terms import Step, Term
 from . import nodes
 from .arithmetic import exact, to_sympy
 from .attrition import Attrition, Moment
+from .kernels.laws import KernelLaws
 from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 from .policies import PolicyQuery
 from .screening import VerticesByStep, always_separated, is_written_out, screened, state_and_actions
@@ -52,7 +53,11 @@ class StepWriter:
         self.problem = problem
         self.query = query
         interims = query.judge(problem).loan(False, False)[1] if query.loses else Interims()
-        self.attrition = Attrition(query, interims, lambda terms, t: self.variables([terms], t)[0])
+
+        def write(terms: Sequence[Term], t: sympy.Expr) -> list[sympy.Expr]:
+            return self.variables([terms], t)[0]
+
+        self.attrition = KernelLaws(query, problem, write) if query.front_door else Attrition(query, interims, write)
         horizon = problem.template.horizon
         self.horizon = sympy.Integer(horizon) if horizon else nodes.T
 
@@ -61,7 +66,8 @@ class StepWriter:
 
     def causes(self, outcomes: VerticesByStep) -> VerticesByStep:
         """What a law is given. Among the episodes that are still logged, that is the whole state and the actions."""
-        return state_and_actions if self.query.endings else screened(self.problem, outcomes)
+        is_whole = self.query.endings or self.query.front_door
+        return state_and_actions if is_whole else screened(self.problem, outcomes)
 
     def policy(self, actions: list[sympy.Expr], read: list[sympy.Expr], at: Moment | None = None) -> sympy.Expr:
         if not (order := self.query.fills_in):
@@ -173,7 +179,7 @@ class _Formula(StepWriter, ABC):
         """The sets in the law of what follows decision t, in that decision's own term."""
         if not self._has_term(process, t):
             return Shape([(), ()])
-        detail = self.reward_detail(process, t), self.attrition.detail(process.horizon, t)
+        detail = self.reward_detail(process, t), self.attrition.outcome_detail(process.horizon, t)
         return Shape([new_in_reward(process, t), self.reward_causes(process, t)], detail)
 
     def _term(
@@ -330,8 +336,9 @@ def outcomes_of(factors: Iterable[sympy.Expr], kind: type[nodes.Conditional] = n
     runs: dict[sympy.Basic, list[list[sympy.Expr]]] = {}
     for factor in factors:
         limits = factor.limits[0][1:] if isinstance(factor, sympy.Product) else (nodes.t, nodes.t)
+        summed = {variable for inner in factor.atoms(Marginal) for variable in inner.over}
         for law in sorted(factor.atoms(kind), key=sympy.default_sort_key):
-            for outcome in (each for each in law.outcomes if not isinstance(each, nodes.Setting)):
+            for outcome in (each for each in law.outcomes if not (isinstance(each, nodes.Setting) or each in summed)):
                 if not isinstance(outcome, sympy.Indexed):
                     unindexed.append(outcome)
                     continue

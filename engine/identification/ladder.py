@@ -1,7 +1,7 @@
 """Identifies the value of a policy by the first of these that works.
 
-Theorem 1; the sharp conditions; a larger valid state; Robins' g-formula on the whole history; Tian's reduction to the
-ID algorithm. The last is complete, so only it says no.
+Theorem 1; the sharp conditions; a larger valid state; Robins' g-formula on the whole history; the ID algorithm on
+one step's kernel; Tian's reduction to the ID algorithm at one horizon. The last is complete, so only it says no.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,8 @@ from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, l
 from .gaps import causal_order, shows_null
 from .gformula import JointLaw, LoggedValue, PartialValue, ValueFormula, WeightedValue
 from .influence import influence_function
+from .kernels.forms import KernelWeights, has_local_weights, kernel_influence
+from .kernels.states import front_doors
 from .natural import NaturalValue, split_value
 from .policies import PolicyQuery
 from .recursions import bellman_equations, theorem_7
@@ -29,6 +31,7 @@ from .regimes import Regime, UnidentifiedEarning
 from .writing import write_events, write_value
 
 _REACHED: Final = "wherever the policy takes that action in a state that it reaches"
+_MEDIATED: Final = "in each such state, every action that the logs take has a chance beside each value of the mediators"
 
 
 def identify(query: PolicyQuery, form: Form = "sum") -> Formula | Refutation:
@@ -46,6 +49,8 @@ def identify(query: PolicyQuery, form: Form = "sum") -> Formula | Refutation:
                 answer = _through_state(query, by, problem, form, checker)
                 return replace(answer, scope=finding.scope, complete=finding.complete, failed=failed)
             failed = finding
+        if stepwise := _through_kernel(query, form):
+            return replace(stepwise, failed=failed)
     elif partial := _leaving_some(query):
         return partial
     with limited() as budget:
@@ -108,6 +113,31 @@ def _through_state(query: PolicyQuery, by: str, problem: Problem, form: Form, ch
         is_efficient=_screens_off_rewards(checker if is_own else Checker(problem)) if form == "influence" else None,
         state=None if is_own and query.policy is None else problem.state,
     )
+
+
+def _through_kernel(query: PolicyQuery, form: Form) -> Formula | None:
+    """With one decision there is nothing to repeat, and the whole graph may give a shorter sum."""
+    if query.endings or (query.template.horizon == 1 and form == "sum"):
+        return None
+    for problem, door in front_doors(query):
+        behind = copy(query)
+        behind.front_door = door
+        form = "sum" if form == "weights" and not has_local_weights(problem, behind) else form
+        match form:
+            case "sum":
+                expr = ValueFormula(problem, behind).build()
+            case "weights":
+                expr = KernelWeights(problem, behind).build()
+            case "bellman":
+                expr = bellman_equations(problem, behind)
+            case "recursion":
+                expr = theorem_7(problem, behind, with_rewards=False)
+            case "influence":
+                expr = kernel_influence(problem, behind)
+        positivity = overlap(problem, _REACHED), _MEDIATED + " and each outcome" * (form in ("weights", "influence"))
+        state = None if problem is query.problem and query.policy is None else problem.state
+        return Formula("id", expr, positivity, query.template.horizon, form=form, state=state, front_door=door)
+    return None
 
 
 def _screens_off_rewards(checker: Checker) -> bool:

@@ -28,6 +28,7 @@ from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
 from .diagram import WORK
+from .kernels.front_door import FrontDoor
 from .regimes import PolicyParents, Regime, UnidentifiedEarning
 from .series import lift
 
@@ -67,6 +68,8 @@ class PolicyQuery:
         """As `declared`, but it pays a final outcome where an episode ends."""
         self.fills_in: tuple[str, ...] = ()
         """If the formula's state shows what `null` does where a table has no row: the actions, in causal order."""
+        self.front_door: FrontDoor | None = None
+        """If the formula's state is only transient: what gives its kernel."""
 
     def __reduce__(self) -> tuple[object, ...]:
         return PolicyQuery, (self.declared, self.subject, self.endings)

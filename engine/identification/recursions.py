@@ -120,7 +120,7 @@ def bellman_equations(problem: Problem, query: PolicyQuery) -> sympy.Expr:
             later = exact(problem.template.model.discount) * Future(letter, t + 1, following)
         policy = notation.policy(actions, read, at)
         if not query.endings:
-            body = policy * Probability(news, given[::-1]) * (gain + later)
+            body = policy * attrition.transition(at, news, given[::-1]) * (gain + later)
             return Future(letter, t, state), Marginal(body, actions + news)
         # The reward and the next state have their laws among different episodes.
         outcome, onward = attrition.outcome(at, paid, given[::-1]), attrition.transition(at, arriving, given[::-1])
@@ -151,14 +151,14 @@ def theorem_7(problem: Problem, query: PolicyQuery, with_rewards: bool) -> sympy
     def shape(process: Process, t: int) -> Shape:
         is_last = t == process.horizon
         news = process.news(t + 1) if with_rewards or is_last else new_in_state(process, t)
-        return Shape(
-            [process.state(t), process.actions(t), notation.read(process, t), news, process.state(t + 1)], is_last
-        )
+        sets = [process.state(t), process.actions(t), notation.read(process, t), news, process.state(t + 1)]
+        return Shape(sets, (is_last, notation.attrition.detail(process.horizon, t)))
 
     def rule(process: Process, sample: int, t: sympy.Expr, groups: FactorGroups) -> tuple[sympy.Expr, sympy.Expr]:
         state, actions, read, news, following = groups
         later = Future(letter, t + 1, following) if sample < process.horizon else 1
-        return Future(letter, t, state), notation.policy(actions, read) * Probability(news, actions + state) * later
+        law = notation.attrition.transition(Moment(process.horizon, sample, t), news, actions + state)
+        return Future(letter, t, state), notation.policy(actions, read) * law * later
 
     return _recursion(notation, shape, rule, lambda groups: Probability(groups[0]) * Future(letter, 1, groups[0]))
 

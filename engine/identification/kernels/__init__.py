@@ -1,0 +1,1 @@
+"""The ID algorithm on one step, whose answer serves every horizon."""
