@@ -1,10 +1,17 @@
-"""Which transient state has a kernel that the logs identify."""
+"""The transient states through which one step's kernel is sought."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 from ...criteria.conditions import TRANSIENT
 from ...criteria.process import Problem
+from ...criteria.selection import Selection
+from ...errors import Error
 from ...model.model import State
+from ...model.terms import Term
+from ...search.slots import Slots
+from ...search.states import Wish, any_state
 from ...walks.graph import reachable
 from ..policies import PolicyQuery
 from ..series import lift
@@ -12,36 +19,54 @@ from .front_door import FrontDoor
 
 
 def front_doors(query: PolicyQuery) -> Iterator[tuple[Problem, FrontDoor]]:
-    """Through the query's own state, a minimal one that holds it, one with the logged causes, or the history."""
-    own = query.judge(query.problem).meets(TRANSIENT)
-    if own.holds and own.complete and (door := FrontDoor.of(query.problem)):
-        yield query.problem, door
-    states = dict.fromkeys((query.problem.state, with_logged_causes(query.problem)))
-    larger = [found for state in states for found in PolicyQuery(query.declared, state).larger_states("transient")]
-    for _, problem in sorted(larger, key=lambda found: found[0] == "history"):
-        if door := FrontDoor.of(problem := query.beside(problem.state)):
-            yield problem, door
+    """Through the query's own state, a larger one, or the history."""
+
+    def problems() -> Iterator[Problem]:
+        own = query.judge(query.problem).meets(TRANSIENT)
+        yield from [query.problem] if own.holds and own.complete else ()
+        yield from map(query.beside, transient_states(query.selection, replace(query.problem.state, name="valid")))
+        yield from filter(None, [query.history(TRANSIENT)])
+
+    return ((problem, door) for problem in problems() if (door := FrontDoor.of(problem)))
 
 
-def with_logged_causes(problem: Problem) -> State:
-    """The state, with what else is logged before a decision and bears directly on it or on what follows it.
+def transient_states(selection: Selection, required: State, instrument: Term | None = None) -> Iterator[State]:
+    """Each holds `required`, and not the instrument.
 
-    Left out of the state, such a variable would count as a hidden cause.
+    A logged cause that the state leaves out would count as a hidden one, so those that hold them all come first.
     """
+    template = selection.declared
+    if (template.horizon or 0) > template.extent.margin and not template.extent.head:
+        # At one long horizon, lags as long as that would pass for a state.
+        selection = selection.on(template.at_horizon(None))
+    unwanted = (instrument,) if instrument else ()
+    problem = Problem(selection.declared, required)
+    causes = (cause for cause in logged_causes(problem, unwanted) if cause.name not in selection.lost_by)
+    for held in dict.fromkeys((required.holding(causes), required)):
+        with suppress(Error):  # A cause may come too late at some steps, and then no state can hold it.
+            found = any_state(Slots(selection), Wish("transient", None, held, unwanted)).states
+            yield from (replace(selection.without(state), name=required.name) for state in found)
+
+
+def logged_causes(problem: Problem, instruments: Collection[Term] = ()) -> list[Term]:
+    """What is logged before a decision, and bears directly on it, on an instrument or on what follows it."""
     template, extent = problem.template, problem.extent
-    is_numbered = bool(extent.head or template.is_static) and template.horizon is not None
-    process = problem.at(template.horizon or 1) if is_numbered else problem.at(2 * extent.margin)
+    recurs = not template.periodic.isdisjoint(template.actions)
+    process = problem.at(2 * extent.margin if recurs else template.horizon or extent.margin)
     timeline = process.timeline
 
     def causes(k: int) -> list[int]:
+        own = {vertex for term in instruments for vertex in timeline.select(term, k)}
+
         def parents(vertex: int) -> list[int]:
-            is_open = timeline.known(vertex) > k or (not timeline.is_observed(vertex) and timeline.step(vertex) >= k)
+            is_hidden = not timeline.is_observed(vertex) and timeline.step(vertex) >= k - extent.lag
+            is_open = is_hidden or vertex in own or timeline.known(vertex) > k
             return list(timeline.neighbours(vertex, "<-")) if is_open else []
 
-        found = reachable([*process.actions(k), *process.news(k + 1)], parents)
-        return [vertex for vertex in found if timeline.is_observed(vertex) and timeline.known(vertex) <= k]
+        found = reachable([*process.actions(k), *process.news(k + 1), *own], parents)
+        return [v for v in found if timeline.is_observed(v) and timeline.known(v) <= k and v not in own]
 
-    if template.periodic and not is_numbered:
-        return problem.state.holding(lift(template, causes(extent.margin), {"": 0, "t": extent.margin}))
+    if recurs:
+        return lift(template, causes(extent.margin), {"": 0, "t": extent.margin})
     steps = range(1, min(process.horizon, extent.margin) + 1)
-    return problem.state.holding(template.vertex(v).term for v in sorted({v for k in steps for v in causes(k)}))
+    return [template.vertex(vertex).term for vertex in sorted({v for k in steps for v in causes(k)})]

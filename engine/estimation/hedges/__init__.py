@@ -1,0 +1,1 @@
+"""Estimates whose action is confounded, and whose kernels come from a front door or an instrument."""
