@@ -61,11 +61,13 @@ _FORMS: Final[dict[type[Statement], str]] = {
     checks.Paths: "paths {left} {kind} {right} [| {given}]",
     search.FindState: "find [{aim}] [{goal}] state",
     search.FindSets: "find [{aim}] separator {left} _||_ {right}",
+    search.FindInstruments: "find instrument {exposure} -> {outcomes}",
     search.FindIndependencies: "find independencies",
     search.FindThreats: "find threats {state}",
     search.Why: "why {member} [in {goal} {state}]",
     formulas.Identify: "identify {subject}",
     formulas.Verify: "verify {subject}",
+    formulas.ShowCounterexample: "show counterexample {subject}",
     formulas.Covariance: "covariance {left}, {right}",
     graphs.ShowGraph: "show graph",
     graphs.ShowSwig: "show swig {state}",
@@ -185,7 +187,7 @@ class _Writer:
                 listed = filter(None, [self.value(options.hints), *carried, *sorted(settings)])
                 return f"load {self.field('path', path)} {', '.join(listed)}".rstrip()
             case search.FindSets() if values.pop("adjusting"):
-                return self.filled("find [{aim}] adjustment {left} -> {right}", values)
+                return self.filled("find [{aim}] [{direct}] adjustment {left} -> {right}", values)
             case exchange.Draw(threats=search.FindThreats()):
                 threats = self.statement(values.pop("threats")).removeprefix("find ")
                 return self.filled("draw {path} {threats}", values | {"threats": threats})

@@ -37,3 +37,28 @@ def front_door(seed):
     rule = rng.choice(["1", "L[t]", "bernoulli(0.2 + 0.5 * L[t])"])
     lines = [coin(rng, name, own) for name, own in causes.items()]
     return "; ".join([*lines, f"latent U, V; action A; reward {reward}; discount 0.9; policy g: A[t] ~ {rule}\n"])
+
+
+def instrumented(seed, is_additive):
+    """A script with a policy g, in which Z is an instrument given L."""
+    rng = random.Random(seed)
+
+    def some(*causes):
+        return [cause for cause in causes if rng.random() < 0.5]
+
+    def outcome(name, causes):
+        if not is_additive:
+            return coin(rng, name, [*causes, "U[t]"])
+        return coin(rng, name, causes).replace("bernoulli(", "bernoulli(0.3 * U[t] + 0.7 * (") + ")"
+
+    lines = [
+        coin(rng, "U[t]", []),
+        coin(rng, "Z[t]", some("L[t]", "Z[t-1]")),
+        coin(rng, "A[t]", ["Z[t]", "U[t]", *some("L[t]")]).replace("bernoulli(", "bernoulli(0.4 * Z[t] + 0.6 * (")
+        + ")",
+        outcome("Y[t]", ["A[t]", "L[t]"]),
+        outcome("L[t+1]", ["A[t]", *some("L[t]")]),
+    ]
+    reward = rng.choice(["Y[t]", "Y[t] - 0.2 * A[t]", "(1 + A[t]) * Y[t]"])
+    rule = rng.choice(["1", "L[t]", "bernoulli(0.2 + 0.5 * L[t])"])
+    return "; ".join([*lines, f"latent U; action A; reward {reward}; discount 0.9; policy g: A[t] ~ {rule}\n"])

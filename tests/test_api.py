@@ -41,6 +41,9 @@ CALLS = {
         aim="smallest", goal="sharp", depth=1, required="Sex"
     ),
     "find state; check S[t] = <Sex, L[t]>": lambda m: m.check(m.find_state().found[0]),
+    "find direct adjustment A[2] -> Y[2]": lambda m: m.find_adjustment(A[2], Y[2], direct=True),
+    "find instrument A[2] -> Y[2]": lambda m: m.find_instrument(A[2], Y[2]),
+    "show counterexample S[t] = <>": lambda m: m.show_counterexample([]),
     "find optimal adjustment A[2] -> Y[2]": lambda m: m.find_adjustment(A[2], Y[2], aim="optimal"),
     "find separator L[1], Y[3]": lambda m: m.find_separator(L[1], Y[3]),
     'draw "g.svg" threats H': lambda m: m.draw("g.svg", threats=m.states["H"]),

@@ -43,7 +43,9 @@ def logged_law(model, wanted):
     law = defaultdict(float)
     for row, chance in rows:
         for filled in product((0, 1), repeat=len(lacking := [name for name in wanted if name not in row])):
-            law[tuple((row | dict(zip(lacking, filled, strict=True)))[name] for name in wanted)] += chance / 2 ** len(lacking)
+            law[tuple((row | dict(zip(lacking, filled, strict=True)))[name] for name in wanted)] += chance / 2 ** len(
+                lacking
+            )
     return law
 
 
@@ -61,7 +63,10 @@ def assert_twins(result):
 
 
 def projection(session):
-    return {(a, arrow, b) if arrow == "->" else (arrow, *sorted((a, b))) for a, arrow, b in session.run("show projection")[-1].edges}
+    return {
+        (a, arrow, b) if arrow == "->" else (arrow, *sorted((a, b)))
+        for a, arrow, b in session.run("show projection")[-1].edges
+    }
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -92,7 +97,9 @@ def test_a_hedge_of_an_effect_gives_two_models_with_the_same_logs(seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_a_hedge_of_a_policy_gives_two_models_with_the_same_logs(seed):
     session = statewise.Session()
-    session.run(random_spec(seed, max_lag=1).script() + f"\nvariable L[t]; policy h: A[t] ~ {['1', 'L[t-1]'][seed % 2]}")
+    session.run(
+        random_spec(seed, max_lag=1).script() + f"\nvariable L[t]; policy h: A[t] ~ {['1', 'L[t-1]'][seed % 2]}"
+    )
     verdict, result = session.run("identify h; show counterexample h")
     assert result.found != verdict.identified
     if result.found:

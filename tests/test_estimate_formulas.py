@@ -35,6 +35,12 @@ TREATED = """
 GRAPH = "U -> A -> M -> Y; U -> Y; latent U; action A; reward Y; policy g: A ~ 1; policy h: A ~ 0\n"
 
 
+@pytest.fixture(autouse=True)
+def _without_kernels(monkeypatch):
+    """A front door is the plainest formula to test, though one step's kernel would otherwise serve for it."""
+    monkeypatch.setattr("statewise.engine.estimation.plan.designing.behind_front_door", lambda _, refusal: refusal)
+
+
 def last(script):
     return statewise.run(script)[-1]
 

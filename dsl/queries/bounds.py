@@ -1,17 +1,23 @@
-"""Whether bounds are available where a value is not identified, and the recursion that gives them."""
+"""What is on offer where a value is not identified: bounds, with the recursion that gives them, and instruments."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Final
 
 from ...engine.criteria.conditions import TRANSIENT
 from ...engine.criteria.judge import Judge
 from ...engine.criteria.selection import Selection
+from ...engine.criteria.separation import Sides
 from ...engine.errors import Error
 from ...engine.model.model import State
+from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from ...engine.search.slots import Slots
 from ...engine.search.states import Wish, any_state
+
+_NAMED: Final = 8
 
 RECURSION: Final = """\
 L_{T+1} = 0
@@ -37,3 +43,27 @@ def transient_state(selection: Selection, required: State, forbidden: tuple[Term
         for state in any_state(Slots(selection), Wish("transient", None, required, forbidden)).states:
             return replace(state, name=required.name)
     return None
+
+
+def instrument_offers(selection: Selection, required: State, statement: str) -> tuple[str, ...]:
+    """A sentence on the instruments that the graph allows, with the statement that uses the first."""
+    from ...engine.identification.kernels.instruments import offered
+
+    if not (names := list(map(str, offered(selection, required)))):
+        return ()
+    return (f"{_offer(names)}: `{statement} instrument {names[0]}` gives bounds, and with `additive` a value",)
+
+
+def effect_offers(template: Template, outcomes: Sequence[Term], treated: Sequence[Term]) -> tuple[str, ...]:
+    """The same for the effect of one variable."""
+    from ...engine.search.instruments import Instruments
+
+    if len(treated) != 1 or (treated[0].index and treated[0].index.first != treated[0].index.last):
+        return ()
+    if not (names := [str(each.name) for each in islice(Instruments(Sides(template, treated, outcomes, [])), _NAMED)]):
+        return ()
+    return (f"{_offer(names)}: see `find instrument {treated[0]} -> {', '.join(map(str, outcomes))}`",)
+
+
+def _offer(names: Sequence[str]) -> str:
+    return f"The graph offers {', '.join(names)} as {'instruments' if names[1:] else 'an instrument'}"

@@ -51,7 +51,7 @@ def estimate_result(
     is_single = len(rows) == 1 and not statement.options.for_each
     summary = rows[0] if is_single else results.Finding(episodes=count_of(sum(counts)) if counts else None)
     methods = {analysis.method for analysis in analyses}
-    if statement.options.confounding and baseline:
+    if baseline and any(each.upper for each in analyses[0].evaluations.values()):
         assumed += _looseness(baseline)
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
     notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
@@ -217,6 +217,7 @@ def _row(
         curve=tuple(_points(curve)) if options.over_time else None,
         estimators={estimator: _figure(estimate) for estimator, estimate in evaluation.estimators.items()},
         unsupported=headline.unsupported,
+        instrument=results.Instrument(**vars(evaluation.instrument)) if evaluation.instrument else None,
         left=evaluation.left,
         cells=tuple(results.Cell(**violation._asdict()) for violation in violations[: options.limit]),
         more=len(violations) > options.limit,

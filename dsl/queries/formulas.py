@@ -13,7 +13,7 @@ from ..mechanisms import named_policy, state_or_policy
 from ..results import formulas as results
 from ..syntax import formulas as syntax
 from ..workspace import Workspace, execute
-from .bounds import RECURSION, RECURSION_LATEX, transient_state
+from .bounds import RECURSION, RECURSION_LATEX, effect_offers, instrument_offers, transient_state
 from .common import assumptions, heading, outcome, state_statement
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
         given=failure["given"] if failure else None,
     )
     if isinstance(answer, Refutation):
-        return _with_hedge(result, answer, subject, template)
+        result = _with_hedge(result, answer, subject, template)
+        return replace(result, notes=(*result.notes, *_instruments(subject)))
     result = _with_formula(result, answer, subject, statement.form, template.model)
     if statement.explain and isinstance(subject, PolicyQuery):
         return _with_derivation(result, answer, subject, template.model)
@@ -66,6 +67,17 @@ def _with_hedge(
     if state := transient_state(Selection(template), replace(read, name="S") if subject.policy else read):
         return replace(result, bounds_formula=RECURSION, bounds_latex=RECURSION_LATEX, state=state_statement(state))
     return replace(result, notes=(*result.notes, "no transient state was found, so `confounding` gives no bounds"))
+
+
+def _instruments(subject: "PolicyQuery | Intervention") -> tuple[str, ...]:
+    from ...engine.identification.policies import PolicyQuery
+
+    if not isinstance(subject, PolicyQuery):
+        return effect_offers(subject.template, *subject.terms[:2])
+    if subject.reads_natural or not subject.sets_everything:
+        return ()
+    name = quoted(subject.policy.name) if subject.policy else "g"
+    return instrument_offers(subject.selection, subject.problem.state, f"estimate {name}")
 
 
 def _with_formula(

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from ...engine.criteria.process import Problem
 from ...engine.errors import Error, closest
 from ...engine.model import endings
 from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import Expression, Number, Operation, Table, terms_in
 from ...engine.model.mechanisms import Policy, with_params
+from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from .. import spelling
@@ -16,6 +18,7 @@ from ..python_policies import scorer
 from ..results import learning as results
 from ..syntax import learning as syntax
 from ..workspace import Workspace, execute
+from .bounds import effect_offers
 from .common import assumptions, heading
 from .publishing import sensitivity_writer, writer
 
@@ -54,6 +57,9 @@ def _estimate_effect(statement: syntax.EstimateEffect, workspace: Workspace) -> 
         )
     except UnidentifiedEffect as error:
         error.help = f"`identify {effect}` shows why, if what the logs have no column for is declared `latent`"
+        error.help += "".join(
+            f". {each}" for each in effect_offers(workspace.template, effect.outcomes, effect.treated)
+        )
         raise
     return write(effect_result(statement, report))
 
@@ -166,6 +172,11 @@ def _estimand(
     options = EstimateOptions(
         state, asked.anyway, asked.method, propensity, asked.limit, asked.confounding, asked.within_support
     )
+    if asked.instrument:
+        instrument = template.at_this_step(_logged_variable(asked.instrument, template))
+        template.require_observed(instrument, "an instrument")
+        Problem(template, State("S", (instrument,)))  # It must be known before each decision.
+        options = replace(options, instrument=instrument, additive=asked.additive)
     for_each = [template.at_this_step(_logged_variable(term, template)) for term in asked.for_each]
     return among(Estimand(study, options, policies), asked.where, for_each)
 

@@ -8,13 +8,14 @@ from ...engine.criteria.checks import Finding
 from ...engine.errors import Error
 from ...engine.estimation.bounds.scope import state_for_bounds
 from ...engine.estimation.plan.designing import Refused
-from ...engine.estimation.plan.requirements import Informative, Invalid, Uncovered
+from ...engine.estimation.plan.requirements import Informative, Invalid, Uncovered, Unfit
 from ...engine.estimation.plan.state_search import Refusal
 from ...engine.estimation.study import Estimand
 from ...engine.identification.policies import is_identified
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ..syntax import Statement
+from .bounds import instrument_offers
 from .common import outcome, state_statement
 
 
@@ -25,9 +26,11 @@ def explaining_refusals(statement: Statement, estimand: Estimand) -> Iterator[No
     except Refused as refused:
         refusal = refused.refusal
         error = _explained(refusal)
-        may_bound = not (refusal.requirements.for_bounds or refusal.requirements.within_support)
+        may_bound = not (refusal.requirements.allows_confounding or refusal.requirements.within_support)
         if may_bound and not (refusal.better or isinstance(refusal.flaw, Informative)):
             error.help = f"{error.help}. {_bounds_instead(refusal, statement, estimand)}"
+            if isinstance(refusal.flaw, Invalid) and not (estimand.options.propensity or estimand.options.anyway):
+                error.help += "".join(f". {offer}" for offer in _instruments(refusal, statement))
         raise error from None
 
 
@@ -40,11 +43,25 @@ def _bounds_instead(refusal: Refusal, statement: Statement, estimand: Estimand) 
     return f"Bounds are available: `{pasted}`"
 
 
+def _instruments(refusal: Refusal, statement: Statement) -> tuple[str, ...]:
+    needs, given = refusal.requirements, refusal.state if refusal.was_given else None
+    if needs.natural_policies or any(policy.rules for policy in needs.partial_policies):
+        return ()
+    required = given or refusal.required
+    logged = needs.template.hiding(needs.hidden - {term.name for term in required.terms})
+    return instrument_offers(needs.selection.on(logged), required, statement.span.text)
+
+
 def _explained(refusal: Refusal) -> Error:
     state = refusal.state
     flaw = refusal.flaw
     template = refusal.requirements.template
-    check = "transient" if refusal.requirements.for_bounds else "sharp"
+    check = "transient" if refusal.requirements.allows_confounding else "sharp"
+    if isinstance(flaw, Unfit):
+        if flaw.is_loan:
+            return Error(flaw.reason, help="draw an edge from what is logged before the loss to the mark of loss")
+        given = f", given `{state_statement(state)}`" if state and state.terms else ""
+        return Error(f"{flaw.reason}{given}", help="`find instrument` lists those that the graph allows")
     if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
         return _habit_unknown(template, flaw)
     if isinstance(flaw, Uncovered):

@@ -16,7 +16,7 @@ from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
 from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
-from .bounds import transient_state
+from .bounds import instrument_offers, transient_state
 from .common import heading, outcome, state_statement, under_way, verdict_notes
 
 
@@ -33,6 +33,8 @@ def _find_state(statement: syntax.FindState, workspace: Workspace) -> results.St
     notes = verdict_notes(slots.selection)
     if found.states and template.horizon and "endless memory" in found.dead_ends:
         notes += (f"past horizon {SHORT_HORIZON}, states that must reach back to the start are not listed",)
+    if not found.states and "confounding" in found.dead_ends:
+        notes += instrument_offers(slots.selection, wish.required, "estimate g")
     return results.States(
         **heading(statement, notes),
         states=tuple(map(_members, found.states)),

@@ -1,4 +1,4 @@
-"""`find separator`, `find adjustment`, `find instrument` and `find independencies`. They import SciPy when first run."""
+"""`find` for separators, adjustment sets, instruments and independencies. They import SciPy when first run."""
 
 from collections.abc import Iterator
 from time import monotonic
@@ -52,13 +52,14 @@ def _find_sets(statement: syntax.FindSets, workspace: Workspace) -> results.Sets
         proved = optimal.doubt is None
         if not proved:
             notes.append(f"this O-set is not proved optimal: {optimal.doubt}")
+    noun = "direct " * statement.direct + ("adjustment set" if statement.adjusting else "separator")
     return results.Sets(
         **heading(statement, tuple(notes)),
         sets=tuple(_labels(timeline, members) for members in sorted(sets, key=len)),
         more=more,
         interrupted=interrupted,
         proved=proved,
-        kind=f"{statement.aim} {'direct ' * statement.direct}{'adjustment set' if statement.adjusting else 'separator'}",
+        kind=f"{statement.aim} {noun}",
         horizon=None if template.is_static else moment.horizon,
         t=t if sides.moves else None,
     )

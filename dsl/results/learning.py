@@ -51,7 +51,17 @@ class Cell(Record):
     chance: float
 
 
+class Instrument(Record):
+    name: str
+    additive: bool
+    strength: float | None
+    """The F statistic of the first stage, in the state of the median row. Below 10 is weak."""
+    inequalities: float | None
+    """The p-value of the instrumental inequalities, where the logs are discrete."""
+
+
 class Finding(Compared):
+    instrument: Instrument | None = None
     curve: tuple[CurvePoint, ...] | None = None
     estimators: dict[str, Figure] = field(default_factory=dict)
     unsupported: float | None = None
@@ -90,6 +100,15 @@ class FromState(Finding, Result):
     confounding: float | Literal["any"] | None = None
     plan: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The reason for each choice, by topic: whom it is about, its outcome, state, losses, pooling, units and method."""
+
+    @property
+    def bounded(self) -> str | None:
+        """What its bounds rest on, if it has those in place of values."""
+        rows = (self, *getattr(self, "rows", ()))
+        instrument = next((row.instrument for row in rows if row.instrument and not row.instrument.additive), None)
+        if instrument:
+            return f"by the instrument {instrument.name}"
+        return f"under confounding {self.confounding}" if self.confounding else None
 
 
 class Estimate(FromState):

@@ -38,6 +38,8 @@ class Options:
     depth: int | None = None
     confounding: float | None = None
     """Infinite for `any`."""
+    instrument: Term | None = None
+    additive: bool = False
 
 
 _ONLY_FOR_ESTIMATES: Final = ("over_time", "within_support", "for_each", "path")
@@ -78,6 +80,11 @@ def expression_option(word: Token, expression: Expression) -> _Option:
 @rule
 def for_each_option(words: Token, terms: Terms) -> _Option:
     return _named(words, tuple(single(term, "a subgroup is set by one step") for term in terms))
+
+
+@rule
+def instrument_option(word: Token, term: Term) -> _Option:
+    return _named(word, single(term, "an instrument is one variable at one step"))
 
 
 @rule
@@ -141,6 +148,12 @@ def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str)
             raise Error(message, place, "leave one of them out")
         if "confounding" in chosen and name == "within_support":
             raise Error("bounds already allow for the actions that the logs lack", place, "leave one of them out")
+        if "instrument" in chosen and name in ("confounding", "propensity", "within_support", "anyway"):
+            raise Error(f"`{place.text}` does not go with `instrument`", place, "leave one of them out")
+        if name == "additive" and "instrument" not in chosen:
+            raise Error("`additive` is an assumption for an instrument", place, "name one: `instrument Z[t] additive`")
+        if name == "method" and chosen[name] == "regression" and "instrument" in chosen and "additive" not in chosen:
+            raise Error("the bounds from an instrument are by tables", place, "leave it out, or add `additive`")
     return chosen.pop("state", None), Options(**chosen)
 
 
@@ -157,6 +170,8 @@ class Estimate(Statement):
     behind a front door, it computes the formula of `identify`; so does `estimate P(Y | do(X), Z)`.
     `confounding 2` gives bounds instead, for a hidden cause that may double or halve the odds of an action, and
     `confounding any` for one of any strength. They need a state that passes `check transient`.
+    So does `instrument Z[t]`, which gives bounds with no assumption but the graph. With `additive` it gives a value, if
+    the hidden cause shifts the outcome by the same amount whatever the action.
 
     Example:
         L[t] ~ bernoulli(0.5)
@@ -244,7 +259,7 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
     state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
     for name, _, place in options:
-        if name in ("confounding", "propensity", "within_support"):
+        if name in ("confounding", "instrument", "propensity", "within_support"):
             raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
     return Sensitivity(here(), policy, baseline, state, chosen)
 
@@ -257,6 +272,7 @@ class Learn(Statement):
     of the episodes that it holds out. The policy is a table, or a decision tree where states are continuous.
     With `reading` it reads only those variables, and with `depth` it is a tree that asks at most so many questions.
     With `confounding 2` it has the best worst case, and keeps to `null` wherever no gain can be shown.
+    With `instrument Z[t]` it has the best lower bound, and with `instrument Z[t] additive` the best value.
 
     Example:
         L[t] ~ bernoulli(0.5)

@@ -55,7 +55,9 @@ def against_effect(effect: Intervention) -> Pair | NotFound:
         return NotFound(_NO_HEDGE)
     outcomes, treated, given = effect.terms
     if given:
-        return NotFound("none is built for a conditional effect; ask about the joint law of its outcomes and conditions")
+        return NotFound(
+            "none is built for a conditional effect; ask about the joint law of its outcomes and conditions"
+        )
     fresh = Intervention(effect.template.with_start("fresh"), outcomes, treated, given)
     if not isinstance(answer := fresh.identify(), Refutation):
         return NotFound(_NEEDS_PAST)

@@ -129,7 +129,9 @@ class Twins:
         """Takes each inner vertex to its nearest outcome under the policy. Gives the bits at which they arrive."""
 
         def parents(vertex: int) -> Sequence[int]:
-            return sorted(self._choices[vertex][1]) if vertex in self._choices else self._timeline.neighbours(vertex, "<-")
+            return (
+                sorted(self._choices[vertex][1]) if vertex in self._choices else self._timeline.neighbours(vertex, "<-")
+            )
 
         def bit(vertex: int) -> _Bit:
             return self._own(vertex) if vertex in self._inner else _Bit(self._vertex(vertex), _CARRIED)

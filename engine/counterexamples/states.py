@@ -168,7 +168,7 @@ class _Search:
 
         vertices = map(template.vertex, timeline.vertices())
         laws = {vertex: Number(1) if vertex.name in self.constants else coin() for vertex in vertices}
-        rules = {}
+        rules: dict[Vertex, Expression] = {}
         read = {axis for table in self._best.values() for axis in table.axes}
         for (variable, is_rule), table in self._best.items():
             if isinstance(variable, Vertex) or variable in read:

@@ -47,7 +47,8 @@ class Censoring:
 
     With `needs_null`, the policy needs the natural actions. With `keeps_law`, the reward of an episode that is lost
     is of no use, since its joint law with N is wanted. Where products of propensities turn the logs into a policy's
-    own, the loan must hold `under` each such policy.
+    own, the loan must hold `under` each such policy. The losses after a decision are `always` adjusted for some
+    variables, if their own law is wanted.
     """
 
     def __init__(
@@ -59,7 +60,9 @@ class Censoring:
         keeps_law: bool = False,
         under: Sequence[Under] = (),
         within: Budget | None = None,
+        always: frozenset[str] = frozenset(),
     ) -> None:
+        self._always = always
         self.selection = selection
         self.problem = problem
         self.template = problem.template
@@ -120,7 +123,7 @@ class Censoring:
             if order.terminal and not loss.follows_ending
             for v in order.terminal.news(k) & loss.logged
         )
-        forced = names(endings)
+        forced = names(endings) | (frozenset() if is_opening else self._always)
         logged = forced | names(vertex for _, loss in losses for vertex in loss.logged)
         unordered = logged | names(vertex for _, loss in losses for vertex in loss.unordered)
         failures = []

@@ -20,7 +20,7 @@ from .nuisance.models import Models
 from .plan.designing import Refused, design_for
 from .plan.plan import Plan
 from .plan.planner import plan_for
-from .plan.requirements import Informative, Invalid
+from .plan.requirements import Informative, Invalid, Unfit
 from .plan.state_search import Refusal
 from .plan.subgroups import by_subgroup
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
@@ -48,6 +48,10 @@ def analyse(plan: Plan, over_time: bool = False) -> Analysis:
 
             bounding = Bounding(models, steps)
             evaluations = {policy.name: bounding.evaluate(policy, strength) for policy in plan.policies}
+        elif plan.requirements.allows_confounding:
+            from .hedges.evaluation import evaluations_past_hedge
+
+            evaluations = evaluations_past_hedge(models, steps)
         else:
             evaluations = {policy.name: evaluate(policy, models, steps) for policy in plan.policies}
         if plan.sample:
@@ -96,8 +100,9 @@ def _by_formula(estimand: Estimand, refusal: Refusal, over_time: bool) -> Estima
     from .formulas.values import by_formula, is_identified
 
     flaw, options = refusal.flaw, estimand.options
-    is_ending = isinstance(flaw, Informative) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
-    if options.state or options.confounding or options.within_support or is_ending or not is_identified(estimand):
+    is_ending = isinstance(flaw, Informative | Unfit) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
+    has_own_way = options.state or options.confounding or options.within_support or options.instrument
+    if has_own_way or is_ending or not is_identified(estimand):
         raise Refused(refusal)
     return by_subgroup(estimand, partial(by_formula, estimand, over_time))
 

@@ -28,6 +28,16 @@ class Headcount(NamedTuple):
     """Those of them whose every action so far is one that the policy might have taken."""
 
 
+@dataclass(frozen=True)
+class InstrumentReport:
+    name: str
+    additive: bool
+    strength: float | None
+    """The F statistic of the first stage, in the state of the median row."""
+    inequalities: float | None
+    """The p-value of the instrumental inequalities, where the logs are discrete."""
+
+
 @dataclass
 class Evaluation:
     """One policy's value among some episodes."""
@@ -42,6 +52,7 @@ class Evaluation:
     """Under confounding, the upper bounds. `curve` then holds the lower ones."""
     left: float | None = None
     """`within support`, the chance that some decision is left to `null`."""
+    instrument: InstrumentReport | None = None
     notes: list[str] = field(default_factory=list)
     estimator_notes: list[str] = field(default_factory=list)
     """About the estimators other than the headline."""

@@ -50,6 +50,9 @@ class EstimateOptions:
     """The strength to give bounds for, which may be infinite. None asks for the value itself."""
     within_support: bool = False
     """Whether a decision is left to `null` where the logs lack the policy's action."""
+    instrument: Term | None = None
+    additive: bool = False
+    """Whether the hidden cause is taken to add to the outcome, so that the instrument gives a value and not bounds."""
 
 
 @dataclass(frozen=True)

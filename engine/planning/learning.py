@@ -30,7 +30,8 @@ from .choosing import best_plan
 from .dynamic_programming import greedy_steps
 from .fitted_q import fitted_rules
 from .guards import Guards
-from .menus import MeanMenus, Menu, Rule
+from .hedges import menus_past_hedge
+from .menus import MeanMenus, Menu, Menus, Rule
 from .outlook import Outlook, outlook_for
 from .robust import WorstCaseMenus
 from .shortlist import menu_size
@@ -92,7 +93,7 @@ def learn(estimand: Estimand, name: str, discount: float, rules: PolicyClass) ->
     held_out = None
     notes = list(_notes(plan, outlook_for(plan, discount), rules))
     if split:
-        options = replace(estimand.options, state=plan.adjustment.state, method=plan.method)
+        options = replace(estimand.options, state=plan.adjustment.state, method=plan.method, anyway=plan.is_biased)
         judging = replace(estimand, options=options, policies=(policy,), share=split, stretch=training.stretch)
         held_out = analyse(plan_for(required_design(judging), estimand.where))
         notes += held_out.notes
@@ -151,11 +152,11 @@ def provenance_for(roster: Roster, template: Template) -> Provenance:
 
 def _choices(models: Models, outlook: Outlook, rules: PolicyClass) -> tuple[str, Iterable[Choice]]:
     plan = models.plan
-    strength = plan.estimand.options.confounding
-    if plan.method == "tables" and rules == PolicyClass() and not strength and not plan.adjustment.needs_products:
+    is_plain = not (plan.requirements.allows_confounding or plan.adjustment.needs_products)
+    if plan.method == "tables" and rules == PolicyClass() and is_plain:
         return "policy iteration" if outlook.endless else "backward induction", _greedy(plan, outlook)
 
-    is_shortlisted = plan.method == "regression" and not strength
+    is_shortlisted = plan.method == "regression" and not plan.requirements.allows_confounding
     sizes = (
         (node.points.size, menu_size(node) if is_shortlisted else node.options.menu.size)
         for node in plan.nodes.decisions
@@ -163,10 +164,15 @@ def _choices(models: Models, outlook: Outlook, rules: PolicyClass) -> tuple[str,
     require_room(max(points * options for points, options in sizes))
     is_table = _is_table(plan, rules)
     choose = partial(_coarser_table if is_table else _tree, models, rules)
-    menus = WorstCaseMenus(models, strength) if strength else MeanMenus(models)
-    words = "fitted " * (not is_table) + "robust " * bool(strength)
+    words = "fitted " * (not is_table) + "robust " * plan.requirements.for_bounds
     method = "value iteration" if outlook.endless else "backward induction"
-    return words + method, fitted_rules(models, outlook, menus, choose)
+    return words + method, fitted_rules(models, outlook, _menus(models), choose)
+
+
+def _menus(models: Models) -> Menus:
+    if strength := models.plan.estimand.options.confounding:
+        return WorstCaseMenus(models, strength)
+    return menus_past_hedge(models) if models.plan.requirements.allows_confounding else MeanMenus(models)
 
 
 def _is_table(plan: Plan, rules: PolicyClass) -> bool:
@@ -187,9 +193,10 @@ def _readable(models: Models, rules: PolicyClass, menu: Menu) -> list[int]:
     """The positions of the members that the rule may read."""
     timeline, members = models.plan.stages.process.timeline, menu.node.points.terms
     wanted = {vertex for term in rules.reads or () for vertex in timeline.select(term, menu.k)}
-    return [
-        n for n, term in enumerate(members) if rules.reads is None or wanted.issuperset(timeline.select(term, menu.k))
-    ]
+    instrument = models.plan.estimand.options.instrument
+    unread = set(timeline.select(instrument, menu.k) if instrument else ())
+    held = [set(timeline.select(term, menu.k)) for term in members]
+    return [n for n, own in enumerate(held) if (rules.reads is None or own <= wanted) and not own & unread]
 
 
 def _tree(models: Models, rules: PolicyClass, menu: Menu) -> Rule:

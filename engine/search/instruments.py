@@ -99,7 +99,9 @@ class _Search:
         self.required = required
         self.budget = Budget(WORK)
         is_exposure = graph.mask(list(exposures))
-        directed, bidirected = (edges[:, ~is_exposure[edges].any(axis=0)] for edges in (graph.directed, graph.bidirected))
+        directed, bidirected = (
+            edges[:, ~is_exposure[edges].any(axis=0)] for edges in (graph.directed, graph.bidirected)
+        )
         self.without_exposures = MixedGraph(graph.size, directed, bidirected)
 
     def candidates(self) -> list[int]:

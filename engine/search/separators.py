@@ -74,7 +74,9 @@ class Separators:
     single-door criterion.
     """
 
-    def __init__(self, request: Request, effect: Literal["total", "direct"] | None, arrays: Arrays | None = None) -> None:
+    def __init__(
+        self, request: Request, effect: Literal["total", "direct"] | None, arrays: Arrays | None = None
+    ) -> None:
         arrays = arrays or Arrays.around(request.timeline, request.left | request.right | request.required)
         self.arrays = arrays
         left, right, required = map(arrays.mask, (request.left, request.right, request.required))

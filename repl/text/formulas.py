@@ -145,7 +145,9 @@ def _counterexample(result: results.Counterexample, paint: Paint) -> Iterator[st
     if not result.found:
         yield f"{paint('no counterexample', 'good')}: {result.reason}"
     elif result.values:
-        yield paint("two models with the same logs, in which g is worth {:.4g} and {:.4g}".format(*result.values), "bad")
+        yield paint(
+            "two models with the same logs, in which g is worth {:.4g} and {:.4g}".format(*result.values), "bad"
+        )
     else:
         yield paint(f"in this model g is worth {result.truth:.4g}, and the state gives {result.naive:.4g}", "bad")
     if result.path:

@@ -19,7 +19,7 @@ _METHODS = {
 @lines.register
 def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
     if len(result.rows) > 1 or result.rows[0].group:
-        strength = f", under confounding {result.confounding}" if result.confounding else ""
+        strength = f", {result.bounded}" if result.bounded else ""
         yield from () if result.effect else [f"at horizon {result.horizon}{strength}"]
         yield from _table(result, paint)
     elif result.baseline:
@@ -35,10 +35,20 @@ def _estimate(result: results.Estimate, paint: Paint) -> Iterator[str]:
             yield from columns(["estimator", "value", "95% interval"], rows, paint, left=1)
     yield from _heterogeneity(result)
     yield from _support(result, paint)
+    for row in {tuple(row.group.items()): row for row in result.rows if row.instrument}.values():
+        yield from _instrument(row, "".join(f"{name} = {value}: " for name, value in row.group.items()))
     source = "endless logs" if result.exact else f"{_episodes(result.episodes)} {_METHODS[result.method]}"
     yield from _grounds(source, result, paint)
     if result.path:
         yield paint(f"wrote {result.path}", "quiet")
+
+
+def _instrument(finding: results.Finding, label: str = "") -> Iterator[str]:
+    if not (found := finding.instrument):
+        return
+    facts = [] if found.strength is None else [f"F = {found.strength:,.1f} in the typical state"]
+    facts += [] if found.inequalities is None else [f"{p_value(found.inequalities)} for its inequalities"]
+    yield from [f"{label}the instrument {found.name} has {', and '.join(facts)}"] if facts else ()
 
 
 def _contrast(result: results.Estimate, paint: Paint) -> Iterator[str]:
@@ -79,7 +89,7 @@ def _table(result: results.Estimate, paint: Paint) -> Iterator[str]:
     figures: list[tuple[str, list[results.Figure | None]]] = [(quantity(result), [entry.own for entry in found])]
     if result.baseline and (first.step or not has_headline):
         figures.append(("difference", [entry.contrast for entry in found]))
-        figures += [] if first.step or result.confounding else [("ratio", [entry.ratio for entry in found])]
+        figures += [] if first.step or result.bounded else [("ratio", [entry.ratio for entry in found])]
     for title, column in figures:
         rounding = Rounding.of(column)
         header.append(title)
@@ -144,6 +154,7 @@ def _learned(result: results.Learned, paint: Paint) -> Iterator[str]:
         beside = "" if logged is None else f"; their own mean is {figure(logged)}"
         yield f"on {_episodes(result.episodes)} held out: {_headline(result, paint)}{beside}"
         yield from _positivity(result, paint)
+        yield from _instrument(result)
     yield from _grounds("endless logs" if result.exact else _episodes(result.trained_on), result, paint)
 
 
@@ -165,7 +176,7 @@ def _headline(result: results.FromState, paint: Paint, rounding: Rounding | None
         rounding = rounding or Rounding.of([result])
         bounds = paint(rounding.value(result), "bad" if result.biased else "good")
         covered = f", 95% interval {rounding.interval(result)}" if result.interval else ""
-        return f"{bounds} under confounding {result.confounding}{covered}"
+        return f"{bounds} {result.bounded}{covered}"
     value = rounding.value(result) if rounding else _number(result.value)
     interval = rounding.interval(result) if rounding else _range(result.interval)
     painted = paint(

@@ -76,7 +76,9 @@ def _instruments(result: results.Instruments, paint: Paint) -> Iterator[str]:
     count = len(result.instruments)
     verdict = paint(counted(count, "instrument"), "good") if count else paint("no instrument was found", "bad")
     yield verdict + moment(result.horizon, result.t)
-    yield from indented(each.name + f", given {', '.join(each.given)}" * bool(each.given) for each in result.instruments)
+    yield from indented(
+        each.name + f", given {', '.join(each.given)}" * bool(each.given) for each in result.instruments
+    )
     yield from _cut_short(count, result.more, result.interrupted)
 
 

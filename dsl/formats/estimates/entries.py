@@ -55,7 +55,7 @@ def quantity(result: Estimate) -> str:
     if result.effect:
         return "probability"
     name = "risk" if result.is_risk else "value"
-    return f"bounds on {name}" if result.confounding else name
+    return f"bounds on {name}" if result.bounded else name
 
 
 def time_label(result: Estimate) -> str:

@@ -34,8 +34,8 @@ def plot_estimate(result: Estimate, path: Path | None = None) -> str:
     """Writes the figure, if there is a path, and returns it as SVG."""
     with chart_style():
         chart = _curves(result) if result.rows[0].curve else _forest(result)
-        if result.confounding:
-            chart.suptitle(f"Bounds under confounding {result.confounding}", fontsize="medium")
+        if result.bounded:
+            chart.suptitle(f"Bounds {result.bounded}", fontsize="medium")
         if result.biased:
             mark_as_biased(chart)
         return saved(chart, path)

@@ -50,12 +50,13 @@ def _cells(result: Estimate, entry: Entry) -> Iterator[tuple[str, object]]:
         yield "policy", entry.row.policy
     if entry.step:
         yield "step", entry.step
-    if result.confounding:
-        yield from (("confounding", result.confounding), *bounds("", entry.own))
+    if result.bounded:
+        yield from [("confounding", result.confounding)] if result.confounding else ()
+        yield from bounds("", entry.own)
         yield from bounds("difference_", entry.contrast or Figure()) if result.baseline else ()
     else:
         yield from (("value", entry.own.value), ("se", entry.own.se), *ends("", entry.own))
-    if result.baseline and not result.confounding:
+    if result.baseline and not result.bounded:
         difference, ratio = entry.contrast or Figure(), entry.ratio or Figure()
         yield from (("difference", difference.value), ("difference_se", difference.se))
         yield from (*ends("difference_", difference), ("ratio", ratio.value), *ends("ratio_", ratio))
@@ -86,7 +87,7 @@ def write_latex(result: Estimate, path: Path) -> None:
     columns: dict[str, list[Figure | None]] = {title: [entry.own for entry in lines]}
     if result.baseline:
         columns["Difference"] = [entry.contrast for entry in lines]
-    if result.baseline and not result.confounding:
+    if result.baseline and not result.bounded:
         columns["Ratio"] = [entry.ratio for entry in lines]
     roundings = list(map(Rounding.of, columns.values()))
     header = [*labels, *map(capitalised, counts), *(name if result.exact else f"{name} (95% CI)" for name in columns)]

@@ -9,7 +9,7 @@ So a block is a node like any other, visited once for each pair of actions. The 
 than theirs, for P(a' | s). With two blocks it is that of Fulcher, Shpitser, Marealle and Tchetgen Tchetgen (2020).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Final
@@ -19,11 +19,12 @@ import numpy as np
 from ...arrays import Array, grouped
 from ...errors import Error
 from ...model.terms import Term, quoted
-from ..data.nodes import Node, Points
+from ..data.nodes import Node, Nodes, Points
 from ..hedges.requirements import MediatedStages
 from ..ledger import Ledger
 from ..nuisance.models import Models
 from ..nuisance.protocol import Fit
+from ..plan.plan import Plan
 from ..sweep import Backed, Continuation
 from ..targets.targets import Target
 from ..targets.visits import Visit
@@ -34,24 +35,22 @@ MAX_ACTIONS: Final = 20
 
 
 class FrontDoors:
-    """It keeps the chain of each decision, which all policies share."""
+    """It keeps the chain of each confounded decision, which all policies share."""
 
-    def __init__(self, models: Models) -> None:
-        assert isinstance(models.plan.stages, MediatedStages)
-        self._models = models
-        self._mediation = models.plan.stages.mediation
-        self._chains: dict[Node, Chain | None] = {}
-
-    def chain(self, node: Node, k: int) -> "Chain | None":
-        """None where nothing is confounded."""
-        if node not in self._chains:
-            is_decision = node.role == "decision" and node.options.actions and len(node.rows)
-            blocks = self._mediation.blocks(k) if is_decision else []
-            self._chains[node] = Chain(node, blocks, self._models) if blocks[1:] else None
-        return self._chains[node]
+    def __init__(self, plan: Plan) -> None:
+        assert isinstance(plan.stages, MediatedStages)
+        chained: dict[Node, list[Node]] = {}
+        for steps, stage in plan.stages.spans[1:]:
+            decision = plan.nodes.of(plan.nodes.number_of(stage))[0]
+            if len(decision.rows) and len(blocks := plan.stages.mediation.blocks(steps.start)) > 1:
+                columns = dict(zip(stage.before_reward.terms, decision.tally.rows.before_reward, strict=True))
+                chained[decision] = _chained(decision, [{term: columns[term] for term in own} for own in blocks[:-1]])
+        self.models = Models(replace(plan, nodes=_WithChains(plan.nodes, chained)))
+        """Their regressions also know the mediators."""
+        self.chains = {decision: Chain(decision, nodes, self.models) for decision, nodes in chained.items()}
 
     def backup(self, visit: Visit, continuation: Continuation) -> Backed:
-        if not (chain := self.chain(visit.node, continuation.k)):
+        if not (chain := self.chains.get(visit.node)):
             return following(visit, continuation)
         inner = chain.inner_values(continuation)
         first = [
@@ -64,25 +63,13 @@ class FrontDoors:
 class Chain:
     """A decision as one node for each block. All have its rows, and a row leads to its next point with its option."""
 
-    def __init__(self, decision: Node, blocks: Sequence[Sequence[Term]], models: Models) -> None:
-        options = decision.options
-        if options.is_continuum or options.size > MAX_ACTIONS:
-            message = f"a front door needs an action with at most {MAX_ACTIONS} values"
-            fix = f"group `{quoted(options.actions[0].name)}` into fewer levels in the logs"
-            raise Error(f"{message}, and the logs have {options.size:,}", help=fix)
+    def __init__(self, decision: Node, nodes: Sequence[Node], models: Models) -> None:
         self.decision = decision
-        self.size = options.size
+        self.nodes = nodes
+        self.size = decision.options.size
         self._models = models
-        stage = models.plan.nodes.stages[decision.number]
-        columns = dict(zip(stage.before_reward.terms, decision.tally.rows.before_reward, strict=True))
-        self.nodes = [decision]
-        for block in blocks[:-1]:
-            later = _knowing(self.nodes[-1], {term: columns[term][decision.rows] for term in block})
-            onward = later.point * self.size + decision.option
-            self.nodes[-1] = replace(self.nodes[-1], pays=np.zeros(len(onward), bool), following=onward)
-            self.nodes.append(later)
-        self._nuisance = cache(lambda position, _series: models.of(self.nodes[position]))
-        self.first_visit = cache(lambda target, natural: Visit(self.nodes[0], target, self._nuisance(0, natural)))
+        # Each action that a block ignores gives another series of outcomes, with a model of its own.
+        self.first_visit = cache(lambda target, _natural: Visit(nodes[0], target, models.of(nodes[0])))
         self._inner_visit = cache(self._visit_taking)
 
     def inner_values(self, continuation: Continuation) -> "InnerValues":
@@ -109,12 +96,12 @@ class Chain:
         chances = np.clip(fit.values, 0, 1) + 1e-12 * np.average(taken, axis=0, weights=node.weights)
         return chances / chances.sum(axis=1, keepdims=True), fit
 
-    def _visit_taking(self, position: int, option: int, series: int) -> Visit:
+    def _visit_taking(self, position: int, option: int, _other: int) -> Visit:
         node = self.nodes[position]
         size = node.points.size
         actions = [np.full(size, column[option]) for column in node.options.columns]
         entries = np.arange(size), np.full(size, option), np.ones(size), np.zeros(size, bool)
-        return InnerVisit(node, Target(*entries, actions, reads_natural=False), self._nuisance(position, series))
+        return InnerVisit(node, Target(*entries, actions, reads_natural=False), self._models.of(node))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +154,30 @@ class _Mediated:
         ledger.book_influence(node, terms * node.tilt[:, None])
         flows = [each.forwards(arriving * own, ledger) for each, own in zip(self._first, chances.T, strict=True)]
         return self._inner.forwards(flows, ledger)
+
+
+class _WithChains(Nodes):
+    def __init__(self, nodes: Nodes, chained: Mapping[Node, Sequence[Node]]) -> None:
+        vars(self).update(vars(nodes))
+        self._chained = chained
+
+    @property
+    def by_stage(self) -> Iterator[list[Node]]:
+        return ([*own, *self._chained.get(own[0], ())[1:]] for own in super().by_stage)
+
+
+def _chained(decision: Node, blocks: Sequence[Mapping[Term, Array]]) -> list[Node]:
+    """`blocks` has the tally's columns for each block but the last."""
+    options = decision.options
+    if options.is_continuum or options.size > MAX_ACTIONS:
+        message = f"a front door needs an action with at most {MAX_ACTIONS} values, and the logs have {options.size:,}"
+        raise Error(message, help=f"group `{quoted(options.actions[0].name)}` into fewer levels in the logs")
+    nodes = [decision]
+    for block in blocks:
+        later = _knowing(nodes[-1], {term: column[decision.rows] for term, column in block.items()})
+        onward = later.point * options.size + decision.option
+        nodes[-1:] = replace(nodes[-1], pays=np.zeros(len(onward), bool), following=onward), later
+    return nodes
 
 
 def _knowing(node: Node, known: dict[Term, Array]) -> Node:

@@ -31,7 +31,9 @@ class Responses:
         self.node = node
         self.state, self.examples = grouped([c for n, c in enumerate(points.columns) if n != instrument], points.size)
         reached = (column[node.rows] for n, column in enumerate(rows.reached) if n != next_instrument)
-        self._outcome = grouped([node.rewards, rows.seen[node.rows] == Seen.END, *reached], len(node.rows)).ids
+        # Rewards that differ by a rounding error are one outcome.
+        rewards = np.round(node.rewards / (np.abs(node.rewards).max() or 1), 10)
+        self._outcome = grouped([rewards, rows.seen[node.rows] == Seen.END, *reached], len(node.rows)).ids
         self._level = np.zeros(len(node.rows), int) if instrument is None else points.columns[instrument][node.point]
         self.rows = members_of(self.state[node.point], len(self.examples))
 
@@ -89,7 +91,9 @@ class BoundedValues:
         influence, weights, flow = np.zeros((3, len(node.rows)))
         unseen = masses[:, None] * self._chances
         optimism = 0.0
-        for state, (types, rows, (_, solution)) in enumerate(zip(responses.types, responses.rows, self._solved, strict=True)):
+        for state, (types, rows, (_, solution)) in enumerate(
+            zip(responses.types, responses.rows, self._solved, strict=True)
+        ):
             if types and solution:
                 terms = -kernel.side * masses[state] * types.shares * solution.slopes
                 influence[rows] = ratio(terms, node.weights[rows])

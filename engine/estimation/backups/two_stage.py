@@ -6,7 +6,7 @@ V is linear in the outcomes, and a row's weight is its coefficient, which may be
 the influence values are widened as the Anderson-Rubin test would widen the interval.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -16,17 +16,16 @@ from ...arrays import Array, ratio
 from ..hedges.first_stage import FirstStage, members_of
 from ..hedges.margins import Margin
 from ..ledger import Ledger
-from ..nuisance.protocol import Fit
-from ..sweep import Backed, Continuation
+from ..sweep import Continuation
 from ..targets.targets import Target
 from ..targets.visits import Visit
-from .following import following, onward
+from .following import onward
 
 
 class _Fitted(NamedTuple):
     """For each cell, of the outcome that the reward reads and of the later values. These follow in one array."""
 
-    coefficients: list[Array | None]
+    coefficients: list[Array]
     outcomes: Array
 
 
@@ -43,7 +42,9 @@ class TwoStage:
     def fitted(self, continuation: Continuation) -> _Fitted:
         later = continuation._replace(counts=0 * continuation.counts).outcomes(self.first.node)
         outcomes = np.column_stack([self._paid, later])
-        return _Fitted([cell and cell.solver @ outcomes[cell.rows] for cell in self.first.cells], outcomes)
+        return _Fitted(
+            [cell.solver @ outcomes[cell.rows] if cell else outcomes[:0] for cell in self.first.cells], outcomes
+        )
 
     def _choices(self, target: Target) -> "Choices":
         return Choices(self, target.point, self.first.coded(target.option, target.actions), list(target.actions))
@@ -57,7 +58,7 @@ class Choices:
         self.factors, self.rest = stage.margin.at(point, actions)
         self.entries = members_of(first.cell_of[point], len(first.cells))
         pairs = list(zip(first.cells, self.entries, strict=True))
-        self.designs = [cell and cell.design(point[own], coded[own]) for cell, own in pairs]
+        self.designs = [cell.design(point[own], coded[own]) if cell else None for cell, own in pairs]
         self.is_supported = np.zeros(len(point), bool)
         for cell, own in pairs:
             self.is_supported[own] = cell.shows(coded[own]) if cell else False
@@ -98,8 +99,8 @@ class TwoStageValues:
         if visit.missing is not None:
             lost = np.abs(chances) * ~choices.is_supported
             low, high = self._continuation.limits
-            margins = (lost @ np.maximum(gap, 0) for gap in (self._worth - low, high - self._worth))
-            ledger.book_doubt(*margins, float(lost.sum()))
+            below, above = (lost @ np.maximum(gap, 0) for gap in (self._worth - low, high - self._worth))
+            ledger.book_doubt(below, above, float(lost.sum()))
 
         flows = np.zeros((2, len(node.rows)))
         level, slope = np.zeros((2, len(node.rows), len(counts)))
@@ -123,32 +124,3 @@ class TwoStageValues:
             ledger.book_doubt(bias, bias)
         ledger.book_influence(node, level, slope)
         return onward(node.following, flows[1], self._continuation)
-
-
-def following_signed(visit: Visit, continuation: Continuation) -> Backed:
-    """For a node that is reached with weights of both signs, which a fitted ratio of chances does not expect."""
-    values = following(visit, continuation)
-    return replace(values, fit=_SignedFit(values.fit))
-
-
-@dataclass
-class _SignedFit:
-    fit: Fit
-
-    @property
-    def values(self) -> Array:
-        return self.fit.values
-
-    @property
-    def inflation(self) -> Array:
-        return self.fit.inflation
-
-    def residuals(self, outcomes: Array) -> Array:
-        return self.fit.residuals(outcomes)
-
-    def weights(self, arriving: Array) -> Array:
-        weights = self.fit.weights(np.maximum(arriving, 0))
-        return weights - self.fit.weights(np.maximum(-arriving, 0)) if (arriving < 0).any() else weights
-
-    def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
-        return self.fit.unshown_variance(np.abs(arriving), np.abs(weights), outcomes)

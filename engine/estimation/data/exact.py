@@ -84,7 +84,11 @@ def _laws(
     watch = Watch(
         lambda k: [*vertices(k), *(timeline.select(term)[0] for term in selecting)],
         {k + after for k in starts for after in (-1, 0)},
-        [*stages.process.problem.state.terms, *selecting],
+        [
+            *stages.process.problem.state.terms,
+            *selecting,
+            *(t for s in stages.spans for t in s.stage.before_reward.terms),
+        ],
     )
     schedule = Schedule(template, NULL, watch, stages.order.endings)
     try:
@@ -104,7 +108,7 @@ def baseline_law(template: Template, terms: Sequence[Term], progress: Progress) 
     timeline = Problem(template, State("S", tuple(numbered))).at(template.horizon or 1).timeline
     watch = Watch(lambda _: [timeline.select(term)[0] for term in numbered], {0, 1}, numbered)
     try:
-        return next(joints(Schedule(template, NULL, watch), [1], progress))
+        return next(joints(Schedule(template, NULL, watch), [1, 2], progress))
     except NotFinite as obstacle:
         raise not_finite(str(obstacle)) from None
 
@@ -126,10 +130,10 @@ def not_finite(obstacle: str) -> Error:
 
 
 def _columns(stages: Stages, k: int) -> tuple[Sequence[Term], ...]:
-    """The state, the actions and the next state, as decision k sees them."""
+    """The state, the actions, any mediators and the next state, as decision k sees them."""
     stage = stages[k]
     reached = stage.following.members if stage.following and k < stages.horizon else ()
-    return stage.decision.members, stage.decision.actions, [term.shifted(1) for term in reached]
+    return stage.decision.members, stage.decision.actions, stage.before_reward.terms, [t.shifted(1) for t in reached]
 
 
 def _tally(
@@ -141,12 +145,14 @@ def _tally(
     seen = np.where(is_over[kept], Seen.END, Seen.NEXT)
     members = len(stage.decision.members)
     known = len(stage.decision.members) + len(stage.decision.actions)
-    reached = [np.where(seen == Seen.NEXT, column, 0) for column in columns[known:]]
+    shown = known + len(stage.before_reward.terms)
+    reached = [np.where(seen == Seen.NEXT, column, 0) for column in columns[shown:]]
     if stage.following and k == stages.horizon:
         # The last decision shares its table with the others, and shows only its reward.
         follows_ending = bool(stage.after_reward and stage.after_reward.follows_ending)
         seen = np.where(is_over[kept] & follows_ending, Seen.END, Seen.REWARD)
         reached = [np.zeros(len(kept))] * len(stage.following.members)
-    rows = Transitions(columns[:members], columns[members:known], [], [], reached, seen, earnings[kept] / weights[kept])
+    rewards = earnings[kept] / weights[kept]
+    rows = Transitions(columns[:members], columns[members:known], columns[known:shown], [], reached, seen, rewards)
     rows.keeps_law = keeps_law
     return merged(rows, weights[kept], np.full(len(kept), 1e18))[0]

@@ -19,9 +19,11 @@ from ...model.timeline import Timeline
 from ...simulation.logs import SimulatedLogs
 from ...simulation.schedule import horizon_to_run
 from ..data.sample import require_room
+from ..plan.summary import continuous_among
 from ..report import EffectReport, why_no_interval
 from ..study import Study
 from ..thresholds import MAX_EFFECT_ROWS
+from .by_regression import effect_by_regression
 from .plug_in import PlugIn, Query, computing
 from .reading import as_logged, law_for, require_start
 
@@ -56,6 +58,16 @@ def estimate_effect(
     decisions = min(horizon, max(1, *(timeline.known(vertex) - 1 for side in sets for vertex in side)))
     results, actions, conditions = ([*map(template.vertex, sorted(side))] for side in sets)
     spare = [vertex for vertex in map(template.vertex, timeline.vertices(1)) if str(vertex) in answer.spare]
+    summed = {variable.spelling[0] for variable in answer.expr.atoms(nodes.Variable)}
+    summed -= {vertex.name for vertex in (*results, *actions, *conditions)}
+    if study.logs and summed and not study.endings and (continuous := continuous_among(study.logs, summed)):
+        asked = [*conditions, *actions, *results]
+        with computing("the effect is identified") as budget:
+            joint = nodes.Probability(nodes.at(vertex.name, vertex.step) for vertex in asked)
+            law = law_for(study, template, [joint], budget, decisions)
+            _cells(PlugIn(law, budget, horizon, ()), asked)
+        domains = {vertex: law.domain(vertex) for vertex in asked}
+        return effect_by_regression(study, template, (results, actions, conditions), domains, continuous, limit)
     with computing("the effect is identified" + (" if no episode ends early" if study.endings else "")) as budget:
         law = law_for(study, template, [answer.expr], budget, decisions)
         plug_in = PlugIn(law, budget, horizon, {vertex.name for vertex in actions})

@@ -41,7 +41,9 @@ def with_instrument(estimand: Estimand, requirements: Requirements) -> Way | Ref
     paid = {term.name for term in terms_in(template.model.reward or Number(0))}
     is_discrete = not (logs and _continuous(estimand, paid))
     for_bounds = not estimand.options.additive
-    own = WithInstrument(**_fields(replace(requirements, for_bounds=for_bounds)), instrument=instrument, is_discrete=is_discrete)
+    own = WithInstrument(
+        **_fields(replace(requirements, for_bounds=for_bounds)), instrument=instrument, is_discrete=is_discrete
+    )
     found = _first(estimand, own)
     if for_bounds and not isinstance(found, Refusal):
         names = {*paid, *template.action_names, *(term.name for term in found[1].state.terms)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from ...errors import Error
 from ...model.mechanisms import Policy
@@ -29,7 +29,8 @@ def evaluations_past_hedge(models: Models, steps: Sequence[int]) -> dict[str, Ev
     if isinstance(plan.requirements, WithInstrument):
         own = partial(_with_instrument, Instrumented(models), models, steps)
     else:
-        own = partial(_value, FrontDoors(models).backup, HEADLINE.name, models, steps)
+        doors = FrontDoors(plan)
+        own = partial(_value, doors.backup, HEADLINE.name, doors.models, steps)
     found = {policy.name: own(policy) if policy.rules else evaluate(policy, models, steps) for policy in plan.policies}
     if plan.requirements.for_bounds:
         return {name: replace(each, estimators={}, upper=each.upper or each.curve) for name, each in found.items()}
@@ -48,10 +49,21 @@ def _value(
     backup: Callable[[Visit, Continuation], Backed], name: str, models: Models, steps: Sequence[int], policy: Policy
 ) -> Evaluation:
     plan = models.plan
-    ledger = sweep_policy(plan, plan.targets[policy.name], models.of, backup, steps, plan.ranges)
+
+    @cache
+    def on_all_rows(visit: Visit) -> Visit:
+        """A kernel also rests on the rows of other actions, and so on points that the policy never reaches."""
+        return replace(visit, target=replace(visit.target, is_reached=None))
+
+    def whole_backup(visit: Visit, continuation: Continuation) -> Backed:
+        return backup(on_all_rows(visit), continuation)
+
+    ledger = sweep_policy(plan, plan.targets[policy.name], models.of, whole_backup, steps, plan.ranges)
     curve = headline(plan, ledger)
     notes = why_no_interval(f"the value of {policy.name}", curve[-1])
-    return _checked(Evaluation(curve, {name if plan.sample else "g-formula": curve[-1]}, notes=notes), models, policy, ledger)
+    return _checked(
+        Evaluation(curve, {name if plan.sample else "g-formula": curve[-1]}, notes=notes), models, policy, ledger
+    )
 
 
 def _bounds(instrumented: Instrumented, models: Models, steps: Sequence[int], policy: Policy) -> Evaluation:
@@ -63,7 +75,9 @@ def _bounds(instrumented: Instrumented, models: Models, steps: Sequence[int], po
     ledgers = [[swept(partial(instrumented.worst, side), [step], ranges) for step in steps] for side in (LOWER, UPPER)]
     lower, upper = ([headline(plan, ledger)[-1] for ledger in own] for own in ledgers)
     is_sharp = instrumented.adversary.anything.is_listed
-    notes = [] if is_sharp else ["an outcome that the logs hide may pay anything in their range; narrower bounds may hold"]
+    notes = (
+        [] if is_sharp else ["an outcome that the logs hide may pay anything in their range; narrower bounds may hold"]
+    )
     return _checked(Evaluation(lower, {}, upper=upper, notes=notes), models, policy, ledgers[0][-1])
 
 

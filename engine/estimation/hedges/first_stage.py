@@ -2,7 +2,7 @@
 
 Within each cell of the discrete members of the state, with b a basis for the action and c one for the instrument,
 
-    Q(s, a) = α'e(s) + β'(b(a) ⊗ m(s))        E[(f - Q(S, A)) (e(S), c(Z) ⊗ m(S))] = 0
+    Q(s, a) = θ'e(s) + β'(b(a) ⊗ m(s))        E[(f - Q(S, A)) (e(S), c(Z) ⊗ m(S))] = 0
 
 where e and m are splines in the continuous members. With none, and an action with few values, Q is unrestricted.
 Otherwise this is a sieve for Newey and Powell's (2003) equation.
@@ -83,7 +83,9 @@ class FirstStage:
         self._categorical = categorical
         self._instrument = instrument
         if node.options.is_continuum and node.options.actions[1:]:
-            raise Error("an instrument needs one continuous action, or else discrete ones", help="group them into levels")
+            raise Error(
+                "an instrument needs one continuous action, or else discrete ones", help="group them into levels"
+            )
         self.taken = self.coded(node.option, [column[node.option] for column in node.options.columns])
         members = [n for n in range(len(points.terms)) if n != instrument]
         keys: list[Array] = []
@@ -96,7 +98,9 @@ class FirstStage:
             else:
                 self._smooth.append(n)
         self.cell_of, examples = grouped(keys, points.size)
-        pairs = zip(members_of(self.cell_of, len(examples)), members_of(self.cell_of[node.point], len(examples)), strict=True)
+        pairs = zip(
+            members_of(self.cell_of, len(examples)), members_of(self.cell_of[node.point], len(examples)), strict=True
+        )
         self.cells = [self._cell(own, rows) if len(rows) else None for own, rows in pairs]
 
     @property
@@ -111,7 +115,9 @@ class FirstStage:
         point, taken, count = node.point[rows], self.taken[rows], float(node.counts[rows].sum())
         roots = np.sqrt(node.weights[rows] / node.weights[rows].sum())[:, None]
         knots = int(count ** (1 / 3) / 3)
-        level, modifiers = (self._of_state(point, own, crosses) for own, crosses in ((knots, True), (knots // 4, False)))
+        level, modifiers = (
+            self._of_state(point, own, crosses) for own, crosses in ((knots, True), (knots // 4, False))
+        )
         shocks = np.zeros((len(rows), 0))
         if self._instrument is not None:
             shocks = self._of_member(self._instrument, point, min(knots, 2))(point)
@@ -176,7 +182,7 @@ class FirstStage:
         levels, actions = (len(np.unique(each)) for each in (self.node.points.columns[n][self.node.point], self.taken))
         if 1 < levels < actions:
             raise Error(
-                f"`{quoted(instrument.name)}` has {levels} values, which cannot tell the effects of {actions} actions apart",
+                f"`{quoted(instrument.name)}` has {levels} values, too few to tell {actions} actions apart",
                 help="leave out `additive` for bounds, or group the actions into fewer levels",
             )
 
@@ -193,7 +199,10 @@ def _indicators(sample: Array) -> Basis:
 
 def _powers(sample: Array, degree: int) -> Basis:
     centre, scale = sample.mean(), sample.std() or 1.0
-    return lambda values: ((np.clip(np.nan_to_num(values), sample.min(), sample.max())[:, None] - centre) / scale) ** np.arange(1, degree + 1)
+    return lambda values: (
+        ((np.clip(np.nan_to_num(values), sample.min(), sample.max())[:, None] - centre) / scale)
+        ** np.arange(1, degree + 1)
+    )
 
 
 def _splines(sample: Array, knots: int) -> Basis:

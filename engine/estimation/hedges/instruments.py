@@ -11,7 +11,7 @@ from ...errors import Error
 from ...model.terms import Term
 from ..backups.following import following
 from ..backups.instrument_bounds import BoundedValues, Responses, WorstKernel
-from ..backups.two_stage import InstrumentedVisit, TwoStage, TwoStageValues, following_signed
+from ..backups.two_stage import InstrumentedVisit, TwoStage, TwoStageValues
 from ..bounds.adversary import Side, Unbounded
 from ..data.nodes import Node
 from ..nuisance.models import Models
@@ -36,7 +36,9 @@ class Instrumented:
         self.for_bounds = plan.requirements.for_bounds
         self.adversary = Unbounded(models)
         self._steps = {plan.nodes.number_of(span.stage): span.steps.start for span in reversed(plan.stages.spans)}
-        self.first_stage = cache(lambda node: FirstStage(node, self._position(node.points.terms, node), plan.categorical))
+        self.first_stage = cache(
+            lambda node: FirstStage(node, self._position(node.points.terms, node), plan.categorical)
+        )
         self.two_stage = cache(lambda node: TwoStage(self.first_stage(node), self._margin(node)))
         self.responses = cache(self._responses)
         self._visit = cache(self._instrumented)
@@ -54,7 +56,7 @@ class Instrumented:
 
     def additive(self, visit: Visit, continuation: Continuation) -> Backed:
         if not decides(visit.node):
-            return following_signed(visit, continuation)
+            return following(visit, continuation)
         return TwoStageValues(self.two_stage(visit.node), self._visit(visit), continuation)
 
     def worst(self, side: Side, visit: Visit, continuation: Continuation) -> Backed:
@@ -102,7 +104,9 @@ class Instrumented:
         return exp(min(0.0, min(tests) + float(np.log(len(tests))))) if tests else None
 
     def _instrumented(self, visit: Visit) -> InstrumentedVisit:
-        return InstrumentedVisit(visit.node, visit.target, visit.nuisance, self.two_stage(visit.node).choices(visit.target))
+        return InstrumentedVisit(
+            visit.node, visit.target, visit.nuisance, self.two_stage(visit.node).choices(visit.target)
+        )
 
     def _margin(self, node: Node) -> Margin:
         return Margin.of(self.plan, node, self._steps[node.number])

@@ -1,4 +1,4 @@
-"""A reward such as price × sales, in which the action multiplies an outcome.
+"""A reward such as price times sales, in which the action multiplies an outcome.
 
 A hidden cause that adds to the sales does not add to that reward. So it is taken apart, as R = c(S, A) Y + d(S, A), and
 the instrument is put to Y.
@@ -43,7 +43,11 @@ class Margin(NamedTuple):
             return cls(plan, node, k)
         factors = _factors(uncertain[0])
         is_paid_here = node.pays.all() and not stages.order.final_outcome and not plan.study.endings
-        if is_paid_here and not uncertain[1:] and all(read(each) <= known or not read(each) & actions for each in factors):
+        if (
+            is_paid_here
+            and not uncertain[1:]
+            and all(read(each) <= known or not read(each) & actions for each in factors)
+        ):
             factor = Operation("*", (Number(1), *(each for each in factors if read(each) <= known)))
             margin = cls(plan, node, k, factor, total([Number(0), *(part for part in parts if part not in uncertain)]))
             if margin.at_rows()[0].all():

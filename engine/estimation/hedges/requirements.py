@@ -4,9 +4,9 @@ Each kernel is worked out from the joint law of the action and what follows it, 
 must lend.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import partial
 from typing import Any
 
 from ...criteria.censoring import Censoring
@@ -87,10 +87,10 @@ class BehindFrontDoor(PastHedge):
     def reason(self) -> str:
         return "the action is confounded, so the ID algorithm gives the effect of each decision, as at a front door"
 
-    def stages(self, problem: Problem, order: Order, adjustment: Adjustment, reads_actions: bool) -> Stages:
-        mediation = self._mediation(adjustment.state)
+    def kind_of_stages(self, state: State) -> Callable[..., Stages]:
+        mediation = self._mediation(state)
         assert mediation
-        return MediatedStages(mediation, problem, order, adjustment.interims, adjustment.pooled)
+        return partial(MediatedStages, mediation)
 
     def _past_hedge(self, state: State) -> Adjustment | Flaw:
         if flaw := self._transience(state):
@@ -113,15 +113,11 @@ class BehindFrontDoor(PastHedge):
                     return Unfit(f"a loss from view hides `{name}`, whose own law the front door needs", is_loan=True)
         return self._loans(state, frozenset(names))
 
-    @cached_property
-    def _mediation(self) -> Any:
-        def mediation(state: State) -> Mediation | None:
-            selection = self._logged(state)
-            problem = selection.problem(state)
-            door = FrontDoor.of(problem, marks(self.template, self.endings))
-            return door and Mediation(door, problem.at(self.horizon), selection)
-
-        return cache(mediation)
+    def _mediation(self, state: State) -> "Mediation | None":
+        selection = self._logged(state)
+        problem = selection.problem(state)
+        door = FrontDoor.of(problem, marks(self.template, self.endings))
+        return Mediation(door, problem.at(self.horizon), selection) if door else None
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,14 @@ from ...expressions.vocabulary import Vocabulary
 from ...identification.policies import is_identified
 from ...logs.derived import warm_ups
 from ...logs.stages import Stages
+from ...model.mechanisms import NULL
 from ...model.model import State
 from ...model.order import Order
 from ...simulation.logs import SimulatedLogs
 from ...walks.kinds import CONNECTING
 from ...walks.search import Question
 from .. import thresholds
+from ..hedges.designing import behind_front_door, with_instrument
 from ..study import Estimand, Reason, Study
 from ..targets.targets import Targets
 from .method import continuous_under_bounds
@@ -50,10 +52,8 @@ def design_for(estimand: Estimand) -> Design | Refusal:
         raise Error(message, help="simulate without `under`, or leave out `within support`")
     if estimand.options.confounding and (action := continuous_action(study)):
         raise continuous_under_bounds(action)
-    if isinstance(design := _allowed(estimand, _requirements(estimand)), Refusal):
+    if isinstance(design := _first_allowed(estimand, _requirements(estimand)), Refusal):
         return design
-    design = _without_blanks(design)
-    design = _filling_tables(design)
     if not design.is_mean:
         require_held(estimand, design.stages)
     if study.logs and not isinstance(study.logs, SimulatedLogs) and not design.is_biased:
@@ -77,6 +77,23 @@ def _requirements(estimand: Estimand) -> Requirements:
         for_bounds=estimand.options.confounding is not None,
         within_support=estimand.options.within_support,
     )
+
+
+def _first_allowed(estimand: Estimand, requirements: Requirements) -> Design | Refusal:
+    """By the instrument that was named; or else through a valid state; or else behind a front door."""
+    if estimand.options.instrument and requirements.policies not in ((), (NULL,)):
+        found = with_instrument(estimand, requirements)
+    elif isinstance(design := _allowed(estimand, requirements), Refusal):
+        found = behind_front_door(estimand, design)
+    else:
+        return _filling_tables(_without_blanks(design))
+    if isinstance(found, Refusal):
+        return found
+    past, adjustment = found
+    if past.for_bounds:
+        estimand = replace(estimand, options=replace(estimand.options, method="tables"))
+    design = _design(estimand, past, adjustment, "the state is transient, so each decision is taken alone")
+    return replace(design, reasons=(*design.reasons, Reason("state", past.reason, is_note=True)))
 
 
 def _allowed(estimand: Estimand, requirements: Requirements) -> Design | Refusal:
@@ -232,4 +249,5 @@ def _stages(study: Study, requirements: Requirements, adjustment: Adjustment, is
         raise Error(message, help="choose a shorter `horizon`, or a state with a fixed memory")
     problem = Problem(requirements.template, adjustment.state)
     order = Order(problem.at(requirements.horizon).timeline, requirements.endings)
-    return Stages(problem, order, adjustment.interims, adjustment.pooled, not is_mean, warm_ups(study.logs))
+    stages = requirements.kind_of_stages(adjustment.state)
+    return stages(problem, order, adjustment.interims, adjustment.pooled, not is_mean, warm_ups(study.logs))

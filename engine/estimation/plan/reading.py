@@ -26,7 +26,7 @@ class Rows(NamedTuple):
 def tabulated(design: Design, subgroup: Expression | None) -> Rows:
     """For tables. Rows that are alike are merged, unless each needs the product of its own propensities."""
     if not design.study.logs:
-        keeps_law = design.requirements.for_bounds
+        keeps_law = design.requirements.keeps_law
         exact = exact_tallies(design.template, design.stages, design.study.progress, keeps_law, subgroup)
         return Rows(None, Nodes(list(exact), list(exact.values()), for_tables=True))
     sample = _sample(design, subgroup, merges=not design.adjustment.needs_products)
@@ -56,7 +56,7 @@ def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample
         followup, study.progress, study.executor, subgroup, estimand.share, stretch, starts_anywhere, study.kept
     )
     propensity = None if design.is_mean else estimand.options.propensity
-    keeps_law = design.requirements.for_bounds and not design.is_mean
+    keeps_law = design.requirements.keeps_law and not design.is_mean
     reader = Reader(stages, spans, followup, design.vocabulary, propensity, starts_anywhere, keeps_law)
     try:
         return Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)

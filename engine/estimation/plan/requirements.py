@@ -1,6 +1,6 @@
 """What an estimate needs of the graph: `check sharp` among the episodes under way, and more for each design."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from ...criteria.swig import Under
 from ...horizons.claim import Failure
 from ...identification.gaps import causal_order, shows_null
 from ...identification.policies import PolicyQuery, state_covers
+from ...logs.stages import Stages
 from ...model.endings import Ending
 from ...model.expressions import Expression, Number, Table, Time, leaves, terms_in
 from ...model.mechanisms import NULL, Policy
@@ -65,7 +66,16 @@ class Uncovered:
     """An action that it sets, and one of the same step that follows from it and whose natural value it needs."""
 
 
-Flaw = Invalid | Informative | Uncovered
+@dataclass(frozen=True)
+class Unfit:
+    """The state is transient, and yet neither a front door nor the instrument gives its kernel."""
+
+    reason: str
+    is_loan: bool = False
+    """Whether it would, if no episode were lost."""
+
+
+Flaw = Invalid | Informative | Uncovered | Unfit
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,16 @@ class Requirements:
     def horizon(self) -> int:
         assert self.template.horizon
         return self.template.horizon
+
+    @property
+    def allows_confounding(self) -> bool:
+        """Whether a state need only be transient."""
+        return self.for_bounds
+
+    @property
+    def keeps_law(self) -> bool:
+        """Whether the joint law of the reward and the next state is wanted, and not only their means."""
+        return self.for_bounds
 
     @cached_property
     def selection(self) -> Selection:
@@ -143,6 +163,9 @@ class Requirements:
         if self.for_bounds and not Checker(problem).condition(natural_habit).holds:
             return found  # The chance of each action would depend on a past that differs from step to step.
         return found._replace(pooled=self.pooled(found, self.needs_null or self.for_bounds))
+
+    def kind_of_stages(self, state: State) -> Callable[..., Stages]:
+        return Stages
 
     def pooled(self, adjustment: Adjustment, with_null: bool) -> range:
         return pooled_steps(self.selection, adjustment.state, frozenset().union(*adjustment.interims), with_null)
@@ -229,7 +252,7 @@ class Requirements:
         return {split_of(rules, k) for k in problem.extent.special_steps(self.horizon)}
 
     def _invalid(self, state: State, finding: Finding) -> Invalid:
-        criteria = TRANSIENT if self.for_bounds else SHARP
+        criteria = TRANSIENT if self.allows_confounding else SHARP
         if self.selection.cause and not (plain := Checker(Problem(self.template, state)).criteria(criteria)).holds:
             return Invalid(plain, self.template)
         assert finding.failure

@@ -1,9 +1,9 @@
 """The weights and the influence function of a value behind a front door. The other forms only swap one law.
 
-With B_j the kernel's blocks, ρ_j the joint chance under g of both actions and of the blocks before j, and G_j the mean
+With B_j the kernel's blocks, r_j the joint chance under g of both actions and of the blocks before j, and G_j the mean
 of R + V' given those, a decision adds this to the influence function (Fulcher and others 2020, for two blocks):
 
-    d(S) / P(S) [ Σ_a g(a | S) G_1(a, A) - V(S) + Σ_j Σ_A' ρ_j (G_{j+1} - G_j) / P(A, B_{<j} | S) ]
+    d(S) / P(S) [ Σ_a g(a | S) G_1(a, A) - V(S) + Σ_j Σ_A' r_j (G_{j+1} - G_j) / P(A, B_{<j} | S) ]
 
 The logged action A stands for the one that B_j responds to, and A' for the other.
 """
@@ -115,7 +115,9 @@ def _surprise(kernel: WrittenKernel, choice: sympy.Expr, gain: sympy.Expr) -> sy
     terms = [Marginal(taking(other, choice) * mean(0, other, logged), other)]
     for n in range(len(kernel.blocks)):
         chosen, natural = (other, logged) if n % 2 else (logged, other)
-        chance = sympy.Mul(taking(chosen, choice), Probability(natural, kernel.state), *kernel.laws(chosen, natural)[:n])
+        chance = sympy.Mul(
+            taking(chosen, choice), Probability(natural, kernel.state), *kernel.laws(chosen, natural)[:n]
+        )
         residual = mean(n + 1, chosen, natural) - mean(n, chosen, natural)
         terms.append(Marginal(chance * residual, other) / Probability([*kernel.before(n), *logged], kernel.state))
     return sympy.Add(*terms)

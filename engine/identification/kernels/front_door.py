@@ -106,7 +106,9 @@ class Step:
     def _confounded_with(self, sources: Set[int]) -> Question:
         process, others = self._process, set(self.variables) - sources
         given = process.state(self._t).union(self.actions, self.variables)
-        return Question(process.timeline, CONFOUNDING, sources, others.__contains__, given, (), process.ceiling(self._t))
+        return Question(
+            process.timeline, CONFOUNDING, sources, others.__contains__, given, (), process.ceiling(self._t)
+        )
 
     @cached_property
     def _between_actions(self) -> set[int]:

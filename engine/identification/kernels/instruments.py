@@ -1,4 +1,4 @@
-"""Whether a variable is an instrument for every decision: given S_t it moves A_t, and reaches N_{t+1} in no other way."""
+"""An instrument for every decision: given S_t it moves A_t, and reaches N_{t+1} in no other way."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -67,4 +67,6 @@ def _nearest(selection: Selection, required: State) -> Iterator[Term]:
     for vertex in dict.fromkeys(node // STATES for node in reached_nodes(question)):
         is_recent = (template.step_of(vertex) or k) >= k - lag and not timeline.is_action(vertex)
         if is_recent and timeline.is_logged(vertex) and timeline.known(vertex) <= k:
-            yield from lift(template, [vertex], {"t": k} if template.variable_of(vertex) in template.periodic else {"": 0})
+            yield from lift(
+                template, [vertex], {"t": k} if template.variable_of(vertex) in template.periodic else {"": 0}
+            )

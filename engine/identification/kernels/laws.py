@@ -47,7 +47,8 @@ class KernelLaws(Attrition):
         laws = kernel.laws(kernel.actions, kernel.primed)
         return Marginal(sympy.Mul(*laws[::2]) * kernel.over_natural_action(sympy.Mul(*laws[1::2])), summed)
 
-    outcome = transition
+    def outcome(self, at: Moment, paid: Variables, known: Variables) -> sympy.Expr:
+        return self.transition(at, paid, known)
 
     def kernel(self, at: Moment, known: Variables, outcomes: Variables | None = None) -> "WrittenKernel":
         """Of these outcomes, or of all the news. `known` is the state and the actions."""
