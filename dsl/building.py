@@ -27,6 +27,7 @@ from .syntax import (
     learning,
     logs,
     mechanisms,
+    reports,
     search,
     simulation,
     sweeps,
@@ -91,6 +92,7 @@ class Model:
     draw = Method[results.exchange.Drawing](exchange.Draw, "path")
     export = Method[results.exchange.Written](exchange.Export, "path")
     save = Method[results.simulation.Saved](simulation.Save, "path")
+    report = Method[results.reports.Reported](reports.Report, "path")
     simulate = Method[results.simulation.Simulation](simulation.Simulate, "episodes")
     value = Method[results.simulation.Value](simulation.Value, "policy")
     compare = Method[results.simulation.Comparison](simulation.Compare, "policies")

@@ -10,6 +10,7 @@ from ..engine.errors import Error
 from .results.base import Record, Result
 from .results.help import Contents, Help
 from .results.logs import Loaded
+from .results.reports import Reported
 from .results.simulation import Simulation
 from .source import Span
 from .syntax import Statement
@@ -19,9 +20,6 @@ if TYPE_CHECKING:
 
 MAX_RESULTS: Final = 1_000
 MAX_STATEMENTS: Final = 100_000
-
-_OF_THE_MODEL: Final = frozenset({"find_repair", "graph", "positions", "template"})
-"""The fields beyond plain data that a result needs to be shown."""
 
 
 class Entry(NamedTuple):
@@ -53,7 +51,7 @@ class Journal:
             raise
 
     def found(self, statement: Statement, result: Result, workspace: "Workspace") -> None:
-        if isinstance(result, Contents | Help):
+        if isinstance(result, Contents | Help | Reported):
             return
         kept = _light(result)
         if isinstance(result, Loaded | Simulation):
@@ -67,14 +65,15 @@ class Journal:
 
 
 def _light(value: Any) -> Any:
-    """Without what only Python can read, such as influence values and logs, which grow with the episodes."""
+    """Without influence values, logs and weights, which grow with the episodes."""
     if isinstance(value, tuple) and value and isinstance(value[0], Record):
         return tuple(map(_light, value))
     if not isinstance(value, Record):
         return value
-    changes = {}
-    for field in fields(value):
-        own = getattr(value, field.name)
-        is_kept = field.metadata.get("json", True) or field.name in _OF_THE_MODEL or isinstance(own, str | int | dict)
-        changes[field.name] = _light(own) if is_kept else None
-    return replace(value, **changes)
+    parts = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "find_repair"}
+    return replace(value, **{name: None if _holds_rows(part) else _light(part) for name, part in parts.items()})
+
+
+def _holds_rows(part: object) -> bool:
+    """An array, logs, or a function that may close over them. The search for a repair holds only the graph."""
+    return bool(getattr(part, "ndim", 0)) or hasattr(part, "blocks") or callable(part)

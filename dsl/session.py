@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from datetime import date, timedelta
 from itertools import groupby
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
@@ -28,11 +28,14 @@ from .queries.logs import hints, load_table, row_condition, step_length
 from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
+from .results.reports import Reported
 from .source import Source
 from .summaries import summaries_named
 from .syntax import Script, Statement
+from .syntax.base import PYTHON
 from .syntax.declarations import Actions, Edges, Include
 from .syntax.exchange import Import
+from .syntax.reports import Report
 from .workspace import Judged, Witnessed, Workspace, execute
 
 if TYPE_CHECKING:
@@ -164,6 +167,12 @@ class Session:
         )
         with Guard(self.time_limit).running(), self.workspace.transaction():
             return load_table(self.workspace, table, options)
+
+    def report(self, path: str | PathLike[str]) -> Reported:
+        """Writes one page with every result so far."""
+        (result,) = self.run(Script((Report(PYTHON, fspath(path)),)))
+        assert isinstance(result, Reported)
+        return result
 
     def policy(self, name: str) -> "Scorer":
         """A policy as a function of a row or a dataframe, and the decision's number: `policy("h")(frame, t=2)`."""

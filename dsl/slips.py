@@ -54,7 +54,11 @@ _SHAPES: Final = (
     (rf"({_TERM})\s*(?::?=|<-(?=.*\())\s*(.+)", r"\1 ~ \2", "a mechanism is written with `~`"),
     (rf"(check|assert(?: not)?)\s+({_NAME})\s+(?:is\s+)?([a-z ]+)", r"\1 \3 \2", "the criterion comes first"),
     (r"(?!check|assert).*(?:_\|\|_|⊥).*", r"check \g<0>", "an independence is not a statement by itself"),
-    (r"(load|save|draw|export|import|include)\s+([^\s\"']+\.\w+)(.*)", r'\1 "\2"\3', "a path takes double quotes"),
+    (
+        r"(load|save|report|draw|export|import|include)\s+([^\s\"']+\.\w+)(.*)",
+        r'\1 "\2"\3',
+        "a path takes double quotes",
+    ),
     (rf"(estimate\s+{_NAME})\s*-\s*(.+)", r"\1 vs \2", "a difference of policies is written with `vs`"),
     (r"(.*?)\s+(?:as |to |in )?latex", r"\1; show latex", "LaTeX has a statement of its own"),
     (r"(.*(?:_\|\|_|⊥).*)\bgiven\b(.*)", r"\1|\2", "what is given follows `|`"),

@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..dsl.queries.reports import prepare
 from ..dsl.session import Session
 from ..dsl.source import Source
+from ..dsl.syntax import Script
+from ..dsl.syntax.base import PYTHON
+from ..dsl.syntax.reports import Report
 from ..engine.errors import Error
 from .interrupts import sparing_imports
 from .running import results_of, show, show_mistake
@@ -19,7 +23,11 @@ Reader = Callable[[], Source]
 
 
 def run_scripts(
-    readers: Sequence[Reader], as_json: bool, interactive: bool, executor: "Executor | None" = None
+    readers: Sequence[Reader],
+    as_json: bool,
+    interactive: bool,
+    executor: "Executor | None" = None,
+    report: str | None = None,
 ) -> Exit:
     """Run each script in a new session, up to the first error. The REPL then goes on from wherever that left off."""
     new_session = partial(Session, progress=status_line, executor=executor)
@@ -27,9 +35,13 @@ def run_scripts(
     session = new_session()
     has_keyboard = interactive and sys.stdin.isatty()
     try:
+        if report is not None:
+            prepare(Report(PYTHON, report), session.workspace)  # A mistake must not wait for a long script.
         for read in readers:
             session = new_session()
             printer.run(read(), session, is_titled=len(readers) > 1)
+        if report is not None:
+            printer.run(Script((Report(PYTHON, report),)), session, is_titled=False)
         if interactive and not has_keyboard:
             printer.run(standard_input(), session, is_titled=False)
     except Error as error:
@@ -56,8 +68,8 @@ class _Printer:
         self._has_printed = False
 
     @sparing_imports()
-    def run(self, source: Source, session: Session, is_titled: bool) -> None:
-        if is_titled and not self.as_json:
+    def run(self, source: Source | Script, session: Session, is_titled: bool) -> None:
+        if is_titled and isinstance(source, Source) and not self.as_json:
             self._separate()
             write(paint(f"# {source.name}", "quiet"), sys.stdout)
         for result in results_of(source, session):

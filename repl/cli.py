@@ -119,9 +119,15 @@ def _new_shell(as_json: bool) -> "Shell":
 @_interactive_option
 @_json_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run simulations and sweeps on this Dask cluster.")
+@click.option("--report", metavar="PAGE", help="Then write every result to this .html file.")
 @click.pass_context
 def run(
-    context: click.Context, files: tuple[str, ...], interactive: bool, as_json: bool, scheduler: str | None
+    context: click.Context,
+    files: tuple[str, ...],
+    interactive: bool,
+    as_json: bool,
+    scheduler: str | None,
+    report: str | None,
 ) -> Exit:
     """Run scripts, each in a session of its own. `-` is standard input."""
     with _lasting_imports():
@@ -131,9 +137,11 @@ def run(
     interactive, as_json = interactive or outer["interactive"], as_json or outer["as_json"]
     if interactive and len(files) > 1:
         raise click.UsageError("-i continues from one script; write one that includes the others")
+    if report is not None and len(files) > 1:
+        raise click.UsageError("--report is about one script; write one that includes the others")
     readers = [standard_input if file == "-" else partial(Source.read, Path(file)) for file in files]
     with executor_at(scheduler) as executor:
-        return run_scripts(readers, as_json, interactive, executor)
+        return run_scripts(readers, as_json, interactive, executor, report)
 
 
 @main.command()

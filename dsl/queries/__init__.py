@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     help,
     learning,
     logs,
+    reports,
     search,
     simulation,
     sweeps,

@@ -1,6 +1,20 @@
 """What queries return: frozen values, one module for each grammar file."""
 
-from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing
+from . import (
+    checks,
+    discovery,
+    exchange,
+    formulas,
+    graphs,
+    help,
+    learning,
+    logs,
+    reports,
+    search,
+    simulation,
+    sweeps,
+    testing,
+)
 from .base import Result
 
 __all__ = [
@@ -13,6 +27,7 @@ __all__ = [
     "help",
     "learning",
     "logs",
+    "reports",
     "search",
     "simulation",
     "sweeps",

@@ -1,6 +1,20 @@
 """Results as text. Importing a module here registers its renderers."""
 
-from . import checks, discovery, exchange, formulas, graphs, help, learning, logs, search, simulation, sweeps, testing  # noqa: F401
+from . import (  # noqa: F401
+    checks,
+    discovery,
+    exchange,
+    formulas,
+    graphs,
+    help,
+    learning,
+    logs,
+    reports,
+    search,
+    simulation,
+    sweeps,
+    testing,
+)
 from .base import Tone, render
 
 __all__ = ["Tone", "render"]
