@@ -1,8 +1,9 @@
 """What a state claims: that nothing forgotten predicts what comes next, and that nothing left out confounds."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
+from itertools import filterfalse
 from math import log
 from typing import Final, NamedTuple
 
@@ -33,7 +34,7 @@ class StateClaims(NamedTuple):
     """The last t that is covered."""
 
     @property
-    def count(self) -> int:  # type: ignore[override]
+    def comparisons(self) -> int:
         outside = {left for claim in self.actions for left in claim.lefts}
         return sum(len(claim.lefts) for claim in self.forgotten) + len(outside)
 
@@ -68,7 +69,7 @@ def state_claims(problem: Problem, horizon: int, logged: Collection[str], depth:
 
 def state_findings(screen: Screen, claims: StateClaims, problem: Problem, progress: Progress) -> list[Finding]:
     """A variable outside the state gets one finding, with the larger of its two p (an intersection-union test)."""
-    count = claims.count
+    count = claims.comparisons
     of_actions = _strongest(trial(screen, claims.actions, count, progress))
     telling = {left for left, found in of_actions.items() if found.evidence.log_p < -log(count)}
     news = [claim._replace(lefts=tuple(filter(telling.__contains__, claim.lefts))) for claim in claims.news]
@@ -112,15 +113,12 @@ def _decision(process: Process, steps: range, logged: Collection[str], depth: in
     linked = [v for new in news for arrow in ARROWS for v in timeline.neighbours(new, arrow) if is_forgotten(v)]
     older = [v for v in linked if timeline.step(v) >= t - template.extent.lag]
     known = [v for v in sorted({*recent, *older}, reverse=True) if timeline.known(v) <= t and v not in state]
-    groups = (
-        sorted(state),
-        process.actions(t),
-        news,
-        filter(is_forgotten, known),
-        (v for v in known if not is_forgotten(v)),
-    )
-    spelt = (tuple(term_of(timeline, v, Step("", 0) if v in pinned else Step("t", t)) for v in each) for each in groups)
-    return _Decision(steps, *spelt, earliest=1 - t)  # type: ignore[misc, arg-type]
+
+    def spelt(vertices: Iterable[int]) -> Terms:
+        return tuple(term_of(timeline, v, Step("", 0) if v in pinned else Step("t", t)) for v in vertices)
+
+    forgotten, outside = spelt(filter(is_forgotten, known)), spelt(filterfalse(is_forgotten, known))
+    return _Decision(steps, spelt(sorted(state)), spelt(process.actions(t)), spelt(news), forgotten, outside, 1 - t)
 
 
 def _gathered(parts: list[tuple[_Decision, Terms, Terms, Terms]]) -> Iterator[Claim]:
