@@ -149,24 +149,16 @@ class Workspace:
 
     @property
     def logs(self) -> Logs | None:
-        """Rows that are not steps are cut into them as the present graph and endings say."""
+        """Rows that are not steps are cut into them as the model says, and what it can compute is added."""
         logs = self.declared.logs
         if logs is None:
             return None
         from ..engine.logs.spells import Spells
         from ..engine.logs.stepping import in_steps
-
-        return self.with_computed(
-            in_steps(logs, self.template, self.declared.endings) if isinstance(logs, Spells) else logs
-        )
-
-    def with_computed(self, logs: Logs) -> Logs:
-        """With a column for each variable that the model can compute."""
-        if not self.declared.model.mechanisms:
-            return logs
         from .derived_logs import with_computed
 
-        return with_computed(logs, self.template)
+        steps = in_steps(logs, self.template, self.declared.endings) if isinstance(logs, Spells) else logs
+        return with_computed(steps, self.template)
 
     def state(self, use: StateUse) -> State:
         """The state that a statement names, which it may also define."""

@@ -203,3 +203,12 @@ def test_a_history_gives_lags_text_and_baselines_to_a_rule_for_each_step():
     columns = {"who": list("aaabb"), "week": weeks, "mood": ["up", "up", "down", "down", "up"]}
     frame = pd.DataFrame(columns | {"A": [0, 1, None, 0, None], "age": [0, None, None, 1, 1]})
     assert session_with(script).policy("g")(frame, id="who", time="week").tolist() == [7, 1, 0, 7, 1]
+
+
+@pytest.mark.parametrize("start", ["fresh", "running"])
+def test_a_test_on_logs_leaves_out_what_is_true_by_definition(start):
+    script = f"define D[t] = max(X[t-2..t]); {ECHO} start {start}; stationary"
+    for result in session_with(script, raw(200)).run("test graph; test S[t] = <D[t], X[t-2..t]>"):
+        assert result.tests
+        assert not result.rejected
+        assert not [each for each in result.tests if each.right == "D[t]" and "X[t-2]" in each.given]

@@ -20,7 +20,7 @@ from ..results import Result
 from ..results import discovery as results
 from ..results.help import Contents, Help
 from ..results.logs import Loaded
-from ..spelling import model_lines
+from ..spelling import mechanism_text, model_lines
 from ..syntax import discovery as syntax
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
@@ -34,11 +34,18 @@ if TYPE_CHECKING:
 @execute.register
 def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Discovery:
     from ...engine.discovery.discovery import Options, discover
+    from ...engine.discovery.summaries import with_summaries
+    from ..derived_logs import with_computed
 
     declared = workspace.declared
     without = [edge for chain in statement.without for edge in edges_of(chain, GraphBuilder())]
     options = Options(statement.before, statement.after, statement.depth, without)
-    found = discover(workspace.model, _logs(statement, workspace), declared.endings, options, workspace.progress)
+    logs = _logs(statement, workspace)
+
+    def learn(model: Model) -> "Discovered":
+        return discover(model, with_computed(logs, Template(model)), declared.endings, options, workspace.progress)
+
+    found, summaries = with_summaries(learn(workspace.model), learn)
     model, graph, blocks = found.model, found.graph, found.blocks
     links = [*graph.links, *_untested(model, graph.links)]
     drawn = Model(model.edges, latents=model.latents, params=model.params, mechanisms=model.mechanisms)
@@ -47,6 +54,7 @@ def _discover(statement: syntax.Discover, workspace: Workspace) -> results.Disco
         edges=tuple(_as_tuple(link.edge) for link in links),
         evidence=tuple(map(_evidence, links)),
         statements=tuple(model_lines(replace(drawn, discovery=model.discovery), ())),
+        summaries=tuple(map(mechanism_text, summaries)),
         depth=found.depth,
         memory_ends=not graph.lasting,
         lasting={effect.plain(): cause.plain() for effect, cause in graph.lasting.items()},

@@ -45,6 +45,7 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
 
 @execute.register
 def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.GraphTest:
+    from ...engine.independence.defined import testable
     from ...engine.independence.implied import graph_claims
     from ...engine.independence.selectors import Selectors
     from ...engine.independence.trial import trial
@@ -53,6 +54,7 @@ def _test_graph(statement: syntax.GraphTest, workspace: Workspace) -> results.Gr
     depth = DEPTH if statement.depth is None else statement.depth
     logged, selectors = followup.logs.names, Selectors.of(followup)
     claims = graph_claims(followup.template, followup.horizon, logged, selectors, depth, progress)
+    claims = testable(claims, workspace.model)
     if workspace.template.is_running:
         claims = [claim.after_the_start() for claim in claims]
     screen = _screen(workspace, followup, names_in(claims))

@@ -21,6 +21,8 @@ class Discovery(Result):
     """In the order of `edges`."""
     statements: tuple[str, ...]
     """The graph, ready to paste."""
+    summaries: tuple[str, ...]
+    """The `define` of each summary that was found to stand for a long past."""
     depth: int
     """The largest lag that was tried."""
     memory_ends: bool

@@ -8,6 +8,7 @@ from itertools import chain
 
 from ..errors import Error
 from ..independence.claims import Terms, lagged
+from ..model.definitions import defined_throughout
 from ..model.expressions import terms_in
 from ..model.groups import abridged
 from ..model.model import Edge
@@ -100,7 +101,8 @@ def blocks_of(template: Template, logged: Collection[str], before: Sequence[Term
         fix = "mend the list or the declared edges; for two stages in one row, write one action at two steps"
         raise Error(f"`{quoted(term.name)}` would come both before and after the decision", term.place, fix)
 
-    unsettled = [name for name in names if name not in {*actions, *early, *late}] if actions else []
+    settled = {*actions, *early, *late, *(defined := defined_throughout(template.model))}
+    unsettled = [name for name in names if name not in settled] if actions else []
     if any(terms[action].index for action in actions):
         # What never changes within an episode was there from its start, unless it is an outcome.
         rewarded = {term.name for term in terms_in(template.model.reward)} if template.model.reward else set()
@@ -113,6 +115,7 @@ def blocks_of(template: Template, logged: Collection[str], before: Sequence[Term
             help=f"list one kind, as in `discover after {last}` or `discover before {last}`; the rest are the other",
         )
     late.update(unsettled if before else ())
+    late.update(name for name in reachable(list(late), children.__getitem__) if name in defined)
 
     def block(is_late: bool, has_steps: bool) -> Terms:
         others = (term for name, term in terms.items() if name not in actions)

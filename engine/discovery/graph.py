@@ -61,7 +61,10 @@ def learn_graph(
             candidates = known.allowed(blocks.candidates(effect, range(depth + 1)), effect)
             is_central = effect in blocks.actions or effect.name in known.rewarded
             most = _MOST_PARENTS if is_central else min(_MOST_PARENTS, max(_FEWEST_SOUGHT, _ALL_PARENTS // count))
-            found[effect] = own = parents_of(test, effect, candidates, declared := known.parents(effect), most)
+            summaries = tuple(term for term in candidates if term.name in known.defined)
+            found[effect] = own = parents_of(
+                test, effect, candidates, declared := known.parents(effect), most, summaries
+            )
             parents = tuple(own.evidence)
             for cause in sorted(parents, key=lambda term: own.evidence[term].log_p):
                 basis: Literal["declared", "logs"] = "declared" if cause in declared else "logs"

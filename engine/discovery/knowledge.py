@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from ..independence.claims import Terms
+from ..model.definitions import defined_throughout
 from ..model.expressions import Number, terms_in
 from ..model.model import Edge
 from ..model.template import Template
@@ -18,6 +19,8 @@ class Knowledge:
 
     def __init__(self, template: Template, logged: Collection[str], without: Sequence[Edge]) -> None:
         usable = set(template.observed_names).intersection(logged)
+        self.defined = defined_throughout(template.model)
+        """The variables whose causes need no search."""
         self._parents: dict[str, list[Term]] = defaultdict(list)
         self._joined = set[frozenset[str]]()
         self._banned: dict[str, set[tuple[str, int | None]]] = defaultdict(set)
@@ -43,6 +46,10 @@ class Knowledge:
         return tuple(dict.fromkeys(self._parents[effect.name]))
 
     def allowed(self, causes: Terms, effect: Term) -> Terms:
+        """A defined variable counts only at its latest step: with a few lags, any older one would do too."""
+        if self.defined:
+            latest = {term.name: term for term in reversed(causes) if term.name in self.defined}
+            causes = tuple(term for term in causes if latest.get(term.name, term) == term)
         if not (banned := self._banned[effect.name]):
             return causes
         return tuple(term for term in causes if banned.isdisjoint({(term.name, None), (term.name, lag(term))}))
@@ -54,7 +61,8 @@ class Knowledge:
         return effect.name in self._following
 
     def in_order(self, block: Terms) -> Terms:
-        """With each variable after its declared ancestors."""
+        """Those that are not defined, each after its declared ancestors."""
+        block = tuple(term for term in block if term.name not in self.defined)
         terms = {term.name: term for term in block}
         ancestors = {name: terms.keys() & reachable([name], self._earlier.__getitem__) for name in terms}
         return tuple(sorted(block, key=lambda term: len(ancestors[term.name])))

@@ -46,10 +46,15 @@ class Parents(NamedTuple):
     """False if the search stopped at its limit."""
 
 
-def parents_of(test: Test, effect: Term, candidates: Terms, known: Terms, most: int) -> Parents:
-    """`known` are the declared parents, which stay whatever the evidence. Up to `most` others are sought."""
+def parents_of(test: Test, effect: Term, candidates: Terms, known: Terms, most: int, summaries: Terms = ()) -> Parents:
+    """`known` are the declared parents, which stay whatever the evidence. Up to `most` others are sought.
+
+    The `summaries` that predict anything enter first. Otherwise enough of their terms would, and keep them out.
+    """
     priors = log_priors(effect, candidates)
-    parents, refused = known, set[Term]()
+    summaries = tuple(term for term in summaries if term not in known)
+    rough = zip(summaries, test.screen(summaries, effect, known) if summaries else (), strict=True)
+    parents, refused = (*known, *(term for term, log_p in rough if log_p < log(LEVEL) + priors[term])), set[Term]()
     # Long lags are costly to screen and seldom matter, so they wait until the short ones have nothing more to give.
     pool = tuple(term for term in candidates if lag(term) <= _SHORT)
     while True:

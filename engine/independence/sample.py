@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array, spread
 from ..errors import Error
 from ..estimation.data.cohort import Share
+from ..logs.derived import warm_ups
 from ..logs.episodes import Logs
 from ..logs.followup import Followed, Followup, logged_decisions
 from ..logs.lost_rows import as_logged
@@ -65,7 +66,7 @@ class Sample:
         self.is_clustered = logs.is_clustered
         self.with_blanks: set[str] = set()
         """The variables that are blank on some row where they were due."""
-        self._may_be_blank, self._share, self._stretch = may_be_blank, share, stretch
+        self._may_be_blank, self._share, self._stretch = {*may_be_blank, *warm_ups(logs)}, share, stretch
         self._unindexed = {name for name in names if not template.is_indexed(template.numbers[name])}
         columns, self.lengths, clusters = self._read(followup, names, chance)
         self.owners, self.steps = spread(self.lengths)

@@ -14,6 +14,7 @@ from ..model.terms import Step, Term
 from ..progress import Progress
 from ..walks.graph import ARROWS
 from .claims import Claim, Given, Terms, alike, term_of
+from .defined import testable
 from .screening import Screen
 from .trial import Finding, trial
 
@@ -63,7 +64,8 @@ def state_claims(problem: Problem, horizon: int, logged: Collection[str], depth:
         _gathered([(d, d.outside, d.actions, d.state) for d in decisions]),
         _gathered([(d, d.outside, d.news, d.state + d.actions) for d in decisions]),
     )
-    forgotten, actions, news = ([c.after_the_start() if is_running else c for c in each] for each in families)
+    open_ones = (testable(each, problem.template.model) for each in families)
+    forgotten, actions, news = ([c.after_the_start() if is_running else c for c in each] for each in open_ones)
     return StateClaims(forgotten, actions, news, last)
 
 

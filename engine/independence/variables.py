@@ -34,6 +34,11 @@ class Variable:
         self.may_be_code = is_whole and MANY_LEVELS < self.count < len(ids) / 2
         """Whether it has many values that may only name things, such as sites."""
 
+    @property
+    def values(self) -> Array:
+        """As they were logged, with NaN for a blank."""
+        return np.where(self.is_known, self._values[self.levels], np.nan)
+
     @cached_property
     def lines(self) -> Array:
         """A number itself, or whether a category has each of its commonest values."""

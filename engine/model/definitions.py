@@ -1,21 +1,26 @@
 """What a graph knows of its defined variables."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 from ..errors import Error
-from .expressions import Expression, Number, Operation, Time
+from ..walks.graph import reachable
+from .expressions import Expression, Number, Operation, Time, terms_in
+from .mechanisms import with_params
 from .model import Edge, Model
 from .summaries import Definition
-from .terms import quoted
+from .terms import Term, quoted
 
 
 def definitions_in(model: Model) -> dict[str, list[Definition]]:
-    """The rules of each variable that has definitions, and no mechanism beside them."""
+    """The rules of each variable that has definitions, and no mechanism beside them. Params have their values."""
     drawn = {rule.target.name for rule in model.mechanisms if not isinstance(rule, Definition)}
     found: dict[str, list[Definition]] = {}
     for rule in model.mechanisms:
         if isinstance(rule, Definition) and rule.target.name not in drawn:
-            found.setdefault(rule.target.name, []).append(rule)
+            found.setdefault(rule.target.name, []).append(
+                replace(rule, expression=with_params(rule.expression, model.params))
+            )
     return found
 
 
@@ -43,6 +48,21 @@ def refuse_other_causes(model: Model) -> None:
             if end.name in names:
                 message = f"`{quoted(end.name)}` is defined, so its only causes are what it reads"
                 raise Error(message, edge.place, f"`remove {edge}`, or join the edge to one of those")
+
+
+def is_function_of(term: Term, given: Collection[Term], definitions: Mapping[str, list[Definition]]) -> bool:
+    """Whether the definitions make a term a function of the given ones, all seen from one ordinary step."""
+    oldest = min((offset for each in given for offset in each.offsets()), default=0)
+
+    def rule_for(own: Term) -> Definition | None:
+        is_in_reach = not own.index or (own.moves and own.offsets()[0] >= oldest)
+        return next((rule for rule in definitions.get(own.name, ()) if is_in_reach and not rule.step), None)
+
+    def causes(own: Term) -> list[Term]:
+        read = terms_in(rule.expression) if (rule := rule_for(own)) else []
+        return [cause for each in read if (cause := each.shifted(max(own.offsets(), default=0))) not in given]
+
+    return all(map(rule_for, reachable([term], causes)))
 
 
 def last_odd_step(expression: Expression) -> int | None:

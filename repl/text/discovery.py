@@ -21,6 +21,7 @@ def _discovered(result: Discovery, paint: Paint) -> Iterator[str]:
     yield f"{size}, from {counted(result.episodes, 'episode')}{lags}"
     if result.after:
         yield f"after the decision: {abridged(result.after)}"
+    yield from (f"a summary stands for the older steps: {summary}" for summary in result.summaries)
     if result.edges:
         pairs = zip(result.edges, result.evidence, strict=True)
         leading = [own for (source, _, target, _), own in pairs if {source, target}.issubset(result.relevant)]
