@@ -37,7 +37,7 @@ def summaries_named(statement: Statement, workspace: Workspace) -> Iterator[Stat
             return replace(node, **{part.name: named(getattr(node, part.name)) for part in fields(node)})
         return getattr(node, "_make", tuple)(map(named, node))
 
-    if not _has_summary(statement):
+    if "(" not in statement.span.text or not _has_summary(statement):
         yield statement
         return
     with workspace.transaction(edges=True):

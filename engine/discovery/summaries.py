@@ -196,11 +196,12 @@ class _Fit:
         fitted = minimize_scalar(deviance, args=(self._mean,), bounds=bounds, options={"xatol": 1e-5})
         rate, start, least = float(fitted.x), self._mean, float(fitted.fun)
         if not self._is_running:
+            simplex = np.array([(rate, 0), (rate * 1.1, 0), (rate, 1)])
             both = minimize(
                 lambda x: deviance(x[0], self._mean + spread * x[1]),
-                np.array([rate, 0]),
+                simplex[0],
                 method="Nelder-Mead",
-                options={"initial_simplex": [(rate, 0), (rate * 1.1, 0), (rate, 1)], "xatol": 1e-3, "fatol": 0.1},
+                options={"initial_simplex": simplex, "xatol": 1e-3, "fatol": 0.1},
             )
             if both.fun < least - _NOTICEABLE:
                 rate, start, least = float(both.x[0]), start + spread * float(both.x[1]), float(both.fun)
