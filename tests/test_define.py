@@ -212,3 +212,20 @@ def test_a_test_on_logs_leaves_out_what_is_true_by_definition(start):
         assert result.tests
         assert not result.rejected
         assert not [each for each in result.tests if each.right == "D[t]" and "X[t-2]" in each.given]
+
+
+def test_a_blank_that_a_summary_reads_is_named():
+    frame = raw()
+    frame.loc[2, "X"] = None
+    with pytest.raises(Error, match="`D` cannot be computed in episode 0 at time 4, for lack of a value of X"):
+        session_with(f"define D[t] = sum(X[1..t-1]); {ECHO} reward D[t] * Y[t]; start fresh", frame).run(
+            "estimate null"
+        )
+
+
+def test_a_later_definition_does_not_change_which_episodes_are_held_out():
+    session = session_with("X[t] -> A[t] -> Y[t]; reward Y[t]; start fresh; horizon 2", raw(400, 2))
+    learned = session.run("learn h")[0]
+    again = session.run("define D[t] = sum(X[1..t]); estimate h using S[t] = <X[t]>")[0]
+    assert (again.episodes, again.biased) == (100, False)
+    assert again.value == pytest.approx(learned.value, abs=learned.se)

@@ -114,7 +114,16 @@ def test_a_mechanism_with_no_draw_changes_no_verdict():
     assert not run("m[t] ~ X[t] + X[t-1]; m[t] -> A[t], W[t]; check A[5] _||_ W[5] | X[4], X[5]")[0].holds
 
 
-def test_no_threat_is_a_new_cause_of_a_defined_variable():
-    edges = [threat.edge for threat in run(WINDOW + "find threats S[t] = <X[t-2..t]>")[0].threats]
-    assert edges
-    assert not [edge for edge in edges if edge[2] == "m" or edge[:2] == ("m", "<->")]
+def test_threats_are_the_edges_that_break_the_state_and_none_is_a_cause_of_a_defined_variable():
+    script = WINDOW + "state S[t] = <X[t-2..t]>\n"
+    edges = {threat.edge for threat in run(script + "find threats S depth 1")[0].threats}
+    assert not [edge for edge in edges if edge.endswith("m[t]") or (edge.startswith("m") and "<->" in edge)]
+    for source, target in product("XAY", repeat=2):
+        for arrow in ("->", "<->"):
+            holds = run(f"{script} {source}[t-1] {arrow} {target}[t]; check sharp S")[0].holds
+            assert holds != (f"{source}[t-1] {arrow} {target}[t]" in edges)
+
+
+@pytest.mark.parametrize("form", ["", "as bellman", "as influence"])
+def test_a_formula_that_rests_on_a_definition_is_verified_on_models_that_keep_it(form):
+    assert run(f"{WINDOW} horizon 3; state S[t] = <X[t-2..t]>; verify S {form}")[0].error < 1e-6

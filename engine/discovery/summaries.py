@@ -180,7 +180,7 @@ class _Fit:
 
     def _fading(self, series: Array, newest: int) -> Proposal:
         """It starts from the mean, unless the first steps show otherwise."""
-        from scipy.optimize import minimize, minimize_scalar
+        from scipy.optimize import fmin, minimize_scalar
         from scipy.signal import lfilter
 
         spread = float(np.nanstd(self._series)) or 1
@@ -196,15 +196,14 @@ class _Fit:
         fitted = minimize_scalar(deviance, args=(self._mean,), bounds=bounds, options={"xatol": 1e-5})
         rate, start, least = float(fitted.x), self._mean, float(fitted.fun)
         if not self._is_running:
+
+            def of_both(x: Array) -> float:
+                return deviance(x[0], self._mean + spread * x[1])
+
             simplex = np.array([(rate, 0), (rate * 1.1, 0), (rate, 1)])
-            both = minimize(
-                lambda x: deviance(x[0], self._mean + spread * x[1]),
-                simplex[0],
-                method="Nelder-Mead",
-                options={"initial_simplex": simplex, "xatol": 1e-3, "fatol": 0.1},
-            )
-            if both.fun < least - _NOTICEABLE:
-                rate, start, least = float(both.x[0]), start + spread * float(both.x[1]), float(both.fun)
+            both = fmin(of_both, simplex[0], xtol=1e-3, ftol=0.1, disp=False, initial_simplex=simplex)
+            if (lower := of_both(both)) < least - _NOTICEABLE:
+                rate, start, least = float(both[0]), start + spread * float(both[1]), lower
         rate = _shortest(rate, lambda rate: deviance(rate, start) < least + _NOTICEABLE / 2)
         least = deviance(rate, start)
         fitted_start = start

@@ -79,7 +79,16 @@ def verify(subject: PolicyQuery | Intervention, progress: Progress, form: Form =
 class RandomModel:
     """Each bidirected edge is a hidden cause of its own. Chances are drawn towards 0 and 1, for strong effects."""
 
-    def __init__(self, timeline: Timeline, seed: int, budget: Budget, constants: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        seed: int,
+        budget: Budget,
+        constants: Container[str] = (),
+        defined: Container[int] = (),
+    ) -> None:
+        """The vertices that are `defined` are random functions of their parents."""
+        self.defined = defined
         self.timeline = timeline
         self.seed = seed
         self.budget = budget
@@ -89,7 +98,7 @@ class RandomModel:
 
     def tilted(self, by: float) -> "RandomModel":
         """The model a little way along one random direction, in which every chance moves."""
-        model = RandomModel(self.timeline, self.seed, self.budget, self.constants)
+        model = RandomModel(self.timeline, self.seed, self.budget, self.constants, self.defined)
         model._tilt = by
         return model
 
@@ -128,7 +137,11 @@ class RandomModel:
         timeline = self.timeline
         vertex = timeline.template.number(variable)  # A natural half has the law that its action has in the logs.
         hidden = [frozenset([vertex, other]) for other in sorted(set(timeline.neighbours(vertex, "<->")))]
-        return self.draw(variable, [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden], _LOGS, vertex)
+        parents: list[Hashable] = [*self.vertices({*timeline.neighbours(vertex, "<-")}), *hidden]
+        if vertex not in self.defined:
+            return self.draw(variable, parents, _LOGS, vertex)
+        law = RandomModel(timeline, self.seed, self.budget, self.constants).draw(variable, parents, _LOGS, vertex)
+        return Factor(law.axes, law.array.round())
 
 
 def _seeds(stage: int, stages: int, budget: Budget, progress: Progress) -> Iterator[int]:
@@ -191,9 +204,12 @@ def _verify_value(
         if isinstance(answer, Formula) and not answer.covers(horizon):
             own = identify(query.with_horizon(horizon), form)
         formula = own.expr.replace(nodes.AnyReward, _parity) if isinstance(own, Formula) else None
+        # The ID algorithm knows no definitions, and needs every value to be possible.
+        defined = query.template.defined if isinstance(own, Formula) and own.by != "id" else None
         for seed in _seeds(stage, len(horizons), budget, progress):
             constants = _constants(query, horizon, trial.varying, seed) if trial.varying else ()
-            world = World(query, process, RandomModel(process.timeline, seed, budget, constants), trial.fills_in)
+            model = RandomModel(process.timeline, seed, budget, constants, defined or ())
+            world = World(query, process, model, trial.fills_in)
             truth = world.truth()
             if formula is not None and trial.form == "influence":
                 trial.errors.append(world.influence_error(formula.xreplace({nodes.T: sympy.Integer(horizon)})))

@@ -55,6 +55,12 @@ def derivation_of(logs: Logs | None) -> Derivation | None:
     return logs._view.derivation if isinstance(logs, Derivable) and logs._view else None
 
 
+def recorded_names(logs: Logs) -> Collection[str]:
+    """Those that stay the same whatever is defined later."""
+    derivation = derivation_of(logs)
+    return derivation.given if derivation else logs.names
+
+
 def warm_ups(logs: Logs | None) -> dict[str, int]:
     """For each computed variable that a running process does not show at once, the rows that it takes."""
     derivation = derivation_of(logs)
@@ -89,7 +95,11 @@ class _View:
             if (mask := is_blank & is_logged if is_indexed else is_blank[0]).any():
                 blanks[name] = mask
         carried = {name: mask for name, mask in episodes.carried.items() if name in names}
-        return replace(episodes, columns=columns, blanks=blanks, carried=carried)
+        sources = {
+            name: [source for source in derivation.sources([name]) if source in derivation.given]
+            for name in blanks.keys() - derivation.given
+        }
+        return replace(episodes, columns=columns, blanks=blanks, carried=carried, sources=sources)
 
     def _cells(self, episodes: Episodes, name: str, is_logged: Array) -> Array:
         column = episodes.columns[name]

@@ -30,6 +30,8 @@ class Episodes:
     """The step of each episode's first logged row. Cells before it are blank, and `lengths` counts from step 1."""
     carried: Mapping[str, "NDArray[Any]"] = field(default_factory=dict)
     """For a column whose blanks took the last value seen, a mask of those cells. They are not in `blanks`."""
+    sources: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For a computed variable with blanks, the columns that it comes from."""
 
     def take(self, kept: "NDArray[Any]") -> "Episodes":
         """The episodes at these positions."""

@@ -142,6 +142,11 @@ def blank_error(episodes: Episodes, name: str, row: int | None, episode: int) ->
         where = moment(episodes.ids[episode], episodes.times[row - 1, episode])
     else:
         where = moment(episodes.ids[episode], None) + (f" at step {row}" if row else "")
+    if sources := episodes.sources.get(name):
+        message = (
+            f"`{quoted(name)}` cannot be computed in {where}, for lack of a value of {', '.join(map(quoted, sources))}"
+        )
+        return Blank(message, "fill in the blanks and the rows up to there, or give it a column of its own", name)
     if row and episodes.entries is not None and row < episodes.entries[episode]:
         message = f"`{title}` is needed at step {row}, before episode {episodes.ids[episode]} enters the logs"
         return Blank(message, "leave out the episodes that enter late, or load without `origin`", name)

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import bdtrik
 
 from ...arrays import Array, scrambled
+from ...logs.derived import recorded_names
 from ...logs.episodes import Episodes, Logs
 from ..thresholds import HELD_OUT
 
@@ -91,7 +92,7 @@ class Roster:
 
     def __init__(self, logs: Logs, names: Sequence[str]) -> None:
         self.logs = logs
-        self.names = tuple(sorted(set(names).intersection(logs.names)))
+        self.names = tuple(sorted(set(names).intersection(recorded_names(logs))))
         self.is_clustered = logs.is_clustered
         self._is_counted = logs.has_counts and not self.is_clustered
 

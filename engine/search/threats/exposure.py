@@ -123,7 +123,7 @@ class Exposure:
         return ((condition, T, t) for T in horizons for condition in _AT_RISK for t in range(1, T + 1))
 
     def _new_probe(self, condition: Condition, horizon: int, t: int, folds_the_past: bool) -> Probe:
-        question = condition(self.problem.at(horizon), t)
+        question = claim_of(self.problem, condition).ask(horizon, t)
         return Probe(self.model, self._fold_the_past(question) if folds_the_past else question)
 
     def _new_folded_probes(self, condition: Condition) -> list[Probe]:

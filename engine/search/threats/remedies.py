@@ -48,7 +48,9 @@ class Remedies:
         self._unfinished = 0
 
     def remedy(self, edge: MissingEdge, failure: Failure) -> Remedy:
-        on_path = {self.template.number(v) for v in failure.path.vertices if v not in failure.given}
+        on_path = {
+            self.template.number(v) for v in (*failure.path.vertices, *failure.unfixing) if v not in failure.given
+        }
         for added in self._useful:
             if self._survives(added, edge, failure, on_path):
                 # Without its oldest member, a variable's memory is still nested.
