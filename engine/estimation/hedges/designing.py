@@ -54,13 +54,19 @@ def with_instrument(estimand: Estimand, requirements: Requirements) -> Way | Ref
 
 
 def _first(estimand: Estimand, requirements: PastHedge) -> Way | Refusal:
-    """A refusal tells of the state that came nearest to serving."""
+    """By preference a state that makes the steps alike. A refusal tells of the state that came nearest to serving."""
     required, given = required_state(estimand), estimand.options.state
     misses: list[tuple[State | None, Flaw | None]] = []
+    unpooled: list[Adjustment] = []
     for state in [given] if given else requirements.candidates(required):
-        if isinstance(found := requirements.adjustment(state), Adjustment):
+        if not isinstance(found := requirements.adjustment(state), Adjustment):
+            misses.append((state, found))
+        elif found.pooled or not requirements.may_pool:
             return requirements, found
-        misses.append((state, found))
+        else:
+            unpooled.append(found)
+    if unpooled:
+        return requirements, unpooled[0]
     loans = (miss for miss in misses if isinstance(miss[1], Informative) or getattr(miss[1], "is_loan", False))
     return Refusal(requirements, required, *next(loans, misses[0] if misses else (None, None)), was_given=bool(given))
 

@@ -76,9 +76,14 @@ class PastHedge(Requirements):
             return Informative(self.selection.in_own_words(found))
         found = found._replace(before_reward=found.before_reward | carried, after_reward=found.after_reward | carried)
         adjustment = Adjustment(state, found)
-        if self.may_pool and Checker(problem).condition(natural_habit).holds:
-            return adjustment._replace(pooled=self.pooled(adjustment, with_null=True))
+        if self.may_pool and (not self._pools_behaviour or Checker(problem).condition(natural_habit).holds):
+            return adjustment._replace(pooled=self.pooled(adjustment, self._pools_behaviour))
         return adjustment
+
+    @property
+    def _pools_behaviour(self) -> bool:
+        """Whether steps that share rows must also be alike in how the logs chose the action."""
+        return True
 
 
 @dataclass(frozen=True)
@@ -173,8 +178,15 @@ class WithInstrument(PastHedge):
         return self.for_bounds or (self.is_discrete and not self.endings)
 
     def candidates(self, required: State) -> Iterator[State]:
-        yield from transient_states(self._logged(required.holding([self.instrument])), required, self.instrument)
+        """The other causes of the action narrow bounds, and only split the rows of a value."""
+        selection = self._logged(required.holding([self.instrument]))
+        yield from transient_states(selection, required, self.instrument, is_lean=not self.for_bounds)
         yield required
+
+    @property
+    def _pools_behaviour(self) -> bool:
+        """An instrument stays one in any mixture of steps with the same kernel, if no row lends its next state."""
+        return not self.keeps_law or NULL in (self.policies or ())
 
     def _past_hedge(self, state: State) -> Adjustment | Flaw:
         own = self.without_instrument(state)

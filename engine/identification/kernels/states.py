@@ -30,10 +30,13 @@ def front_doors(query: PolicyQuery) -> Iterator[tuple[Problem, FrontDoor]]:
     return ((problem, door) for problem in problems() if (door := FrontDoor.of(problem)))
 
 
-def transient_states(selection: Selection, required: State, instrument: Term | None = None) -> Iterator[State]:
+def transient_states(
+    selection: Selection, required: State, instrument: Term | None = None, is_lean: bool = False
+) -> Iterator[State]:
     """Each holds `required`, and not the instrument.
 
-    A logged cause that the state leaves out would count as a hidden one, so those that hold them all come first.
+    A logged cause that the state leaves out would count as a hidden one, so those that hold them all come first. With
+    `is_lean`, those that bear only on the action are left out before that.
     """
     template = selection.declared
     if (template.horizon or 0) > template.extent.margin and not template.extent.head:
@@ -41,15 +44,16 @@ def transient_states(selection: Selection, required: State, instrument: Term | N
         selection = selection.on(template.at_horizon(None))
     unwanted = (instrument,) if instrument else ()
     problem = Problem(selection.declared, required)
-    causes = (cause for cause in logged_causes(problem, unwanted) if cause.name not in selection.lost_by)
-    for held in dict.fromkeys((required.holding(causes), required)):
+    causes = (logged_causes(problem, unwanted, of_actions) for of_actions in (not is_lean, is_lean))
+    holding = (required.holding(term for term in own if term.name not in selection.lost_by) for own in causes)
+    for held in dict.fromkeys((*holding, required)):
         with suppress(Error):  # A cause may come too late at some steps, and then no state can hold it.
             found = any_state(Slots(selection), Wish("transient", None, held, unwanted)).states
             yield from (replace(selection.without(state), name=required.name) for state in found)
 
 
-def logged_causes(problem: Problem, instruments: Collection[Term] = ()) -> list[Term]:
-    """What is logged before a decision, and bears directly on it, on an instrument or on what follows it."""
+def logged_causes(problem: Problem, instruments: Collection[Term], of_actions: bool) -> list[Term]:
+    """What is logged before a decision, and bears directly on what follows it, on an instrument, or on the action."""
     template, extent = problem.template, problem.extent
     recurs = not template.periodic.isdisjoint(template.actions)
     process = problem.at(2 * extent.margin if recurs else template.horizon or extent.margin)
@@ -61,6 +65,7 @@ def logged_causes(problem: Problem, instruments: Collection[Term] = ()) -> list[
         def parents(vertex: int) -> list[int]:
             is_hidden = not timeline.is_observed(vertex) and timeline.step(vertex) >= k - extent.lag
             is_open = is_hidden or vertex in own or timeline.known(vertex) > k
+            is_open &= of_actions or vertex not in process.actions(k)
             return list(timeline.neighbours(vertex, "<-")) if is_open else []
 
         found = reachable([*process.actions(k), *process.news(k + 1), *own], parents)
