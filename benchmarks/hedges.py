@@ -18,11 +18,13 @@ FRONT_DOOR = GRAPH + "A[t] -> M[t] -> Y[t], L[t+1]; L[t] -> M[t]; policy g: A[t]
 INSTRUMENT = GRAPH + "Z[t] -> A[t] -> Y[t], L[t+1]; L[t] -> Z[t]; policy g: A[t] ~ 1"
 
 
-def front_door(rng, level, acts):
+def front_door(is_measured, rng, level, acts):
     """Kinks in the state, and a hidden cause that interacts with the mediator."""
     hidden = rng.normal(size=len(level))
     action = level > 0 if acts else rng.random(len(level)) < expit(1.5 * hidden + 0.6 * level)
     mediator = rng.random(len(level)) < expit(-1 + 2 * action + 0.5 * np.abs(level) - 0.4)
+    if is_measured:
+        mediator = rng.normal(0.7 * action + 0.3 * np.abs(level))
     outcome = mediator * (1 + 0.5 * hidden) + 1.5 * hidden + np.maximum(level, 0) + rng.normal(size=len(level))
     return {"A": action, "M": mediator, "Y": outcome}, 0.5 * level + 0.6 * mediator + rng.normal(0, 0.7, len(level))
 
@@ -34,6 +36,15 @@ def encouraged(strength, rng, level, acts):
     action = acts | (rng.random(len(level)) < 0.05 + (0.9 - strength) * hidden + strength * shock)
     outcome = rng.random(len(level)) < 0.05 + 0.1 * action + 0.7 * hidden + 0.1 * level
     return {"L": level, "Z": shock, "A": action, "Y": outcome}, rng.random(len(level)) < 0.3 + 0.3 * action
+
+
+def at_the_bound(strength, rng, level, acts):
+    """The action does nothing for those who would never take it, so the truth is the lower bound."""
+    kind, shock = rng.random(len(level)), rng.random(len(level)) < 0.5
+    would_take = kind < 0.3 + strength
+    action = acts | (kind < 0.3) | (would_take & shock)
+    outcome = action & would_take & (rng.random(len(level)) < 0.7)
+    return {"L": level > 0, "Z": shock, "A": action, "Y": outcome}, rng.normal(size=len(level))
 
 
 def priced(strength, rng, level, acts):
@@ -61,11 +72,13 @@ def coverage():
     """
     additive = "instrument Z[t] additive"
     worlds = {
-        "Front door, continuous state": (FRONT_DOOR, front_door, ""),
+        "Front door, continuous state": (FRONT_DOOR, partial(front_door, False), ""),
+        "Front door, continuous state and mediator": (FRONT_DOOR, partial(front_door, True), ""),
         "Binary, strong instrument": (INSTRUMENT, partial(encouraged, 0.4), additive),
         "Binary, weak instrument": (INSTRUMENT, partial(encouraged, 0.08), additive),
-        "Binary, bounds, strong": (INSTRUMENT, partial(encouraged, 0.4), "instrument Z[t]"),
-        "Binary, bounds, weak": (INSTRUMENT, partial(encouraged, 0.08), "instrument Z[t]"),
+        "Truth at a bound, strong instrument": (INSTRUMENT, partial(at_the_bound, 0.4), "instrument Z[t]"),
+        "Truth at a bound, weak instrument": (INSTRUMENT, partial(at_the_bound, 0.02), "instrument Z[t]"),
+        "Binary, middling instrument": (INSTRUMENT, partial(encouraged, 0.15), additive),
         "Continuous, strong instrument": (INSTRUMENT, partial(priced, 0.8), additive),
         "Continuous, weak instrument": (INSTRUMENT, partial(priced, 0.1), additive),
     }
@@ -78,7 +91,9 @@ def coverage():
             session.load(episodes(step, 2000, seed))
             found = session.run(f"estimate g {option}")[-1]
             (low, high), strength = found.interval, found.instrument and found.instrument.strength
-            runs.append((found.value is not None or bool(found.bounds), low <= truth <= high, high - low, strength or 0))
+            runs.append(
+                (found.value is not None or bool(found.bounds), low <= truth <= high, high - low, strength or 0)
+            )
         answered, hits, widths, strengths = np.transpose(runs)
         strength = f"{np.median(strengths):.0f}" if option else ""
         rows.append([name, strength, f"{answered.mean():.0%}", f"{hits.mean():.1%}", f"{np.median(widths):.2f}"])
@@ -100,7 +115,10 @@ def counterexamples():
         if not verdict.identified:
             values = [statewise.run(script)[-1].value for script in shown.scripts]
             found.append(abs(values[0] - values[1]) if values else 0)
-    return table(["Hedges", "Found, and holds", "Least gap"], [[1000, f"{np.mean(np.array(found) > 1e-6):.1%}", f"{min(found):.2f}"]])
+    return table(
+        ["Hedges", "Found, and holds", "Least gap"],
+        [[1000, f"{np.mean(np.array(found) > 1e-6):.1%}", f"{min(found):.2f}"]],
+    )
 
 
 def front_door_at_every_step():
@@ -116,3 +134,10 @@ def front_door_at_every_step():
     horizons = 3, 100, 1_000_000, "any"
     times = [seconds(lambda s: s.run("identify S"), 7, partial(session, n), time.process_time)[0] for n in horizons]
     return table(["Horizon", *map(str, horizons)], [["`identify`", *map(duration, times)]])
+
+
+SECTIONS = {
+    "coverage": coverage,
+    "counterexamples": counterexamples,
+    "a front door at every step": front_door_at_every_step,
+}

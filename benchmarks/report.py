@@ -20,6 +20,7 @@ PARTS = {
     "learning": "Estimating and learning",
     "intervals": "Intervals",
     "bounds": "Bounds",
+    "hedges": "Past a hedge",
     "logs": "Logs",
     "cohorts": "Cohorts",
     "testing": "Tests on logs",

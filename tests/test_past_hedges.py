@@ -1,6 +1,7 @@
 """Estimates and learned policies behind a front door and by an instrument, against exact values."""
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -223,3 +224,17 @@ def test_an_effect_takes_a_continuous_confounder():
     truth, _, table, split = statewise.run(model + "estimate P(Y | do(X)); estimate P(Y | do(X), Sex)")
     assert table.rows[-1].group == {"X": 1, "Y": 1} and len(split.rows) == 8
     assert_near(table.rows[-1], truth.value)
+
+
+def test_a_cost_shock_turns_the_naive_policys_loss_into_a_gain():
+    script = (Path(__file__).parents[1] / "examples" / "figure3a_cost_shock.cg").read_text()
+    logged, naive, learned = statewise.run(script + "value null; value confounded; value instrumented")[-3:]
+    assert (naive.value / logged.value, learned.value / logged.value) == pytest.approx((0.841, 1.027), abs=0.001)
+
+
+def test_an_instrument_may_lag_or_never_change():
+    for instrument, mechanism in (("Z[t-1]", "Z[t]"), ("Z", "Z")):
+        model = f"{mechanism} ~ bernoulli(0.5); U[t] ~ bernoulli(0.5); latent U; start running; horizon 3\n"
+        model += f"A[t] ~ bernoulli(0.1 + 0.4 * U[t] + 0.4 * {instrument}); Y[t] ~ bernoulli(0.3 * A[t] + 0.6 * U[t])\n"
+        found = last(model + f"reward Y[t]; policy g: A[t] ~ 1; estimate g instrument {instrument} additive exactly")
+        assert found.value == pytest.approx(1.8)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Final
 
 from ...engine.criteria.conditions import TRANSIENT
@@ -16,8 +15,6 @@ from ...engine.model.template import Template
 from ...engine.model.terms import Term
 from ...engine.search.slots import Slots
 from ...engine.search.states import Wish, any_state
-
-_NAMED: Final = 8
 
 RECURSION: Final = """\
 L_{T+1} = 0
@@ -60,7 +57,7 @@ def effect_offers(template: Template, outcomes: Sequence[Term], treated: Sequenc
 
     if len(treated) != 1 or (treated[0].index and treated[0].index.first != treated[0].index.last):
         return ()
-    if not (names := [str(each.name) for each in islice(Instruments(Sides(template, treated, outcomes, [])), _NAMED)]):
+    if not (names := [str(each.name) for each in Instruments(Sides(template, treated, outcomes, [])).nearby()]):
         return ()
     return (f"{_offer(names)}: see `find instrument {treated[0]} -> {', '.join(map(str, outcomes))}`",)
 

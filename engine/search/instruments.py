@@ -7,8 +7,9 @@ may have to open a collider between Z and X. A smallest separator nearly always 
 """
 
 from collections import deque
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import replace
+from itertools import islice
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from .separators import Arrays
 
 WORK: Final = 2_000_000
 """Edges followed in search of sets that open colliders: some seconds."""
+_NEARBY: Final = 8
 
 
 class Instrument(NamedTuple):
@@ -60,8 +62,16 @@ class Instruments:
 
     def __iter__(self) -> Iterator[Instrument]:
         """The nearest to the exposure first."""
+        return self._among(self._search.candidates())
+
+    def nearby(self) -> list[Instrument]:
+        """Those that a brief look finds, for a question that did not ask for them."""
+        self._search.budget.left = WORK // 100
+        return list(self._among(islice(self._search.candidates(), _NEARBY)))
+
+    def _among(self, candidates: Iterable[int]) -> Iterator[Instrument]:
         search = self._search
-        for candidate in search.candidates():
+        for candidate in candidates:
             given, is_settled = search.smallest_given(candidate)
             if not is_settled:
                 self.unsettled.append(self._term(candidate))
@@ -104,12 +114,13 @@ class _Search:
         )
         self.without_exposures = MixedGraph(graph.size, directed, bidirected)
 
-    def candidates(self) -> list[int]:
+    def candidates(self) -> Iterator[int]:
         """Those that some set might connect to an exposure."""
-        if not self.required <= self.allowed:
-            return []
-        reached = self._might_reach(self.exposures, self.required)
-        return [vertex for vertex in dict.fromkeys(reached) if vertex in self.allowed and vertex not in self.required]
+        seen = set(self.required)
+        for vertex in self._might_reach(self.exposures, self.required) if self.required <= self.allowed else ():
+            if vertex in self.allowed and vertex not in seen:
+                seen.add(vertex)
+                yield vertex
 
     def smallest_given(self, candidate: int) -> tuple[frozenset[int] | None, bool]:
         """A set that makes it an instrument, and whether it is proved that there is no smaller one, or none."""
