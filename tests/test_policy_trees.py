@@ -121,3 +121,16 @@ def test_a_robust_policy_never_acts_without_support(options):
     actions = np.asarray(result.decide(logs), float)
     assert not (actions[is_gap] == 1).any()
     assert (actions == 1).mean() > 0.4
+
+
+def test_a_kernel_finds_the_bends_that_terms_miss(monkeypatch):
+    def earned(seed):
+        rng, n = np.random.default_rng(seed), 2000
+        logs = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "A": rng.integers(2, size=n)})
+        gains = 0.6 * np.sin(logs.x + logs.z) * np.cos(logs.x - logs.z)
+        logs["Y"] = rng.normal(gains * logs.A + 4 * np.sin(logs.x * logs.z / 2 + logs.x), 0.3)
+        return (learned("x, z -> A, Y; A -> Y; reward Y", logs)[0].decide(logs) * gains).mean()
+
+    blended = sum(map(earned, range(3)))
+    monkeypatch.setattr("statewise.engine.planning.menus.blend_for", lambda *_: None)
+    assert blended > 1.03 * sum(map(earned, range(3)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..estimation.plan.plan import Plan
 from ..estimation.sweep import Continuation
 from ..estimation.targets.allowed import forbidden
 from ..model.expressions import Expression
+from .blending import blend_for
 from .shortlist import shortlisted
 
 
@@ -70,6 +71,7 @@ class MeanMenus:
     def __init__(self, models: Models) -> None:
         self._plan = models.plan
         self._nuisance = cache(models.of)
+        self._blend = lru_cache(1)(partial(blend_for, models))
         self._shortlisted: dict[Node, Node] = {}
         self._uses = Counter[Node]()
         self.ranges = models.plan.ranges
@@ -84,7 +86,9 @@ class MeanMenus:
         if self._plan.method == "regression" and self._uses[decision].bit_count() == 1:
             self._shortlisted[decision] = shortlisted(decision, outcomes[:, 0])
         node = self._shortlisted.get(decision, decision)
-        return menu_of(self._plan, node, self._nuisance(node), outcomes, continuation)
+        menu = menu_of(self._plan, node, self._nuisance(node), outcomes, continuation)
+        blend = self._blend(node)
+        return menu._replace(values=blend(menu.values, outcomes[:, 0])) if blend else menu
 
 
 def menu_of(plan: Plan, node: Node, nuisance: Nuisance, outcomes: Array, continuation: Continuation) -> Menu:
