@@ -71,3 +71,15 @@ def test_a_real_lack_of_positivity_withholds_the_value(episodes, actions):
     result = estimated(logs, actions, "by tables")
     assert result.value is None
     assert result.unsupported > 0.3
+
+
+@pytest.mark.parametrize(("episodes", "actions"), [(2000, 4), (15_000, 100)])
+def test_uneven_chances_of_the_policys_actions_leave_no_bias(episodes, actions):
+    """Only odd actions pay, and the logger takes them five times as often."""
+    chances, errors = np.where(np.arange(actions) % 2, 5, 1) / (3 * actions), []
+    for rng in map(np.random.default_rng, range(20)):
+        x, a = rng.random(episodes) * 10, rng.choice(actions, episodes, p=chances)
+        wanted = np.floor(10 * x * actions / 100)
+        logs = {"x": x, "z": 0, "A": a, "Y": rng.normal(2 * (a == wanted) * (a % 2)), "P": chances[a], "wanted": wanted}
+        errors.append(estimated(pd.DataFrame(logs).assign(id=range(episodes), time=1), actions).value - 1)
+    assert abs(np.mean(errors)) < 3 * np.std(errors) / len(errors) ** 0.5

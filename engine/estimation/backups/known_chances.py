@@ -26,7 +26,7 @@ from ..sweep import Backed, Continuation
 from ..targets.products import importance_ratios
 from ..targets.targets import Target
 from ..targets.visits import Visit
-from ..thresholds import EXPECTED_IN_GAP, FEWEST_FOLLOWING, MANY_LEVELS, MEAN_WEIGHT_ERRORS
+from ..thresholds import EXPECTED_IN_GAP, FEWEST_FOLLOWING, MANY_LEVELS, MEAN_WEIGHT_ERRORS, MOST_UNSUPPORTED, RARE_CELL
 from .following import following
 
 
@@ -50,7 +50,7 @@ def _with_known_chances(visit: Visit, models: Models) -> Visit:
     arrivals = node.mass * node.counts.sum() / node.mass.sum()
     is_gap = _real_gaps(visit, arrivals, is_table)
     is_unlucky = ~visit.is_supported & ~is_gap
-    if not is_unlucky.any() and (is_table or node.counts @ (target.at_rows(node) > 0) >= FEWEST_FOLLOWING):
+    if not is_unlucky.any() and (is_table or _are_enough(node, target, models.plan.stages.horizon)):
         return visit
 
     is_pooled = ~is_gap
@@ -65,6 +65,18 @@ def _with_known_chances(visit: Visit, models: Models) -> Visit:
     if not is_pooled.any() or _falls_short(node, pooled, factors):
         return visit
     return _PooledVisit(node, target, visit.nuisance, visit, is_pooled, factors, None if is_table else models)
+
+
+def _are_enough(node: Node, target: Target, horizon: int) -> bool:
+    """Whether enough rows follow the policy for a regression on them.
+
+    One that fits an action from a few rows leaves them no residual, so they cannot stand in for those that are missing.
+    Over several decisions that is the lesser harm, since known weights multiply.
+    """
+    followers = np.bincount(node.option, node.counts * (target.at_rows(node) > 0), node.options.size)
+    is_rare = (np.append(followers, 0)[target.option] < RARE_CELL) & (horizon == 1)
+    share = node.mass[target.point] @ (target.chance * is_rare) / node.mass.sum()
+    return bool(followers.sum() >= FEWEST_FOLLOWING and share <= MOST_UNSUPPORTED)
 
 
 def _has_every_chance(node: Node) -> bool:
