@@ -35,10 +35,10 @@ class AliasTable:
         cells = np.left_shift(laws, self.bits, dtype=np.uint32)
         cells |= luck >> (_BITS - self.bits)
         luck &= (1 << (_BITS - self.bits)) - 1
-        is_alias = luck >= self._shares.take(cells)
+        is_alias = luck >= self._shares.take(cells, mode="wrap")
         cells <<= 1
         cells |= is_alias
-        return np.asarray(self._outcomes.take(cells))
+        return np.asarray(self._outcomes.take(cells, mode="wrap"))
 
 
 def _topped_up(units: Array, capacity: int) -> tuple[Array, Array]:

@@ -18,6 +18,15 @@ WIDTH: Final = 25_000
 TaskFunction = Callable[[Frame], Array]
 
 
+class CodedSteps(NamedTuple):
+    """Steps that were each drawn whole. They stay as one code a step until a query asks for a variable."""
+
+    outcomes: Array
+    """By step and episode."""
+    variables: Mapping[str, tuple[int, Array]]
+    """For each, its row at the first step, counted back from its column's end, and its value at each outcome."""
+
+
 class DrawnBlock(NamedTuple):
     """`columns` has a row for each step, or one row for an unindexed variable. `totals` are discounted."""
 
@@ -27,6 +36,17 @@ class DrawnBlock(NamedTuple):
     """If asked for: the totals so far, with a row for each of some decisions."""
     stops: dict[Slot, Array]
     """For `OVER` and `LOST`, the decision after which each episode first met it, or else T + 1."""
+    coded: tuple[CodedSteps, ...] = ()
+    """What `columns` still lacks."""
+
+    def column(self, name: str, episodes: slice) -> Array:
+        cells = self.columns[name][:, episodes]
+        if lacking := [steps for steps in self.coded if name in steps.variables]:
+            cells = cells.copy()
+        for outcomes, variables in lacking:
+            back, values = variables[name]
+            values.take(outcomes[:, episodes], out=cells[-back:][: len(outcomes)], mode="wrap")
+        return cells
 
 
 class Drawing:
@@ -113,11 +133,14 @@ class Drawing:
             if ending == OVER:
                 self._live = live[~holds]
 
+    def row(self, slot: Slot, stage: int) -> int:
+        return self.past + stage + slot.step - 1
+
     def cells(self, source: Slot | Clock | None, window: range) -> Array:
         """A row for each step of the window, or one for all. A row that the episodes share is one number."""
         if isinstance(source, Slot):
             column = self.block.columns[source.name]
-            row = self.past + source.step - 1
+            row = self.row(source, 0)
             if source.is_fixed:
                 return column[row : row + 1] if len(column) > 1 else column
             return column[window.start + row : window.stop + row]

@@ -107,7 +107,7 @@ class SimulatedLogs(Derivable):
         return slice(None) if self._sampler.heights[name] > 1 else 0
 
     def _columns(self, block: DrawnBlock, names: Collection[str], part: slice) -> dict[str, Array]:
-        return {name: self._decoded(name, block.columns[name][: self.steps, part])[self._rows(name)] for name in names}
+        return {name: self._decoded(name, block.column(name, part)[: self.steps])[self._rows(name)] for name in names}
 
     def _stops(self, block: DrawnBlock, part: slice) -> Stops:
         """The sampler notes only when an episode was lost. Its marks say why."""

@@ -111,14 +111,14 @@ class Sampler:
                 streams = Streams(seed, number, size)
                 drawing = PairedDrawing(block, self._functions, self.discount, streams, self._past, traced)
             is_abandoned = (abandoned or Event()).is_set
-            kept = {name: self.horizon if name in names else self._reach for name in self.heights}
+            coded = []
             for whole_step, runs in groupby(self.runs, tabled.get):
                 if whole_step:
-                    whole_step.fill(drawing, next(runs).steps, kept, is_abandoned)
+                    coded.append(whole_step.fill(drawing, next(runs).steps, self._reach, bool(names), is_abandoned))
                 else:
                     drawing.fill(runs, is_abandoned)
         logged = self.history + self.horizon + 1
-        return block._replace(columns={name: block.columns[name][-logged:] for name in names})
+        return block._replace(columns={name: block.columns[name][-logged:] for name in names}, coded=tuple(coded))
 
 
 def _function(task: Task) -> TaskFunction:

@@ -10,7 +10,7 @@ from ..arrays import Array, grouped
 from ..expressions.compiling import Frame
 from ..expressions.laws import joined
 from .alias import AliasTable
-from .blocks import Drawing
+from .blocks import CodedSteps, Drawing
 from .schedule import Program, Run, Slot, Task
 from .tables import Domains, Lookup, combinations_of
 
@@ -65,21 +65,30 @@ class WholeStep:
             states = states * radix + column
         return states
 
-    def fill(self, drawing: Drawing, steps: range, kept: Mapping[str, int], is_abandoned: Callable[[], bool]) -> None:
-        """Of each variable, only the last so many steps are `kept`."""
+    def fill(
+        self, drawing: Drawing, steps: range, reach: int, keeps: bool, is_abandoned: Callable[[], bool]
+    ) -> CodedSteps:
+        """Only the last steps, as far as later stages `reach`, are decoded. What else it `keeps` stays as codes."""
         assert isinstance(drawing.random, np.random.Generator)
         states = self.state([drawing.cells(slot, steps[:1])[0] for slot in self.inputs], drawing.size)
+        kept = np.empty((len(steps) if keeps else 0, drawing.size), np.uint16)
         for k in steps:
             if is_abandoned():
-                return
+                break
             window = range(k, k + 1)
             codes = self.table.draw(states, drawing.random).view(_CODES)
             states = codes["state"]
             outcomes = codes["outcome"].astype(np.intp)
-            drawing.pay(self.amounts.take(outcomes)[None], window)
-            for slot, values in self.values.items():
-                if steps.stop - k <= kept[slot.name]:
-                    values.take(outcomes, out=drawing.cells(slot, window)[0], mode="wrap")
+            drawing.pay(self.amounts.take(outcomes, mode="wrap")[None], window)
+            if keeps:
+                kept[k - steps.start] = codes["outcome"]
+            for slot, values in self.values.items() if steps.stop - k <= reach else ():
+                values.take(outcomes, out=drawing.cells(slot, window)[0], mode="wrap")
+        variables = {
+            slot.name: (len(drawing.block.columns[slot.name]) - drawing.row(slot, steps.start), values)
+            for slot, values in self.values.items()
+        }
+        return CodedSteps(kept, variables)
 
 
 def whole_steps(
