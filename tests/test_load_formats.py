@@ -308,3 +308,11 @@ def test_months_and_weeks_run_on_past_the_new_year(kind):
     for times, options in (([202411, 202412, 202501], {}), ([202451, 202452, 202501], {"format": "%G%V"})):
         frame = pd.DataFrame({"id": 1, "t": list(map(kind, times)), "A": [1, 2, 3]})
         assert load_frame(frame, **options) == {1: {"A": [1, 2, 3]}}
+
+
+def test_text_with_blanks_in_a_slice_of_a_column(monkeypatch):
+    """Before version 24, Arrow's `if_else` took such cells from the wrong place."""
+    monkeypatch.setattr(table, "CHUNK_CELLS", 30)
+    cells = random.Random(0).choices(["low", "highest", "x", ""], k=60)
+    frame = pd.DataFrame({"id": 1, "t": range(60), "A": 0, "L": pd.Series(cells, dtype=object)})
+    assert load_frame(frame)[1]["L"] == [cell or None for cell in cells]
