@@ -7,6 +7,7 @@ The shop is simulated here, outside Statewise, and every policy is valued by run
 
 import sys
 import time
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ SHOPS = 1_000
 PRICES = np.array([6.0, 8.0, 10.0, 12.0])
 COST = 4
 FADE = 0.1
-WINDOWS = (1, 2, 4, 6)
+WINDOWS = (2, 4, 8, 14)
 SETUP = "action price; reward sales[t] * (price[t] - 4); stationary; start fresh"
 
 
@@ -59,6 +60,14 @@ def deployed(policy):
     return choose
 
 
+def window_of(lags):
+    """A graph in which so many last prices matter. It is told the reference that each shop starts from."""
+    names = ["price", *(f"price_{lag}" for lag in range(1, lags + 1))]
+    lines = [f"define {older}[t] = if(t > 1, {newer}[t-1], 9)" for newer, older in pairwise(names)]
+    causes = ", ".join(f"{name}[t]" for name in names)
+    return "; ".join([*lines, f"{causes}, season[t] -> sales[t]", "season[t], price_1[t] -> price[t]"])
+
+
 def trial(seed):
     columns = {name: cells.T.ravel() for name, cells in shop(managers, SHOPS, seed).items()}
     logs = pd.DataFrame({"id": np.repeat(range(SHOPS), WEEKS), "t": np.tile(range(WEEKS), SHOPS), **columns})
@@ -74,11 +83,11 @@ def trial(seed):
     for lags in WINDOWS:
         session = Session()
         session.load(logs, all=True)
-        session.run(f"{SETUP}; price[t-{lags}..t], season[t] -> sales[t]; season[t], price[t-1] -> price[t]; learn w")
+        session.run(f"{SETUP}; {window_of(lags)}; learn w")
         windows[lags] = true_value(deployed(session.policy("w")))
-    best = max(windows, key=windows.get)
     print(f"seed {seed}: {'; '.join(found.summaries) or 'no summary'}, in {seconds:.1f} s")
-    print(f"  state <{', '.join(states.states[0])}>: {summary:.0f}; the best window, of {best}: {windows[best]:.0f}")
+    print(f"  state <{', '.join(states.states[0])}> earns {summary:.0f}")
+    print("  windows: " + ", ".join(f"{value:.0f} with {lags}" for lags, value in windows.items()))
 
 
 if __name__ == "__main__":
