@@ -154,9 +154,9 @@ class Process:
         where = f" where {spelt(self.subgroup)} == 1" if self.subgroup else ""
         return f"estimate {'g' if self.rules else 'null'}{where}"
 
-    def truth(self):
-        """What the policy earns up to each step, if nobody is lost."""
-        law, earned = self._course(self.rules, loses=False), []
+    def truth(self, among=None):
+        """What the policy earns up to each step if nobody is lost, among those whose first natural A is `among`."""
+        law, earned = self._course(self.rules, loses=False, among=among), []
         chances = law.chances * (law[at(self.subgroup, 1)] if self.subgroup else 1)
         chances = chances / chances.sum()
         for t in range(1, self.horizon + 1):
@@ -182,13 +182,15 @@ class Process:
             is_in_view = is_in_view & (law["C", t] == 0) & (law["Y", t] * self.is_terminal == 0)
         return pd.concat(frames)
 
-    def _course(self, rules, loses, with_latents=False):
+    def _course(self, rules, loses, with_latents=False, among=None):
         law = Law()
         law.draw(("Z", None), self.coins["Z"].chance(law, 0))
         for t in range(1 - BURN_IN * self.is_running, self.horizon + 1):
             for name in (name for name in self.order if loses or name != "C"):
                 rule = (rules.get((name, t)) or rules.get((name, None))) if t > 0 else None
                 law.draw(("natural" if rule else name, t), self.coins[name].chance(law, t))
+                if among is not None and (name, t) == ("A", 1):
+                    law.chances = law.chances * (law["natural" if rule else name, t] == among)
                 if rule:
                     law.draw((name, t), rule.chance(law, t))
                     law.keep(lambda vertex: vertex[0] != "natural")

@@ -163,7 +163,7 @@ def _estimand(
     policies: tuple[Policy, ...] | None,
     workspace: Workspace,
 ) -> "Estimand":
-    from ...engine.estimation.plan.subgroups import among
+    from ...engine.estimation.plan.subgroups import on_first_action, within
     from ...engine.estimation.study import Estimand, EstimateOptions
 
     asked, template = statement.options, study.template
@@ -178,7 +178,8 @@ def _estimand(
         Problem(template, State("S", (instrument,)))  # It must be known before each decision.
         options = replace(options, instrument=instrument, additive=asked.additive)
     for_each = [template.at_this_step(_logged_variable(term, template)) for term in asked.for_each]
-    return among(Estimand(study, options, policies), asked.where, for_each)
+    estimand = Estimand(study, options, policies, among=asked.among and on_first_action(study, asked.among))
+    return within(estimand, asked.where, for_each)
 
 
 def _is_risk(study: "Study") -> bool:

@@ -26,7 +26,9 @@ def explaining_refusals(statement: Statement, estimand: Estimand) -> Iterator[No
     except Refused as refused:
         refusal = refused.refusal
         error = _explained(refusal)
-        may_bound = not (refusal.requirements.allows_confounding or refusal.requirements.within_support)
+        may_bound = not (
+            refusal.requirements.allows_confounding or refusal.requirements.within_support or estimand.among
+        )
         if may_bound and not (refusal.better or isinstance(refusal.flaw, Informative)):
             error.help = f"{error.help}. {_bounds_instead(refusal, statement, estimand)}"
             if isinstance(refusal.flaw, Invalid) and not (estimand.options.propensity or estimand.options.anyway):
@@ -64,6 +66,12 @@ def _explained(refusal: Refusal) -> Error:
         return Error(f"{flaw.reason}{given}", help="`find instrument` lists those that the graph allows")
     if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
         return _habit_unknown(template, flaw)
+    if isinstance(flaw, Uncovered) and flaw.finding and refusal.requirements.among and not flaw.policy.natural_terms:
+        return Error(
+            f"`among` needs a state that shows what `null` does, for the value of `{quoted(flaw.policy.name)}`, "
+            f"and none was found that passes `check natural`: {_reason(flaw.finding, template)}",
+            help="log what the actions depend on; or estimate only policies that set every decision",
+        )
     if isinstance(flaw, Uncovered):
         return _left_alone(template, flaw, refusal.requirements.within_support)
     absent = [name for name in sorted(refusal.requirements.hidden) if template.numbers[name] not in template.latents]

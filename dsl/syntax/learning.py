@@ -31,6 +31,7 @@ class Options:
     over_time: bool = False
     within_support: bool = False
     where: Expression | None = None
+    among: Expression | None = None
     for_each: Terms = ()
     path: str | None = None
     discount: int | float | None = None
@@ -42,7 +43,7 @@ class Options:
     additive: bool = False
 
 
-_ONLY_FOR_ESTIMATES: Final = ("over_time", "within_support", "for_each", "path")
+_ONLY_FOR_ESTIMATES: Final = ("among", "over_time", "within_support", "for_each", "path")
 _ONLY_FOR_LEARNING: Final = ("discount", "reading", "depth")
 
 
@@ -146,6 +147,8 @@ def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str)
         if "confounding" in chosen and name == "propensity":
             message = "logged propensities leave no hidden cause of the action for `confounding` to allow for"
             raise Error(message, place, "leave one of them out")
+        if name == "among" and chosen.keys() & {"confounding", "instrument"}:
+            raise Error("`among` needs a state that leaves no confounding", place, "leave it out, or use `where`")
         if "confounding" in chosen and name == "within_support":
             raise Error("bounds already allow for the actions that the logs lack", place, "leave one of them out")
         if "instrument" in chosen and name in ("confounding", "propensity", "within_support", "anyway"):
@@ -163,6 +166,7 @@ class Estimate(Statement):
 
     Gives each policy's value from the logs alone, with a 95% interval, and names the cells that the logs lack. With
     `vs` it gives paired differences and ratios. `to` writes a figure, or a table as CSV or LaTeX.
+    `among A == 1` is about those whose first logged action was so: the effect on the treated.
     `within support` leaves a decision to `null` where the logs lack the policy's action.
     `propensity P[t]` is the logged chance of the action that was taken, and `by tables` or `by regression` sets the
     method. `exactly` uses the endless logs that the mechanisms would give. A state that fails `check sharp` is
@@ -259,7 +263,7 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
     state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
     for name, _, place in options:
-        if name in ("confounding", "instrument", "propensity", "within_support"):
+        if name in ("among", "confounding", "instrument", "propensity", "within_support"):
             raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
     return Sensitivity(here(), policy, baseline, state, chosen)
 

@@ -31,7 +31,8 @@ class Problem:
         unroll: Callable[[Template, int, int], Timeline] = unroll,
     ) -> None:
         """`depth` is how many more steps of a running process's past to unroll than a verdict needs."""
-        require_action(template)
+        if not template.model.is_described:
+            require_action(template)
         self._depth = depth
         self._unroll = unroll
         self.may_wait = state.waits and any(term.is_fixed for term in state.members)

@@ -30,7 +30,7 @@ from .thresholds import MAX_CURVE_STEPS
 
 def estimate(estimand: Estimand, over_time: bool = False) -> EstimateReport:
     """Raises `Refused` if the graph does not allow it."""
-    is_plain = not (over_time or estimand.options.confounding or estimand.selecting)
+    is_plain = not (over_time or estimand.options.confounding or estimand.selecting or estimand.among)
     if not estimand.study.logs and estimand.policies == (NULL,) and is_plain:
         return {(): _own_exact_value(estimand.study)}
     estimand = judged(estimand)
@@ -102,7 +102,7 @@ def _by_formula(estimand: Estimand, refusal: Refusal, over_time: bool) -> Estima
     flaw, options = refusal.flaw, estimand.options
     is_ending = isinstance(flaw, Informative | Unfit) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
     has_own_way = options.state or options.confounding or options.within_support or options.instrument
-    if has_own_way or is_ending or not is_identified(estimand):
+    if has_own_way or estimand.among or is_ending or not is_identified(estimand):
         raise Refused(refusal)
     return by_subgroup(estimand, partial(by_formula, estimand, over_time))
 

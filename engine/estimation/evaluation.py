@@ -32,7 +32,7 @@ from .targets.targets import Targets
 def evaluate(policy: Policy, models: Models, steps: Sequence[int]) -> Evaluation:
     """Of what is earned up to each of these decisions."""
     plan, sample = models.plan, models.plan.sample
-    if sample and not policy.rules and not plan.study.may_lose_episodes:
+    if sample and not policy.rules and not plan.estimand.weighs_null:
         curve = _logged_means(plan, sample, steps)
         return Evaluation(curve, {estimator.name: curve[-1] for estimator in estimators()})
 
@@ -65,7 +65,7 @@ def logged_value(models: Models) -> Estimate | None:
     """The value of `null` at the horizon, to set beside a policy's. None if the plan cannot give it."""
     plan, last = models.plan, [models.plan.stages.horizon]
     assert plan.sample
-    if not plan.study.may_lose_episodes:
+    if not plan.estimand.weighs_null:
         return _logged_means(plan, plan.sample, last)[-1]
     if not plan.requirements.also_serves_null(plan.adjustment):
         return None

@@ -99,7 +99,7 @@ class Study:
         if horizon > (most := MAX_SIMULATED_HORIZON if model.stationary else MAX_TABLES):
             other = "" if model.stationary else ", or declare `stationary` if the steps are alike"
             raise Error(f"an estimate can follow at most {most:,} decisions", help=f"choose a shorter `horizon`{other}")
-        return Template(replace(model, horizon=horizon))
+        return Template(replace(model, horizon=horizon, is_described=not self.declared.actions))
 
     @cached_property
     def horizon_follows_logs(self) -> bool:
@@ -162,6 +162,8 @@ class Estimand:
     """None is whichever one a learner will choose."""
     where: Expression | None = None
     for_each: tuple[Term, ...] = ()
+    among: Expression | None = None
+    """A condition on the first natural action. The value is about those who meet it, and the others lend their rows."""
     reads: State = field(default_factory=lambda: State("S"))
     """What the state must hold, beside what the policies read."""
     share: Share | None = None
@@ -171,6 +173,11 @@ class Estimand:
     """For the share."""
     is_flattering: bool = False
     """Whether a policy is judged on episodes that it was learned from."""
+
+    @property
+    def weighs_null(self) -> bool:
+        """Whether the value of `null` is anything but the mean of the episodes' totals."""
+        return self.among is not None or self.study.may_lose_episodes
 
     @property
     def selecting(self) -> Expression | None:

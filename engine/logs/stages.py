@@ -69,10 +69,13 @@ class Stages:
         pooled: range,
         reads_actions: bool = True,
         warm_ups: Mapping[str, int] | None = None,
+        among: Expression | None = None,
     ) -> None:
         """`warm_ups` says how many earlier rows it takes to compute a variable."""
         self._warm_ups = warm_ups or {}
         self.order = order
+        self.among = among
+        """Stage 0 leads only to the first decisions whose logged action meets this."""
         self.horizon = horizon = order.timeline.horizon
         self.pooled = pooled
         """The decisions that share their rows, as far as they are of one kind."""

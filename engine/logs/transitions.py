@@ -108,6 +108,7 @@ class Reader:
         self.spans = spans
         self.vocabulary = vocabulary
         self.propensity = propensity
+        self.among = stages.among
         self.horizon = followup.horizon
         self.history = followup.history
         self.depth = stages.depth
@@ -165,7 +166,12 @@ class _Block:
         present = acted = paid = moved = None
         seen: Any = np.int8(Seen.NEXT)
         is_whole = steps and steps[0] in self._whole and steps[-1] in self._whole
-        if not is_whole or followed.is_over.any() or (stage.following and self._all_reach < steps.stop):
+        if (
+            not is_whole
+            or (self.reader.among and not steps.start)
+            or followed.is_over.any()
+            or (stage.following and self._all_reach < steps.stop)
+        ):
             present, levels = self._opening(k) if stage.decision == OPENING else self._seen(stage, k)
             acted, paid, moved = (present & (levels >= level) for level in (Seen.ACTION, Seen.REWARD, Seen.NEXT))
             seen = levels[present]
@@ -234,6 +240,9 @@ class _Block:
         followed = self.followed
         levels = np.where(k < self.reached, Seen.NEXT, np.where(followed.is_over, Seen.END, Seen.ACTION))
         present = (k < followed.taken) & (k + 1 >= self.first) if self.reader.starts_anywhere else k >= self.first
+        if among := self.reader.among:
+            first = range(1, len(k) + 1)
+            present = self.sheet.evaluate(among, first, present & (k < followed.taken), "`among`") != 0
         return present, levels.astype(np.int8)
 
     def _seen(self, stage: Stage, k: Array) -> tuple[Array, Array]:

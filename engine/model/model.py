@@ -85,6 +85,8 @@ class Model:
     """How variables and params are typeset, in TeX."""
     groups: dict[str, Members] = field(default_factory=dict, hash=False)
     discovery: Discovery | None = None
+    is_described: bool = False
+    """Whether all that is asked is what happens under `null`, which needs no action."""
     scales: dict[str, Scale] = field(default_factory=dict, hash=False)
     """Whether a variable's numbers are names or a quantity, where that was declared."""
 

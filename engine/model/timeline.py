@@ -6,6 +6,7 @@ from typing import Final
 
 from ..errors import Error
 from ..walks.graph import Arrow, reachable
+from .expressions import Number, terms_in
 from .pairing import ANY, FAR
 from .template import Spread, Template
 from .terms import Term
@@ -157,7 +158,9 @@ class Timeline:
         """
         if step not in self._late:
             if step == 1 or self.template.extent.head or self.template.extent.tail or step > self.horizon:
-                starts = self.actions(step) or [step * self.width + v for v in self._outcomes if step <= self.horizon]
+                starts = self.actions(step) or [
+                    v + step * self.width * self.template.is_indexed(v) for v in self._outcomes if step <= self.horizon
+                ]
                 self._late[step] = {vertex % self.width for vertex in reachable(starts, self.children_within_step)}
             else:
                 self._late[step] = self.late(1)
@@ -165,8 +168,17 @@ class Timeline:
 
     @cached_property
     def _outcomes(self) -> set[int]:
-        """Where decisions are taken at only some steps, the variables that follow each of them on its own row."""
+        """Where decisions are taken at only some steps, the variables that follow each of them on its own row.
+
+        With no action at all, a step is the wait for what is rewarded on its row.
+        """
         template = self.template
+        if not template.actions:
+            terms = terms_in(template.model.reward or Number(0))
+            read = {
+                template.numbers.get(term.name, -1) for term in terms if term.moves or not any(t.index for t in terms)
+            }
+            return read - {-1}
         steps = {step for action in template.actions for step in self._steps.get(action, [1]) if self.actions(step)}
         return template.periodic.intersection(*map(self.late, steps)) if steps else set()
 
@@ -189,7 +201,7 @@ class Timeline:
     def settled(self) -> dict[int, int]:
         """For each unindexed variable that waits for an action or an indexed ancestor, the step that it waits for."""
         template, width = self.template, self.width
-        waits = [(1, action) for action in template.actions if not template.is_indexed(action)]
+        waits = [(1, first) for first in template.actions or self._outcomes if not template.is_indexed(first)]
         if template.extent.tail:
             for vertex, parents in template.single["<-"].items():
                 waits += (
@@ -257,7 +269,11 @@ class Timeline:
             unpinned = (s for s in spreads if s.pairing.lag != ANY or s.edge.target.moves)
             return [child for child in self._written_children(vertex, step, unpinned) if child // width == step]
 
-        actions = (step * width + action for action in self.template.actions if self._is_written(action, step))
+        actions = (
+            step * width + action
+            for action in self.template.actions or self._outcomes
+            if self._is_written(action, step)
+        )
         return {vertex % width for vertex in reachable(actions, children)}
 
 

@@ -12,6 +12,7 @@ from ..ledger import Ledger
 from ..nuisance.protocol import Nuisance
 from ..plan.plan import Plan
 from ..sweep import Backed, Backup, Continuation, Course, sweep
+from ..targets.among import given_first_action
 from ..targets.targets import Targets
 from ..targets.visits import Visit
 from .following import following
@@ -34,30 +35,30 @@ def sweep_policy(
     last = steps[-1]
     if discount < 1:
         last = min(last, ceil(log(_NEGLIGIBLE * (1 - discount)) / log(discount or 1e-300)) + 1)
-    nuisance = cache(nuisance)
+    nuisance, at = cache(nuisance), given_first_action(targets)
 
     visit_for = cache(lambda node, target: Visit(node, target, nuisance(node)))
     backup_for = cache(lambda node, target: partial(backup, visit_for(node, target)))
     pooled: dict[int, list[Backup]] = {}
-    for run in _runs(targets, last) if backup is following and plan.method == "regression" else ():
+    for run in _runs(at, last) if backup is following and plan.method == "regression" else ():
         from .pooled import pooled_backup
 
-        if whole := pooled_backup([visit_for(*pair) for pair in targets.at(run.start)], run, steps, plan):
+        if whole := pooled_backup([visit_for(*pair) for pair in at(run.start)], run, steps, plan):
             pooled |= {k: [whole] if k == run.start else [] for k in run}
 
     def backups(k: int) -> list[Backup]:
         if k in pooled:
             return pooled[k]
         # Nothing follows the last reward, so a loss after it hides nothing.
-        return [backup_for(node, target) for node, target in targets.at(k) if node.precedes_reward or k < last]
+        return [backup_for(node, target) for node, target in at(k) if node.precedes_reward or k < last]
 
     course = Course(backups, lambda k: ranges[plan.number_at(k)], last, steps, discount, plan.study.progress)
-    points = max(node.points.size for k in {1, last} for node, _ in targets.at(k))
-    return sweep(course, targets.at(0)[0][0].mass, points)
+    points = max(node.points.size for k in {1, last} for node, _ in at(k))
+    return sweep(course, at(0)[0][0].mass, points)
 
 
-def _runs(targets: Targets, last: int) -> Iterator[range]:
+def _runs(at: Callable[[int], object], last: int) -> Iterator[range]:
     """Of stages that are alike, and long enough for sums over their rows to pay. The last stage is unlike any."""
-    for _, alike in groupby(range(1, last), lambda k: id(targets.at(k))):
+    for _, alike in groupby(range(1, last), lambda k: id(at(k))):
         if len(stages := list(alike)) >= _SHORTEST_RUN:
             yield range(stages[0], stages[-1] + 1)

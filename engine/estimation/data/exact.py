@@ -47,9 +47,13 @@ def exact_tallies(
         columns = columns[: sum(map(len, _columns(stages, k)))]
         running[stages[k]].add(tally_of(k, columns, is_over, weights, earnings))
         if k == 1:
+            if among := stages.among:
+                actions = dict(zip(stages[1].decision.actions, columns[len(opening) :], strict=False))
+                weights = weights * _meets(template, among, [actions[term] for term in dict.fromkeys(terms_in(among))])
+                share = weights.sum() or 1.0
             opening = [np.append(column, 0) for column in columns[: len(opening)]]
             going = weights.sum() / share
-            chances = np.append(weights / share, 1 - going if going < 1 - 1e-12 else 0)
+            chances = np.append(weights / share, 1 - going if going < 1 - 1e-12 and not stages.among else 0)
         if sum(map(len, running.values())) > 2 * MAX_TRANSITIONS:
             raise TooManyTransitions
     is_over = np.arange(len(chances)) == len(chances) - 1

@@ -20,7 +20,7 @@ from ..plan.designing import design_for
 from ..plan.plan import Design
 from ..plan.planner import plan_for
 from ..plan.state_search import Refusal
-from ..plan.subgroups import among, by_subgroup
+from ..plan.subgroups import by_subgroup, within
 from ..report import Analysis, EffectReport, Evaluation
 from ..study import Estimand, EstimateOptions, Study
 
@@ -52,7 +52,7 @@ def effect_by_regression(
         estimand = Estimand(
             replace(study, declared=Template(model)), EstimateOptions(limit=limit), (*policies.values(),)
         )
-        estimand = among(estimand, None, [vertex.term for vertex in given])
+        estimand = within(estimand, None, [vertex.term for vertex in given])
         if isinstance(design := design_for(estimand), Refusal):
             message = f"the effect is identified, but `{quoted(continuous)}` is continuous"
             raise Error(f"{message}, and regression needs an adjustment or a front door", help="group it into levels")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...criteria.checks import Checker
-from ...criteria.process import Problem, Process
+from ...criteria.process import Problem, Process, require_action
 from ...errors import Error
 from ...expressions.vocabulary import Vocabulary
 from ...identification.policies import is_identified
@@ -45,8 +45,13 @@ def required_design(estimand: Estimand) -> Design:
 
 def design_for(estimand: Estimand) -> Design | Refusal:
     study = estimand.study
+    if estimand.policies != (NULL,) or estimand.options.confounding or estimand.options.propensity:
+        require_action(study.template)
     for policy in estimand.policies or ():
         require_logged_null(study, policy)
+    if estimand.among and not shows_null(study):
+        message = "these logs were simulated under a policy, so their first actions are not the natural ones"
+        raise Error(message, help="simulate without `under`, or leave out `among`")
     if estimand.options.within_support and not shows_null(study):
         message = "these logs were simulated under a policy, so they do not show what `null` does"
         raise Error(message, help="simulate without `under`, or leave out `within support`")
@@ -65,7 +70,7 @@ def design_for(estimand: Estimand) -> Design | Refusal:
 
 def _requirements(estimand: Estimand) -> Requirements:
     study, policies = estimand.study, estimand.policies
-    if policies is not None and not study.may_lose_episodes:
+    if policies is not None and not estimand.weighs_null:
         policies = tuple(policy for policy in policies if policy.rules)
     return Requirements(
         study.template,
@@ -76,6 +81,7 @@ def _requirements(estimand: Estimand) -> Requirements:
         unlogged_steps=steps_without_propensities(estimand),
         for_bounds=estimand.options.confounding is not None,
         within_support=estimand.options.within_support,
+        among=estimand.among,
     )
 
 
@@ -84,7 +90,8 @@ def _first_allowed(estimand: Estimand, requirements: Requirements) -> Design | R
     if estimand.options.instrument and requirements.policies not in ((), (NULL,)):
         found = with_instrument(estimand, requirements)
     elif isinstance(design := _allowed(estimand, requirements), Refusal):
-        found = behind_front_door(estimand, design)
+        # A front door gives the value for all, and says nothing of those who would have been treated.
+        found = design if estimand.among else behind_front_door(estimand, design)
     else:
         return _filling_tables(_without_blanks(design))
     if isinstance(found, Refusal):
@@ -224,7 +231,7 @@ def _design(
 
     model = requirements.template.model
     read = (model.reward, model.allowed, estimand.options.propensity, *(ending.condition for ending in study.endings))
-    expressions = [expression for expression in read if expression]
+    expressions = [expression for expression in (*read, estimand.among) if expression]
     if study.logs:
         vocabulary = Vocabulary(study.logs.categories, expressions)
     else:
@@ -250,4 +257,6 @@ def _stages(study: Study, requirements: Requirements, adjustment: Adjustment, is
     problem = Problem(requirements.template, adjustment.state)
     order = Order(problem.at(requirements.horizon).timeline, requirements.endings)
     stages = requirements.kind_of_stages(adjustment.state)
-    return stages(problem, order, adjustment.interims, adjustment.pooled, not is_mean, warm_ups(study.logs))
+    return stages(
+        problem, order, adjustment.interims, adjustment.pooled, not is_mean, warm_ups(study.logs), requirements.among
+    )

@@ -30,6 +30,8 @@ def _rows_are_alike(estimand: Estimand, stages: Stages) -> bool:
         return False
     if not (censored := stages.order.censored):
         return True
+    if estimand.among:
+        return False
     marks = {stages.order.timeline.template.numbers[name] for name in censored.names}
 
     def stayers_are_typical(process: Process, t: int) -> Question:

@@ -9,10 +9,11 @@ from ...logs.transitions import Reader
 from ...logs.units import FEW_UNITS, stretch_for
 from ...model.expressions import Expression, terms_in
 from ...model.terms import quoted
-from ..data.cohort import Cohort
+from ..data.cohort import Cohort, EmptyCohort
 from ..data.exact import exact_tallies
 from ..data.nodes import Nodes
 from ..data.sample import Sample
+from ..data.tallies import Tally
 from ..thresholds import HELD_OUT
 from .plan import Design
 
@@ -28,6 +29,7 @@ def tabulated(design: Design, subgroup: Expression | None) -> Rows:
     if not design.study.logs:
         keeps_law = design.requirements.keeps_law
         exact = exact_tallies(design.template, design.stages, design.study.progress, keeps_law, subgroup)
+        _require_someone(design, exact[design.stages[0]])
         return Rows(None, Nodes(list(exact), list(exact.values()), for_tables=True))
     sample = _sample(design, subgroup, merges=not design.adjustment.needs_products)
     return Rows(sample, Nodes(sample.stages, sample.tallies, for_tables=True))
@@ -59,10 +61,17 @@ def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample
     keeps_law = design.requirements.keeps_law and not design.is_mean
     reader = Reader(stages, spans, followup, design.vocabulary, propensity, starts_anywhere, keeps_law)
     try:
-        return Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)
+        sample = Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)
     except Blank as blank:
         blank.help = _advice(design, blank.name) or blank.help
         raise
+    _require_someone(design, sample.tallies[0])
+    return sample
+
+
+def _require_someone(design: Design, opening: Tally) -> None:
+    if design.estimand.among and not opening.weights.any():
+        raise EmptyCohort("no episode's first action meets `among`")
 
 
 def _stretch(design: Design, decisions: int) -> int | None:

@@ -22,6 +22,9 @@ def design_reasons(design: Design) -> Iterator[Reason]:
 
 def sample_reasons(sample: Sample) -> Iterator[Reason]:
     yield from (Reason("outcome", note, is_note=True) for note in sorted(sample.notes))
+    if sample.reader.among and not sample.cohort.starts_anywhere:
+        text = f"{sample.tallies[0].counts.sum():,.0f} episodes meet `among`, and the others only lend their rows"
+        yield Reason("population", text, is_note=True)
     if count := sample.ignored_rows:
         rows = f"{count:,} rows that come" if count > 1 else "1 row that comes"
         yield Reason("outcome", f"the estimate leaves out {rows} after `terminal` holds", is_note=True)
@@ -52,6 +55,8 @@ def _population(design: Design) -> Iterator[Reason]:
     elif history:
         rows = f"first {history} rows of each episode serve" if history > 1 else "first row of each episode serves"
         yield Reason("population", f"the {rows} only as history", is_note=True)
+    if design.estimand.among:
+        yield Reason("population", "the value is about those whose first logged action meets `among`")
     is_cut = design.study.logs and design.template.is_running and design.template.model.stationary
     if starts_anywhere:
         yield Reason("population", "the policy takes over from any logged row, and each counts alike", is_note=True)

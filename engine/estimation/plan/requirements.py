@@ -98,6 +98,12 @@ class Requirements:
     """Whether a decision may be confounded with what comes next."""
     within_support: bool = False
     """Whether any decision may be left to `null`, for all that the graph knows."""
+    among: Expression | None = None
+    """A condition on the first natural action.
+
+    Given a sharp state, that action says nothing of what a policy earns that sets every decision. Whatever is left to
+    `null` it may bear on, as it does for a policy that reads it.
+    """
 
     @property
     def horizon(self) -> int:
@@ -132,7 +138,8 @@ class Requirements:
     @cached_property
     def natural_policies(self) -> list[Policy]:
         """Those that read natural values, or may fall back on them."""
-        return [each for each in self.policies or () if each.natural_terms or (self.within_support and each.rules)]
+        own = [each for each in self.policies or () if each.natural_terms or (self.within_support and each.rules)]
+        return [*own, *(each for each in self.partial_policies if self.among and each not in own)]
 
     @property
     def needs_null(self) -> bool:
@@ -182,7 +189,7 @@ class Requirements:
         # The logs' own policy needs no causal claim: its law is carried forward as it was logged.
         is_causal = self.may_pool or self.policies != (NULL,)
         if not (finding := Checker(problem).criteria(SHARP if is_causal else ["nested"])).holds:
-            if self.unlogged_steps is None or not self._has_known_chances(problem):
+            if self.among or self.unlogged_steps is None or not self._has_known_chances(problem):
                 return self._invalid(state, finding)
             if not self._is_transient(problem):
                 return Adjustment(state, needs_products=True)

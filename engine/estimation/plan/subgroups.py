@@ -1,8 +1,8 @@
-"""The conditions of `where` and `for each`. They read only what is known before the first decision."""
+"""The conditions of `where` and `for each`, on what precedes the first decision; and of `among`, on its action."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ...arrays import Array, grouped
 from ...errors import Error
 from ...expressions.vocabulary import Value, Vocabulary
 from ...logs.followup import require_columns
-from ...model.expressions import Expression, Operation, literal, terms_in
+from ...model.expressions import Expression, Number, Operation, Time, literal, substitute, terms_in
 from ...model.mechanisms import with_params
 from ...model.terms import Term
 from ...model.unrolling import unroll
@@ -43,12 +43,34 @@ def by_subgroup(estimand: Estimand, work: Callable[[Expression | None], Found]) 
     return found
 
 
-def among(estimand: Estimand, where: Expression | None, for_each: Sequence[Term] = ()) -> Estimand:
+def within(estimand: Estimand, where: Expression | None, for_each: Sequence[Term] = ()) -> Estimand:
     """The same question within these subgroups, with the values of their params."""
     where = where and with_params(where, estimand.study.template.model.params)
     for term in (*(terms_in(where) if where else ()), *for_each):
         _require_known_at_the_start(estimand.study, term)
     return replace(estimand, where=where, for_each=tuple(for_each))
+
+
+def on_first_action(study: Study, condition: Expression) -> Expression:
+    """With each action written as a decision sees its own, and with the values of its params."""
+    template = study.template
+    assert template.horizon
+    timeline = unroll(template, template.horizon)
+    condition = with_params(condition, template.model.params)
+
+    def at_decision(leaf: Any) -> Any:
+        if not isinstance(leaf, Term):
+            return Number(1) if isinstance(leaf, Time) else leaf
+        term = template.at_this_step(leaf.whole)
+        template.variable(term)
+        if not (vertices := timeline.select(term, 1)) or vertices[1:] or vertices[0] not in timeline.actions(1):
+            fix = "for what is known before it, write `where`"
+            raise Error(f"`among` reads the action of the first decision, which `{leaf}` is not", leaf.place, fix)
+        return Term.at(term.name, "t") if term.index else term
+
+    if not terms_in(condition):
+        raise Error("`among` reads no action", help="for the effect on the treated, write `among A == 1`")
+    return substitute(condition, at_decision)
 
 
 def _require_known_at_the_start(study: Study, term: Term) -> None:
@@ -62,7 +84,9 @@ def _require_known_at_the_start(study: Study, term: Term) -> None:
         raise Error(
             f"`{term}` is not logged before the first decision, so it cannot choose a subgroup",
             term.place,
-            "a policy may change who meets this condition; use a baseline variable, or one at step 1",
+            "for those whose first action was so, write `among`"
+            if vertices and vertices[0] in timeline.actions(1)
+            else "a policy may change who meets this condition; use a baseline variable, or one at step 1",
         )
 
 
