@@ -30,6 +30,7 @@ from .syntax import (
     reports,
     search,
     simulation,
+    studies,
     sweeps,
     testing,
 )
@@ -89,6 +90,7 @@ class Model:
     show_projection = Method[results.graphs.Graph](graphs.ShowProjection)
     show_state = Method[results.graphs.Definition](graphs.ShowState, "state")
     show_policy = Method[results.learning.PolicyListing](learning.ShowPolicy, "policy")
+    show_balance = Method[results.studies.Balance](studies.ShowBalance, "policies")
     draw = Method[results.exchange.Drawing](exchange.Draw, "path")
     export = Method[results.exchange.Written](exchange.Export, "path")
     save = Method[results.simulation.Saved](simulation.Save, "path")

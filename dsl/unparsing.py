@@ -30,6 +30,7 @@ from .syntax import (
     reports,
     search,
     simulation,
+    studies,
     sweeps,
     testing,
 )
@@ -98,6 +99,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     learning.Allow: "allow {condition}",
     learning.DeclareScale: "{scale} {names}",
     learning.LearnedFrom: "learned {policy} from {fingerprint}",
+    studies.ShowBalance: "show balance {policies}",
     learning.ShowPolicy: "show policy {policy}",
 }
 _KEYWORDS: Final = {

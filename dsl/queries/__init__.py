@@ -14,6 +14,7 @@ from . import (  # noqa: F401
     reports,
     search,
     simulation,
+    studies,
     sweeps,
     testing,
 )

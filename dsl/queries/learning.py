@@ -17,6 +17,7 @@ from ..mechanisms import define_policy, named_policy
 from ..python_policies import scorer
 from ..results import learning as results
 from ..syntax import learning as syntax
+from ..syntax.studies import ShowBalance
 from ..workspace import Workspace, execute
 from .bounds import effect_offers
 from .common import assumptions, heading
@@ -38,7 +39,7 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     asked = statement.options
     write = writer(statement, asked.path, workspace)
     study = study_for(asked, workspace)
-    with explaining_refusals(statement, estimand := _estimand(statement, study, tuple(policies), workspace)):
+    with explaining_refusals(statement, estimand := estimand_for(statement, study, tuple(policies), workspace)):
         report = estimate(estimand, asked.over_time)
     clock = recording_of(study.logs).clock if study.logs else None
     return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study), clock))
@@ -74,7 +75,7 @@ def _sensitivity(statement: syntax.Sensitivity, workspace: Workspace) -> results
     asked = statement.options
     write = sensitivity_writer(statement, asked.path, workspace)
     study = study_for(asked, workspace)
-    with explaining_refusals(statement, estimand := _estimand(statement, study, (policy, baseline), workspace)):
+    with explaining_refusals(statement, estimand := estimand_for(statement, study, (policy, baseline), workspace)):
         report = sensitivity(estimand, asked.over_time, by_strength=asked.path is not None)
     return write(sensitivity_result(statement, report, assumptions(study.template)))
 
@@ -90,7 +91,7 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
     study = study_for(asked, workspace)
     discount = study.template.model.discount if asked.discount is None else asked.discount
     reads = None if asked.reading is None else tuple(map(study.template.at_this_step, asked.reading))
-    with explaining_refusals(statement, estimand := _estimand(statement, study, None, workspace)):
+    with explaining_refusals(statement, estimand := estimand_for(statement, study, None, workspace)):
         learner = learn_after_discovery if study.declared.model.discovery else learn
         found = learner(estimand, statement.name.name, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
@@ -157,8 +158,8 @@ def study_for(asked: syntax.Options, workspace: Workspace) -> "Study":
     return Study(workspace.template, declared.endings, logs, workspace.learners, workspace.progress, workspace.executor)
 
 
-def _estimand(
-    statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn,
+def estimand_for(
+    statement: syntax.Estimate | syntax.Sensitivity | syntax.Learn | ShowBalance,
     study: "Study",
     policies: tuple[Policy, ...] | None,
     workspace: Workspace,

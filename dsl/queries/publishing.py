@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from ..files import replacing, require_writable
 from ..results.learning import Estimate, Sensitivity
+from ..results.studies import Balance
 from ..syntax import Statement
 from ..workspace import Workspace
 from .common import output_path
 
-Written = TypeVar("Written", Estimate, Sensitivity)
+Written = TypeVar("Written", Estimate, Sensitivity, Balance)
 
 
 def writer(statement: Statement, text: str | None, workspace: Workspace) -> Callable[[Estimate], Estimate]:
@@ -45,6 +46,20 @@ def sensitivity_writer(
     from ..formats.estimates.sensitivity_plot import plot_sensitivity
 
     return _saving(plot_sensitivity, path)
+
+
+def balance_writer(statement: Statement, text: str | None, workspace: Workspace) -> Callable[[Balance], Balance]:
+    path = output_path(statement, text, workspace, ".pdf", ".svg", ".png", ".csv")
+    if path is None:
+        return lambda result: result
+    require_writable(path)
+    if path.suffix.lower() == ".csv":
+        from ..formats.estimates.balance import write_balance
+
+        return _saving(write_balance, path)
+    from ..formats.estimates.balance_plot import plot_balance
+
+    return _saving(plot_balance, path)
 
 
 def _saving(save: Callable[[Written, Path], str | None], path: Path) -> Callable[[Written], Written]:

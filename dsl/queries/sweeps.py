@@ -13,13 +13,14 @@ from ...engine.model.terms import quoted
 from ..files import Files
 from ..results import sweeps as results
 from ..source import Span
-from ..syntax import Statement, discovery, learning, simulation, testing
+from ..syntax import Statement, discovery, learning, simulation, studies, testing
 from ..syntax import sweeps as syntax
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
 
 _READING_LOGS: Final = (
     learning.Estimate,
+    studies.ShowBalance,
     learning.EstimateEffect,
     learning.Sensitivity,
     learning.Learn,

@@ -12,6 +12,7 @@ from . import (
     reports,
     search,
     simulation,
+    studies,
     sweeps,
     testing,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "reports",
     "search",
     "simulation",
+    "studies",
     "sweeps",
     "testing",
 ]

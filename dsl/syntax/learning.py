@@ -130,7 +130,9 @@ def study_options(*options: _Option) -> tuple[_Option, ...]:
     return options
 
 
-def _chosen(options: tuple[_Option, ...], unwanted: Collection[str], owner: str) -> tuple[StateUse | None, Options]:
+def chosen_options(
+    options: tuple[_Option, ...], unwanted: Collection[str], owner: str
+) -> tuple[StateUse | None, Options]:
     chosen: dict[str, Any] = {}
     for name, value, place in options:
         if name == "discount" and name in unwanted:
@@ -199,7 +201,7 @@ def estimate(policies: Terms, baseline: Term | None, options: tuple[_Option, ...
     if baseline and not (names := tuple(name for name in names if name != baseline)):
         raise Error("this sets a policy against itself", baseline.place, "name another, such as `null`")
     return Estimate(
-        here(), names, baseline and bare(baseline, "a policy"), *_chosen(options, _ONLY_FOR_LEARNING, "learn")
+        here(), names, baseline and bare(baseline, "a policy"), *chosen_options(options, _ONLY_FOR_LEARNING, "learn")
     )
 
 
@@ -229,7 +231,7 @@ def estimate_effect(effect: Effect, options: tuple[_Option, ...]) -> EstimateEff
                 "put the variable after the bar: `P(Y | do(X), Z)`" if name in ("where", "for_each") else "leave it out"
             )
             raise Error("this option is for the value of a policy", place, fix)
-    return EstimateEffect(here(), effect, _chosen(options, (), "learn")[1])
+    return EstimateEffect(here(), effect, chosen_options(options, (), "learn")[1])
 
 
 @dataclass(frozen=True, slots=True)
@@ -261,7 +263,7 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
     baseline = bare(baseline, "a policy") if baseline else Term("null")
     if policy == baseline:
         raise Error("this sets a policy against itself", policy.place, "name two policies: `sensitivity g vs null`")
-    state, chosen = _chosen(options, _ONLY_FOR_LEARNING, "learn")
+    state, chosen = chosen_options(options, _ONLY_FOR_LEARNING, "learn")
     for name, _, place in options:
         if name in ("among", "confounding", "instrument", "propensity", "within_support"):
             raise Error(f"`{place.text}` is an option of `estimate`", place, "leave it out")
@@ -294,7 +296,7 @@ class Learn(Statement):
 
 @rule
 def learn(name: Term, options: tuple[_Option, ...]) -> Learn:
-    return Learn(here(), policy_name(name), *_chosen(options, _ONLY_FOR_ESTIMATES, "estimate"))
+    return Learn(here(), policy_name(name), *chosen_options(options, _ONLY_FOR_ESTIMATES, "estimate"))
 
 
 @dataclass(frozen=True, slots=True)

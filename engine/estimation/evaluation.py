@@ -36,9 +36,7 @@ def evaluate(policy: Policy, models: Models, steps: Sequence[int]) -> Evaluation
         curve = _logged_means(plan, sample, steps)
         return Evaluation(curve, {estimator.name: curve[-1] for estimator in estimators()})
 
-    targets = plan.targets[policy.name]
-    if plan.adjustment.needs_products:
-        targets = WeightedByProducts(targets, models.quick)
+    targets = targets_for(policy, models)
     left = None
     if plan.requirements.within_support and policy.rules:
         left = chance_of_leaving(sweep_policy(plan, targets, models.of, following, steps[-1:], plan.ranges).stays)
@@ -59,6 +57,11 @@ def evaluate(policy: Policy, models: Models, steps: Sequence[int]) -> Evaluation
     notes += [*_disagreements(policy, found), *why_no_interval(f"the value of {policy.name}", curve[-1])]
     evaluation = Evaluation(curve, found, left=left, notes=notes, estimator_notes=evidence.notes)
     return diagnosed(evaluation, plan, targets, ledger)
+
+
+def targets_for(policy: Policy, models: Models) -> Targets:
+    targets = models.plan.targets[policy.name]
+    return WeightedByProducts(targets, models.quick) if models.plan.adjustment.needs_products else targets
 
 
 def logged_value(models: Models) -> Estimate | None:

@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     reports,
     search,
     simulation,
+    studies,
     sweeps,
     testing,
 )
