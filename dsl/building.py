@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from ..engine.model.endings import Ending, Kind
 from ..engine.model.expressions import Category
 from ..engine.model.mechanisms import Policy, mechanism
-from ..engine.model.model import State
+from ..engine.model.model import Missingness, State
 from ..engine.model.terms import Index, Step, Term
 from ..engine.walks.graph import Arrow
 from . import results
@@ -164,6 +164,10 @@ class Model:
 
     def numeric(self, *variables: Quantity | str) -> Self:
         return self._declare(learning.DeclareScale(PYTHON, "numeric", terms_of(variables)))
+
+    def missing(self, variables: Members, why: Missingness) -> Self:
+        """`why` is "at random" or "unseen"."""
+        return self._declare(studies.DeclareMissing(PYTHON, terms_of(variables), why))
 
     def state(self, name: str, members: Members, step: Quantity | int = t) -> Self:
         return self._declare(_definition(term_of(name).name, step_of(step), terms_of(members)))

@@ -42,6 +42,9 @@ def model_lines(model: Model, states: Iterable[State]) -> Iterator[str]:
     for scale in dict.fromkeys(model.scales.values()):
         if own := [name for name in model.on_scale(scale) if any(term.name == name for term in mentioned)]:
             yield f"{scale} {', '.join(map(quoted, own))}"
+    for name, why in model.missing.items():
+        if any(term.name == name for term in mentioned):
+            yield f"missing {quoted(name)} {why}"
     if model.reward:
         yield f"reward {expression_text(model.reward)}"
     if model.discount != 1:

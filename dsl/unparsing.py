@@ -99,6 +99,7 @@ _FORMS: Final[dict[type[Statement], str]] = {
     learning.Allow: "allow {condition}",
     learning.DeclareScale: "{scale} {names}",
     learning.LearnedFrom: "learned {policy} from {fingerprint}",
+    studies.DeclareMissing: "missing {names} {why}",
     studies.ShowBalance: "show balance {policies}",
     learning.ShowPolicy: "show policy {policy}",
 }

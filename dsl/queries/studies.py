@@ -1,9 +1,10 @@
-"""`show balance`."""
+"""`show balance` and `missing`."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import Operation, literal
 from .. import spelling
 from ..mechanisms import named_policy
@@ -17,6 +18,14 @@ from .publishing import balance_writer
 if TYPE_CHECKING:
     from ...engine.arrays import Array
     from ...engine.estimation.diagnostics.balance import Balance, Imbalance
+
+
+@execute.register
+def _declare_missing(statement: syntax.DeclareMissing, workspace: Workspace) -> None:
+    if unknown := [term for term in statement.names if term.name not in workspace.variables]:
+        raise unknown_variable(unknown[0], workspace.variables)
+    own = {term.name: statement.why for term in statement.names}
+    workspace.declare(missing=workspace.declared.model.missing | own)
 
 
 @execute.register

@@ -1,12 +1,15 @@
-"""`show balance`."""
+"""`show balance` and `missing`."""
 
 from dataclasses import dataclass
 from typing import Any, Final
 
+from lark import Token
+
 from ...engine.errors import Error
+from ...engine.model.model import Missingness
 from ...engine.model.terms import Term
 from .base import Statement, here, rule
-from .declarations import StateUse
+from .declarations import StateUse, whole_variables
 from .learning import Options, chosen_options
 from .mechanisms import bare
 from .terms import Terms
@@ -43,3 +46,25 @@ def show_balance(policies: Terms, baseline: Term | None, options: tuple[Any, ...
             raise Error("this option does not bear on balance", place, "leave it out")
     names = dict.fromkeys(bare(policy, "a policy") for policy in filter(None, (*policies, baseline)))
     return ShowBalance(here(), tuple(names), *chosen_options(options, (), "estimate"))
+
+
+@dataclass(frozen=True, slots=True)
+class DeclareMissing(Statement):
+    """missing L, Y at random; missing M unseen
+
+    Says why a variable has blanks, so that estimates can read past them. `at random`: whether it is blank may depend
+    on whatever else was logged, and not on its own value. The rows that show it then stand for the rest.
+    `unseen`: whoever decided did not see it either, so blank is one of its values.
+
+    Example:
+        L -> A -> Y; L -> Y
+        missing L at random
+    """
+
+    names: Terms
+    why: Missingness
+
+
+@rule
+def declare_missing(names: Terms, words: Token) -> DeclareMissing:
+    return DeclareMissing(here(), whole_variables(names), "unseen" if words.type == "UNSEEN" else "at random")

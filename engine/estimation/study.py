@@ -12,12 +12,13 @@ from ..logs.lost_rows import as_logged
 from ..logs.recording import recording_of
 from ..logs.stored import with_history
 from ..model.endings import Ending
-from ..model.expressions import Expression, Operation, terms_in
+from ..model.expressions import Expression, Number, Operation, terms_in
 from ..model.marks import losing_nobody
 from ..model.mechanisms import Policy, implied_edges, with_params
-from ..model.model import Model, State
+from ..model.model import Missingness, Model, State
 from ..model.template import Template
 from ..model.terms import Term
+from ..model.unseen import with_true_values
 from ..progress import Progress
 from ..simulation.logs import SimulatedLogs
 from ..simulation.schedule import MAX_SIMULATED_HORIZON, horizon_to_run
@@ -80,7 +81,7 @@ class Study:
         if not logs:
             return losing_nobody(self.declared, self.declared_endings)
         if not isinstance(logs, SimulatedLogs):
-            return model
+            return with_true_values(model, self.with_blanks("unseen"))
         origin, policy = logs.schedule.template.model, logs.schedule.policy
         edges = [edge for edge in origin.edges if edge.is_implied]
         for name in dict.fromkeys(rule.target.name for rule in policy.rules):
@@ -88,6 +89,16 @@ class Study:
             edges += (edge for edge in implied_edges(rules, origin.params) if edge.pairings)
         hidden = (term for term in origin.latents if term.name not in logs.names)
         return replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
+
+    def with_blanks(self, why: Missingness) -> list[str]:
+        """The variables that have some, for this reason."""
+        names = (name for name, own in self.declared.model.missing.items() if own == why)
+        is_loaded = self.logs and not isinstance(self.logs, SimulatedLogs)
+        return [
+            name
+            for name in names
+            if is_loaded and self.logs and name in self.logs.may_be_blank and name in self.declared.numbers
+        ]
 
     @cached_property
     def template(self) -> Template:
@@ -127,7 +138,8 @@ class Study:
         logs, template = self.logs, self.template
         if not logs or any(ending.kind == "censored" for ending in self.endings):
             return True
-        if logs.has_late_entries:
+        rewarded = {term.name for term in terms_in(template.model.reward or Number(0))}
+        if logs.has_late_entries or rewarded.intersection(self.with_blanks("at random")):
             return True
         if not template.model.stationary or any(ending.condition is None for ending in self.endings):
             return False

@@ -81,6 +81,11 @@ MEAN_WEIGHT_ERRORS: Final = 3.5
 LEAST_MEAN_WEIGHT: Final = 0.95
 """Importance sampling gives no value if the whole interval of its mean weight lies below this."""
 
+# Blanks at random.
+LEAST_CHANCE_LOGGED: Final = 0.02
+MOST_NEVER_LOGGED: Final = 0.01
+"""There is no answer if more than this share of a variable's cells have less than that chance of being logged."""
+
 # Independent units.
 FEWEST_TO_HOLD_OUT: Final = 20
 HELD_OUT: Final = 0.25

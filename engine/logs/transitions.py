@@ -1,6 +1,6 @@
 """The one reader of logs: a block of episodes, as rows of a state, an action, a reward and the next state."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from ..expressions.vocabulary import Vocabulary
 from ..model.expressions import Expression, summands, terms_in
 from ..model.order import Order
 from ..model.terms import Term, quoted
+from .episodes import Episodes
 from .followup import Followed, Followup
 from .sheet import Blank, Sheet
 from .stages import OPENING, Span, Stage, Stages
@@ -103,8 +104,10 @@ class Reader:
         propensity: Expression | None,
         starts_anywhere: bool,
         keeps_law: bool,
+        sheet: Callable[[Episodes, Vocabulary, int, int], Sheet] = Sheet,
     ) -> None:
         order = stages.order
+        self._sheet = sheet
         self.spans = spans
         self.vocabulary = vocabulary
         self.propensity = propensity
@@ -125,9 +128,12 @@ class Reader:
         self.unordered = _unordered(order, k) if self.pays_on_next_row else None
         self.names = {term.name for term in (*stages.terms(), *(terms_in(propensity) if propensity else ()))}
 
-    def __call__(self, followed: Followed) -> Reading:
+    def sheet_of(self, followed: Followed) -> Sheet:
+        return self._sheet(followed.episodes, self.vocabulary, self.horizon, self.history)
+
+    def __call__(self, followed: Followed, sheet: Sheet | None = None) -> Reading:
         with finite_totals():
-            block = _Block(self, followed)
+            block = _Block(self, followed, sheet or self.sheet_of(followed))
             spans = [block.read(span) for span in self.spans]
         needs_next_row = self.ends_on_next_row or self.pays_on_next_row
         last_rows = np.maximum(followed.seen + 1 if needs_next_row else followed.seen, 1)
@@ -148,10 +154,10 @@ def _unordered(order: Order, k: int) -> tuple[Term, Term] | None:
 
 
 class _Block:
-    def __init__(self, reader: Reader, followed: Followed) -> None:
+    def __init__(self, reader: Reader, followed: Followed, sheet: Sheet) -> None:
         self.reader = reader
         self.followed = followed
-        self.sheet = Sheet(followed.episodes, reader.vocabulary, reader.horizon, reader.history)
+        self.sheet = sheet
         self.notes: set[str] = set()
         self.first = self._first_decisions()
         self.reached = self._last_states()
@@ -196,7 +202,7 @@ class _Block:
             if not self.reader.is_censored_at_end:
                 blank.help = f"{blank.help}; if that episode was lost from view, write `censored at end`"
             raise
-        carried = (term for term in stage.decision.members if term.name in followed.episodes.carried)
+        carried = (term for term in stage.decision.members if term.name in sheet.episodes.carried)
         return Grid(steps, sheet.size, present), Transitions(
             columns(stage.decision.members, present),
             columns(stage.decision.actions, acted),

@@ -11,6 +11,7 @@ from .pairing import Pairing, pairing
 from .terms import Step, Term
 
 Scale = Literal["categorical", "numeric"]
+Missingness = Literal["at random", "unseen"]
 
 
 class Edge(NamedTuple):
@@ -89,6 +90,8 @@ class Model:
     """Whether all that is asked is what happens under `null`, which needs no action."""
     scales: dict[str, Scale] = field(default_factory=dict, hash=False)
     """Whether a variable's numbers are names or a quantity, where that was declared."""
+    missing: dict[str, Missingness] = field(default_factory=dict, hash=False)
+    """Why a variable has blanks, where that was declared."""
 
     def on_scale(self, scale: Scale) -> list[str]:
         return [name for name, own in self.scales.items() if own == scale]

@@ -23,6 +23,7 @@ from ..backups.known_chances import backup_for
 from ..data.sample import Sample, TalliedBlock
 from ..evaluation import targets_for
 from ..ledger import Ledger
+from ..missing.weighting import WeightedForBlanks
 from ..nuisance.models import Models
 from ..plan.plan import Plan
 from ..sweep import Backed, Continuation
@@ -55,7 +56,10 @@ class Balance:
 
     def row_weights(self) -> Iterator[tuple[Array, Array, Array]]:
         """In batches: each row's episode, step and weight. The value is the mean over episodes of Σ weight * reward."""
-        weights = {number: shares[:, 0] * self.sample.episodes for number, shares in self.shares.items()}
+        shares = self.shares
+        if isinstance(self.sample, WeightedForBlanks):
+            shares = {number: self.sample.by_transition(number, own) for number, own in shares.items()}
+        weights = {number: own[:, 0] * self.sample.episodes for number, own in shares.items()}
         return (batch for block in self.sample.map(partial(_by_row, weights)) for batch in block)
 
 

@@ -1,5 +1,6 @@
 """Reads the rows that a design needs, from the logs or from the mechanisms."""
 
+from functools import partial
 from typing import NamedTuple
 
 from ...logs.followup import Followup, logged_decisions
@@ -14,7 +15,10 @@ from ..data.exact import exact_tallies
 from ..data.nodes import Nodes
 from ..data.sample import Sample
 from ..data.tallies import Tally
+from ..missing.sheet import LenientSheet
+from ..missing.weighting import WeightedForBlanks
 from ..thresholds import HELD_OUT
+from .blanks import ExplainedBlanks
 from .plan import Design
 
 
@@ -59,13 +63,21 @@ def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample
     )
     propensity = None if design.is_mean else estimand.options.propensity
     keeps_law = design.requirements.keeps_law and not design.is_mean
-    reader = Reader(stages, spans, followup, design.vocabulary, propensity, starts_anywhere, keeps_law)
+    blanks = ExplainedBlanks(design, study.logs)
+    sheet = partial(LenientSheet, at_random=blanks.at_random, unseen=blanks.unseen)
+    reader = Reader(stages, spans, followup, design.vocabulary, propensity, starts_anywhere, keeps_law, sheet)
     try:
-        sample = Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)
+        sample = (
+            WeightedForBlanks(cohort, reader, merges, blanks.predictors())
+            if blanks.at_random
+            else Sample(cohort, reader, merges, is_revisited=estimand.policies is not None)
+        )
     except Blank as blank:
-        blank.help = _advice(design, blank.name) or blank.help
+        is_declared = blank.name in design.template.model.missing
+        blank.help = (None if is_declared else _advice(design, blank.name)) or blanks.advice(blank)
         raise
     _require_someone(design, sample.tallies[0])
+    sample.notes.update(blanks.notes())
     return sample
 
 

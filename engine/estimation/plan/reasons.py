@@ -7,6 +7,7 @@ from ...logs.stages import Stages
 from ...model.expressions import terms_in
 from ...model.terms import quoted
 from ..data.sample import Sample
+from ..missing.weighting import WeightedForBlanks
 from ..study import Reason
 from .plan import Design
 
@@ -23,7 +24,10 @@ def design_reasons(design: Design) -> Iterator[Reason]:
 def sample_reasons(sample: Sample) -> Iterator[Reason]:
     yield from (Reason("outcome", note, is_note=True) for note in sorted(sample.notes))
     if sample.reader.among and not sample.cohort.starts_anywhere:
-        text = f"{sample.tallies[0].counts.sum():,.0f} episodes meet `among`, and the others only lend their rows"
+        whole = " with no blank in their first state" * isinstance(sample, WeightedForBlanks)
+        text = (
+            f"{sample.tallies[0].counts.sum():,.0f} episodes{whole} meet `among`, and the others only lend their rows"
+        )
         yield Reason("population", text, is_note=True)
     if count := sample.ignored_rows:
         rows = f"{count:,} rows that come" if count > 1 else "1 row that comes"

@@ -17,6 +17,8 @@ from .requirements import lies_within
 def why_weights_mislead(design: Design) -> str | None:
     if design.estimand.among:
         return "it would weigh all episodes, and not those that meet `among`"
+    if {term.name for term in design.stages.terms()}.intersection(design.study.with_blanks("at random")):
+        return "it needs whole episodes, and some have blanks"
     requirements, adjustment, order = design.requirements, design.adjustment, design.stages.order
     checker = Checker(design.stages.process.problem)
     interims = frozenset().union(*adjustment.interims)
