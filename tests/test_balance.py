@@ -79,3 +79,12 @@ def test_files_and_python():
 def test_refusals(query, words):
     with pytest.raises(statewise.Error, match=words):
         loaded(ROWS).run(f"show balance {query}")
+
+
+def test_a_long_table_is_cut_to_the_worst_steps():
+    *_, result = statewise.Session().run(CENSORED + "simulate 2000 episodes seed 1; show balance g limit 2")
+    worst = max(result.rows, key=lambda row: abs(row.before))
+    assert len(result.rows) == 4
+    assert [line.split()[1] for line in statewise.render(result).splitlines() if line.startswith("  L[t]")] == [
+        str(worst.step)
+    ]

@@ -70,6 +70,7 @@ def _show_balance(statement: syntax.ShowBalance, workspace: Workspace) -> result
             method="regression" if any(first.plan.method == "regression" for first in firsts) else "tables",
             episodes=count_of(sum(first.sample.size for first in firsts)) or 0,
             biased=design.is_biased,
+            limit=asked.limit,
             weights=partial(_weights, [balance for balances in found.values() for balance in balances]),
         )
     )

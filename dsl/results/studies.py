@@ -35,6 +35,8 @@ class Balance(Result):
     method: str
     episodes: int | float
     biased: bool
+    limit: int = field(metadata=PYTHON_ONLY)
+    """With more rows than this, the text gives each member only at its worst step."""
     weights: Callable[[], dict[str, "Array"]] = field(metadata=PYTHON_ONLY, repr=False, compare=False)
     """Gives the columns `policy`, `episode`, `step` and `weight`, with an entry for each logged decision."""
     path: str | None = None

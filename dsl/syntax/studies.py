@@ -14,7 +14,7 @@ from .learning import Options, chosen_options
 from .mechanisms import bare
 from .terms import Terms
 
-_BALANCE_OPTIONS: Final = ("state", "anyway", "method", "propensity", "where", "among", "for_each", "path")
+_BALANCE_OPTIONS: Final = ("state", "anyway", "method", "propensity", "where", "among", "for_each", "limit", "path")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +24,7 @@ class ShowBalance(Statement):
     For each step and member of the state, shows how far the rows that follow a policy lie from the population that
     they stand for, in standard deviations, before and after the weights of `estimate`. Past 0.1 after weighting, the
     value leans on a model or on cells that the logs lack. `to` writes a plot, or a table as CSV.
+    Past `limit 20` lines, each member is printed only at its worst step.
 
     Example:
         L ~ normal(0, 1)

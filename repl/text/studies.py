@@ -1,13 +1,10 @@
 """Balance as text."""
 
 from collections.abc import Iterator
-from typing import Final
 
 from ...dsl.formats.estimates.balance import panels, worst
 from ...dsl.results import studies as results
 from .base import Paint, columns, counted, lines
-
-_MOST_ROWS: Final = 40
 
 
 @lines.register
@@ -27,7 +24,7 @@ def _table(result: results.Balance, paint: Paint) -> Iterator[str]:
     is_balanced = all(row.after is not None and abs(row.after) <= results.BALANCED for row in result.rows)
     after = paint(_number(result.largest_after), "good" if is_balanced else "bad")
     yield f"largest standardised difference {_number(result.largest_before)} before weighting, and {after} after"
-    found, is_cut = panels(result), len(result.rows) > _MOST_ROWS
+    found, is_cut = panels(result), len(result.rows) > result.limit
     table = [
         [panel.title, member, str(row.step), _number(row.before), _number(row.after)]
         for panel in found
@@ -38,7 +35,7 @@ def _table(result: results.Balance, paint: Paint) -> Iterator[str]:
     header = ["policy", "member", "step", "before", "after"]
     yield from columns(header[first:], [row[first:] for row in table], paint, left=2 - first)
     if len(table) < len(result.rows):
-        yield paint('each member is shown at its worst step: `to "balance.csv"` writes them all', "quiet")
+        yield paint(f"each member is shown at its worst step: `limit {len(result.rows)}` shows all", "quiet")
     if any(row.after is None for row in result.rows):
         yield f"{paint('unsupported', 'bad')}: at some steps no logged row stands for the policy"
 
