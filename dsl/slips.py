@@ -31,11 +31,15 @@ _SYNONYMS: Final = {
     "using": "given with on",
     "any": "inf infinite infinity",
     "adjustment": "backdoor",
+    "instrument": "iv",
+    "each": "every",
     "episodes": "samples trajectories runs rows",
 }
 _WORDS: Final = {slip: word for word, slips in _SYNONYMS.items() for slip in slips.split()}
 _NAME: Final = r'(?:\w+|"[^"]*")'
 _TERM: Final = rf"{_NAME}(?:\[[^\]]*\])?"
+_LOAD: Final = r'load\s+"[^"]*"'
+_ROLE: Final = "(?:id|time|order|duration|begin|end|weight|sampling|cluster|text|skip|carry)"
 
 # A pattern for the whole statement, what it becomes, and what was wrong.
 _SHAPES: Final = (
@@ -69,6 +73,32 @@ _SHAPES: Final = (
     (r"(check|assert)\s+(\w+)\s*\((.*)\)", r"\1 \2 \3", "a criterion takes no brackets"),
     (r"(.*)\bif (.+) then (.+) else (.+)", r"\1if(\2, \3, \4)", "`if` is a function"),
     (r"(simulate\s+\d+)(.*)", r"\1 episodes\2", "the number is followed by `episodes`"),
+    (rf"((?:define|group)\s+{_TERM})\s*(?::=?|~|<-)\s*(.+)", r"\1 = \2", "this statement is written with `=`"),
+    (rf"(group\s+{_NAME})\s*[=:]\s*[<{{(\[](.*)[>}})\]]", r"\1 = \2", "a group's members take no brackets"),
+    (r"discover\s+(?:(?:the )?(?:graph|dag)|from\s+\S+)(.*)", r"discover\1", "`discover` works on the logs in hand"),
+    (r"(.*\b(?:depth|limit|instrument|confounding|every|seed))\s*=\s*(.+)", r"\1 \2", "only a space follows an option"),
+    (r"(.*\b(?:among|where|keep)\b.*?[^=!<>])=([^=].*)", r"\1==\2", "a comparison is written with `==`"),
+    (r"((?:estimate|sensitivity|learn|discover)\b.*),\s*(.+)", r"\1 \2", "no comma comes before these options"),
+    (r"(report|save|draw|export)\s+(?:to|as)\s+(.+)", r"\1 \2", "the path follows the keyword"),
+    (r"(show\s+\w+)\s+(?:of|for)\s+(.+)", r"\1 \2", "what is shown follows at once"),
+    (r"(?:show\s+)?counter[\s-]?examples?\s+(.+)", r"show counterexample \1", "this is `show counterexample`"),
+    (r"balance\s+.+", r"show \g<0>", "`balance` is not a statement by itself"),
+    (r"(missing\s+.+?)\s+(?:MC?AR|mc?ar|random(?:ly)?)", r"\1 at random", "this is written `at random`"),
+    (
+        rf"(find\s+\w+)\s+(?:for\s+|of\s+)?({_TERM})\s*(?:,|\b(?:on|to)\b)\s*(.+)",
+        r"\1 \2 -> \3",
+        "the cause and the effect take an arrow",
+    ),
+    (
+        r"estimate\s+E\s*[(\[](.*\bdo\s*\([^=()]*?)(?:\s*=[^()]*)?(\).*)[)\]]",
+        r"estimate P(\1\2)",
+        "an effect is written as a probability",
+    ),
+    (rf"({_LOAD}.*\bevery)\s+([a-z]+\b.*)", r"\1 1 \2", "`every` takes a number"),
+    (rf"({_LOAD}.*\bsplit)\s+(?:on|by|at)\s+gaps?\b(.*)", r"\1 at gaps\2", "this option is `split at gaps`"),
+    (rf"({_LOAD}.*)\bstart( \w+,\s*)(?:stop|end)\b(.*)", r"\1begin\2end\3", "these options are `begin` and `end`"),
+    (rf"({_LOAD}.*?)\b(?:(?:keep )?(?:if|where)|filter)\b(.*)", r"\1keep\2", "episodes are chosen with `keep`"),
+    (rf"({_LOAD}.*\b(?:encoding|sheet|format))\s+([^\s,'\"]+)(.*)", r"\1 '\2'\3", "this option's value takes quotes"),
     (r"(?:dag|digraph)\s*\w*\s*\{\s*(.*?)[\s;]*\}", r"\1", "edges need no braces, and `import` reads dagitty files"),
 )
 
@@ -83,6 +113,12 @@ def rewritings(statement: str) -> Iterator[tuple[str, str]]:
     if re.search(r"\w_\{", statement):
         subscript = r"(?<=\w)_(?:\{([^{}]*)\}|([tT]|\d+)\b)"
         yield re.sub(subscript, r"[\1\2]", statement), "a time index takes square brackets"
+    if load := re.fullmatch(rf"({_LOAD})\s*(.+)", statement):
+        options = re.sub(rf"\b({_ROLE})(?:\s*=\s*|\s+)({_NAME})\s*,?\s*", r"\1 \2, ", load[2]).rstrip(", ")
+        yield f"{load[1]} {options}", "commas come between the options of `load`"
+        if listed := re.search(rf"\b(text|skip|carry)\s+{_NAME}(?:\s*,\s*{_NAME}(?=\s*(?:,|$)))+", statement):
+            each = re.sub(r"\s*,\s*", f", {listed[1]} ", listed[0])
+            yield statement.replace(listed[0], each), f"`{listed[1]}` is written once for each"
     for pattern, meant, problem in _SHAPES:
         if match := re.fullmatch(pattern, statement, re.DOTALL):
             yield re.sub(r"[\s;]*\n\s*", "; ", match.expand(meant)), problem

@@ -1,7 +1,7 @@
 """Says what went wrong when the parser stops, in the terms of what the user meant."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Final
 
@@ -33,6 +33,9 @@ _CONNECTIVES: Final = frozenset(["and", "at", "by", "for", "from", "given", "in"
 _MAX_SLIP: Final = 300
 """In characters. A longer statement is no better for being repeated."""
 _ODD_ARROW: Final = re.compile(r"<?[-=–—−]+>|<[-=–—−]+|--+|[⇒⟶⟵⟷]")  # noqa: RUF001
+_WORD: Final = re.compile(r"\w+")
+_OTHER_USES: Final = {"by": "; subgroups are `for each L`"}
+_TAKING_POLICIES: Final = frozenset(["estimate", "sensitivity", "learn", "vs"])
 _REST_OF_INDEX: Final = re.compile(r"[^\[\]\n>]*\]")
 
 
@@ -78,6 +81,7 @@ class _Stuck:
         if self.tokens and self.tokens[-1].type == "NAME":
             name_of(self.tokens[-1])
         yield from self._natural_slip()
+        yield from self._broken_phrase()
         yield from self._misspelt_keyword()
         yield from self._odd_arrow()
         yield from self._name_without_quotes()
@@ -106,6 +110,24 @@ class _Stuck:
             self.parser.parse(text)
             return bool(text)
         return False
+
+    def _broken_phrase(self) -> Iterator[Error]:
+        """A keyword of several words is one token, so the parser stops at its first word, or reads that as a name."""
+        # `split` and `from` are keywords by themselves too.
+        last = enumerate(self.tokens[-1:], len(self.tokens) - 1)
+        earlier = [(count, self.reading.span(token).start) for count, token in last if token.type == "NAME"]
+        for count, start in [(len(self.tokens), self.span.start), *earlier]:
+            if count and (word := _WORD.match(self.text, start)):
+                phrases = [each for each in keywords(self.parser, self._accepted(count)) if " " in each]
+                own = [each for each in phrases if each.split()[0] == word[0].lower()]
+                if own and not self._says(start, own):
+                    rests = " or ".join(f"`{each.partition(' ')[2]}`" for each in own)
+                    fix = "write " + " or ".join(f"`{each}`" for each in own) + _OTHER_USES.get(word[0].lower(), "")
+                    yield Error(f"`{word[0]}` must be followed by {rests}", Span(self.span.source, *word.span()), fix)
+
+    def _says(self, start: int, phrases: Iterable[str]) -> bool:
+        words = _WORD.findall(self.text[start : start + _MAX_SLIP].lower())
+        return any(words[: phrase.count(" ") + 1] == phrase.split() for phrase in phrases)
 
     def _misspelt_keyword(self) -> Iterator[Error]:
         # A misspelt keyword is read as a name, so the parser stops at it or at the token after it.
@@ -148,7 +170,8 @@ class _Stuck:
             if len(self.tokens) == 1 and " " in name and not re.match(r" *(\[|,|<?->|<-|[→←↔])", self.text[span.end :]):
                 yield self._no_statement()
             is_prose = not _CONNECTIVES.isdisjoint(name.split())
-            if not (name.isdigit() or (is_prose and self._opens_with_keyword)):
+            has_option = after_name and " " in name and bool(self.tokens[1:]) and self.tokens[-2] in _TAKING_POLICIES
+            if not (name.isdigit() or has_option or (is_prose and self._opens_with_keyword)):
                 fix = f'if it is one name, put it in quotes: `"{name}"`' + "; if not, add a comma" * (" " in name)
                 yield Error(f"`{name}` is not a name", span, fix)
 
@@ -188,17 +211,17 @@ class _Stuck:
         return Error(problem, self.span, f"write {wanted}{self._example()}")
 
     def _example(self) -> str:
-        """A statement that opens with the same keyword."""
+        """A statement that opens with the same keywords."""
         from .manual import pages
 
         opening = f"{self.tokens[0].lower()} " if self._opens_with_keyword else None
         own_first = sorted(pages(), key=lambda page: f"{page.title} " != opening)
         examples = (each.strip() for page in own_first for each in re.split("[;\n]", page.topic.example))
-        return next(
-            (
-                f"; a whole statement is like `{example}`"
-                for example in examples
-                if opening and example.startswith(opening)
-            ),
-            "",
-        )
+        alike = [example for example in examples if opening and example.startswith(opening)]
+        seconds = keywords(self.parser, self._accepted(1)) if alike else []
+
+        def second_keyword(words: Sequence[str]) -> list[str]:
+            return [word.lower() for word in words[1:2] if word.lower() in seconds]
+
+        best = min(alike, key=lambda each: second_keyword(each.split()) != second_keyword(self.tokens), default=None)
+        return f"; a whole statement is like `{best}`" if best else ""
