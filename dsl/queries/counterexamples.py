@@ -47,6 +47,10 @@ def _found(statement: syntax.ShowCounterexample, workspace: Workspace) -> result
     if isinstance(found, NotFound):
         return results.Counterexample(**heading(statement, notes), found=False, reason=found.reason)
 
+    if template.defined:
+        notes += (
+            "defined variables are drawn at random here, so this may not be a model that their definitions allow",
+        )
     if isinstance(found, Bias):
         assert isinstance(subject, PolicyQuery)
         state = subject.problem.state

@@ -74,9 +74,9 @@ class Question:
         return [vertex * STATES + START for vertex in sorted(self.sources)]
 
     def accepts(self, node: int) -> bool:
-        if self.defined and node % STATES == TAIL and node // STATES in self.defined:
+        if not (node % STATES in self.kind.ends and self.is_target(node // STATES)):
             return False
-        return node % STATES in self.kind.ends and self.is_target(node // STATES)
+        return not (self.defined and node % STATES == TAIL and node // STATES in self.defined)
 
     def successors(self, node: int, colliders: Container[int] = ()) -> Iterator[tuple[int, Arrow]]:
         """Each way to go on. `colliders` may be colliders without being given, as on an open path."""
