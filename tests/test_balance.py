@@ -47,6 +47,8 @@ def test_text_is_balanced_value_by_value():
     (result,) = loaded(frame).run("show balance on")
     assert [row.member for row in result.rows] == ["L == 'a'", "L == 'b'", "L == 'c'"]
     assert result.rows[1].before == pytest.approx((75 / 115 - 1 / 3) / np.sqrt(2 / 9))
+    (coded,) = loaded(frame.assign(L=frame.L.map(ord))).run("categorical L; show balance on")
+    assert (coded.rows[1].member, coded.rows[1].before) == ("L == 98", result.rows[1].before)
 
 
 @pytest.mark.parametrize("model", [DISCRETE, DISCRETE + "stationary", CENSORED])

@@ -5,7 +5,7 @@
 This is the target standardised mean difference. The weights are the headline's own, watched as the sweep hands them on.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ...arrays import Array
 from ...errors import Error
 from ...expressions.vocabulary import Value
 from ...model.mechanisms import Policy
-from ...model.terms import Term
+from ...model.terms import Term, quoted
 from ..backups.courses import sweep_policy
 from ..backups.following import NodeValues, onward
 from ..backups.known_chances import backup_for
@@ -35,7 +35,7 @@ class Imbalance(NamedTuple):
     step: int
     member: Term
     level: Value | None
-    """Of a text variable, whose share is then compared."""
+    """Of a categorical variable, whose share is then compared."""
     before: float | None
     """None if no logged row follows the policy there."""
     after: float | None
@@ -118,15 +118,13 @@ class _Watched:
 
     def _imbalances(self, arriving: Array, flow: Array) -> Iterator[Imbalance]:
         node, target = self.backed.visit.node, self.backed.visit.target
-        vocabulary, size = self.balance.plan.vocabulary, node.points.size
         unweighted = node.tally.weights[node.rows]
         # A shifted or continuous action is one that hardly any row took, so there all rows stand for the policy.
         if not (self.balance.policy.natural_terms or node.options.is_continuum):
             unweighted = unweighted * target.at_rows(node)
-        before, after = (np.bincount(node.point, each, size) for each in (unweighted, flow))
+        before, after = (np.bincount(node.point, each, node.points.size) for each in (unweighted, flow))
         for member, column in zip(node.points.terms, node.points.columns, strict=True):
-            levels = vocabulary.categories.get(member.name, ())
-            for level, values in _measures(column, levels, list(map(vocabulary.code, levels))):
+            for level, values in _measures(self.balance.plan, member.name, column):
                 spread = _spread(values, node.mass)
                 if spread and not member.is_natural:
                     wanted = np.average(values, weights=arriving)
@@ -134,14 +132,17 @@ class _Watched:
                     yield Imbalance(self.backed.continuation.k, member, level, *gaps)
 
 
-def _measures(column: Array, levels: Collection[str], codes: list[float]) -> Iterator[tuple[str | None, Array]]:
-    """A number as it is, and text by the share of each value. Of two values, one says it all."""
-    if len(levels) > MAX_SUBGROUPS:
-        raise Error(f"balance is shown for text with at most {MAX_SUBGROUPS} values", help="group them in the logs")
-    if not levels:
+def _measures(plan: Plan, name: str, column: Array) -> Iterator[tuple[Value | None, Array]]:
+    """A quantity as it is, and names by the share of each. Of two, one says it all."""
+    if name not in plan.categorical:
         yield None, column.astype(float)
-    for level, code in list(zip(levels, codes, strict=True))[len(levels) == 2 :]:
-        yield level, (column == code) * 1.0
+        return
+    codes = np.unique(column).tolist()
+    if len(codes) > MAX_SUBGROUPS:
+        message = f"balance is shown for at most {MAX_SUBGROUPS} categories, and `{quoted(name)}` has more"
+        raise Error(message, help="group them in the logs")
+    for code in codes[len(codes) == 2 :]:
+        yield plan.vocabulary.value(name, code), (column == code) * 1.0
 
 
 def _spread(values: Array, mass: Array) -> float:
