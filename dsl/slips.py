@@ -83,9 +83,10 @@ _SHAPES: Final = (
     (r"(show\s+\w+)\s+(?:of|for)\s+(.+)", r"\1 \2", "what is shown follows at once"),
     (r"(?:show\s+)?counter[\s-]?examples?\s+(.+)", r"show counterexample \1", "this is `show counterexample`"),
     (r"balance\s+.+", r"show \g<0>", "`balance` is not a statement by itself"),
+    (r"missing\s+(at random|unseen)", r"missing L \1", "`missing` names the variables that have blanks"),
     (r"(missing\s+.+?)\s+(?:MC?AR|mc?ar|random(?:ly)?)", r"\1 at random", "this is written `at random`"),
     (
-        rf"(find\s+\w+)\s+(?:for\s+|of\s+)?({_TERM})\s*(?:,|\b(?:on|to)\b)\s*(.+)",
+        rf"(find\s+\w+)\s+(?:for\s+|of\s+)?({_TERM})(?:\s*,\s*|\s+(?:on\s+|to\s+)?)({_TERM})",
         r"\1 \2 -> \3",
         "the cause and the effect take an arrow",
     ),

@@ -107,6 +107,11 @@ def test_a_failed_statement_leaves_no_trace(mistake):
         ("estimate g vs h wrongly", "over time"),
         ("estimate g where L = 1", "estimate g where L == 1"),
         ("estimate E[Y | do(A = 1)]", "estimate P(Y | do(A))"),
+        ("missing L MAR", "missing L at random"),
+        ("missing at random", "missing L at random"),
+        ("missing L at randm", "at random"),
+        ("balance g", "show balance g"),
+        ("find instrument A Y", "find instrument A -> Y"),
         ("discover graph", "discover"),
         ("discover depth=2", "discover depth 2"),
         ("group labs = {L, Z}", "group labs = L, Z"),
@@ -129,6 +134,11 @@ def test_a_natural_slip_gets_what_was_meant(slip, meant):
         statewise.parse(slip)
     assert f"`{meant}`" in caught.value.help
     assert len(caught.value.errors) == 1
+
+
+def test_show_says_when_it_lacks_its_subject():
+    with pytest.raises(statewise.Error, match="`show balance` needs a policy"):
+        statewise.run(MODEL + "show balance")
 
 
 def test_help_names_only_what_can_be_typed():

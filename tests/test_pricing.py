@@ -30,7 +30,7 @@ def test_the_model_as_run_matches_the_paper():
 
 @pytest.mark.parametrize("panel", "abc")
 def test_figure_3(panel, tmp_path):
-    (script,) = ROOT.glob(f"examples/figure3{panel}_*.cg")
+    (script,) = (path for path in ROOT.glob(f"examples/figure3{panel}_*.cg") if f"| `{path.name}` |" in PAGE)
     (line,) = (line for line in PAGE.splitlines() if script.name in line)
     results = statewise.Session().run_file(shutil.copy(script, tmp_path))
     drawn = next(result for result in results if getattr(result, "policies", ()))

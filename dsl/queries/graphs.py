@@ -51,6 +51,8 @@ def _show_state(statement: syntax.ShowState, workspace: Workspace) -> results.De
             raise Error(f"`{use.name}` is a policy", use.name.place, f"write `show policy {use.name}`")
         if name in workspace.variables or name.lower() in ("model", "dag", "edges", "states", "variables"):
             raise Error(f"`{use.name}` is not a state", use.name.place, "`show graph` prints the model and its states")
+        if name.lower() in ("balance", "counterexample", "policy"):
+            raise Error(f"`show {name}` needs a policy", use.name.place, f"name one, as in `show {name} null`")
         if guess := closest(name, ("graph", "swig", "projection", "policy", "latex"), cutoff=0.7):
             raise Error(f"there is no keyword `{use.name}`", use.name.place, f"did you mean `{guess}`?")
     definitions = state_definitions(workspace.state(use))
