@@ -22,24 +22,30 @@ def spells(random: Random) -> Iterator[dict[str, object]]:
     def years_until(yearly_chance: float) -> float:
         return log(1 - random.random()) / log(1 - yearly_chance)
 
+    def record(high_bp: int) -> int | None:
+        """The doctor always sees the pressure, but does not always write it down."""
+        return None if draw(0.08 if drug else 0.03) else high_bp
+
     sex, age = "fm"[draw(0.5)], 35 + int(45 * random.random())
     start = entry = date(2014, 3, 1) + timedelta(int(700 * random.random()))  # This holds no 29 February.
     high_bp = draw(0.5)
     drug = draw(0.15 + 0.45 * high_bp)
+    recorded = record(high_bp)
     for year in range(YEARS):
         stroke = years_until(0.03 + 0.11 * high_bp + 0.02 * (sex == "m") - 0.01 * drug)
         loss = years_until(0.02 + 0.06 * high_bp + 0.02 * drug)
         seen = min(stroke, loss, 1)
         visit, next_visit = (entry.replace(year=entry.year + year + ahead) for ahead in (0, 1))
         stop = visit + timedelta(ceil(seen * (next_visit - visit).days))
-        row = {"sex": sex, "age": age, "start": start, "stop": stop, "high_bp": high_bp, "drug": drug}
+        row = {"sex": sex, "age": age, "start": start, "stop": stop, "high_bp": recorded, "drug": drug}
         row |= {"stroke": int(seen == stroke), "lost": int(seen == loss)}
         if seen < 1 or year == YEARS - 1:
             yield row
             return
         high_bp = draw(0.3 + 0.45 * high_bp - 0.2 * drug)
         drug = draw(0.15 + 0.45 * high_bp + 0.25 * drug)
-        if (high_bp, drug) != (row["high_bp"], row["drug"]):
+        recorded = record(high_bp)
+        if (recorded, drug) != (row["high_bp"], row["drug"]):
             yield row
             start = stop
 

@@ -83,9 +83,16 @@ def test_the_study_of_the_tutorial():
     assert f"{table.person.nunique() - young.person.nunique():,} episodes from" in page.parts["logs-1"]
     assert sha256(Path("registry.csv").read_bytes()).hexdigest() in page.parts["logs-1"]
     assert "Loss to follow-up" in page.parts["model-1"]
+    assert "Blanks at random Whether a cell of high_bp" in page.parts["model-1"]
     assert " ".join(Path("study.cg").read_text().split()) in page.parts["script"]
     first = page.parts["result-1"]
-    for words in ("Methods We estimated the risk of stroke[t] within 4 steps", "sharp memoryless", "V(g)", "Weights"):
+    for words in (
+        "Methods We estimated the risk of stroke[t] within 4 steps",
+        "sharp memoryless",
+        "V(g)",
+        "Balance",
+        "Weights",
+    ):
         assert words in first
     assert re.search(r"risk difference .*", run.stdout)[0] in page.parts["summary"]
     assert {"svg", "math", "table", "img"} <= {tag for tag, _ in page.tags}
@@ -124,6 +131,20 @@ def test_each_result_keeps_the_model_the_policy_and_the_logs_of_its_time():
     assert sha256(Path("a.csv").read_bytes()).hexdigest() in page.parts["logs-2"]
     assert re.search("Model 1 · Logs 1 policy on: A ~ 1 .* from 400 episodes", page.parts["result-1"])
     assert re.search("Model 2 · Logs 2 policy on: A ~ L .* from 300 episodes", page.parts["result-2"])
+
+
+def test_balance_is_added_once_and_only_from_the_estimates_own_logs():
+    people().to_csv("a.csv", index=False)
+    people(300, seed=1).to_csv("b.csv", index=False)
+    script = POINT + 'load "a.csv"; estimate on; load "b.csv"; estimate on; estimate on; estimate off; show balance off'
+    session = statewise.Session()
+    _, page = reported(script, session)
+    (asked,) = session.run("show balance on")
+    assert "its logs were replaced" in page.parts["result-1"]
+    assert f"Balance largest standardised difference {asked.largest_before:.3f} before" in page.parts["result-2"]
+    assert not any("Balance" in page.parts[f"result-{number}"] for number in (3, 4))
+    assert "before weighting" in page.parts["result-5"]
+    assert len(page.images) == 2
 
 
 def test_undo_brings_back_the_earlier_logs_and_the_script_says_so(capsys):

@@ -15,12 +15,14 @@ from ..journal import Entry
 from ..queries.scenes import scene
 from ..queries.sweeps import reads_present_logs
 from ..results import Result
-from ..results.learning import FromState
+from ..results.learning import Estimate, FromState
 from ..results.simulation import Simulation
+from ..results.studies import Balance
 from ..source import Source
 from ..syntax.base import PYTHON, find
 from ..syntax.exchange import Draw
 from ..workspace import Snapshot, Workspace
+from .balance import balance_of, balance_query
 from .grounds import Grounds, Question, grounds_of, question_of, with_state
 from .privacy import file_name, public_result, public_script, without_folders
 from .script import Passage, passages, text_of
@@ -82,6 +84,9 @@ class Answer:
     """Of the policies and states that the query names."""
     where: str | None
     """The condition on its episodes."""
+    among: str | None
+    balance: Balance | str | None
+    """Or why it is not shown. None if there is none to show, or another answer has it."""
     grounds: Grounds | None
     first_on_these_grounds: int
 
@@ -98,7 +103,7 @@ class Contents:
 
 
 def contents_of(workspace: Workspace, name: str) -> Contents:
-    journal, gathered = workspace.journal, _Gathering()
+    journal, gathered = workspace.journal, _Gathering(workspace)
     for number, entry in enumerate(journal.entries):
         workspace.progress("writing the report", number / len(journal.entries))
         gathered.add(entry)
@@ -116,7 +121,9 @@ def contents_of(workspace: Workspace, name: str) -> Contents:
 
 
 class _Gathering:
-    def __init__(self) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._balanced: set[object] = set()
         self.editions: dict[tuple[str, ...], Edition] = {}
         self.datasets: dict[int, Dataset] = {}
         self.answers: list[Answer] = []
@@ -136,7 +143,7 @@ class _Gathering:
         states = [declared.states[name] for name in names if name in declared.states]
         rules = tuple(map(_policy_text, policies))
         members = (f"state {line}" for state in states for line in spelling.state_definitions(state))
-        where = getattr(getattr(statement, "options", None), "where", None)
+        where, among = (getattr(getattr(statement, "options", None), name, None) for name in ("where", "among"))
         shown, withheld = public_result(result, declared.origin, is_subgroup=where is not None)
         number = len(self.answers) + 1
         grounds, first = None, number
@@ -158,6 +165,8 @@ class _Gathering:
                 policies=[policy.name for policy in policies],
                 definitions=[*rules, *(line for line in members if line.removeprefix("state ") not in result.query)],
                 where=where and spelling.expression_text(where),
+                among=among and spelling.expression_text(among),
+                balance=self._balance(entry, edition, rules) if _is_whole(shown, result) else None,
                 grounds=grounds,
                 first_on_these_grounds=first,
             )
@@ -174,11 +183,28 @@ class _Gathering:
             self.editions[statements] = Edition(number, statements, bare.model, bare.declared.endings, snapshot)
         return self.editions[statements]
 
+    def _balance(self, entry: Entry, edition: Edition, rules: tuple[str, ...]) -> Balance | str | None:
+        origin, query = entry.snapshot.declared.origin, balance_query(entry, self._workspace)
+        key = edition, id(origin), rules, getattr(entry.result, "state", ()), query
+        if not query or key in self._balanced:
+            return None
+        self._balanced.add(key)
+        balance = balance_of(query, entry, self._workspace)
+        if isinstance(balance, str):
+            return balance
+        shown, _ = public_result(balance, origin, is_subgroup=False)
+        return shown if isinstance(shown, Balance) else None
+
     def _dataset(self, origin: Result, query: str | None = None, edition: Edition | None = None) -> Dataset:
         if id(origin) not in self.datasets:
             public = without_folders(replace(origin, query=query or origin.query))
             self.datasets[id(origin)] = Dataset(len(self.datasets) + 1, public, edition)
         return self.datasets[id(origin)]
+
+
+def _is_whole(shown: Result | None, result: Result) -> bool:
+    """Whether no subgroup of it was held back."""
+    return isinstance(shown, Estimate) and isinstance(result, Estimate) and len(shown.rows) == len(result.rows)
 
 
 def _reads_logs(entry: Entry) -> bool:

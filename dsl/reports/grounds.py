@@ -14,6 +14,7 @@ from ..results.checks import Check
 from ..results.formulas import Identification
 from ..results.learning import FromState, Instrument, Sensitivity
 from ..session import Session
+from ..syntax import Script
 from ..syntax.base import find
 from ..syntax.declarations import StateUse
 from ..workspace import Snapshot
@@ -60,6 +61,8 @@ def instrument_of(result: FromState) -> Instrument | None:
 
 def grounds_of(question: Question, snapshot: Snapshot) -> Grounds:
     """For every horizon if that can be shown, since the formula is then the shortest."""
+    if "unseen" in snapshot.declared.model.missing.values():
+        return Grounds(question.state, None, ())  # The estimate is then on another graph than `check` reads.
     session = with_state(snapshot, question.state)
     if not question.criteria:
         return Grounds((), None, tuple(_formulas(question, session)))
@@ -80,7 +83,7 @@ def with_state(snapshot: Snapshot, definitions: tuple[str, ...]) -> Session:
     return session
 
 
-def ask(query: str, session: Session) -> Result | Error:
+def ask(query: str | Script, session: Session) -> Result | Error:
     """Nobody wrote this query, so its refusal is an answer, and must not cost them the report."""
     try:
         return session.run(query)[-1]

@@ -1,12 +1,17 @@
 """What a model takes for granted, and no logs can confirm."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from ...dsl.reports.contents import Edition
 from ...dsl.spelling import expression_text
 from ...engine.model.groups import abridged
 from ...engine.model.terms import quoted
+
+_BLANKS: Final = {
+    "at random": "Whether a cell of {} is blank may depend on whatever else was logged, and not on its own value.",
+    "unseen": "Where a cell of {} is blank, whoever decided did not see it either.",
+}
 
 
 class Assumption(NamedTuple):
@@ -33,7 +38,7 @@ def of(edition: Edition) -> Iterator[Assumption]:
         "An action that a policy takes has the same effects as that action had in the logs, "
         "and no episode's actions affect another episode.",
     )
-    yield Assumption("Measurement", "Each variable is logged without error, and in the order that the graph gives.")
+    yield Assumption("Measurement", "What is logged has no error, and happened in the order that the graph gives.")
     for ending in edition.endings:
         if ending.kind == "censored" and ending.condition:
             yield Assumption(
@@ -48,6 +53,9 @@ def of(edition: Edition) -> Iterator[Assumption]:
             )
         elif not ending.condition:
             yield Assumption("Follow-up that just stops", "Such an episode was over, and earned nothing more.")
+    for why, claim in _BLANKS.items():
+        if names := [quoted(name) for name, own in model.missing.items() if own == why]:
+            yield Assumption(f"Blanks {why}", claim.format(f"`{abridged(names)}`"))
     if model.stationary:
         yield Assumption("Stationarity", "Each step follows the same laws, also past the end of the logs.")
     if model.start == "running":

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Final, NamedTuple
 
+from ...dsl.formats.estimates.balance_plot import plot_balance
 from ...dsl.formats.estimates.entries import Rounding, group_text, quantity
 from ...dsl.formats.estimates.figures import plot_estimate
 from ...dsl.formats.estimates.sensitivity_plot import plot_sensitivity
@@ -13,6 +14,7 @@ from ...dsl.results import Result
 from ...dsl.results.checks import Check, StateCheck
 from ...dsl.results.graphs import Definition, Graph, Latex, Listing
 from ...dsl.results.learning import Estimate, Finding, FromState, Learned, PolicyListing, Sensitivity
+from ...dsl.results.studies import Balance
 from ...engine.errors import Error
 from ..text.blocks import Block, Cell, Formula, Lines, Run, Table, blocks
 
@@ -91,8 +93,8 @@ def warnings(result: Result | None) -> Iterator[str]:
     """What a reader of the summary alone must not miss."""
     if result and result.is_failed_assertion:
         yield "assertion failed"
+    yield from ["biased"] * getattr(result, "biased", False)
     if isinstance(result, FromState):
-        yield from ["biased"] * result.biased
         rows = [result, *getattr(result, "rows", ()), *getattr(result, "arms", ())]
         yield from ["lacks support"] * any(row.unsupported for row in rows)
 
@@ -115,6 +117,8 @@ def figure(result: Result) -> Figure:
     try:
         if isinstance(result, Estimate):
             return Figure(plot_estimate(result) if result.rows[0].curve or result.rows[1:] else None)
+        if isinstance(result, Balance):
+            return Figure(plot_balance(result) if result.rows else None)
         if isinstance(result, Sensitivity):
             return Figure(plot_sensitivity(result, None) if result.rows[0].by_strength else None)
         return Figure(None if isinstance(result, Listing) else getattr(result, "svg", None))
