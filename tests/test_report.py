@@ -90,7 +90,7 @@ def test_the_study_of_the_tutorial():
         "Methods We estimated the risk of stroke[t] within 4 steps",
         "sharp memoryless",
         "V(g)",
-        "Balance",
+        "Balance largest",
         "Weights",
     ):
         assert words in first
@@ -116,6 +116,7 @@ def test_every_kind_of_result_is_shown_with_all_its_figures(topic):
             assert all(number in page.text for number in re.findall(r"\d+\.\d+", " ".join(lines)))
         for clauses in getattr(result, "plan", {}).values():
             assert all(clause[1:].replace("`", "") in page.text for clause in clauses)
+    assert "cannot be worked out" not in page.text
     assert page.source.count("<pre>V(g)") == 0, "a formula was not converted"
 
 

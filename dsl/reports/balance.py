@@ -33,7 +33,7 @@ def balance_query(entry: Entry, workspace: Workspace) -> ShowBalance | None:
     for shown in on_these_logs:
         if isinstance(shown, Balance) and shown.state == result.state and names <= {row.policy for row in shown.rows}:
             return None
-    options = replace(asked, over_time=False, path=None, limit=learning.Options.limit)
+    options = replace(asked, over_time=False, path=None, limit=learning.Options().limit)
     return ShowBalance(PYTHON, policies, statement.state, options)
 
 

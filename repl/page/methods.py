@@ -7,23 +7,18 @@ from ...dsl.reports.contents import Answer
 from ...dsl.reports.grounds import instrument_of
 from ...dsl.results.learning import Estimate, FromState, Learned, Sensitivity
 from ...dsl.spelling import ending_text, expression_text
-from ...engine.model.terms import quoted
 from ..text.base import counted
 from .flow import step_length
 
 _ORDER: Final = ("population", "outcome", "state", "losses", "pooling", "method", "units")
 """Of the plan's topics. Any other follows these."""
-_BLANKS: Final = {
-    "at random": "blanks are taken to be at random, and the complete transitions are weighted to stand for the rest",
-    "unseen": "a blank counts as a value of its own",
-}
 
 
 def paragraph(answer: Answer) -> str:
     result = answer.result
     if not isinstance(result, FromState):
         return ""
-    sentences = [_aim(result, answer), *_setting(answer), *(() if result.exact else _blanks(answer))]
+    sentences = [_aim(result, answer), *_setting(answer)]
     names = {term.name for edge in answer.edition.model.edges for term in (edge.source, edge.target)}
     names.update(answer.policies)
     for topic in dict.fromkeys([*_ORDER, *result.plan]):
@@ -77,12 +72,6 @@ def _setting(answer: Answer) -> Iterator[str]:
         yield f"A step is {length}."
     if endings := [f"`{ending_text(each)}`" for ending in answer.edition.endings for each in ending.declared]:
         yield f"Follow-up ends by {_listed(endings)}."
-
-
-def _blanks(answer: Answer) -> Iterator[str]:
-    for why, treatment in _BLANKS.items():
-        if names := [f"`{quoted(name)}`" for name, own in answer.edition.model.missing.items() if own == why]:
-            yield f"Where the estimate needs {_listed(names)}, {treatment}."
 
 
 def _account(topic: str, result: FromState) -> Iterator[str]:
