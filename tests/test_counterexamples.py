@@ -116,6 +116,7 @@ def test_the_bias_may_reach_the_reward_only_through_what_the_policy_reads():
     [
         "L[t] -> A[t] -> Y[t] <- L[t]; reward Y[t]; state S[t] = <>",
         "A[t-1], A[t] -> B[t+1]; reward B[t]; state S[t] = <B[t]>; horizon 100",
+        "A[t] -> W[t] -> Y[t+1]; A[t] -> Y[t]; reward Y[t]; state S[t] = <>",
         "A[t] -> Y[t]; A[t] <-> L[t] <-> Y[t]; state S[t] = <L[t]>",
         "X -> A -> Y <- X; reward Y > 5; state S[t] = <>",
         "L[t] -> A[t] -> Y[t], D[t]; L[t] -> D[t]; reward Y[t]; terminal D[t] == 1; state S[t] = <>",

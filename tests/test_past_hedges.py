@@ -100,6 +100,12 @@ def test_curves_and_subgroups_behind_a_front_door():
         assert [point.value for point in row.curve] == pytest.approx(truths)
 
 
+def test_a_running_total_of_the_actions_may_be_in_the_state():
+    total = "define cum[t] = cum[t-1] + A[t]; Y[t] ~ bernoulli(0.1 + 0.3 * M[t] + 0.3 * U[t] + 0.1 * cum[t-1])\n"
+    truth, found = statewise.run(FRONT_DOOR + total + "value g; estimate g exactly")
+    assert found.value == pytest.approx(truth.value)
+
+
 def test_a_loss_that_hides_the_mediator_is_refused():
     with pytest.raises(statewise.Error, match="hides `M`"):
         last(

@@ -84,7 +84,7 @@ class _Model(RandomModel):
             varying = [parents[n] for n in self._random.permutation(len(parents)) if not self.is_constant(parents[n])]
             varying.sort(key=lambda parent: (parent, variable) not in self._linked)
             kept = varying[: max(_PARENTS, sum((parent, variable) in self._linked for parent in varying))]
-            chances = self._random.choice([0.1, 0.2, 0.3, 0.7, 0.8, 0.9], [2] * len(kept)) if kept else 0.5
+            chances = self._random.choice([0.1, 0.2, 0.3, 0.7, 0.8, 0.9], [2] * len(kept))
             self.tables[key] = Factor(tuple(kept), np.asarray(chances))
         table = self.tables[key]
         return Factor((variable, *table.axes), np.stack([1 - table.array, table.array]))

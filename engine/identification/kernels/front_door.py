@@ -77,8 +77,10 @@ class Step:
 
     def blocks(self, ends_with_set_action: bool = False) -> list[list[int]]:
         """V in causal order, in the fewest runs that respond in turn to the set action and to the natural one."""
-        if ends_with_set_action:
-            return self._blocks(ends_with_set_action)
+        # A function of the action is never seen beside another action, so no law should be given both.
+        defined = self._process.timeline.template.defined or ()
+        if ends_with_set_action or any(vertex in defined for vertex in self.children):
+            return self._blocks(True)
         return min(self._blocks(True), self._blocks(False), key=len)
 
     def confounded_with_action(self) -> Question:
