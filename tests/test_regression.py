@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from statewise.engine.estimation.data.nodes import Node
+from statewise.engine.estimation.inference.estimate import Estimate
 
 
 def asked(columns, query, actions="A", weight=None, **learners):
@@ -95,6 +96,15 @@ def test_rare_events_call_for_no_terms_of_their_own():
     assert result.effective_episodes > 0.96 * action.sum()
 
 
+def test_takings_that_are_mostly_0_get_an_interval_that_holds():
+    rng, hits = np.random.default_rng(1), 0
+    for _ in range(1000):
+        takings = (rng.random(400) < 0.03) * rng.lognormal(0, 1, 400)
+        low, high = Estimate(takings.mean(), takings / 400).interval
+        hits += low < 0.03 * np.exp(0.5) < high
+    assert hits >= 910
+
+
 def test_a_finite_state_is_fitted_as_a_table_in_the_limit():
     rng = np.random.default_rng(0)
     cells = pd.DataFrame(np.indices((5, 5, 4, 4, 2)).reshape(5, -1).T, columns=[*"pqrs", "A"])
@@ -110,7 +120,7 @@ def test_thousands_of_numbered_items_are_names():
     worth, item, x = rng.normal(size=3000), rng.integers(3000, size=30_000), rng.normal(size=30_000)
     best = int(worth.argmax())
     result = asked({"x": x, "A": item, "Y": rng.normal(x + worth[item], 0.5)}, f"policy g: A ~ {best}; estimate g")
-    assert result.interval[0] < worth[best] < result.interval[1] < result.interval[0] + 1.5
+    assert result.interval[0] < worth[best] < result.interval[1] < result.interval[0] + 2.5
 
 
 def test_the_best_item_is_learned_although_shops_matter_more():

@@ -105,7 +105,7 @@ def _estimator(result: Estimate) -> Iterator[str]:
     elif result.method == "mean" and not result.exact:
         yield "The estimate is the mean of the episodes' totals."
     elif "doubly robust" in result.rows[0].estimators and not result.exact:
-        fitted = "cross-fitted regressions" if result.method == "regression" else "tables of frequencies"
+        fitted = "regressions" if result.method == "regression" else "tables of frequencies"
         yield f"The estimator is doubly robust: the iterated g-formula, corrected with weights, on {fitted}."
 
 

@@ -10,7 +10,7 @@ from .simulation import figure
 _FEW = 4
 _METHODS = {
     "tables": "by tables",
-    "regression": "by cross-fitted regression",
+    "regression": "by regression",
     "mean": "as their mean",
     "formula": "by the identifying formula",
 }

@@ -15,6 +15,7 @@ from typing import Final
 import numpy as np
 
 from ...arrays import Array, ratio
+from ..data.nodes import OVER
 from ..ledger import Ledger
 from ..nuisance.regression.fits import Linear
 from ..nuisance.regression.links import Link
@@ -56,20 +57,18 @@ class Run:
 
     def __call__(self, continuation: Continuation) -> "RunValues":
         """The values that some terms give show which others are wanted, so it is solved a few times."""
-        own = list(zip(self.regressions, self.visits, strict=True))
-        models = [regression.linear(visit.supported) for regression, visit in own]
-        for searches in range(_MOST_SEARCHES + 1):
-            links = [Link(*pair, self.executor) for pair in zip(models, [*models[1:], models[0]], strict=True)]
-            values = RunValues(self, self._stable(links), continuation)
-            if searches == _MOST_SEARCHES:
-                break
-            earlier = models
-            models = [
-                regression.linear(visit.supported, values.outcomes(n)) for n, (regression, visit) in enumerate(own)
-            ]
+        models = [each.linear(visit.supported) for each, visit in zip(self.regressions, self.visits, strict=True)]
+        values = self._solved(models, continuation)
+        for _ in range(_MOST_SEARCHES):
+            earlier, models = models, [each.grown(values.outcomes(n)) for n, each in enumerate(self.regressions)]
             if all(new.model is old.model for new, old in zip(models, earlier, strict=True)):
                 break
+            values = self._solved(models, continuation)
         return values
+
+    def _solved(self, models: Sequence[Linear], continuation: Continuation) -> "RunValues":
+        links = [Link(*pair, self.executor) for pair in zip(models, [*models[1:], models[0]], strict=True)]
+        return RunValues(self, self._stable(links), continuation)
 
     def _stable(self, links: list[Link]) -> list[Link]:
         """Terms that reach out past the rows can feed on themselves from step to step. Larger penalties stop that."""
@@ -80,7 +79,7 @@ class Run:
         return links
 
     def _growth(self, links: Sequence[Link]) -> float:
-        """How many times larger an error in the values is after the whole run, or after enough of it to tell."""
+        """How many times larger an error in the values is after the whole run."""
         solver = links[0].own.model.solver
         error = solver.fit(np.random.default_rng(0).normal(size=(len(solver.weights), 1)))
         sizes = [np.abs(solver.design.times(error)).max()]
@@ -112,11 +111,15 @@ class RunValues:
                 self._searched.append(coefficients)
         self.values = links[0].own.values(self._searched[-1][0][0])
 
-    def outcomes(self, position: int) -> Array:
-        """R + V' at one node, by row: for the last estimate, at a few steps. The first step comes last."""
-        node, following = self._links[position].own.node, self._links[(position + 1) % len(self._links)].own
-        later = following.values(np.column_stack([step[position][1][:, -1] for step in self._searched]))
-        return self._continuation._replace(counts=np.ones(later.shape[1]), later=later).outcomes(node)
+    def outcomes(self, position: int, steps: slice = slice(None)) -> Array:
+        """R + V' at the rows of one node's model: for the last estimate, at a few steps. The first step comes last."""
+        own, following = self._links[position].own, self._links[(position + 1) % len(self._links)].own
+        later = following.values(np.column_stack([step[position][1][:, -1] for step in self._searched[steps]]))
+        point = own.node.following[own.rows]
+        outcomes = later[point]
+        outcomes[point == OVER] = 0
+        outcomes += own.node.rewards[own.rows, None]
+        return np.asarray(outcomes)
 
     def forwards(self, arriving: Array, ledger: Ledger) -> Array:
         run, links = self._run, self._links
@@ -166,22 +169,22 @@ class RunValues:
                 for total, each in zip(totals, pair, strict=True):
                     total += each[:, None] * own[:, k - run.steps.start, None]
         counts = np.array([run.counts(k) for k in run.steps])
-        for position, (link, own, along, (here, later)) in enumerate(
-            zip(self._links, weights, axes, sums, strict=True)
-        ):
-            linear = link.own
-            node, rows, model = linear.node, linear.rows, linear.model
-            solver = model.solver
-            level = link.weighted_residuals(own @ along.T, along @ counts, later, here)
+        for position, (link, own, along) in enumerate(zip(self._links, weights, axes, strict=True)):
+            level = link.weighted_residuals(own @ along.T, along @ counts, *sums[position])
             if link is self._links[-1]:
-                level += solver.design.times(own[:, -1:]) * self._after
-            residuals = model.residuals(self.outcomes(position)[rows, -1:])
-            shares = ratio(counts.sum(axis=0), len(counts))
-            unshown = linear.unshown_variance(own.sum(axis=1), residuals) + _doubt_of_fit(linear, own, residuals[:, 0])
-            ledger.book_correction(solver.weights @ level, unshown * shares)
-            scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
-            slope = solver.design.times(own @ counts) * node.pays[rows, None]
-            ledger.book_influence(node, linear.by_row(scale * level), linear.by_row(scale * slope))
+                level += link.own.model.solver.design.times(own[:, -1:]) * self._after
+            _book_node(link.own, own, counts, level, self.outcomes(position, slice(-1, None)), ledger)
+
+
+def _book_node(linear: Linear, weights: Array, counts: Array, level: Array, outcomes: Array, ledger: Ledger) -> None:
+    """`level` is each row's sum of weighted residuals. The `outcomes` of the first step stand for those of all."""
+    node, rows, model, solver = linear.node, linear.rows, linear.model, linear.model.solver
+    residuals = model.residuals(outcomes)
+    unshown = linear.unshown_variance(weights.sum(axis=1), residuals) + _doubt_of_fit(linear, weights, residuals[:, 0])
+    ledger.book_correction(solver.weights @ level, unshown * counts.mean(axis=0))
+    scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
+    slope = solver.design.times(weights @ counts) * node.pays[rows, None]
+    ledger.book_influence(node, linear.by_row(scale * level), linear.by_row(scale * slope))
 
 
 def _doubt_of_fit(linear: Linear, weights: Array, residuals: Array) -> float:

@@ -226,6 +226,8 @@ class Sample:
     def _listed(self) -> list[Tally]:
         blocks = []
         for block in self._blocks_read():
+            for part in block.parts:  # What a reader's thread allocates, the system does not get back.
+                part.tally.rows.states = [column.copy() for column in part.tally.rows.states]
             blocks.append(block)
             require_room(self.numbers)
         pieces = [block.pieces for block in blocks]
@@ -241,7 +243,10 @@ class Sample:
                 parts[part.number].append(part.tally)
             first += len(block.pieces)
         self._blocks = blocks
-        return [stacked(parts[number]) for number in range(len(self.stages))]
+        tallies = [stacked(parts[number]) for number in range(len(self.stages))]
+        for tally in (tally for own in parts.values() if len(own) > 1 for tally in own):
+            tally.origins = None  # Only the stack's are read.
+        return tallies
 
 
 def require_room(numbers: int) -> None:
@@ -269,7 +274,7 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
             rewards = _compact(rows.rewards) if tally.reward_range[0] <= tally.reward_range[1] else None
             parts.append(Part(number, grid, tally, ids.astype(np.min_scalar_type(len(tally))), rewards))
         else:
-            weights = np.ones(len(rows)) if weights is None else weights
+            weights = np.broadcast_to(1.0, len(rows)) if weights is None else weights
             tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
             parts.append(Part(number, grid, tally, slice(None), None))
     return TalliedBlock(pieces, parts, reading.notes, reading.ignored, batch.left_out)

@@ -78,10 +78,12 @@ def stacked(tallies: Sequence[Tally]) -> Tally:
     rows = _combined([tally.rows for tally in tallies], np.concatenate)
     rows.states += states
     lows, highs = zip(*(tally.reward_range for tally in tallies), strict=True)
+    weights = np.concatenate([tally.weights for tally in tallies])
+    are_counts = all(tally.counts is tally.weights for tally in tallies)
     return Tally(
         rows,
-        np.concatenate([tally.weights for tally in tallies]),
-        np.concatenate([tally.counts for tally in tallies]),
+        weights,
+        weights if are_counts else np.concatenate([tally.counts for tally in tallies]),
         sum(tally.squares for tally in tallies),
         (min(lows), max(highs)),
         Origins(*map(np.concatenate, zip(*origins, strict=True))) if origins else None,

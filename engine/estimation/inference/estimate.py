@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, sqrt
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -13,6 +13,7 @@ from ..thresholds import FEWEST_BEARING, MOST_DOUBT, MOST_UNSUPPORTED, SHOWS_RAN
 from .confidence import UPPER_END, Z_95
 
 Interval = tuple[float, float]
+_LONGEST_TAIL: Final = 4
 
 
 class Margins(NamedTuple):
@@ -31,6 +32,7 @@ class _Moments(NamedTuple):
     variance: float
     third: float
     fourth: float
+    absolute: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +127,7 @@ class Estimate:
     @cached_property
     def freedom(self) -> float:
         """Satterthwaite's degrees of freedom, for the part of the uncertainty in σ² that the skew does not explain."""
-        units, variance, third, fourth = self._moments
+        units, variance, third, fourth, _ = self._moments
         unevenness = (fourth / variance - (third / variance) ** 2) / variance - 1 / units if variance else 0.0
         return min(units - 1, max(1, self.effective_units - 1), 2 / unevenness if unevenness > 0 else inf)
 
@@ -139,16 +141,24 @@ class Estimate:
 
         σ² and κ₃ are the second and third cumulants of the estimate, and the last term is how its variance would
         change if the truth were v. For a rare event this is Wilson's interval, and with no skew it is Wald's.
+
+        Events of one size have κ₃ / σ² = 2 σ² / Σ|influence|. A larger skew comes from the few largest, and is in
+        doubt: the end on their side allows for more of it, and the other end takes no credit for it.
         """
-        units, variance, third, _ = self._moments
+        units, variance, third, _, absolute = self._moments
         if units < 2:
             return None
         slope = third / variance if variance else 0.0
         quantile = float(stdtrit(self.freedom, upper_end))
-        shift = quantile**2 * slope / 2
-        below, above = (sqrt(shift**2 + quantile**2 * (variance + more)) for more in self.unshown_variance)
-        low = self.value + shift - below - self.doubt.below
-        high = self.value + shift + above + self.doubt.above
+        tail = min(_LONGEST_TAIL, max(1, abs(slope) * absolute / (2 * variance))) if variance else 1
+        near, far = (quantile**2 * slope / 2 * factor for factor in (1 / tail, sqrt(tail)))
+        shifts = (near, far) if slope > 0 else (far, near)
+        below, above = (
+            sqrt(shift**2 + quantile**2 * (variance + more))
+            for shift, more in zip(shifts, self.unshown_variance, strict=True)
+        )
+        low = self.value + shifts[0] - below - self.doubt.below
+        high = self.value + shifts[1] + above + self.doubt.above
         least, most = self.limits
         is_chance = self.limits in ((0, 1), (-1, 1))
         if (units < SHOWS_RANGE and not is_chance) or not least <= self.value <= most:
@@ -197,7 +207,8 @@ class Estimate:
         if variance < 1e-150:
             return _Moments(units, 0.0, 0.0, 0.0)
         third, fourth = (float(np.einsum("i,i", weighted, powers)) for powers in (gaps, squares))
-        return _Moments(units, variance * units / (units - 1), third, fourth * (units / (units - 1)) ** 2)
+        absolute = float(np.abs(gaps if self.counts is None else self.counts * gaps).sum())
+        return _Moments(units, variance * units / (units - 1), third, fourth * (units / (units - 1)) ** 2, absolute)
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,10 @@ class Target:
 
     def at_rows(self, node: Node) -> Array:
         """Its chance of taking each row's option, at the row's point."""
+        if np.bincount(node.point).max(initial=0) <= 1:
+            logged = np.full(node.points.size, -2)
+            logged[node.point] = node.option
+            return np.bincount(self.point, self.chance * (self.option == logged[self.point]), len(logged))[node.point]
         columns = [np.concatenate(pair) for pair in ((self.point, node.point), (self.option, node.option))]
         cell, examples = grouped(columns, len(columns[0]))
         own = len(self.point)

@@ -35,6 +35,8 @@ class Linear:
         """V, by point and column."""
         target, chosen = self.target, self.model.at_wanted.times(coefficients)
         chosen = np.clip(chosen, *limits) if limits else chosen
+        if len(chosen) == self.node.points.size and (target.chance == 1).all():
+            return chosen
         return np.column_stack([np.bincount(target.point, target.chance * q, self.node.points.size) for q in chosen.T])
 
     def moments(self, arriving: Array) -> Array:

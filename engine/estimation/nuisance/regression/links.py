@@ -70,7 +70,7 @@ class Link:
         link.own = replace(self.own, model=replace(self.own.model, stiffness=stiffness))
         return link
 
-    def weighted_residuals(self, weights: Array, counts: Array, later: Array, own: Array) -> Array:
+    def weighted_residuals(self, weights: Array, counts: Array, own: Array, later: Array) -> Array:
         """Σ_k Φθ_k (c_k r + Φ⁺β⁺_k - Φβ_k), by row and column.
 
         The θ are by coefficient and k, the c by k and column, and the β by coefficient, k and column.

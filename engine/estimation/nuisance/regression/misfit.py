@@ -11,10 +11,12 @@ from .terms import Factor, Readings
 
 _ASKED: Final = 2_000
 _SEARCHED: Final = 12_000
+_PLAIN: Final = 4
+"""A z-score."""
 
 
 def misfit_share(linear: Linear, residuals: Array) -> float:
-    """The correlation of a row's residual with that of the nearest row of another fold, less what chance gives."""
+    """The correlation of a row's residual with that of the nearest row of another fold, or 0 if noise could give it."""
     model, folds = linear.model, linear.node.points.folds
     assert folds is not None
     used = dict.fromkeys(factor.variable for term in model.found for factor in term)
@@ -28,4 +30,5 @@ def misfit_share(linear: Linear, residuals: Array) -> float:
     sizes = np.square(there).sum(axis=0) / 2
     nearest = [(part @ there - sizes).argmax(axis=1) for part in np.array_split(here.T, 40)]
     own, other = residuals[asked], residuals[searched[np.concatenate(nearest)]]
-    return max(0.0, float(ratio(2 * own @ other, own @ own + other @ other)) - 2 / len(own) ** 0.5)
+    share = float(ratio(2 * own @ other, own @ own + other @ other))
+    return share if share * np.sqrt(len(own)) > _PLAIN else 0.0

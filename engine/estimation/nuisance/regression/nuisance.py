@@ -29,7 +29,6 @@ from .terms import Factor, Product, Readings, line_in
 _LUCK: Final = 0.5
 _SHARED: Final = 0.3
 """The penalty of a term that was chosen on other rows, or for the behaviour."""
-_LEVEL: Final = 3
 _PREDICTION: Final = "prediction"
 
 
@@ -89,7 +88,9 @@ class Regression:
         node = self.node
         if not (len(target.point) and node.weights.any()):
             return NoFit(np.zeros((node.points.size, outcomes.shape[1])), np.zeros(len(node.rows)))
-        linear = self.linear(target, outcomes[:, -1:] if self._is_due() else None)
+        linear = self.linear(target)
+        if self._is_due():
+            linear = self.grown(outcomes[linear.rows, -1:])
         if not self.is_linear:
             linear = self._with_predictions(linear, outcomes[:, -1])
         return RegressionFit(linear, outcomes, limits)
@@ -99,20 +100,24 @@ class Regression:
         """Whether a fit is linear in the outcomes, given its terms. A user's regressor need not be."""
         return self.models.learners.regressor is None or not self.models.features.all
 
-    def linear(self, target: Target, outcomes: Array | None = None) -> Linear:
-        """The model for a policy, with any more terms that these outcomes call for."""
-        linear, earlier = self._latest, self._latest
-        if linear is None or linear.target is not target:
-            linear = self._first(target)
+    def linear(self, target: Target) -> Linear:
+        """The model for a policy, with the terms that have been found so far."""
+        if self._latest is None or self._latest.target is not target:
+            earlier, self._latest = self._latest, self._first(target)
             if earlier:  # The policy has changed, and what was found may still be of use.
-                known = set(linear.model.rows.variables)
+                known = set(self._latest.model.rows.variables)
                 found = tuple(term for term in earlier.model.found if all(each.variable in known for each in term))
-                linear = replace(linear, model=replace(linear.model, found=found, grouping=earlier.model.grouping))
-        if outcomes is not None and not self._is_quick:
-            parents = list(action_terms(linear.model.rows))
-            linear = replace(linear, model=linear.model.grown(outcomes[linear.rows], _LUCK, parents))
-        self._latest = linear
-        return linear
+                model = replace(self._latest.model, found=found, grouping=earlier.model.grouping)
+                self._latest = replace(self._latest, model=model)
+        return self._latest
+
+    def grown(self, outcomes: Array) -> Linear:
+        """The latest model, with any more terms that these outcomes of its rows call for."""
+        assert self._latest
+        if not self._is_quick:
+            model = self._latest.model
+            self._latest = replace(self._latest, model=model.grown(outcomes, _LUCK, list(action_terms(model.rows))))
+        return self._latest
 
     def action_values(self, outcomes: Array, limits: Limits) -> Array:
         """By point and level of `options.menu`. Clipping would make actions tie, so only whole states are moved."""
@@ -184,7 +189,6 @@ def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:
     yield from ((term, 1) for term in actions)
     for score in (Factor(variable) for variable in rows.behaviour.scores if variable in rows.variables):
         yield (score, score), 2
-        yield from (((*term, score), _LEVEL) for term in actions)
 
 
 def _unbalanced(rows: Rows, known: list[Product], chosen: Pairs, chances: Array) -> list[Product]:

@@ -1,4 +1,4 @@
-"""The regressions of all the nodes of one sample. It is the only way into this folder."""
+"""The regressions of all the nodes of one sample."""
 
 from collections.abc import Collection
 from functools import cached_property

@@ -18,7 +18,7 @@ from .pairs import Pairs, some_of
 from .terms import CONSTANT, Factor, Product, Readings, Variable
 
 MOST_ROWS: Final = 60_000
-_MOST_NUMBERS: Final = 4_000_000
+_MOST_NUMBERS: Final = 2_000_000
 _FINE: Final = 256
 """Bins, for a variable alone: a jump must be placed exactly."""
 _COARSE: Final = 32
@@ -32,8 +32,6 @@ _MOST_IN_TRIPLES: Final = 20
 _MOST_ROUNDS: Final = 10
 _MOST_TERMS: Final = 200
 _ROWS_A_TERM: Final = 10
-_OUTCLASSED: Final = 30
-"""A term that gains so many times less than its round's best waits: the next round may have a better one."""
 _NEW: Final = 1e-4
 """The share of a term that the others must leave unexplained."""
 _EXACT: Final = 1e-9
@@ -76,7 +74,7 @@ class Search:
         if not self._variables:
             return []
         chosen = list(terms)
-        most = len(terms) + int(min(_MOST_TERMS, self._size / _ROWS_A_TERM))
+        most = len(terms) + int(min(_MOST_TERMS, self._size / _ROWS_A_TERM, len(self._counts) / 4))
         responses = responses[:, self._rows]
         responses = responses - responses.mean(axis=1, keepdims=True)
         scales = np.abs(responses).max(axis=1, keepdims=True)
@@ -162,13 +160,11 @@ class Search:
         noise = np.square(columns) @ (np.square(white).mean(axis=0) / self._counts)
         noise = np.maximum(noise / np.maximum(gram.diagonal(), least), 1)
         added: list[int] = []
-        first = 0.0
         while terms and len(added) < room:
             sizes = gram.diagonal()
             gains = np.square(scores).sum(axis=1) / np.maximum(sizes, least) * (sizes > least)
             best = int(np.argmax(gains - needed * noise))
-            first = first or gains[best] / needed.max()
-            if gains[best] < needed[best] * max(noise[best], first / _OUTCLASSED):
+            if gains[best] < needed[best] * noise[best]:
                 break
             added.append(best)
             slopes = gram[:, best] / sizes[best]

@@ -54,6 +54,7 @@ class Overlap:
                 self._gaps[each] = np.concatenate([np.zeros(0, int), *self._gaps_of(each)])
             if len(self._gaps[each]):
                 supported &= (option != each) | ~np.isin(point, self._gaps[each], kind="table")
+        vars(self).pop("_bins", None)  # They take a byte for each number of the logs.
         return np.asarray(supported)
 
     def _gaps_of(self, option: int) -> Iterator[Array]:
