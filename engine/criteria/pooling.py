@@ -19,6 +19,7 @@ from ..model.order import Order
 from ..model.pairing import FAR
 from ..model.summaries import Definition
 from ..model.timeline import Timeline
+from ..walks.defined import with_definitions
 from ..walks.graph import Arrow
 from ..walks.kinds import CONNECTING
 from ..walks.search import Question, shortest_walk
@@ -118,7 +119,7 @@ class _SelectionDiagram:
             return timeline.step(vertex) <= self._last_numbered.get(template.variable_of(vertex), -FAR)
 
         question = Question(self, CONNECTING, sources - given, stands_with_sigma, given, ceiling=process.ceiling(k))
-        return question.with_definitions(template.defined)
+        return with_definitions(question, template.defined)
 
     def _is_baseline(self, variable: int) -> bool:
         return not self._template.is_indexed(variable) and variable not in self._last_numbered

@@ -1,7 +1,6 @@
 """Questions about walks between sets of variables that the user names."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, combinations, islice
 from typing import TYPE_CHECKING, Final, NamedTuple
@@ -15,7 +14,7 @@ from ..model.template import Template, extent_of
 from ..model.terms import Term, Vertex
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
-from ..walks.graph import reachable
+from ..walks.defined import with_definitions, without_fixed
 from ..walks.kinds import CONNECTING, Kind
 from ..walks.listing import open_paths
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
@@ -175,7 +174,7 @@ def separation(sides: Sides) -> Verdict:
     if not template.is_static:
         return decide(sides.claim(CONNECTING))
     question, targets = sides.question(CONNECTING, 1, 1)
-    question = question.with_definitions(template.defined)
+    question = with_definitions(question, template.defined)
     is_large = template.width >= _LARGE and not (sides.under or template.defined)
     walk = _search_large(template, question, targets) if is_large else shortest_walk(question)
     return Verdict(None, True, 1, Failure.of(template, 1, 1, question, walk)) if walk else Verdict(None)
@@ -184,8 +183,7 @@ def separation(sides: Sides) -> Verdict:
 def paths(sides: Sides, kind: Kind, moment: Moment, limit: int) -> tuple[list[Walk[Vertex]], bool]:
     """The shortest open paths, and whether there are more."""
     question, targets = sides.question(kind, *moment)
-    if sides.template.defined:
-        question = _without_fixed(question.with_definitions(sides.template.defined), targets)
+    question = without_fixed(question, targets, sides.template.defined)
     try:
         found = list(islice(open_paths(question, targets, Budget(WORK)), limit + 1))
     except Exhausted:
@@ -194,13 +192,6 @@ def paths(sides: Sides, kind: Kind, moment: Moment, limit: int) -> tuple[list[Wa
             help="ask with a lower `limit`, or about earlier steps",
         ) from None
     return [path.map(sides.template.vertex) for path in found[:limit]], len(found) > limit
-
-
-def _without_fixed(question: Question, targets: set[int]) -> Question:
-    """A path cannot climb and come back as a walk does, so it must be told which vertices are fixed."""
-    ends = [*question.sources, *targets, *question.given]
-    fixed = set(filter(question.is_fixed, reachable(ends, lambda vertex: question.graph.neighbours(vertex, "<-"))))
-    return replace(question, sources=set(question.sources) - fixed, avoid=fixed.union(question.sources), defined=None)
 
 
 def _search_large(template: Template, question: Question, targets: set[int]) -> Walk[int] | None:

@@ -7,6 +7,7 @@ from typing import Final
 from ..model.extent import Extent
 from ..model.template import Template
 from ..model.terms import Vertex
+from ..walks.defined import with_definitions
 from ..walks.search import Question
 from ..walks.walk import Walk
 
@@ -29,7 +30,7 @@ class Claim:
     def __post_init__(self) -> None:
         if defined := self.template.defined:
             ask = self.ask
-            object.__setattr__(self, "ask", lambda horizon, t: ask(horizon, t).with_definitions(defined))
+            object.__setattr__(self, "ask", lambda horizon, t: with_definitions(ask(horizon, t), defined))
 
     def steps(self, horizon: int) -> range:
         return range(1, horizon + self.overhang + 1 if self.stepwise else 2)
@@ -72,7 +73,7 @@ class Failure:
     def of(cls, template: Template, horizon: int, step: int, question: Question, walk: Walk[int]) -> "Failure":
         given = tuple(map(template.vertex, sorted(question.given)))
         path = walk.path()
-        aside = set(walk.vertices).difference(path.vertices, question.given) if question.defined else ()
+        aside = set(walk.vertices).difference(path.vertices, question.given) if template.defined else ()
         return cls(horizon, step, path.map(template.vertex), given, tuple(map(template.vertex, sorted(aside))))
 
 

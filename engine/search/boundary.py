@@ -16,6 +16,7 @@ from ..criteria.conditions import Condition
 from ..model.pairing import FAR
 from ..model.terms import Vertex
 from ..model.timeline import PAST
+from ..walks.defined import with_definitions
 from ..walks.graph import Arrow
 from ..walks.kinds import HEAD, START, STATES, TAIL
 from ..walks.search import Budget
@@ -49,7 +50,7 @@ class Scene:
         self.slots = slots
         self.t = t
         self.process = process = slots.problem.at(horizon)
-        self.question = memory(process, t).with_definitions(slots.template.defined)
+        self.question = with_definitions(memory(process, t), slots.template.defined)
         self.starts_at_news = memory is not conditions.natural_habit
         self._actions = () if memory in conditions.IN_SPLIT_GRAPH else process.actions(t)
         # What lies before step 1 may never have been in the state, so walks through it force nothing.
@@ -69,7 +70,7 @@ class Scene:
                 self.question.is_target(vertex) if is_natural else vertex in self._actions,
                 [] if vertex in self.question.avoid else list(self._if_free.successors(node)),
                 list(self._if_held.successors(node)) if is_past else [],
-                node % STATES == TAIL and vertex in (self.question.defined or ()),
+                node % STATES == TAIL and vertex in (self.slots.template.defined or ()),
             )
         return place
 

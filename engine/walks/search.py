@@ -1,11 +1,11 @@
 """One row of a walk matrix is a search of the product of a graph and a kind's automaton."""
 
 from collections.abc import Callable, Collection, Container, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 
 from .graph import Arrow, Graph, reachable
-from .kinds import BACKDOOR, CONFOUNDING, CONNECTING, HEAD, START, STATES, TAIL, Kind
+from .kinds import START, STATES, Kind
 from .walk import Walk
 
 Trail = Mapping[int, tuple[int, Arrow] | None]
@@ -47,44 +47,18 @@ class Question:
     avoid: Container[int] = frozenset()
     ceiling: float = inf
     """No ancestor of an end or of `given` is this large, so no open walk gets there."""
-    defined: Container[int] | None = None
-    """The vertices that are functions of their parents. `with_definitions` sets it."""
-
-    def with_definitions(self, defined: Container[int] | None) -> "Question":
-        """The question under D-separation (Geiger, Verma and Pearl 1990): what the given vertices fix counts as given.
-
-        A defined vertex has no noise of its own, so no walk has its top there: it must climb on to an ordinary vertex,
-        and may then come back down. It can do so exactly if the vertex is not fixed. That rule is local, so whatever
-        holds of walks at every horizon holds of these too.
-        """
-        is_about_dependence = self.kind in (CONNECTING, BACKDOOR, CONFOUNDING)
-        return replace(self, defined=defined) if defined and is_about_dependence else self
-
-    def is_fixed(self, vertex: int) -> bool:
-        """Whether it is a function of the given vertices, and not one of them."""
-        if not (defined := self.defined) or vertex in self.given or vertex not in defined:
-            return False
-
-        def causes(own: int) -> list[int]:
-            return [parent for parent in self.graph.neighbours(own, "<-") if parent not in self.given]
-
-        return all(cause in defined for cause in reachable([vertex], causes))
 
     def starts(self) -> list[int]:
         return [vertex * STATES + START for vertex in sorted(self.sources)]
 
     def accepts(self, node: int) -> bool:
-        if not (node % STATES in self.kind.ends and self.is_target(node // STATES)):
-            return False
-        return not (self.defined and node % STATES == TAIL and node // STATES in self.defined)
+        return node % STATES in self.kind.ends and self.is_target(node // STATES)
 
     def successors(self, node: int, colliders: Container[int] = ()) -> Iterator[tuple[int, Arrow]]:
         """Each way to go on. `colliders` may be colliders without being given, as on an open path."""
         vertex, state = divmod(node, STATES)
         outside, inside = self.kind.moves[state]
         moves = inside if vertex in self.given else outside + inside if vertex in colliders else outside
-        if self.defined and state != HEAD and vertex in self.defined:
-            moves = tuple(move for move in moves if move[0] != "->")
         avoid, ceiling = self.avoid, self.ceiling
         for arrow, next_state in moves:
             for neighbour in self.graph.neighbours(vertex, arrow):
