@@ -53,6 +53,8 @@ class Template:
         """Whether there are vertices before step 1."""
         self.horizon = model.horizon or self._implied_horizon()
         """The horizon to judge. None is every horizon."""
+        defined = frozenset(self.numbers[name] for name in defined_throughout(model) if name in self.numbers)
+        self.defined = DefinedVertices(self, defined) if defined else None
 
     def at_horizon(self, horizon: int | None) -> "Template":
         return Template(replace(self.model, horizon=horizon))
@@ -156,11 +158,6 @@ class Template:
         return Past(self.model, {self.names[variable] for variable in self.periodic})
 
     @cached_property
-    def defined(self) -> "DefinedVertices | None":
-        names = defined_throughout(self.model)
-        return DefinedVertices(self, frozenset(self.numbers[name] for name in names)) if names else None
-
-    @cached_property
     def may_cycle(self) -> bool:
         """Whether some unrolling might hold a cycle that the builder, which reads only `[t]` edges, let through."""
         if self.is_static or not (self.extent.head or self.extent.tail):
@@ -259,7 +256,12 @@ class DefinedVertices:
     def __init__(self, template: Template, variables: frozenset[int]) -> None:
         self.variables = variables
         self._width = template.width
-        self._first = template.at(0, 1 - template.past.depth) if template.is_running else 0
+        self._template = template
+
+    @cached_property
+    def _first(self) -> int:
+        template = self._template
+        return template.at(0, 1 - template.past.depth) if template.is_running else 0
 
     def __contains__(self, vertex: object) -> bool:
         return isinstance(vertex, int) and vertex >= self._first and vertex % self._width in self.variables
