@@ -6,7 +6,7 @@ of walks at every horizon holds of these too.
 """
 
 from collections.abc import Collection, Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from .graph import Arrow, reachable
 from .kinds import BACKDOOR, CONFOUNDING, CONNECTING, HEAD, STATES, TAIL
@@ -31,7 +31,8 @@ def with_definitions(question: Question, defined: Container[int] | None) -> Ques
     """Only a question about dependence changes."""
     if not defined or not _is_about_dependence(question):
         return question
-    return DefinedQuestion(**vars(question) | {"defined": defined})
+    parts = {part.name: getattr(question, part.name) for part in fields(Question)}
+    return DefinedQuestion(**parts, defined=defined)
 
 
 def without_fixed(question: Question, targets: Collection[int], defined: Container[int] | None) -> Question:
