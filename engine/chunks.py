@@ -3,14 +3,17 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Final, TypeVar
+
+from .errors import Error
 
 Chunk = TypeVar("Chunk")
 Done = TypeVar("Done")
 
 _WAKE_SECONDS: Final = 0.1
+_KEEP_OPEN: Final = "keep the executor, and any client behind it, open for as long as the session is in use"
 
 
 def map_chunks(
@@ -31,12 +34,15 @@ def map_chunks(
     def next_result() -> Done:
         while not executor and not pending[0].done():  # A session's time limit cannot reach a thread that is asleep.
             wait([pending[0]], _WAKE_SECONDS)
-        return pending.popleft().result()
+        try:
+            return pending.popleft().result()
+        except CancelledError:
+            raise Error("the session's executor cancelled its work", help=_KEEP_OPEN) from None
 
     with nullcontext(executor) if executor else ThreadPoolExecutor(cores) as pool:
         try:
             for chunk in chunks:
-                pending.append(pool.submit(task, chunk))
+                pending.append(_submitted(pool, task, chunk))
                 if len(pending) > getattr(executor, "workers", cores):
                     yield next_result()
             while pending:
@@ -46,6 +52,15 @@ def map_chunks(
                 future.cancel()
             if on_exit:
                 on_exit()
+
+
+def _submitted(pool: Executor, task: Callable[[Chunk], Done], chunk: Chunk) -> Future[Done]:
+    try:
+        return pool.submit(task, chunk)
+    except (Error, MemoryError):
+        raise
+    except Exception as error:  # Executors have no common exception for being closed.
+        raise Error(f"the session's executor takes no work: {error}", help=_KEEP_OPEN) from error
 
 
 def prefetched(chunks: Iterator[Chunk]) -> Generator[Chunk, None, None]:

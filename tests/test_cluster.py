@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from time import sleep
 
+import distributed
 import pytest
 import statewise
 from statewise.repl import dask_executor
@@ -90,3 +91,10 @@ def test_no_scheduler(monkeypatch):
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         with pytest.raises(statewise.Error, match="cannot reach a Dask scheduler"), executor_at(address):
             pass
+
+
+def test_a_hosts_own_client_that_is_closed(cluster):
+    with distributed.Client(cluster[0], set_as_default=False) as client:
+        session = statewise.Session(executor=client.get_executor())
+    with pytest.raises(statewise.Error, match="takes no work"):
+        session.run(SIMULATE)
