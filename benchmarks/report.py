@@ -25,6 +25,7 @@ PARTS = {
     "cohorts": "Cohorts",
     "testing": "Tests on logs",
     "discovery": "Learning the graph",
+    "summaries": "Summaries",
     "exchange": "Graphs and pictures",
     "shell": "The REPL",
     "editing": "Editors",

@@ -1,23 +1,21 @@
 """A policy on a discovered summary, against policies on windows of lags, where sales follow a reference price.
 
 The shop is simulated here, outside Statewise, and every policy is valued by running it in that shop.
-
-    python benchmarks/summaries.py FIRST_SEED LAST_SEED
 """
 
-import sys
-import time
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from statewise import Session
+from timing import table
 
 WEEKS = 40
 SHOPS = 1_000
 PRICES = np.array([6.0, 8.0, 10.0, 12.0])
 COST = 4
 FADE = 0.1
+SEEDS = (11, 12, 13)
 WINDOWS = (2, 4, 8, 14)
 SETUP = "action price; reward sales[t] * (price[t] - 4); stationary; start fresh"
 
@@ -73,9 +71,7 @@ def trial(seed):
     logs = pd.DataFrame({"id": np.repeat(range(SHOPS), WEEKS), "t": np.tile(range(WEEKS), SHOPS), **columns})
     session = Session()
     session.load(logs, all=True)
-    started = time.process_time()
     found, states = session.run(f"{SETUP}; discover after sales; find sufficient state")
-    seconds = time.process_time() - started
     session.run("learn h")
     summary = true_value(deployed(session.policy("h")))
 
@@ -85,12 +81,17 @@ def trial(seed):
         session.load(logs, all=True)
         session.run(f"{SETUP}; {window_of(lags)}; learn w")
         windows[lags] = true_value(deployed(session.policy("w")))
-    print(f"seed {seed}: {'; '.join(found.summaries) or 'no summary'}, in {seconds:.1f} s")
-    print(f"  state <{', '.join(states.states[0])}> earns {summary:.0f}")
-    print("  windows: " + ", ".join(f"{value:.0f} with {lags}" for lags, value in windows.items()))
+    definitions = ", ".join(f"`{text.partition(' = ')[2]}`" for text in found.summaries) or "Nothing"
+    return [seed, definitions, len(states.states[0]), *(f"{value:,.0f}" for value in (summary, *windows.values()))]
 
 
-if __name__ == "__main__":
-    print(f"the managers earn {true_value(managers):.0f}")
-    for seed in range(int(sys.argv[1]), int(sys.argv[2]) + 1):
-        trial(seed)
+def reference_price():
+    """Sales follow a reference price that fades by a tenth a week, in 1,000 shops over 40 weeks. `discover` has no
+    hint of it. Each window is told its graph, and the reference that shops start from. Values are the mean profits of
+    the deployed policies in 4,000 new shops, with the same random numbers.
+    """
+    header = ["Seed", "Found", "Members of the state", "Its policy", *(f"Window of {lags}" for lags in WINDOWS)]
+    return table(header, list(map(trial, SEEDS)))
+
+
+SECTIONS = {"a reference price": reference_price}
