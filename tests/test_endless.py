@@ -21,7 +21,8 @@ def answer(process, options):
         return session.run(f"{process.query} {options}")[-1]
     except statewise.Error as error:
         is_refusal = any(
-            words in str(error) for words in ("no state was found", "no transient state", "to `null`", "of history")
+            words in str(error)
+            for words in ("no state was found", "no transient state", "to `null`", "of history", "front door")
         )
         if process.has_latent and (is_refusal or "the value is identified" in str(error)):
             return None
