@@ -1,1 +1,1 @@
-"""The value of a policy, from logs. `analysis.estimate` is the way in, and `sequential` the estimators' one loop."""
+"""The value of a policy, from logs. `analysis.estimate` is the way in, and `sweep` the estimators' one loop."""
