@@ -45,6 +45,8 @@ def _refuse_own_action(member: Term, now: Step, workspace: Workspace) -> None:
         if newest.anchor or newest.offset > 0:
             oldest = newest if first.anchor == now.anchor and first >= now else first
             fix = f"the latest that is known is `{Term(member.name, Index(oldest, newest))}`"
+    elif now != Step("", 1) and any(use.index for use in workspace.variables.values()):
+        return  # A single decision is known at the steps that follow it, and `state S[1]` may yet leave it out.
     if not actions:
         fix += f"; if {quoted(member.name)} is not the decision, declare the `action` first"
     why = "it comes later" if member.index and member.index.first > now else "it is the decision"

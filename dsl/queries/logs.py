@@ -197,6 +197,8 @@ def _notes(template: Template, layout: Layout, flow: "Flow", is_survey: bool) ->
     if layout.is_long and (constant := [quoted(name) for name in layout.added if name in layout.baseline]):
         few = ", ".join(constant[:5]) + f" and {len(constant) - 5:,} more" * (len(constant) > 5)
         yield f"these never change within an episode, and so have no index unless one is declared: {few}"
+    if layout.timing == "duration" and layout.added and not layout.series:
+        yield "nothing marks the event yet: declare it before `load`, as in `terminal died[t] == 1`"
     if layout.weight is not None:
         weight = quoted(layout.header[layout.weight])
         if is_survey:

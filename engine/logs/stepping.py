@@ -52,14 +52,14 @@ class Roles:
 
     @classmethod
     def of(cls, spells: Spells, template: Template, endings: Sequence[Ending]) -> "Roles":
+        read = {term.name for term in terms_in(template.model.reward or Number(0))}
+        if spells.layout.timing == "duration" and not spells.layout.series and (logged := read & set(spells.names)):
+            raise _needs_an_index(Term(min(logged)))
         template = template.with_start("fresh")
         timeline = unroll(template, template.horizon or 2 * template.extent.margin)
         order = Order(timeline, endings)
         actions = frozenset(template.action_names)
         names = {name for name in spells.layout.series if name in template.numbers} - actions
-        read = {term.name for term in terms_in(template.model.reward or Number(0))}
-        if spells.layout.timing == "duration" and not spells.layout.series and (logged := read & set(spells.names)):
-            raise _needs_an_index(Term(min(logged)))
         k = (timeline.horizon + 1) // 2
         marks = order.censored.news(k) if order.censored else set()
         is_on_an_earlier_row = any(timeline.step(mark) < order.reward_row(k) for mark in marks)

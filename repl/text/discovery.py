@@ -33,7 +33,7 @@ def _discovered(result: Discovery, paint: Paint) -> Iterator[str]:
             yield paint(f"and {rest:,} more{aside}, which `show graph` lists", "quiet")
     yield f"an edge with a partial correlation below about {result.weakest:.2g} could have been missed"
     if result.suspects:
-        yield f"too faint for an edge, but estimates will adjust for {abridged(result.suspects)}"
+        yield f"too faint for an edge to the action, but estimates will adjust for {abridged(result.suspects)}"
     if result.lasting:
         effect, cause = next(iter(result.lasting.items()))
         others = f", and likewise for {abridged(list(result.lasting)[1:])}" * (len(result.lasting) > 1)

@@ -35,9 +35,10 @@ class Bounding:
     def evaluate(self, policy: Policy, strength: float) -> Evaluation:
         plan = self.models.plan
         if not policy.rules:
-            # The logs show what `null` leads to, whatever confounds it.
+            # The logs show what `null` leads to, whatever confounds it. Only a state that they lack calls for bounds.
             own = evaluate(policy, self.models, self.steps)
-            return Evaluation(own.curve, {}, upper=own.curve, notes=own.notes)
+            if own.curve[-1].is_determined:
+                return Evaluation(own.curve, {}, upper=own.curve, notes=own.notes)
 
         adversary = adversary_for(self.models, strength)
         lower = list[Estimate]()

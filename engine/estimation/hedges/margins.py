@@ -11,7 +11,10 @@ import numpy as np
 
 from ...arrays import Array
 from ...expressions.compiling import evaluate, inputs_of
-from ...model.expressions import Expression, Number, Operation, Time, summands, terms_in, total
+from ...model.definitions import definitions_in
+from ...model.expressions import Expression, Number, Operation, Time, substitute, summands, terms_in, total
+from ...model.mechanisms import shifted
+from ...model.terms import Term
 from ..data.nodes import Node
 from ..plan.plan import Plan
 from ..targets.targets import reader
@@ -37,7 +40,19 @@ class Margin(NamedTuple):
         def read(expression: Expression) -> set[int]:
             return {vertex for term in terms_in(expression) for vertex in timeline.select(term, k)}
 
-        parts = summands(payment) if payment else []
+        definitions = definitions_in(plan.study.template.model)
+
+        def written_out(leaf: Expression) -> Expression:
+            """A defined revenue is the product that it stands for."""
+            if not isinstance(leaf, Term) or read(leaf) <= known or (leaf.index and not leaf.moves):
+                return leaf
+            rules = definitions.get(leaf.name, [])
+            if len(rules) != 1 or rules[0].step or max(map(timeline.known, read(leaf))) <= k:
+                return leaf
+            lag = max(leaf.offsets(), default=0) - max(rules[0].target.offsets(), default=0)
+            return substitute(shifted(rules[0].expression, lag), written_out)
+
+        parts = summands(substitute(payment, written_out)) if payment else []
         uncertain = [part for part in parts if not read(part) <= known]
         if not any(read(part) & actions for part in uncertain):
             return cls(plan, node, k)

@@ -1,0 +1,58 @@
+"""Features that meet in one question."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import statewise
+
+
+def survival_file(size=1500):
+    random = np.random.default_rng(0)
+    old = random.integers(0, 2, size)
+    drug = (random.random(size) < 0.25 + 0.5 * old) * 1
+    event, loss = random.exponential(1 / (0.2 + 0.2 * old - 0.1 * drug)), np.minimum(random.exponential(8, size), 3)
+    years = np.minimum(event, loss)
+    return pd.DataFrame({"id": range(size), "old": old, "drug": drug, "years": years, "died": (event < loss) * 1})
+
+
+def test_a_single_decision_with_follow_up_has_a_report_and_a_state_that_can_be_given_back(tmp_path):
+    session = statewise.Session()
+    session.run("""old -> drug; old, drug -> died[t]; action drug; reward died[t]; policy yes: drug ~ 1
+        terminal died[t] == 1; censored at end""")
+    session.load(survival_file(), duration="years", every=1)
+    found = session.run("estimate yes")[0]
+    assert found.state == ("S[t] = <old, drug>", "S[1] = <old>")
+    session.report(tmp_path / "study.html")
+    assert "died" in (tmp_path / "study.html").read_text(encoding="utf-8")
+    given = session.run("; ".join(f"state {each}" for each in found.state) + "; estimate yes using S")[0]
+    assert given.value == pytest.approx(found.value)
+
+
+def test_a_survival_file_with_no_graph_asks_for_its_event():
+    session = statewise.Session()
+    assert "nothing marks the event" in session.load(survival_file(), duration="years", every=1, all=True).notes[-1]
+    with pytest.raises(statewise.Error, match="`died` has no index"):
+        session.run("action drug; reward died; terminal died == 1; censored at end; discover after died")
+
+
+def test_bounds_on_null_hold_its_value_where_pooled_steps_lack_a_state():
+    truth, found = statewise.run("""
+        define dose[t] = sum(A[1..t-1])
+        A[t] ~ bernoulli(0.3 + 0.2 * A[t-1]); Y[t] ~ bernoulli(0.1 + 0.1 * A[t] + 0.2 * dose[t])
+        reward Y[t]; horizon 3; start fresh; stationary
+        value null; estimate null exactly confounding 1""")
+    assert found.bounds[0] - 1e-9 <= truth.value <= found.bounds[1] + 1e-9
+
+
+@pytest.mark.parametrize(
+    "reward",
+    ["define paid[t] = A[t] * Y[t]; reward paid[t]", "define r[t] = A[t] * Y[t]; define b[t] = r[t-1]; reward b[t]"],
+)
+def test_an_instrument_is_put_to_the_outcome_within_a_defined_reward(reward):
+    truth, found = statewise.run(f"""
+        U[t] ~ bernoulli(0.5); latent U; Z[t] ~ bernoulli(0.5)
+        A[t] ~ 1 + bernoulli(0.1 + 0.4 * Z[t] + 0.4 * U[t] * Z[t]); Y[t] ~ bernoulli(0.4 - 0.1 * A[t] + 0.5 * U[t])
+        action A; {reward}; horizon 2; policy high: A[t] ~ 2
+        value high; estimate high instrument Z[t] additive exactly""")
+    assert found.value == pytest.approx(truth.value)
