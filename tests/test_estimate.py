@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import statewise
 import studies
+from calibration import assert_calibrated
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from statewise.engine.estimation.data import sample
@@ -182,7 +183,7 @@ def test_intervals_cover(model, runs):
     session = statewise.Session()
     truth = session.run(getattr(studies, model) + "\nvalue g")[-1].value
     results = [session.run(f"simulate 600 episodes seed {seed}; estimate g")[-1] for seed in range(runs)]
-    assert np.mean([result.interval[0] <= truth <= result.interval[1] for result in results]) >= 0.85
+    assert_calibrated([result.interval for result in results], truth)
     assert np.mean(list(map(error_of, results))) == pytest.approx(np.std([r.value for r in results]), rel=0.35)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
+from calibration import assert_calibrated
 
 FRONT_DOOR = """
     U ~ bernoulli(0.5); latent U; W ~ choice('f', 'm')
@@ -179,7 +180,7 @@ def test_intervals_cover(model):
     session = statewise.Session()
     truth = session.run(model + "compare h, g")[-1].policies[1].gain
     found = [session.run(f"simulate 600 episodes seed {seed}; estimate g vs h")[-1] for seed in range(60)]
-    assert sum(each.interval[0] <= truth <= each.interval[1] for each in found) >= 53
+    assert_calibrated([each.interval for each in found], truth)
     assert np.mean([each.se for each in found]) == pytest.approx(np.std([each.value for each in found]), rel=0.25)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
+from calibration import assert_calibrated
 
 SCRIPT = "x[t], z[t] -> A[t], Y[t], x[t+1]; A[t] -> Y[t], x[t+1]; variable P[t]; reward Y[t]; start fresh"
 
@@ -51,7 +52,7 @@ def test_cells_that_the_sample_lacks_leave_no_bias(episodes, actions, steps, opt
     results = [estimated(world(seed, episodes, actions, steps), actions, options) for seed in range(30)]
     errors = np.array([result.value - truth for result in results])
     assert abs(errors.mean()) < 3 * errors.std() / len(errors) ** 0.5
-    assert sum(result.interval[0] <= truth <= result.interval[1] for result in results) >= 26
+    assert_calibrated([result.interval for result in results], truth)
     assert np.median([result.se for result in results]) < 2 * errors.std()
 
 
