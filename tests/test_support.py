@@ -69,3 +69,18 @@ def test_doses_that_are_each_given_but_never_together_have_no_support():
     session.load(pd.DataFrame({"a": first, "b": rng.normal(first, 0.2), "Y": rng.normal(first)}))
     assert session.run("estimate alike")[-1].value == pytest.approx(1, abs=0.2)
     assert session.run("estimate unlike")[-1].unsupported == pytest.approx(1)
+
+
+def test_a_chance_that_falls_to_1_in_100_is_seldom_taken_for_a_gap():
+    invented = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        columns = dict(zip("xw", rng.normal(size=(2, 1200)), strict=True))
+        invented += unsupported(columns, 0.01 + 0.9 * expit(3 * columns["x"]), rng) > 0
+    assert invented <= 2
+
+
+def test_a_wide_tail_needs_no_edge():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    assert unsupported({"x": x}, np.where(x < -1, 0.5, 0.01 * (x < 0)), rng) > 0.45

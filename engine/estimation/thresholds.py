@@ -56,8 +56,8 @@ FEWEST_FOLLOWING: Final = 50
 # Support.
 SMALLEST_GAP: Final = 30
 """Rows. Under regression, a smaller stretch of a measurement in which an action is never taken is bridged."""
-WIDE_GAP: Final = 300
-"""Rows. An action with a chance of 2% would show among so many."""
+WIDE_GAP: Final = 600
+"""Rows. An action with a chance of 1% would show among so many."""
 EXPECTED_IN_GAP: Final = 12
 """How often the action must have been expected there, at its lowest rate elsewhere, for its absence to be a gap."""
 EXPECTED_IN_CATEGORY: Final = 5

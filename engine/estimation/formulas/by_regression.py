@@ -44,7 +44,7 @@ def effect_by_regression(
     }
     actions = tuple(map(Term, dict.fromkeys(vertex.name for vertex in treated)))
     chances: dict[tuple[Value, ...], Evaluation] = {}
-    notes, episodes = [f"this is by cross-fitted regression, since {quoted(continuous)} is continuous"], 0.0
+    notes, episodes = [f"this is by regression, since {quoted(continuous)} is continuous"], 0.0
     for event in product(*map(domains.__getitem__, outcomes)):
         tests = (Operation("==", (vertex.term, literal(value))) for vertex, value in zip(outcomes, event, strict=True))
         reward = Operation("and", (*tests, Number(1)))

@@ -177,17 +177,26 @@ def _empty_runs(sizes: Array, events: Array, rows: float) -> Iterator[tuple[int,
         is_tail = start == 0 or end == below[own, -1]
         if length * taken[0, -1] / (total - length) < EXPECTED_IN_GAP:
             return
-        # The action may fade out slowly, so a wide tail is set against the rate in all the rows.
-        if is_tail and length >= max(np.clip(rows / 10, WIDE_GAP / 3, WIDE_GAP), rows / 100):
-            yield own, first[n], stop[n] - 1
-            continue
-        # Any other is set against the rows on each side of it. Inside a column, there are more places to be unlucky.
+        # Inside a column, there are more places to be unlucky.
         places = log(len(sizes) * (1 if is_tail else _BINS))
-        sides = [(max(0, start - 2 * length), start), (end, min(total, end + 2 * length))]
-        events_beside = [(np.ptp(np.interp(side, below[own], taken[own])), np.ptp(side)) for side in sides]
-        surprise = min(count * log(1 + length / width) for count, width in events_beside if width)
-        if surprise >= _SURPRISE + places and length >= SMALLEST_GAP + places / _RARE:
+        # The action may fade out slowly, so a tail needs no edge if even a slight chance would have shown in it.
+        is_wide = is_tail and length >= max(np.clip(rows / 4, WIDE_GAP / 6, WIDE_GAP), rows / 100)
+        if is_wide or (
+            length >= SMALLEST_GAP + places / _RARE and _has_edges(below[own], taken[own], start, end, places)
+        ):
             yield own, first[n], stop[n] - 1
+
+
+def _has_edges(below: Array, taken: Array, start: float, end: float, places: float) -> bool:
+    """Whether the action stops short on each side of an empty stretch. The arrays are running sums over a column.
+
+    At one rate, k events all fall in the w rows beside a stretch of n with a chance of (1 + n / w)^-k. The sides are
+    narrow, since wider ones reach to where an action that only grows rare is still common.
+    """
+    length = end - start
+    sides = (max(0, start - length / 2), start), (end, min(below[-1], end + length / 2))
+    beside = [(np.ptp(np.interp(side, below, taken)), np.ptp(side)) for side in sides]
+    return all(count * log(1 + length / width) >= _SURPRISE + places for count, width in beside if width)
 
 
 def _best_split(sizes: Array, events: Array) -> tuple[int, int] | None:
