@@ -55,3 +55,31 @@ def test_an_instrument_is_put_to_the_outcome_within_a_defined_reward(reward):
         action A; {reward}; horizon 2; policy high: A[t] ~ 2
         value high; estimate high instrument Z[t] additive exactly""")
     assert found.value == pytest.approx(truth.value)
+
+
+FOLLOWED = """L ~ bernoulli(0.5); A ~ bernoulli(0.3 + 0.4 * L); Y[t] ~ bernoulli(0.1 + 0.3 * L - 0.05 * A)
+    C[t] ~ bernoulli(0.1 + 0.1 * L); horizon 4; terminal Y[t] == 1; policy g: A ~ 1"""
+AT_ONCE = "L ~ bernoulli(0.5); A ~ bernoulli(0.3 + 0.4 * L); Y ~ bernoulli(1 - (0.9 - 0.3 * L + 0.05 * A)^4)"
+
+
+@pytest.mark.parametrize("strength", ["1", "1.5", "6", "any"])
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_a_risk_after_one_decision_is_bounded_as_one_outcome(strength, sign):
+    query = f"estimate g exactly confounding {strength}"
+    followed = statewise.run(f"{FOLLOWED}; reward {sign}Y[t]; {query}")[0]
+    at_once = statewise.run(f"{AT_ONCE}; policy g: A ~ 1; reward {sign}Y; {query}")[0]
+    assert followed.bounds == pytest.approx(at_once.bounds)
+    assert not any("no decision" in note for note in followed.notes)
+
+
+@pytest.mark.parametrize("method", ["tables", "regression"])
+def test_those_bounds_are_estimated_past_losses(method):
+    truth = statewise.run(f"{AT_ONCE}; policy g: A ~ 1; reward Y; estimate g exactly confounding 2")[0]
+    logs = "censored C[t] == 1; simulate 20000 episodes seed 1"
+    found = statewise.run(f"{FOLLOWED}; reward Y[t]; {logs}; estimate g confounding 2 by {method}")[-1]
+    assert found.bounds == pytest.approx(truth.bounds, abs=0.015)
+
+
+def test_a_note_on_one_subgroup_names_it():
+    found = statewise.run(f"{FOLLOWED}; reward Y[t]; simulate 500 episodes seed 1; estimate g among A == 1 for each L")
+    assert [note.split(":")[0] for note in found[-1].notes if "among" in note] == ["where L = 0", "where L = 1"]

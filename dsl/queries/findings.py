@@ -1,6 +1,6 @@
 """What the estimators found, as results."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -54,7 +54,7 @@ def estimate_result(
     if baseline and any(each.upper for each in analyses[0].evaluations.values()):
         assumed += _looseness(baseline)
     states = [analysis.state for analysis in analyses if analysis.method != "formula"]
-    notes = [*assumed, *(note for analysis in analyses for note in analysis.notes)]
+    notes = [*assumed, *subgroup_notes(statement.options, {values: each.notes for values, each in report.items()})]
     if is_single and not baseline:
         notes += (note for each in analyses[0].evaluations.values() for note in each.estimator_notes)
     result = results.Estimate(
@@ -136,7 +136,8 @@ def sensitivity_result(
     rows = tuple(
         _sensitivity_row(statement, group_of(statement.options, values), each) for values, each in report.items()
     )
-    notes = (*assumed, *_looseness(statement.baseline.name), *(note for each in analyses for note in each.notes))
+    own = subgroup_notes(statement.options, {values: each.unconfounded.notes for values, each in report.items()})
+    notes = (*assumed, *_looseness(statement.baseline.name), *own)
     counts = [analysis.episodes for analysis in analyses if analysis.episodes is not None]
     result = results.Sensitivity(
         **heading(statement, tuple(dict.fromkeys(notes))),
@@ -179,6 +180,14 @@ def _sensitivity_row(
 
 def group_of(options: syntax.Options, values: tuple[Value, ...]) -> dict[str, Value]:
     return {term.plain(): value for term, value in zip(options.for_each, values, strict=True)}
+
+
+def subgroup_notes(options: syntax.Options, notes: Mapping[tuple[Value, ...], Sequence[str]]) -> Iterator[str]:
+    """A note that is not true of every subgroup says which one it is about."""
+    for values, own in notes.items():
+        group = ", ".join(f"{name} = {value!r}" for name, value in group_of(options, values).items())
+        for note in own:
+            yield note if all(note in each for each in notes.values()) else f"where {group}: {note}"
 
 
 def _by_topic(reasons: Iterable[Reason]) -> dict[str, tuple[str, ...]]:

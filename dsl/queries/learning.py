@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error, closest
-from ...engine.model import endings
 from ...engine.model.builder import unknown_variable
-from ...engine.model.expressions import Expression, Number, Operation, Table, terms_in
+from ...engine.model.expressions import Expression, Operation, Table, terms_in
 from ...engine.model.mechanisms import Policy, with_params
 from ...engine.model.model import State
 from ...engine.model.template import Template
@@ -42,7 +41,7 @@ def _estimate(statement: syntax.Estimate, workspace: Workspace) -> results.Estim
     with explaining_refusals(statement, estimand := estimand_for(statement, study, tuple(policies), workspace)):
         report = estimate(estimand, asked.over_time)
     clock = recording_of(study.logs).clock if study.logs else None
-    return write(estimate_result(statement, report, assumptions(study.template), _is_risk(study), clock))
+    return write(estimate_result(statement, report, assumptions(study.template), study.event_sign == 1, clock))
 
 
 @execute.register
@@ -95,7 +94,7 @@ def _learn(statement: syntax.Learn, workspace: Workspace) -> results.Learned:
         learner = learn_after_discovery if study.declared.model.discovery else learn
         found = learner(estimand, statement.name.name, discount, PolicyClass(reads, asked.depth))
     define_policy(workspace, found.policy)
-    if _is_risk(study):
+    if study.event_sign == 1:
         found.notes.append("`learn` maximises the reward, which here is a risk; to lower it, put a minus before it")
     return learned_result(statement, found, discount, scorer(workspace, found.policy), assumptions(study.template))
 
@@ -181,19 +180,6 @@ def estimand_for(
     for_each = [template.at_this_step(_logged_variable(term, template)) for term in asked.for_each]
     estimand = Estimand(study, options, policies, among=asked.among and on_first_action(study, asked.among))
     return within(estimand, asked.where, for_each)
-
-
-def _is_risk(study: "Study") -> bool:
-    """Whether the reward is an event that ends the episode: a variable that does when it is 1, or a comparison."""
-    event = study.template.model.reward
-    if study.template.model.discount != 1:
-        return False
-    if isinstance(event, Term):
-        event = Operation("==", (event, Number(1)))
-    elif not (isinstance(event, Operation) and event.operator == "=="):
-        return False
-    conditions = (ending.condition for ending in study.endings if ending.kind == "terminal" and ending.condition)
-    return event in (option for each in conditions for option in endings.options(each))
 
 
 def _checked_propensity(expression: Expression, template: Template) -> Expression:

@@ -11,7 +11,7 @@ from ..logs.followup import logged_decisions
 from ..logs.lost_rows import as_logged
 from ..logs.recording import recording_of
 from ..logs.stored import with_history
-from ..model.endings import Ending
+from ..model.endings import Ending, options
 from ..model.expressions import Expression, Number, Operation, terms_in
 from ..model.marks import losing_nobody
 from ..model.mechanisms import Policy, implied_edges, with_params
@@ -145,6 +145,22 @@ class Study:
             return False
         assert template.horizon
         return template.is_running or logged_decisions(template, logs) < template.horizon
+
+    @property
+    def event_sign(self) -> int:
+        """1 if the value is a risk, -1 if it is minus one, and otherwise 0.
+
+        A risk's reward is an event that ends the episode: a variable that does when it is 1, or a comparison.
+        """
+        event, sign = self.template.model.reward, 1
+        if isinstance(event, Operation) and event.operator == "-" and len(event.operands) == 1:
+            event, sign = event.operands[0], -1
+        if isinstance(event, Term):
+            event = Operation("==", (event, Number(1)))
+        if self.template.model.discount != 1 or not (isinstance(event, Operation) and event.operator == "=="):
+            return 0
+        conditions = (ending.condition for ending in self.endings if ending.kind == "terminal" and ending.condition)
+        return sign * any(event in options(each) for each in conditions)
 
     @property
     def notes(self) -> list[str]:

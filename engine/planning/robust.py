@@ -12,7 +12,8 @@ from functools import cache
 import numpy as np
 
 from ..arrays import Array, ratio
-from ..estimation.bounds.adversary import LOWER, Prospect, Worst, adversary_for, limit
+from ..estimation.bounds.adversary import LOWER, Prospect, Worst, limit
+from ..estimation.bounds.lasting import adversary_for
 from ..estimation.bounds.losses import WholeStage
 from ..estimation.bounds.switches import BehaviourPolicies
 from ..estimation.data.nodes import ActionLevels, Node

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache, cached_property
-from math import inf
 from typing import Final, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -58,10 +57,6 @@ class Adversary(Protocol):
     def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst: ...
 
 
-def adversary_for(models: Models, strength: float) -> Adversary:
-    return Unbounded(models) if strength == inf else Bounded(models, strength)
-
-
 def limit(limits: Limits, side: Side) -> float:
     return float(limits[0 if side == LOWER else 1][0])
 
@@ -73,7 +68,7 @@ class Bounded:
         self.models = models
         self.strength = strength
         self.ranges = models.plan.ranges
-        self._means, self._spreads, self._shifts = (_Means(models) for _ in range(3))
+        self._means, self._spreads, self._shifts = (Means(models) for _ in range(3))
 
     def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst:
         outcomes = prospect.outcomes
@@ -107,7 +102,7 @@ class Unbounded:
     """Q may be anything (Manski 1990)."""
 
     def __init__(self, models: Models) -> None:
-        self._means = _Means(models)
+        self._means = Means(models)
         self.anything = Anything(models)
 
     @cached_property
@@ -129,7 +124,7 @@ class Unbounded:
         return Worst(seen, unseen, unseen[node.point, node.option], nothing, nothing, following)
 
 
-class _Means:
+class Means:
     """By point and option, the mean of one quantity at step after step."""
 
     def __init__(self, models: Models) -> None:

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import dropwhile
 
 from ...errors import Error
-from ...logs.stages import Stages
 from ...model.mechanisms import Policy
 from ..backups.courses import sweep_policy
 from ..backups.worst_case import worst_case
@@ -13,10 +12,12 @@ from ..evaluation import diagnosed, evaluate, headline
 from ..inference.estimate import Estimate
 from ..ledger import Ledger
 from ..nuisance.models import Models
+from ..plan.plan import Plan
 from ..report import Evaluation
 from ..targets.allowed import require_allowed
 from ..thresholds import MAX_BOUNDED_CURVE_STEPS
-from .adversary import LOWER, UPPER, Adversary, Side, Unbounded, adversary_for
+from .adversary import LOWER, UPPER, Adversary, Side, Unbounded
+from .lasting import Lasting, adversary_for, lasting_decision
 from .switches import BehaviourPolicies, SwitchingTargets
 
 
@@ -49,7 +50,7 @@ class Bounding:
                 bounds += headline(plan, ledger)
         for ledger in ledgers:
             require_allowed(self._targets[policy.name], ledger.stays)
-        notes = [*_unconfounded_steps(plan.stages), *_looseness(adversary)]
+        notes = [*_unconfounded_steps(plan), *_looseness(adversary)]
         return diagnosed(Evaluation(lower, {}, upper=upper, notes=notes), plan, self._targets[policy.name], ledgers[0])
 
     def bound(self, policy: Policy, strength: float, side: Side, step: int) -> Estimate:
@@ -65,6 +66,7 @@ class Bounding:
 
 
 def _looseness(adversary: Adversary) -> Iterator[str]:
+    adversary = adversary.transient if isinstance(adversary, Lasting) else adversary
     if isinstance(adversary, Unbounded) and not adversary.anything.is_listed:
         yield (
             "whoever is given another action than the logged one is taken to earn the least, or the most, "
@@ -72,9 +74,10 @@ def _looseness(adversary: Adversary) -> Iterator[str]:
         )
 
 
-def _unconfounded_steps(stages: Stages) -> Iterator[str]:
-    later = dropwhile(lambda span: not span.stage.decision.actions, stages.spans)
-    if idle := next((span for span in later if not span.stage.decision.actions), None):
+def _unconfounded_steps(plan: Plan) -> Iterator[str]:
+    later = dropwhile(lambda span: not span.stage.decision.actions, plan.stages.spans)
+    idle = next((span for span in later if not span.stage.decision.actions), None)
+    if idle and idle.steps.start - 1 != lasting_decision(plan):
         yield (
             f"step {idle.steps.start} has no decision, and the bounds allow for no confounding of what follows it: "
             "a hidden cause is taken to bear only on what comes right after a decision"
