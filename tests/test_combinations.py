@@ -83,3 +83,21 @@ def test_those_bounds_are_estimated_past_losses(method):
 def test_a_note_on_one_subgroup_names_it():
     found = statewise.run(f"{FOLLOWED}; reward Y[t]; simulate 500 episodes seed 1; estimate g among A == 1 for each L")
     assert [note.split(":")[0] for note in found[-1].notes if "among" in note] == ["where L = 0", "where L = 1"]
+
+
+def test_a_robust_single_decision_may_be_left_to_null():
+    *_, learned, null = statewise.run(
+        f"{FOLLOWED}; reward -Y[t]; learn h exactly confounding 5; estimate h exactly confounding 5; value null"
+    )
+    assert learned.bounds == pytest.approx((null.value, null.value))
+    _, truth, found = statewise.run(
+        f"{FOLLOWED}; reward Y[t]; value g; policy n: A ~ natural(A) or L; value n; estimate n exactly confounding 1"
+    )
+    assert found.bounds == pytest.approx((truth.value, truth.value))
+
+
+def test_a_member_with_blanks_is_not_said_to_be_left_out():
+    session = statewise.Session()
+    session.run("L -> Y; A -> Y; reward Y; missing L at random; policy g: A ~ L")
+    session.load(pd.DataFrame({"L": [0, 0, 1, 1, None] * 40, "A": [0, 1] * 100, "Y": [0, 1, 1, 0] * 50}))
+    assert not any("not adjusted for" in note for note in session.run("estimate g")[0].notes)

@@ -35,7 +35,7 @@ def _show_balance(statement: syntax.ShowBalance, workspace: Workspace) -> result
     from ...engine.estimation.plan.designing import required_design
     from ...engine.estimation.plan.planner import plan_for
     from ...engine.estimation.plan.subgroups import by_subgroup
-    from .findings import count_of, group_of
+    from .findings import count_of, group_of, subgroup_notes
     from .refusals import explaining_refusals
 
     asked = statement.options
@@ -59,7 +59,8 @@ def _show_balance(statement: syntax.ShowBalance, workspace: Workspace) -> result
         for each in balance.imbalances
     )
     firsts = [balances[0] for balances in found.values()]
-    notes = (reason.text for first in firsts for reason in first.plan.reasons if reason.is_note)
+    said = ([reason.text for reason in first.plan.reasons if reason.is_note] for first in firsts)
+    notes = subgroup_notes(asked, dict(zip(found, said, strict=True)))
     return write(
         results.Balance(
             **heading(statement, tuple(dict.fromkeys((*assumptions(study.template), *notes)))),

@@ -185,6 +185,8 @@ def _without_blanks(design: Design) -> Design:
         return design
     if requirements.for_bounds and _hides_a_confounder(other, members & gapped):
         return design
+    # One that a loss no longer reads may still be a member.
+    dropped -= {term.name for term in other.adjustment.state.terms}
     notes = (
         Reason("state", f"{listed([name])} has blanks, so it is not adjusted for", True) for name in sorted(dropped)
     )

@@ -61,6 +61,8 @@ class Memory:
         """Each with the last decision that reads it."""
         for rule in policy.rules:
             last = rule.step.at(0, timeline.horizon) if rule.step else timeline.horizon
+            if not rule.target.index:
+                last = max(map(timeline.step, timeline.select(rule.target)))
             for term in (term for term in terms_in(rule.expression) if term.is_natural and not term.moves):
                 self._fixed[term] = max(last, self._fixed.get(term, 0))
         lags = ((term.name, lag) for term in read if term.moves for lag in range(1, 1 - term.offsets()[0]))
