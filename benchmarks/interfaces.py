@@ -53,6 +53,9 @@ QUERIES = {
     "find separator A[1], Y[T]": "",
     "find adjustment A[2] -> Y[T]": "",
     "find independencies limit 20": "",
+    "find instrument A[2] -> Y[T]": "",
+    "show counterexample W[t] = <X1[t]>": "",
+    "define D[t] = ewma(A[t-1], 0.3); check W[t] = <X0[t], X1[t], D[t]>": "",
     "identify S": "",
     "identify P(Y[T] | do(A[2]))": "",
     "verify S": "",
@@ -75,6 +78,10 @@ QUERIES = {
     "sensitivity g vs null using S": LOAD,
     "test S": LOAD,
     "test graph": LOAD,
+    "discover before covariates after Y": f"{LOAD}; group covariates = 'X*'",
+    "compare states S, W[t] = <X0[t], X1[t]>": LOAD,
+    "show balance g using S": LOAD,
+    'report "study.html"': f"{LOAD}; check S; estimate g vs null using S",
 }
 
 

@@ -57,9 +57,8 @@ class Journal:
         if isinstance(result, Loaded | Simulation):
             workspace.declared = replace(workspace.declared, origin=kept)
         snapshot = workspace.snapshot()
-        is_same_graph = self.entries and self.entries[-1].snapshot.edges == snapshot.edges
-        edges = self.entries[-1].snapshot.edges if is_same_graph else snapshot.edges
-        snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=None), edges=edges)
+        if snapshot.declared.logs is not None:
+            snapshot = replace(snapshot, declared=replace(snapshot.declared, logs=None))
         self.entries.append(Entry(statement, kept, snapshot))
         self.results += 1
 
@@ -71,7 +70,9 @@ def _light(value: Any) -> Any:
     if not isinstance(value, Record):
         return value
     parts = {field.name: getattr(value, field.name) for field in fields(value) if field.name != "find_repair"}
-    return replace(value, **{name: None if _holds_rows(part) else _light(part) for name, part in parts.items()})
+    lighter = {name: None if _holds_rows(part) else _light(part) for name, part in parts.items() if part is not None}
+    changed = {name: part for name, part in lighter.items() if part is not parts[name]}
+    return replace(value, **changed) if changed else value
 
 
 def _holds_rows(part: object) -> bool:

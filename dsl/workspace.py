@@ -97,7 +97,7 @@ class Workspace:
         self.last_formula: Identification | Covariance | None = None
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.declared, tuple(self._graph.edges))
+        return Snapshot(self.declared, self._graph.frozen())
 
     def restore(self, snapshot: Snapshot) -> None:
         self.declared = snapshot.declared
@@ -133,7 +133,7 @@ class Workspace:
 
     @property
     def model(self) -> Model:
-        return replace(self.declared.model, edges=tuple(self._graph.edges))
+        return replace(self.declared.model, edges=self._graph.frozen())
 
     @property
     def variables(self) -> Mapping[str, Term]:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from functools import cache
 from itertools import islice
-from statistics import median
 from typing import TYPE_CHECKING, Any
 
 from ...engine.criteria.process import Problem
@@ -97,6 +96,8 @@ def _screen(workspace: Workspace, followup: "Followup", names: set[str], others:
 def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], notes: list[str]) -> dict[str, Any]:
     """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
     import numpy as np
+
+    from statistics import median
 
     from ...engine.independence.dependence import LEVEL, holm, weakest_seen
 

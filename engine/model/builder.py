@@ -22,6 +22,7 @@ class GraphBuilder:
     def __init__(self, edges: Iterable[Edge] = ()) -> None:
         self._unsettled: list[int] = []
         """Where each group starts that has not been searched for cycles."""
+        self._frozen: tuple[Edge, ...] | None = None
         self._restart(edges)
 
     def add(self, group: Sequence[Edge]) -> None:
@@ -82,6 +83,13 @@ class GraphBuilder:
                 raise self._no_such_edge(unwanted)
         for position, edge in changed.items():
             self.edges[position] = edge
+        self._frozen = None
+
+    def frozen(self) -> tuple[Edge, ...]:
+        """The edges as they stand. Until the next edit it is one tuple, so a query on a large graph copies nothing."""
+        if self._frozen is None:
+            self._frozen = tuple(self.edges)
+        return self._frozen
 
     def has_variable(self, name: str) -> bool:
         return name in self.variables
@@ -93,6 +101,7 @@ class GraphBuilder:
 
     def _restart(self, edges: Iterable[Edge]) -> None:
         self.edges: list[Edge] = []
+        self._frozen = None
         self.variables: dict[str, Term] = {}
         self._spellings: dict[str, str] = {}
         self._leaving: dict[str, list[int]] = defaultdict(list)
@@ -108,6 +117,7 @@ class GraphBuilder:
     def _record(self, edge: Edge) -> None:
         self._leaving[edge.source.name].append(len(self.edges))
         self.edges.append(edge)
+        self._frozen = None
 
     def _check_spelling(self, term: Term) -> None:
         if earlier := self.variables.get(term.name):

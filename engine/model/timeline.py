@@ -90,8 +90,15 @@ class Timeline:
     def select(self, term: Term, t: int = 0) -> Sequence[int]:
         """The vertices that `term` stands for at step `t`."""
         variable = self.template.numbers[term.name]
+        if not (index := term.index):
+            return [variable]
+        # Most members of a state are one step of a variable that every step has.
+        if index.first == index.last and variable in self.template.periodic:
+            step = index.first.at(t, self.horizon)
+            if 1 <= step <= self.horizon:
+                return [step * self.width + variable]
         first = -FAR if self.template.is_running else 1
-        return _checked(self.copies(variable, term.index.at(t, self.horizon, first))) if term.index else [variable]
+        return _checked(self.copies(variable, index.at(t, self.horizon, first)))
 
     def select_halves(self, term: Term, t: int = 0) -> Sequence[int]:
         """As `select`, but a natural value has a number of its own. No policy acts before step 1, so not there."""

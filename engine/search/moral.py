@@ -27,7 +27,7 @@ class Digraph:
         matrix: csr_array[np.float64] = csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=(size, size))
         self._starts = matrix.indptr.astype(np.int32)
         self._heads = matrix.indices.astype(np.int32)
-        self._degrees = np.diff(self._starts)
+        self._tails = np.repeat(np.arange(size), np.diff(self._starts))
         self._ones = np.ones(matrix.nnz + size)
 
     def successors(self, node: int) -> list[int]:
@@ -36,12 +36,10 @@ class Digraph:
 
     def reached(self, sources: Mask, dead_ends: Mask | None = None) -> Mask:
         """The sources and all that they lead to. A dead end is reached, and leads nowhere."""
-        heads, starts = self._heads, self._starts
-        if dead_ends is not None:
-            heads = heads[np.repeat(~dead_ends, self._degrees)]
-            starts = np.concatenate([starts[:1], np.cumsum(self._degrees * ~dead_ends, dtype=np.int32)])
-        heads = np.concatenate([heads, np.flatnonzero(sources).astype(np.int32)])
-        starts = np.append(starts, np.int32(len(heads)))
+        heads = np.concatenate([self._heads, np.flatnonzero(sources).astype(np.int32)])
+        if dead_ends is not None:  # Their edges lead back to the root.
+            np.copyto(heads[: len(self._tails)], self.size, where=dead_ends.take(self._tails))
+        starts = np.append(self._starts, np.int32(len(heads)))
         matrix: csr_array[np.float64] = csr_array((self._ones[: len(heads)], heads, starts), shape=(self.size + 1,) * 2)
         found = np.zeros(self.size + 1, dtype=bool)
         found[breadth_first_order(matrix, self.size, return_predecessors=False)] = True
