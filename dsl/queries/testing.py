@@ -97,8 +97,6 @@ def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], n
     """The fields of `results.GraphTest`. What the test assumed is added to `notes`."""
     import numpy as np
 
-    from statistics import median
-
     from ...engine.independence.dependence import LEVEL, holm, weakest_seen
 
     tested = sorted((f for f in findings if f.evidence.rows), key=lambda f: (f.evidence.log_p, -f.evidence.share))
@@ -145,7 +143,9 @@ def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], n
         "untested": sum(not f.evidence.rows and _lag(f) < sample.longest - 1 for f in findings),
         "variables": tuple(name for name in followup.template.names if name in names),
         "depth": max((-offset for left in lefts for offset in left.offsets()), default=0),
-        "weakest": weakest_seen(sample, median(t.rows for t in tests), LEVEL / len(tests)) if tests else None,
+        "weakest": weakest_seen(sample, float(np.median([t.rows for t in tests])), LEVEL / len(tests))
+        if tests
+        else None,
     }
 
 

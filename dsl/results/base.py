@@ -1,6 +1,6 @@
 """What all results share. Each field is a key of `to_dict()`, except those marked `PYTHON_ONLY`."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields
 from typing import Any, ClassVar, Final, Literal, dataclass_transform
 
 PYTHON_ONLY: Final = {"json": False}
@@ -15,7 +15,16 @@ class Record:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)(cls)
+
+    def __init__(self, **values: Any) -> None:
+        own = vars(self)
+        for f in fields(self):
+            own[f.name] = values.pop(f.name, f.default if f.default_factory is MISSING else f.default_factory())
+            if own[f.name] is MISSING:
+                raise TypeError(f"{type(self).__qualname__} needs {f.name}")
+        if values:
+            raise TypeError(f"{type(self).__qualname__} has no field {', '.join(values)}")
 
     def __repr__(self) -> str:
         shown = (f"{f.name}={getattr(self, f.name)!r}" for f in fields(self) if f.repr)
