@@ -108,7 +108,13 @@ class Frontier:
         named = self.template.vertex(vertex)
         if k is None or named.step is None or template.numbers[named.name] not in template.periodic:
             return named.term
-        later = min(self.horizon, named.step + self.extent.reach + 1)
-        if vertex in self._numbered or (0 < named.step <= template.extent.head and self._matters(vertex, later)):
+        if vertex in self._numbered or (0 < named.step <= template.extent.head and self._lasts(vertex, named.step)):
             return named.term
         return Term.at(named.name, "t", named.step - k)
+
+    def _lasts(self, vertex: int, step: int) -> bool:
+        """Whether it matters past every lag. If the horizon comes first, its lag must not matter a step earlier too."""
+        if (later := step + self.extent.reach + 1) <= self.horizon:
+            return self._matters(vertex, later)
+        is_lag = step > 1 and self._matters(self.template.shifted(vertex, -1), self.horizon - 1)
+        return not is_lag and self._matters(vertex, self.horizon)
