@@ -103,10 +103,17 @@ def test_a_member_with_blanks_is_not_said_to_be_left_out():
     assert not any("not adjusted for" in note for note in session.run("estimate g")[0].notes)
 
 
-@pytest.mark.parametrize("last", ["L[5] ~ bernoulli(0.2 + 0.3 * L[4])", "A[5] ~ bernoulli(0.5)"])
-def test_one_state_serves_all_steps_although_the_last_is_numbered(last):
+@pytest.mark.parametrize(
+    ("last", "members"),
+    [
+        ("L[5] ~ bernoulli(0.2 + 0.3 * L[4])", "L[t]"),
+        ("A[5] ~ bernoulli(0.5)", "L[t]"),
+        ("Y[5] ~ normal(A[5] * L[3], 1)", "L[3], L[t]"),
+    ],
+)
+def test_one_state_serves_all_steps_although_the_last_is_numbered(last, members):
     found = statewise.run(f"""
         L[t] ~ bernoulli(0.3 + 0.3 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.3 * L[t])
         Y[t] ~ normal(A[t] * (L[t] - 0.5), 1); {last}; reward Y[t]; horizon 5
         policy h: A[t] ~ L[t], A[2] ~ 1; simulate 200 episodes seed 1; estimate h""")[-1]
-    assert found.state == ("S[t] = <L[t]>",)
+    assert found.state == (f"S[t] = <{members}>",)

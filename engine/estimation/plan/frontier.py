@@ -54,7 +54,10 @@ class Frontier:
             return tuple(term for term in general if all(timeline.known(v) <= k for v in timeline.select(term, k)))
 
         if self.template.periodic:
-            yield State("S", general, {Step("", k): known(k) for k in steps if known(k) != general})
+            # A numbered member joins once it is known, so its early steps need no line of their own.
+            actions = self.template.action_names
+            prompt = {term for term in general if not term.index or term.moves or term.name in actions}
+            yield State("S", general, {Step("", k): known(k) for k in steps if not prompt.issubset(known(k))})
         if horizon <= MAX_STATE_BY_STEP:
             first = self.process.timeline.first_named
             members = {k: tuple(self._term(v, None) for v in self._members(k, first)) for k in range(1, horizon + 1)}
