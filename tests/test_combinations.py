@@ -117,3 +117,11 @@ def test_one_state_serves_all_steps_although_the_last_is_numbered(last, members)
         Y[t] ~ normal(A[t] * (L[t] - 0.5), 1); {last}; reward Y[t]; horizon 5
         policy h: A[t] ~ L[t], A[2] ~ 1; simulate 200 episodes seed 1; estimate h""")[-1]
     assert found.state == (f"S[t] = <{members}>",)
+
+
+def test_a_refusal_names_the_blank_propensities_that_caused_it():
+    session = statewise.Session()
+    session.run("A -> Y; A <-> Y; variable P; reward Y; policy g: A ~ 1")
+    session.load(pd.DataFrame({"A": [0, 1] * 20, "Y": [0, 1, 1, 0] * 10, "P": [0.5] * 39 + [None]}))
+    with pytest.raises(statewise.Error, match="the propensity is blank on some rows of decision 1"):
+        session.run("estimate g propensity P")

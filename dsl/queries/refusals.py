@@ -26,6 +26,11 @@ def explaining_refusals(statement: Statement, estimand: Estimand) -> Iterator[No
     except Refused as refused:
         refusal = refused.refusal
         error = _explained(refusal)
+        if isinstance(refusal.flaw, Invalid) and (blank := refusal.requirements.unlogged_steps):
+            error.help = (
+                f"the propensity is blank on some rows of decision {min(blank)}, and cannot be fitted where the "
+                f"logger read more than the state: fill it in, on lost rows too; or {error.help}"
+            )
         may_bound = not (
             refusal.requirements.allows_confounding or refusal.requirements.within_support or estimand.among
         )
