@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..engine.errors import Error
-from .source import Span
+from .text.source import Span
 
 
 class Files:

@@ -12,8 +12,8 @@ from .results.help import Contents, Help
 from .results.logs import Loaded
 from .results.reports import Reported
 from .results.simulation import Simulation
-from .source import Span
 from .syntax import Statement
+from .text.source import Span
 
 if TYPE_CHECKING:
     from .workspace import Snapshot, Workspace

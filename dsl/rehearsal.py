@@ -7,16 +7,16 @@ from typing import Final, NamedTuple
 
 from ..engine.errors import Error
 from ..engine.model.terms import Term, quoted
+from .declaring.mechanisms import state_or_policy
 from .files import Files
 from .guards import Guard
-from .mechanisms import state_or_policy
 from .results import Result
 from .results.checks import Check, CriterionCheck
 from .session import Session
-from .source import Source, Span
-from .spelling import state_definitions
 from .syntax import Script, Statement, checks, declarations, learning, logs
 from .syntax.base import find
+from .text.source import Source, Span
+from .text.spelling import state_definitions
 from .workspace import is_query
 
 CHECK_SECONDS: Final = 2

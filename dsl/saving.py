@@ -5,8 +5,8 @@ from typing import Final
 
 from ..engine.errors import Error
 from ..engine.model.terms import Term, quoted
-from . import spelling
-from .source import MAX_CHARACTERS
+from .text import spelling
+from .text.source import MAX_CHARACTERS
 from .workspace import Workspace
 
 HEADER: Final = "# Saved by Statewise, format 1"

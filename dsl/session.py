@@ -15,27 +15,28 @@ from ..engine.logs.options import ColumnRole, LoadOptions
 from ..engine.model.terms import Term
 from ..engine.model.unrolling import unroll
 from ..engine.progress import Progress
-from . import declarations, mechanisms, queries  # noqa: F401  (importing them registers their handlers)
+from . import queries  # noqa: F401  (importing it registers its handlers)
+from .declaring import declarations, mechanisms  # noqa: F401  (and so for these)
+from .declaring.foresight import refuse_unworkable
+from .declaring.groups import shorten, with_groups, with_members
+from .declaring.summaries import summaries_named
 from .files import Files
-from .foresight import refuse_unworkable
-from .garbage import collection_paused
-from .groups import shorten, with_groups, with_members
 from .guards import FAULTS, Guard, as_error
-from .parser import parse_source
-from .python_policies import define_function, scorer
+from .python.policies import define_function, scorer
 from .queries.discovery import with_provenance
 from .queries.logs import hints, load_table, row_condition, step_length
 from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
 from .results.reports import Reported
-from .source import Source
-from .summaries import summaries_named
 from .syntax import Script, Statement
 from .syntax.base import PYTHON
 from .syntax.declarations import Actions, Edges, Include
 from .syntax.exchange import Import
 from .syntax.reports import Report
+from .text.garbage import collection_paused
+from .text.parser import parse_source
+from .text.source import Source
 from .workspace import Judged, Witnessed, Workspace, execute
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from ..engine.policies.scoring import Scorer
-    from .quantities import Quantity
+    from .python.quantities import Quantity
 
 MAX_INCLUDE_DEPTH: Final = 50
 MAX_INCLUDES: Final = 1_000
@@ -268,7 +269,7 @@ class Session:
 def _statements(source: Source | Script) -> Sequence[Statement]:
     if isinstance(source, Source):
         return parse_source(source).statements
-    from .unparsing import up_to_date
+    from .text.unparsing import up_to_date
 
     return list(map(up_to_date, source.statements))
 

@@ -6,7 +6,7 @@ from prompt_toolkit import PromptSession, completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.lexers import PygmentsLexer
 
-from ..dsl.completion import Completer
+from ..dsl.text.completion import Completer
 from ..dsl.workspace import Workspace
 from .lexer import CgLexer
 from .status import summary

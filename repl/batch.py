@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from ..dsl.queries.reports import prepare
 from ..dsl.session import Session
-from ..dsl.source import Source
 from ..dsl.syntax import Script
 from ..dsl.syntax.base import PYTHON
 from ..dsl.syntax.reports import Report
+from ..dsl.text.source import Source
 from ..engine.errors import Error
 from .interrupts import sparing_imports
 from .running import results_of, show, show_mistake

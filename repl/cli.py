@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Final
 
 import click
 
-from ..dsl.garbage import collection_paused
-from ..dsl.source import Source
+from ..dsl.text.garbage import collection_paused
+from ..dsl.text.source import Source
 from ..engine.errors import Error
 from ..engine.extras import needs_extra
 from .cluster import executor_at

@@ -103,7 +103,7 @@ def _keys() -> KeyBindings:
 
 
 def _enter(event: KeyPressEvent) -> None:
-    from ..dsl.parser import is_unfinished
+    from ..dsl.text.parser import is_unfinished
 
     buffer = event.current_buffer
     # A blank line ends the input whatever the parser says, so that nobody gets stuck.

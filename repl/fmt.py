@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..dsl.files import replacing
-from ..dsl.formatting import formatted
-from ..dsl.source import Source
+from ..dsl.text.formatting import formatted
+from ..dsl.text.source import Source
 from .terminal import emit, write
 
 

@@ -8,8 +8,8 @@ from lark import Token
 from pygments.lexer import Lexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text, Whitespace
 
-from ..dsl.reading import CLOSERS, CLOSING
-from ..dsl.scanning import scan, words
+from ..dsl.text.reading import CLOSERS, CLOSING
+from ..dsl.text.scanning import scan, words
 from ..engine.model.expressions import FUNCTIONS
 
 _KINDS: Final = {

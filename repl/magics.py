@@ -9,10 +9,10 @@ from IPython import display as ipython_display
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.magic import no_var_expand
 
-from ..dsl.completion import Completer
 from ..dsl.results import Result
 from ..dsl.session import Session
-from ..dsl.source import Source
+from ..dsl.text.completion import Completer
+from ..dsl.text.source import Source
 from ..engine.errors import Error
 from .bundles import bundles, progress_bar
 from .interrupts import sparing_imports

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from ..dsl.results import Result
 from ..dsl.session import Session
-from ..dsl.source import Source
 from ..dsl.syntax import Script
+from ..dsl.text.source import Source
 from ..engine.errors import Error, ParseError
 from .terminal import emit, paint, show_error, status_line, width, write
 from .text.base import Fitted, body, indented

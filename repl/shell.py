@@ -5,7 +5,7 @@ from typing import Final
 
 from ..dsl.results.help import Contents
 from ..dsl.session import Session
-from ..dsl.source import Source
+from ..dsl.text.source import Source
 from ..engine.errors import Error
 from .interrupts import sparing_imports
 from .running import results_of, show, show_mistake

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, TextIO
 
 import click
 
-from ..dsl.source import Source
+from ..dsl.text.source import Source
 from ..engine.errors import Error
 from .wrapping import wrapped
 

@@ -6,7 +6,7 @@ from typing import Final
 
 import click
 
-from ..dsl.source import cells
+from ..dsl.text.source import cells
 
 # A break never falls inside quotes or before an operator, so a wrapped statement can be pasted back as it stands.
 _CHUNK: Final = re.compile(r'( *)((?:"[^"]*"|\S)+(?: (?:[-+*/~=<>|]+|_\|\|_)(?= ))?)')

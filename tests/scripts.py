@@ -3,8 +3,8 @@
 import random
 from collections import defaultdict
 
-from statewise.dsl.parser import lalr
-from statewise.dsl.syntax_errors import keywords
+from statewise.dsl.text.parser import lalr
+from statewise.dsl.text.syntax_errors import keywords
 
 ROWS = """
     Sex ~ bernoulli(0.5); U[t] ~ bernoulli(0.4); latent U; param b = 0.2

@@ -8,9 +8,9 @@ import pytest
 import scripts
 import statewise
 from statewise import Model, P, Variable, func, t
-from statewise.dsl.manual import pages
-from statewise.dsl.methods import Method
+from statewise.dsl.python.methods import Method
 from statewise.dsl.syntax.base import PYTHON
+from statewise.dsl.text.manual import pages
 from statewise.dsl.workspace import execute, is_query
 
 L, A, Y, SEX, B = map(Variable, ["L", "A", "Y", "Sex", "b"])

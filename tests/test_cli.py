@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import statewise
-from statewise.dsl.source import Source
+from statewise.dsl.text.source import Source
 from statewise.repl.interrupts import sparing_imports
 from statewise.repl.running import results_of, show
 from terminals import CG, Terminal, cg

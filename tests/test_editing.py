@@ -9,12 +9,12 @@ import statewise
 from click.testing import CliRunner
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, String
-from statewise.dsl import parser
-from statewise.dsl.completion import MAX_VARIABLES, Completer
-from statewise.dsl.formatting import formatted
-from statewise.dsl.manual import pages
-from statewise.dsl.scanning import scan
-from statewise.dsl.source import Source
+from statewise.dsl.text import parser
+from statewise.dsl.text.completion import MAX_VARIABLES, Completer
+from statewise.dsl.text.formatting import formatted
+from statewise.dsl.text.manual import pages
+from statewise.dsl.text.scanning import scan
+from statewise.dsl.text.source import Source
 from statewise.repl.cli import main
 from statewise.repl.text.base import Fitted, columns, plain
 from terminals import cg

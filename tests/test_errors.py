@@ -6,9 +6,9 @@ import re
 import pytest
 import statewise
 from click.testing import CliRunner
-from statewise.dsl.parser import lalr, parse_past_errors
-from statewise.dsl.source import Source
-from statewise.dsl.syntax_errors import descriptions
+from statewise.dsl.text.parser import lalr, parse_past_errors
+from statewise.dsl.text.source import Source
+from statewise.dsl.text.syntax_errors import descriptions
 from statewise.repl.cli import main
 
 MODEL = "U[t] -> L[t] -> A[t] -> Y[t] -> L[t+1]; latent U; reward Y[t]\n"

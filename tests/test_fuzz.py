@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import statewise
 from scripts import LOGGED, MODELS, Statements
-from statewise.dsl.parser import lalr
-from statewise.dsl.syntax_errors import keywords
+from statewise.dsl.text.parser import lalr
+from statewise.dsl.text.syntax_errors import keywords
 
 
 def damaged(text, rng, edits):

@@ -2,9 +2,9 @@
 
 import pytest
 import statewise
-from statewise.dsl.manual import pages
-from statewise.dsl.scanning import choices, words
 from statewise.dsl.syntax import Statement
+from statewise.dsl.text.manual import pages
+from statewise.dsl.text.scanning import choices, words
 from statewise.dsl.workspace import execute
 from statewise.repl.bundles import bundles
 

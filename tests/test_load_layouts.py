@@ -4,9 +4,9 @@ import pandas
 import pytest
 import statewise
 from loading import MODEL, episodes_of, load, load_frame
-from statewise.dsl.parser import parse_source
 from statewise.dsl.rehearsal import Rehearsal
-from statewise.dsl.source import Source
+from statewise.dsl.text.parser import parse_source
+from statewise.dsl.text.source import Source
 
 TEXT = (
     "id,t,L,A,ok,n\n1,1,5,0,0,1\n1,2,,1,1,1\n1,3,,2,0,1\n1,4,,,0,1\n2,3,,3,1,1\n2,4,6,4,,1\n3,1,7,5,0,1\n4,1,8,6,1,0\n"

@@ -17,10 +17,10 @@ import pandas as pd
 import pytest
 import statewise
 from statewise.dsl import journal
-from statewise.dsl.manual import pages
 from statewise.dsl.results.help import Contents, Help
 from statewise.dsl.results.logs import Loaded
 from statewise.dsl.results.reports import Reported
+from statewise.dsl.text.manual import pages
 from statewise.repl.page.mathml import breakable
 from statewise.repl.shell import Shell
 from terminals import cg

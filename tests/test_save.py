@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import statewise
 from statewise.dsl import saving
-from statewise.dsl.formatting import formatted
-from statewise.dsl.source import Source
+from statewise.dsl.text.formatting import formatted
+from statewise.dsl.text.source import Source
 from worlds import World
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "saved_format_1.cg"

@@ -8,7 +8,7 @@ import pytest
 import statewise
 import sympy
 from statewise import Variable, evaluate, expand, nodes
-from statewise.engine.identification.trees import from_tree
+from statewise.engine.identification.formulas.trees import from_tree
 
 MODEL = """
     param c = 0.1; param w = 1 / 4; param k = 2

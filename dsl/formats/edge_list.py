@@ -12,8 +12,8 @@ from typing import Final, NamedTuple
 from ...engine.errors import Error
 from ...engine.model.lookalikes import looks
 from ...engine.walks.graph import Arrow
-from ..source import Source, Span
 from ..syntax.terms import MAX_STEP
+from ..text.source import Source, Span
 from .headers import MAX_TITLE_LINES, Row, find_header
 from .sketch import Sketch
 

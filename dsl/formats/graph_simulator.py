@@ -12,9 +12,9 @@ from ...engine.errors import Error, closest
 from ...engine.model.expressions import Expression, Number, Operation, Time
 from ...engine.model.model import Mechanism
 from ...engine.model.terms import Term
-from ..mechanisms import define_mechanisms
-from ..source import Source, Span
+from ..declaring.mechanisms import define_mechanisms
 from ..syntax.terms import MAX_STEP
+from ..text.source import Source, Span
 from ..workspace import Workspace
 
 _START_UP: Final = 6

@@ -13,8 +13,8 @@ from ...engine.model.expressions import Operation
 from ...engine.model.model import Edge, State
 from ...engine.model.terms import Index, Term
 from ...engine.walks.graph import Arrow
-from ..parser import parse
 from ..syntax.declarations import Variables
+from ..text.parser import parse
 from ..workspace import Workspace
 
 Mark = Literal["action", "reward", "latent", "adjusted"]

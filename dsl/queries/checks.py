@@ -12,7 +12,7 @@ from ...engine.criteria.swig import Under
 from ...engine.model.model import State
 from ...engine.search.repair import smallest_repair
 from ...engine.walks import kinds
-from ..mechanisms import state_or_policy
+from ..declaring.mechanisms import state_or_policy
 from ..results import checks as results
 from ..syntax import checks as syntax
 from ..workspace import Workspace, execute

@@ -11,10 +11,11 @@ from ...engine.horizons.claim import Verdict
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.timeline import Timeline
-from .. import sentences, syntax
+from .. import syntax
 from ..results.base import Scope
-from ..spelling import state_definitions
+from ..text.spelling import state_definitions
 from ..workspace import Workspace
+from . import sentences
 
 
 class Heading(TypedDict):

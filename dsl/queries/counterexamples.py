@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from ...engine.model.model import Model, State
 from ...engine.model.terms import Term, quoted
-from .. import spelling
 from ..files import replacing, require_writable
 from ..results import formulas as results
 from ..syntax import formulas as syntax
+from ..text import spelling
 from ..workspace import Workspace, execute
 from .common import assumptions, heading, output_path
 from .formulas import subject_of
@@ -34,7 +34,7 @@ def _found(statement: syntax.ShowCounterexample, workspace: Workspace) -> result
     from ...engine.counterexamples.examples import NotFound
     from ...engine.counterexamples.hedges import Pair, against_effect, against_policy
     from ...engine.counterexamples.states import Bias, against_state
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     subject, _ = subject_of(statement.subject, workspace)
     template = workspace.template

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...engine.identification.derivations import Line
-from ...engine.identification.printing import as_latex, as_text
+from ...engine.identification.formulas.derivations import Line
+from ...engine.identification.formulas.printing import as_latex, as_text
 from ...engine.model.model import Model
 from ...engine.model.tex import math_text
 from ..results import formulas as results

@@ -15,13 +15,13 @@ from ...engine.model.model import Discovery, Edge, Model
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ...engine.walks.graph import reachable
-from ..declarations import edges_of
+from ..declaring.declarations import edges_of
 from ..results import Result
 from ..results import discovery as results
 from ..results.help import Contents, Help
 from ..results.logs import Loaded
-from ..spelling import mechanism_text, model_lines
 from ..syntax import discovery as syntax
+from ..text.spelling import mechanism_text, model_lines
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
 from .testing import sampling_notes

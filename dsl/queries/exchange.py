@@ -13,8 +13,8 @@ from ...engine.model.terms import Term
 from ...engine.model.unrolling import unroll
 from ..files import replacing
 from ..results import exchange as results
-from ..source import Source
 from ..syntax import exchange as syntax
+from ..text.source import Source
 from ..workspace import Workspace, execute
 from .common import Heading, heading
 

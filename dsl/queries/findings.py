@@ -12,9 +12,9 @@ from ...engine.estimation.study import Reason
 from ...engine.expressions.vocabulary import Value
 from ...engine.logs.recording import Clock
 from ...engine.model.mechanisms import NULL
-from .. import spelling
 from ..results import learning as results
 from ..syntax import learning as syntax
+from ..text import spelling
 from .common import heading
 from .curves import annotated, heterogeneity_of, without_falls
 

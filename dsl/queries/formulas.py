@@ -9,7 +9,7 @@ from ...engine.model.model import Model, State
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ...engine.walks.kinds import CONNECTING
-from ..mechanisms import named_policy, state_or_policy
+from ..declaring.mechanisms import named_policy, state_or_policy
 from ..results import formulas as results
 from ..syntax import formulas as syntax
 from ..workspace import Workspace, execute
@@ -18,15 +18,15 @@ from .common import assumptions, heading, outcome, state_statement
 
 if TYPE_CHECKING:
     from ...engine.identification.answers import Formula, Refutation
+    from ...engine.identification.deciding.policies import PolicyQuery
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import PolicyQuery
 
 
 @execute.register
 def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Identification:
     from ...engine.identification import ladder
     from ...engine.identification.answers import Refutation
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     template = workspace.template
     subject, notes = subject_of(statement.subject, workspace)
@@ -57,7 +57,7 @@ def _identify(statement: syntax.Identify, workspace: Workspace) -> results.Ident
 def _with_hedge(
     result: results.Identification, answer: "Refutation", subject: "PolicyQuery | Intervention", template: Template
 ) -> results.Identification:
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     horizon = None if template.is_static else answer.horizon
     result = replace(result, hedge=results.Hedge(**vars(answer.hedge), outcomes=answer.outcomes, horizon=horizon))
@@ -70,7 +70,7 @@ def _with_hedge(
 
 
 def _instruments(subject: "PolicyQuery | Intervention") -> tuple[str, ...]:
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     if not isinstance(subject, PolicyQuery):
         return effect_offers(subject.template, *subject.terms[:2])
@@ -83,9 +83,9 @@ def _instruments(subject: "PolicyQuery | Intervention") -> tuple[str, ...]:
 def _with_formula(
     result: results.Identification, answer: "Formula", subject: "PolicyQuery | Intervention", wanted: str, model: Model
 ) -> results.Identification:
-    from ...engine.identification.nodes import Variable
-    from ...engine.identification.policies import PolicyQuery
-    from ...engine.identification.printing import as_latex, as_text
+    from ...engine.identification.deciding.policies import PolicyQuery
+    from ...engine.identification.formulas.nodes import Variable
+    from ...engine.identification.formulas.printing import as_latex, as_text
 
     notes = result.notes + _other_form(subject, wanted, answer.form)
     if isinstance(subject, PolicyQuery) and subject.loses and answer.expr.has(Variable(subject.events.unpaid)):
@@ -119,7 +119,7 @@ def _with_formula(
 def _with_derivation(
     result: results.Identification, answer: "Formula", query: "PolicyQuery", model: Model
 ) -> results.Identification:
-    from ...engine.identification.derivations import derivation
+    from ...engine.identification.formulas.derivations import derivation
     from .derivations import derivation_latex, derivation_steps
 
     lines, shortest = derivation(query, answer)
@@ -157,8 +157,8 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 
 @execute.register
 def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.Covariance:
-    from ...engine.identification.printing import as_latex, as_text
-    from ...engine.identification.treks import covariance
+    from ...engine.identification.formulas.printing import as_latex, as_text
+    from ...engine.identification.formulas.treks import covariance
 
     template = workspace.template
     sides = Sides(template, [statement.left], [statement.right], [])
@@ -179,8 +179,8 @@ def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.C
 
 def subject_of(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQuery | Intervention, tuple[str, ...]]":
     """What a query is about, and the notes on what that assumes."""
+    from ...engine.identification.deciding.policies import PolicyQuery
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import PolicyQuery
 
     template = workspace.template
     if isinstance(subject, syntax.Effect):
@@ -212,7 +212,7 @@ def subject_of(subject: syntax.Subject, workspace: Workspace) -> "tuple[PolicyQu
 
 
 def _other_form(subject: "PolicyQuery | Intervention", wanted: str, given: str) -> tuple[str, ...]:
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     if wanted == given:
         return ()
@@ -223,7 +223,7 @@ def _other_form(subject: "PolicyQuery | Intervention", wanted: str, given: str) 
 
 
 def _missing_rows(subject: "PolicyQuery | Intervention", are_filled: bool) -> tuple[str, ...]:
-    from ...engine.identification.policies import PolicyQuery
+    from ...engine.identification.deciding.policies import PolicyQuery
 
     if are_filled:
         return ("where the policy's table has no row, g is the logged law of the action in that state",)

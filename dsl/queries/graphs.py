@@ -4,11 +4,11 @@ from ...engine.criteria.swig import Under
 from ...engine.criteria.unrolled import Unrolled, horizon_to_show
 from ...engine.errors import Error, closest
 from ...engine.model.unrolling import unroll
-from ..mechanisms import state_or_policy
+from ..declaring.mechanisms import state_or_policy
 from ..results import graphs as results
-from ..spelling import model_lines, state_definitions
 from ..syntax import Statement
 from ..syntax import graphs as syntax
+from ..text.spelling import model_lines, state_definitions
 from ..workspace import Workspace, execute
 from .common import heading, unshown_past
 

@@ -8,7 +8,7 @@ from .common import heading
 
 @execute.register
 def _help(statement: syntax.Help, _: Workspace) -> results.Help | results.Contents:
-    from ..manual import look_up, pages
+    from ..text.manual import look_up, pages
 
     if statement.words:
         return results.Help(**heading(statement), topics=tuple(look_up(statement.words)))

@@ -11,12 +11,12 @@ from ...engine.model.mechanisms import Policy, with_params
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.terms import Term
-from .. import spelling
-from ..mechanisms import define_policy, named_policy
-from ..python_policies import scorer
+from ..declaring.mechanisms import define_policy, named_policy
+from ..python.policies import scorer
 from ..results import learning as results
 from ..syntax import learning as syntax
 from ..syntax.studies import ShowBalance
+from ..text import spelling
 from ..workspace import Workspace, execute
 from .bounds import effect_offers
 from .common import assumptions, heading

@@ -17,11 +17,11 @@ from ...engine.model.expressions import Expression, terms_in
 from ...engine.model.model import Edge
 from ...engine.model.template import Template
 from ...engine.model.terms import Term, Vertex, quoted
-from ..parser import parse_source, parse_term
 from ..results import logs as results
-from ..source import Source, Span
 from ..syntax import logs as syntax
 from ..syntax.base import PYTHON
+from ..text.parser import parse_source, parse_term
+from ..text.source import Source, Span
 from ..workspace import Workspace, execute
 
 if TYPE_CHECKING:

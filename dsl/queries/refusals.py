@@ -11,7 +11,7 @@ from ...engine.estimation.plan.designing import Refused
 from ...engine.estimation.plan.requirements import Informative, Invalid, Uncovered, Unfit
 from ...engine.estimation.plan.state_search import Refusal
 from ...engine.estimation.study import Estimand
-from ...engine.identification.policies import is_identified
+from ...engine.identification.deciding.policies import is_identified
 from ...engine.model.template import Template
 from ...engine.model.terms import quoted
 from ..syntax import Statement

@@ -17,8 +17,8 @@ from ...engine.model.template import Template
 from ...engine.model.terms import Vertex
 from ...engine.model.unrolling import unroll
 from ...engine.walks.graph import ARROWS, Arrow
+from ..declaring.mechanisms import state_or_policy
 from ..formats.pictures import Emphasis, require_room
-from ..mechanisms import state_or_policy
 from ..results.checks import Check
 from ..syntax import Statement
 from ..syntax.checks import CheckSeparation, CheckState

@@ -11,11 +11,10 @@ from ...engine.search.branching import GOALS
 from ...engine.search.measuring import latents_worth_measuring
 from ...engine.search.slots import SHORT_HORIZON, Slots
 from ...engine.search.states import POLISH, WORK, Found, Wish, any_state, find_states
-from .. import sentences
 from ..results import search as results
 from ..syntax import search as syntax
 from ..workspace import Workspace, execute
-from . import separators, threats  # noqa: F401  (they register the other kinds of `find`)
+from . import sentences, separators, threats  # noqa: F401  (they register the other kinds of `find`)
 from .bounds import instrument_offers, transient_state
 from .common import heading, outcome, state_statement, under_way, verdict_notes
 

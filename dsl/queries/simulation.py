@@ -11,8 +11,8 @@ from ...engine.model.expressions import terms_in
 from ...engine.model.mechanisms import NULL
 from ...engine.model.terms import Term, Vertex, quoted
 from .. import saving
+from ..declaring.mechanisms import named_policy
 from ..files import replacing
-from ..mechanisms import named_policy
 from ..results import simulation as results
 from ..syntax import simulation as syntax
 from ..workspace import Workspace, execute

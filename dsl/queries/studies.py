@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from ...engine.model.builder import unknown_variable
 from ...engine.model.expressions import Operation, literal
-from .. import spelling
-from ..mechanisms import named_policy
+from ..declaring.mechanisms import named_policy
 from ..results import studies as results
 from ..syntax import studies as syntax
+from ..text import spelling
 from ..workspace import Workspace, execute
 from .common import assumptions, heading
 from .learning import estimand_for, study_for

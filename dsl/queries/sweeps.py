@@ -12,9 +12,9 @@ from ...engine.model.expressions import Number
 from ...engine.model.terms import quoted
 from ..files import Files
 from ..results import sweeps as results
-from ..source import Span
 from ..syntax import Statement, discovery, learning, simulation, studies, testing
 from ..syntax import sweeps as syntax
+from ..text.source import Span
 from ..workspace import Snapshot, Workspace, execute
 from .common import heading
 

@@ -9,7 +9,7 @@ from ...engine.model.endings import Ending
 from ...engine.model.mechanisms import Policy
 from ...engine.model.model import Model
 from ...engine.model.terms import Term, quoted
-from .. import saving, spelling
+from .. import saving
 from ..formats import pictures
 from ..journal import Entry
 from ..queries.scenes import scene
@@ -18,9 +18,10 @@ from ..results import Result
 from ..results.learning import Estimate, FromState
 from ..results.simulation import Simulation
 from ..results.studies import Balance
-from ..source import Source
 from ..syntax.base import PYTHON, find
 from ..syntax.exchange import Draw
+from ..text import spelling
+from ..text.source import Source
 from ..workspace import Snapshot, Workspace
 from .balance import balance_of, balance_query
 from .grounds import Grounds, Question, grounds_of, question_of, with_state

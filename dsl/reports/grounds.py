@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ...engine.errors import Error
 from ...engine.model.mechanisms import Policy
 from ...engine.model.terms import quoted
-from ..parser import parse
 from ..results import Result
 from ..results.checks import Check
 from ..results.formulas import Identification
@@ -17,6 +16,7 @@ from ..session import Session
 from ..syntax import Script
 from ..syntax.base import find
 from ..syntax.declarations import StateUse
+from ..text.parser import parse
 from ..workspace import Snapshot
 
 

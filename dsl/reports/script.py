@@ -7,8 +7,8 @@ from typing import Final, NamedTuple
 
 from ...engine.errors import Error
 from ..journal import Journal
-from ..source import Source, Span
 from ..syntax import Statement
+from ..text.source import Source, Span
 from .privacy import file_name, public_script
 
 _NO_STATEMENT: Final = re.compile(r"(?:[\s;]|#.*)*+")

@@ -8,8 +8,8 @@ from .base import PYTHON_ONLY, Record, Result, Scope
 if TYPE_CHECKING:
     import sympy
 
+    from ...engine.identification.deciding.policies import PolicyQuery
     from ...engine.identification.interventions import Intervention
-    from ...engine.identification.policies import PolicyQuery
 
 
 class Covariance(Result):
@@ -89,7 +89,7 @@ class Identification(Result):
     @property
     def params(self) -> "dict[sympy.Symbol, sympy.Expr]":
         """The value of each of the model's params, for `subs`."""
-        from ...engine.identification.arithmetic import param_values
+        from ...engine.identification.formulas.arithmetic import param_values
 
         return param_values(self.subject.template.model.params) if self.subject else {}
 
@@ -103,7 +103,7 @@ class Identification(Result):
         return self._as_tree(self.joint_expr)
 
     def _as_tree(self, formula: "sympy.Expr | None") -> Any:
-        from ...engine.identification.trees import as_tree
+        from ...engine.identification.formulas.trees import as_tree
 
         return None if formula is None else as_tree(formula.xreplace(self.params))
 

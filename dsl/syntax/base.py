@@ -8,8 +8,8 @@ from typing import Any, Final, TypeVar
 from lark import Token
 
 from ...engine.errors import Error
-from ..reading import current
-from ..source import Source, Span
+from ..text.reading import current
+from ..text.source import Source, Span
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
 Node = TypeVar("Node")
@@ -42,7 +42,7 @@ class Statement:
         return self.span.column
 
     def __str__(self) -> str:
-        from ..unparsing import up_to_date
+        from ..text.unparsing import up_to_date
 
         return up_to_date(self).span.text
 

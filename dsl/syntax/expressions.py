@@ -9,7 +9,7 @@ from ...engine.errors import Error
 from ...engine.model import expressions
 from ...engine.model.expressions import Expression, Operation
 from ...engine.model.terms import Term
-from ..reading import current
+from ..text.reading import current
 from .base import here, rule, span_of
 from .terms import number_of, term, unquoted
 

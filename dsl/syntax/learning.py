@@ -10,7 +10,7 @@ from lark import Token
 from ...engine.errors import Error
 from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
-from ..source import Span
+from ..text.source import Span
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse, whole_variables
 from .formulas import Effect

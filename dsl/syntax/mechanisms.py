@@ -10,7 +10,7 @@ from ...engine.model import mechanisms
 from ...engine.model.expressions import Expression, Number, Table, leaves, refuse_draws
 from ...engine.model.model import Mechanism
 from ...engine.model.terms import Term
-from ..source import Span
+from ..text.source import Span
 from .base import Statement, here, rule, span_of
 from .terms import Signed, Terms, single, unquoted
 

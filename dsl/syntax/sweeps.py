@@ -7,7 +7,7 @@ from typing import Final
 
 from ...engine.errors import Error
 from ...engine.model.terms import Term
-from ..reading import current
+from ..text.reading import current
 from .base import Statement, here, rule
 from .declarations import Include
 from .mechanisms import bare

@@ -8,7 +8,7 @@ from lark import Token
 
 from ...engine.errors import Error
 from ...engine.model.terms import Anchor, Index, Step, Term
-from ..source import Span
+from ..text.source import Span
 from .base import rule, span_of
 
 MAX_STEP: Final = 100_000

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Final, NamedTuple
 
 from ..identification.answers import Refutation, limited
+from ..identification.deciding.policies import PolicyQuery
+from ..identification.deciding.regimes import PolicyParents, UnidentifiedEarning
+from ..identification.deciding.tian import Hedge
 from ..identification.interventions import Intervention
-from ..identification.policies import PolicyQuery
-from ..identification.regimes import PolicyParents, UnidentifiedEarning
-from ..identification.tian import Hedge
 from ..model.mechanisms import implied_edges
 from ..model.model import Edge, Model
 from ..model.template import Template

@@ -13,8 +13,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from functools import reduce
 from typing import Final, NamedTuple
 
-from ..identification.regimes import PolicyParents
-from ..identification.tian import Hedge
+from ..identification.deciding.regimes import PolicyParents
+from ..identification.deciding.tian import Hedge
 from ..model.expressions import Expression, Number, Operation, total
 from ..model.terms import Vertex
 from ..model.timeline import Timeline

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..criteria.conditions import SHARP
 from ..horizons.claim import Failure
-from ..identification.factors import Factor, TooLarge
-from ..identification.policies import PolicyQuery
+from ..identification.computing.factors import Factor, TooLarge
+from ..identification.deciding.policies import PolicyQuery
 from ..identification.verification import POLICY, RandomModel, World, on_binary_values
 from ..model.endings import Ending
 from ..model.expressions import Expression, Number, Operation, terms_in

@@ -1,1 +1,1 @@
-"""Formulas, and proofs that there is none. `policies` and what it builds on do not import sympy."""
+"""Formulas, and proofs that there is none. `ladder` and `interventions` are the ways in."""

@@ -12,11 +12,11 @@ from ..errors import Error
 from ..model.extent import Extent
 from ..model.model import State
 from ..walks.search import Budget, Exhausted
-from . import nodes
-from .diagram import WORK
+from .deciding.diagram import WORK
+from .deciding.tian import Hedge
+from .formulas import nodes
+from .formulas.printing import as_text
 from .kernels.front_door import FrontDoor
-from .printing import as_text
-from .tian import Hedge
 
 Form = Literal["sum", "bellman", "recursion", "weights", "influence"]
 

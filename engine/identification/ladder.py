@@ -19,16 +19,16 @@ from ..errors import Error
 from ..model.terms import quoted
 from ..walks.search import Budget
 from .answers import Form, Formula, Refutation, by_horizon, horizons_to_write, limited, positive
-from .gaps import causal_order, shows_null
-from .gformula import JointLaw, LoggedValue, PartialValue, ValueFormula, WeightedValue
-from .influence import influence_function
+from .deciding.gaps import causal_order, shows_null
+from .deciding.policies import PolicyQuery
+from .deciding.regimes import Regime, UnidentifiedEarning
+from .formulas.gformula import JointLaw, LoggedValue, PartialValue, ValueFormula, WeightedValue
+from .formulas.influence import influence_function
+from .formulas.natural import NaturalValue, split_value
+from .formulas.recursions import bellman_equations, theorem_7
+from .formulas.writing import write_events, write_value
 from .kernels.forms import KernelWeights, has_local_weights, kernel_influence
 from .kernels.states import front_doors
-from .natural import NaturalValue, split_value
-from .policies import PolicyQuery
-from .recursions import bellman_equations, theorem_7
-from .regimes import Regime, UnidentifiedEarning
-from .writing import write_events, write_value
 
 _REACHED: Final = "wherever the policy takes that action in a state that it reaches"
 _MEDIATED: Final = "in each such state, every action that the logs take has a chance beside each value of the mediators"

@@ -24,18 +24,18 @@ from ..model.timeline import Timeline
 from ..progress import Progress
 from ..walks.graph import reachable
 from ..walks.search import Budget
-from . import nodes
 from .answers import Form, Formula, Refutation, horizons_to_write
-from .arithmetic import to_sympy
-from .distributions import Network
-from .evaluation import CELLS_A_UNIT_KEPT, FormulaEvaluator, filled, limited
-from .events import with_events
-from .factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
-from .gaps import rule_for
-from .influence import Where
+from .computing.distributions import Network
+from .computing.evaluation import CELLS_A_UNIT_KEPT, FormulaEvaluator, filled, limited
+from .computing.events import with_events
+from .computing.factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
+from .deciding.gaps import rule_for
+from .deciding.policies import PolicyQuery
+from .formulas import nodes
+from .formulas.arithmetic import to_sympy
+from .formulas.influence import Where
 from .interventions import Intervention
 from .ladder import identify
-from .policies import PolicyQuery
 
 MODELS: Final = 20
 """At each horizon. Fewer are drawn of a graph that needs large tables."""

@@ -16,9 +16,9 @@ from ..expressions.compiling import CompiledExpression, Frame
 from ..expressions.draws import NotFinite
 from ..expressions.laws import law
 from ..expressions.vocabulary import Value, Vocabulary
-from ..identification.distributions import Distribution, Network, position
-from ..identification.evaluation import CELLS_A_UNIT_KEPT, PolicyFactor
-from ..identification.factors import Factor, checked_shape
+from ..identification.computing.distributions import Distribution, Network, position
+from ..identification.computing.evaluation import CELLS_A_UNIT_KEPT, PolicyFactor
+from ..identification.computing.factors import Factor, checked_shape
 from ..model.endings import Ending
 from ..model.expressions import terms_in
 from ..model.mechanisms import NULL, Policy

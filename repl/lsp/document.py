@@ -10,13 +10,13 @@ from typing import Final
 from lsprotocol import types
 from pygls.workspace import PositionCodec, TextDocument
 
-from ...dsl.completion import Completer
-from ...dsl.manual import pages
-from ...dsl.parser import parse_past_errors
 from ...dsl.rehearsal import Rehearsal, Verdict
-from ...dsl.source import Source, Span
-from ...dsl.spelling import policy_text, state_definitions
 from ...dsl.syntax.base import find
+from ...dsl.text.completion import Completer
+from ...dsl.text.manual import pages
+from ...dsl.text.parser import parse_past_errors
+from ...dsl.text.source import Source, Span
+from ...dsl.text.spelling import policy_text, state_definitions
 from ...engine.errors import Error
 from ...engine.model.terms import Term
 from ..text.base import plain

@@ -10,9 +10,9 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from ...dsl.formatting import formatted
 from ...dsl.rehearsal import Rehearsal
-from ...dsl.source import Span
+from ...dsl.text.formatting import formatted
+from ...dsl.text.source import Span
 from ...engine.errors import Error
 from .document import Document
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from ...dsl.reports.contents import Edition
-from ...dsl.spelling import expression_text
+from ...dsl.text.spelling import expression_text
 from ...engine.model.groups import abridged
 from ...engine.model.terms import quoted
 

@@ -6,7 +6,7 @@ from typing import Final
 from ...dsl.reports.contents import Answer
 from ...dsl.reports.grounds import instrument_of
 from ...dsl.results.learning import Estimate, FromState, Learned, Sensitivity
-from ...dsl.spelling import ending_text, expression_text
+from ...dsl.text.spelling import ending_text, expression_text
 from ..text.base import counted
 from .flow import step_length
 

@@ -10,7 +10,7 @@ from ...dsl.results.base import Result, Scope
 from ...dsl.results.graphs import Definition, Graph, Latex, Listing
 from ...dsl.results.help import Contents, Help
 from ...dsl.results.learning import PolicyListing
-from ...dsl.source import cells
+from ...dsl.text.source import cells
 from ...engine.model.groups import with_short_lists
 
 Tone = Literal["query", "good", "bad", "quiet", "heading", "left", "right"]

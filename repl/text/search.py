@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from ...dsl.results import search as results
-from ...dsl.source import cells
+from ...dsl.text.source import cells
 from .base import Paint, counted, indented, lines, moment
 from .checks import open_path
 

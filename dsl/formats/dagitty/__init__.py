@@ -1,6 +1,6 @@
 """The text formats of dagitty, in and out."""
 
-from ...source import Source
+from ...text.source import Source
 from ..sketch import Sketch
 from . import braces, legacy
 from .writing import RESERVED, write

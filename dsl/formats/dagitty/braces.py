@@ -9,8 +9,8 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from ....engine.errors import Error
 from ....engine.walks.graph import ARROWS, Arrow
-from ...parser import GRAMMARS
-from ...source import Source, Span
+from ...text.parser import GRAMMARS
+from ...text.source import Source, Span
 from ..sketch import Sketch
 from . import marks
 

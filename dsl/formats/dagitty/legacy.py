@@ -7,7 +7,7 @@ from typing import Final
 from urllib.parse import unquote
 
 from ....engine.errors import Error
-from ...source import Source, Span
+from ...text.source import Source, Span
 from ..sketch import Sketch
 from . import marks
 

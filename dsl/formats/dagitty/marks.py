@@ -4,7 +4,7 @@ import math
 from typing import Final
 
 from ....engine.errors import Error, closest
-from ...source import Span
+from ...text.source import Span
 from ..sketch import Mark, Sketch
 
 _ROLES: Final[dict[str, Mark | None]] = {

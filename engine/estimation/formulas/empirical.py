@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Array, grouped
 from ...errors import Error
 from ...expressions.vocabulary import Value, Vocabulary
-from ...identification.factors import checked_shape
+from ...identification.computing.factors import checked_shape
 from ...logs.episodes import Episodes, Logs
 from ...logs.followup import require_columns
 from ...logs.sheet import Sheet

@@ -16,11 +16,11 @@ from ...errors import Error
 from ...expressions.labels import with_codes
 from ...expressions.vocabulary import Vocabulary
 from ...identification import answers
-from ...identification.algebra import ConditionalLaw, Source
-from ...identification.natural import NoFormula, require_formulas, written_mean
-from ...identification.policies import PolicyQuery
-from ...identification.regimes import Earning, Regime, UnidentifiedEarning
-from ...identification.writing import write_value
+from ...identification.deciding.algebra import ConditionalLaw, Source
+from ...identification.deciding.policies import PolicyQuery
+from ...identification.deciding.regimes import Earning, Regime, UnidentifiedEarning
+from ...identification.formulas.natural import NoFormula, require_formulas, written_mean
+from ...identification.formulas.writing import write_value
 from ...model.expressions import Expression, Number, Operation, Time, substitute, summands, terms_in, total
 from ...model.mechanisms import Policy
 from ...model.model import State

@@ -6,7 +6,7 @@ from ...criteria.checks import Checker
 from ...criteria.process import Problem, Process, require_action
 from ...errors import Error
 from ...expressions.vocabulary import Vocabulary
-from ...identification.policies import is_identified
+from ...identification.deciding.policies import is_identified
 from ...logs.derived import warm_ups
 from ...logs.stages import Stages
 from ...model.mechanisms import NULL

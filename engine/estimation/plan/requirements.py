@@ -15,8 +15,8 @@ from ...criteria.selection import Selection
 from ...criteria.splits import ByRules, follows_a_set_action
 from ...criteria.swig import Under
 from ...horizons.claim import Failure
-from ...identification.gaps import causal_order, shows_null
-from ...identification.policies import PolicyQuery, state_covers
+from ...identification.deciding.gaps import causal_order, shows_null
+from ...identification.deciding.policies import PolicyQuery, state_covers
 from ...logs.stages import Stages
 from ...model.endings import Ending
 from ...model.expressions import Expression, Number, Table, Time, leaves, terms_in

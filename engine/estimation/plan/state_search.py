@@ -8,7 +8,7 @@ from typing import Literal
 
 from ...criteria.process import Problem
 from ...errors import Error
-from ...identification.policies import PolicyQuery
+from ...identification.deciding.policies import PolicyQuery
 from ...model.expressions import Number, terms_in
 from ...model.model import State
 from ...model.template import Template

@@ -14,7 +14,7 @@ from ...model.model import State
 from ...model.terms import Term
 from ...walks.kinds import CONNECTING, STATES
 from ...walks.search import Question, reached_nodes
-from ..series import lift
+from ..deciding.series import lift
 from .states import transient_states
 
 _TRIED: Final = 8

@@ -13,8 +13,8 @@ from ...model.terms import Term
 from ...search.slots import Slots
 from ...search.states import Wish, any_state
 from ...walks.graph import reachable
-from ..policies import PolicyQuery
-from ..series import lift
+from ..deciding.policies import PolicyQuery
+from ..deciding.series import lift
 from .front_door import FrontDoor
 
 

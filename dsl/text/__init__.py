@@ -1,0 +1,1 @@
+"""Script text to a syntax tree and back: parsing, errors, formatting, completion and help."""

@@ -1,0 +1,1 @@
+"""A formula's value on a distribution."""

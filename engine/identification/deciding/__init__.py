@@ -1,0 +1,1 @@
+"""Whether something is identified: the ID algorithm, and conditions on states. None of it imports sympy."""

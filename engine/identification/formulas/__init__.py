@@ -1,0 +1,1 @@
+"""Formulas as sympy objects: how each is written, derived and printed."""
