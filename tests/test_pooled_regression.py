@@ -128,6 +128,28 @@ def spring(x, v, push):
     return x + 0.1 * speed, speed, -np.abs(x), np.zeros(len(x), bool)
 
 
+def pendulum(x, v, push):
+    speed = 0.98 * v - 0.5 * np.sin(x) + 0.08 * push
+    return (x + 0.1 * speed + np.pi) % (2 * np.pi) - np.pi, speed, -np.cos(x) - 0.02 * v**2, np.zeros(len(x), bool)
+
+
+def estimate_from(logs):
+    session = statewise.Session()
+    session.run("""x[t], v[t] -> A[t]; x[t], v[t], A[t] -> Y[t], end[t], x[t+1], v[t+1]; reward Y[t]
+        terminal end[t] == 1; stationary; start fresh; policy g: A[t] ~ if(v[t] >= 0, 2, 0)""")
+    session.load(logs)
+    return session.run("estimate g")[-1]
+
+
+def test_terms_that_reach_past_the_rows_do_not_feed_on_themselves():
+    def start(rng, size):
+        return rng.uniform(-3, 3, size), rng.uniform(-1, 1, size)
+
+    truth = steered(pendulum, start, 100, 0, 1000, 9).Y.sum() / 1000
+    for seed in range(1, 4):
+        assert estimate_from(steered(pendulum, start, 100, 0.5, 30, seed)).value == pytest.approx(truth, abs=40)
+
+
 @pytest.mark.parametrize(
     ("move", "start", "seed"),
     [
@@ -136,10 +158,6 @@ def spring(x, v, push):
     ],
 )
 def test_smooth_dynamics_with_no_noise_neither_blow_up_nor_pass_for_certain(move, start, seed):
-    session = statewise.Session()
-    session.run("""x[t], v[t] -> A[t]; x[t], v[t], A[t] -> Y[t], end[t], x[t+1], v[t+1]; reward Y[t]
-        terminal end[t] == 1; stationary; start fresh; policy g: A[t] ~ if(v[t] >= 0, 2, 0)""")
-    session.load(steered(move, start, 130, 0.3, 100, seed))
-    low, high = session.run("estimate g")[-1].interval
+    low, high = estimate_from(steered(move, start, 130, 0.3, 100, seed)).interval
     truth = steered(move, start, 130, 0, 3000, 9).Y.sum() / 3000
     assert 2 * truth < low < truth < high < truth / 3

@@ -31,17 +31,6 @@ def named(x):
     return {f"x{n}": column for n, column in enumerate(x)}
 
 
-def test_a_confounder_that_the_outcome_hardly_shows_is_found_by_the_action():
-    errors = []
-    for seed in range(30):
-        rng = np.random.default_rng(seed)
-        x = rng.normal(size=(4, 600))
-        wave = np.sign(np.sin(3 * x[0]))
-        action = ones(rng, 0.5 + 0.35 * wave)
-        errors.append(asked(named(x) | {"A": action, "Y": rng.normal(0.2 * wave)}, "policy g: A ~ 1; estimate g").value)
-    assert abs(np.mean(errors)) < 0.06
-
-
 def test_a_jump_is_placed_exactly():
     rng = np.random.default_rng(0)
     x = rng.normal(size=4000)

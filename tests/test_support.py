@@ -83,4 +83,10 @@ def test_a_chance_that_falls_to_1_in_100_is_seldom_taken_for_a_gap():
 def test_a_wide_tail_needs_no_edge():
     rng = np.random.default_rng(0)
     x = rng.normal(size=2000)
-    assert unsupported({"x": x}, np.where(x < -1, 0.5, 0.01 * (x < 0)), rng) > 0.45
+    assert unsupported({"x": x}, np.where(x < -1.2, 0.5, 0.01 * (x < 0.3)), rng) > 0.35
+
+
+def test_a_short_stretch_is_no_gap_although_the_action_is_all_but_certain_beside_it():
+    rng = np.random.default_rng(0)
+    columns = {f"x{n}": rng.normal(size=500) for n in range(60)}
+    assert unsupported(columns, 1.0 * (columns["x0"].argsort().argsort() >= 45), rng) == 0

@@ -58,18 +58,39 @@ class Ledger:
         self.correction += self._worth * amounts
         self.unshown_variance += self._worth**2 * unshown_variance
 
-    def book_influence(self, node: Node, level: Array, slope: Array | None = None) -> None:
-        """For each row of the node. See `Score`."""
+    def book_influence(self, node: Node, level: Array, slope: Array | None = None, rows: Array | None = None) -> None:
+        """For each row of the node, or for these `rows` of it. See `Score`."""
         if node.number not in self.scores:
             self.scores[node.number] = Score(*np.zeros((2, len(node.tally), len(self.steps))))
         for totals, amounts in zip(self.scores[node.number], (level, slope), strict=True):
-            if amounts is not None:
-                node.add_by_row(totals, amounts if self._worth == 1 else self._worth * amounts)
+            if amounts is None:
+                continue
+            discounted = amounts if self._worth == 1 else self._worth * amounts
+            if rows is None:
+                node.add_by_row(totals, discounted)
+            else:
+                totals[node.rows[rows]] += discounted
 
     def book_doubt(self, below: Array | float, above: Array | float, unsupported: float = 0.0) -> None:
         self.doubt[0] += self._worth * below
         self.doubt[1] += self._worth * above
         self.unsupported += unsupported * (self._k <= self.steps)
+
+    def blank(self) -> "Ledger":
+        """For the amounts of one stage, to be booked at several."""
+        return Ledger(self.steps.tolist(), self.discount, self.plug_in, self.limits)
+
+    def book_all(self, entries: "Ledger") -> None:
+        """All that was booked in a `blank` one, by visits with support."""
+        for visit, stay in entries.stays.items():
+            self.book_visit(visit, stay.occupancy)
+        self.book_correction(entries.correction, entries.unshown_variance)
+        self.book_doubt(*entries.doubt)
+        for number, score in entries.scores.items():
+            if number not in self.scores:
+                self.scores[number] = Score(*map(np.zeros_like, score))
+            for totals, amounts in zip(self.scores[number], score, strict=True):
+                totals += self._worth * amounts
 
     def exact_curve(self) -> list[Estimate]:
         """For endless logs, in which a chance as small as a rounding error is none."""

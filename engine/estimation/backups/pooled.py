@@ -101,8 +101,11 @@ class RunValues:
         self._links = links
         self._continuation = continuation
         last = links[-1].own
-        self._after = continuation._replace(counts=0 * continuation.counts).outcomes(last.node)[last.rows]
-        """For each row of the last node, the value of what follows the run."""
+        self._outlasting = slice(int(np.searchsorted(run.ends, run.steps.stop)), None)
+        """The estimates that count anything after the run."""
+        later = continuation.later[:, self._outlasting]
+        self._after = continuation._replace(counts=np.zeros(later.shape[1]), later=later).outcomes(last.node)[last.rows]
+        """For each row of the last node, the value of what follows the run in those estimates."""
         count = min(_SEARCHED_STEPS, len(run.steps) - 1)
         searched = {run.steps.stop - round(n) for n in np.geomspace(2, len(run.steps), count)}
         self._searched: list[list[tuple[Array, Array]]] = []
@@ -142,7 +145,9 @@ class RunValues:
         run, links = self._run, self._links
         later = np.zeros((len(links[0].rewards), len(run.ends)))
         solver = links[-1].own.model.solver
-        after: Array | float = solver.design.moments(solver.weights[:, None] * self._after)
+        moments = np.zeros((len(links[-1].rewards), len(run.ends)))
+        moments[:, self._outlasting] = solver.design.moments(solver.weights[:, None] * self._after)
+        after: Array | float = moments
         for k in reversed(run.steps):
             found, later = [], run.discount * later
             for link in reversed(links):
@@ -172,7 +177,7 @@ class RunValues:
         for position, (link, own, along) in enumerate(zip(self._links, weights, axes, strict=True)):
             level = link.weighted_residuals(own @ along.T, along @ counts, *sums[position])
             if link is self._links[-1]:
-                level += link.own.model.solver.design.times(own[:, -1:]) * self._after
+                level[:, self._outlasting] += link.own.model.solver.design.times(own[:, -1:]) * self._after
             _book_node(link.own, own, counts, level, self.outcomes(position, slice(-1, None)), ledger)
 
 
@@ -183,8 +188,10 @@ def _book_node(linear: Linear, weights: Array, counts: Array, level: Array, outc
     unshown = linear.unshown_variance(weights.sum(axis=1), residuals) + _doubt_of_fit(linear, weights, residuals[:, 0])
     ledger.book_correction(solver.weights @ level, unshown * counts.mean(axis=0))
     scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
-    slope = solver.design.times(weights @ counts) * node.pays[rows, None]
-    ledger.book_influence(node, linear.by_row(scale * level), linear.by_row(scale * slope))
+    slope = solver.design.times(weights @ counts)
+    slope *= scale * node.pays[rows, None]
+    level *= scale
+    ledger.book_influence(node, level, slope, rows=rows)
 
 
 def _doubt_of_fit(linear: Linear, weights: Array, residuals: Array) -> float:
