@@ -136,3 +136,13 @@ def test_a_policy_sets_one_of_two_joint_actions():
         Y[t] ~ normal(2 * B[t] + L[t], 1); action A, B; reward Y[t]; horizon 2; policy g: A[t] ~ 1
         simulate 5000 episodes seed 1; estimate g""")
     assert abs(result.value - 3.6) < 3 * result.se < 0.2
+
+
+def test_no_front_door_is_sought_for_null():
+    session = statewise.Session()
+    session.run("""U[t] ~ bernoulli(0.5); H[t] ~ bernoulli(0.5); latent U, H; L[t] ~ bernoulli(0.3 + 0.4 * A[t])
+        A[t] ~ bernoulli(0.2 + 0.3 * U[t] + 0.3 * H[t-1]); Y[t] ~ bernoulli(0.1 + 0.1 * (A[t] + U[t] + H[t]))
+        C[t] ~ bernoulli(0.1 + 0.2 * A[t-1] + 0.2 * L[t-1]); action A; reward Y[t]; horizon 2
+        terminal Y[t] == 1; censored C[t] == 1; simulate 200 episodes seed 1""")
+    with pytest.raises(statewise.Error, match="no state was found"):
+        session.run("estimate null")

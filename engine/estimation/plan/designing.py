@@ -91,7 +91,9 @@ def _first_allowed(estimand: Estimand, requirements: Requirements) -> Design | R
         found = with_instrument(estimand, requirements)
     elif isinstance(design := _allowed(estimand, requirements), Refusal):
         # A front door gives the value for all, and says nothing of those who would have been treated.
-        found = design if estimand.among else behind_front_door(estimand, design)
+        # Nor does it help `null`, which confounding never stood in the way of.
+        is_of_use = not estimand.among and requirements.policies != (NULL,)
+        found = behind_front_door(estimand, design) if is_of_use else design
     else:
         return _filling_tables(_without_blanks(design))
     if isinstance(found, Refusal):
