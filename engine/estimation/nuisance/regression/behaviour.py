@@ -221,10 +221,11 @@ def _varying(responses: Sequence[Array]) -> Array:
     return np.array(kept).reshape(len(kept), len(responses[0]))
 
 
-def _score(terms: Sequence[Product], coefficients: Array, limits: Array, pairs: Pairs) -> Array:
-    return np.asarray(np.clip(coefficients @ Readings(pairs).matrix(terms), *limits))
+def _score(terms: Sequence[Product], coefficients: Array, limits: Array, readings: Readings) -> Array:
+    return np.asarray(np.clip(coefficients @ readings.matrix(terms), *limits))
 
 
-def _looked_up(sources: Sequence[Source], keys: Sequence[Array], values: Array, pairs: Pairs) -> Array:
+def _looked_up(sources: Sequence[Source], keys: Sequence[Array], values: Array, readings: Readings) -> Array:
     """The last value is for groups that were not seen."""
+    pairs = readings.pairs
     return np.asarray(values[positions([pairs.column(each) for each in sources], keys, (len(pairs), len(keys[0])))])

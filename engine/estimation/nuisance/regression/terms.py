@@ -22,7 +22,8 @@ class Variable:
     """A column on a scale of about 1, or something that is worked out from columns."""
 
     sources: frozenset[Source]
-    read: Callable[[Pairs], Array]
+    read: Callable[["Readings"], Array]
+    """One that is made of other variables shares their readings, however deeply they nest."""
     levels: tuple[float, ...] = ()
     """The values that may have a term of their own."""
     shape: Literal["curve", "line", "none"] = "curve"
@@ -61,7 +62,7 @@ class Readings(dict[Variable, Array]):
         self.pairs = pairs
 
     def __missing__(self, variable: Variable) -> Array:
-        return self.setdefault(variable, variable.read(self.pairs))
+        return self.setdefault(variable, variable.read(self))
 
     def matrix(self, terms: Sequence[Product], dtype: type = float) -> Array:
         """By term and pair."""
@@ -109,11 +110,11 @@ def line_in(source: Source) -> Variable:
     return Variable(frozenset([source]), partial(_standardised, source, 0.0, 1.0), (), "line", False)
 
 
-def _standardised(source: Source, centre: float, spread: float, pairs: Pairs) -> Array:
-    values = np.subtract(pairs.column(source), centre, dtype=float)
+def _standardised(source: Source, centre: float, spread: float, readings: Readings) -> Array:
+    values = np.subtract(readings.pairs.column(source), centre, dtype=float)
     values /= spread
     return np.asarray(values)
 
 
-def _interpolated(source: Source, levels: Array, scores: Array, pairs: Pairs) -> Array:
-    return np.asarray(np.interp(pairs.column(source), levels, scores))
+def _interpolated(source: Source, levels: Array, scores: Array, readings: Readings) -> Array:
+    return np.asarray(np.interp(readings.pairs.column(source), levels, scores))
