@@ -11,13 +11,13 @@ import sympy
 
 from ...engine.errors import Error
 from ...engine.expressions.vocabulary import Value
+from ...engine.identification import nodes
 from ...engine.identification.computing.distributions import Distribution, Joint, RowLaw, Table, position
 from ...engine.identification.computing.evaluation import FormulaEvaluator, PolicyFactor, limited
 from ...engine.identification.computing.events import with_events
 from ...engine.identification.computing.expansion import Expander, Unknown, with_symbolic_params
 from ...engine.identification.computing.factors import Factor, checked_shape
 from ...engine.identification.deciding.policies import PolicyQuery
-from ...engine.identification.formulas import nodes
 from ...engine.identification.formulas.arithmetic import param_values
 from ...engine.identification.formulas.trees import from_tree
 from ...engine.identification.interventions import Intervention

@@ -1,7 +1,8 @@
 """The sympy classes that formulas are made of, for `isinstance`, for building them, and for reading `srepr`."""
 
 from ...engine.identification.formulas.influence import Where
-from ...engine.identification.formulas.nodes import (
+from ...engine.identification.formulas.recursions import Future, Recursion
+from ...engine.identification.nodes import (
     AnyReward,
     Expectation,
     If,
@@ -19,8 +20,7 @@ from ...engine.identification.formulas.nodes import (
     Steps,
     Variable,
 )
-from ...engine.identification.formulas.recursions import Future, Recursion
-from ...engine.identification.formulas.treks import Parameter
+from ...engine.identification.treks import Parameter
 
 __all__ = [
     "AnyReward",

@@ -90,7 +90,8 @@ class Quantity:
 
     def _sympy_(self) -> Any:
         """How sympy reads it, as in `expr.subs(A[2], 1)`."""
-        from ...engine.identification.formulas import arithmetic, nodes
+        from ...engine.identification import nodes
+        from ...engine.identification.formulas import arithmetic
 
         def variable(term: Term) -> Any:
             return nodes.at(term.name, term.index and Time(*term.index.first)._sympy_(), is_natural=term.is_natural)
@@ -131,7 +132,7 @@ class Time(Quantity):
         return str(self.step)
 
     def _sympy_(self) -> Any:
-        from ...engine.identification.formulas import nodes
+        from ...engine.identification import nodes
 
         return {"t": nodes.t, "T": nodes.T, "": 0}[self.step.anchor] + self.step.offset
 

@@ -84,8 +84,8 @@ def _with_formula(
     result: results.Identification, answer: "Formula", subject: "PolicyQuery | Intervention", wanted: str, model: Model
 ) -> results.Identification:
     from ...engine.identification.deciding.policies import PolicyQuery
-    from ...engine.identification.formulas.nodes import Variable
     from ...engine.identification.formulas.printing import as_latex, as_text
+    from ...engine.identification.nodes import Variable
 
     notes = result.notes + _other_form(subject, wanted, answer.form)
     if isinstance(subject, PolicyQuery) and subject.loses and answer.expr.has(Variable(subject.events.unpaid)):
@@ -158,7 +158,7 @@ def _verify(statement: syntax.Verify, workspace: Workspace) -> results.Verificat
 @execute.register
 def _covariance(statement: syntax.Covariance, workspace: Workspace) -> results.Covariance:
     from ...engine.identification.formulas.printing import as_latex, as_text
-    from ...engine.identification.formulas.treks import covariance
+    from ...engine.identification.treks import covariance
 
     template = workspace.template
     sides = Sides(template, [statement.left], [statement.right], [])

@@ -12,9 +12,9 @@ from ..errors import Error
 from ..model.extent import Extent
 from ..model.model import State
 from ..walks.search import Budget, Exhausted
+from . import nodes
 from .deciding.diagram import WORK
 from .deciding.tian import Hedge
-from .formulas import nodes
 from .formulas.printing import as_text
 from .kernels.front_door import FrontDoor
 

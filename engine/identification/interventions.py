@@ -13,13 +13,13 @@ from ..model.template import Template
 from ..model.terms import Term
 from ..walks.kinds import BACKDOOR, DIRECTED
 from ..walks.search import Budget
+from . import nodes
 from .answers import Formula, Refutation, by_horizon, horizons_to_write, limited, positive
 from .deciding.algebra import SHORT, free
 from .deciding.diagram import Diagram
 from .deciding.effects import Effect
 from .deciding.series import lift
 from .deciding.tian import Unidentified
-from .formulas import nodes
 from .formulas.writing import write, write_events
 from .sustained import sustained_effect
 

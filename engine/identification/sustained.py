@@ -27,11 +27,11 @@ from ..model.terms import Index, Step, Term
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
 from ..walks.graph import reachable
+from . import nodes
 from .answers import Formula
 from .deciding.policies import PolicyQuery
 from .deciding.screening import VerticesByStep, screened
 from .deciding.series import Shape
-from .formulas import nodes
 from .formulas.attrition import Moment
 from .formulas.gformula import FactorGroups, ValueFormula, new_in_reward, new_in_state, outcomes_of
 from .ladder import overlap

@@ -24,6 +24,7 @@ from ..model.timeline import Timeline
 from ..progress import Progress
 from ..walks.graph import reachable
 from ..walks.search import Budget
+from . import nodes
 from .answers import Form, Formula, Refutation, horizons_to_write
 from .computing.distributions import Network
 from .computing.evaluation import CELLS_A_UNIT_KEPT, FormulaEvaluator, filled, limited
@@ -31,7 +32,6 @@ from .computing.events import with_events
 from .computing.factors import Factor, TooLarge, added, checked_shape, multiplied, summed_out
 from .deciding.gaps import rule_for
 from .deciding.policies import PolicyQuery
-from .formulas import nodes
 from .formulas.arithmetic import to_sympy
 from .formulas.influence import Where
 from .interventions import Intervention

@@ -9,10 +9,10 @@ import numpy as np
 import sympy
 
 from ...arrays import Array
+from ...identification import nodes
 from ...identification.computing.distributions import Distribution
 from ...identification.computing.evaluation import Axis, FormulaEvaluator, PolicyFactor, PrimedCopy
 from ...identification.computing.factors import Factor, constant, multiplied, summed_out
-from ...identification.formulas import nodes
 from ...model.terms import Vertex
 from ...walks.search import Budget
 

@@ -8,8 +8,8 @@ from math import prod
 import sympy
 
 from ...errors import Error
+from ...identification import nodes
 from ...identification.answers import Formula, Refutation
-from ...identification.formulas import nodes
 from ...identification.interventions import Intervention
 from ...logs.followup import logged_decisions, require_columns
 from ...model.mechanisms import rule_at

@@ -12,10 +12,10 @@ import sympy
 
 from ...arrays import Array
 from ...errors import Error
+from ...identification import nodes
 from ...identification.computing.distributions import Distribution
 from ...identification.computing.evaluation import PolicyFactor
 from ...identification.computing.factors import TooLarge
-from ...identification.formulas import nodes
 from ...model.terms import Vertex
 from ...walks.search import Budget, Exhausted
 from ..inference.estimate import Estimate, Interval, Margins

@@ -7,8 +7,8 @@ from typing import Final
 import sympy
 
 from ...errors import Error
+from ...identification import nodes
 from ...identification.computing.distributions import Distribution
-from ...identification.formulas import nodes
 from ...identification.formulas.printing import as_text
 from ...logs.derived import warm_ups
 from ...logs.episodes import Episodes

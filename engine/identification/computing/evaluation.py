@@ -16,7 +16,7 @@ from ...expressions.vocabulary import Value, Vocabulary
 from ...model.expressions import Expression, Number, Time
 from ...model.terms import Term, Vertex
 from ...walks.search import Budget, Exhausted
-from ..formulas import nodes
+from .. import nodes
 from ..formulas.arithmetic import from_sympy
 from ..formulas.influence import Where
 from ..formulas.printing import as_text

@@ -16,8 +16,8 @@ from ...model.terms import Term, Vertex
 from ...model.unrolling import unroll
 from ...walks.graph import reachable
 from ...walks.search import Budget
+from .. import nodes
 from ..deciding.policies import PolicyQuery
-from ..formulas import nodes
 from ..formulas.arithmetic import to_sympy
 from .distributions import Distribution, Network
 from .evaluation import FormulaEvaluator

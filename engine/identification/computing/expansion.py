@@ -19,7 +19,7 @@ from ...model.terms import Term, Vertex
 from ...model.timeline import Timeline
 from ...policies.rules import in_decimals
 from ...walks.search import Budget
-from ..formulas import nodes
+from .. import nodes
 from ..formulas.arithmetic import number, to_sympy
 from .distributions import position
 from .evaluation import Axis, FormulaEvaluator, PolicyFactor, Scope, axes_of, unprimed, vertex_of

@@ -10,7 +10,7 @@ import sympy
 from ...errors import Error
 from ...model.expressions import Category, Expression, NamedValue, Number, Operation, Time
 from ...model.terms import Term
-from .nodes import If, Label, param
+from ..nodes import If, Label, param
 
 
 def number(value: int | float) -> sympy.Expr:

@@ -19,10 +19,10 @@ from ...model.losses import Loss
 from ...model.order import Order
 from ...model.terms import Term
 from ...model.unrolling import unroll
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.series import lift
-from . import nodes
-from .nodes import Probability
+from ..nodes import Probability
 
 Variables = Sequence[sympy.Expr]
 

@@ -10,15 +10,15 @@ from typing import Any, Final, NamedTuple
 import sympy
 
 from ...criteria.process import Problem, Process
+from .. import nodes
 from ..answers import Formula, limited
 from ..deciding.policies import PolicyQuery
 from ..deciding.screening import is_written_out
 from ..deciding.series import Series, Shape
-from . import nodes
+from ..nodes import Marginal, Node, Probability, listed, variables
 from .arithmetic import exact
 from .attrition import Moment
 from .gformula import StepWriter, ValueFormula, new_in_reward, new_in_state, outcomes_of
-from .nodes import Marginal, Node, Probability, listed, variables
 from .recursions import Stretch, each_step, is_special, mean_over, stretches_of
 from .writing import write, write_names
 

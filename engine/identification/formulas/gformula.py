@@ -19,14 +19,14 @@ from ...criteria.process import Problem, Process
 from ...errors import Error
 from ...model.expressions import Expression, Operation, terms_in
 from ...model.terms import Step, Term
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.screening import VerticesByStep, always_separated, is_written_out, screened, state_and_actions
 from ..deciding.series import Series, Shape, lift
 from ..kernels.laws import KernelLaws
-from . import nodes
+from ..nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 from .arithmetic import exact, to_sympy
 from .attrition import Attrition, Moment
-from .nodes import AnyReward, Expectation, Marginal, Policy, Probability, Steps
 
 MAX_FACTORS: Final = 50_000
 

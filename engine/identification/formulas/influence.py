@@ -12,13 +12,13 @@ from typing import Any
 import sympy
 
 from ...criteria.process import Problem, Process
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.screening import screened
 from ..deciding.series import Shape
-from . import nodes
+from ..nodes import Marginal, Probability
 from .arithmetic import exact
 from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state
-from .nodes import Marginal, Probability
 from .recursions import Future, Stretch, System, stepwise
 
 _Q, _V, _D, _W = map(nodes.Letter, "QVdw")

@@ -17,12 +17,12 @@ from ...errors import Error
 from ...model.terms import quoted
 from ...model.timeline import Timeline
 from ...walks.graph import reachable
+from .. import nodes
 from ..answers import Formula, positive
 from ..deciding.algebra import Product, free, tidied
 from ..deciding.diagram import Vertices
 from ..deciding.regimes import Earning, Regime
 from ..deciding.series import Shape
-from . import nodes
 from .arithmetic import exact, to_sympy
 from .attrition import Moment
 from .gformula import FactorGroups, ValueFormula

@@ -11,7 +11,7 @@ import sympy
 
 from ...model.expressions import Expression
 from ...model.terms import Term
-from . import nodes
+from .. import nodes
 from .arithmetic import exact, to_sympy
 
 _FEWEST_REPEATS: Final = 4

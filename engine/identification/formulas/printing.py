@@ -13,7 +13,7 @@ from ...model.labels import Notation
 from ...model.model import Model
 from ...model.tex import GREEK
 from ...walks.graph import reachable
-from .nodes import Marginal, Natural, Steps, Variable, param
+from ..nodes import Marginal, Natural, Steps, Variable, param
 
 _OPEN_ENDED = Marginal | sympy.Sum | sympy.Product
 

@@ -7,14 +7,14 @@ import sympy
 
 from ...criteria.process import Problem, Process
 from ...model.terms import Step
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.screening import is_written_out
 from ..deciding.series import Series, Shape
-from . import nodes
+from ..nodes import Marginal, Node, Probability, listed, variables
 from .arithmetic import exact
 from .attrition import Moment
 from .gformula import FactorGroups, StepWriter, new_in_reward, new_in_state, outcomes_of, refuse_large
-from .nodes import Marginal, Node, Probability, listed, variables
 
 
 class Future(Node):

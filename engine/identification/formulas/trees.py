@@ -6,7 +6,7 @@ from typing import Any, Final
 import sympy
 
 from ...errors import Error
-from . import nodes
+from .. import nodes
 from .arithmetic import number, power
 from .influence import Where
 from .recursions import Future, Recursion

@@ -8,10 +8,11 @@ from typing import Final
 import sympy
 
 from ...model.expressions import terms_in
+from .. import nodes
 from ..deciding.algebra import SHORT, ConditionalLaw, Multiplicand, Product, Source, free, laws_in
 from ..deciding.diagram import Diagram, Vertices
 from ..deciding.regimes import Earning, Regime
-from . import nodes, patterns
+from . import patterns
 from .patterns import Name, Names, Piece
 
 _NODES: Final = {Source.LOGS: nodes.Probability, Source.POLICY: nodes.Policy}

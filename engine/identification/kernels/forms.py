@@ -13,16 +13,16 @@ from collections.abc import Callable, Hashable, Sequence
 import sympy
 
 from ...criteria.process import Problem, Process
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.screening import always_separated
 from ..deciding.series import Shape
-from ..formulas import nodes
 from ..formulas.arithmetic import exact
 from ..formulas.attrition import Moment, Variables
 from ..formulas.gformula import FactorGroups, StepWriter, WeightedValue, new_in_reward, new_in_state
 from ..formulas.influence import Where
-from ..formulas.nodes import Marginal, Probability
 from ..formulas.recursions import Future, Stretch, stepwise
+from ..nodes import Marginal, Probability
 from .laws import KernelLaws, WrittenKernel
 
 _V, _D = map(nodes.Letter, "Vd")

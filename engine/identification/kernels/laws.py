@@ -7,11 +7,11 @@ import sympy
 from ...criteria.censoring import Interims
 from ...criteria.process import Problem
 from ...model.terms import Term
+from .. import nodes
 from ..deciding.policies import PolicyQuery
 from ..deciding.series import lift
-from ..formulas import nodes
 from ..formulas.attrition import Attrition, Moment, Variables
-from ..formulas.nodes import Marginal, Probability
+from ..nodes import Marginal, Probability
 from .front_door import FrontDoor, Step
 
 

@@ -8,8 +8,8 @@ from sympy.core.cache import cacheit
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.stringpict import prettyForm
 
-from ...model.terms import quoted
-from ...model.tex import math_name, math_text
+from ..model.terms import quoted
+from ..model.tex import math_name, math_text
 
 T: Final = sympy.Symbol("T")
 t: Final = sympy.Symbol("t")

@@ -7,14 +7,14 @@ from typing import Any, Final
 
 import sympy
 
-from ...errors import Error
-from ...horizons.decide import WORK
-from ...model.tex import math_text
-from ...model.timeline import PAST, Timeline
-from ...walks.graph import Arrow, reachable
-from ...walks.kinds import TREK
-from ...walks.search import Budget, Exhausted, Question
-from ...walks.semirings import BOOLEAN, SETS, Semiring, row
+from ..errors import Error
+from ..horizons.decide import WORK
+from ..model.tex import math_text
+from ..model.timeline import PAST, Timeline
+from ..walks.graph import Arrow, reachable
+from ..walks.kinds import TREK
+from ..walks.search import Budget, Exhausted, Question
+from ..walks.semirings import BOOLEAN, SETS, Semiring, row
 
 MAX_FACTORS: Final = 200_000
 _PARAMETER: Final = re.compile(r'(\w+)\(("(?:[^"]|"")*"|[^"]*?)(?: (<?->) (.*))?\)', re.S)
