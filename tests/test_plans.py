@@ -157,3 +157,16 @@ def test_scores_that_nest_are_read_once(monkeypatch):
         Y[t] ~ normal(Z[t] - A[t] + 0.3 * (A[t-1] + A[t-2] + A[t-3] + A[t-4] + A[t-5] + A[t-6]), 1)
         action A; reward Y[t]; horizon 8; policy g: A[t] ~ 1; simulate 300 episodes seed 1; estimate g""")
     assert 0 < len(calls) < 5_000
+
+
+def test_weights_balance_a_bend_that_the_outcome_does_not_show():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 4))
+    index = x.sum(axis=1) / 2
+    frame = pd.DataFrame(x, columns=list("pqrs")).assign(Y=rng.normal(size=len(x)))
+    session = statewise.Session()
+    session.run("p, q, r, s -> A, Y; A -> Y; action A; reward Y; policy on: A ~ 1")
+    session.load(frame.assign(A=(rng.random(len(x)) < 1 / (1 + np.exp(1 - 1.2 * index))) * 1))
+    rows = pd.DataFrame(session.run("show balance on")[-1].weights())
+    gap = np.average(index[rows.episode - rows.episode.min()] ** 2, weights=rows.weight) - np.mean(index**2)
+    assert abs(gap) < 0.2  # Without the square of the behaviour's score it is 0.29.

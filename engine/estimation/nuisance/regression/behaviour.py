@@ -55,6 +55,8 @@ class Behaviour:
         """The columns of names, and of whole numbers that may be names."""
         self.names: set[Source] = set()
         """Those that are, or that the logs show to be."""
+        self.scores: list[Variable] = []
+        """The fitted means of the choices."""
         for source, values in _samples(every):
             name = source.name if isinstance(source, Term) else None
             self.variables += variables_of(source, values, name in texts)
@@ -108,7 +110,9 @@ class Behaviour:
         self.terms += search.extended(self.terms_at(pairs), responses, _LUCK)
         if len(choices):
             self.terms += self._level_terms(arrivals)
-            self.variables += _scores(self.terms_at(pairs), arrivals, choices)
+            scores = _scores(self.terms_at(pairs), arrivals, choices)
+            self.scores += scores
+            self.variables += scores
 
     def _level_terms(self, arrivals: _Arrivals) -> list[Product]:
         """How much more than expected each level of a name makes each choice, and how much more with each number.
