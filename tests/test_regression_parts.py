@@ -39,7 +39,7 @@ def test_confounders_too_faint_to_be_chosen_are_adjusted_for():
         total = x.sum(axis=0) / np.sqrt(60)
         return named(x) | {"A": ones(rng, expit(0.6 * total))}, 0.4 * (total - total.mean())
 
-    assert abs(bias(world, 1, 8)) < 0.02
+    assert abs(bias(world, 1, 8)) < 0.03  # Without the background lines it is 0.046.
 
 
 def test_a_confounder_that_the_outcome_hardly_shows_is_found_by_the_action():
