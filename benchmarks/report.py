@@ -23,7 +23,7 @@ PARTS = {
     "hedges": "Past a hedge",
     "logs": "Logs",
     "cohorts": "Cohorts",
-    "studies": "The treated, blanks and bands",
+    "treated": "The treated, blanks and bands",
     "testing": "Tests on logs",
     "discovery": "Learning the graph",
     "summaries": "Summaries",
