@@ -92,7 +92,9 @@ def _best(found: Discovered, effect: Term) -> Proposal | None:
     if variables[effect.name].is_text:
         return None
     past = Counter(term.name for term in (*parents, found.graph.lasting.get(effect, effect)) if lag(term))
-    sources = [name for name, _ in past.most_common() if name != effect.name and not variables[name].is_text]
+    # A variable whose own memory does not end betrays a lasting hidden cause, which its summary would only disguise.
+    proxies = {effect.name} | {term.name for term in found.graph.lasting} - set(Template(found.model).action_names)
+    sources = [name for name, _ in past.most_common() if name not in proxies and not variables[name].is_text]
     is_running = found.model.start == "running"
     proposals = []
     for source in sources[:_MOST_TRIES]:
