@@ -1,21 +1,34 @@
 """A session as a script that rebuilds it."""
 
+import re
 from collections.abc import Iterator
 from typing import Final
 
 from ..engine.errors import Error
 from ..engine.model.terms import Term, quoted
 from .text import spelling
-from .text.source import MAX_CHARACTERS
+from .text.source import MAX_CHARACTERS, Source, Span
 from .workspace import Workspace
 
-HEADER: Final = "# Saved by Statewise, format 1"
+FORMAT: Final = 2
+"""It goes up whenever a statement that `save` writes changes its meaning."""
+SIGNATURE: Final = "# Saved by Statewise, format "
+
+
+def header(format: int) -> str:
+    return f"{SIGNATURE}{format}"
+
+
+def refuse_later_format(source: Source) -> None:
+    if (saved := re.match(rf"{SIGNATURE}([0-9]{{1,9}})", source.text)) and int(saved[1]) > FORMAT:
+        message = f"a later release saved this file, in format {saved[1]}, and its statements may mean something else"
+        raise Error(message, Span(source, *saved.span()), "upgrade Statewise")
 
 
 def script(workspace: Workspace) -> str:
     declared = workspace.declared
     lines = [
-        HEADER,
+        header(FORMAT),
         *spelling.model_lines(workspace.model, declared.states.values()),
         *(spelling.ending_text(each) for ending in declared.endings for each in ending.declared),
         *(spelling.policy_text(policy) for policy in declared.policies.values() if not policy.has_functions),

@@ -21,6 +21,7 @@ from .declaring.foresight import refuse_unworkable
 from .declaring.groups import shorten, with_groups, with_members
 from .declaring.summaries import summaries_named
 from .files import Files
+from .format_1 import refuse_ambiguous
 from .guards import FAULTS, Guard, as_error
 from .python.policies import define_function, scorer
 from .queries.discovery import with_provenance
@@ -29,6 +30,7 @@ from .results import Result
 from .results.formulas import Covariance, Identification
 from .results.logs import Loaded
 from .results.reports import Reported
+from .saving import refuse_later_format
 from .syntax import Script, Statement
 from .syntax.base import PYTHON
 from .syntax.declarations import Actions, Edges, Include
@@ -232,6 +234,7 @@ class Session:
                 return
             with summaries_named(statement, workspace) as statement, workspace.transaction():
                 refuse_unworkable(statement, workspace, is_action_final)
+                refuse_ambiguous(statement, workspace)
                 result = self._execute(statement)
         except Error as error:
             error.place = error.place or statement.span
@@ -263,11 +266,12 @@ class Session:
         if len(including) >= MAX_INCLUDE_DEPTH or self._includes > MAX_INCLUDES:
             limits = f"{MAX_INCLUDES:,} files, nested {MAX_INCLUDE_DEPTH} deep"
             raise Error(f"a script may include at most {limits}", help="merge some of them")
-        return self._run(parse_source(source).statements, (*including, path.resolve()), is_final=False)
+        return self._run(_statements(source), (*including, path.resolve()), is_final=False)
 
 
 def _statements(source: Source | Script) -> Sequence[Statement]:
     if isinstance(source, Source):
+        refuse_later_format(source)
         return parse_source(source).statements
     from .text.unparsing import up_to_date
 

@@ -92,6 +92,16 @@ def test_its_losses_are_adjusted_for_their_causes():
     assert estimate.value == pytest.approx(value.value, abs=3 * estimate.se)
 
 
+@pytest.mark.parametrize("reward", ["Y[T]", "Y[t] + Y[T]", "D[t] + Y[T]"])
+def test_its_final_outcome_is_paid_at_an_ending(reward):
+    script = f"""
+        Y[t] ~ bernoulli(0.2 + 0.5 * Y[t-1]); D[t] ~ bernoulli((t > 1) * (0.1 + 0.4 * Y[t]))
+        reward {reward}; terminal D[t] == 1; horizon 3; value null; simulate 20000 episodes seed 1; estimate null
+    """
+    value, _, estimate = statewise.run(script)
+    assert estimate.value == pytest.approx(value.value, abs=3 * estimate.se)
+
+
 def test_a_single_outcome_needs_no_action_either():
     assert ask("L -> Y; reward Y", ROWS, "estimate null where L < 2", weight="n").value == pytest.approx(600 / 180)
     for query in ("learn h", "check S[t] = <L>"):

@@ -1,5 +1,6 @@
 """What `save` writes loads back to the same answers, in this release and in later ones."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,45 @@ def test_a_file_of_format_1_still_opens():
     values = [row.value for row in session.run("compare null, careful, h")[-1].policies]
     assert values == pytest.approx([2.17312730122, 2.13038005312, 2.31078714149])
     assert [result.holds for result in session.run("check sharp S; check sharp Short")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "earlier", "since"),
+    [
+        ("mark", 2.68745, 1.78745),
+        ("final_outcome", 0.972202068, 1.165313343),
+        ("numbered_endings", 1.776796, 1.899996),
+        ("no_action", 1.025, 0.85),
+    ],
+)
+def test_a_file_with_two_meanings_opens_and_asks_which(name, earlier, since, tmp_path):
+    """Releases 0.2.0 and 0.3.0 each wrote these same bytes, and gave these values."""
+    path, session = FORMAT_1.parent / "format_1" / f"{name}.cg", statewise.Session()
+    session.run(f'include "{path}"; show graph')
+    for query in ("simulate 5 episodes", "estimate null exactly", f'save "{tmp_path}/again.cg"', "value null"):
+        with pytest.raises(statewise.Error, match="which release") as refusal:
+            session.run(query)
+    undoing, first_line = re.findall("`(.*?)`", refusal.value.help)
+    if name == "numbered_endings":
+        with pytest.raises(statewise.Error, match=r"write `reward Y\[t\] \+ Y\[4\]`"):
+            session.run(f"{undoing}; value null")
+        undoing = "reward Y[t] + Y[4]"
+    assert session.run(f"{undoing}; value null")[0].value == pytest.approx(earlier)
+    dated = "\n".join([first_line, *path.read_text().splitlines()[1:], "value null"])
+    assert statewise.run(dated)[0].value == pytest.approx(since)
+
+
+@pytest.mark.parametrize(("name", "value"), [("with_a_group", 1.78745), ("no_action_final", 0.23513)])
+def test_a_file_with_one_meaning_asks_nothing(name, value):
+    """Only 0.3.0 could write the first, and only earlier releases could value the second."""
+    assert statewise.run(f'include "{FORMAT_1.parent}/format_1/{name}.cg"; value null')[0].value == pytest.approx(value)
+
+
+def test_a_file_saved_now_says_which_meanings_hold(reopened):
+    _, session = reopened("Y[t] ~ bernoulli(0.2 + 0.5 * Y[t-1]); reward Y[t]; horizon 3")
+    assert session.run("value null")[0].value == pytest.approx(0.2 + 0.3 + 0.35)
+    with pytest.raises(statewise.Error, match="later release"):
+        statewise.run(f"{saving.header(saving.FORMAT + 1)}\nsomething new")
 
 
 def test_policies_learned_under_format_1_keep_their_held_out_episodes():

@@ -5,13 +5,13 @@ from ...engine.model.builder import check_use
 from ...engine.model.expressions import terms_in
 from ...engine.model.template import latent_in_role
 from ...engine.model.terms import Index, Step, Term, quoted
-from ..saving import HEADER
+from ..saving import SIGNATURE
 from ..syntax import Statement, declarations
 from ..workspace import Workspace
 
 
 def refuse_unworkable(statement: Statement, workspace: Workspace, is_action_final: bool) -> None:
-    if statement.span.source.text.startswith(HEADER):
+    if statement.span.source.text.startswith(SIGNATURE):
         return  # What was saved opens whole, unfinished work included.
     match statement:
         case declarations.Reward(_, expression):

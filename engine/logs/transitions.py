@@ -144,7 +144,8 @@ class Reader:
 def _unordered(order: Order, k: int) -> tuple[Term, Term] | None:
     """An action and a rewarded ending, if only the lack of an edge puts the ending first on their row."""
     template = order.timeline.template
-    if not order.terminal or template.is_running or not template.periodic.issuperset(template.actions):
+    is_chosen_on_each_row = template.actions and template.periodic.issuperset(template.actions)
+    if not (order.terminal and is_chosen_on_each_row) or template.is_running:
         return None
     events = {template.vertex(vertex).name for vertex in order.outcomes(k)} & order.terminal.names
     effects = {edge.target.name for edge in template.model.edges if edge.source.name in template.action_names}

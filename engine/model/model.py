@@ -88,6 +88,8 @@ class Model:
     discovery: Discovery | None = None
     is_described: bool = False
     """Whether all that is asked is what happens under `null`, which needs no action."""
+    awaited: frozenset[str] | None = None
+    """What `Template.awaited` was, before the engine rewrote the reward."""
     scales: dict[str, Scale] = field(default_factory=dict, hash=False)
     """Whether a variable's numbers are names or a quantity, where that was declared."""
     missing: dict[str, Missingness] = field(default_factory=dict, hash=False)

@@ -63,7 +63,17 @@ class Template:
         return Template(replace(self.model, start=start))
 
     def with_reward(self, reward: Expression) -> "Template":
-        return Template(replace(self.model, reward=reward))
+        """The order within a step stays as it was."""
+        return Template(replace(self.model, reward=reward, awaited=None if self.actions else self.awaited))
+
+    @cached_property
+    def awaited(self) -> frozenset[str]:
+        """With no action at all, a step is the wait for these: what is rewarded on its row."""
+        if self.model.awaited is not None:
+            return self.model.awaited
+        terms = terms_in(self.model.reward) if self.model.reward else []
+        is_indexed = any(term.index for term in terms)
+        return frozenset(term.name for term in terms if term.moves or not is_indexed).intersection(self.names)
 
     def hiding(self, names: Container[str]) -> "Template":
         """With these variables latent."""

@@ -6,7 +6,6 @@ from typing import Final
 
 from ..errors import Error
 from ..walks.graph import Arrow, reachable
-from .expressions import Number, terms_in
 from .pairing import ANY, FAR
 from .template import Spread, Template
 from .terms import Term
@@ -175,17 +174,10 @@ class Timeline:
 
     @cached_property
     def _outcomes(self) -> set[int]:
-        """Where decisions are taken at only some steps, the variables that follow each of them on its own row.
-
-        With no action at all, a step is the wait for what is rewarded on its row.
-        """
+        """Where decisions are taken at only some steps, the variables that follow each of them on its own row."""
         template = self.template
         if not template.actions:
-            terms = terms_in(template.model.reward or Number(0))
-            read = {
-                template.numbers.get(term.name, -1) for term in terms if term.moves or not any(t.index for t in terms)
-            }
-            return read - {-1}
+            return {template.numbers[name] for name in template.awaited}
         steps = {step for action in template.actions for step in self._steps.get(action, [1]) if self.actions(step)}
         return template.periodic.intersection(*map(self.late, steps)) if steps else set()
 
