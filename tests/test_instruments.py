@@ -48,6 +48,13 @@ def test_an_instrument_may_need_a_collider():
     assert found("X -> Y; X <-> Y; Z -> C <- U -> X; latent U; find instrument X -> Y") == {"C": (), "Z": ("C",)}
 
 
+def test_the_search_is_complete_where_every_later_step_leaks_to_the_outcome():
+    model = "L[t] -> A[t] -> Y[t] -> Y[t+1]; L[t-1..t] -> F[t]; A[t] <-> Y[t]; "
+    short, long = (f"horizon {horizon}; find instrument A[2] -> Y[T]" for horizon in (5, 1000))
+    result = statewise.run(model + long)[-1]
+    assert result.complete and {each.name for each in result.instruments} == set(found(model + short))
+
+
 def test_instruments_of_a_template_are_written_with_t():
     model = "Z[t] -> A[t] -> Y[t], L[t+1]; A[t] <-> Y[t]; L[t] -> Z[t], Y[t]\n"
     assert found(model + "find instrument A[t] -> Y[t]")["Z[t]"] == ("L[t]",)

@@ -6,7 +6,7 @@ and neither Z nor W follows from X or Y. To find a W is NP-hard (van der Zander,
 may have to open a collider between Z and X. A smallest separator nearly always serves, and the rest is a search.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Set
 from dataclasses import replace
 from itertools import islice
@@ -19,7 +19,7 @@ from ..horizons.claim import Claim
 from ..horizons.decide import decide
 from ..model.terms import Term
 from ..walks.graph import reachable
-from ..walks.kinds import CONNECTING, HEAD, STATES
+from ..walks.kinds import CONNECTING, HEAD, START, STATES, TAIL
 from ..walks.search import Budget, Exhausted, Question, reached_nodes, shortest_walk
 from .moral import Cuts, MixedGraph
 from .separators import Arrays
@@ -102,25 +102,21 @@ class _Search:
     def __init__(
         self, graph: MixedGraph, exposures: Set[int], outcomes: Set[int], allowed: Set[int], required: frozenset[int]
     ) -> None:
-        self.graph = graph
+        # A walk that goes down to any other vertex can never be turned back.
+        self.graph = graph.among(graph.up.reached(graph.mask([*exposures, *outcomes, *allowed, *required])))
+        self.without_exposures = self.graph.among(~graph.mask(list(exposures)))
         self.exposures = exposures
         self.outcomes = outcomes
         self.allowed = allowed
         self.required = required
         self.budget = Budget(WORK)
-        is_exposure = graph.mask(list(exposures))
-        directed, bidirected = (
-            edges[:, ~is_exposure[edges].any(axis=0)] for edges in (graph.directed, graph.bidirected)
-        )
-        self.without_exposures = MixedGraph(graph.size, directed, bidirected)
 
     def candidates(self) -> Iterator[int]:
-        """Those that some set might connect to an exposure."""
-        seen = set(self.required)
-        for vertex in self._might_reach(self.exposures, self.required) if self.required <= self.allowed else ():
-            if vertex in self.allowed and vertex not in seen:
-                seen.add(vertex)
-                yield vertex
+        """Those that some set might connect to an exposure, and not to an outcome."""
+        if not self.required <= self.allowed:
+            return iter(())
+        vertices = dict.fromkeys(node // STATES for node in self._leads(self.required))
+        return (vertex for vertex in vertices if vertex in self.allowed and vertex not in self.required)
 
     def smallest_given(self, candidate: int) -> tuple[frozenset[int] | None, bool]:
         """A set that makes it an instrument, and whether it is proved that there is no smaller one, or none."""
@@ -143,9 +139,11 @@ class _Search:
         while queue:
             given = queue.popleft()
             self.budget.spend(200 + self.graph.size)
+            leads = set(self._leads(given))
+            if leads.isdisjoint(candidate * STATES + state for state in CONNECTING.ends):
+                continue
             cuts = self._cuts(candidate, given)
-            can_move = not self.exposures.isdisjoint(self._might_reach([candidate], given))
-            if not can_move or cuts.border(cuts.right, cuts.candidates) is None:
+            if cuts.border(cuts.right, cuts.candidates) is None:
                 continue
             question = Question(self.without_exposures, CONNECTING, [candidate], self.outcomes.__contains__, given)
             if walk := shortest_walk(question, self.budget):
@@ -153,7 +151,9 @@ class _Search:
             elif self._moves_exposure(candidate, given):
                 return given
             else:
-                additions = {node // STATES for node in reached_nodes(question) if node % STATES == HEAD}
+                additions = {
+                    node // STATES for node in reached_nodes(question) if node % STATES == HEAD and node in leads
+                }
             for vertex in sorted(additions & self.allowed - {candidate}):
                 if (larger := given | {vertex}) not in seen:
                     seen.add(larger)
@@ -167,7 +167,41 @@ class _Search:
     def _moves_exposure(self, candidate: int, given: Collection[int]) -> bool:
         return bool(shortest_walk(Question(self.graph, CONNECTING, [candidate], self.exposures.__contains__, given)))
 
-    def _might_reach(self, sources: Collection[int], given: Collection[int]) -> Iterator[int]:
-        question = Question(self.graph, CONNECTING, sources, lambda _: False, given)
-        nodes = reachable(question.starts(), lambda node: (n for n, _ in question.successors(node, self.allowed)))
-        return (node // STATES for node in nodes)
+    def _leads(self, given: Collection[int]) -> Iterator[int]:
+        """Where a walk from an exposure can end, if a larger set is to open it and keep that end from the outcomes.
+
+        The walk cannot pass a vertex at which a walk that comes back along it could turn off into a leak.
+        """
+        leaks = self._leaks(given)
+        question = Question(self.graph, CONNECTING, self.exposures, lambda _: False, given, self.outcomes)
+
+        def successors(node: int) -> Iterator[int]:
+            vertex, state = divmod(node, STATES)
+            tail_leaks, head_leaks = (vertex * STATES + end in leaks for end in (TAIL, HEAD))
+            for successor, arrow in question.successors(node, self.allowed):
+                is_collider = state == HEAD and arrow != "->"
+                if not (head_leaks if is_collider else tail_leaks or (head_leaks and arrow == "->")):
+                    yield successor
+
+        def leaks_at(node: int) -> bool:
+            return any(node - node % STATES + end in leaks for end in CONNECTING.ends)
+
+        return (node for node in reachable(question.starts(), successors) if not leaks_at(node))
+
+    def _leaks(self, given: Collection[int]) -> set[int]:
+        """The nodes on leaks: open walks from an outcome that no larger set can block."""
+        question = Question(self.without_exposures, CONNECTING, self.outcomes, lambda _: False, given)
+        arrivals = Counter[int]()
+
+        def successors(node: int) -> Iterable[int]:
+            vertex = node // STATES
+            if vertex in given or vertex not in self.allowed:
+                return (successor for successor, _ in question.successors(node))
+            arrivals[vertex] += 1
+            if arrivals[vertex] < len(CONNECTING.ends):
+                return ()
+            # It is reached by a tail and by a head, so an arrow into it leaks whether it is given or not.
+            moves = question.successors(vertex * STATES + START)
+            return (successor for successor, arrow in moves if arrow != "->")
+
+        return set(reachable(question.starts(), successors))

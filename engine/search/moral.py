@@ -6,6 +6,7 @@ node v', which is joined to v, to v's parents and to the families of v's spouses
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,30 +21,35 @@ Pairs = NDArray[np.int64]
 
 
 class Digraph:
-    """Reachability from several nodes at once. The last node is a root whose slots are pointed at them."""
+    """Reachability from several nodes at once, by SciPy. The last row is a root whose slots are pointed at them.
+
+    Node v has row 2v. Nothing leads to row 2v + 1, so handing it v's edges makes a dead end without touching an edge.
+    """
 
     def __init__(self, size: int, edges: Pairs) -> None:
         self.size = size
         matrix: csr_array[np.float64] = csr_array((np.ones(edges.shape[1]), tuple(edges)), shape=(size, size))
         self._starts = matrix.indptr.astype(np.int32)
-        self._heads = matrix.indices.astype(np.int32)
-        self._tails = np.repeat(np.arange(size), np.diff(self._starts))
+        self._degrees = np.diff(self._starts)
+        self._heads = 2 * matrix.indices.astype(np.int32)
         self._ones = np.ones(matrix.nnz + size)
 
-    def successors(self, node: int) -> list[int]:
-        heads: list[int] = self._heads[self._starts[node] : self._starts[node + 1]].tolist()
-        return heads
+    @cached_property
+    def successors(self) -> list[list[int]]:
+        heads = (self._heads // 2).tolist()
+        return [heads[start:stop] for start, stop in pairwise(self._starts.tolist())]
 
     def reached(self, sources: Mask, dead_ends: Mask | None = None) -> Mask:
         """The sources and all that they lead to. A dead end is reached, and leads nowhere."""
-        heads = np.concatenate([self._heads, np.flatnonzero(sources).astype(np.int32)])
-        if dead_ends is not None:  # Their edges lead back to the root.
-            np.copyto(heads[: len(self._tails)], self.size, where=dead_ends.take(self._tails))
-        starts = np.append(self._starts, np.int32(len(heads)))
-        matrix: csr_array[np.float64] = csr_array((self._ones[: len(heads)], heads, starts), shape=(self.size + 1,) * 2)
-        found = np.zeros(self.size + 1, dtype=bool)
-        found[breadth_first_order(matrix, self.size, return_predecessors=False)] = True
-        return found[:-1]
+        root = 2 * self.size
+        heads = np.concatenate([self._heads, 2 * np.flatnonzero(sources)], dtype=np.int32)
+        starts = np.empty(root + 2, np.int32)
+        starts[::2] = self._starts
+        starts[1:root:2] = self._starts[1:] if dead_ends is None else self._starts[1:] - self._degrees * dead_ends
+        starts[-1] = len(heads)
+        matrix: csr_array[np.float64] = csr_array((self._ones[: len(heads)], heads, starts), shape=(root + 1,) * 2)
+        _, previous = breadth_first_order(matrix, root, return_predecessors=True)
+        return previous[:root:2] >= 0
 
 
 class MixedGraph:
@@ -58,12 +64,17 @@ class MixedGraph:
         return 0 <= vertex < self.size
 
     def neighbours(self, vertex: int, arrow: Arrow) -> Sequence[int]:
-        return {"->": self.down, "<-": self.up, "<->": self._spouses}[arrow].successors(vertex)
+        return (self.down if arrow == "->" else self.up if arrow == "<-" else self._spouses).successors[vertex]
 
     def mask(self, vertices: Sequence[int]) -> Mask:
         mask = np.zeros(self.size, dtype=bool)
         mask[list(vertices)] = True
         return mask
+
+    def among(self, kept: Mask) -> "MixedGraph":
+        """With only the edges between these vertices."""
+        directed, bidirected = (edges[:, kept[edges].all(axis=0)] for edges in (self.directed, self.bidirected))
+        return MixedGraph(self.size, directed, bidirected)
 
     @cached_property
     def up(self) -> Digraph:
