@@ -1,13 +1,14 @@
 """What all statements share, and the register of tree builders."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from types import SimpleNamespace
 from typing import Any, Final, TypeVar
 
 from lark import Token
 
 from ...engine.errors import Error
+from ..frozen import Frozen
 from ..text.reading import current
 from ..text.source import Source, Span
 
@@ -27,8 +28,7 @@ def rule(builder: Builder) -> Builder:
     return builder
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(Frozen):
     """A subclass's docstring is its help: the usage, what it does, and under `Example:` a whole script that runs."""
 
     span: Span = field(compare=False)
@@ -47,8 +47,7 @@ class Statement:
         return up_to_date(self).span.text
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(Frozen):
     statements: tuple[Statement, ...]
 
     def __str__(self) -> str:

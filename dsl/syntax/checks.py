@@ -1,12 +1,13 @@
 """`check`, `assert` and `paths`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Final
 
 from lark import Token
 
 from ...engine.errors import Error
 from ...engine.model.terms import Term
+from ..frozen import Frozen
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .graphs import first_decision
@@ -15,7 +16,6 @@ from .terms import Signed, Terms, limit
 WALKS: Final = {"~*~": "connecting", "~>": "directed", "<~>": "arc", "<~*~": "backdoor", "<~*~>": "confounding"}
 
 
-@dataclass(frozen=True, slots=True)
 class CheckState(Statement):
     """check S, check sharp S, check CRITERION S
 
@@ -44,8 +44,7 @@ def check_state(asserted: bool | None, sharp: Token | None, word: Token | None, 
     return CheckState(here(), asserted, bool(sharp), criterion, state)
 
 
-@dataclass(frozen=True, slots=True)
-class Under:
+class Under(Frozen):
     """The d-SWIG of a state or a policy."""
 
     subject: StateUse
@@ -67,7 +66,6 @@ def natural_term(_: Token, action: Term) -> Term:
     return replace(action, is_natural=True)
 
 
-@dataclass(frozen=True, slots=True)
 class CheckSeparation(Statement):
     """check X, W _||_ Y | Z, check natural(A[1]) _||_ Y | Z under S from 2
 
@@ -103,7 +101,6 @@ def given(members: Terms = ()) -> Terms:
     return members
 
 
-@dataclass(frozen=True, slots=True)
 class Paths(Statement):
     """paths X ~*~ Y | Z under S limit 20
 

@@ -1,6 +1,5 @@
 """The statements that describe a graph and a decision problem."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 from lark import Token
@@ -9,13 +8,13 @@ from ...engine.errors import Error
 from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
 from ...engine.walks.graph import Arrow
+from ..frozen import Frozen
 from .base import Statement, here, rule
 from .terms import MAX_HORIZON, Signed, Terms, single, unquoted
 
 _ARROWS: Final[dict[str, Arrow]] = {"->": "->", "→": "->", "<-": "<-", "←": "<-", "<->": "<->", "↔": "<->"}
 
 
-@dataclass(frozen=True, slots=True)
 class Edges(Statement):
     """X -> Y, Y <- X, X <-> Y
 
@@ -42,7 +41,6 @@ def edges(*parts: Any) -> Edges:
     return Edges(here(), parts[::2], tuple([_ARROWS[arrow] for arrow in parts[1::2]]))
 
 
-@dataclass(frozen=True, slots=True)
 class Remove(Statement):
     """remove X -> Y
 
@@ -61,7 +59,6 @@ def remove(chain: Edges) -> Remove:
     return Remove(here(), chain)
 
 
-@dataclass(frozen=True, slots=True)
 class Variables(Statement):
     """variable X, Y[t]
 
@@ -79,7 +76,6 @@ def variables(members: Terms) -> Variables:
     return Variables(here(), members)
 
 
-@dataclass(frozen=True, slots=True)
 class Actions(Statement):
     """action A1, A2
 
@@ -98,7 +94,6 @@ def actions(names: Terms) -> Actions:
     return Actions(here(), whole_variables(names))
 
 
-@dataclass(frozen=True, slots=True)
 class Latents(Statement):
     """latent U, H
 
@@ -117,7 +112,6 @@ def latents(names: Terms) -> Latents:
     return Latents(here(), whole_variables(names))
 
 
-@dataclass(frozen=True, slots=True)
 class Reward(Statement):
     """reward EXPRESSION
 
@@ -137,7 +131,6 @@ def reward(expression: Expression) -> Reward:
     return Reward(here(), expression)
 
 
-@dataclass(frozen=True, slots=True)
 class Discount(Statement):
     """discount 0.95
 
@@ -157,7 +150,6 @@ def discount(factor: Signed) -> Discount:
     return Discount(here(), 1 if factor.value == 1 else factor.value)
 
 
-@dataclass(frozen=True, slots=True)
 class Horizon(Statement):
     """horizon 10, horizon any
 
@@ -175,8 +167,7 @@ def horizon(steps: Signed | Token) -> Horizon:
     return Horizon(here(), steps.whole("a horizon", MAX_HORIZON) if isinstance(steps, Signed) else None)
 
 
-@dataclass(frozen=True, slots=True)
-class StateUse:
+class StateUse(Frozen):
     """`S`, or with `members` the definition `S[t] = <...>`."""
 
     name: Term
@@ -195,7 +186,6 @@ def state_use(use: Term | StateUse) -> StateUse:
     return StateUse(use) if isinstance(use, Term) else use
 
 
-@dataclass(frozen=True, slots=True)
 class DefineState(Statement):
     """state S[t] = <A[t-1], L[t]>
 
@@ -214,7 +204,6 @@ def state(use: StateUse) -> DefineState:
     return DefineState(here(), use)
 
 
-@dataclass(frozen=True, slots=True)
 class Include(Statement):
     """include "base.cg"
 
@@ -236,7 +225,6 @@ def include(path: Token) -> Include:
     return Include(here(), unquoted(path))
 
 
-@dataclass(frozen=True, slots=True)
 class Reset(Statement):
     """reset
 

@@ -1,6 +1,5 @@
 """`group`, `discover`, `discovered` and `compare states`."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from lark import Token
@@ -14,7 +13,6 @@ from .terms import Terms, unquoted
 from .testing import largest_lag
 
 
-@dataclass(frozen=True, slots=True)
 class Group(Statement):
     """group labs = sodium, potassium, 'lab_*'
 
@@ -38,7 +36,6 @@ def group(name: Term, *members: Term | Token) -> Group:
     return Group(here(), name, tuple(m if isinstance(m, Term) else Category(unquoted(m)) for m in members))
 
 
-@dataclass(frozen=True, slots=True)
 class Discover(Statement):
     """discover after Y, W depth 3 without X -> Y
 
@@ -84,7 +81,6 @@ def discover(*options: tuple[Token, Any]) -> Discover:
     return Discover(here(), **settings)
 
 
-@dataclass(frozen=True, slots=True)
 class Discovered(Statement):
     """discovered X[t-1] -> Y[t], discovered suspects W[t] endless memory
 
@@ -113,7 +109,6 @@ def discovered(suspects: Terms | None, endless: Token | None) -> Discovered:
     return Discovered(here(), None, suspects or (), bool(endless))
 
 
-@dataclass(frozen=True, slots=True)
 class CompareStates(Statement):
     """compare states S, W
 

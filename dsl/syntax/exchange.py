@@ -1,6 +1,6 @@
 """`import`, `export`, `draw` and `label`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from lark import Token
 
@@ -15,7 +15,6 @@ from .search import FindThreats, Words, find_threats
 from .terms import Signed, name_of, single, unquoted
 
 
-@dataclass(frozen=True, slots=True)
 class Import(Statement):
     """import "graph.dagitty", import "graph.dagitty" A[1] = A1, A[2] = A2
 
@@ -46,7 +45,6 @@ def renaming(term: Term, label: Token) -> tuple[str, Term]:
     return name_of(label), single(term, "a vertex has one step")
 
 
-@dataclass(frozen=True, slots=True)
 class Export(Statement):
     """export "graph.dagitty", export "graph.dagitty" horizon 3
 
@@ -66,7 +64,6 @@ def export_file(path: Token, horizon: int | None) -> Export:
     return Export(here(), unquoted(path), horizon)
 
 
-@dataclass(frozen=True, slots=True)
 class Label(Statement):
     r"""label Dhat '\hat{D}'
 
@@ -93,7 +90,6 @@ def label(name: Term, text: Token) -> Label:
     return Label(here(), bare(name, "a labelled variable"), tex)
 
 
-@dataclass(frozen=True, slots=True)
 class Draw(Statement):
     """draw "out.svg", draw "out.pdf" state S horizon 4, draw "out.tex" swig S from 2, draw "out.png" projection
 

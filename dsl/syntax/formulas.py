@@ -1,19 +1,17 @@
 """`identify`, `verify` and `covariance`."""
 
-from dataclasses import dataclass
-
 from lark import Token
 
 from ...engine.errors import Error
 from ...engine.model.terms import Term
+from ..frozen import Frozen
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .mechanisms import bare
 from .terms import Terms, single, unquoted
 
 
-@dataclass(frozen=True, slots=True)
-class PolicyUse:
+class PolicyUse(Frozen):
     """`policy g`, for a policy that shares its name with a state."""
 
     name: Term
@@ -24,8 +22,7 @@ def policy_use(name: Term) -> PolicyUse:
     return PolicyUse(bare(name, "a policy"))
 
 
-@dataclass(frozen=True, slots=True)
-class Effect:
+class Effect(Frozen):
     """`P(outcomes | do(treated), given)`."""
 
     outcomes: Terms
@@ -57,7 +54,6 @@ def intervention(word: Token, treated: Terms) -> Terms:
 Subject = StateUse | PolicyUse | Effect
 
 
-@dataclass(frozen=True, slots=True)
 class Identify(Statement):
     """identify S, identify g, identify P(Y | do(X), Z)
 
@@ -101,7 +97,6 @@ def _form(subject: Subject, form: Token | None) -> str:
     return form.lower() if form else "sum"
 
 
-@dataclass(frozen=True, slots=True)
 class Verify(Statement):
     """verify S, verify g, verify P(Y | do(X), Z)
 
@@ -128,7 +123,6 @@ def verify(subject: Subject, form: Token | None) -> Verify:
     return Verify(here(), subject, _form(subject, form))
 
 
-@dataclass(frozen=True, slots=True)
 class ShowCounterexample(Statement):
     """show counterexample S, or of g or P(Y | do(X)); then to "wrong.cg"
 
@@ -149,7 +143,6 @@ def show_counterexample(subject: Subject, _: Token | None, path: Token | None) -
     return ShowCounterexample(here(), subject, unquoted(path) if path else None)
 
 
-@dataclass(frozen=True, slots=True)
 class Covariance(Statement):
     """covariance X, Y
 

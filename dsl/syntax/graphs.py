@@ -1,13 +1,10 @@
 """`show`."""
 
-from dataclasses import dataclass
-
 from .base import Statement, here, rule
 from .declarations import StateUse
 from .terms import MAX_HORIZON, MAX_STEP, Signed
 
 
-@dataclass(frozen=True, slots=True)
 class ShowGraph(Statement):
     """show graph, show graph horizon 3
 
@@ -26,7 +23,6 @@ def show_graph(horizon: int | None) -> ShowGraph:
     return ShowGraph(here(), horizon)
 
 
-@dataclass(frozen=True, slots=True)
 class ShowSwig(Statement):
     """show swig S from 2 horizon 3, show swig g
 
@@ -52,7 +48,6 @@ def first_decision(start: Signed | None) -> int:
     return start.whole("a step", MAX_STEP) if start else 1
 
 
-@dataclass(frozen=True, slots=True)
 class ShowProjection(Statement):
     """show projection horizon 3
 
@@ -72,7 +67,6 @@ def show_projection(horizon: int | None) -> ShowProjection:
     return ShowProjection(here(), horizon)
 
 
-@dataclass(frozen=True, slots=True)
 class ShowState(Statement):
     """show S
 
@@ -91,7 +85,6 @@ def show_state(state: StateUse) -> ShowState:
     return ShowState(here(), state)
 
 
-@dataclass(frozen=True, slots=True)
 class ShowLatex(Statement):
     """show latex
 

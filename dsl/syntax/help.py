@@ -1,14 +1,11 @@
 """`help`."""
 
-from dataclasses import dataclass
-
 from lark import Token
 
 from ...engine.model.terms import Term
 from .base import Statement, here, rule, span_of
 
 
-@dataclass(frozen=True, slots=True)
 class Help(Statement):
     """help, help TOPIC
 

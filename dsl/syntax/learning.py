@@ -1,7 +1,6 @@
 """`estimate`, `sensitivity`, `learn`, `allow`, `categorical`, `numeric` and `show policy`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from math import inf
 from typing import Any, Final, Literal, NamedTuple
 
@@ -10,6 +9,7 @@ from lark import Token
 from ...engine.errors import Error
 from ...engine.model.expressions import Expression, refuse_draws
 from ...engine.model.terms import Term
+from ..frozen import Frozen
 from ..text.source import Span
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse, whole_variables
@@ -21,8 +21,7 @@ MAX_DEPTH: Final = 12
 MAX_CONFOUNDING: Final = 1_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Frozen):
     exactly: bool = False
     anyway: bool = False
     method: Literal["tables", "regression"] | None = None
@@ -162,7 +161,6 @@ def chosen_options(
     return chosen.pop("state", None), Options(**chosen)
 
 
-@dataclass(frozen=True, slots=True)
 class Estimate(Statement):
     """estimate g, h [vs null] [using S] [over time] [where CONDITION] [for each V] [to "risk.pdf"]
 
@@ -205,7 +203,6 @@ def estimate(policies: Terms, baseline: Term | None, options: tuple[_Option, ...
     )
 
 
-@dataclass(frozen=True, slots=True)
 class EstimateEffect(Statement):
     """estimate P(Y | do(X), Z) [exactly] [to "effect.csv"]
 
@@ -234,7 +231,6 @@ def estimate_effect(effect: Effect, options: tuple[_Option, ...]) -> EstimateEff
     return EstimateEffect(here(), effect, chosen_options(options, (), "learn")[1])
 
 
-@dataclass(frozen=True, slots=True)
 class Sensitivity(Statement):
     """sensitivity g [vs null] [using S] [where CONDITION] [for each V] [over time] [exactly] [to "tipping.pdf"]
 
@@ -270,7 +266,6 @@ def sensitivity(policy: Term, baseline: Term | None, options: tuple[_Option, ...
     return Sensitivity(here(), policy, baseline, state, chosen)
 
 
-@dataclass(frozen=True, slots=True)
 class Learn(Statement):
     """learn h [using S] [reading <V>] [depth 2] [discount 0.95] [where CONDITION] [by tables] [exactly] [anyway]
 
@@ -299,7 +294,6 @@ def learn(name: Term, options: tuple[_Option, ...]) -> Learn:
     return Learn(here(), policy_name(name), *chosen_options(options, _ONLY_FOR_ESTIMATES, "estimate"))
 
 
-@dataclass(frozen=True, slots=True)
 class Allow(Statement):
     """allow CONDITION
 
@@ -322,7 +316,6 @@ def allow(condition: Expression | Token) -> Allow:
     return Allow(here(), condition)
 
 
-@dataclass(frozen=True, slots=True)
 class DeclareScale(Statement):
     """categorical shop, item; numeric dose
 
@@ -344,7 +337,6 @@ def declare_scale(word: Token, names: Terms) -> DeclareScale:
     return DeclareScale(here(), "categorical" if word.type == "CATEGORICAL" else "numeric", whole_variables(names))
 
 
-@dataclass(frozen=True, slots=True)
 class LearnedFrom(Statement):
     """learned h from "FINGERPRINT"
 
@@ -366,7 +358,6 @@ def learned_from(policy: Term, fingerprint: Token) -> LearnedFrom:
     return LearnedFrom(here(), policy_name(policy), unquoted(fingerprint))
 
 
-@dataclass(frozen=True, slots=True)
 class ShowPolicy(Statement):
     """show policy h [limit 20]
 

@@ -1,6 +1,5 @@
 """`load`, `terminal` and `censored`."""
 
-from dataclasses import dataclass
 from math import inf
 from typing import Any, NamedTuple, cast
 
@@ -15,7 +14,6 @@ from .base import Statement, here, rule, span_of
 from .terms import name_of, single, unquoted
 
 
-@dataclass(frozen=True, slots=True)
 class Load(Statement):
     """load "logs.csv" id COLUMN, time COLUMN, weight COLUMN, L = COLUMN, A[2] = COLUMN
 
@@ -113,7 +111,6 @@ def column_match(variable: Term, column: Token) -> Hint:
     return Hint(single(variable, "a column holds one step or all of them"), Column(name_of(column), span_of(column)))
 
 
-@dataclass(frozen=True, slots=True)
 class DeclareEnding(Statement):
     """terminal CONDITION, censored CONDITION
 
@@ -136,7 +133,6 @@ def ending(keyword: Token, condition: Expression | None = None) -> DeclareEnding
     return DeclareEnding(here(), Ending(cast(Kind, keyword.lower()), condition))
 
 
-@dataclass(frozen=True, slots=True)
 class ClearEndings(Statement):
     """terminal none, censored none
 

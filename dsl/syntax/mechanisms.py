@@ -1,6 +1,5 @@
 """`param`, mechanisms, `define`, `policy`, `stationary` and `start`."""
 
-from dataclasses import dataclass
 from typing import Final, Literal
 
 from lark import Token
@@ -17,7 +16,6 @@ from .terms import Signed, Terms, single, unquoted
 _ONE_STEP: Final = "a rule is for `t` or for one step"
 
 
-@dataclass(frozen=True, slots=True)
 class Param(Statement):
     """param b = 0.5
 
@@ -40,7 +38,6 @@ def param(name: Term, value: Expression) -> Param:
     return Param(here(), bare(name, "a param"), value)
 
 
-@dataclass(frozen=True, slots=True)
 class DefineMechanism(Statement):
     """V[t] ~ EXPRESSION
 
@@ -64,7 +61,6 @@ def mechanism(target: Term, expression: Expression) -> Mechanism:
     return mechanisms.mechanism(single(target, _ONE_STEP), expression)
 
 
-@dataclass(frozen=True, slots=True)
 class Define(Statement):
     """define V[t] = EXPRESSION
 
@@ -111,7 +107,6 @@ def table_rule(target: Term, keys: Terms, *rows: tuple[Span, tuple[int | float |
     return mechanisms.mechanism(single(target, _ONE_STEP), table)
 
 
-@dataclass(frozen=True, slots=True)
 class DefinePolicy(Statement):
     """policy g: A1[t] ~ EXPRESSION, A2[t] ~ EXPRESSION
 
@@ -132,7 +127,6 @@ def policy(name: Term, *rules: Mechanism) -> DefinePolicy:
     return DefinePolicy(here(), policy_name(name), rules)
 
 
-@dataclass(frozen=True, slots=True)
 class Stationary(Statement):
     """stationary
 
@@ -148,7 +142,6 @@ def stationary() -> Stationary:
     return Stationary(here())
 
 
-@dataclass(frozen=True, slots=True)
 class DeclareStart(Statement):
     """start fresh, start running
 

@@ -1,14 +1,11 @@
 """`report`."""
 
-from dataclasses import dataclass
-
 from lark import Token
 
 from .base import Statement, here, rule
 from .terms import unquoted
 
 
-@dataclass(frozen=True, slots=True)
 class Report(Statement):
     """report "study.html"
 

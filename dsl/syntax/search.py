@@ -1,12 +1,12 @@
 """`find` and `why`."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 from lark import Token
 
 from ...engine.errors import Error
 from ...engine.model.terms import Term
+from ..frozen import Frozen
 from .base import Statement, here, rule, span_of
 from .declarations import StateUse
 from .terms import DEFAULT_LIMIT, MAX_LIMIT, Terms, single
@@ -16,8 +16,7 @@ MAX_DEPTH: Final = 1_000
 Words = dict[str, tuple[Token, Any]]
 
 
-@dataclass(frozen=True, slots=True)
-class Options:
+class Options(Frozen):
     depth: int | None
     required: Terms
     forbidden: Terms
@@ -58,7 +57,6 @@ def goal(word: Token | None) -> str:
     return word.lower() if word else "valid"
 
 
-@dataclass(frozen=True, slots=True)
 class FindState(Statement):
     """find state, find sharp state, find sufficient state; then depth 2, with L[t], without C, limit 20
 
@@ -83,7 +81,6 @@ def find_state(aim: Token | None, goal: str, words: Words) -> FindState:
     return FindState(here(), _aim(aim), goal, options)
 
 
-@dataclass(frozen=True, slots=True)
 class FindSets(Statement):
     """find separator X, Y; find adjustment X -> Y; then with Z, without W, limit 20
 
@@ -131,7 +128,6 @@ def _require_effect(arrow: Token, subject: str) -> None:
         raise Error(message, span_of(arrow), "write `exposure -> outcome`")
 
 
-@dataclass(frozen=True, slots=True)
 class FindInstruments(Statement):
     """find instrument X -> Y; then with W, without V, limit 20
 
@@ -155,7 +151,6 @@ def find_instruments(exposure: Term, arrow: Token, outcomes: Terms, words: Words
     return FindInstruments(here(), exposure, outcomes, _options(words, ("with", "without", "limit")))
 
 
-@dataclass(frozen=True, slots=True)
 class FindIndependencies(Statement):
     """find independencies limit 1000
 
@@ -174,7 +169,6 @@ def find_independencies(words: Words) -> FindIndependencies:
     return FindIndependencies(here(), _options(words, ("limit",), 1_000).limit)
 
 
-@dataclass(frozen=True, slots=True)
 class FindThreats(Statement):
     """find threats S; then depth 2, limit 1000
 
@@ -198,7 +192,6 @@ def find_threats(state: StateUse, words: Words) -> FindThreats:
     return FindThreats(here(), state, 1 if options.depth is None else options.depth, options.limit)
 
 
-@dataclass(frozen=True, slots=True)
 class Why(Statement):
     """why A[t-1], why A[t-1] in S, why A[t-1] in sharp S
 

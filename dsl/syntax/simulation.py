@@ -1,6 +1,5 @@
 """`simulate`, `value`, `compare`, `save` and `place`."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 from lark import Token
@@ -14,7 +13,6 @@ from .terms import Signed, Terms, unquoted
 MAX_EPISODES: Final = 10**9
 
 
-@dataclass(frozen=True, slots=True)
 class Simulate(Statement):
     """simulate 1000 episodes [under g] [seed 1] [to "logs.parquet"] [with latents]
 
@@ -56,7 +54,6 @@ def simulate_option(word: Token, argument: Any = None) -> tuple[Token, str, Any]
     return word, "with_latents", True
 
 
-@dataclass(frozen=True, slots=True)
 class Value(Statement):
     """value g
 
@@ -79,7 +76,6 @@ def value(policy: Term) -> Value:
     return Value(here(), bare(policy, "a policy"))
 
 
-@dataclass(frozen=True, slots=True)
 class Compare(Statement):
     """compare null, g, h [to "gain.png"]
 
@@ -103,7 +99,6 @@ def compare(policies: Terms, _: Token | None, path: Token | None) -> Compare:
     return Compare(here(), tuple(bare(policy, "a policy") for policy in policies), unquoted(path) if path else None)
 
 
-@dataclass(frozen=True, slots=True)
 class Save(Statement):
     """save "model.cg"
 
@@ -122,7 +117,6 @@ def save(path: Token) -> Save:
     return Save(here(), unquoted(path))
 
 
-@dataclass(frozen=True, slots=True)
 class Place(Statement):
     """place X at 1.5, 2
 

@@ -1,6 +1,5 @@
 """`show balance` and `missing`."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 from lark import Token
@@ -17,7 +16,6 @@ from .terms import Terms
 _BALANCE_OPTIONS: Final = ("state", "anyway", "method", "propensity", "where", "among", "for_each", "limit", "path")
 
 
-@dataclass(frozen=True, slots=True)
 class ShowBalance(Statement):
     """show balance g, h [using S] [where CONDITION] [for each V] [by tables] [to "balance.pdf"]
 
@@ -49,7 +47,6 @@ def show_balance(policies: Terms, baseline: Term | None, options: tuple[Any, ...
     return ShowBalance(here(), tuple(names), *chosen_options(options, (), "estimate"))
 
 
-@dataclass(frozen=True, slots=True)
 class DeclareMissing(Statement):
     """missing L, Y at random; missing M unseen
 

@@ -1,12 +1,13 @@
 """`sweep`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from math import prod
 from typing import Final
 
 from ...engine.errors import Error
 from ...engine.model.terms import Term
+from ..frozen import Frozen
 from ..text.reading import current
 from .base import Statement, here, rule
 from .declarations import Include
@@ -16,13 +17,11 @@ from .terms import Signed
 MAX_POINTS: Final = 10_000
 
 
-@dataclass(frozen=True, slots=True)
-class Axis:
+class Axis(Frozen):
     param: Term
     values: tuple[int | float, ...]
 
 
-@dataclass(frozen=True, slots=True)
 class Sweep(Statement):
     """sweep b = 0.1, 0.5 [and c = 1..3]: STATEMENT [then STATEMENT]
 

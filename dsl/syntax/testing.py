@@ -1,6 +1,5 @@
 """`test`."""
 
-from dataclasses import dataclass
 from typing import Final
 
 from lark import Token
@@ -12,7 +11,6 @@ from .terms import Signed
 MAX_DEPTH: Final = 400
 
 
-@dataclass(frozen=True, slots=True)
 class StateTest(Statement):
     """test S depth 14
 
@@ -37,7 +35,6 @@ def state_test(state: StateUse, _: Token | None, depth: Signed | None) -> StateT
     return StateTest(here(), state, largest_lag(depth))
 
 
-@dataclass(frozen=True, slots=True)
 class GraphTest(Statement):
     """test graph depth 14
 
