@@ -39,23 +39,15 @@ LEFT_OUT: Final = {
 
 @execute.register
 def _load_files(statement: syntax.Load, workspace: Workspace) -> results.Loaded:
-    source = _files(workspace, statement.path, statement.options, statement.span)
-    result = _load(workspace, source, statement.options, statement.span.text, statement.line)
-    return replace(result, digests=_digests(workspace, statement.path, statement.span))
+    result = _from_files(workspace, statement.path, statement.options, statement.span)
+    return replace(result, query=statement.span.text, line=statement.line)
 
 
 def load_table(workspace: Workspace, table: object, options: LoadOptions) -> results.Loaded:
     """`load` from Python. `table` is a frame or a path."""
-
-    def frame() -> "Table":
-        from ..formats.tables.frames import Frame
-
-        return Frame(table)
-
     path = Path(table) if isinstance(table, str | PathLike) else None
     statement = syntax.Load(PYTHON, str(path or f"<{type(table).__name__}>"), options)
-    result = _load(workspace, _files(workspace, path, options) if path else frame, options)
-    result = replace(result, digests=_digests(workspace, path))
+    result = _from_files(workspace, path, options, None) if path else _from_frame(workspace, table, options)
     workspace.journal.ran(statement)
     workspace.journal.found(statement, result, workspace)
     return result
@@ -86,31 +78,29 @@ def _option(field: str, text: str, given: object, kind: str, example: str) -> Lo
     raise Error(f"{given!r} is not one {kind}", help=f'write, say, `"{example}"`')
 
 
-def _files(
-    workspace: Workspace, text: str | Path, options: LoadOptions, statement: Span | None = None
-) -> Callable[[], "Table"]:
-    pattern = workspace.files.path(text, statement)
-    folder = workspace.files.path("", statement)
+def _from_files(workspace: Workspace, path: str | Path, options: LoadOptions, statement: Span | None) -> results.Loaded:
+    pattern, folder = (workspace.files.path(text, statement) for text in (path, ""))
+    with needs_extra("logs"):
+        from ..formats.tables.sources import digesting, open_files
 
     def files() -> "Table":
-        from ..formats.tables.sources import open_files
-
         return open_files(pattern, folder, expected_names(_template(workspace, options), options), options)
 
-    return files
+    with digesting(pattern, folder) as digests:
+        return replace(_load(workspace, files, options), digests=digests.result())
 
 
-def _digests(workspace: Workspace, text: str | Path | None, statement: Span | None = None) -> dict[str, str]:
-    """Of the files that were just loaded, before they can change. A frame has none, so its copy stands in."""
-    from ...engine.logs.spells import Spells
-    from ...engine.logs.stored import StoredLogs
-    from ..formats.tables.sources import digests
+def _from_frame(workspace: Workspace, table: object, options: LoadOptions) -> results.Loaded:
+    """A frame has no file to hash, so our copy of it stands in."""
+    with needs_extra("logs"):
+        from ...engine.logs.spells import Spells
+        from ...engine.logs.stored import StoredLogs
+        from ..formats.tables.frames import Frame
 
-    if text is not None:
-        return digests(workspace.files.path(text, statement), workspace.files.path("", statement))
+    result = _load(workspace, lambda: Frame(table), options)
     logs = workspace.declared.logs
     assert isinstance(logs, StoredLogs | Spells)
-    return {"the cells that were read": logs.digest()}
+    return replace(result, digests={"the cells that were read": logs.digest()})
 
 
 def _template(workspace: Workspace, options: LoadOptions) -> Template:
@@ -131,9 +121,7 @@ def _outcomes_to_come(workspace: Workspace) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in workspace.variables]
 
 
-def _load(
-    workspace: Workspace, source: Callable[[], "Table"], options: LoadOptions, query: str = "load", line: int = 0
-) -> results.Loaded:
+def _load(workspace: Workspace, source: Callable[[], "Table"], options: LoadOptions) -> results.Loaded:
     template = _template(workspace, options)
     if len(template.names) == len(template.latents) and not options.all:
         fix = "write the graph before `load`; or add `all`, to make a variable of each column"
@@ -151,8 +139,8 @@ def _load(
         workspace.edit_graph().add([Edge.mention(replace(term, exact=True)) for term in terms])
     workspace.declared = replace(workspace.declared, logs=logs)
     return results.Loaded(
-        query=query,
-        line=line,
+        query="load",
+        line=0,
         notes=(*assembled.notes, *_notes(template, layout, flow, logs.is_survey)),
         episodes=logs.episodes if logs.is_survey else int(logs.weight),
         rows=flow.rows,

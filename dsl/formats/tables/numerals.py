@@ -42,8 +42,8 @@ def whole_numbers(cells: Cells) -> pa.Int64Array | None:
     """The cells, if each is plain digits."""
     if is_numeric(cells.array.type):
         return cells.numbers if is_whole(cells.array.type) else None
-    if not all(cell.lstrip("-").isdecimal() for cell in cells.glance) or cells.content.holds(b"xX"):
-        return None  # Arrow would read 0x10 as sixteen.
+    if not all(cell.lstrip("-").isdecimal() for cell in cells.glance) or cells.content.holds(b"xX.,"):
+        return None  # Arrow would read 0x10 as sixteen, and is slow to fail on fractions.
     return parsed(cells.filled, pa.int64())
 
 
@@ -54,7 +54,7 @@ def _numbers(mark: str, cells: Cells) -> pa.Array | None:
         return None
     if (plain := cells.read(whole_numbers)) is not None:
         return plain
-    if any(number(cell, mark) is None for cell in cells.glance):
+    if any(number(cell, mark) is None for cell in cells.glance[:1]):
         return None
     if not cells.content.holds(_OTHER_MARK[mark].encode()):
         text = _with_points(cells.filled) if mark == "," else cells.filled

@@ -3,8 +3,11 @@
 import glob
 import re
 from collections.abc import Collection, Iterator, Sequence
-from hashlib import file_digest
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
+from threading import Event
 from typing import Final, NamedTuple
 from urllib.parse import unquote
 
@@ -18,6 +21,7 @@ from .delimited import Delimited
 from .table import COMPRESSIONS, Table
 
 _ARCHIVES: Final = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HASHED_BYTES: Final = 2**20
 _NO_PARTITION: Final = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -29,14 +33,27 @@ def open_files(pattern: Path, folder: Path, expected: Collection[str], options: 
     return _Files([_File(path, _open(path, expected, options), _partition(path, root)) for path in paths])
 
 
-def digests(pattern: Path, folder: Path) -> dict[str, str]:
-    """The SHA-256 of each of those files, by its path below their common folder."""
-    root, paths = (pattern.parent, [pattern]) if pattern.is_file() else _several(pattern, folder)
-    found = {}
-    for path in paths:
+@contextmanager
+def digesting(pattern: Path, folder: Path) -> Iterator[Future[dict[str, str]]]:
+    """The SHA-256 of each of those files, by its path below their common folder. They are hashed while they load."""
+    is_over = Event()
+
+    def digest(path: Path) -> str:
+        hashed = sha256()
         with path.open("rb") as file:
-            found["/".join(path.parts[len(root.parts) :])] = file_digest(file, "sha256").hexdigest()
-    return found
+            while not is_over.is_set() and (block := file.read(_HASHED_BYTES)):
+                hashed.update(block)
+        return hashed.hexdigest()
+
+    def digests() -> dict[str, str]:
+        root, paths = (pattern.parent, [pattern]) if pattern.is_file() else _several(pattern, folder)
+        return {"/".join(path.parts[len(root.parts) :]): digest(path) for path in paths}
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(digests)
+        finally:
+            is_over.set()
 
 
 def _several(pattern: Path, folder: Path) -> tuple[Path, list[Path]]:
