@@ -171,11 +171,73 @@ def test_logs_give_the_true_value_by_an_additive_instrument(extra, method):
     assert found.instrument.strength > 100
 
 
-@pytest.mark.parametrize("reward", ["Y[t]", "(A[t] + 3) * Y[t]"])
+@pytest.mark.parametrize("reward", ["Y[t]", "(A[t] + 3) * Y[t]", "A[t] * Y[t] + 3 * Y[t] - A[t]"])
 def test_continuous_prices_and_states(reward):
     queries = f"reward {reward}; value g; simulate 10000 episodes seed 2; estimate g instrument cost[t] additive"
     truth, _, found = statewise.run(PRICES + queries)
     assert_near(found, truth.value)
+
+
+MARGINS = """
+    U[t] ~ bernoulli(0.5); latent U; Z[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.1 + 0.4 * Z[t] + 0.4 * U[t])
+    Y[t] ~ bernoulli(0.1 + 0.2 * A[t] + 0.6 * U[t]); X[t] ~ bernoulli(0.2 * A[t] + 0.5 * U[t])
+    D[t] ~ bernoulli(0.1 + 0.1 * A[t])
+    policy g: A[t] ~ 1; horizon 2; reward {}; value g; estimate g instrument Z[t] additive exactly
+"""
+
+
+@pytest.mark.parametrize(
+    "reward",
+    [
+        "A[t] * Y[t] - 3 * Y[t]",
+        "(A[t] * Y[t] + Y[t] - A[t]) / 2",
+        "(1 + A[t]) * Y[t] - (1 + A[t]) * X[t] * 2",
+        "(1 + A[t]) * Y[t]; terminal D[t] == 1",
+        "Y[t] - A[t] * D[t]",
+        "R[t] - 2 * Y[t]; define R[t] = A[t] * Y[t]",
+    ],
+)
+def test_the_instrument_is_put_to_the_outcome_however_the_reward_is_written(reward):
+    truth, found = statewise.run(MARGINS.format(reward))
+    assert found.value == pytest.approx(truth.value)
+
+
+@pytest.mark.parametrize(
+    ("reward", "why"),
+    [
+        ("A[t] * Y[t]", "by 0"),
+        ("min(Y[t], A[t])", "not one outcome"),
+        ("A[t] * Y[t] + X[t]", "not one outcome"),
+        ("(1 + A[T]) * Y[T]; terminal D[t] == 1", "an ending"),
+    ],
+)
+def test_a_reward_to_which_the_hidden_cause_cannot_add_is_refused(reward, why):
+    with pytest.raises(statewise.Error, match=why):
+        statewise.run(MARGINS.format(reward))
+
+
+def by_site(seed, strength):
+    """The instrument and the hidden cause are each the same throughout a site."""
+    rng, site = np.random.default_rng(seed), np.repeat(range(60), 50)
+    z, u = rng.binomial(1, 0.5, 60)[site], rng.normal(size=60)[site]
+    a = (strength * (2 * z - 1) + u + rng.normal(0, 0.5, len(site)) > 0).astype(int)
+    return pd.DataFrame({"Z": z, "A": a, "Y": a + 3 * u, "site": site})
+
+
+def test_an_instruments_strength_counts_clusters():
+    def found(seed, strength):
+        return on(by_site(seed, strength), TRIAL, "estimate on vs off instrument Z additive", cluster="site")
+
+    useless = [found(seed, 0) for seed in range(30)]
+    assert 0.5 < np.mean([each.instrument.strength for each in useless]) < 2
+    assert sum(each.interval[0] < 1 < each.interval[1] for each in useless) >= 27
+    assert found(0, 1).value is not None
+
+
+def test_the_luck_of_a_few_clusters_does_not_refute_an_instrument():
+    sites = pd.DataFrame({"Z": [0] * 10 + [1] * 10, "A": 0, "Y": [0] * 6 + [1] * 10 + [0] * 4, "site": range(20)})
+    frame = sites.loc[sites.index.repeat(100)]
+    assert on(frame, TRIAL, "estimate on instrument Z", cluster="site").instrument.inequalities > 0.05
 
 
 def test_a_price_learned_with_an_instrument_is_near_the_best():

@@ -71,13 +71,17 @@ class Cell:
     """Takes the outcomes of its rows to the coefficients."""
     degree: int | None
     """That of Q in a continuous action."""
+    moments: Array
+    """At its rows, the instrument times the first stage's residual, each in standard units."""
 
 
 class FirstStage:
     """An action goes by its option or, if it is continuous, by its value."""
 
-    def __init__(self, node: Node, instrument: int | None, categorical: Collection[str]) -> None:
-        """`instrument` is its position among the members, if this decision has it."""
+    def __init__(
+        self, node: Node, instrument: int | None, categorical: Collection[str], design_effects: Array | None = None
+    ) -> None:
+        """`instrument` is its position among the members, if this decision has it. Each cell has a design effect."""
         points = node.points
         self.node = node
         self._categorical = categorical
@@ -98,10 +102,12 @@ class FirstStage:
             else:
                 self._smooth.append(n)
         self.cell_of, examples = grouped(keys, points.size)
-        pairs = zip(
-            members_of(self.cell_of, len(examples)), members_of(self.cell_of[node.point], len(examples)), strict=True
-        )
-        self.cells = [self._cell(own, rows) if len(rows) else None for own, rows in pairs]
+        effects = np.ones(len(examples)) if design_effects is None else design_effects
+        own_points, own_rows = (members_of(cells, len(examples)) for cells in (self.cell_of, self.cell_of[node.point]))
+        self.cells = [
+            self._cell(own, rows, effect) if len(rows) else None
+            for own, rows, effect in zip(own_points, own_rows, effects.tolist(), strict=True)
+        ]
 
     @property
     def is_smooth(self) -> bool:
@@ -110,7 +116,7 @@ class FirstStage:
     def coded(self, option: Array, actions: Sequence[Array]) -> Array:
         return np.asarray(actions[0], float) if self.node.options.is_continuum else option
 
-    def _cell(self, points: Array, rows: Array) -> Cell:
+    def _cell(self, points: Array, rows: Array, design_effect: float) -> Cell:
         node = self.node
         point, taken, count = node.point[rows], self.taken[rows], float(node.counts[rows].sum())
         roots = np.sqrt(node.weights[rows] / node.weights[rows].sum())[:, None]
@@ -125,15 +131,19 @@ class FirstStage:
         moves = _span(_beyond(exogenous, roots * shocks))
         freedom = count - exogenous.shape[1] - moves.shape[1]
 
+        def varying(basis: Basis) -> Array:
+            return _span(_beyond(exogenous, roots * basis(taken)))
+
         def strength_for(basis: Basis) -> Strength:
-            actions = _span(_beyond(exogenous, roots * basis(taken)))
+            actions = varying(basis)
             if not actions.shape[1]:
                 # The state alone decides the action, so nothing else can be learned of it.
                 return Strength(0.0 if basis(taken).shape[1] else np.inf, moves.shape[1])
             if moves.shape[1] < actions.shape[1] or freedom <= 0:
                 return Strength(0.0, moves.shape[1])
             share = min(1.0, float(np.linalg.svd(moves.T @ actions, compute_uv=False)[-1] ** 2))
-            return Strength(freedom * share / (1 - share + 1 / count) if share > _RANK**2 else 0.0, moves.shape[1])
+            concentration = freedom * share / (1 - share + 1 / count) / design_effect
+            return Strength(concentration if share > _RANK**2 else 0.0, moves.shape[1])
 
         degree = None
         basis = _indicators(taken)
@@ -153,7 +163,8 @@ class FirstStage:
         regressors = design(point, taken)
         instruments = _span(roots * np.hstack([level(point), _crossed(shocks, modifiers(point))]))
         solver = np.linalg.pinv(instruments.T @ (roots * regressors), _RANK) @ (roots * instruments).T
-        return Cell(points, rows, strength, design, shows, regressors, solver, degree)
+        moments = _weakest_moments(moves, varying(basis)) / roots[:, 0] ** 2
+        return Cell(points, rows, strength, design, shows, regressors, solver, degree, moments)
 
     def _of_state(self, sample: Array, knots: int, crosses: bool) -> Basis:
         """At points. With `crosses`, a few members also get their products."""
@@ -190,6 +201,15 @@ class FirstStage:
 def members_of(groups: Array, count: int) -> list[Array]:
     """The positions in each group."""
     return np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups, minlength=count))[:-1])
+
+
+def _weakest_moments(moves: Array, actions: Array) -> Array:
+    """Both are orthonormal. By row, the product of the instrument and the residual in the weakest direction."""
+    if not 0 < actions.shape[1] <= moves.shape[1]:
+        return np.zeros(len(moves))
+    of_moves, _, of_actions = np.linalg.svd(moves.T @ actions, full_matrices=False)
+    residual = _beyond(moves, actions @ of_actions[-1])
+    return np.asarray(moves @ of_moves[:, -1] * residual / max(float(np.linalg.norm(residual)), _RANK))
 
 
 def _indicators(sample: Array) -> Basis:

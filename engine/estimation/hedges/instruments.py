@@ -1,7 +1,7 @@
 """An instrument at each decision of a plan: its backups, its strength, and the test of its inequalities."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import exp
 from typing import Final
 
@@ -18,6 +18,7 @@ from ..nuisance.models import Models
 from ..report import InstrumentReport
 from ..sweep import Backed, Continuation
 from ..targets.visits import Visit
+from .clustering import design_effects, episodes_a_cluster
 from .first_stage import FirstStage
 from .margins import Margin
 from .requirements import WithInstrument
@@ -36,9 +37,7 @@ class Instrumented:
         self.for_bounds = plan.requirements.for_bounds
         self.adversary = Unbounded(models)
         self._steps = {plan.nodes.number_of(span.stage): span.steps.start for span in reversed(plan.stages.spans)}
-        self.first_stage = cache(
-            lambda node: FirstStage(node, self._position(node.points.terms, node), plan.categorical)
-        )
+        self.first_stage = cache(self._first_stage)
         self.two_stage = cache(lambda node: TwoStage(self.first_stage(node), self._margin(node)))
         self.responses = cache(self._responses)
         self._visit = cache(self._instrumented)
@@ -86,8 +85,6 @@ class Instrumented:
         if degrees := {cell.degree for stage in stages for cell in stage.first.cells if cell and cell.degree}:
             shape = "linear" if 1 in degrees else "at most quadratic"
             yield f"the effect is taken to be {shape} in the action" + ": the instrument shows no more" * (1 in degrees)
-        if any(stage.margin.is_tangled for stage in stages):
-            yield "the reward mixes the action with an outcome, and `additive` is taken to hold for the reward itself"
 
     @cached_property
     def _decisions(self) -> list[Node]:
@@ -100,8 +97,14 @@ class Instrumented:
         if not (plan.sample and plan.method == "tables" and plan.requirements.keeps_law):
             return None
         types = (each for node in self._decisions for each in self.responses(node).types if each)
-        tests = [chance + choices for each in types for chance, choices in each.evidence_against()]
+        effect = episodes_a_cluster(plan)
+        tests = [chance + choices for each in types for chance, choices in each.evidence_against(effect)]
         return exp(min(0.0, min(tests) + float(np.log(len(tests))))) if tests else None
+
+    def _first_stage(self, node: Node) -> FirstStage:
+        fitted = partial(FirstStage, node, self._position(node.points.terms, node), self.plan.categorical)
+        effects = design_effects(self.plan, first := fitted())
+        return first if effects is None or (effects == 1).all() else fitted(effects)
 
     def _instrumented(self, visit: Visit) -> InstrumentedVisit:
         return InstrumentedVisit(

@@ -61,7 +61,7 @@ class ResponseTypes:
         value, chances, slopes = self._solved[key]
         return Solution(float(floors.sum()) + span * value, chances, span * slopes)
 
-    def evidence_against(self) -> list[tuple[float, float]]:
+    def evidence_against(self, design_effect: float) -> list[tuple[float, float]]:
         """Pearl's (1995) inequality for each action, Σ_v max_z P(a, v | z) ≤ 1.
 
         Gives the log of its p-value, and that of the number of choices of z from which the worst was picked.
@@ -71,7 +71,7 @@ class ResponseTypes:
             law = self.law[:, self.action == action][:, :-1]
             parts = np.bincount(law.argmax(axis=0), law.max(axis=0), len(law))
             smoothed = (parts * self.counts + 1) / (self.counts + 2)
-            error = np.sqrt((smoothed * (1 - smoothed) / self.counts)[parts > 0].sum())
+            error = np.sqrt(design_effect * (smoothed * (1 - smoothed) / self.counts)[parts > 0].sum())
             found.append((float(log_ndtr((1 + 1e-9 - parts.sum()) / error)), law.shape[1] * float(np.log(len(law)))))
         return found
 
