@@ -62,6 +62,7 @@ def test_regression_needs_overlap_only_where_the_treated_are():
         ("estimate on among L == 1", "write `where`"),
         ("estimate on where A == 1", "write `among`"),
         ("estimate on among A == 7", "no episode's first action"),
+        ("estimate on among treated", "write `among A == 1`"),
         ("estimate on among 1", "reads no action"),
         ("estimate on among A == 1 confounding 2", "leaves no confounding"),
         ("learn h among A == 1", "option of `estimate`"),

@@ -113,6 +113,9 @@ def test_a_failed_statement_leaves_no_trace(mistake):
         ("balance g", "show balance g"),
         ("find instrument A Y", "find instrument A -> Y"),
         ("discover graph", "discover"),
+        ("discover forbid A[t] -> L[t]", "discover without A[t] -> L[t]"),
+        ("discover require L[t] -> A[t]", "L[t] -> A[t]; discover"),
+        ("estimate g among the treated", "estimate g among A == 1"),
         ("discover depth=2", "discover depth 2"),
         ("group labs = {L, Z}", "group labs = L, Z"),
         ("define M[t] := L[t-1]", "define M[t] = L[t-1]"),
@@ -134,6 +137,11 @@ def test_a_natural_slip_gets_what_was_meant(slip, meant):
         statewise.parse(slip)
     assert f"`{meant}`" in caught.value.help
     assert len(caught.value.errors) == 1
+
+
+def test_a_report_says_how_to_get_a_pdf():
+    with pytest.raises(statewise.Error, match="and print that to PDF"):
+        statewise.run('report "study.pdf"')
 
 
 def test_show_says_when_it_lacks_its_subject():

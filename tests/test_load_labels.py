@@ -117,6 +117,31 @@ def test_a_score_that_is_labelled_at_its_ends_is_a_number(write):
     assert load_frame(path, "L[t] -> L[t+1]", text="L1")[2] == {"L": ["worst", "worst"]}
 
 
+@pytest.mark.parametrize(
+    ("values", "labels", "blanks"),
+    [
+        ([1, 4, 7, 99], {99: "Refused"}, [99]),
+        ([1, 4, 7, 8, 9], {1: "low", 7: "high", 8: "Don't know", 9: "n/a"}, [8, 9]),
+        ([18, 60, 998, 999], {998: "weiß nicht", 999: "keine Angabe"}, [998, 999]),
+        ([-1, 0, 3], {-1: "keine Angabe"}, [-1]),
+        ([-9, -1, 0, 1], {-9: "keine Angabe"}, [-9]),
+        ([-2, 0, 1, 2], {-2: "disagree", 2: "agree"}, []),
+        ([18, 60, 89], {89: "89 or older"}, []),
+        ([1, 2, 3], {2: "don't know either way"}, []),
+    ],
+)
+def test_a_code_for_no_answer_is_a_blank(write, values, labels, blanks):
+    logs = load_frame(write({"id": range(len(values)), "t": 1, "L": values, "A": 1}, {"L": labels}))
+    assert [own["L"] for own in logs.values()] == [[None if value in blanks else value] for value in values]
+
+
+def test_a_category_for_no_answer_is_no_amount(write):
+    path = write({"A": [0, 1, 1, 1], "Y": [0, 1, 1, 9]}, {"Y": {0: "no", 1: "yes", 9: "refused"}})
+    with pytest.raises(statewise.Error, match="code 9 stands for 'refused'"):
+        statewise.run(f'A -> Y; reward Y; load "{path}"; estimate null')
+    assert statewise.run(f'A -> Y; reward Y == 1; load "{path}"; estimate null')[-1].value == 0.5
+
+
 def test_values_with_one_label_stay_apart(write):
     path = write(
         {"id": 1, "t": [1, 2], "A": [8, 9], "x": [1, 2]}, {"A": {8: "other", 9: "other"}, "x": {1: "a", 2: "a"}}

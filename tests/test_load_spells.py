@@ -101,13 +101,16 @@ def test_round_trip_of_gaps_trials_and_keep(seed):
     assert [own for _, own in listed(session)] == trials
 
 
-def test_the_pieces_of_a_series_with_no_id_are_independent_and_say_so():
-    rng = np.random.default_rng(0)
-    times = np.arange(300) + np.arange(300) // 3
-    pd.DataFrame({"t": times, "A": rng.integers(2, size=300), "Y": rng.normal(size=300)}).to_csv("logs.csv")
-    loaded, estimate = statewise.run('A[t] -> Y[t]; reward Y[t]; load "logs.csv" split at gaps; estimate null')
-    assert loaded.episodes == 100 and "count as independent" in loaded.notes[0]
-    assert estimate.interval[1] - estimate.interval[0] == pytest.approx(2 * 1.96 * (3 / 100) ** 0.5, rel=0.2)
+def test_neighbouring_pieces_of_a_series_with_no_id_share_a_unit():
+    times, covered = np.arange(1500) + np.arange(1500) // 3, 0
+    for seed in range(20):
+        slow = np.convolve(np.random.default_rng(seed).normal(size=1529), np.ones(30), "valid")
+        session = statewise.Session()
+        session.run("Y[t-1], A[t] -> Y[t]; reward Y[t]; start running")
+        assert session.load(pd.DataFrame({"t": times, "A": 1, "Y": slow}), split_at_gaps=True).episodes == 500
+        low, high = session.run("estimate null")[0].interval
+        covered += low < 0 < high
+    assert covered >= 17
 
 
 def listed(session):

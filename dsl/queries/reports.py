@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...engine.errors import Error
 from ...engine.extras import needs_extra
 from ..files import replacing, require_writable
 from ..results.reports import Reported
@@ -31,6 +32,9 @@ def prepare(statement: Report, workspace: Workspace) -> "tuple[Path, Callable[[C
     """Refuses a bad path or a missing library. Rendering is a layer above this one, so it plugs itself in."""
     from importlib.metadata import entry_points
 
+    if (asked := Path(statement.path)).suffix.lower() == ".pdf":
+        fix = f'write "{asked.with_suffix(".html")}", and print that to PDF from a browser'
+        raise Error("a report is a web page", help=fix)
     path = output_path(statement, statement.path, workspace, ".html", ".htm")
     assert path
     require_writable(path)

@@ -33,6 +33,7 @@ _SYNONYMS: Final = {
     "adjustment": "backdoor",
     "instrument": "iv",
     "each": "every",
+    "without": "forbid forbidden forbidding exclude excluding except",
     "episodes": "samples trajectories runs rows",
 }
 _WORDS: Final = {slip: word for word, slips in _SYNONYMS.items() for slip in slips.split()}
@@ -78,6 +79,9 @@ _SHAPES: Final = (
     (r"discover\s+(?:(?:the )?(?:graph|dag)|from\s+\S+)(.*)", r"discover\1", "`discover` works on the logs in hand"),
     (r"(.*\b(?:depth|limit|instrument|confounding|every|seed))\s*=\s*(.+)", r"\1 \2", "only a space follows an option"),
     (r"(.*\b(?:among|where|keep)\b.*?[^=!<>])=([^=].*)", r"\1==\2", "a comparison is written with `==`"),
+    (r"(.*\bamong)\s+the\s+treated\b(.*)", r"\1 A == 1\2", "`among` takes a condition on the action"),
+    (r"(.*\bamong)\s+the\s+(?:untreated|controls?)\b(.*)", r"\1 A == 0\2", "`among` takes a condition on the action"),
+    (r"discover\s+(?:require|requiring|force)\s+(.+)", r"\1; discover", "edges that are known are declared first"),
     (r"((?:estimate|sensitivity|learn|discover)\b.*),\s*(.+)", r"\1 \2", "no comma comes before these options"),
     (r"(report|save|draw|export)\s+(?:to|as)\s+(.+)", r"\1 \2", "the path follows the keyword"),
     (r"(show\s+\w+)\s+(?:of|for)\s+(.+)", r"\1 \2", "what is shown follows at once"),

@@ -1,9 +1,10 @@
 """Categories that are the labels of numbers, as Stata and SPSS keep them. A script may write either."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Self
 
+from ..errors import Error
 from ..model.expressions import Category, Expression, Function, Number, Operation, Table, total
 from ..model.terms import Term
 from .vocabulary import PASSED_ON, Vocabulary
@@ -13,24 +14,36 @@ class Labels(tuple[str, ...]):
     """Sorted, like any categories."""
 
     codes: Mapping[str, float]
+    non_answers: Collection[str]
+    """Those, such as 'refused', whose code is no amount."""
 
-    def __new__(cls, codes: Mapping[str, float]) -> Self:
+    def __new__(cls, codes: Mapping[str, float], non_answers: Collection[str] = ()) -> Self:
         labels = super().__new__(cls, sorted(codes))
-        labels.codes = codes
+        labels.codes, labels.non_answers = codes, non_answers
         return labels
 
     def __getnewargs__(self) -> tuple[Mapping[str, float]]:
         return (self.codes,)
 
 
-def with_codes(expression: Expression, vocabulary: Vocabulary, is_text: bool) -> Expression:
-    """With Σ code · (X == label) for each labelled X that stands where a number is needed."""
+def with_codes(expression: Expression, vocabulary: Vocabulary, is_text: bool, is_matched: bool = False) -> Expression:
+    """With Σ code · (X == label) for each labelled X that stands where a number is needed.
+
+    `is_matched` says that the number is only tested for equality, so that it need not be an amount.
+    """
     if not any(isinstance(own, Labels) for own in vocabulary.categories.values()):
         return expression
     if isinstance(expression, Term):
         labels = vocabulary.categories.get(expression.name)
         if is_text or not isinstance(labels, Labels):
             return expression
+        if labels.non_answers and not is_matched:
+            odd = min(labels.non_answers)
+            raise Error(
+                f"`{expression}` is read as a number here, but its code {labels.codes[odd]:g} stands for {odd!r}",
+                expression.place,
+                "compare it with `==`, or mark that code as missing in the file",
+            )
         tests = {code: Operation("==", (expression, Category(label))) for label, code in labels.codes.items()}
         return total([Operation("*", (Number(code), test)) for code, test in tests.items()])
     if not isinstance(expression, Operation) or isinstance(expression, Function):
@@ -42,7 +55,9 @@ def with_codes(expression: Expression, vocabulary: Vocabulary, is_text: bool) ->
         are_text = [is_text and position >= (passed_on.start or 0) for position in range(len(operands))]
     else:
         are_text = [expression.operator in ("==", "!=") and all(map(vocabulary.is_text, operands))] * len(operands)
-    return replace(expression, operands=tuple(map(with_codes, operands, [vocabulary] * len(operands), are_text)))
+    matches = isinstance(expression, Table) or expression.operator in ("==", "!=")
+    coded = (with_codes(operand, vocabulary, own, matches) for operand, own in zip(operands, are_text, strict=True))
+    return replace(expression, operands=tuple(coded))
 
 
 def giving_labels(rule: Expression, action: str, vocabulary: Vocabulary) -> Expression:

@@ -22,6 +22,9 @@ from .stored import FlatEpisodes, StoredLogs
 MAX_WEIGHT: Final = 1e100
 """Sums of squared weights must neither overflow nor vanish."""
 
+_BATCHES: Final = 20
+"""The pieces of one series may resemble their neighbours, so they make at most so many clusters, as in batch means."""
+
 
 class Assembled(NamedTuple):
     layout: Layout
@@ -122,7 +125,12 @@ class _Assembly:
         if not follows_a_gap.any():
             return rows
         rows = rows.split_before(follows_a_gap)
-        return replace(rows, ids=np.arange(1, len(rows.ids) + 1)) if self._layout.id is None else rows
+        if self._layout.id is not None:
+            return rows
+        pieces = np.arange(len(rows.ids))
+        if rows.clusters is None and len(pieces) > _BATCHES:
+            rows = replace(rows, clusters=np.repeat(1 + pieces * _BATCHES // len(pieces), rows.counts))
+        return replace(rows, ids=pieces + 1)
 
     def _batch(self, rows: Rows, first_steps: Array | None) -> FlatEpisodes:
         layout = self._layout
@@ -229,10 +237,10 @@ def _weights(layout: Layout, rows: Rows) -> Array | None:
 
 
 def _clusters(layout: Layout, rows: Rows) -> Array | None:
-    if layout.cluster is None or rows.clusters is None:
+    if rows.clusters is None:
         return rows.ids if layout.clusters_by_id else None
     labels = rows.clusters[rows.starts]
-    if (changes := rows.clusters != np.repeat(labels, rows.counts)).any():
+    if layout.cluster is not None and (changes := rows.clusters != np.repeat(labels, rows.counts)).any():
         where = rows.where(int(changes.argmax()))
         fix = "an episode has one cluster"
         raise Error(f"column `{layout.header[layout.cluster]}` changes within {where}", help=fix)

@@ -1,11 +1,42 @@
 """What a field with value labels means: the labels, or their codes."""
 
+import re
+from collections.abc import Collection
+from math import inf
+from typing import Final
+
 import pyarrow as pa
 
 from ....engine.expressions.labels import Labels
 from .cells import is_blank
 from .fields import Field, Reader
 from .numerals import number
+
+_NO_ANSWER: Final = re.compile(
+    r"refus|declin|missing|unknown|inapp|\b(do ?n.?t|not) (know|ap|as|answer|stated|record|measur|avail)"
+    r"|\bno (answer|response|data)|^(dk|na|n/a|nan)\b",
+    re.IGNORECASE,
+)
+_SENTINEL: Final = re.compile(r"-\d+|9+[6-9]|88+|77+")
+
+
+def non_answers(field: Field) -> set[str]:
+    """The labels that say why there is no value: by their words, or by a customary code apart from the others."""
+    codes = dict(field.labels)
+    values = {codes.get(word, number(word, ".")) for word in field.words()}
+    suspects = {code for code in codes.values() if _SENTINEL.fullmatch(f"{code:.15g}")}
+    others = {value for value in values - suspects if value is not None}
+    low, high = min(others, default=-inf), max(others, default=inf)
+
+    def lies_apart(code: float) -> bool:
+        """A scale from -2 to 2 has both its ends."""
+        return code > high + 1 or (code < 0 <= low and -code not in codes.values()) or code < 2 * low - high - 1
+
+    return {
+        label
+        for label, code in field.labels
+        if (_NO_ANSWER.search(label) and not low < code < high) or (code in suspects and lies_apart(code))
+    }
 
 
 def is_fully_labelled(field: Field) -> bool:
@@ -18,7 +49,7 @@ def labels_are_numbers(field: Field) -> bool:
     return is_fully_labelled(field) and all(number(label, ".") is not None for label, _ in field.labels)
 
 
-def code_reader(field: Field) -> Reader:
+def code_reader(field: Field, blanks: Collection[str] = ()) -> Reader:
     codes = dict(field.labels)
     if label := next((label for label, code in sorted(field.labels) if codes[label] != code), None):
         raise field.fault("{}, whose code differs among its columns or files", "give all the same labels", label)
@@ -28,6 +59,8 @@ def code_reader(field: Field) -> Reader:
     kind = pa.int64() if is_whole else pa.float64()
 
     def code(word: str) -> float | None:
+        if word in blanks:
+            return None
         return codes[word] if word in codes else None if is_blank(word) else number(word, ".")
 
     return lambda cells: cells.spread(pa.array(map(code, cells.spellings), pa.float64()).cast(kind))
@@ -39,4 +72,6 @@ def with_codes(categories: tuple[str, ...], field: Field) -> tuple[str, ...]:
     is_clear = len(field.labels) == len(codes) == len(set(codes.values())) and all(
         number(label, ".") in (None, code) for label, code in codes.items()
     )
-    return Labels(codes) if is_clear and not field.is_verbatim and set(categories) == codes.keys() else categories
+    if is_clear and not field.is_verbatim and set(categories) == codes.keys():
+        return Labels(codes, non_answers(field))
+    return categories

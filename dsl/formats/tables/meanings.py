@@ -13,7 +13,7 @@ from ....engine.spreadsheets import unguarded
 from .cells import Cells, is_blank, is_numeric, is_text, is_whole
 from .content import initials
 from .fields import MAX_CATEGORIES, Field, Reader, distinct_spellings
-from .labels import code_reader, is_fully_labelled, labels_are_numbers, with_codes
+from .labels import code_reader, is_fully_labelled, labels_are_numbers, non_answers, with_codes
 from .numerals import Numerals, are_numbers, is_number, number, whole_numbers
 
 _WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
@@ -104,7 +104,7 @@ def _composed(text: pa.StringArray) -> pa.StringArray:
 
 def judge_numbers(field: Field, numerals: Numerals) -> Reader:
     if field.labels and not labels_are_numbers(field):
-        return code_reader(field)
+        return code_reader(field, non_answers(field))
     if numbers := numerals.reader(field):
         return numbers
     raise numerals.not_all_numbers(field, "correct that cell")
@@ -115,11 +115,7 @@ def judge_values(field: Field, numerals: Numerals) -> Values:
     if field.is_verbatim:
         return _categories(field)
     if field.labels and not is_fully_labelled(field):
-        some = ", ".join(
-            f"{code:g} for {label!r}" for label, code in sorted(field.labels, key=lambda pair: -pair[1])[:5]
-        )
-        note = f"column `{field.title}` has values with no label, so it is read as numbers, with {some}"
-        return Values(code_reader(field), note=note)
+        return _partly_labelled(field)
     if is_categorical or _has_typed_codes(field):
         note = f"column `{field.title}` is stored as text, so its cells are categories, even those that spell numbers"
         return _categories(field)._replace(note=note if field.first(is_number) else None)
@@ -132,6 +128,14 @@ def judge_values(field: Field, numerals: Numerals) -> Values:
         fix = f"save plain numbers, such as 0.12 for 12%; or, if these are categories, {field.as_text}"
         raise field.fault("{}, which is not a plain number", fix, field.first(bool))
     return _categories(field)
+
+
+def _partly_labelled(field: Field) -> Values:
+    blanks = non_answers(field)
+    labels = sorted(field.labels, key=lambda pair: (pair[0] not in blanks, -pair[1]))[: len(blanks) + 5]
+    some = ", ".join(f"{'a blank' if label in blanks else format(code, 'g')} for {label!r}" for label, code in labels)
+    note = f"column `{field.title}` has values with no label, so it is read as numbers, with {some}"
+    return Values(code_reader(field, blanks), note=note)
 
 
 def _has_typed_codes(field: Field) -> bool:

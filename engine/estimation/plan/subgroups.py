@@ -12,7 +12,7 @@ from ...expressions.vocabulary import Value, Vocabulary
 from ...logs.followup import require_columns
 from ...model.expressions import Expression, Number, Operation, Time, literal, substitute, terms_in
 from ...model.mechanisms import with_params
-from ...model.terms import Term
+from ...model.terms import Term, quoted
 from ...model.unrolling import unroll
 from ..data.cohort import EmptyCohort
 from ..data.exact import baseline_law
@@ -57,10 +57,14 @@ def on_first_action(study: Study, condition: Expression) -> Expression:
     assert template.horizon
     timeline = unroll(template, template.horizon)
     condition = with_params(condition, template.model.params)
+    action = quoted(next(iter(template.action_names), "A"))
+    on_the_treated = f"for the treated, write `among {action} == 1`, and for the untreated `among {action} == 0`"
 
     def at_decision(leaf: Any) -> Any:
         if not isinstance(leaf, Term):
             return Number(1) if isinstance(leaf, Time) else leaf
+        if leaf == condition and leaf.name not in template.numbers:
+            raise Error("`among` takes a condition on the action", leaf.place, on_the_treated)
         term = template.at_this_step(leaf.whole)
         template.variable(term)
         if not (vertices := timeline.select(term, 1)) or vertices[1:] or vertices[0] not in timeline.actions(1):
@@ -69,7 +73,7 @@ def on_first_action(study: Study, condition: Expression) -> Expression:
         return Term.at(term.name, "t") if term.index else term
 
     if not terms_in(condition):
-        raise Error("`among` reads no action", help="for the effect on the treated, write `among A == 1`")
+        raise Error("`among` reads no action", help=on_the_treated)
     return substitute(condition, at_decision)
 
 
