@@ -25,6 +25,7 @@ from .plan.state_search import Refusal
 from .plan.subgroups import by_subgroup
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
 from .study import Estimand, Study
+from .sweep import USUAL_COLUMNS
 from .thresholds import MAX_CURVE_STEPS
 
 
@@ -89,7 +90,7 @@ def steps_asked(plan: Plan, over_time: bool) -> Sequence[int]:
         return [horizon]
     if horizon > MAX_CURVE_STEPS:
         raise Error(f"a curve can have at most {MAX_CURVE_STEPS:,} steps", help="choose a shorter `horizon`")
-    require_room(horizon * sum(map(len, plan.nodes.tallies)) // 2)
+    require_room(min(horizon // 2, USUAL_COLUMNS) * sum(map(len, plan.nodes.tallies)))
     if plan.sample:
         plan.sample.curve_steps = horizon
     return range(1, horizon + 1)

@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..arrays import Array
+from .columns import Columns
 from .data.nodes import Node
-from .data.sample import Score
+from .data.sample import require_room
+from .data.scores import Score, added
 from .inference.estimate import Estimate
 from .nuisance.protocol import Limits
 from .targets.visits import Visit
@@ -26,7 +28,9 @@ class Stay:
 
 
 class Ledger:
-    """Its arrays have a column for each estimate. Amounts are booked undiscounted, at the stage that is open."""
+    """Its arrays have a column for each estimate. Amounts are booked undiscounted, at the stage that is open and for
+    the estimates that are kept there.
+    """
 
     def __init__(self, steps: Sequence[int], discount: float, plug_in: Array, limits: Limits) -> None:
         self.steps = np.array(steps)
@@ -35,17 +39,19 @@ class Ledger:
         self.limits = limits
         self.correction = np.zeros(len(steps))
         """The sum of the weighted residuals."""
-        self.scores: dict[int, Score] = {}
-        """By the number of the tally."""
+        self.weights: dict[int, Array] = {}
+        """By the number of the tally, the weight of each row's reward in the last estimate."""
         self.unshown_variance = np.zeros(len(steps))
         self.unsupported = np.zeros(len(steps))
         self.doubt = np.zeros((2, len(steps)))
         self.stays: dict[Visit, Stay] = {}
         """In the order of their first decisions."""
-        self.open_stage(0)
+        self._scores: dict[int, list[Score]] = {}
+        self.open_stage(0, Columns.alike(0, len(steps)))
 
-    def open_stage(self, k: int) -> None:
+    def open_stage(self, k: int, columns: Columns) -> None:
         self._k = k
+        self._columns = columns
         self._worth = self.discount ** max(k - 1, 0)
 
     def book_visit(self, visit: Visit, arriving: Array, stages: int = 1) -> None:
@@ -55,15 +61,16 @@ class Ledger:
         stay.occupancy = stay.occupancy + arriving
 
     def book_correction(self, amounts: Array | float, unshown_variance: Array | float = 0.0) -> None:
-        self.correction += self._worth * amounts
-        self.unshown_variance += self._worth**2 * unshown_variance
+        """The variances may come with their covariances."""
+        self.correction += self._worth * self._columns.expanded(amounts)
+        self.unshown_variance += self._worth**2 * self._columns.variances(unshown_variance) * (self._k <= self.steps)
 
     def book_influence(self, node: Node, level: Array, slope: Array | None = None, rows: Array | None = None) -> None:
         """For each row of the node, or for these `rows` of it. See `Score`."""
-        if node.number not in self.scores:
-            self.scores[node.number] = Score(*np.zeros((2, len(node.tally), len(self.steps))))
-        for totals, amounts in zip(self.scores[node.number], (level, slope), strict=True):
-            if amounts is None:
+        score = self._open_score(node.number, len(node.tally), node.tally.has_mixed_rewards)
+        weights = self.weights[node.number][:, None], None if slope is None else slope[:, -1:]
+        for totals, amounts in ((score.level, level), (score.slope, slope), weights):
+            if totals is None or amounts is None:
                 continue
             discounted = amounts if self._worth == 1 else self._worth * amounts
             if rows is None:
@@ -72,25 +79,48 @@ class Ledger:
                 totals[node.rows[rows]] += discounted
 
     def book_doubt(self, below: Array | float, above: Array | float, unsupported: float = 0.0) -> None:
-        self.doubt[0] += self._worth * below
-        self.doubt[1] += self._worth * above
+        self.doubt[0] += self._worth * self._columns.expanded(below)
+        self.doubt[1] += self._worth * self._columns.expanded(above)
         self.unsupported += unsupported * (self._k <= self.steps)
 
     def blank(self) -> "Ledger":
-        """For the amounts of one stage, to be booked at several."""
+        """For the amounts of one stage, which are to stand for those of several. It has one estimate."""
         return Ledger(self.steps.tolist(), self.discount, self.plug_in, self.limits)
 
-    def book_all(self, entries: "Ledger") -> None:
-        """All that was booked in a `blank` one, by visits with support."""
-        for visit, stay in entries.stays.items():
-            self.book_visit(visit, stay.occupancy)
-        self.book_correction(entries.correction, entries.unshown_variance)
-        self.book_doubt(*entries.doubt)
-        for number, score in entries.scores.items():
-            if number not in self.scores:
-                self.scores[number] = Score(*map(np.zeros_like, score))
-            for totals, amounts in zip(self.scores[number], score, strict=True):
-                totals += self._worth * amounts
+    def book_residuals(self, entries: "Ledger", times: float) -> None:
+        """The correction, the doubt and the influence that were booked in a `blank` one."""
+        self.book_correction(times * entries.correction)
+        self.book_doubt(*(times * entries.doubt))
+        for number, own in entries.scores.items():
+            score = self._open_score(number, len(own.level), own.slope is not None)
+            pairs = (score.level, own.level), (score.slope, own.slope), (self.weights[number], entries.weights[number])
+            for totals, amounts in pairs:
+                if totals is not None and amounts is not None:
+                    totals += self._worth * times * amounts
+
+    def forget_influence(self) -> None:
+        self._scores, self.weights = {}, {}
+
+    @property
+    def scores(self) -> dict[int, Score]:
+        """By the number of the tally."""
+        return {number: added(own) for number, own in self._scores.items()}
+
+    def _open_score(self, number: int, rows: int, has_slope: bool) -> Score:
+        """The one that the open columns add to."""
+        if number not in self._scores:
+            self._scores[number], self.weights[number] = [], np.zeros(rows)
+        scores, count = self._scores[number], len(self.steps)
+        mixing = self._columns.mixing if count > 1 else None
+        if not scores or scores[-1].mixing is not mixing:
+            width = sum(each.level.shape[1] for each in scores)
+            if width > 2 * count:
+                scores[:] = [added(scores)]
+            if width:
+                require_room(rows * min(width, count) // 2)
+            shape = rows, len(self._columns)
+            scores.append(Score(np.zeros(shape), np.zeros(shape) if has_slope else None, mixing))
+        return scores[-1]
 
     def exact_curve(self) -> list[Estimate]:
         """For endless logs, in which a chance as small as a rounding error is none."""
@@ -99,5 +129,4 @@ class Ledger:
 
     def weight_scores(self) -> dict[int, Score]:
         """Scores that add up to the weight of an episode's rewards in the last estimate."""
-        slopes = {number: np.abs(own.slope[:, -1:]) for number, own in self.scores.items() if number}
-        return {number: Score(weights, np.zeros_like(weights)) for number, weights in slopes.items()}
+        return {number: Score(np.abs(own)[:, None]) for number, own in self.weights.items() if number}

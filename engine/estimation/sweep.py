@@ -7,9 +7,10 @@ way forwards each one passes on the chance of each point, and books what its row
 function. See Bang and Robins (2005), and for weights that depend on the state alone Kallus and Uehara (2020).
 """
 
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from math import ceil
 from typing import Final, NamedTuple, Protocol
 
@@ -18,6 +19,7 @@ import numpy as np
 from ..arrays import Array, ratio
 from ..errors import Error
 from ..progress import Progress
+from .columns import Columns
 from .data.nodes import Node
 from .data.rewards import RewardRange
 from .ledger import Ledger
@@ -25,10 +27,14 @@ from .nuisance.protocol import Limits
 
 _KEPT_NUMBERS: Final = 20_000_000
 """Fits are kept for the forward pass up to this size. Past it, the backward pass is run again in stretches."""
+_OPENED: Final = 8
+"""So many steps of a curve are given columns at once."""
+USUAL_COLUMNS: Final = 16
+"""About so many are then kept at a stage."""
 
 
 class Continuation(NamedTuple):
-    """What follows a node of stage k. Its arrays have a column for each estimate, and are discounted to stage k."""
+    """What follows a node of stage k. Its arrays have a column for each kept estimate, discounted to stage k."""
 
     k: int
     counts: Array
@@ -61,85 +67,156 @@ class Backed(Protocol):
 Backup = Callable[[Continuation], Backed]
 
 
+class Values(NamedTuple):
+    """From some stage on, at each point of its first node."""
+
+    values: Array
+    """With a column for each kept estimate."""
+    limits: Limits
+    """For each estimate."""
+    columns: Columns
+
+
+class Run(Protocol):
+    """Stages that are alike, and are taken together. It books them all as if at the first."""
+
+    @property
+    def steps(self) -> range: ...
+
+    def across(self, course: "Course", following: Values) -> tuple[Backed, Columns]:
+        """With the columns of its values."""
+
+
 @dataclass(frozen=True)
 class Course:
     """Stages 0 to `last`, as the sweep passes through them."""
 
     backups: Callable[[int], Sequence[Backup]]
-    """A stage's, in order. One backup may serve a whole run of stages, and discount within it. It then stands at the
-    first of them, and the others have none."""
+    """A stage's, in order."""
     pays: Callable[[int], RewardRange]
     last: int
     steps: Sequence[int]
     """There is an estimate of what is earned up to each of these decisions."""
     discount: float
     progress: Progress
+    runs: Sequence[Run] = ()
+    precision: float = 1e-12
+    """As a share of their spread, how far the values of a curve's step may be from their combination of others."""
+
+    @cached_property
+    def ends(self) -> Array:
+        return np.array(self.steps)
+
+    def limits(self, k: int, later: Limits) -> Limits:
+        """From stage k on, given those from the next."""
+        return self.pays(k).before(self._discounted(k, later), (k <= self.ends) * 1.0)
+
+    def back_up(self, k: int, following: Values) -> tuple[list[Backed], Values]:
+        """The nodes of stage k come last first."""
+        self.progress("working back from the horizon", 1 - k / self.last)
+        kept, limits = following.columns.kept, self.limits(k, following.limits)
+        own, later = ((low[kept], high[kept]) for low, high in (limits, self._discounted(k, following.limits)))
+        counts = (k <= self.ends[kept]) * 1.0
+        values = self.discount * following.values if k and self.discount != 1 else following.values
+        nodes = []
+        for backup in reversed(self.backups(k)):
+            nodes.append(backup(Continuation(k, counts, values, own, later)))
+            values = nodes[-1].values
+        return nodes, Values(values, limits, following.columns)
+
+    def _discounted(self, k: int, limits: Limits) -> Limits:
+        return (self.discount * limits[0], self.discount * limits[1]) if k else limits
 
 
-class _Values(NamedTuple):
-    values: Array
-    limits: Limits
+class _Leg(NamedTuple):
+    """A stage, or a run of them from k on."""
+
+    k: int
+    run: Run | None
 
 
-_Kept = list[tuple[int, list[Backed]]]
+_Kept = list[tuple[int, Columns, list[Backed]]]
 
 
-def sweep(course: Course, opening: Array, points: int) -> Ledger:
-    """`opening` is the logged weight at each point of stage 0, and `points` the most that a node has."""
+def sweep(course: Course, opening: Array, points: int | None) -> Ledger:
+    """`opening` is the logged weight at each point of stage 0. `points` is the most of a node that stages share.
+
+    If they share none, all their fits take no more room than their rows do.
+    """
     if not opening.any():
         raise Error("no episode is in view at step 1", help="choose an `origin` at which some are")
-    height = max(ceil(course.last**0.5), _KEPT_NUMBERS // (4 * (points + 100) * len(course.steps))) + 1
-    busy = [k for k in range(course.last + 1) if course.backups(k)] if height <= course.last else [0]
-    stretches = [range(*ends) for ends in pairwise([*busy[::height], course.last + 1])]
+    legs = list(_legs(course, 0))
+    height = len(legs)
+    if points is not None:
+        numbers = 4 * (points + 100) * min(len(course.steps), USUAL_COLUMNS)
+        height = max(ceil(course.last**0.5), _KEPT_NUMBERS // numbers) + 1
+    stretches = [legs[start : start + height] for start in range(0, len(legs), height)]
     starts = [_nothing(course)]
     for stretch in reversed(stretches):
         kept: _Kept = []
         starts.append(_backwards(course, stretch, starts[-1], kept))
 
-    values, limits = starts.pop()
+    first = starts.pop()
     arriving = ratio(opening, opening.sum())
-    ledger = Ledger(course.steps, course.discount, arriving @ values, limits)
+    ledger = Ledger(course.steps, course.discount, first.columns.expanded(arriving @ first.values), first.limits)
     for stretch in stretches:
         following = starts.pop()
         if stretch is not stretches[0]:
-            kept = []
-            again = _backwards(course, stretch, following, kept).values
             # A regression may not fit quite as it did the first time, and the residuals must still telescope.
-            ledger.open_stage(stretch.start)
-            ledger.book_correction(arriving @ (again - values))
-        for k, nodes in reversed(kept):
-            ledger.open_stage(k)
-            for backed in reversed(nodes):
-                arriving = backed.forwards(arriving, ledger)
-        values = following.values
+            for sign, own in ((-1, first), (1, _backwards(course, stretch, following, kept))):
+                ledger.open_stage(stretch[0].k, own.columns)
+                ledger.book_correction(sign * (arriving @ own.values))
+        while kept:
+            k, columns, nodes = kept.pop()
+            ledger.open_stage(k, columns)
+            while nodes:
+                arriving = nodes.pop().forwards(arriving, ledger)
+        first = following
     return ledger
 
 
 def sweep_backwards(course: Course) -> None:
     """For backups that choose actions, and need no weights."""
-    _backwards(course, range(1, course.last + 1), _nothing(course), None)
+    _backwards(course, list(_legs(course, 1)), _nothing(course), None)
 
 
-def _nothing(course: Course) -> _Values:
+def _legs(course: Course, k: int) -> Iterator[_Leg]:
+    runs = {run.steps.start: run for run in course.runs}
+    while k <= course.last:
+        yield _Leg(k, runs.get(k))
+        k = runs[k].steps.stop if k in runs else k + 1
+
+
+def _nothing(course: Course) -> Values:
     zeros = np.zeros(len(course.steps))
-    return _Values(np.zeros((0, len(zeros))), (zeros, zeros))
+    return Values(np.zeros((0, 1)), (zeros, zeros), Columns.alike(bisect_left(course.steps, course.last), len(zeros)))
 
 
-def _backwards(course: Course, stages: range, following: _Values, kept: _Kept | None) -> _Values:
-    values, limits = following
-    steps = np.array(course.steps)
-    for k in reversed(stages):
-        course.progress("working back from the horizon", 1 - k / course.last)
-        discount = course.discount if k else 1
-        counts = (k <= steps) * 1.0
-        later_limits = discount * limits[0], discount * limits[1]
-        limits = course.pays(k).before(later_limits, counts)
-        if backups := course.backups(k):
-            values = discount * values
-        nodes = []
-        for backup in reversed(backups):
-            nodes.append(backup(Continuation(k, counts, values, limits, later_limits)))
-            values = nodes[-1].values
+def _backwards(course: Course, legs: Sequence[_Leg], following: Values, kept: _Kept | None) -> Values:
+    for k, run in reversed(legs):
+        if run:
+            backed, columns = run.across(course, following)
+            limits = following.limits
+            for each in reversed(run.steps):
+                limits = course.limits(each, limits)
+            nodes, following = [backed], Values(backed.values, limits, columns)
+        else:
+            nodes, following = course.back_up(k, _with_column(course, k, following))
         if kept is not None:
-            kept.append((k, nodes))
-    return _Values(values, limits)
+            kept.append((k, following.columns, nodes))
+    return following
+
+
+def _with_column(course: Course, k: int, following: Values) -> Values:
+    """For the estimate that ends at stage k. Those that the others can stand for make room."""
+    values, limits, columns = following
+    if not columns.first or course.steps[columns.first - 1] < k:
+        return following
+    if len(values):
+        # The limits bear on the doubt, so they must be the same combinations. They count as much as all the points.
+        amounts = np.vstack([values / len(values) ** 0.5, *(each[columns.kept] for each in limits)])
+        columns, places = columns.thinned(amounts, course.precision * values.std(axis=0))
+        values = values[:, places]
+    lowest = max([k + 1 - _OPENED, *(run.steps.stop for run in course.runs if run.steps.stop <= k)])
+    columns = columns.opened(bisect_left(course.steps, lowest))
+    return Values(np.hstack([np.zeros((len(values), len(columns) - values.shape[1])), values]), limits, columns)

@@ -11,13 +11,17 @@ from ..data.rewards import RewardRange
 from ..ledger import Ledger
 from ..nuisance.protocol import Nuisance
 from ..plan.plan import Plan
-from ..sweep import Backed, Backup, Continuation, Course, sweep
+from ..sweep import Backed, Backup, Continuation, Course, Run, sweep
 from ..targets.among import given_first_action
 from ..targets.targets import Targets
 from ..targets.visits import Visit
 from .following import following
+from .leaping import LeapingRun
 
 _SHORTEST_RUN: Final = 8
+_SHORTEST_LEAP: Final = 24
+_FEWEST_LEAPT_ROWS: Final = 5_000
+_REGRESSION_PRECISION: Final = 1e-6
 _NEGLIGIBLE: Final = 1e-18
 """Rewards that are discounted to less than this share cannot change a 64-bit number."""
 
@@ -29,8 +33,12 @@ def sweep_policy(
     backup: Callable[[Visit, Continuation], Backed],
     steps: Sequence[int],
     ranges: Sequence[RewardRange],
+    may_leap: bool = False,
 ) -> Ledger:
-    """Of what is earned up to each of `steps`. `ranges` has one for each tally."""
+    """Of what is earned up to each of `steps`. `ranges` has one for each tally.
+
+    A backup that `may_leap` gives one estimate, and does nothing at a step but fit it and book it.
+    """
     discount = plan.discount
     last = steps[-1]
     if discount < 1:
@@ -39,25 +47,46 @@ def sweep_policy(
 
     visit_for = cache(lambda node, target: Visit(node, target, nuisance(node)))
     backup_for = cache(lambda node, target: partial(backup, visit_for(node, target)))
-    pooled: dict[int, list[Backup]] = {}
-    for run in _runs(at, last) if backup is following and plan.method == "regression" else ():
-        from .pooled import pooled_backup
-
-        if whole := pooled_backup([visit_for(*pair) for pair in at(run.start)], run, steps, plan):
-            pooled |= {k: [whole] if k == run.start else [] for k in run}
 
     def backups(k: int) -> list[Backup]:
-        if k in pooled:
-            return pooled[k]
         # Nothing follows the last reward, so a loss after it hides nothing.
         return [backup_for(node, target) for node, target in at(k) if node.precedes_reward or k < last]
 
-    course = Course(backups, lambda k: ranges[plan.number_at(k)], last, steps, discount, plan.study.progress)
-    points = max(node.points.size for k in {1, last} for node, _ in at(k))
-    return sweep(course, at(0)[0][0].mass, points)
+    may_leap = may_leap or (backup is following and plan.method == "regression" and len(steps) == 1)
+    runs: list[Run] = []
+    for stages in _alike(at, last):
+        visits = [visit_for(*pair) for pair in at(stages.start)]
+        if backup is following and (linear := _linear_run(plan, visits, stages)):
+            runs.append(linear)
+        elif may_leap and _is_worth_leaping(plan, visits, stages):
+            runs.append(LeapingRun([visit.node for visit in visits], stages))
+
+    def pays(k: int) -> RewardRange:
+        return ranges[plan.number_at(k)]
+
+    precision = _REGRESSION_PRECISION if plan.method == "regression" else Course.precision
+    course = Course(backups, pays, last, steps, discount, plan.study.progress, runs, precision)
+    shared = (span.steps.start for span in plan.stages.spans if span.steps[1:] and span.steps.start <= last)
+    return sweep(course, at(0)[0][0].mass, max((node.points.size for k in shared for node, _ in at(k)), default=None))
 
 
-def _runs(at: Callable[[int], object], last: int) -> Iterator[range]:
+def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range) -> Run | None:
+    if plan.method != "regression":
+        return None
+    from .pooled import pooled_run
+
+    return pooled_run(visits, stages, plan.study.executor)
+
+
+def _is_worth_leaping(plan: Plan, visits: Sequence[Visit], stages: range) -> bool:
+    """A small table is quickly stepped through, and endless logs give exact answers."""
+    rows = min(len(visit.node.rows) for visit in visits)
+    fewest = 1 if plan.method == "regression" else _FEWEST_LEAPT_ROWS
+    is_loop = plan.stages[stages.start].following == plan.stages[stages.start].decision
+    return bool(plan.sample) and is_loop and len(stages) >= _SHORTEST_LEAP and rows >= fewest
+
+
+def _alike(at: Callable[[int], object], last: int) -> Iterator[range]:
     """Of stages that are alike, and long enough for sums over their rows to pay. The last stage is unlike any."""
     for _, alike in groupby(range(1, last), lambda k: id(at(k))):
         if len(stages := list(alike)) >= _SHORTEST_RUN:

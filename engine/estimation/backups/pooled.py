@@ -4,25 +4,26 @@ With G = Φ'WΦ + Λ, and b and M the sums of a `Link`, coefficients go backward
 
     β_k = G⁻¹ (b + discount M β_{k+1})        θ_k = G⁻¹ m_k        m_{k+1} = M' θ_k
 
-Then one pass over the rows gives the influence values, Σ_k Φθ_k (r + discount Φ⁺β_{k+1} - Φβ_k).
+Then one pass over the rows gives the influence values, Σ_k Φθ_k (r + discount Φ⁺β_{k+1} - Φβ_k). For the estimates
+that end within the run, β depends only on how many steps remain, so one recursion serves them all.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, ratio
+from ..columns import Columns
 from ..data.nodes import OVER
 from ..ledger import Ledger
 from ..nuisance.regression.fits import Linear
 from ..nuisance.regression.links import Link
 from ..nuisance.regression.misfit import misfit_share
 from ..nuisance.regression.nuisance import Regression
-from ..plan.plan import Plan
-from ..sweep import Continuation
+from ..sweep import Course, Values
 from ..targets.visits import Visit
 
 _MOST_SEARCHES: Final = 3
@@ -31,54 +32,52 @@ _SEARCHED_STEPS: Final = 5
 _STIFFNESSES: Final = 10.0 ** np.arange(-1, 7)
 _MOST_GROWTH: Final = 1.5
 _NEGLIGIBLE: Final = 1e-7
+_SKETCH: Final = 32
 
 
-def pooled_backup(visits: Sequence[Visit], steps: range, ends: Sequence[int], plan: Plan) -> "Run | None":
+def pooled_run(visits: Sequence[Visit], steps: range, executor: Executor | None) -> "PooledRun | None":
     """None unless each step is linear in the next one's values, which it is not where support is lacking."""
     regressions = [visit.nuisance for visit in visits if isinstance(visit.nuisance, Regression)]
     if len(regressions) < len(visits) or not all(regression.is_linear for regression in regressions):
         return None
     if any(visit.missing is not None for visit in visits):
         return None
-    return Run(visits, regressions, steps, ends, plan.discount, plan.study.executor)
+    return PooledRun(visits, regressions, steps, executor)
 
 
 @dataclass
-class Run:
+class PooledRun:
     """The visits of each of some steps, in order."""
 
     visits: Sequence[Visit]
     regressions: Sequence[Regression]
     steps: range
-    ends: Sequence[int]
-    """There is an estimate of what is earned up to each of these decisions."""
-    discount: float
     executor: Executor | None
 
-    def __call__(self, continuation: Continuation) -> "RunValues":
+    def across(self, course: Course, following: Values) -> tuple["RunValues", Columns]:
         """The values that some terms give show which others are wanted, so it is solved a few times."""
         models = [each.linear(visit.supported) for each, visit in zip(self.regressions, self.visits, strict=True)]
-        values = self._solved(models, continuation)
+        values = self._solved(models, course, following)
         for _ in range(_MOST_SEARCHES):
             earlier, models = models, [each.grown(values.outcomes(n)) for n, each in enumerate(self.regressions)]
             if all(new.model is old.model for new, old in zip(models, earlier, strict=True)):
                 break
-            values = self._solved(models, continuation)
-        return values
+            values = self._solved(models, course, following)
+        return values, values.columns
 
-    def _solved(self, models: Sequence[Linear], continuation: Continuation) -> "RunValues":
+    def _solved(self, models: Sequence[Linear], course: Course, following: Values) -> "RunValues":
         links = [Link(*pair, self.executor) for pair in zip(models, [*models[1:], models[0]], strict=True)]
-        return RunValues(self, self._stable(links), continuation)
+        return RunValues(self, self._stable(links, course.discount), course, following)
 
-    def _stable(self, links: list[Link]) -> list[Link]:
+    def _stable(self, links: list[Link], discount: float) -> list[Link]:
         """Terms that reach out past the rows can feed on themselves from step to step. Larger penalties stop that."""
         for stiffness in _STIFFNESSES:
-            if self._growth(links) <= _MOST_GROWTH:
+            if self._growth(links, discount) <= _MOST_GROWTH:
                 break
             links = [link.stiffened(stiffness) for link in links]
         return links
 
-    def _growth(self, links: Sequence[Link]) -> float:
+    def _growth(self, links: Sequence[Link], discount: float) -> float:
         """How many times larger an error in the values is after the whole run."""
         solver = links[0].own.model.solver
         error = solver.fit(np.random.default_rng(0).normal(size=(len(solver.weights), 1)))
@@ -87,37 +86,56 @@ class Run:
             for _ in self.steps:
                 for link in reversed(links):
                     error = link.own.model.solver.solve(link.transitions @ error)
-                error *= self.discount
+                error *= discount
             sizes.append(np.abs(solver.design.times(error)).max())
         return float(np.nan_to_num(sizes[1] / sizes[0], nan=np.inf))
 
-    def counts(self, k: int) -> Array:
-        return (k <= np.asarray(self.ends)) * 1.0
+
+class _Coefficients(NamedTuple):
+    """Those of one node, by step, term and column.
+
+    The last columns are the kept estimates that outlast the run. If others end in it, the first ends where it does.
+    """
+
+    own: Array
+    later: Array
+    """Those of the discounted values that follow."""
 
 
 class RunValues:
-    def __init__(self, run: Run, links: Sequence[Link], continuation: Continuation) -> None:
+    def __init__(self, run: PooledRun, links: Sequence[Link], course: Course, following: Values) -> None:
         self._run = run
         self._links = links
-        self._continuation = continuation
+        self._course = course
+        self._following_points = len(following.values)
         last = links[-1].own
-        self._outlasting = slice(int(np.searchsorted(run.ends, run.steps.stop)), None)
-        """The estimates that count anything after the run."""
-        later = continuation.later[:, self._outlasting]
-        self._after = continuation._replace(counts=np.zeros(later.shape[1]), later=later).outcomes(last.node)[last.rows]
-        """For each row of the last node, the value of what follows the run in those estimates."""
-        count = min(_SEARCHED_STEPS, len(run.steps) - 1)
-        searched = {run.steps.stop - round(n) for n in np.geomspace(2, len(run.steps), count)}
-        self._searched: list[list[tuple[Array, Array]]] = []
-        for k, coefficients in self._backwards():
-            if k in searched:
-                self._searched.append(coefficients)
-        self.values = links[0].own.values(self._searched[-1][0][0])
+        nothing = np.zeros(len(following.columns))
+        self._after = course.discount * np.vstack([following.values, nothing])[last.node.following[last.rows]]
+        """For each row of the last node, the value of what follows the run."""
+        self._all = following.columns.opened(int(np.searchsorted(course.ends, run.steps.start)))
+        self._lengths = course.ends[self._all.first : following.columns.first] + 1 - run.steps.start
+        """How many of its steps each estimate counts that ends in the run."""
+        self._coefficients = self._backwards()
+
+        own = self._coefficients[0].own
+        first = np.hstack([own[-self._lengths, :, 0].T, own[0, :, -len(nothing) :]])
+        limits = following.limits
+        for k in reversed(run.steps) if len(first.T) > 1 else ():
+            limits = course.limits(k, limits)
+        amounts = np.vstack([first, *(each[self._all.kept] for each in limits)])
+        self.columns, places = self._all.thinned(amounts, course.precision * np.linalg.norm(first[1:], axis=0))
+        self._first = first[:, places]
+
+    @property
+    def values(self) -> Array:
+        return self._links[0].own.values(self._first)
 
     def outcomes(self, position: int, steps: slice = slice(None)) -> Array:
         """R + V' at the rows of one node's model: for the last estimate, at a few steps. The first step comes last."""
         own, following = self._links[position].own, self._links[(position + 1) % len(self._links)].own
-        later = following.values(np.column_stack([step[position][1][:, -1] for step in self._searched[steps]]))
+        count = len(self._run.steps)
+        searched = np.unique(np.geomspace(2, count, min(_SEARCHED_STEPS, count - 1)).round().astype(int))
+        later = following.values(self._coefficients[position].later[-searched[steps], :, -1].T)
         point = own.node.following[own.rows]
         outcomes = later[point]
         outcomes[point == OVER] = 0
@@ -137,61 +155,84 @@ class RunValues:
         leaving = self._onward(len(links) - 1, weights[-1][:, -1])
         for visit, occupancy in zip(run.visits, [arriving + totals[-1] - leaving, *totals], strict=False):
             ledger.book_visit(visit, occupancy, len(run.steps))
-        self._book([own * run.discount ** np.arange(len(run.steps)) for own in weights], ledger)
-        return leaving[: len(self._continuation.later)]
+        for position, own in enumerate(weights):
+            self._book(position, own * self._course.discount ** np.arange(len(run.steps)), ledger)
+        return leaving[: self._following_points]
 
-    def _backwards(self) -> Iterator[tuple[int, list[tuple[Array, Array]]]]:
-        """For each step and node: the coefficients, and those of the discounted values that follow."""
-        run, links = self._run, self._links
-        later = np.zeros((len(links[0].rewards), len(run.ends)))
+    def _backwards(self) -> list[_Coefficients]:
+        links, count = self._links, len(self._run.steps)
         solver = links[-1].own.model.solver
-        moments = np.zeros((len(links[-1].rewards), len(run.ends)))
-        moments[:, self._outlasting] = solver.design.moments(solver.weights[:, None] * self._after)
+        moments = solver.design.moments(solver.weights[:, None] * self._after)
+        moments = np.pad(moments, ((0, 0), (min(1, len(self._lengths)), 0)))
+        width = moments.shape[1]
+        found = [_Coefficients(*(np.empty((count, size, width)) for size in link.transitions.shape)) for link in links]
         after: Array | float = moments
-        for k in reversed(run.steps):
-            found, later = [], run.discount * later
-            for link in reversed(links):
-                own = link.own.model.solver.solve(link.rewards * run.counts(k) + link.transitions @ later + after)
-                found.append((own, later))
+        later = np.zeros((len(links[0].rewards), width))
+        for step in reversed(range(count)):
+            later = self._course.discount * later
+            for link, coefficients in zip(reversed(links), reversed(found), strict=True):
+                own = link.own.model.solver.solve(link.rewards + link.transitions @ later + after)
+                coefficients.own[step], coefficients.later[step] = own, later
                 later, after = own, 0.0
-            yield k, found[::-1]
+        return found
 
     def _onward(self, position: int, weights: Array) -> Array:
         own = self._links[position].own
         size = self._links[(position + 1) % len(self._links)].own.node.points.size
         return np.bincount(own.node.following[own.rows] + 1, own.flow(weights), size + 1)[1:]
 
-    def _book(self, weights: Sequence[Array], ledger: Ledger) -> None:
+    def _book(self, position: int, weights: Array, ledger: Ledger) -> None:
         """The θ of all steps span few directions, so the sum over steps is taken along those."""
-        run, columns = self._run, len(self._run.ends)
-        axes = [_directions(own) for own in weights]
-        sums = [
-            [np.zeros((size, len(own), columns)) for size in link.transitions.shape]
-            for link, own in zip(self._links, axes, strict=True)
-        ]
-        for k, coefficients in self._backwards():
-            for totals, pair, own in zip(sums, coefficients, axes, strict=True):
-                for total, each in zip(totals, pair, strict=True):
-                    total += each[:, None] * own[:, k - run.steps.start, None]
-        counts = np.array([run.counts(k) for k in run.steps])
-        for position, (link, own, along) in enumerate(zip(self._links, weights, axes, strict=True)):
-            level = link.weighted_residuals(own @ along.T, along @ counts, *sums[position])
-            if link is self._links[-1]:
-                level[:, self._outlasting] += link.own.model.solver.design.times(own[:, -1:]) * self._after
-            _book_node(link.own, own, counts, level, self.outcomes(position, slice(-1, None)), ledger)
+        link, start, outlasting = self._links[position], self._run.steps.start, self._after.shape[1]
+        node, rows, model, solver = link.own.node, link.own.rows, link.own.model, link.own.model.solver
+        axes = _directions(weights)
+        columns, lengths = self._enough_columns(position, axes, np.linalg.norm(weights @ axes.T, axis=0))
+        counts = self._counts(columns)
+        sums = (self._summed(each, axes, lengths) for each in self._coefficients[position])
+        level = link.weighted_residuals(weights @ axes.T, axes @ counts, *sums)
+        if link is self._links[-1]:
+            level[:, -outlasting:] += solver.design.times(weights[:, -1:]) * self._after
 
+        # The outcomes of the first step stand for those of all.
+        residuals = model.residuals(self.outcomes(position, slice(-1, None)))
+        unshown = link.own.unshown_variance(weights.sum(axis=1), residuals)
+        unshown += _doubt_of_fit(link.own, weights, residuals[:, 0])
+        ledger.open_stage(start, self._all)
+        ledger.book_correction(0.0, unshown * self._counts(self._all).mean(axis=0))
+        ledger.open_stage(start, columns)
+        ledger.book_correction(solver.weights @ level)
+        scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
+        slope = solver.design.times(weights @ counts[:, -1:])
+        slope *= scale * node.pays[rows, None]
+        level *= scale
+        ledger.book_influence(node, level, slope, rows=rows)
 
-def _book_node(linear: Linear, weights: Array, counts: Array, level: Array, outcomes: Array, ledger: Ledger) -> None:
-    """`level` is each row's sum of weighted residuals. The `outcomes` of the first step stand for those of all."""
-    node, rows, model, solver = linear.node, linear.rows, linear.model, linear.model.solver
-    residuals = model.residuals(outcomes)
-    unshown = linear.unshown_variance(weights.sum(axis=1), residuals) + _doubt_of_fit(linear, weights, residuals[:, 0])
-    ledger.book_correction(solver.weights @ level, unshown * counts.mean(axis=0))
-    scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
-    slope = solver.design.times(weights @ counts)
-    slope *= scale * node.pays[rows, None]
-    level *= scale
-    ledger.book_influence(node, level, slope, rows=rows)
+    def _counts(self, columns: Columns) -> Array:
+        """By step and kept estimate, 1 if its reward counts."""
+        return (np.array(self._run.steps)[:, None] <= self._course.ends[columns.kept]) * 1.0
+
+    def _enough_columns(self, position: int, axes: Array, sizes: Array) -> tuple[Columns, Array]:
+        """Those whose influence values give all the others', and the lengths of those that end in the run."""
+        if not len(self._lengths):
+            return self._all, self._lengths
+        whole = np.concatenate(self._coefficients[position], axis=1)
+        size = np.abs(whole[-1]).max() or 1
+        # The coefficients span few directions too, and so some random ones show them all.
+        sketch = np.random.default_rng(0).normal(size=(_SKETCH, whole.shape[1])) / _SKETCH**0.5
+        axes = axes * sizes[:, None] / sizes.max(initial=1e-300)
+        sums = self._summed(sketch @ whole, axes, self._lengths).reshape(-1, len(self._all))
+        # What follows the run is booked apart, so the estimates that outlast it are all kept.
+        outlasting = np.eye(self._after.shape[1], len(self._all), len(self._lengths)) * np.linalg.norm(sums)
+        amounts = np.vstack([sums, size * axes @ self._counts(self._all), outlasting])
+        errors = self._course.precision * size * np.linalg.norm(axes @ self._counts(self._all), axis=0)
+        columns, places = self._all.thinned(amounts, errors)
+        return columns, self._lengths[places[places < len(self._lengths)]]
+
+    def _summed(self, coefficients: Array, axes: Array, lengths: Array) -> Array:
+        """Σ_k β_k axes_k, by term, direction and estimate: for those of these lengths, and those that outlast."""
+        ending = [coefficients[-length:, :, 0].T @ axes[:, :length].T for length in lengths]
+        outlasting = [each.T @ axes.T for each in coefficients.transpose(2, 0, 1)[-self._after.shape[1] :]]
+        return np.stack([*ending, *outlasting], axis=2)
 
 
 def _doubt_of_fit(linear: Linear, weights: Array, residuals: Array) -> float:

@@ -74,7 +74,12 @@ class WorstValues:
         optimism = max(0.0, float(unseen @ worst.optimism))
         ledger.book_doubt(*((optimism, 0) if self.side == LOWER else (0, optimism)))
 
-        chances = onward(node.following, flow + unseen * (worst.likelihood_ratio - 1), continuation)
+        moved = unseen * (worst.likelihood_ratio - 1)
+        if worst.has_fitted_quantiles:
+            # What a state gains is taken back from states like it. Otherwise the total would grow at each step.
+            gains = np.bincount(node.point, moved, node.points.size)
+            moved -= self.fitted.fit.weights(gains) * node.weights * self.factors
+        chances = onward(node.following, flow + moved, continuation)
         if worst.following is not None:
             chances += onward(worst.following.ravel(), (arriving[:, None] * switches.switched).ravel(), continuation)
         return chances

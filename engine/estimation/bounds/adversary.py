@@ -48,6 +48,8 @@ class Worst(NamedTuple):
     optimism: Array
     following: Array | None = None
     """By point and option, the point that the worst Q leads to, if that is not by way of a row. -1 is none."""
+    has_fitted_quantiles: bool = False
+    """Whether they move with a regression's mean, so that the likelihood ratios have a mean of only about 1."""
 
 
 class Adversary(Protocol):
@@ -73,7 +75,8 @@ class Bounded:
     def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst:
         outcomes = prospect.outcomes
         seen = self._means(node, outcomes)
-        if self.models.plan.method == "tables":
+        is_fitted = self.models.plan.method == "regression"
+        if not is_fitted:
             scores = outcomes
             spreads = np.ones(len(outcomes))
             groups = grouped([node.point, node.option], len(outcomes)).ids
@@ -82,7 +85,7 @@ class Bounded:
         tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
         shifts = side * spreads * tilt.shortfall
         unseen = seen + self._shifts(node, shifts)
-        return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, spreads * tilt.optimism)
+        return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, spreads * tilt.optimism, None, is_fitted)
 
     def _standardised(self, node: Node, outcomes: Array, means: Array) -> tuple[Array, Array, Array]:
         """A row's quantile is its mean, plus its spread times a quantile of the residuals of rows with a like mean."""

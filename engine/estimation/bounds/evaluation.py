@@ -7,7 +7,6 @@ from itertools import dropwhile
 from ...errors import Error
 from ...model.mechanisms import Policy
 from ..backups.courses import sweep_policy
-from ..backups.settling import Settling
 from ..backups.worst_case import worst_case
 from ..evaluation import diagnosed, evaluate, headline
 from ..inference.estimate import Estimate
@@ -17,7 +16,7 @@ from ..plan.plan import Plan
 from ..report import Evaluation
 from ..targets.allowed import require_allowed
 from ..thresholds import MAX_BOUNDED_CURVE_STEPS
-from .adversary import LOWER, UPPER, Adversary, Bounded, Side, Unbounded
+from .adversary import LOWER, UPPER, Adversary, Side, Unbounded
 from .lasting import Lasting, adversary_for, lasting_decision
 from .switches import BehaviourPolicies, SwitchingTargets
 
@@ -62,10 +61,8 @@ class Bounding:
     def _swept(self, policy: Policy, adversary: Adversary, side: Side, step: int) -> Ledger:
         if policy.name not in self._targets:
             self._targets[policy.name] = SwitchingTargets(policy, self.behaviours)
-        models = self.models
-        can_settle = models.plan.method == "regression" and isinstance(adversary, Bounded)
-        backup = Settling(adversary, side) if can_settle else partial(worst_case, adversary, side)
-        return sweep_policy(models.plan, self._targets[policy.name], models.of, backup, [step], adversary.ranges)
+        plan, targets, backup = self.models.plan, self._targets[policy.name], partial(worst_case, adversary, side)
+        return sweep_policy(plan, targets, self.models.of, backup, [step], adversary.ranges, may_leap=True)
 
 
 def _looseness(adversary: Adversary) -> Iterator[str]:

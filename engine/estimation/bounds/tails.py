@@ -26,7 +26,8 @@ class Tilt(NamedTuple):
 def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, strength: float) -> Tilt:
     """Within each group. They are numbered from 0 with no gaps, and `counts` are the observations behind each row."""
     shares = weights / np.bincount(groups, weights)[groups]
-    order = np.lexsort((outcomes, groups))
+    order = np.argsort(outcomes)
+    order = order[np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0)))[order], kind="stable")]
     cumulative = np.cumsum(shares[order])
     sizes = np.bincount(groups)
     last = np.cumsum(sizes) - 1

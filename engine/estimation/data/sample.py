@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from itertools import groupby
 from operator import add
-from typing import Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from ...arrays import Array, positions
 from ...chunks import map_chunks
@@ -19,22 +21,13 @@ from ..inference.estimate import Estimate
 from ..inference.influence import influence_by_unit, may_be_uneven
 from ..thresholds import MAX_NUMBERS, MAX_TRANSITIONS
 from .cohort import Cohort, CohortBlock, LeftOut
+from .scores import Score
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 
 KEPT_BYTES: Final = 500_000_000
 """Counted blocks are kept for the second pass up to this size. Past it they are read again."""
 
 Done = TypeVar("Done")
-
-
-class Score(NamedTuple):
-    """What one transition adds to some estimates: `level`, and `slope` for each unit of reward above its row's mean.
-
-    Both have a row for each row of a tally, and a column for each estimate.
-    """
-
-    level: Array
-    slope: Array
 
 
 class Part(NamedTuple):
@@ -63,6 +56,32 @@ class Part(NamedTuple):
     def paid(self) -> Array:
         return self.tally.rows.rewards[self.rows] if self.rewards is None else self.rewards.astype(float, copy=False)
 
+    def scored(self, pieces: Pieces, score: Score, rewards: Array) -> Array:
+        """By piece, the sum of each column of the score. `rewards` are those of the sample's tally."""
+        level, slope, _ = score
+        if level.shape[1] > 1:
+            owners = pieces.owners(self.grid)
+            sums = self._totals(owners, len(pieces), np.ones(self.size)) @ level[self.lookup]
+            if slope is not None:
+                sums += self._totals(owners, len(pieces), self.paid() - self.spread(rewards)) @ slope[self.lookup]
+            return np.asarray(sums)
+        if slope is None:
+            return pieces.sums(self.grid, self.spread(level[:, 0]))[:, None]
+        intercept = level[:, 0] - slope[:, 0] * rewards
+        if self.rewards is None:
+            each = (intercept[self.lookup] + slope[self.lookup, 0] * self.tally.rows.rewards)[self.rows]
+        else:
+            each = self.spread(intercept) + self.spread(slope[:, 0]) * self.rewards
+        return pieces.sums(self.grid, each)[:, None]
+
+    def _totals(self, owners: Array, pieces: int, amounts: Array) -> Any:
+        """Of an amount for each transition, by piece and row of `tally`. The matrix is sparse unless it is small."""
+        rows = np.arange(self.size) if isinstance(self.rows, slice) else self.rows
+        shape = pieces, len(self.tally)
+        if pieces * len(self.tally) > 4 * self.size:
+            return coo_array((amounts, (owners, rows)), shape=shape)
+        return np.bincount(owners * shape[1] + rows, amounts, shape[0] * shape[1]).reshape(shape)
+
 
 @dataclass(frozen=True)
 class TalliedBlock:
@@ -74,27 +93,28 @@ class TalliedBlock:
 
     def scores(self, scores: Mapping[int, Score], rewards: Mapping[int, Array]) -> Array:
         """Their sums by piece. `rewards` are those of the sample's tallies."""
-        sums = np.zeros((len(self.pieces), next(iter(scores.values())).level.shape[1]), order="F")
-        for part in (part for part in self.parts if part.number in scores and len(part.tally)):
-            level, slope = scores[part.number]
-            for column in np.flatnonzero(level.any(axis=0) | slope.any(axis=0)):
-                intercept = level[:, column] - slope[:, column] * rewards[part.number]
-                if part.rewards is None:
-                    each = (intercept[part.lookup] + slope[part.lookup, column] * part.tally.rows.rewards)[part.rows]
-                else:
-                    each = part.spread(intercept) + part.spread(slope[:, column]) * part.rewards
-                sums[:, column] += self.pieces.sums(part.grid, each)
-        return sums
+        sums = np.zeros((next(iter(scores.values())).estimates, len(self.pieces)))
+        parts = (part for part in self.parts if part.number in scores and len(part.tally))
+        for _, alike in groupby(parts, lambda part: id(scores[part.number].mixing)):
+            own = list(alike)
+            total = reduce(add, (part.scored(self.pieces, scores[part.number], rewards[part.number]) for part in own))
+            mixing = scores[own[0].number].mixing
+            sums += total.T if mixing is None else mixing.T @ total.T
+        return sums.T
 
     def earnings(self, discount: float, steps: Sequence[int]) -> Array:
         """Each episode's discounted reward up to each of these decisions."""
         gains = np.zeros((len(steps), len(self.pieces)))
-        for part in (part for part in self.parts if part.grid.steps.start):
+        for part in (part for part in self.parts if part.grid.steps.start and part.size):
             paid = part.paid() if discount == 1 else part.paid() * discount ** (part.grid.places()[0] - 1.0)
-            for number, (before, last) in enumerate(zip((0, *steps), steps, strict=False)):
-                if before + 1 < part.grid.steps.stop and part.grid.steps.start <= last:
-                    grid, rows = part.grid.during(range(before + 1, last + 1))
-                    gains[number] += self.pieces.sums(grid, paid[rows])
+            first, last = np.searchsorted(steps, [part.grid.steps[0], part.grid.steps[-1]])
+            if first == last < len(steps):
+                gains[first] += self.pieces.sums(part.grid, paid)
+            elif first < len(steps):
+                places = np.searchsorted(steps, part.grid.places()[0]) * len(self.pieces) + self.pieces.owners(
+                    part.grid
+                )
+                gains += np.bincount(places, paid, gains.size)[: gains.size].reshape(gains.shape)
         return np.asarray(gains.cumsum(axis=0).T)
 
 
@@ -271,7 +291,7 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
         if merges:
             with finite_totals():
                 tally, ids = merged(replace(rows, carried={}), weights, counts)
-            rewards = _compact(rows.rewards) if tally.reward_range[0] <= tally.reward_range[1] else None
+            rewards = _compact(rows.rewards) if tally.has_mixed_rewards else None
             parts.append(Part(number, grid, tally, ids.astype(np.min_scalar_type(len(tally))), rewards))
         else:
             weights = np.broadcast_to(1.0, len(rows)) if weights is None else weights

@@ -43,6 +43,11 @@ class Tally:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_mixed_rewards(self) -> bool:
+        """Whether some row stands for transitions that pay differently."""
+        return self.reward_range[0] <= self.reward_range[1]
+
 
 def keys(rows: Transitions) -> list[Array]:
     """All that tells two rows apart. Their rewards do so only where the law is kept."""

@@ -36,9 +36,9 @@ def doubly_robust(sample: Sample, ledger: Ledger) -> list[Estimate]:
 def _effective_units(sample: Sample, ledger: Ledger) -> float:
     """Kish's number, at the stage whose rewards rest on the fewest."""
     sizes = [np.inf]
-    for number, score in ledger.scores.items():
+    for number, weights in ledger.weights.items():
         tally = sample.tallies[number]
-        shares = np.abs(score.slope[:, -1]) * tally.weights
+        shares = np.abs(weights) * tally.weights
         if (
             tally.rows.rewards.any() or sample.stages[number].payment or sample.stages[number].is_last
         ) and shares.any():

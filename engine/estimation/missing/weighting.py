@@ -22,7 +22,8 @@ from ...logs.transitions import Grid, Reader
 from ...logs.units import Pieces
 from ...model.terms import quoted
 from ..data.cohort import Cohort
-from ..data.sample import Sample, Score, TalliedBlock, require_room
+from ..data.sample import Sample, TalliedBlock, require_room
+from ..data.scores import Score
 from ..data.tallies import Tally, merged
 from ..inference.estimate import Estimate
 from ..thresholds import LEAST_CHANCE_LOGGED, MOST_NEVER_LOGGED
@@ -69,10 +70,12 @@ class WeightedForBlanks(Sample):
     def sums(self, scores: Mapping[int, Score]) -> Iterator[tuple[Pieces, Array]]:
         listed = {}
         for number, score in scores.items():
-            level, slope = (self.by_transition(number, each) for each in score)
-            means = self.tallies[number].rows.rewards[self._places[number]]
-            excess = self._unweighted.tallies[number].rows.rewards - means
-            listed[number] = Score(level + slope * excess[:, None], slope)
+            level = self.by_transition(number, score.level)
+            if score.slope is not None:
+                means = self.tallies[number].rows.rewards[self._places[number]]
+                excess = self._unweighted.tallies[number].rows.rewards - means
+                level += self.by_transition(number, score.slope) * excess[:, None]
+            listed[number] = Score(level, None, score.mixing)
         return Sample.sums(self._unweighted, listed)
 
     def estimates(self, values: Array, scores: Mapping[int, Score]) -> list[Estimate]:

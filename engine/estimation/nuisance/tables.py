@@ -91,12 +91,13 @@ class TableFit:
         return np.asarray((self.to_cells @ arriving).take(self.table.cell))
 
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float:
-        """A cell that was seen once shows no spread of its own, so it is given that of all the node's outcomes."""
+        """A cell that was seen once shows no spread of its own, so it is given the covariances of all the outcomes."""
         node, once = self.table.node, self.table.seen_once
         if not len(once):
             return 0.0
         total = node.weights.sum()
-        spread = node.weights @ (outcomes - node.weights @ outcomes / total) ** 2
+        gaps = outcomes - node.weights @ outcomes / total
+        spread = gaps.T @ (node.weights[:, None] * gaps)
         within = node.tally.squares if node.pays.any() else 0.0
         return np.asarray(np.square(weights[once] * node.weights[once]).sum() * (spread + within) / total)
 
