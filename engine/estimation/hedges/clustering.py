@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from ...arrays import Array
-from ..data.sample import Score
+from ..data.scores import Score
 from ..plan.plan import Plan
 from .first_stage import FirstStage
 
@@ -26,7 +26,7 @@ def design_effects(plan: Plan, first: FirstStage) -> Array | None:
     level = np.zeros((len(node.tally), len(largest)))
     for column, (count, _, cell) in enumerate(largest):
         level[node.rows[cell.rows], column] = np.sqrt(count) * cell.moments / node.weights[cell.rows].sum()
-    estimates = sample.estimates(np.zeros(len(largest)), {node.number: Score(level, np.zeros_like(level))})
+    estimates = sample.estimates(np.zeros(len(largest)), {node.number: Score(level)})
     measured = [max(1.0, (estimate.se or 0.0) ** 2) for estimate in estimates]
     effects = np.full(len(first.cells), np.median(measured))
     effects[[n for _, n, _ in largest]] = measured
