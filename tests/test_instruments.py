@@ -65,3 +65,12 @@ def test_instruments_of_a_template_are_written_with_t():
 
 def test_no_set_is_called_optimal_where_what_follows_the_outcome_does_better():
     assert statewise.run("variable X; Y -> Z; find optimal adjustment X -> Y")[-1].proved is False
+
+
+@pytest.mark.parametrize("step", ["", "[t]"])
+def test_what_the_given_ones_fix_is_no_instrument(step):
+    model = "X@ -> Y@; D@ -> A@ -> Y@; A@ <-> Y@; variable W@; define D@ = {}; find instrument A@ -> Y@".replace(
+        "@", step
+    )
+    assert found(model.format(f"X{step} + 1")) == {}
+    assert found(model.format(f"X{step} + W{step}"))[f"D{step}"] == (f"X{step}",)

@@ -18,6 +18,7 @@ from ..criteria.separation import Moment, Sides
 from ..horizons.claim import Claim
 from ..horizons.decide import decide
 from ..model.terms import Term
+from ..walks.defined import with_definitions
 from ..walks.graph import reachable
 from ..walks.kinds import CONNECTING, HEAD, START, STATES, TAIL
 from ..walks.search import Budget, Exhausted, Question, reached_nodes, shortest_walk
@@ -58,7 +59,9 @@ class Instruments:
         self._arrays = arrays = Arrays.around(timeline, near | ends | set(question.given))
         allowed = arrays.observed & arrays.mask(near) & ~arrays.graph.down.reached(arrays.mask(ends))
         masks = arrays.mask(question.sources), arrays.mask(outcomes), allowed, arrays.mask(question.given)
-        self._search = _Search(arrays.graph, *(frozenset(np.flatnonzero(mask).tolist()) for mask in masks))
+        exposures, ends_of_paths, free, required = (frozenset(np.flatnonzero(mask).tolist()) for mask in masks)
+        defined = {n for n, vertex in enumerate(arrays.vertices.tolist()) if vertex in (template.defined or ())}
+        self._search = _Search(arrays.graph, exposures, ends_of_paths, free, required, defined)
 
     def __iter__(self) -> Iterator[Instrument]:
         """The nearest to the exposure first."""
@@ -100,7 +103,13 @@ class Instruments:
 
 class _Search:
     def __init__(
-        self, graph: MixedGraph, exposures: Set[int], outcomes: Set[int], allowed: Set[int], required: frozenset[int]
+        self,
+        graph: MixedGraph,
+        exposures: Set[int],
+        outcomes: Set[int],
+        allowed: Set[int],
+        required: frozenset[int],
+        defined: Set[int],
     ) -> None:
         # A walk that goes down to any other vertex can never be turned back.
         self.graph = graph.among(graph.up.reached(graph.mask([*exposures, *outcomes, *allowed, *required])))
@@ -109,6 +118,7 @@ class _Search:
         self.outcomes = outcomes
         self.allowed = allowed
         self.required = required
+        self.defined = defined
         self.budget = Budget(WORK)
 
     def candidates(self) -> Iterator[int]:
@@ -165,7 +175,9 @@ class _Search:
         return Cuts(graph, *(graph.mask(list(each)) for each in ([candidate], self.outcomes, self.allowed, given)))
 
     def _moves_exposure(self, candidate: int, given: Collection[int]) -> bool:
-        return bool(shortest_walk(Question(self.graph, CONNECTING, [candidate], self.exposures.__contains__, given)))
+        """One that the given ones fix moves nothing."""
+        question = Question(self.graph, CONNECTING, [candidate], self.exposures.__contains__, given)
+        return bool(shortest_walk(with_definitions(question, self.defined)))
 
     def _leads(self, given: Collection[int]) -> Iterator[int]:
         """Where a walk from an exposure can end, if a larger set is to open it and keep that end from the outcomes.
