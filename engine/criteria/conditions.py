@@ -1,9 +1,10 @@
 """The conditions on a state. Each says which open walk, at decision t, would break it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Final
 
+from ..walks.defined import never_revisited
 from ..walks.kinds import BACKDOOR, CONNECTING, PARENT, SPOUSE, TRIVIAL
 from ..walks.search import Question
 from .process import Process
@@ -25,14 +26,12 @@ def reward_in_view(process: Process, t: int) -> Question:
 
 def memoryless(process: Process, t: int) -> Question:
     """Assumption 2: S_t separates N_{t+1} from H_t."""
-    timeline = process.timeline
-    ceiling = process.ceiling(t)
-    return Question(timeline, CONNECTING, process.news(t + 1), process.forgotten(t), process.state(t), ceiling=ceiling)
+    return _remembering(process, t, without=())
 
 
 def sharp_memoryless(process: Process, t: int) -> Question:
     """Assumption 2 in the graph without A_t, which is all that the proof of the paper's Lemma 4 uses."""
-    return replace(memoryless(process, t), avoid=process.actions(t))
+    return _remembering(process, t, without=process.actions(t))
 
 
 def sufficient(process: Process, t: int) -> Question:
@@ -113,6 +112,13 @@ def parents_in_state(process: Process, t: int) -> Question:
 def no_hidden_cause(process: Process, t: int) -> Question:
     """Assumption 10: an action's bidirected edges stay inside A_t."""
     return replace(parents_in_state(process, t), kind=SPOUSE, is_target=lambda _: True)
+
+
+def _remembering(process: Process, t: int, without: Iterable[int]) -> Question:
+    """Given S_t, does a walk from N_{t+1} reach H_t in the graph without these vertices?"""
+    timeline, news = process.timeline, process.news(t + 1)
+    avoid = never_revisited(news, timeline.template.defined).union(without)
+    return Question(timeline, CONNECTING, news, process.forgotten(t), process.state(t), avoid, process.ceiling(t))
 
 
 def _in_split_graph(process: Process, t: int, sources: set[int], last_natural: int) -> Question:

@@ -14,7 +14,7 @@ from ..model.template import Template, extent_of
 from ..model.terms import Term, Vertex
 from ..model.timeline import Timeline
 from ..model.unrolling import unroll
-from ..walks.defined import with_definitions, without_fixed
+from ..walks.defined import never_revisited, with_definitions, without_fixed
 from ..walks.kinds import CONNECTING, Kind
 from ..walks.listing import open_paths
 from ..walks.search import Budget, Exhausted, Question, shortest_walk
@@ -81,8 +81,7 @@ class Sides:
         left, right, given = (self._select(self.timeline(horizon), side, t) for side in self.written)
         left, right = left - right - given, right - left - given
         graph = self._swig(horizon) or self.timeline(horizon)
-        # A walk from a defined vertex comes back through it.
-        avoid = {vertex for vertex in left if vertex not in defined} if (defined := self.template.defined) else left
+        avoid = never_revisited(left, self.template.defined)
         return Question(graph, kind, left, right.__contains__, given, avoid=avoid), right
 
     def claim(self, kind: Kind) -> Claim:

@@ -63,12 +63,13 @@ class Scene:
             vertex, timeline = node // STATES, self.process.timeline
             is_natural = vertex != timeline.template.whole(vertex)
             is_past = timeline.known(vertex) <= self.t and self.slots.may_hold(vertex) and not is_natural
+            is_avoided = vertex in self.question.avoid and node % STATES != START
             place = self._places[node] = Position(
                 self.slots.need(vertex, self.t) if is_past else None,
                 self.slots.pins.get(vertex) if is_past else None,
                 is_past,
                 self.question.is_target(vertex) if is_natural else vertex in self._actions,
-                [] if vertex in self.question.avoid else list(self._if_free.successors(node)),
+                [] if is_avoided else list(self._if_free.successors(node)),
                 list(self._if_held.successors(node)) if is_past else [],
                 node % STATES == TAIL and vertex in (self.slots.template.defined or ()),
             )

@@ -35,6 +35,11 @@ def with_definitions(question: Question, defined: Container[int] | None) -> Ques
     return DefinedQuestion(**parts, defined=defined)
 
 
+def never_revisited(sources: set[int], defined: Container[int] | None) -> set[int]:
+    """A connecting walk could as well start at the last source on it. From a defined one, it must climb and return."""
+    return {vertex for vertex in sources if vertex not in defined} if defined else sources
+
+
 def without_fixed(question: Question, targets: Collection[int], defined: Container[int] | None) -> Question:
     """For paths, which cannot climb and come back: the question with its fixed vertices taken out of the graph."""
     if not defined:
