@@ -15,7 +15,7 @@ Where a policy leaves an action to `null`, or reads its natural value, those in 
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from ..horizons.claim import Claim, Failure
@@ -23,7 +23,7 @@ from ..horizons.decide import decide
 from ..model.marks import marks
 from ..model.order import Loss, Order
 from ..model.template import Template
-from ..model.unrolling import unroll
+from ..walks.defined import never_revisited
 from ..walks.graph import Arrow, Graph
 from ..walks.kinds import CONNECTING, TRIVIAL
 from ..walks.search import Budget, Question
@@ -78,7 +78,7 @@ class Censoring:
         self._within = within
         self._marks = marks(self.template, selection.endings)
         self._worlds: Sequence[Under | None] = under or [None]
-        self._order = lru_cache(8)(lambda horizon: Order(unroll(selection.unpaid, horizon), selection.endings))
+        self._order = selection.order_at
 
     def interims(self) -> Interims | Failure:
         """As few variables as will do, or an open path from a loss to what it hides."""
@@ -263,7 +263,8 @@ class Censoring:
             state = process.state(k + 1)
             sources = {v for v in sources if v in state or self.template.vertex(v).name not in censored.names}
         kind = TRIVIAL if any(map(is_mark, sources)) else CONNECTING
-        return Question(graph, kind, sources, lambda v: v not in given and is_mark(v), given, (), process.ceiling(k))
+        avoid = never_revisited(sources, self.template.defined)
+        return Question(graph, kind, sources, lambda v: v not in given and is_mark(v), given, avoid, process.ceiling(k))
 
     def _graph(self, world: Under | None, horizon: int) -> Graph:
         timeline = self.problem.at(horizon).timeline

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Final
 
 from ..horizons.claim import Failure
@@ -31,6 +32,7 @@ class Judge(Checker):
         super().__init__(selection.problem(state), within)
         self.selection = selection
         self.state = state
+        self.loan = cache(self._loan)
 
     def criterion(self, name: str) -> Finding:
         if name in (CENSORING, _NATURAL_CENSORING, _TRANSIENT_CENSORING):
@@ -47,7 +49,7 @@ class Judge(Checker):
         told = self.selection.in_own_words(finding.failure)
         return replace(finding, failure=told, as_found=(finding.failure,))
 
-    def loan(self, needs_null: bool, keeps_law: bool) -> tuple[Finding, Interims]:
+    def _loan(self, needs_null: bool, keeps_law: bool) -> tuple[Finding, Interims]:
         """The verdict on the loan and, if it holds, what each loss is adjusted for."""
         censoring = Censoring(self.selection, self.problem, (), needs_null, keeps_law, within=self.within)
         found, scope = censoring.interims(), self.problem.template.horizon

@@ -38,6 +38,7 @@ class Selection:
         self.endings = endings
         self.subgroup = subgroup
         self._with_flags = with_flags
+        self._orders: dict[int, Order] = {}
         self.ended = unused_name("terminal", template)
         self.chosen = unused_name("where", template)
         losses = (ending.condition for ending in endings if ending.kind == "censored" and ending.condition)
@@ -78,6 +79,12 @@ class Selection:
     def extent(self) -> Extent:
         """What the conditions add to the model's."""
         return self._order(self.declared).extent if self.latest or self.is_censored else Extent()
+
+    def order_at(self, horizon: int) -> Order:
+        """It does not depend on the state, so all the states of a search share it."""
+        if horizon not in self._orders:
+            self._orders[horizon] = Order(unroll(self.unpaid, horizon), self.endings)
+        return self._orders[horizon]
 
     def held_with(self, state: State) -> State:
         if latest := self.latest:

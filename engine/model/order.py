@@ -38,6 +38,7 @@ class Order:
         self.at_end = next((ending.kind for ending in self.endings if not ending.condition), None)
         """What became of an episode whose rows just stop."""
         self._last_rows = next((ending.lost_rows for ending in self.endings if not ending.condition), None)
+        self._losses: dict[int, Losses] = {}
 
     @property
     def conditions(self) -> list[EndingCondition]:
@@ -86,7 +87,9 @@ class Order:
 
     def losses(self, k: int) -> Losses:
         """Where stage k can lose an episode, for all reasons together."""
-        return merged(list(self.losses_by_reason(k).values()))
+        if k not in self._losses:
+            self._losses[k] = merged(list(self.losses_by_reason(k).values()))
+        return self._losses[k]
 
     def losses_by_reason(self, k: int) -> dict[Expression | None, Losses]:
         """For each option of `censored`, and under None for `at end`."""

@@ -23,6 +23,8 @@ class Link(NamedTuple):
 
     name: str
     pairs: Pairing
+    lag: int | None = None
+    """The one lag, if every step has a copy of the edge and of both its ends."""
 
 
 class Past:
@@ -37,8 +39,12 @@ class Past:
             early_ends = [Pairing(source=_BEFORE)] if source in periodic else []
             early_ends += [Pairing(target=_BEFORE)] if target in periodic else []
             if any(not pairs.meet(early).is_empty(first=-FAR) for early in early_ends):
-                self.links[edge.arrow][source].append(Link(target, pairs))
-                self.links[FLIPPED[edge.arrow]][target].append(Link(source, pairs.flipped()))
+                is_shift = periodic.issuperset((source, target)) and pairs.repeats and pairs.lag.low == pairs.lag.high
+                for near, arrow, far, own in (
+                    (source, edge.arrow, target, pairs),
+                    (target, FLIPPED[edge.arrow], source, pairs.flipped()),
+                ):
+                    self.links[arrow][near].append(Link(far, own, own.lag.low if is_shift else None))
                 treks.add(edge, pairs)
         self.depth = treks.depth()
         """Where nothing is conditioned on, so many steps join the same vertices as an endless past does."""

@@ -225,8 +225,13 @@ class Timeline:
         """The neighbours by the edges that have an end before step 1."""
         template = self.template
         step = self.template.step_of(vertex)
-        for name, pairs in template.past.links[arrow].get(template.names[template.variable_of(vertex)], ()):
+        for name, pairs, lag in template.past.links[arrow].get(template.names[template.variable_of(vertex)], ()):
             variable = template.numbers[name]
+            if lag is not None and step is not None:  # Most edges are such, and need no ranges.
+                other = template.at(variable, step + lag)
+                if (vertex < 0 or other < 0) and other != vertex and other in self:
+                    yield other
+                continue
             steps = pairs.targets(1 if step is None else step, self.horizon, self.first)
             if vertex >= 0:
                 steps = range(steps.start, min(1, steps.stop))

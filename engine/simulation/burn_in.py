@@ -1,15 +1,17 @@
 """Draws the steps before step 1: from the limiting law where that is finite, and otherwise after a long run."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from math import ceil
 from typing import Final
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..arrays import Array
 from ..expressions.compiling import strict
 from ..expressions.draws import NotFinite
+from ..model.template import Template
 from .blocks import Drawing, DrawnBlock, TaskFunction
 from .limits import Limit, limiting_law
 from .prelude import Prelude, never_settles
@@ -22,6 +24,8 @@ _ALIKE: Final = 0.055
 """Two pilot samples of one law are further apart than this, by Kolmogorov and Smirnov, once in 100,000 times."""
 _SAFETY: Final = 8
 """The distance from the limit falls geometrically, so this many times the steps leave none that a sample could show."""
+
+_settling_times: Final = WeakKeyDictionary[Template, dict[Hashable, int]]()
 
 
 class BurnIn:
@@ -39,7 +43,7 @@ class BurnIn:
         self._limit: Limit | None = None
         with suppress(NotFinite):
             self._limit = limiting_law(prelude, prelude.memory)
-        self.steps = self.depth if self._limit or not self.lag else _SAFETY * self._settling_time()
+        self.steps = self.depth if self._limit or not self.lag else _SAFETY * self._known_settling_time(prelude)
 
     def draw(self, size: int, random: np.random.Generator) -> dict[str, Array]:
         """The baseline variables, and the last `depth` steps of the others."""
@@ -71,6 +75,16 @@ class BurnIn:
             column = drawing.block.columns[name]
             column[: self.lag] = column[self.depth :]
         drawing.fill([Run(self._step, range(-self.depth, 0))])
+
+    def _known_settling_time(self, prelude: Prelude) -> int:
+        """A pilot takes far longer than most simulations, and no policy acts in it, so each model runs one."""
+        schedule = prelude.schedule
+        domains = tuple((name, values.tobytes()) for name, values in self._domains.items())
+        key = self.depth, frozenset(schedule.marks), tuple(schedule.vocabulary.categories.items()), domains
+        known = _settling_times.setdefault(schedule.timeline.template, {})
+        if key not in known:
+            known[key] = self._settling_time()
+        return known[key]
 
     def _settling_time(self) -> int:
         """The steps after which a pilot's variables have the laws that they have much later."""
