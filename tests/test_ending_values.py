@@ -132,3 +132,24 @@ def test_one_loss_comes_before_the_outcome_and_another_after_it(endings, kept_by
         action A; reward Y[t]; horizon 3; {endings}; policy g: A[t] ~ L[t]
         simulate 100000 episodes seed 1; value g; estimate g""")
     assert estimate.value == pytest.approx(truth.value, abs=0.025)
+
+
+@pytest.mark.parametrize("reward", ["L[T]", "Y[T-2] + 3", "L[T] + Y[T] + Sex", "Y[T-1] * Y[2]"])
+@pytest.mark.parametrize("ending", ["D[T-1] == 1", "D[1] == 1; terminal D[3] == 1"])
+def test_a_final_outcome_that_is_known_early_is_paid_once(reward, ending):
+    value, _, logged = statewise.run(f"""
+        Sex ~ bernoulli(0.5); L[t] ~ bernoulli(0.2 + 0.3 * Y[t-1]); A[t] ~ bernoulli(0.5)
+        Y[t] ~ bernoulli(0.1 * t + 0.2 * L[t] + 0.1 * A[t]); D[t] ~ bernoulli(0.2 + 0.3 * Y[t])
+        reward {reward}; terminal {ending}; discount 0.6; horizon 4
+        value null; simulate 10000 episodes seed 1; estimate null
+    """)
+    assert logged.value == pytest.approx(value.value, abs=4 * logged.se)
+
+
+@pytest.mark.parametrize("action", ["", "A ~ bernoulli(0.5); A -> Y[t]"])
+def test_a_flag_on_a_row_with_no_decision_comes_before_a_blank_outcome(action):
+    value, _, logged = statewise.run(f"""
+        Y[t] ~ bernoulli(0.3); D[t] ~ bernoulli(0.2); {action}
+        reward 1 - Y[t]; terminal D[t] == 1; horizon 4; value null; simulate 10000 episodes seed 1; estimate null
+    """)
+    assert logged.value == pytest.approx(value.value, abs=4 * logged.se)

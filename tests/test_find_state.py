@@ -332,3 +332,15 @@ def test_a_suggested_repair_passes(seed):
     result = last(script + check)
     assert not (result.holds and result.repair)
     assert not result.repair or last(f"{script}{result.repair.statement}\n{check}").holds
+
+
+def test_a_pin_repairs_a_member_that_was_known_a_step_earlier():
+    model = "A[t] -> M[t] -> L[t+1], Y[t+1]; remove A[2] -> M[2]; L[2] -> M[2]; A[t] -> Y[t]; reward Y[t]; horizon 3; "
+    assert ("M[2]", "M[t-1]") in last(model + "find sharp state").states
+    assert last(model + "find sharp state with M[t-1] without A, L, Y").states
+
+
+def test_each_state_that_a_definition_allows_passes():
+    model = """define W[t] = sum(L[1..t]); Sex -> L[t]; A[t], M[t] -> Y[t]; L[2] -> M[2]; reward Y[t]; horizon 3\n"""
+    states = last(model + "find sharp state with W[t]").states
+    assert states and all(last(f"{model}check sharp S[t] = <{', '.join(state)}>").holds for state in states)

@@ -181,7 +181,7 @@ def _notes(template: Template, layout: Layout, flow: "Flow", is_survey: bool) ->
     elif has_steps and layout.id is None and layout.end is None and not (options.split or options.split_at_gaps):
         yield "there is no `id` column, so all rows are one episode; `split done == 1` would end one at each such row"
     if options.split_at_gaps and layout.id is None and layout.cluster is None:
-        yield "there is no `id` column, so the pieces between gaps count as independent, unless `cluster` groups them"
+        yield "there is no `id` column, so the units are runs of neighbouring pieces; `cluster` may name others"
     if layout.is_long and (constant := [quoted(name) for name in layout.added if name in layout.baseline]):
         few = ", ".join(constant[:5]) + f" and {len(constant) - 5:,} more" * (len(constant) > 5)
         yield f"these never change within an episode, and so have no index unless one is declared: {few}"

@@ -155,7 +155,9 @@ class Followup:
             holds, is_blank = first_stop(sheet, terminal, option)
             if terminal.is_flag(option) and not self._reach[k]:
                 # A flag that the graph says nothing about, such as `done`, speaks of its own row.
-                holds, is_blank = holds + (holds < acted), is_blank + 1
+                # On a row with no decision, only a blank outcome shows that the flag came first.
+                came_first = (holds + 1 == acted) & (self._decides[acted] == 0) & self._lacks_outcome(sheet, acted)
+                holds, is_blank = holds + ((holds < acted) & ~came_first), is_blank + 1
             news = terminal.news(k, option)
             before, after = order.losses(k)
             marks = order.censored.options if order.censored else ()

@@ -17,7 +17,7 @@ from .expressions import Expression, Number, Operation, Time, leaves, substitute
 from .extent import Extent
 from .losses import Loss, Losses, merged
 from .mechanisms import shifted
-from .reward import Deferred, Payment, Payments, Reward, decision_of
+from .reward import AtHorizon, Deferred, Payment, Payments, Reward, decision_of
 from .template import Template
 from .terms import Step, Term
 from .timeline import Timeline
@@ -179,9 +179,8 @@ class Order:
         if not early:
             return template
         if not is_regular and Time() not in leaves(terminal.condition):
-            return template.with_reward(
-                total([*reward.rest, *reward.once, *self._paid_at_numbered_endings([*early.values()])])
-            )
+            kept = (self._at_horizon(part) if part in early else part for part in (*reward.rest, *reward.once))
+            return template.with_reward(total([*kept, *self._paid_at_numbered_endings([*early.values()])]))
         if any(map(terminal.earliest, terminal.options)) or not is_regular:
             term = max((term for term in read if not term.moves), key=self._known, default=None)
             message = f"`terminal` reads `{term or 't'}`, and with a final outcome it must be the same at every step"
@@ -195,16 +194,25 @@ class Order:
             parts.append(_ending_at(Step("T", 0), Operation("if", (has_ended, Number(0), final))))
         return template.with_reward(total(parts))
 
+    def _at_horizon(self, part: Expression) -> Expression:
+        """A term such as `Y[T-1]` is known sooner, but an episode that ends in between is paid for that instead."""
+        is_sooner = decision_of(self.timeline, part) < self.timeline.horizon
+        return AtHorizon("*", (Number(1), self._discounted(part))) if is_sooner else part
+
     def _paid_at_numbered_endings(self, finals: Sequence[tuple[Expression, int]]) -> Iterator[Expression]:
         """Where `terminal` reads only numbered steps, each of its options is judged after one decision."""
         assert self.terminal
         earliest, horizon = self.terminal.earliest, self.timeline.horizon
+
+        def if_there(leaf: Expression) -> Expression:
+            return Number(0) if isinstance(leaf, Term) and not self.timeline.select(leaf) else leaf
+
         for k, options in groupby(sorted(self.terminal.options, key=earliest), earliest):
             has_ended = Operation("or", (*options, Number(0)))
             is_from_end = any(term.index and term.index.mentions("T") for term in terms_in(has_ended))
             if due := [final for final, first in finals if first <= k < horizon]:
                 step = Step("T", k - horizon) if is_from_end else Step("", k)
-                yield Operation("if", (has_ended, _ending_at(step, total(due)), Number(0)))
+                yield Operation("if", (has_ended, substitute(_ending_at(step, total(due)), if_there), Number(0)))
 
     @cached_property
     def _final_parts(self) -> list[Expression]:

@@ -21,6 +21,11 @@ class Deferred(Operation):
     first: int
 
 
+@dataclass(frozen=True)
+class AtHorizon(Operation):
+    """A term that is paid after the last decision, though it is known sooner. It is 1 times the term."""
+
+
 class Reward:
     """A declared reward, split into what every decision earns and what is paid once.
 
@@ -136,6 +141,8 @@ def _first_paid(part: Expression) -> int:
 
 def decision_of(timeline: Timeline, part: Expression) -> int:
     """The decision after which a part with no `t` is known. 0 if it is known from the start, or is cut off."""
+    if isinstance(part, AtHorizon):
+        return timeline.horizon
     terms = terms_in(part)
     cut_off = any(t.index and t.index.first.at(0, timeline.horizon) > 0 and not timeline.select(t) for t in terms)
     known = (timeline.known(vertex) for term in terms for vertex in timeline.select(term))

@@ -48,8 +48,11 @@ def repairs(slots: Slots, finding: Finding) -> list[Need]:
         forgotten = path.vertices[:1] if finding.broken in ABOUT_MEMORY else ends.get(finding.broken, ())
         colliders = set(path.colliders())
         blockers = (vertex for vertex in path.vertices[1:-1] if vertex not in colliders)
-        for vertex in (*forgotten, *blockers, *failure.unfixing):
-            for need in slots.needs_for(vertex, failure.step, failure.horizon):
+        held = [(vertex, failure.step) for vertex in (*forgotten, *blockers, *failure.unfixing)]
+        if finding.broken is conditions.carried_over:  # It was known a step earlier, where a pin can hold it.
+            held.append((path.vertices[0], failure.step - 1))
+        for vertex, step in held:
+            for need in slots.needs_for(vertex, step, failure.horizon):
                 least[need.slot] = min(need, least.get(need.slot, need))
     return list(least.values())
 
