@@ -43,6 +43,8 @@ LOAD = 'load "logs.parquet"'
 QUERIES = {
     "check S": "",
     "check W[t] = <X1[t]>": "",
+    "terminal Y[t] == 1; censored X2[t] == 1; check S": "",
+    "start running; check S": "",
     "check A[1] _||_ Y[T] | X0[2]": "",
     "paths A[1] ~*~ Y[T]": "",
     "covariance A[1], Y[3]": "",
