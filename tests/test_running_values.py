@@ -7,6 +7,7 @@ import pytest
 import statewise
 from statewise.engine.model.mechanisms import NULL
 from statewise.engine.model.terms import Term
+from statewise.engine.simulation.burn_in import BurnIn
 from statewise.engine.simulation.exact import joints
 from statewise.engine.simulation.schedule import Schedule, Watch
 
@@ -110,6 +111,15 @@ def test_a_continuous_process_is_burnt_in():
     model = "X[t] ~ 0.98 * X[t-1] + normal(0.02, 0.1); A[t] ~ 0; Y[t] ~ X[t-1] + A[t]; action A; reward Y[t]\n"
     result = last(model + "horizon 1; start running; simulate 4000 episodes seed 1")
     assert (result.value, result.sd) == pytest.approx((1, 0.1 / np.sqrt(1 - 0.98**2)), abs=0.03)
+
+
+def test_a_model_runs_one_pilot_and_its_logs_do_not_depend_on_what_ran_before(monkeypatch):
+    model = "X[t] ~ 0.9 * X[t-1] + normal(A[t-1], 1); A[t] ~ 0; action A; reward X[t]; horizon 2; start running\n"
+    simulate = "simulate 50 episodes seed 1"
+    alone, pilots, pilot = last(model + simulate), [], BurnIn._settling_time
+    monkeypatch.setattr(BurnIn, "_settling_time", lambda self: pilots.append(self) or pilot(self))
+    assert last(f"{model}policy g: A[t] ~ 1; simulate 9 episodes under g; {simulate}").value == alone.value
+    assert len(pilots) == 1
 
 
 def test_categories_and_values_that_only_the_start_has():
