@@ -1,8 +1,6 @@
-"""Estimates and policies that rest on a learned graph, and what each of several states is worth."""
+"""Estimates and policies that rest on a learned graph."""
 
 import numpy as np
-import pytest
-import statewise
 from statewise.engine.estimation.holdout.split import Provenance, Roster
 from test_discover import loaded, panel
 
@@ -65,33 +63,3 @@ def test_one_long_series_is_discovered_again_by_stretches():
     result = loaded(frame).run("stationary; start running; horizon 5; discover after Y; learn h")[-1]
     assert "discovered again" in " ".join(result.notes)
     assert [result.decide({"x": x}, t=1) for x in (0, 1)] == [0, 1]
-
-
-DELAYED = """L[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.3 + 0.4 * L[t-1])
-Y[t] ~ normal(2 * L[t-1] + (A[t] == L[t-1]), 1)
-reward Y[t]; horizon 4; simulate 2000 episodes seed 1
-"""
-
-
-def test_states_are_compared_on_held_out_value_although_one_is_confounded():
-    result = statewise.run(DELAYED + "compare states S[t] = <L[t]>, W[t] = <L[t-1]>, X[t] = <L[t-2..t]>")[-1]
-    # Step 1 has no earlier L, so both policies match it.
-    for row, truth in zip(result.rows, [3 + 2.5, 3 + 4, 3 + 4], strict=True):
-        assert row.value == pytest.approx(truth, abs=3 * row.se)
-    gain = result.rows[1].difference
-    assert gain.value == pytest.approx(1.5, abs=3 * gain.se)
-    assert (result.enough, result.episodes) == ("W", 500)
-
-
-def test_comparing_from_python_and_refusals():
-    model = statewise.Model()
-    model.session.run(DELAYED)
-    assert model.compare_states([], [statewise.Variable("L")[statewise.t - 1]]).enough == "S2"
-    for script, message in [
-        ("compare states S1, S1", "listed twice"),
-        ("compare states S1, V[t] = <Y[t]>", "not yet known"),
-        ("simulate 6 episodes; compare states S1, S2", "too few episodes"),
-    ]:
-        with pytest.raises(statewise.Error, match=message):
-            model.session.run(script)
-    assert type(model.session.run("policy states: A[t] ~ 1; compare states, null")[-1]).__name__ == "Comparison"

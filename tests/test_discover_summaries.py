@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from statewise import Session
+from test_discover import loaded, panel
 
 
 def discovered(memory, steps=16, episodes=250, first=0, script="start fresh", seed=0):
@@ -60,3 +61,15 @@ def test_a_declared_summary_is_a_candidate_and_gets_no_other_cause():
         ("A", "->", "D", 1),
         ("D", "->", "D", 1),
     }
+
+
+def test_an_action_that_heeds_a_lasting_hidden_cause_is_not_summarised():
+    def step(past, noise, random):
+        mood = 0.97 * past("mood") + 0.25 * noise()
+        guesses = {f"guess{n}": mood + 2 * noise() for n in range(3)}
+        return guesses | {"mood": mood, "A": sum(guesses.values()) + 0.3 * noise(), "Y": mood + 4 * noise()}
+
+    frame = panel(step, episodes=400, steps=30).drop(columns="mood")
+    result = loaded(frame, "reward Y[t]; stationary; start running").run("discover after Y")[-1]
+    assert not result.summaries
+    assert not result.memory_ends

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @execute.register
 def _compare_states(statement: syntax.CompareStates, workspace: Workspace) -> results.StateComparison:
-    from ...engine.discovery.policies import compare_states
+    from ...engine.discovery.forgetting.comparison import compare_states
     from ...engine.estimation.study import Estimand, EstimateOptions
     from .refusals import explaining_refusals
 
@@ -26,8 +26,8 @@ def _compare_states(statement: syntax.CompareStates, workspace: Workspace) -> re
         Problem(workspace.template, state)
     study = study_for(Options(), workspace)
     with explaining_refusals(statement, estimand := Estimand(study, EstimateOptions(), None)):
-        analysis = compare_states(estimand, states, study.template.model.discount)
-    worth = [analysis.evaluations[state.name].curve[-1] for state in states]
+        found = compare_states(estimand, states, study.template.model.discount)
+    worth = found.values
     best = max((each for each in worth if each.is_determined), key=lambda each: each.value, default=None)
     rows = tuple(
         results.StateWorth(
@@ -40,13 +40,12 @@ def _compare_states(statement: syntax.CompareStates, workspace: Workspace) -> re
         for state, own in zip(states, worth, strict=True)
     )
     adequate = (row.state for row in rows if row.value is not None and not _is_positive(row.shortfall))
-    notes = (note for note in analysis.notes if "was learned from these logs" not in note)
     return results.StateComparison(
-        **heading(statement, (*assumptions(study.template), *notes)),
+        **heading(statement, (*assumptions(study.template), *found.notes)),
         rows=rows,
         enough=next(adequate, None),
-        horizon=analysis.horizon,
-        episodes=analysis.episodes,
+        horizon=found.horizon,
+        episodes=found.episodes,
     )
 
 

@@ -57,4 +57,4 @@ class StateComparison(Result):
     """The first state that is not shown to fall short of the best. None if no value could be estimated."""
     horizon: int
     episodes: float | None
-    """Those that were held out."""
+    """Each was held out once."""

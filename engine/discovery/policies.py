@@ -1,25 +1,15 @@
-"""Learning policies where the graph itself was learned, and what each of several states is worth."""
+"""Learning policies where the graph itself was learned."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Final
 
-from ..errors import Error
-from ..estimation.analysis import estimate
 from ..estimation.holdout.split import Roster
-from ..estimation.plan.designing import design_for, required_design
-from ..estimation.plan.state_search import Refusal
-from ..estimation.report import Analysis
+from ..estimation.plan.designing import required_design
 from ..estimation.study import Estimand, Study
-from ..model.mechanisms import Policy
 from ..model.model import State
 from ..model.template import Template
 from ..planning.learning import LearningResult, PolicyClass, learn, provenance_for
 from .blocks import sides
 from .discovery import Options, discover
-
-_DEPTH: Final = 12
-"""Compared rules are trees. A table of a long window would lack rows, and could be valued only by tables as thin."""
 
 
 def learn_after_discovery(estimand: Estimand, name: str, discount: float, rules: PolicyClass) -> LearningResult:
@@ -38,31 +28,6 @@ def learn_after_discovery(estimand: Estimand, name: str, discount: float, rules:
     if found.held_out:
         found.notes.append("the graph was discovered again for this, without the episodes that are held out")
     return found
-
-
-def compare_states(estimand: Estimand, states: Sequence[State], discount: float) -> Analysis:
-    """The held-out value of the best policy that reads each state, under the name of that state.
-
-    A state need not be valid, since a larger one adjusts for confounding. Where none is valid, each stands for itself:
-    a rule may be chosen in any way, as long as its value is then estimated rightly.
-    """
-    everything = State("S").holding(term for state in states for term in state.terms)
-    estimand = replace(estimand, study=_unseen(estimand.study))
-    can_adjust = not isinstance(design_for(replace(estimand, reads=everything)), Refusal)
-
-    def best(state: State) -> Policy:
-        if can_adjust:
-            found = learn(
-                replace(estimand, reads=everything), state.name, discount, PolicyClass(tuple(state.terms), _DEPTH)
-            )
-        else:
-            options = replace(estimand.options, state=state, anyway=True)
-            found = learn(replace(estimand, options=options), state.name, discount, PolicyClass(depth=_DEPTH))
-        if not found.held_out:
-            raise Error("there are too few episodes to hold any out, so states cannot be compared", help="log more")
-        return found.policy
-
-    return estimate(replace(estimand, policies=tuple(map(best, states))))[()]
 
 
 def _unseen(study: Study) -> Study:

@@ -86,14 +86,23 @@ def _stands_for_the_past(found: Discovered, effect: Term, source: str, summary: 
     return effect not in found.graph.lasting and any(term.name == summary for term in parents) and not any(older)
 
 
+def _proxies(found: Discovered, effect: Term) -> set[str]:
+    """The variables whose summary would only disguise a lasting hidden cause.
+
+    Memory that does not end betrays one. Whatever heeds such a variable carries the cause on, even an action.
+    """
+    lasting = {term.name for term in found.graph.lasting} - {*Template(found.model).action_names, effect.name}
+    heeding = (each for each in found.blocks.recurring if lasting & {term.name for term in _parents(found, each)})
+    return {effect.name, *lasting, *(term.name for term in heeding)}
+
+
 def _best(found: Discovered, effect: Term) -> Proposal | None:
     """None, unless one predicts about as well as the steps that it would replace."""
     parents, variables = _parents(found, effect), found.sample.variables
     if variables[effect.name].is_text:
         return None
     past = Counter(term.name for term in (*parents, found.graph.lasting.get(effect, effect)) if lag(term))
-    # A variable whose own memory does not end betrays a lasting hidden cause, which its summary would only disguise.
-    proxies = {effect.name} | {term.name for term in found.graph.lasting} - set(Template(found.model).action_names)
+    proxies = _proxies(found, effect)
     sources = [name for name, _ in past.most_common() if name not in proxies and not variables[name].is_text]
     is_running = found.model.start == "running"
     proposals = []

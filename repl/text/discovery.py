@@ -58,7 +58,7 @@ def _compared(result: StateComparison, paint: Paint) -> Iterator[str]:
     def cells(figure: Figure | None) -> list[str]:
         return [rounding.value(figure), rounding.interval(figure)] if figure else ["", ""]
 
-    yield f"at horizon {result.horizon}, on {counted(round(result.episodes or 0), 'episode')} held out"
+    yield f"at horizon {result.horizon}, on {counted(round(result.episodes or 0), 'episode')}, each held out in turn"
     header = ["best policy on", "value", "95% interval", f"gain over {result.rows[0].state}", "95% interval"]
     rows = [[f"{row.state} = <{abridged(row.members)}>", *cells(row), *cells(row.difference)] for row in result.rows]
     yield from columns(header, rows, paint, left=1)
