@@ -18,6 +18,7 @@ PARTS = {
     "identification": "Identification",
     "simulation": "Simulation",
     "learning": "Estimating and learning",
+    "costs": "Long horizons and large logs",
     "intervals": "Intervals",
     "bounds": "Bounds",
     "hedges": "Past a hedge",

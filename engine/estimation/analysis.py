@@ -1,16 +1,21 @@
 """The values of some policies: design, plan, models, sweep. `estimate` is the way in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from ..errors import Error
 from ..expressions.compiling import finite_totals
+from ..model.expressions import Expression
 from ..model.mechanisms import NULL
 from ..model.model import State
 from ..simulation.schedule import Schedule
 from ..simulation.values import worth
+from .averaging import Averaging
+from .data.cohort import Census
 from .data.exact import not_finite
 from .data.sample import require_room
+from .data.shards import Shard
 from .diagnostics.at_risk import headcounts
 from .evaluation import evaluate, logged_value
 from .holdout.judging import judged
@@ -18,13 +23,15 @@ from .inference.estimate import Estimate
 from .inference.heterogeneity import clusters_of
 from .nuisance.models import Models
 from .plan.designing import Refused, design_for
-from .plan.plan import Plan
+from .plan.plan import Design, Plan
 from .plan.planner import plan_for
+from .plan.reasons import sample_reasons
 from .plan.requirements import Informative, Invalid, Unfit
+from .plan.sharding import shards_needed
 from .plan.state_search import Refusal
 from .plan.subgroups import by_subgroup
 from .report import LOGGED, Analysis, EstimateReport, Evaluation
-from .study import Estimand, Study
+from .study import Estimand, Reason, Study
 from .sweep import USUAL_COLUMNS
 from .thresholds import MAX_CURVE_STEPS
 
@@ -38,7 +45,32 @@ def estimate(estimand: Estimand, over_time: bool = False) -> EstimateReport:
     design = design_for(estimand)
     if isinstance(design, Refusal):
         return _by_formula(estimand, design, over_time)
-    return by_subgroup(estimand, lambda subgroup: analyse(plan_for(design, subgroup), over_time))
+    return by_subgroup(estimand, partial(_analysed, design, over_time))
+
+
+def _analysed(design: Design, over_time: bool, subgroup: Expression | None) -> Analysis:
+    """Logs that a regression cannot hold whole are taken a shard at a time."""
+    if (count := shards_needed(design, subgroup)) == 1:
+        return analyse(plan_for(design, subgroup), over_time)
+    parts, labels, starts, sizes, census = [], [], [], [], Census()
+    for number in range(count):
+        plan = plan_for(replace(design, shard=Shard(number, count)), subgroup)
+        assert plan.sample
+        parts.append(analyse(plan, over_time).evaluations)
+        labels.append(clusters_of(plan.sample))
+        starts.append(plan.sample.tallies[0].weights.sum())
+        sizes.append(plan.sample.pieces)
+        census = census.with_shard(plan.sample.census)
+        if number < count - 1:
+            del plan
+    assert plan.sample
+    averaging = Averaging(starts, labels, sizes)
+    evaluations = {name: averaging.evaluation([part[name] for part in parts]) for name in parts[0]}
+    dealt = Reason("method", f"the episodes are dealt into {count} shards, each fitted apart, so as to fit in memory")
+    reasons = (*design.reasons, *sample_reasons(plan.sample, census), plan.reasons[-1], dealt)
+    whole = analysis_of(replace(plan, reasons=reasons), evaluations)
+    size = census.size(plan.sample.cohort.followup.logs.is_survey)
+    return replace(whole, episodes=size, clusters=averaging.clusters if design.estimand.for_each else None)
 
 
 def analyse(plan: Plan, over_time: bool = False) -> Analysis:

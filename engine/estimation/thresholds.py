@@ -12,6 +12,8 @@ MAX_REGRESSION_STEPS: Final = 2_000
 MAX_REGRESSION_ACTIONS: Final = 10_000
 MAX_NUMBERS: Final = 100_000_000
 """Held in memory at once, for a regression or a curve."""
+MAX_SHARDS: Final = 100
+"""Each reads the logs anew."""
 MAX_CURVE_STEPS: Final = 1_000
 MAX_BOUNDED_CURVE_STEPS: Final = 120
 """Each step has a worst case of its own, so the cost grows with their square."""
@@ -30,6 +32,15 @@ MAX_STATE_BY_STEP: Final = 50
 """Up to this horizon, a state whose memory has no bound is still written out step by step."""
 MAX_LISTED_OUTCOMES: Final = 5_000_000
 """Of one node, over all its cells, for bounds under confounding of any strength."""
+ROW_NUMBERS: Final = 45
+"""A regression takes about so many for a row, beside its state."""
+SHARD_NUMBERS: Final = 40_000_000, 200_000_000
+FEW_SHARDS: Final = 4
+"""Past the first size a cohort is dealt into shards. They grow to the second before there are more than a few."""
+FEWEST_IN_SHARD: Final = 10_000
+"""Episodes, where each step is fitted apart. Shards are smaller only if they would otherwise pass `MAX_NUMBERS`."""
+FEWEST_OF_LEVEL_IN_SHARD: Final = 200
+"""Rows of a rare action, or of a category. With fewer, each shard has a bias that their mean keeps."""
 
 # Tables or regression.
 MANY_LEVELS: Final = 12

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from operator import add
 from typing import Final, NamedTuple, Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...logs.sheet import Sheet
 from ...logs.units import FOLDS, Pieces
 from ...model.expressions import Expression, Number, terms_in
 from ...progress import Progress
+from .shards import Shard
 
 _KEPT_CELLS: Final = 10_000_000
 
@@ -55,10 +57,41 @@ class LeftOut(NamedTuple):
     """They end within the rows that serve as history."""
 
 
+class Census(NamedTuple):
+    """What the reading of a cohort found."""
+
+    episodes: float = 0.0
+    """Their total weight."""
+    squared_weights: float = 0.0
+    starts: float = 0.0
+    """How many first states count."""
+    ignored_rows: int = 0
+    left_out: LeftOut = LeftOut()
+    notes: frozenset[str] = frozenset()
+
+    def with_shard(self, other: "Census") -> "Census":
+        """Each shard counts all the episodes that are left out."""
+        return Census._make([*map(add, self[:4], other[:4]), other.left_out, self.notes | other.notes])
+
+    def size(self, is_survey: bool) -> float:
+        """The number of episodes or, under sampling weights, Kish's effective number."""
+        return self.episodes**2 / self.squared_weights if is_survey else self.episodes
+
+
 class CohortBlock(NamedTuple):
     followed: Followed
     pieces: Pieces
     left_out: LeftOut = LeftOut()
+
+    def take(self, kept: Array) -> "CohortBlock":
+        """Some whole episodes. Those that are left out are still all the block's."""
+        pieces = self.pieces
+        weights, clusters, folds = (
+            None if own is None else own[kept] for own in (pieces.weights, pieces.clusters, pieces.folds)
+        )
+        return CohortBlock(
+            self.followed.take(kept), Pieces(pieces.ids[kept], weights, clusters, None, folds), self.left_out
+        )
 
 
 @dataclass(frozen=True)
@@ -73,11 +106,12 @@ class Cohort:
     """The number of decisions in a unit, where that is less than an episode."""
     starts_anywhere: bool = False
     kept: KeptBlocks = field(default_factory=KeptBlocks)
+    shard: Shard | None = None
 
     def batches(self, names: Collection[str], activity: str, splits_counts: bool = False) -> Iterator[CohortBlock]:
         """With `splits_counts`, the episodes that a row of counts stands for are dealt among the folds."""
         logs = self.followup.logs
-        first = 0
+        first = dealt = 0
         is_empty = True
         splits_counts = splits_counts and logs.has_counts and not logs.is_clustered and not self.stretch
         names = {*names, *(term.name for term in terms_in(self.subgroup or Number(1)))}
@@ -85,6 +119,9 @@ class Cohort:
             self.progress(activity, first / logs.episodes)
             batch = self._batch(followed, first, splits_counts)
             first += len(followed.seen)
+            if self.shard:
+                places = np.arange(dealt, dealt := dealt + len(batch.pieces))
+                batch = batch.take(np.flatnonzero(self.shard.holds(places)))
             is_empty = is_empty and not len(batch.pieces)
             if len(batch.pieces):
                 yield batch

@@ -102,15 +102,17 @@ class Node:
 
     @cached_property
     def weights(self) -> Array:
-        return np.asarray(self.tally.weights[self.rows] * self.tilt)
+        own = _at(self.tally.weights, self.rows)
+        return own if (self.tilt == 1).all() else np.asarray(own * self.tilt)
 
     @cached_property
     def counts(self) -> Array:
-        return np.asarray(self.tally.counts[self.rows])
+        return _at(self.tally.counts, self.rows)
 
     @cached_property
     def rewards(self) -> Array:
-        return np.asarray(self.tally.rows.rewards[self.rows] * self.pays)
+        own = _at(self.tally.rows.rewards, self.rows)
+        return own if self.pays.all() else np.asarray(own * self.pays)
 
     @cached_property
     def precedes_reward(self) -> bool:
@@ -351,7 +353,7 @@ class Nodes:
             mass = np.bincount(point[exposed], (tally.weights * (tilt if position else arriving))[exposed], points.size)
             pays = np.full(len(rows), position == last_to_pay) | ((position < last_to_pay) & (following[rows] == OVER))
             role: Literal["decision", "loss"] = "loss" if position else "decision"
-            columns = point[rows], option[rows], tilt[rows], pays, following[rows]
+            columns = _at(point, rows), _at(option, rows), _at(tilt, rows), pays, _at(following, rows)
             nodes.append(Node(role, number, tally, points, options, mass, rows, *columns))
             following = np.where(exposed, point, OVER)
         return nodes[::-1]
@@ -412,6 +414,15 @@ def _in_order_of_rows(ids: Array, listed: int) -> Array:
     numbers[ids[:listed]] = np.arange(listed)
     numbers[numbers < 0] = np.arange(listed, len(numbers))
     return np.asarray(numbers[ids])
+
+
+def _at(column: Array, rows: Array) -> Array:
+    """Its values at some rows, which are in order. Where they leave no gap, it shares the column's memory."""
+    if not len(rows) or rows[-1] - rows[0] >= len(rows):
+        return np.asarray(column[rows])
+    view = column[rows[0] : rows[-1] + 1]
+    view.flags.writeable = False
+    return view
 
 
 def _split(values: Array, sizes: Sequence[int]) -> list[Array]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import groupby
+from mmap import mmap
 from operator import add
 from typing import Any, Final, NamedTuple, TypeVar
 
@@ -20,12 +21,15 @@ from ...logs.units import Pieces, assign_folds
 from ..inference.estimate import Estimate
 from ..inference.influence import influence_by_unit, may_be_uneven
 from ..thresholds import MAX_NUMBERS, MAX_TRANSITIONS
-from .cohort import Cohort, CohortBlock, LeftOut
+from .cohort import Census, Cohort, CohortBlock, LeftOut
 from .scores import Score
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 
 KEPT_BYTES: Final = 500_000_000
 """Counted blocks are kept for the second pass up to this size. Past it they are read again."""
+LISTED_NUMBERS: Final = 8
+"""A listed row takes so many beside its state."""
+_PAGED_BYTES: Final = 2**16
 
 Done = TypeVar("Done")
 
@@ -127,8 +131,8 @@ class Sample:
         self.merges = merges
         self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
         self.notes: set[str] = set()
-        self.ignored_rows = 0
-        self.left_out = LeftOut()
+        self._ignored_rows = 0
+        self._left_out = LeftOut()
         self.curve_steps = 1
         self.episodes = 0.0
         """Their total weight."""
@@ -143,8 +147,14 @@ class Sample:
 
     @property
     def size(self) -> float:
-        """The number of episodes or, under sampling weights, Kish's effective number."""
-        return self.episodes**2 / self._squared_weights if self.cohort.followup.logs.is_survey else self.episodes
+        return self.census.size(self.cohort.followup.logs.is_survey)
+
+    @property
+    def census(self) -> Census:
+        starts = float(self.tallies[0].counts.sum())
+        return Census(
+            self.episodes, self._squared_weights, starts, self._ignored_rows, self._left_out, frozenset(self.notes)
+        )
 
     def map(self, task: Callable[[TalliedBlock], Done]) -> Iterator[Done]:
         if self._blocks is not None and len(self._blocks) == 1:
@@ -215,14 +225,14 @@ class Sample:
         for block in map_chunks(self._read, batches, self.cohort.executor):
             weights = block.pieces.weights
             self.pieces += len(block.pieces) if weights is None else int(np.count_nonzero(weights))
-            self.numbers += sum(part.size * (len(part.tally.rows.states) + 8) for part in block.parts)
+            self.numbers += sum(part.size * (len(part.tally.rows.states) + LISTED_NUMBERS) for part in block.parts)
             if block.pieces.stretch and weights is not None:
                 weights = weights.reshape(-1, block.parts[0].grid.episodes).max(axis=0)
             self.episodes += len(block.pieces) if weights is None else float(weights.sum())
             self._squared_weights += len(block.pieces) if weights is None else float(np.square(weights).sum())
             self.notes |= block.notes
-            self.ignored_rows += block.ignored
-            self.left_out = LeftOut(*map(add, self.left_out, block.left_out))
+            self._ignored_rows += block.ignored
+            self._left_out = LeftOut(*map(add, self._left_out, block.left_out))
             yield block
 
     def _counted(self) -> list[Tally]:
@@ -246,17 +256,17 @@ class Sample:
     def _listed(self) -> list[Tally]:
         blocks = []
         for block in self._blocks_read():
-            for part in block.parts:  # What a reader's thread allocates, the system does not get back.
-                part.tally.rows.states = [column.copy() for column in part.tally.rows.states]
+            for part in block.parts:
+                part.tally.rows.states = list(map(_in_own_pages, part.tally.rows.states))
             blocks.append(block)
             require_room(self.numbers)
         pieces = [block.pieces for block in blocks]
-        folds = assign_folds(pieces)
+        folds = assign_folds(pieces).astype(np.int8)
         first = 0
         parts: dict[int, list[Tally]] = defaultdict(list)
         for block in blocks:
             for position, part in enumerate(block.parts):
-                steps, episodes = part.grid.places()
+                steps, episodes = (each.astype(np.int32) for each in part.grid.places())
                 part.tally.origins = Origins(steps, first + episodes, folds[first + block.pieces.owners(part.grid)])
                 start = sum(map(len, parts[part.number]))
                 block.parts[position] = part._replace(lookup=slice(start, start + len(part.tally)))
@@ -298,6 +308,15 @@ def _block(reader: Reader, numbers: Sequence[int], merges: bool, is_survey: bool
             tally = Tally(replace(rows, reached=[]), weights, weights if counts is None else counts)
             parts.append(Part(number, grid, tally, slice(None), None))
     return TalliedBlock(pieces, parts, reading.notes, reading.ignored, batch.left_out)
+
+
+def _in_own_pages(column: Array) -> Array:
+    """A copy whose memory goes back to the system when it is stacked. The heap would keep it."""
+    if column.nbytes < _PAGED_BYTES:
+        return column.copy()
+    copy = np.frombuffer(mmap(-1, column.nbytes), column.dtype)
+    copy[:] = column
+    return copy
 
 
 def _compact(rewards: Array) -> Array:

@@ -30,6 +30,16 @@ class WeightSummary:
             self._top += [(float(weights[piece]), pieces.ids[piece : piece + 1].tolist()[0])] * copies
         self._top = sorted(self._top, key=lambda pair: -pair[0])[:_LARGEST]
 
+    def __add__(self, other: "WeightSummary") -> "WeightSummary":
+        """Of two parts of a cohort. Each one's weights are scaled to a mean of 1."""
+        both = WeightSummary()
+        for part in (self, other):
+            both._episodes += part._episodes
+            both._sum += part._episodes if part._sum else 0
+            both._squares += part._episodes**2 / part.effective if part._sum else 0
+        both._top = sorted(self.largest + other.largest, key=lambda pair: -pair[0])[:_LARGEST]
+        return both
+
     @property
     def effective(self) -> float:
         """Kish's effective number of episodes."""

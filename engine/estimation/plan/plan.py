@@ -1,7 +1,7 @@
 """All that is settled before any outcome model is fitted. Results and reports are written from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from ...model.terms import Term
 from ..data.nodes import Nodes
 from ..data.rewards import RewardRange
 from ..data.sample import Sample
+from ..data.shards import Shard
 from ..study import Estimand, NuisanceMethod, Reason, Study
 from ..targets.targets import Targets
 from .requirements import Adjustment, Requirements
@@ -43,6 +44,8 @@ class Design:
     """Whether the mean of the logs is the answer, so that it needs no state."""
     is_biased: bool
     reasons: tuple[Reason, ...]
+    shard: Shard | None = field(default=None, kw_only=True)
+    """The part of each cohort that is read, if a regression cannot hold it all."""
 
     @property
     def study(self) -> Study:

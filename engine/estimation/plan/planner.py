@@ -68,7 +68,7 @@ def continuous_variable(design: Design) -> str | None:
 def _plan(design: Design, rows: Rows, method: NuisanceMethod, why: str) -> Plan:
     sample, nodes = rows
     require_chances_of_the_actions_taken(nodes)
-    reasons = (*design.reasons, *(sample_reasons(sample) if sample else ()), Reason("method", why))
+    reasons = (*design.reasons, *(sample_reasons(sample, sample.census) if sample else ()), Reason("method", why))
     can_end = any(ending.kind == "terminal" for ending in design.study.endings)
     return Plan(
         **vars(replace(design, reasons=reasons)),

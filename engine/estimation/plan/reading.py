@@ -1,10 +1,13 @@
 """Reads the rows that a design needs, from the logs or from the mechanisms."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from ...logs.followup import Followup, logged_decisions
 from ...logs.sheet import Blank
+from ...logs.stages import Span
 from ...logs.stored import with_history
 from ...logs.transitions import Reader
 from ...logs.units import FEW_UNITS, stretch_for
@@ -44,7 +47,7 @@ def listed(design: Design, subgroup: Expression | None) -> Sample:
     return _sample(design, subgroup, merges=False)
 
 
-def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample:
+def cohort_and_spans(design: Design, subgroup: Expression | None) -> tuple[Cohort, Sequence[Span]]:
     study, estimand, stages = design.study, design.estimand, design.stages
     assert study.logs
     history, starts_anywhere = design.population
@@ -61,6 +64,14 @@ def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample
     cohort = Cohort(
         followup, study.progress, study.executor, subgroup, estimand.share, stretch, starts_anywhere, study.kept
     )
+    return replace(cohort, shard=design.shard), spans
+
+
+def _sample(design: Design, subgroup: Expression | None, merges: bool) -> Sample:
+    study, estimand, stages = design.study, design.estimand, design.stages
+    assert study.logs
+    cohort, spans = cohort_and_spans(design, subgroup)
+    followup, starts_anywhere = cohort.followup, cohort.starts_anywhere
     propensity = None if design.is_mean else estimand.options.propensity
     keeps_law = design.requirements.keeps_law and not design.is_mean
     blanks = ExplainedBlanks(design, study.logs)

@@ -6,6 +6,7 @@ from ...logs.recording import recording_of
 from ...logs.stages import Stages
 from ...model.expressions import terms_in
 from ...model.terms import quoted
+from ..data.cohort import Census
 from ..data.sample import Sample
 from ..missing.weighting import WeightedForBlanks
 from ..study import Reason
@@ -21,21 +22,19 @@ def design_reasons(design: Design) -> Iterator[Reason]:
         yield from _pooling(design)
 
 
-def sample_reasons(sample: Sample) -> Iterator[Reason]:
-    yield from (Reason("outcome", note, is_note=True) for note in sorted(sample.notes))
+def sample_reasons(sample: Sample, census: Census) -> Iterator[Reason]:
+    yield from (Reason("outcome", note, is_note=True) for note in sorted(census.notes))
     if sample.reader.among and not sample.cohort.starts_anywhere:
         whole = " with no blank in their first state" * isinstance(sample, WeightedForBlanks)
-        text = (
-            f"{sample.tallies[0].counts.sum():,.0f} episodes{whole} meet `among`, and the others only lend their rows"
-        )
+        text = f"{census.starts:,.0f} episodes{whole} meet `among`, and the others only lend their rows"
         yield Reason("population", text, is_note=True)
-    if count := sample.ignored_rows:
+    if count := census.ignored_rows:
         rows = f"{count:,} rows that come" if count > 1 else "1 row that comes"
         yield Reason("outcome", f"the estimate leaves out {rows} after `terminal` holds", is_note=True)
-    if count := round(sample.left_out.late):
+    if count := round(census.left_out.late):
         text = f"the value is that of the episodes in view at step 1; those that enter later ({count:,}) only lend rows"
         yield Reason("population", text, is_note=True)
-    if count := round(sample.left_out.brief):
+    if count := round(census.left_out.brief):
         is_fixed = recording_of(sample.cohort.followup.logs).fixes_time_zero
         who = "with too few rows before `from` holds" if is_fixed else "that end within their history"
         yield Reason("population", f"episodes {who} ({count:,}) are left out", is_note=True)
