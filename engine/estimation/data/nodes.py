@@ -417,8 +417,8 @@ def _in_order_of_rows(ids: Array, listed: int) -> Array:
 
 
 def _at(column: Array, rows: Array) -> Array:
-    """Its values at some rows, which are in order. Where they leave no gap, it shares the column's memory."""
-    if not len(rows) or rows[-1] - rows[0] >= len(rows):
+    """Its values at some rows. Where they follow one another, it shares the column's memory."""
+    if not len(rows) or rows[-1] - rows[0] != len(rows) - 1 or (np.diff(rows) != 1).any():
         return np.asarray(column[rows])
     view = column[rows[0] : rows[-1] + 1]
     view.flags.writeable = False
