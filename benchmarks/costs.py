@@ -1,9 +1,11 @@
 """How the cost of an estimate grows with the horizon, and how much memory a regression takes."""
 
+import re
 import subprocess
 import sys
 import time
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,8 +63,7 @@ def print_costs(episodes, width, estimates):
     session.run("A[t] -> Y[t], x0[t+1]; reward Y[t]; start fresh; stationary; policy g: A[t] ~ 1")
     session.load(frame)
     cpu, _ = seconds(lambda _: session.run("estimate g"), estimates, clock=time.process_time)
-    with open("/proc/self/status") as status:
-        peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     print(frame.memory_usage().sum(), cpu, 1024 * peak)
 
 

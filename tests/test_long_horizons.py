@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import statewise
 from statewise.engine.estimation import sweep
-from statewise.engine.estimation.backups import courses, leaping
+from statewise.engine.estimation.backups import courses, leaping, pooled
 from statewise.engine.estimation.columns import Columns
 from statewise.engine.estimation.ledger import Ledger
+from statewise.engine.estimation.nuisance.regression.model import Model
 
 MEASURED = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(logistic(0.5 * L[t]))
     policy g: A[t] ~ L[t] > 0"""
@@ -23,9 +24,9 @@ GAP = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(0.5 * (
     Y[t] ~ normal(L[t] + A[t], 1); policy g: A[t] ~ 1"""
 
 
-def logged(script, horizon, episodes, seed=1):
-    session = statewise.Session()
-    session.run(f"{script}; action A; reward Y[t]; horizon {horizon}; simulate {episodes} episodes seed {seed}")
+def logged(script, horizon, episodes, **options):
+    session = statewise.Session(**options)
+    session.run(f"{script}; action A; reward Y[t]; horizon {horizon}; simulate {episodes} episodes seed 1")
     return session
 
 
@@ -66,15 +67,30 @@ def test_the_chances_under_a_fitted_worst_case_still_add_up_to_1(monkeypatch):
 
 @pytest.mark.parametrize("more", ["", f"; {ENDINGS}", f"; {LOSSES}", "; discount 0.95"])
 def test_a_run_with_cells_that_lack_support_gives_what_its_steps_do(monkeypatch, more):
-    session = logged(f"{GAP}; stationary{more}", 40, 300)
+    session = logged(f"{GAP}; stationary{more}", 30, 400)
+    monkeypatch.setattr(Model, "grown", lambda self, *_: self)
+    monkeypatch.setattr(pooled, "_doubt_of_fit", lambda *_: 0.0)
     fits = counted(monkeypatch, sweep.Course, "back_up")
-    monkeypatch.setattr("statewise.engine.estimation.evaluation.remedies", lambda *_: ())
+    quick = session.run("estimate g over time")[-1]
+    assert len(fits) < 10
+    monkeypatch.setattr(courses, "_SHORTEST_RUN", 100)
+    full = session.run("estimate g over time")[-1]
+    assert 0 < quick.unsupported == pytest.approx(full.unsupported)
+    for own, whole in zip(quick.curve, full.curve, strict=True):
+        assert own.interval == pytest.approx(whole.interval, abs=0.01 * np.ptp(whole.interval))
+
+
+@pytest.mark.parametrize("more", ["", f"; {ENDINGS}; {LOSSES}"])
+def test_a_users_regressor_is_fitted_at_few_steps_of_a_long_run(monkeypatch, more):
+    from sklearn.linear_model import LinearRegression
+
+    session = logged(f"{PLAIN}; stationary{more}", 60, 100, regressor=LinearRegression())
+    fits = counted(monkeypatch, sweep.Course, "back_up")
     quick = session.run("estimate g")[-1]
     assert len(fits) < 40
-    monkeypatch.setattr(courses, "_SHORTEST_RUN", 100)
+    monkeypatch.setattr(courses, "_SHORTEST_LEAP", 100)
     full = session.run("estimate g")[-1]
-    assert 0 < quick.unsupported == pytest.approx(full.unsupported, rel=0.02)
-    assert quick.interval == pytest.approx(full.interval, abs=0.01 * np.ptp(full.interval))
+    assert quick.interval == pytest.approx(full.interval, abs=0.1 * full.se)
 
 
 @pytest.mark.parametrize("pooling", ["", "; stationary"])

@@ -78,7 +78,8 @@ class Ledger:
             else:
                 totals[node.rows[rows]] += discounted
 
-    def book_doubt(self, below: Array | float, above: Array | float, unsupported: float = 0.0) -> None:
+    def book_doubt(self, below: Array | float, above: Array | float, unsupported: Array | float = 0.0) -> None:
+        """`unsupported` may have a chance for each estimate."""
         self.doubt[0] += self._worth * self._columns.expanded(below)
         self.doubt[1] += self._worth * self._columns.expanded(above)
         self.unsupported += unsupported * (self._k <= self.steps)

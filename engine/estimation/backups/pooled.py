@@ -11,6 +11,7 @@ that end within the run, β depends only on how many steps remain, so one recurs
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from ..nuisance.regression.misfit import misfit_share
 from ..nuisance.regression.nuisance import Regression
 from ..sweep import Course, Values
 from ..targets.visits import Visit
+from .gaps import Gap
 
 _MOST_SEARCHES: Final = 3
 _SEARCHED_STEPS: Final = 5
@@ -36,11 +38,11 @@ _SKETCH: Final = 32
 
 
 def pooled_run(visits: Sequence[Visit], steps: range, executor: Executor | None) -> "PooledRun | None":
-    """None unless each step is linear in the next one's values, which it is not where support is lacking."""
+    """None unless each step is linear in the next one's values, and has some support."""
     regressions = [visit.nuisance for visit in visits if isinstance(visit.nuisance, Regression)]
     if len(regressions) < len(visits) or not all(regression.is_linear for regression in regressions):
         return None
-    if any(visit.missing is not None for visit in visits):
+    if any(visit.missing is not None and visit.node.mass @ (1 - visit.missing) <= 1e-9 for visit in visits):
         return None
     return PooledRun(visits, regressions, steps, executor)
 
@@ -107,6 +109,10 @@ class RunValues:
         self._run = run
         self._links = links
         self._course = course
+        self._gaps = [
+            None if visit.missing is None else Gap(visit, links[n].own, links[n - 1].own)
+            for n, visit in enumerate(run.visits)
+        ]
         self._following_points = len(following.values)
         last = links[-1].own
         nothing = np.zeros(len(following.columns))
@@ -119,23 +125,25 @@ class RunValues:
 
         own = self._coefficients[0].own
         first = np.hstack([own[-self._lengths, :, 0].T, own[0, :, -len(nothing) :]])
-        limits = following.limits
-        for k in reversed(run.steps) if len(first.T) > 1 else ():
-            limits = course.limits(k, limits)
-        amounts = np.vstack([first, *(each[self._all.kept] for each in limits)])
+        self._limits = [following.limits]
+        """From each step on, the first first, and from after the run."""
+        for k in reversed(run.steps):
+            self._limits.append(course.limits(k, self._limits[-1]))
+        self._limits.reverse()
+        amounts = np.vstack([first, *(each[self._all.kept] for each in self._limits[0])])
         self.columns, places = self._all.thinned(amounts, course.precision * np.linalg.norm(first[1:], axis=0))
         self._first = first[:, places]
 
     @property
     def values(self) -> Array:
-        return self._links[0].own.values(self._first)
+        return self._values(0, self._first)
 
     def outcomes(self, position: int, steps: slice = slice(None)) -> Array:
         """R + V' at the rows of one node's model: for the last estimate, at a few steps. The first step comes last."""
-        own, following = self._links[position].own, self._links[(position + 1) % len(self._links)].own
+        own = self._links[position].own
         count = len(self._run.steps)
         searched = np.unique(np.geomspace(2, count, min(_SEARCHED_STEPS, count - 1)).round().astype(int))
-        later = following.values(self._coefficients[position].later[-searched[steps], :, -1].T)
+        later = self._values(self._next(position), self._coefficients[position].later[-searched[steps], :, -1].T)
         point = own.node.following[own.rows]
         outcomes = later[point]
         outcomes[point == OVER] = 0
@@ -155,6 +163,12 @@ class RunValues:
         leaving = self._onward(len(links) - 1, weights[-1][:, -1])
         for visit, occupancy in zip(run.visits, [arriving + totals[-1] - leaving, *totals], strict=False):
             ledger.book_visit(visit, occupancy, len(run.steps))
+        for position, gap in enumerate(self._gaps):
+            if gap:
+                lost = gap.moments[:, 0] @ weights[position - 1]
+                self._book_gap(
+                    position, gap, lost if position else np.append(arriving @ gap.missing, lost[:-1]), ledger
+                )
         for position, own in enumerate(weights):
             self._book(position, own * self._course.discount ** np.arange(len(run.steps)), ledger)
         return leaving[: self._following_points]
@@ -170,15 +184,38 @@ class RunValues:
         later = np.zeros((len(links[0].rewards), width))
         for step in reversed(range(count)):
             later = self._course.discount * later
-            for link, coefficients in zip(reversed(links), reversed(found), strict=True):
-                own = link.own.model.solver.solve(link.rewards + link.transitions @ later + after)
-                coefficients.own[step], coefficients.later[step] = own, later
+            for position, link in reversed(list(enumerate(links))):
+                moments = link.rewards + link.transitions @ later + after
+                if gap := self._gaps[self._next(position)]:
+                    moments += gap.moments * (gap.filling @ later)
+                own = link.own.model.solver.solve(moments)
+                found[position].own[step], found[position].later[step] = own, later
                 later, after = own, 0.0
         return found
 
+    def _next(self, position: int) -> int:
+        return (position + 1) % len(self._links)
+
+    def _values(self, position: int, coefficients: Array) -> Array:
+        values, gap = self._links[position].own.values(coefficients), self._gaps[position]
+        return np.asarray(values + gap.missing[:, None] * (gap.filling @ coefficients)) if gap else values
+
+    def _book_gap(self, position: int, gap: Gap, lost: Array, ledger: Ledger) -> None:
+        """`lost` is the chance of coming to it at each step."""
+        discount, kept, lost = self._course.discount, self._all.kept, np.maximum(lost, 0)
+        worths = lost * discount ** np.arange(len(lost))
+        (filled,) = self._summed(gap.filling @ self._coefficients[position].own, worths[None], self._lengths)[0]
+        limits = [
+            gap.visit.limits(whole, (discount * low, discount * high)) for whole, (low, high) in pairwise(self._limits)
+        ]
+        low, high = np.tensordot(worths, limits, 1)[:, kept]
+        filled = np.clip(filled, low, high)
+        ledger.open_stage(self._run.steps.start, self._all)
+        ledger.book_doubt(filled - low, high - filled, self._all.expanded(lost @ self._counts(self._all)))
+
     def _onward(self, position: int, weights: Array) -> Array:
         own = self._links[position].own
-        size = self._links[(position + 1) % len(self._links)].own.node.points.size
+        size = self._links[self._next(position)].own.node.points.size
         return np.bincount(own.node.following[own.rows] + 1, own.flow(weights), size + 1)[1:]
 
     def _book(self, position: int, weights: Array, ledger: Ledger) -> None:
@@ -188,8 +225,10 @@ class RunValues:
         axes = _directions(weights)
         columns, lengths = self._enough_columns(position, axes, np.linalg.norm(weights @ axes.T, axis=0))
         counts = self._counts(columns)
-        sums = (self._summed(each, axes, lengths) for each in self._coefficients[position])
-        level = link.weighted_residuals(weights @ axes.T, axes @ counts, *sums)
+        own, later = (self._summed(each, axes, lengths) for each in self._coefficients[position])
+        level = link.weighted_residuals(weights @ axes.T, axes @ counts, own, later)
+        if gap := self._gaps[self._next(position)]:
+            level += gap.ahead * solver.design.times(weights @ axes.T @ np.tensordot(gap.filling[0], later, 1))
         if link is self._links[-1]:
             level[:, -outlasting:] += solver.design.times(weights[:, -1:]) * self._after
 
