@@ -138,3 +138,9 @@ def test_both_models_go_into_one_file_that_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = statewise.run('X -> Y; X <-> Y; show counterexample P(Y | do(X)) to "twins.cg"')[-1]
     assert tuple(each.value for each in statewise.run((tmp_path / "twins.cg").read_text())) == result.values
+
+
+def test_a_loss_at_one_step_is_written_out():
+    model = "W[t] -> M[t], C[t]; A[t] -> C[t], Y[t]; L[t], M[t] -> Y[t]; censored C[2] == 1\n"
+    (found,) = statewise.run(model + "show counterexample S[t] = <L[t]>")
+    assert statewise.run(found.scripts[0])[0].value == pytest.approx(found.truth)

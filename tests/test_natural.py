@@ -272,3 +272,13 @@ def test_with_no_state_the_formula_is_estimated():
 def test_a_shift_is_compared_on_the_same_natural_actions():
     script = "A[t] ~ normal(0, 1); Y[t] ~ A[t]; reward Y[t]; horizon 2; policy g: A[t] ~ natural(A[t]) + 1"
     assert last(script + "; compare null, g").policies[1].gain == pytest.approx(2, abs=1e-9)
+
+
+def test_a_hedge_in_one_reward_is_not_hidden_by_the_others():
+    script = """
+        U ~ bernoulli(0.5); latent U; A[t] ~ bernoulli(0.2 + 0.5 * A[t-1] * U); Y[t] ~ bernoulli(0.2)
+        reward Y[t] - A[t]; horizon 3; policy g: A[t] ~ natural(A[t-1])
+    """
+    assert not statewise.run(script + "identify g")[0].identified
+    with pytest.raises(statewise.Error, match="check natural"):
+        statewise.run(script + "estimate g exactly")

@@ -170,3 +170,12 @@ def test_weights_balance_a_bend_that_the_outcome_does_not_show():
     rows = pd.DataFrame(session.run("show balance on")[-1].weights())
     gap = np.average(index[rows.episode - rows.episode.min()] ** 2, weights=rows.weight) - np.mean(index**2)
     assert abs(gap) < 0.2  # Without the square of the behaviour's score it is 0.29.
+
+
+def test_a_given_state_must_hold_what_a_table_reads():
+    script = """
+        Sex ~ bernoulli(0.4); L[t] ~ bernoulli(0.2); A[t] ~ bernoulli(0.2 + 0.5 * Sex); Y[t] ~ bernoulli(0.2)
+        reward Y[2]; horizon 3; policy g: A[t] ~ table(L[t] | 1: 0); estimate g using S[t] = <> exactly
+    """
+    with pytest.raises(statewise.Error, match="does not hold"):
+        statewise.run(script)

@@ -147,7 +147,7 @@ def in_quotes(text: str, mark: str) -> str:
 def _operation_text(operation: Operation, own: int) -> str:
     operator, (first, *rest) = operation.operator, operation.operands
     if not rest:
-        return {"not": "not ", "-": "-"}[operator] + expression_text(first, own)
+        return {"not": "not ", "-": "-", "*": ""}[operator] + expression_text(first, own)
     if operator in ("..", ":"):
         return f"{expression_text(first)}{operator.replace(':', ': ')}{expression_text(rest[0])}"
     text = expression_text(first, own + 1)

@@ -214,6 +214,7 @@ def _filling_tables(design: Design) -> Design:
     written = [policy for policy in design.policies if policy.has_tables and not policy.provenance]
     if not (unseen := [policy for policy in written if not design.sees_null(policy)]):
         return design
+    require_held(design.estimand, design.stages)
     nodes = tabulated(design, design.estimand.where).nodes
     if not any(Targets(policy, design.stages, nodes, design.vocabulary).lacks_rows for policy in unseen):
         return design

@@ -52,10 +52,11 @@ class Regime:
         self.diagram = Diagram(self.timeline, map(self.timeline.template.whole, needed), choices.__contains__, budget)
         self._solver = Solver(self.diagram, self.diagram.renumbered(needed & choices.keys()))
         self.earnings = earnings
-        # If the law of all the rewards together is identified, so is that of each.
-        with suppress(Unidentified):
-            self._require(needed)
-            return
+        # If the law of all the rewards together is identified, so is that of each, unless a natural half is summed out.
+        if all(vertex == self.timeline.template.whole(vertex) for vertex in needed):
+            with suppress(Unidentified):
+                self._require(needed)
+                return
         self.earnings = [part for earning in earnings for part in self._identified_parts(earning)]
 
     def formula(self, earning: Earning) -> Product:
