@@ -195,4 +195,4 @@ class _PooledFit:
         centre = self.means.mean(axis=0)
         reach = np.maximum(centre - self.limits[0], self.limits[1] - centre) * (arriving @ visit.shares)
         others = self.tables.unshown_variance(arriving, weights * ~is_pooled, outcomes) if self.tables else 0
-        return np.asarray((reach / (Z_95 * (1 + effective))) ** 2 + others)
+        return np.asarray(np.outer(reach, reach) / (Z_95 * (1 + effective)) ** 2 + others)

@@ -234,10 +234,11 @@ class RunValues:
 
         # The outcomes of the first step stand for those of all.
         residuals = model.residuals(self.outcomes(position, slice(-1, None)))
-        unshown = link.own.unshown_variance(weights.sum(axis=1), residuals)
-        unshown += _doubt_of_fit(link.own, weights, residuals[:, 0])
+        # What the penalties leave out of balance is the same error at each step, and so adds up before it is squared.
+        shares = self._counts(self._all).mean(axis=0)
+        unshown = link.own.unshown_variance(weights.sum(axis=1), residuals) * shares**2
         ledger.open_stage(start, self._all)
-        ledger.book_correction(0.0, unshown * self._counts(self._all).mean(axis=0))
+        ledger.book_correction(0.0, unshown + _doubt_of_fit(link.own, weights, residuals[:, 0]) * shares)
         ledger.open_stage(start, columns)
         ledger.book_correction(solver.weights @ level)
         scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]
