@@ -124,3 +124,9 @@ def test_a_policy_may_remember_the_natural_action():
         estimate late among A == 1 exactly; estimate null among A == 1 exactly
     """
     assert [result.value for result in statewise.run(script)] == pytest.approx([1, 1.7])
+
+
+def test_a_blank_ending_is_named_where_there_is_no_action():
+    frame = pd.DataFrame({"id": [1, 1, 1], "t": [1, 2, 3], "Y": [0, 1, 0], "D": [0, None, 0]})
+    with pytest.raises(statewise.Error, match="`D`"):
+        ask("Y[t] -> D[t]; reward Y[t]; terminal D[t] == 1; start fresh", frame, "estimate null")

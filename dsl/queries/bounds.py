@@ -13,8 +13,7 @@ from ...engine.errors import Error
 from ...engine.model.model import State
 from ...engine.model.template import Template
 from ...engine.model.terms import Term
-from ...engine.search.slots import Slots
-from ...engine.search.states import Wish, any_state
+from ...engine.search.states import Wish, state_if_any
 
 RECURSION: Final = """\
 L_{T+1} = 0
@@ -37,9 +36,8 @@ def transient_state(selection: Selection, required: State, forbidden: tuple[Term
     with suppress(Error):
         if Judge(selection, required).meets(TRANSIENT).holds:
             return required
-        for state in any_state(Slots(selection), Wish("transient", None, required, forbidden)).states:
-            return replace(state, name=required.name)
-    return None
+    state = state_if_any(selection, Wish("transient", None, required, forbidden))
+    return state and replace(state, name=required.name)
 
 
 def instrument_offers(selection: Selection, required: State, statement: str) -> tuple[str, ...]:

@@ -70,7 +70,7 @@ def _explained(refusal: Refusal) -> Error:
         given = f", given `{state_statement(state)}`" if state and state.terms else ""
         return Error(f"{flaw.reason}{given}", help="`find instrument` lists those that the graph allows")
     if isinstance(flaw, Uncovered) and refusal.requirements.for_bounds:
-        return _habit_unknown(template, flaw)
+        return _behaviour_unknown(template, flaw)
     if isinstance(flaw, Uncovered) and flaw.finding and refusal.requirements.among and not flaw.policy.natural_terms:
         return Error(
             f"`among` needs a state that shows what `null` does, for the value of `{quoted(flaw.policy.name)}`, "
@@ -120,7 +120,7 @@ def _reason(finding: Finding, template: Template) -> str:
     return f"{verdict['reason']}{path}"
 
 
-def _habit_unknown(template: Template, flaw: Uncovered) -> Error:
+def _behaviour_unknown(template: Template, flaw: Uncovered) -> Error:
     assert flaw.finding
     who = f"the policy `{quoted(flaw.policy.name)}`" if flaw.policy.rules else "a robust policy"
     return Error(

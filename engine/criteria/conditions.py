@@ -97,7 +97,7 @@ def natural_transition(process: Process, t: int) -> Question:
     return _in_split_graph(process, t, process.news(t + 1), last_natural=t)
 
 
-def natural_habit(process: Process, t: int) -> Question:
+def natural_behaviour(process: Process, t: int) -> Question:
     """In the split graph, S_t separates the natural action of step t from F_t."""
     halves = {process.timeline.template.half(action, "natural") for action in process.actions(t)}
     return replace(_in_split_graph(process, t, halves, last_natural=t - 1), given=process.state(t))
@@ -150,7 +150,7 @@ CRITERIA: Final[dict[str, tuple[Condition, ...]]] = {
     "ignorable": (ignorable,),
     "randomized": (parents_in_state, no_hidden_cause),
     "transient": (transient,),
-    "natural": (natural_transition, natural_habit),
+    "natural": (natural_transition, natural_behaviour),
 }
 
 THEOREM: Final = ("nested", "memoryless", "backdoor")
@@ -158,6 +158,6 @@ SHARP: Final = ("nested", "sharp memoryless", "unconfounded")
 TRANSIENT: Final = ("nested", "transient")
 NATURAL: Final = ("nested", "natural")
 
-IN_SPLIT_GRAPH: Final = (transient, natural_transition, natural_habit)
+IN_SPLIT_GRAPH: Final = (transient, natural_transition, natural_behaviour)
 ABOUT_MEMORY: Final = (memoryless, sharp_memoryless, sufficient, forgets_rewards, *IN_SPLIT_GRAPH)
 """These search from the present, which is small, so their walks end at the forgotten variable."""

@@ -130,12 +130,12 @@ def steps_asked(plan: Plan, over_time: bool) -> Sequence[int]:
 
 def _by_formula(estimand: Estimand, refusal: Refusal, over_time: bool) -> EstimateReport:
     """The ID algorithm is for graphs in which every episode is seen to its end, and cannot mend an ending."""
-    from .formulas.values import by_formula, is_identified
+    from .formulas.values import by_formula, has_formulas
 
     flaw, options = refusal.flaw, estimand.options
     is_ending = isinstance(flaw, Informative | Unfit) or (isinstance(flaw, Invalid) and flaw.among == "terminal")
     has_own_way = options.state or options.confounding or options.within_support or options.instrument
-    if has_own_way or estimand.among or is_ending or not is_identified(estimand):
+    if has_own_way or estimand.among or is_ending or not has_formulas(estimand):
         raise Refused(refusal)
     return by_subgroup(estimand, partial(by_formula, estimand, over_time))
 

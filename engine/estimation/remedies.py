@@ -11,7 +11,7 @@ from ..model.expressions import Number, terms_in
 from ..model.mechanisms import Policy, with_params
 from .inference.estimate import Estimate
 from .plan.plan import Plan
-from .plan.readers import required_state, shows_null
+from .plan.readers import logs_follow_null, required_state
 from .plan.requirements import Adjustment
 from .plan.state_search import StateSearch
 
@@ -45,7 +45,7 @@ def _longest_horizon(plan: Plan, curve: Curve) -> int | None:
 
 
 def _may_keep_within_support(plan: Plan, policy: Policy) -> bool:
-    if plan.requirements.within_support or not policy.rules or not shows_null(plan.study):
+    if plan.requirements.within_support or not policy.rules or not logs_follow_null(plan.study):
         return False
     search = StateSearch(replace(plan.requirements, within_support=True), required_state(plan.estimand))
     given = plan.estimand.options.state

@@ -151,7 +151,7 @@ def _filling_in(query: PolicyQuery, form: Form) -> Formula | None:
         return None
     checker = query.judge(query.problem)
     valid = ((by, problem) for by, problem, finding in _states(query, checker) if finding.holds and finding.complete)
-    for by, problem in chain(islice(valid, 1), _habitual_states(query)):
+    for by, problem in chain(islice(valid, 1), _states_with_causes(query)):
         if _serves_null(query, problem, order, with_gaps=True):
             filling = copy(query)
             filling.fills_in = order
@@ -171,7 +171,7 @@ def _leaving_some(query: PolicyQuery) -> Formula | None:
         return None
 
     def candidates() -> Iterator[tuple[str, Problem]]:
-        yield from _habitual_states(query)
+        yield from _states_with_causes(query)
         if query.loses:
             yield from query.larger_states("natural")
         # An action that is left alone may be confounded, and then no state passes `check sharp`.
@@ -194,10 +194,10 @@ def _serves_null(query: PolicyQuery, problem: Problem, order: Sequence[str], wit
     return not (query.policy and query.policy.rules) or shows_null(query, judge.problem, order, with_gaps)
 
 
-def _habitual_states(query: PolicyQuery) -> Iterator[tuple[str, Problem]]:
+def _states_with_causes(query: PolicyQuery) -> Iterator[tuple[str, Problem]]:
     # A cause of the actions may come too late at some steps, and then no state can hold it.
     with suppress(Error):
-        query = query.with_habits()
+        query = query.with_causes_of_actions()
     yield from query.larger_states()
 
 

@@ -11,7 +11,7 @@ from ..arrays import Array, grouped
 from ..criteria.checks import Checker
 from ..criteria.conditions import NATURAL
 from ..estimation.plan.plan import Plan
-from ..estimation.plan.readers import shows_null
+from ..estimation.plan.readers import logs_follow_null
 from ..estimation.targets.allowed import forbidden
 from ..expressions.folding import folded_condition
 from ..model.expressions import Expression, Number, Operation, literal, substitute, terms_in
@@ -52,7 +52,7 @@ class Guards:
     @cached_property
     def may_leave(self) -> bool:
         """Whether a rule that leaves a decision to `null` can be valued."""
-        return shows_null(self._plan.study) and Checker(self._plan.stages.process.problem).criteria(NATURAL).holds
+        return logs_follow_null(self._plan.study) and Checker(self._plan.stages.process.problem).criteria(NATURAL).holds
 
     def of(self, option: int) -> Expression:
         options = self._menu.node.options

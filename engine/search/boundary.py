@@ -51,7 +51,7 @@ class Scene:
         self.t = t
         self.process = process = slots.problem.at(horizon)
         self.question = with_definitions(memory(process, t), slots.template.defined)
-        self.starts_at_news = memory is not conditions.natural_habit
+        self.starts_at_news = memory is not conditions.natural_behaviour
         self._actions = () if memory in conditions.IN_SPLIT_GRAPH else process.actions(t)
         # What lies before step 1 may never have been in the state, so walks through it force nothing.
         self._if_free = replace(self.question, avoid=PAST)

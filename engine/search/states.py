@@ -9,6 +9,7 @@ from typing import Final
 from ..criteria.selection import Selection
 from ..errors import Error
 from ..model.model import State
+from ..model.template import Template
 from ..model.terms import Term
 from ..progress import Progress
 from ..walks.search import Exhausted
@@ -167,11 +168,13 @@ def any_state(slots: Slots, wish: Wish, work: int = QUICK, polish: int = POLISH)
     return find_states(slots, wish, 1, work, polish)
 
 
-def valid_state_holding(selection: Selection, required: State, goal: str = "sharp") -> State | None:
-    """A small state that meets the goal and holds all of `required` at each step. None if none is found."""
-    slots = Slots(selection)
+def state_if_any(graph: Template | Selection, wish: Wish) -> State | None:
+    """A small one, for a caller with other ways to go on.
+
+    So it is None, and no error, if no state can hold what is required, or if the search passes a limit.
+    """
     with suppress(Error):
-        return next(iter(any_state(slots, Wish(goal, required=required)).states), None)
+        return next(iter(any_state(Slots(graph), wish).states), None)
     return None
 
 

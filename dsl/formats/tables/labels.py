@@ -66,7 +66,7 @@ def code_reader(field: Field, blanks: Collection[str] = ()) -> Reader:
     return lambda cells: cells.spread(pa.array(map(code, cells.spellings), pa.float64()).cast(kind))
 
 
-def with_codes(categories: tuple[str, ...], field: Field) -> tuple[str, ...]:
+def as_labels(categories: tuple[str, ...], field: Field) -> tuple[str, ...]:
     """Unless a number in a script could mean two things: a label that has two codes, or one that spells another."""
     codes = dict(field.labels)
     is_clear = len(field.labels) == len(codes) == len(set(codes.values())) and all(

@@ -13,7 +13,7 @@ from ....engine.spreadsheets import unguarded
 from .cells import Cells, is_blank, is_numeric, is_text, is_whole
 from .content import initials
 from .fields import MAX_CATEGORIES, Field, Reader, distinct_spellings
-from .labels import code_reader, is_fully_labelled, labels_are_numbers, non_answers, with_codes
+from .labels import as_labels, code_reader, is_fully_labelled, labels_are_numbers, non_answers
 from .numerals import Numerals, are_numbers, is_number, number, whole_numbers
 
 _WHOLE: Final = r"^(?P<digits>0|-?[1-9]\d{0,17})(?:\.0+)?$"
@@ -165,5 +165,5 @@ def _categories(field: Field) -> Values:
             raise field.fault(f"both {twin!r} and {category!r}", fix)
     positions = {category: position for position, category in enumerate(categories)}
     codes = {spelling: positions[category] for spelling, category in meant.items()}
-    kept = with_codes(categories, field) or None
+    kept = as_labels(categories, field) or None
     return Values(lambda cells: cells.spread(pa.array(map(codes.get, cells.spellings), pa.int32())), kept)

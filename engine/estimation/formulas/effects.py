@@ -25,7 +25,7 @@ from ..study import Study
 from ..thresholds import MAX_EFFECT_ROWS
 from .by_regression import effect_by_regression
 from .plug_in import PlugIn, Query, computing
-from .reading import as_logged, law_for, require_start
+from .reading import hiding_unlogged, law_for, require_start_of_formulas
 
 
 class UnidentifiedEffect(Error):
@@ -43,7 +43,7 @@ def estimate_effect(
         if study.logs:
             require_columns(study.logs, [term.name])
     horizon = _horizon(study, Intervention(study.declared, outcomes, treated, given))
-    template = as_logged(study, Template(replace(study.logged_model, horizon=horizon)))
+    template = hiding_unlogged(study, Template(replace(study.logged_model, horizon=horizon)))
     effect = Intervention(template, outcomes, treated, given)
     if isinstance(answer := effect.identify(), Refutation):
         raise UnidentifiedEffect("the logs do not identify this effect")
@@ -52,7 +52,7 @@ def estimate_effect(
         found = Intervention(template, outcomes, treated, given).identify()
         return [found.expr] if isinstance(found, Formula) else None
 
-    require_start(study, template, write)
+    require_start_of_formulas(study, template, write)
     sets = effect.sets(horizon, 1)
     timeline = effect.sides.timeline(horizon)
     decisions = min(horizon, max(1, *(timeline.known(vertex) - 1 for side in sets for vertex in side)))

@@ -28,7 +28,7 @@ from .empirical import EmpiricalLaw
 _INTO_THE_GRAPH: Final = "write the ending into the graph, as a variable that stays set, and log every step"
 
 
-def as_logged(study: Study, template: Template) -> Template:
+def hiding_unlogged(study: Study, template: Template) -> Template:
     """With what the logs have no column for as latent."""
     return template.hiding(set(template.names).difference(study.logs.names)) if study.logs else template
 
@@ -71,7 +71,9 @@ def law_for(
     return EmpiricalLaw(logs, blocks, template.horizon, history)
 
 
-def require_start(study: Study, template: Template, write: Callable[[Template], Iterable[sympy.Expr] | None]) -> None:
+def require_start_of_formulas(
+    study: Study, template: Template, write: Callable[[Template], Iterable[sympy.Expr] | None]
+) -> None:
     """Asks the user, unless the formulas would be the same with an unlogged past. `write` gives None for a hedge."""
     if template.model.start or not template.periodic or not study.logs or isinstance(study.logs, SimulatedLogs):
         return

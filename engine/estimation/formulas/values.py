@@ -38,19 +38,19 @@ from ..study import Estimand
 from ..thresholds import MAX_FORMULA_TERMS
 from .empirical import EmpiricalLaw
 from .plug_in import LinearisedMean, PlugIn, Query, computing
-from .reading import as_logged, law_for, require_start
+from .reading import hiding_unlogged, law_for, require_start_of_formulas
 
 _IDENTIFIED: Final = "the value is identified"
 
 
-def is_identified(estimand: Estimand) -> bool:
-    template = as_logged(estimand.study, estimand.study.template)
+def has_formulas(estimand: Estimand) -> bool:
+    template = hiding_unlogged(estimand.study, estimand.study.template)
     return _identified(template, estimand.policies or (), estimand.selecting, _vocabulary(estimand)) is not None
 
 
 def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None) -> Analysis:
     study = estimand.study
-    template = as_logged(study, study.template)
+    template = hiding_unlogged(study, study.template)
     policies = estimand.policies or ()
     horizon = template.horizon
     assert horizon
@@ -61,7 +61,9 @@ def by_formula(estimand: Estimand, over_time: bool, subgroup: Expression | None)
         raise Error(f"{_IDENTIFIED}, though by no state, and regression needs one", help="leave out `by regression`")
     with computing(_IDENTIFIED):
         formulas = _formulas(values) or []
-    require_start(study, template, lambda each: _formulas(_identified(each, policies, subgroup, vocabulary)))
+    require_start_of_formulas(
+        study, template, lambda each: _formulas(_identified(each, policies, subgroup, vocabulary))
+    )
     with computing(_IDENTIFIED + (" if no episode ends early" if study.endings else "")) as budget:
         if estimand.stretch:
             raise Error("its formula needs whole episodes, and only stretches of these were held out")

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...criteria.censoring import Censoring
 from ...criteria.checks import Checker
-from ...criteria.conditions import TRANSIENT, natural_habit
+from ...criteria.conditions import TRANSIENT, natural_behaviour
 from ...criteria.judge import Judge
 from ...criteria.process import Problem, Process
 from ...criteria.selection import Selection
@@ -76,7 +76,7 @@ class PastHedge(Requirements):
             return Informative(self.selection.in_own_words(found))
         found = found._replace(before_reward=found.before_reward | carried, after_reward=found.after_reward | carried)
         adjustment = Adjustment(state, found)
-        if self.may_pool and (not self._pools_behaviour or Checker(problem).condition(natural_habit).holds):
+        if self.may_pool and (not self._pools_behaviour or Checker(problem).condition(natural_behaviour).holds):
             return adjustment._replace(pooled=self.pooled(adjustment, self._pools_behaviour))
         return adjustment
 

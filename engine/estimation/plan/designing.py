@@ -22,9 +22,9 @@ from ..targets.targets import Targets
 from .method import continuous_under_bounds
 from .plan import Design
 from .population import population_for
-from .readers import require_held, require_logged_null, required_state, shows_null
+from .readers import logs_follow_null, require_held, require_logged_null, required_state
 from .reading import tabulated
-from .reasons import design_reasons, listed
+from .reasons import design_reasons, name_list
 from .requirements import Adjustment, Requirements, Uncovered
 from .start import require_start, require_start_of_summaries
 from .state_search import Refusal, StateSearch
@@ -49,10 +49,10 @@ def design_for(estimand: Estimand) -> Design | Refusal:
         require_action(study.template)
     for policy in estimand.policies or ():
         require_logged_null(study, policy)
-    if estimand.among and not shows_null(study):
+    if estimand.among and not logs_follow_null(study):
         message = "these logs were simulated under a policy, so their first actions are not the natural ones"
         raise Error(message, help="simulate without `under`, or leave out `among`")
-    if estimand.options.within_support and not shows_null(study):
+    if estimand.options.within_support and not logs_follow_null(study):
         message = "these logs were simulated under a policy, so they do not show what `null` does"
         raise Error(message, help="simulate without `under`, or leave out `within support`")
     if estimand.options.confounding and (action := continuous_action(study)):
@@ -190,7 +190,7 @@ def _without_blanks(design: Design) -> Design:
     # One that a loss no longer reads may still be a member.
     dropped -= {term.name for term in other.adjustment.state.terms}
     notes = (
-        Reason("state", f"{listed([name])} has blanks, so it is not adjusted for", True) for name in sorted(dropped)
+        Reason("state", f"{name_list([name])} has blanks, so it is not adjusted for", True) for name in sorted(dropped)
     )
     return replace(other, reasons=(*other.reasons, *notes))
 

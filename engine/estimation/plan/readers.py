@@ -41,7 +41,7 @@ def _readers(estimand: Estimand) -> list[tuple[str, State]]:
     return [*readers, ("the rule", estimand.reads)]
 
 
-def shows_null(study: Study) -> bool:
+def logs_follow_null(study: Study) -> bool:
     """At every decision."""
     return not (isinstance(study.logs, SimulatedLogs) and study.logs.schedule.policy.rules)
 

@@ -109,8 +109,8 @@ def _stretch(design: Design, decisions: int) -> int | None:
 
 def _advice(design: Design, name: str) -> str | None:
     """An ending is blank where its episode was lost, which does no harm if the graph puts it after the action."""
-    terminal = design.stages.order.terminal
-    if not (terminal and any(term.name == name and term.moves for term in terms_in(terminal.condition))):
+    terminal, actions = design.stages.order.terminal, design.template.action_names
+    if not (actions and terminal and any(term.name == name and term.moves for term in terms_in(terminal.condition))):
         return None
-    edge = f"{quoted(design.template.action_names[0])}[t] -> {quoted(name)}[t]"
+    edge = f"{quoted(actions[0])}[t] -> {quoted(name)}[t]"
     return f"if it comes after the action on its row, add `{edge}`, even if you expect no effect"

@@ -46,7 +46,7 @@ def sample_reasons(sample: Sample, census: Census) -> Iterator[Reason]:
         yield Reason("units", f"{units} are taken as independent")
 
 
-def listed(names: Iterable[str]) -> str:
+def name_list(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, sorted(names)))
 
 
@@ -69,14 +69,14 @@ def _population(design: Design) -> Iterator[Reason]:
 
 def _outcome(stages: Stages) -> Iterator[Reason]:
     if names := {term.name for part in stages.order.final_outcome for term in terms_in(part) if term.moves}:
-        text = f"where an episode ends early, the final {listed(names)} is read from its own last row"
+        text = f"where an episode ends early, the final {name_list(names)} is read from its own last row"
         yield Reason("outcome", text, is_note=True)
 
 
 def _losses(design: Design) -> Iterator[Reason]:
     order = design.stages.order
     names = frozenset().union(*design.adjustment.interims)
-    causes = f"the state, the action and {listed(names)}" if names else "the state and the action"
+    causes = f"the state, the action and {name_list(names)}" if names else "the state and the action"
     if order.censored:
         yield Reason("losses", f"those who stay in view stand in for those who are lost, given {causes}")
     if order.at_end == "censored":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...criteria.censoring import Censoring, Interims
 from ...criteria.checks import Checker, Finding
-from ...criteria.conditions import CRITERIA, NATURAL, SHARP, TRANSIENT, natural_habit
+from ...criteria.conditions import CRITERIA, NATURAL, SHARP, TRANSIENT, natural_behaviour
 from ...criteria.joint import JointSplit, split_of
 from ...criteria.pooling import pooled_steps
 from ...criteria.process import Problem
@@ -167,7 +167,7 @@ class Requirements:
         found = found._replace(interims=interims)
         if not self.may_pool or found.needs_products:
             return found
-        if self.for_bounds and not Checker(problem).condition(natural_habit).holds:
+        if self.for_bounds and not Checker(problem).condition(natural_behaviour).holds:
             return found  # The chance of each action would depend on a past that differs from step to step.
         return found._replace(pooled=self.pooled(found, self.needs_null or self.for_bounds))
 
@@ -204,10 +204,10 @@ class Requirements:
         if not (finding := checker.criteria(TRANSIENT)).holds:
             return self._invalid(state, finding)
         leaving = [policy for policy in (*self.partial_policies, *self.natural_policies) if policy.rules]
-        if (leaving or self.policies is None) and not (habit := checker.condition(natural_habit)).holds:
-            assert habit.failure
-            habit = replace(habit, failure=self.selection.in_own_words(habit.failure))
-            return Uncovered(leaving[0] if leaving else NULL, habit)
+        if (leaving or self.policies is None) and not (behaviour := checker.condition(natural_behaviour)).holds:
+            assert behaviour.failure
+            behaviour = replace(behaviour, failure=self.selection.in_own_words(behaviour.failure))
+            return Uncovered(leaving[0] if leaving else NULL, behaviour)
         return Adjustment(state)
 
     def _interims(self, problem: Problem, needs_products: bool) -> Interims | Failure:

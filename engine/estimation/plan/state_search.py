@@ -14,8 +14,7 @@ from ...model.model import State
 from ...model.template import Template
 from ...model.terms import Term
 from ...model.unrolling import unroll
-from ...search.slots import Slots
-from ...search.states import Wish, any_state
+from ...search.states import Wish, state_if_any
 from .frontier import Frontier
 from .requirements import Adjustment, Flaw, Informative, Requirements, Uncovered
 
@@ -94,9 +93,7 @@ class StateSearch:
         selection, template = self.requirements.selection, self._template
         if template.model.discovery:
             yield from self._frontier(shows_null=True)
-            with suppress(Error):
-                required = self._with_suspects.holding(causes_of_actions(template))
-                yield from any_state(Slots(template), Wish("sufficient", required=required)).states
+            yield from self._searched("sufficient", self._with_suspects.holding(causes_of_actions(template)))
         # With no hidden cause the parents are enough, and finding them needs no search.
         is_plain = not template.latents and not any(edge.arrow == "<->" for edge in template.model.edges)
         if is_plain and goal == "sufficient":
@@ -111,21 +108,22 @@ class StateSearch:
         with_latest = [self.required.holding([selection.latest])] if selection.latest else []
         for required in (self.required, *with_latest):
             for each in goals:
-                with suppress(Error):
-                    yield from any_state(Slots(template), Wish(each, required=required)).states
+                yield from self._searched(each, required)
         yield from self._frontier(shows_null=False)
         yield from self._frontier(shows_null=True)
         if self.requirements.needs_null and (causes := causes_of_actions(template)):
-            with suppress(Error):
-                yield from any_state(Slots(template), Wish(goals[0], required=self.required.holding(causes))).states
+            yield from self._searched(goals[0], self.required.holding(causes))
         if self.requirements.unlogged_steps is not None:
             yield self.required
         # A minimal one comes last, since it counts even the logged confounders among the hidden ones.
         for required in (self.required, *with_latest) if self.requirements.for_bounds else ():
-            with suppress(Error):
-                yield from any_state(Slots(template), Wish("transient", required=required)).states
+            yield from self._searched("transient", required)
         with suppress(Error):
             yield from (problem.state for _, problem in PolicyQuery(template, self.required).larger_states())
+
+    def _searched(self, goal: str, required: State) -> Iterator[State]:
+        if state := state_if_any(self._template, Wish(goal, required=required)):
+            yield state
 
     @cached_property
     def _template(self) -> Template:

@@ -62,7 +62,7 @@ def shows_null(query: PolicyQuery, problem: Problem, order: Sequence[str], with_
         graph = Switched(process, partial(is_set, process))
         return graph.question(t, process.news(t + 1), process.state(t).union(process.actions(t)))
 
-    def habit(position: int, horizon: int, t: int) -> Question:
+    def behaviour(position: int, horizon: int, t: int) -> Question:
         process = problem.at(horizon)
         ranks = {action: order.index(problem.template.vertex(action).name) for action in process.actions(t)}
         rules = {action: rule_for(query, process, action) for action in ranks if ranks[action] == position}
@@ -72,7 +72,7 @@ def shows_null(query: PolicyQuery, problem: Problem, order: Sequence[str], with_
 
     asks: list[Callable[[int, int], Question]] = [
         transition,
-        *(partial(habit, position) for position in range(len(order))),
+        *(partial(behaviour, position) for position in range(len(order))),
     ]
     verdicts = (decide(Claim(problem.template, problem.extent, ask)) for ask in asks)
     return all(verdict.holds and verdict.complete for verdict in verdicts)

@@ -23,7 +23,7 @@ from ...model.template import Template
 from ...model.terms import Index, Step, Term
 from ...model.unrolling import unroll
 from ...search.branching import GOALS
-from ...search.states import valid_state_holding
+from ...search.states import Wish, state_if_any
 from ...walks.graph import Arrow
 from ...walks.kinds import CONNECTING
 from ...walks.search import Budget, Exhausted, Question, shortest_walk
@@ -77,7 +77,7 @@ class PolicyQuery:
     def with_horizon(self, horizon: int) -> "PolicyQuery":
         return PolicyQuery(self.declared.at_horizon(horizon), self.subject, self.endings)
 
-    def with_habits(self) -> "PolicyQuery":
+    def with_causes_of_actions(self) -> "PolicyQuery":
         """The query of a state that also holds what the logged actions depend on."""
         k = 2 * self.problem.extent.margin
         timeline = unroll(self.template, 2 * k)
@@ -141,7 +141,7 @@ class PolicyQuery:
         if (self.template.horizon or 0) > extent.margin and not extent.head:
             # At one long horizon, lags as long as that would pass for a state. The history is shorter to write.
             selection = selection.on(self.declared.at_horizon(None))
-        if larger := valid_state_holding(selection, self.problem.state, goal):
+        if larger := state_if_any(selection, Wish(goal, required=self.problem.state)):
             yield "larger state", self.beside(replace(larger, name="valid"))
         if history := self.history(GOALS[goal]):
             yield "history", history

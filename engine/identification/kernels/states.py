@@ -1,17 +1,14 @@
 """The transient states through which one step's kernel is sought."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from ...criteria.conditions import TRANSIENT
 from ...criteria.process import Problem
 from ...criteria.selection import Selection
-from ...errors import Error
 from ...model.model import State
 from ...model.terms import Term
-from ...search.slots import Slots
-from ...search.states import Wish, any_state
+from ...search.states import Wish, state_if_any
 from ...walks.graph import reachable
 from ..deciding.policies import PolicyQuery
 from ..deciding.series import lift
@@ -47,9 +44,8 @@ def transient_states(
     causes = (logged_causes(problem, unwanted, of_actions) for of_actions in (not is_lean, is_lean))
     holding = (required.holding(term for term in own if term.name not in selection.lost_by) for own in causes)
     for held in dict.fromkeys((*holding, required)):
-        with suppress(Error):  # A cause may come too late at some steps, and then no state can hold it.
-            found = any_state(Slots(selection), Wish("transient", None, held, unwanted)).states
-            yield from (replace(selection.without(state), name=required.name) for state in found)
+        if state := state_if_any(selection, Wish("transient", None, held, unwanted)):
+            yield replace(selection.without(state), name=required.name)
 
 
 def logged_causes(problem: Problem, instruments: Collection[Term], of_actions: bool) -> list[Term]:
