@@ -15,7 +15,11 @@ def law(formula: CompiledExpression, frame: Frame) -> Law:
     if _is_endless(formula.expression):
         raise NotFinite(f"{formula.label} has no largest value")
     with strict():
-        return _law(formula, formula.expression, frame)
+        if frame.size < 2 or any(np.ndim(column) for column in frame.columns):
+            return _law(formula, formula.expression, frame)
+        # Nothing tells the rows apart.
+        _, values, chances = _law(formula, formula.expression, frame._replace(size=1))
+    return Law(np.arange(frame.size).repeat(len(values)), np.tile(values, frame.size), np.tile(chances, frame.size))
 
 
 def joined(rows: Array, outcomes: Law, size: int) -> tuple[Array, Array]:

@@ -51,6 +51,8 @@ class ActionLevels:
 
     def find(self, values: Sequence[Array], size: int) -> Array:
         """Each row's option, or -1 if the logs never take it. In a range of one action, it is the nearest."""
+        if len(values) == 1 and size > 4 * self.size and (span := _whole_span(values[0], size // 4)):
+            return self.find([np.array(span, float)], len(span)).take(values[0].astype(np.intp) - span.start)
         nearest = []
         for column, wanted in zip(self.columns, values, strict=True):
             if not len(levels := np.unique(column).astype(float)):
@@ -391,6 +393,13 @@ def _pays_like_names(tally: Tally, level: Array) -> bool:
 
 def has_fractions(column: Array) -> bool:
     return column.dtype.kind == "f" and bool((column != np.floor(column)).any())
+
+
+def _whole_span(values: Array, longest: int) -> range | None:
+    """From the least to the most, if they are whole numbers that lie close together."""
+    low, high = values.min(), values.max()
+    is_short = -longest < low <= high < min(low + longest, 2**31)
+    return range(int(low), int(high) + 1) if is_short and not has_fractions(values) else None
 
 
 def _spaced(column: Array, count: int) -> Array:

@@ -51,6 +51,7 @@ class Target:
         return cls(np.arange(size), option, np.ones(size), np.ones(size, bool), actions)
 
     def only(self, kept: Array) -> "Target":
+        kept = np.flatnonzero(kept) if kept.dtype == bool else kept
         actions = [column[kept] for column in self.actions]
         columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
         return Target(
@@ -72,7 +73,8 @@ class Target:
         if np.bincount(node.point).max(initial=0) <= 1:
             logged = np.full(node.points.size, -2)
             logged[node.point] = node.option
-            return np.bincount(self.point, self.chance * (self.option == logged[self.point]), len(logged))[node.point]
+            same = np.flatnonzero(self.option == logged.take(self.point))
+            return np.bincount(self.point[same], self.chance[same], len(logged))[node.point].astype(float, copy=False)
         columns = [np.concatenate(pair) for pair in ((self.point, node.point), (self.option, node.option))]
         cell, examples = grouped(columns, len(columns[0]))
         own = len(self.point)
