@@ -165,11 +165,26 @@ def test_null_needs_no_bounds(trial):
     assert last(trial, "estimate null confounding any").bounds == pytest.approx((0.58, 0.58))
 
 
-def test_steps_without_a_decision_are_said_to_be_unconfounded():
-    session = started("A ~ bernoulli(0.5); Y[t] ~ bernoulli(0.2 + 0.3 * A); reward Y[t]; horizon 3; policy g: A ~ 1")
+FOLLOW_UP = "A ~ bernoulli(0.5); Y[t] ~ bernoulli(0.2 + 0.3 * A); reward Y[t]; horizon 3; policy g: A ~ 1"
+
+
+def test_steps_without_a_decision_are_said_to_be_unconfounded_if_the_graph_draws_the_cause():
+    session = started(f"{FOLLOW_UP}; U ~ bernoulli(0.5); latent U; U -> A, Y[1]")
     found = last(session, "estimate g exactly confounding any")
     assert found.bounds == pytest.approx((1.25, 1.75))
     assert any("step 2 has no decision" in note for note in found.notes)
+
+
+def test_a_hidden_cause_may_bear_on_the_whole_follow_up():
+    session = started(FOLLOW_UP)
+    assert last(session, "estimate g exactly confounding any").bounds == pytest.approx((0.75, 2.25))
+    # The untreated may have the treated's totals, 0 to 3, with these chances, and none moves by more than twice.
+    chances = np.array([1 / 4, 1 / 2, 3 / 16, 1 / 16])
+    ratios = chances / (np.array([1, 3, 3, 1]) / 8)
+    assert (ratios.min(), ratios.max(), chances.sum()) == (0.5, 2, 1)
+    found = last(session, "estimate g exactly confounding 2")
+    assert found.bounds[0] <= (1.5 + chances @ np.arange(4)) / 2 < 1.5 - 0.125
+    assert any("all that follows" in note for note in found.notes)
 
 
 def test_contrasts_and_their_tipping_points(trial):

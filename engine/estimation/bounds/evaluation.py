@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import dropwhile
+from math import inf
 
 from ...errors import Error
 from ...model.mechanisms import Policy
@@ -50,7 +51,7 @@ class Bounding:
                 bounds += headline(plan, ledger)
         for ledger in ledgers:
             require_allowed(self._targets[policy.name], ledger.stays)
-        notes = [*_unconfounded_steps(plan), *_looseness(adversary)]
+        notes = [*_unconfounded_steps(plan), *_looseness(plan, adversary)]
         return diagnosed(Evaluation(lower, {}, upper=upper, notes=notes), plan, self._targets[policy.name], ledgers[0])
 
     def bound(self, policy: Policy, strength: float, side: Side, step: int) -> Estimate:
@@ -65,7 +66,12 @@ class Bounding:
         return sweep_policy(plan, targets, self.models.of, backup, [step], adversary.ranges, may_leap=True)
 
 
-def _looseness(adversary: Adversary) -> Iterator[str]:
+def _looseness(plan: Plan, adversary: Adversary) -> Iterator[str]:
+    if isinstance(adversary, Lasting) and not plan.study.event_sign and 1 < adversary.strength < inf:
+        yield (
+            "the hidden cause of the last decision may bear on all that follows, of which the bounds use only the mean "
+            "and the range; draw the cause, if it reaches less far, for narrower ones"
+        )
     adversary = adversary.transient if isinstance(adversary, Lasting) else adversary
     if isinstance(adversary, Unbounded) and not adversary.anything.is_listed:
         yield (

@@ -1,10 +1,11 @@
-"""Bounds on a risk that is followed up after the last decision. What confounds that decision may bear on every step.
+"""Bounds on what is followed up after the last decision. What confounds that decision may bear on every step.
 
-The total is then one of two values, so its law is known from its mean q, and with w the worse value and b the better:
+With q the mean of the total, w the worst that it can be and b the best:
 
     worst mean = whichever is better of w + (q - w) / Γ and b + Γ (q - b)
 
-Both are linear in q, and either is a bound. This is Tan's (2006) model for an outcome with two values.
+Both are linear in q, and either is a bound. For a total with two values, such as a risk, this is Tan's (2006) model
+exactly. For any other it is wider, since the law of the total is not known from its mean.
 """
 
 from math import inf
@@ -24,8 +25,8 @@ def adversary_for(models: Models, strength: float) -> Adversary:
 
 
 def lasting_decision(plan: Plan) -> int | None:
-    """The last decision, if a risk runs on after it and the graph does not say what its hidden causes reach."""
-    if not plan.study.event_sign or _draws_confounding(plan.study.template.model, set(plan.template.action_names)):
+    """The last decision, if steps follow it and the graph does not say what its hidden causes reach."""
+    if _draws_confounding(plan.study.template.model, set(plan.template.action_names)):
         return None
     last = max((span.steps[-1] for span in plan.stages.spans if span.stage.decision.actions), default=None)
     return last if last and last < plan.stages.horizon else None
