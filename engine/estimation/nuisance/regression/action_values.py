@@ -8,13 +8,15 @@ import numpy as np
 from ....arrays import Array, grouped, positions, ratio
 from ...data.nodes import Node
 from .behaviour import Behaviour
+from .faint_effects import FaintEffects
 from .least_squares import Design
 from .levels import Grouping
 from .model import Model, Rows
 from .pairs import Pairs
 from .terms import Factor, Product, Readings
 
-_LUCK: Final = 0.2
+_LUCK: Final = 0.05
+"""It is small, since what a search is not sure of is left to the faint effects."""
 _MOST_PARENTS: Final = 8
 """Levels of an action, each of which is tried with every variable."""
 
@@ -38,7 +40,14 @@ class ActionValues:
         variables = [v for v in behaviour.variables_at(pairs) if v.sources <= actions or not v.sources & actions]
         rows = Rows.of(behaviour, pairs, (node.weights * tilt)[used], node.counts[used], list(actions), variables)
         shared = [term for term in behaviour.terms_at(pairs)[1:] if all(each.variable in variables for each in term)]
-        self._model = Model(rows, pairs[:0], dict.fromkeys([*shared, *action_terms(rows)], 1.0))
+        of_actions = list(action_terms(rows))
+        self._model = Model(rows, pairs[:0], dict.fromkeys([*shared, *of_actions], 1.0))
+
+        self._points = Pairs.at(node, np.arange(node.points.size))
+        modifiers = [each for each in behaviour.variables_at(self._points) if each.is_plain]
+        self._faint = None
+        if modifiers and of_actions:
+            self._faint = FaintEffects(rows, self._points, modifiers, of_actions, behaviour.terms_at(self._points))
 
     def __call__(self, outcomes: Array, searches: bool) -> Array:
         """By point and level of `options.menu`."""
@@ -53,11 +62,13 @@ class ActionValues:
         # Each term is a function of the state times one of the action.
         of_states = [tuple(f for f in term if not f.variable.sources & self._actions) for term in model.terms]
         of_actions = [tuple(f for f in term if f.variable.sources & self._actions) for term in model.terms]
-        slopes = Readings(Pairs.at(node, np.zeros(menu.size, int), menu.columns)).matrix(of_actions)
-        states = Design(of_states, Pairs.at(node, np.arange(node.points.size)), is_kept=False)
-        values = states.times(coefficients[:width] * slopes)
+        options = Pairs.at(node, np.zeros(menu.size, int), menu.columns)
+        slopes = Readings(options).matrix(of_actions)
+        values = Design(of_states, self._points, is_kept=False).times(coefficients[:width] * slopes)
+        residuals = (outcomes - model.solver.design.times(coefficients))[:, 0]
+        if self._faint:
+            values += self._faint(residuals, options)
         if model.grouping:
-            residuals = (outcomes - model.solver.design.times(coefficients))[:, 0]
             assert model.solver.design.groups is not None
             values += self._spread(model.grouping, coefficients[width:, 0][model.solver.design.groups])
             # Shops may matter most, and yet it is items that are chosen.
@@ -74,8 +85,7 @@ class ActionValues:
     def _spread(self, grouping: Grouping, effects: Array) -> Array:
         """From the effect of each row's group, to that at each point and option. A group with no row has none."""
         node, menu, logged = self._node, self._node.options.menu, self._model.rows.pairs
-        everywhere = Pairs.at(node, np.arange(node.points.size))
-        states = [everywhere.column(source) for source in grouping.sources if source not in self._actions]
+        states = [self._points.column(source) for source in grouping.sources if source not in self._actions]
         state, examples = grouped(states, node.points.size)
         row, option = np.indices((len(examples), menu.size)).reshape(2, -1)
         wanted = Pairs.at(node, examples[row], [column[option] for column in menu.columns])

@@ -49,6 +49,10 @@ class _Candidate(NamedTuple):
     """The ways in which it may enter."""
 
 
+def searched_rows(count: int, variables: int) -> Array | slice:
+    return some_of(count, min(MOST_ROWS, _MOST_NUMBERS // max(1, variables)))
+
+
 class Search:
     """`weights` are those of the pairs, and `counts` how many transitions each stands for.
 
@@ -59,7 +63,7 @@ class Search:
         self, variables: Sequence[Variable], pairs: Pairs, weights: Array, counts: Array, is_polynomial: bool = False
     ) -> None:
         self._is_polynomial = is_polynomial
-        self._rows = some_of(len(pairs), min(MOST_ROWS, _MOST_NUMBERS // max(1, len(variables))))
+        self._rows = searched_rows(len(pairs), len(variables))
         self._readings = Readings(pairs[self._rows])
         self._variables = [each for each in variables if len(pairs) and np.ptp(self._readings[each])]
         self._counts = counts[self._rows].astype(np.float32)
