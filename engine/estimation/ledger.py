@@ -44,6 +44,8 @@ class Ledger:
         self.unshown_variance = np.zeros(len(steps))
         self.unsupported = np.zeros(len(steps))
         self.doubt = np.zeros((2, len(steps)))
+        self.drift = np.zeros(len(steps))
+        """See `Fit.drift`."""
         self.stays: dict[Visit, Stay] = {}
         """In the order of their first decisions."""
         self._scores: dict[int, list[Score]] = {}
@@ -84,6 +86,9 @@ class Ledger:
         self.doubt[1] += self._worth * self._columns.expanded(above)
         self.unsupported += unsupported * (self._k <= self.steps)
 
+    def book_drift(self, amounts: Array | float) -> None:
+        self.drift += self._worth * self._columns.expanded(amounts)
+
     def blank(self) -> "Ledger":
         """For the amounts of one stage, which are to stand for those of several. It has one estimate."""
         return Ledger(self.steps.tolist(), self.discount, self.plug_in, self.limits)
@@ -92,6 +97,7 @@ class Ledger:
         """The correction, the doubt and the influence that were booked in a `blank` one."""
         self.book_correction(times * entries.correction)
         self.book_doubt(*(times * entries.doubt))
+        self.book_drift(times * entries.drift)
         for number, own in entries.scores.items():
             score = self._open_score(number, len(own.level), own.slope is not None)
             pairs = (score.level, own.level), (score.slope, own.slope), (self.weights[number], entries.weights[number])

@@ -55,6 +55,7 @@ class NodeValues:
         residuals = fit.residuals(outcomes)
         flow = weights * node.weights
         ledger.book_correction(flow @ residuals, fit.unshown_variance(arriving, weights, outcomes))
+        ledger.book_drift(fit.drift(arriving))
         influence = (weights * node.tilt * fit.inflation)[:, None]
         ledger.book_influence(node, influence * residuals, influence * node.pays[:, None] * self.continuation.counts)
         return np.asarray(flow)

@@ -196,3 +196,6 @@ class _PooledFit:
         reach = np.maximum(centre - self.limits[0], self.limits[1] - centre) * (arriving @ visit.shares)
         others = self.tables.unshown_variance(arriving, weights * ~is_pooled, outcomes) if self.tables else 0
         return np.asarray(np.outer(reach, reach) / (Z_95 * (1 + effective)) ** 2 + others)
+
+    def drift(self, arriving: Array) -> float:
+        return 0.0

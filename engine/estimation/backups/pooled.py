@@ -80,17 +80,21 @@ class PooledRun:
         return links
 
     def _growth(self, links: Sequence[Link], discount: float) -> float:
-        """How many times larger an error in the values is after the whole run."""
+        """How many times larger an error in the values is after the whole run.
+
+        Most of a random error fades at once, and would hide the part that grows. So its second run is the one measured.
+        """
         solver = links[0].own.model.solver
         error = solver.fit(np.random.default_rng(0).normal(size=(len(solver.weights), 1)))
-        sizes = [np.abs(solver.design.times(error)).max()]
+        sizes = []
         with np.errstate(over="ignore", invalid="ignore"):
-            for _ in self.steps:
-                for link in reversed(links):
-                    error = link.own.model.solver.solve(link.transitions @ error)
-                error *= discount
-            sizes.append(np.abs(solver.design.times(error)).max())
-        return float(np.nan_to_num(sizes[1] / sizes[0], nan=np.inf))
+            for _ in range(2):
+                for _ in self.steps:
+                    for link in reversed(links):
+                        error = link.own.model.solver.solve(link.transitions @ error)
+                    error *= discount
+                sizes.append(np.abs(solver.design.times(error)).max())
+            return float(np.nan_to_num(sizes[1] / sizes[0], nan=np.inf)) if sizes[0] else 0.0
 
 
 class _Coefficients(NamedTuple):
@@ -239,6 +243,8 @@ class RunValues:
         unshown = link.own.unshown_variance(weights.sum(axis=1), residuals) * shares**2
         ledger.open_stage(start, self._all)
         ledger.book_correction(0.0, unshown + _doubt_of_fit(link.own, weights, residuals[:, 0]) * shares)
+        drift = model.drift(weights, self._coefficients[position].own[:, :, -1].T)
+        ledger.book_drift(drift @ self._counts(self._all))
         ledger.open_stage(start, columns)
         ledger.book_correction(solver.weights @ level)
         scale = (ratio(solver.weights, node.tally.weights[node.rows[rows]]) * model.inflation)[:, None]

@@ -21,12 +21,13 @@ def doubly_robust(sample: Sample, ledger: Ledger) -> list[Estimate]:
     values = np.clip(ledger.plug_in + ledger.correction, *ledger.limits)
     estimates = sample.with_uneven_units(sample.estimates(values, ledger.scores), ledger.weight_scores())
     effective = _effective_units(sample, ledger)
+    doubt = ledger.doubt + np.maximum([-ledger.drift, ledger.drift], 0)
     return [
         replace(
             estimate,
             unshown_variance=Margins(*[float(ledger.unshown_variance[n])] * 2),
             unsupported=min(1.0, float(ledger.unsupported[n])),
-            doubt=Margins(*ledger.doubt[:, n].tolist()),
+            doubt=Margins(*doubt[:, n].tolist()),
             limits=(float(ledger.limits[0][n]), float(ledger.limits[1][n])),
         ).allowing_for_rare_events(effective)
         for n, estimate in enumerate(estimates)

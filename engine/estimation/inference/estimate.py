@@ -49,7 +49,7 @@ class Estimate:
     unsupported: float = 0.0
     """The chance of reaching a state and action that the logs never show."""
     doubt: Margins = field(default_factory=Margins)
-    """How far those cells could move the value. No more episodes of the same kind would narrow it."""
+    """How far those cells, or a shape that a regression only nears, could move the value. It is no chance error."""
     limits: Interval = (-inf, inf)
     """The least and the most that the logged rewards could add up to."""
     effective_units: float = inf

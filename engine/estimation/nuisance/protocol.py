@@ -32,6 +32,9 @@ class Fit(Protocol):
 
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array | float: ...
 
+    def drift(self, arriving: Array) -> Array | float:
+        """About how far the value would move, and which way, if the fit caught the shapes that it only nears."""
+
 
 class Nuisance(Protocol):
     """What fits a node: a table, or regressions."""

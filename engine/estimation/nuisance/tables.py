@@ -101,6 +101,9 @@ class TableFit:
         within = node.tally.squares if node.pays.any() else 0.0
         return np.asarray(np.square(weights[once] * node.weights[once]).sum() * (spread + within) / total)
 
+    def drift(self, arriving: Array) -> float:
+        return 0.0
+
 
 def _matrix(values: Array, rows: Array, columns: Array, height: int) -> Any:
     return csr_array((values, (rows, columns)), shape=(height, len(columns)))

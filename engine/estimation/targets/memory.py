@@ -227,3 +227,6 @@ class RememberingFit:
         """The copies share their rows, so their errors are taken to add up."""
         variances = (fit.unshown_variance(arriving[at], weights[rows], outcomes[rows]) for fit, rows, at in self.parts)
         return np.asarray(sum(map(np.sqrt, variances)) ** 2)
+
+    def drift(self, arriving: Array) -> Array | float:
+        return sum(fit.drift(arriving[points]) for fit, _, points in self.parts)

@@ -4,11 +4,11 @@ A confounder that one fit's outcomes show too faintly is then still balanced, if
 double selection of Belloni, Chernozhukov and Hansen (2014).
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Final, NamedTuple
+from typing import Final
 
 import numpy as np
 
@@ -18,29 +18,18 @@ from ...data.codes import zigzags
 from ...data.nodes import Node, Nodes, has_fractions
 from ...targets.reach import effective_size
 from ...thresholds import MANY_LEVELS
+from .arrivals import Arrivals, arrivals_at
+from .cells import cell_scores
 from .least_squares import plain_fit
 from .levels import SIGNIFICANT, best_grouping, spread_between
-from .pairs import Pairs, Source, joined, some_of, state_columns
+from .pairs import Pairs, Source, state_columns
 from .search import MOST_ROWS, Search
 from .terms import CONSTANT, Factor, Product, Readings, Variable, readable, variables_of
 
-MOST_OPTIONS: Final = 6
-"""The chances of so many are modelled here."""
 _LUCK: Final = 1.0
 """A useless term costs a little variance, and a missed one costs bias."""
 _SURE: Final = 0.1
 _MOST_SLOPES: Final = 30
-
-
-class _Arrivals(NamedTuple):
-    """Those who arrive at nodes that are alike. The responses are by response and pair, and centred at each node."""
-
-    pairs: Pairs
-    weights: Array
-    counts: Array
-    choices: Array
-    """What the logs did: the actions, and whether the outcome was seen."""
-    rewards: Array
 
 
 class Behaviour:
@@ -51,6 +40,8 @@ class Behaviour:
         self.rows = sum(node.points.size for node in every)
         self.variables: list[Variable] = []
         self.terms: list[Product] = []
+        self.doubtful: set[Product] = set()
+        """See `Found`."""
         self.discrete: set[Source] = set()
         """The columns of names, and of whole numbers that may be names."""
         self.names: set[Source] = set()
@@ -66,7 +57,7 @@ class Behaviour:
         alike = defaultdict(list)
         for node in (node for node in every if len(node.rows)):
             alike[node.role, node.points.terms, len(node.points.carried), node.options].append(node)
-        families = [arrivals for own in alike.values() if (arrivals := _arrivals(own)).pairs.sources]
+        families = [each for each in map(arrivals_at, alike.values()) if each.pairs.sources and len(each.responses)]
         for arrivals in families:
             self._find_codes(arrivals)
         for arrivals in families:
@@ -79,16 +70,16 @@ class Behaviour:
     def terms_at(self, pairs: Pairs) -> list[Product]:
         return [CONSTANT, *readable(self.terms, pairs.sources)]
 
-    def _find_codes(self, arrivals: _Arrivals) -> None:
+    def _find_codes(self, arrivals: Arrivals) -> None:
         """No curve is fitted along a whole number whose neighbouring values act unalike."""
-        pairs, weights, counts, choices, rewards = arrivals
+        pairs, weights, counts, *_ = arrivals
         variables = self.variables_at(pairs)
         whole = [each for each in variables if each.shape == "curve" and each.sources <= self.discrete]
         whole = [each for each in whole if not 0 < len(each.levels) <= MANY_LEVELS]
-        if not whole or not len(responses := np.vstack([choices, rewards])):
+        if not whole:
             return
         lines = [CONSTANT, *((Factor(variable),) for variable in variables if variable.shape != "none")]
-        _, residuals = plain_fit(lines, pairs, weights, responses)
+        residuals = arrivals.left_by(lines).responses
         for variable in whole:
             (source,) = variable.sources
             level = grouped([pairs.column(source)], len(pairs)).ids
@@ -96,31 +87,41 @@ class Behaviour:
                 self.variables[self.variables.index(variable)] = replace(variable, shape="line")
                 self.names.add(source)
 
-    def _select(self, arrivals: _Arrivals) -> None:
-        pairs, weights, counts, choices, rewards = arrivals
-        if not len(responses := np.vstack([choices, rewards])):
-            return
+    def _select(self, arrivals: Arrivals) -> None:
+        (pairs, weights, counts, choices, _), responses = arrivals, arrivals.responses
         # Many variables often act through one index, along which a search can then find a bend or a jump.
         search = Search(self.variables_at(pairs), pairs, weights, counts, is_polynomial=True)
-        smooth = [CONSTANT, *search.extended([CONSTANT], responses, _SURE)]
+        smooth = [CONSTANT, *search.extended([CONSTANT], responses, _SURE).terms]
         if len({factor.variable for term in smooth for factor in term}) > 1:
             self.variables += _scores(smooth, arrivals, responses)
         self.terms += [term for term in smooth[1:] if term not in self.terms]
         search = Search(self.variables_at(pairs), pairs, weights, counts)
-        self.terms += search.extended(self.terms_at(pairs), responses, _LUCK)
+        found = search.extended(self.terms_at(pairs), responses, _LUCK)
+        self.terms += found.terms
+        self.doubtful |= found.doubtful
         if len(choices):
             self.terms += self._level_terms(arrivals)
             scores = _scores(self.terms_at(pairs), arrivals, choices)
             self.scores += scores
             self.variables += scores
+            self._add_cells(arrivals)
 
-    def _level_terms(self, arrivals: _Arrivals) -> list[Product]:
+    def _add_cells(self, arrivals: Arrivals) -> None:
+        terms = self.terms_at(arrivals.pairs)
+        uses = Counter(factor.variable for term in terms for factor in term)
+        numbers = [each for each in self.variables_at(arrivals.pairs) if each.is_plain and each.shape != "none"]
+        numbers.sort(key=lambda number: -uses[number])
+        cells = [(Factor(score),) for score in cell_scores(numbers, arrivals.left_by(terms))]
+        self.terms += cells
+        self.doubtful.update(cells)
+
+    def _level_terms(self, arrivals: Arrivals) -> list[Product]:
         """How much more than expected each level of a name makes each choice, and how much more with each number.
 
         A level's own effect on the outcome is shrunk, and a rare one has none. Adjusting for these removes their
         confounding all the same (Mundlak 1978).
         """
-        pairs, weights, counts, choices, _ = arrivals
+        pairs, weights, counts, *_ = arrivals
         levels = {s: grouped([pairs.column(s)], len(pairs)).ids for s in pairs.sources if s in self.discrete}
         levels = {source: level for source, level in levels.items() if level.max() > 1}
         if not levels:
@@ -131,7 +132,7 @@ class Behaviour:
         lines = [CONSTANT, *lines[:_MOST_SLOPES]]
         values = Readings(pairs).matrix(lines)
         terms: list[Product] = []
-        for left in plain_fit(self.terms_at(pairs), pairs, weights, choices)[1]:
+        for left in arrivals.left_by(self.terms_at(pairs)).choices:
             for source, level in levels.items():
                 for line, own in zip(lines, values, strict=True):
                     needed = SIGNIFICANT + 1 if line else SIGNIFICANT - 1
@@ -143,7 +144,7 @@ class Behaviour:
         return terms
 
 
-def _scores(terms: Sequence[Product], arrivals: _Arrivals, responses: Array) -> list[Variable]:
+def _scores(terms: Sequence[Product], arrivals: Arrivals, responses: Array) -> list[Variable]:
     """The fitted mean of each response that the terms plainly predict."""
     pairs, weights, counts, *_ = arrivals
     sources = frozenset().union(*(factor.variable.sources for term in terms for factor in term))
@@ -180,49 +181,6 @@ def _samples(nodes: Sequence[Node]) -> Iterator[tuple[Source, Array]]:
         if parts := [part for part in own.values() if len(part)]:
             step = 1 + sum(map(len, parts)) // MOST_ROWS
             yield source, np.concatenate([each for part in parts for each in (part[::step], [part.min(), part.max()])])
-
-
-def _arrivals(nodes: Sequence[Node]) -> _Arrivals:
-    options = nodes[0].options
-    total = sum(node.points.size for node in nodes)
-    taken = sum(np.bincount(node.option, node.counts, options.size) for node in nodes)
-    commonest = np.argsort(-taken, kind="stable")[: min(MOST_OPTIONS, np.count_nonzero(taken) - 1)]
-    parts, weights, counts, responses = [], [], [], []
-    for node in (node for node in nodes if node.points.natural is not None):
-        assert node.points.natural is not None
-        point = np.flatnonzero(node.mass)
-        point = point[some_of(len(point), 1 + 2 * MOST_ROWS * node.points.size // total)]
-        option, mass = node.points.natural[point], node.mass[point]
-        row = np.full(node.points.size, -1)
-        row[node.point] = np.arange(len(node.rows))
-        row = row[point]
-        is_seen = row >= 0
-        own = [_centred(is_seen, mass, point >= 0), _centred(node.rewards[row], mass, is_seen)]
-        if node.role == "loss":
-            parts.append(Pairs.of_options(node, point, option))
-        else:
-            parts.append(Pairs.at(node, point))
-            actions = [c[option] for c in options.columns] if options.is_continuum else option == commonest[:, None]
-            own[:0] = (_centred(action, mass, option >= 0) for action in actions)
-        weights.append(mass)
-        counts.append(np.where(is_seen, node.counts[row], mass * node.counts.sum() / (node.weights.sum() or 1)))
-        responses.append(np.array(own))
-    *choices, rewards = np.hstack(responses)
-    size = np.concatenate(counts)
-    mass = np.concatenate(weights)
-    return _Arrivals(joined(parts), mass * size.sum() / mass.sum(), size, _varying(choices), _varying([rewards]))
-
-
-def _centred(values: Array, weights: Array, is_known: Array) -> Array:
-    if not is_known.any() or values[is_known].min() == values[is_known].max():
-        return np.zeros(len(values))
-    return np.where(is_known, values - np.average(values[is_known], weights=weights[is_known]), 0)
-
-
-def _varying(responses: Sequence[Array]) -> Array:
-    """Each is scaled to lie within 1."""
-    kept = [each / np.abs(each).max() for each in responses if each.any()]
-    return np.array(kept).reshape(len(kept), len(responses[0]))
 
 
 def _score(terms: Sequence[Product], coefficients: Array, limits: Array, readings: Readings) -> Array:

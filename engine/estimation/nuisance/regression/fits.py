@@ -90,6 +90,9 @@ class RegressionFit:
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> Array:
         return self._linear.unshown_variance(self._representer(arriving), self._residuals(outcomes))
 
+    def drift(self, arriving: Array) -> Array:
+        return self._linear.model.drift(self._representer(arriving)[:, None], self._coefficients)
+
     def _residuals(self, outcomes: Array) -> Array:
         fitted = self._linear.model.solver.design.times(self._coefficients)
         return np.asarray(outcomes[self._linear.rows] - np.clip(fitted, *self._limits))
@@ -114,4 +117,7 @@ class NoFit:
         return np.zeros(len(self.inflation))
 
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> float:
+        return 0.0
+
+    def drift(self, arriving: Array) -> float:
         return 0.0

@@ -88,6 +88,10 @@ class LeastSquares:
         slopes = self._root @ (self._root.T @ (of_terms - self._means.T @ of_groups))
         return np.vstack([slopes, of_groups / self._sizes[:, None] - self._means @ slopes])
 
+    def inverse(self, terms: list[int]) -> Array:
+        """The part of G⁻¹ that these positions share."""
+        return np.asarray(self._root[terms] @ self._root[terms].T)
+
     def fit(self, outcomes: Array) -> Array:
         """The coefficients, for outcomes by row and column. The first term is the constant."""
         centre = self.weights @ outcomes / (self.weights.sum() or 1)

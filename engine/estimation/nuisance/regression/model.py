@@ -67,6 +67,8 @@ class Model:
     """Those of the terms, of which the first is the constant."""
     found: tuple[Product, ...] = ()
     """The terms that searches of the outcomes chose."""
+    doubtful: frozenset[Product] = frozenset()
+    """Of those. See `Found`."""
     grouping: Grouping | None = None
     stiffness: float = 0.0
     """The least penalty of a term."""
@@ -74,8 +76,9 @@ class Model:
     def grown(self, outcomes: Array, luck: float, parents: Sequence[Product] = ()) -> "Model":
         """With the terms and the grouping that these outcomes call for. They are by row and column."""
         known = [term for term, penalty in self._penalties.items() if penalty <= 1]
-        new = self.rows.search().extended(known, outcomes.T, luck, parents) if len(known) < MOST_TERMS else []
-        grown = replace(self, found=(*self.found, *new)) if new else self
+        grown = self
+        if len(known) < MOST_TERMS and (new := self.rows.search().extended(known, outcomes.T, luck, parents)).terms:
+            grown = replace(self, found=(*self.found, *new.terms), doubtful=self.doubtful | new.doubtful)
         if self.rows.behaviour.discrete.isdisjoint(self.rows.pairs.sources):
             return grown
         plain = replace(grown, grouping=None) if self.grouping else grown
@@ -86,6 +89,16 @@ class Model:
 
     def residuals(self, outcomes: Array) -> Array:
         return np.asarray(outcomes - self.solver.design.times(self.solver.fit(outcomes)))
+
+    def drift(self, representers: Array, coefficients: Array) -> Array:
+        """How far the doubtful terms D have moved a value, for each column: θ_D' ((G⁻¹)_DD)⁻¹ β_D.
+
+        The terms that were just too faint to get in would move it about as far again, as in Richardson's extrapolation.
+        """
+        doubtful = self.doubtful | self.rows.behaviour.doubtful
+        places = [n for n, term in enumerate(self.terms) if term in doubtful]
+        moves = np.linalg.lstsq(self.solver.inverse(places), coefficients[places])[0]
+        return np.asarray((representers[places] * moves).sum(axis=0))
 
     @cached_property
     def solver(self) -> LeastSquares:

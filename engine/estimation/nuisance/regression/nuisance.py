@@ -13,7 +13,8 @@ from ...targets.targets import Target
 from ..learners import Learners
 from ..protocol import Limits
 from .action_values import ActionValues, action_terms
-from .behaviour import MOST_OPTIONS, Behaviour
+from .arrivals import MOST_OPTIONS
+from .behaviour import Behaviour
 from .external import classified, regressed
 from .features import Features
 from .fits import Linear, NoFit, RegressionFit
@@ -107,7 +108,9 @@ class Regression:
             if earlier:  # The policy has changed, and what was found may still be of use.
                 known = set(self._latest.model.rows.variables)
                 found = tuple(term for term in earlier.model.found if all(each.variable in known for each in term))
-                model = replace(self._latest.model, found=found, grouping=earlier.model.grouping)
+                model = replace(
+                    self._latest.model, found=found, doubtful=earlier.model.doubtful, grouping=earlier.model.grouping
+                )
                 self._latest = replace(self._latest, model=model)
         return self._latest
 
@@ -197,4 +200,6 @@ def _unbalanced(rows: Rows, known: list[Product], chosen: Pairs, chances: Array)
     sizes = chances * (rows.counts.sum() / chances.sum())
     weights, counts = np.append(rows.weights, sizes), np.append(rows.counts, np.maximum(sizes, 1))
     labels = np.append(np.zeros(len(rows.pairs)), np.ones(len(chosen)))
-    return Search(rows.variables, joined([rows.pairs, chosen]), weights, counts).extended(known, labels[None], _LUCK)
+    return (
+        Search(rows.variables, joined([rows.pairs, chosen]), weights, counts).extended(known, labels[None], _LUCK).terms
+    )

@@ -38,7 +38,16 @@ _EXACT: Final = 1e-9
 """A response is fitted exactly once this share of its variance is left."""
 _DISTINCT: Final = 0.1
 """Responses that differ by less than this share of their variance count as one."""
+_CLEAR: Final = 2
+"""A term got in clearly if it had so many times the score that it needed."""
 _TINY: Final = 1e-12
+
+
+class Found(NamedTuple):
+    terms: list[Product]
+    doubtful: set[Product]
+    """Those that only just got in, and bend or jump in several variables at once. Such terms piece together a shape
+    that none of them has, so more of their kind were too faint to get in."""
 
 
 class _Candidate(NamedTuple):
@@ -73,11 +82,11 @@ class Search:
 
     def extended(
         self, terms: Sequence[Product], responses: Array, luck: float, parents: Sequence[Product] = ()
-    ) -> list[Product]:
+    ) -> Found:
         """The terms that are wanted beside these. `responses` are by response and pair. `parents` are always tried."""
         if not self._variables:
-            return []
-        chosen = list(terms)
+            return Found([], set())
+        chosen, doubtful = list(terms), set[Product]()
         most = len(terms) + int(min(_MOST_TERMS, self._size / _ROWS_A_TERM, len(self._counts) / 4))
         responses = responses[:, self._rows]
         responses = responses - responses.mean(axis=1, keepdims=True)
@@ -95,9 +104,10 @@ class Search:
             if not added:
                 break
             chosen += added
+            doubtful.update(term for term, margin in added.items() if margin < _CLEAR and _is_piece(term))
             axes = np.vstack([axes, new])
             residuals -= (residuals @ new.T) @ new
-        return chosen[len(terms) :]
+        return Found(chosen[len(terms) :], doubtful)
 
     def _columns(self, terms: Sequence[Product]) -> Array:
         columns = self._readings.matrix(terms, np.float32)
@@ -153,8 +163,8 @@ class Search:
 
     def _tested(
         self, shortlist: dict[Product, float], axes: Array, white: Array, room: int
-    ) -> tuple[list[Product], Array]:
-        """The terms that get in, one at a time, and the new axes that they span."""
+    ) -> tuple[dict[Product, float], Array]:
+        """The terms that get in, one at a time, with their scores over what they needed; and the axes that they add."""
         terms, needed = list(shortlist), np.array(list(shortlist.values()))
         columns = self._columns(terms)
         least = _NEW * np.einsum("ij,ij->i", columns, columns) + _TINY
@@ -163,19 +173,19 @@ class Search:
         # Where the noise is larger than usual, or a few rows make the whole score, it counts for less.
         noise = np.square(columns) @ (np.square(white).mean(axis=0) / self._counts)
         noise = np.maximum(noise / np.maximum(gram.diagonal(), least), 1)
-        added: list[int] = []
+        added: dict[int, float] = {}
         while terms and len(added) < room:
             sizes = gram.diagonal()
             gains = np.square(scores).sum(axis=1) / np.maximum(sizes, least) * (sizes > least)
             best = int(np.argmax(gains - needed * noise))
             if gains[best] < needed[best] * noise[best]:
                 break
-            added.append(best)
+            added[best] = gains[best] / (needed[best] * noise[best])
             slopes = gram[:, best] / sizes[best]
             scores -= np.outer(slopes, scores[best])
             gram -= np.outer(slopes, gram[best])
-        new = columns[added]
-        return [terms[n] for n in added], _orthonormal(new - (new @ axes.T) @ axes)
+        new = columns[list(added)]
+        return {terms[n]: margin for n, margin in added.items()}, _orthonormal(new - (new @ axes.T) @ axes)
 
     @cached_property
     def _ordered(self) -> tuple[list[Factor], Array, Array]:
@@ -259,6 +269,10 @@ class _Bins:
         steps = score(beyond, count * (1 - count / total)) * self._is_edge
         hinges = score(hinge, size) * self._is_edge + score(trend, spread) * self._is_ordered[:, None]
         return np.array([levels, steps, hinges * (self._is_edge | ~self._is_edge.any(axis=1, keepdims=True))])
+
+
+def _is_piece(term: Product) -> bool:
+    return len({factor.variable for factor in term}) > 1 and any(factor.kind != "line" for factor in term)
 
 
 def _whitened(residuals: Array, floor: float) -> Array:
