@@ -36,9 +36,24 @@ def discs(x):
     return (np.hypot(x[:4] - 0.3, x[4:]) < 1.2).sum(axis=0)
 
 
-def test_cells_take_out_most_of_what_slanted_jumps_confound():
-    values, _, _ = np.transpose([beside_an_oracle(slanted_jumps, seed) for seed in range(6)])
-    assert abs(values.mean()) < 1.6
+def combs(x):
+    return (np.floor(3 * x) % 2).sum(axis=0)
+
+
+def bowls_in_three(x):
+    return (np.abs(x[:2] + x[2:4] - x[4:6]) > 1.2).sum(axis=0)
+
+
+@pytest.mark.parametrize(("shape", "most"), [(combs, 1.9), (slanted_jumps, 1.6), (bowls_in_three, 4)])
+def test_cells_take_out_much_of_what_a_search_leaves(shape, most):
+    values, _, _ = np.transpose([beside_an_oracle(shape, seed) for seed in range(6)])
+    assert abs(values.mean()) < most
+
+
+def test_few_rows_get_few_cells():
+    runs = [beside_an_oracle(lambda x: np.hypot(x[0] - 0.3, x[1]) < 1.2, seed, size=400) for seed in range(6)]
+    _, lows, highs = np.transpose(runs)
+    assert (highs - lows).mean() < 5.5
 
 
 def test_an_interval_reaches_further_on_the_side_where_the_bias_lies():

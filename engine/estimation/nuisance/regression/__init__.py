@@ -1,1 +1,1 @@
-"""Nuisance models for states that do not recur: a smooth fit, boosted trees on what it misses, balancing weights."""
+"""Nuisance models for states that do not recur: a linear fit on chosen terms, and the weights that balance them."""
