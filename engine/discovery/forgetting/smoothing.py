@@ -216,6 +216,9 @@ class SmoothedFit:
     def unshown_variance(self, arriving: Array, weights: Array, outcomes: Array) -> float:
         return 0.0
 
+    def drift(self, arriving: Array) -> float:
+        return 0.0
+
 
 class ShrunkValues:
     """Q by point and option, for a rule that reads the members at some positions.

@@ -58,7 +58,7 @@ class _Grid(NamedTuple):
         cells = readings[self.ranks[0]] * self.side // _RANKS
         for rank in self.ranks[1:]:
             cells = cells * self.side + readings[rank] * self.side // _RANKS
-        return cells
+        return np.asarray(cells)
 
 
 class _Test(NamedTuple):
@@ -117,7 +117,7 @@ def _tested(ranks: tuple[Variable, ...], readings: Readings, amounts: Array, sca
         sums, usual, own = merged[:count], merged[count], merged[count + 1 :]
         # A cell's own variance counts where it is far larger, since one rare event would otherwise look like a shape.
         score = ratio(sums**2, np.maximum(usual, own / 2)).sum()
-        freedom = count * max(1, np.count_nonzero(usual) - 1)
+        freedom = count * max(1, int(np.count_nonzero(usual)) - 1)
         tests.append(_Test(float(chdtrc(freedom, score)), float(score - freedom), _Grid(ranks, side)))
     return min(tests, key=lambda test: test.chance)
 
@@ -148,7 +148,7 @@ def _rank_of(number: Variable, values: Array) -> Variable:
 
 def _ranked(number: Variable, table: Array, readings: Readings) -> Array:
     rungs = (readings[number] - _LADDER[0]) / (_LADDER[1] - _LADDER[0])
-    return table[np.clip(rungs, 0, len(table) - 1).astype(np.intp)]
+    return np.asarray(table[np.clip(rungs, 0, len(table) - 1).astype(np.intp)])
 
 
 def _summed(grids: Sequence[_Grid], means: Sequence[Array], readings: Readings) -> Array:
