@@ -198,3 +198,15 @@ def test_a_formula_and_a_simulation_work_out_a_reward_alike(reward):
         A[t] ~ bernoulli(0.5); Y[t] ~ A[t] + choice(0, 1); action A; reward {reward}; horizon 2
         policy g: A[t] ~ bernoulli(0.8); value g; identify g""")
     assert statewise.evaluate(formula, session) == pytest.approx(value.value)
+
+
+@pytest.mark.parametrize(
+    ("reward", "option"), [("Y[T-1]", ""), ("L[T]", ""), ("Y[t] * L[T-3]", "exactly"), ("Y[t] + L[T-3]", "exactly")]
+)
+def test_a_step_counted_from_the_horizon_is_not_read_at_every_row(reward, option):
+    value, _, estimate = statewise.run(f"""
+        L[t] ~ bernoulli(0.2 + 0.3 * A[t-1] + 0.3 * L[t-1]); A[t] ~ bernoulli(0.3 + 0.2 * L[t])
+        Y[t] ~ bernoulli(0.1 + 0.2 * L[t] + 0.6 * A[t]); reward {reward}; policy g: A[t] ~ t > 2
+        start running; stationary; horizon 4; value g; simulate 40000 episodes seed 1; estimate g {option}
+    """)
+    assert estimate.value == pytest.approx(value.value, abs=4 * (estimate.se or 1e-9))

@@ -22,6 +22,7 @@ from ...model.endings import Ending
 from ...model.expressions import Expression, Number, Table, Time, leaves, terms_in
 from ...model.mechanisms import NULL, Policy
 from ...model.model import State
+from ...model.reward import Reward
 from ...model.template import Template
 from ...walks.graph import reachable
 from ...walks.search import shortest_walk
@@ -146,7 +147,7 @@ class Requirements:
         """Whether the logs must lend their actions as natural ones."""
         return bool(self.partial_policies or self.natural_policies)
 
-    @property
+    @cached_property
     def may_pool(self) -> bool:
         model = self.template.model
         conditions = [ending.condition for ending in self.endings if ending.condition]
@@ -154,6 +155,10 @@ class Requirements:
             return False  # The last logged step shows the episodes that end, and no next state for the others.
         if any(term.index and not term.moves for condition in conditions for term in terms_in(condition)):
             return False
+        if model.reward and (reward := Reward(self.template, model.reward)).recurs:
+            read = (term for part in reward.rest for term in terms_in(part))
+            if any(term.index and term.index.mentions("T") for term in read):
+                return False  # It lies at another lag from each decision.
         return model.stationary and not any(Time() in leaves(each) for each in (model.reward or Number(0), *conditions))
 
     def adjustment(self, state: State) -> Adjustment | Flaw:
