@@ -8,6 +8,7 @@ from statewise.engine.estimation.backups import courses, leaping, pooled
 from statewise.engine.estimation.columns import Columns
 from statewise.engine.estimation.ledger import Ledger
 from statewise.engine.estimation.nuisance.regression.model import Model
+from statewise.engine.estimation.targets.targets import Targets
 
 MEASURED = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(logistic(0.5 * L[t]))
     policy g: A[t] ~ L[t] > 0"""
@@ -120,3 +121,12 @@ def test_a_step_of_a_curve_is_the_estimate_at_that_horizon_even_with_cells_seen_
     for step in (3, 11, 20):
         own, point = session.run(f"horizon {step}; estimate g by tables")[-1], curve[step - 1]
         assert own.se == pytest.approx(point.se)
+
+
+@pytest.mark.parametrize("test", ["t > 12", "t <= 12.5", "t == 12", "t != 1", "t >= start"])
+def test_a_rule_that_compares_the_step_is_worked_out_only_where_it_changes(monkeypatch, test):
+    session = logged(f"{WEEKLY}; stationary; param start = 20", 40, 100)
+    rules = counted(monkeypatch, Targets, "_targets")
+    quick = session.run(f"policy h: A[t] ~ {test}; estimate h")[-1]
+    assert len(rules) < 10
+    assert session.run(f"policy h: A[t] ~ t + 0 {test[2:]}; estimate h")[-1].interval == pytest.approx(quick.interval)

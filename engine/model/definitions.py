@@ -67,17 +67,18 @@ def is_function_of(term: Term, given: Collection[Term], definitions: Mapping[str
 
 def last_odd_step(expression: Expression) -> int | None:
     """After this step a rule no longer depends on `t`. None if it always does."""
-    steps = list(_odd_steps(expression))
+    steps = list(odd_steps(expression))
     return None if None in steps else max(filter(None, steps), default=0)
 
 
-def _odd_steps(expression: Expression) -> Iterator[int | None]:
+def odd_steps(expression: Expression) -> Iterator[int | None]:
+    """Those that `t` is compared with, and None wherever it is read in any other way."""
     match expression:
         case Operation("<" | "<=" | ">" | ">=" | "==" | "!=", (Time(), Number(step))):
             yield int(step)
         case Operation(_, operands):
             for operand in operands:
-                yield from _odd_steps(operand)
+                yield from odd_steps(operand)
         case Time():
             yield None
 

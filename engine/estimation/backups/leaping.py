@@ -1,8 +1,9 @@
 """Takes a long run of alike steps with a backup that is not linear, and reads the rows at only a few of them.
 
 Backwards, a step is fitted only if `Secants` cannot give its values from those that were. Their number grows with the
-logarithm of the horizon. What the shares a miss of the next values, d, is booked to first order: as p'd, with p the
-chances of the next points. Forwards, those chances are worked out at a few steps in the same way.
+logarithm of the horizon. Then each step is read again between the fits on both sides of it, with shares a. What that
+changes of its values, and what the shares miss of the next ones, is booked to first order: as its mean under the
+chances p of the points. Forwards, those chances are worked out at a few steps in the same way.
 
 What a step books is linear in its chances, so each fitted step j books once for all, with Σ_k a_kj discount^k p_k.
 """
@@ -17,7 +18,7 @@ import numpy as np
 
 from ...arrays import Array
 from ..columns import Columns
-from ..data.nodes import Node
+from ..data.nodes import OVER, Node
 from ..ledger import Ledger
 from ..sweep import Backed, Course, Values
 from .secants import Directions, Secants, combined, widened
@@ -58,7 +59,9 @@ class Leaps:
         self._run = run
         self._course = course
         self._directions = Directions(len(following.values))
-        self._secants = Secants()
+        # Adding a constant to the values adds it to every outcome, unless episodes end.
+        can_end = any((node.following == OVER).any() for node in run.nodes)
+        self._secants = Secants(0 if can_end else _LIMITS + 1)
         self._fitted: list[list[Backed]] = []
         self._limits = [following.limits]
         """From after the run, and then from each of its steps, the last first."""
@@ -68,48 +71,45 @@ class Leaps:
         self._level = float(np.abs(np.array(self._limits)).max())
 
         last = self._coordinates(0, self._directions.added(following.values[:, 0], 1e-3 * self._tolerance))
-        self._fit(last, following.columns)
-        self._shares, self._misses, first = self._between_fits(last)
-        self.values = self._directions.function(first[_LIMITS:])[:, None]
+        states = [last, *self._worked_back(last, following.columns)]
+        self._states = np.array([widened(state, len(states[-1])) for state in reversed(states)])
+        """The coordinates from each step on, the first first, and from after the run."""
+        self.values = self._directions.function(states[-1][_LIMITS:])[:, None]
 
     def forwards(self, arriving: Array, ledger: Ledger) -> Array:
-        passage = _Passage(self._directions, arriving, len(self._run.steps))
-        for shares in self._shares:
-            passage.step(self._fitted[shares.argmax()], ledger)
+        secants, count = self._secants, len(self._run.steps)
+        own, later = self._states[:-1], self._states[1:]
+        shares = np.array([secants.guess(log(count - n), later[n], self._tolerance).shares for n in range(count)])
+        passage = _Passage(self._directions, arriving, count)
+        for nearest in shares.argmax(axis=1):
+            passage.step(self._fitted[nearest], ledger)
         passage.book_visits(ledger, self._course.discount)
 
-        worths = self._course.discount ** np.arange(len(self._shares) + 1)
-        ledger.book_correction(np.sum(worths[1:, None] * np.array(passage.means[1:]) * self._misses[:, _LIMITS:]))
-        for nodes, chances in zip(self._fitted, passage.sums(self._shares.T * worths[:-1]), strict=True):
+        worths = self._course.discount ** np.arange(count + 1)
+        means = worths[:, None] * np.array(passage.means)
+        changes, misses = shares @ secants.outputs - own, later - shares @ secants.inputs
+        ledger.book_correction(np.sum(means[:-1] * changes[:, _LIMITS:] + means[1:] * misses[:, _LIMITS:]))
+        for nodes, chances in zip(self._fitted, passage.sums(shares.T * worths[:-1]), strict=True):
             sign, entries = -1 if chances.sum() < 0 else 1, ledger.blank()
             _through(nodes, sign * chances, entries)
             ledger.book_residuals(entries, sign)
         return passage.leaving
 
-    def _fit(self, state: Array, columns: Columns) -> None:
+    def _worked_back(self, state: Array, columns: Columns) -> Iterator[Array]:
         """The first step is always fitted, so that all others lie between two that were."""
         for done, k in enumerate(reversed(self._run.steps)):
             shares, is_close = self._secants.guess(log(done + 1), state, self._tolerance)
             if is_close and k != self._run.steps.start:
                 state = self._coordinates(done + 1, (shares @ self._secants.outputs)[_LIMITS:])
-                continue
-            later = self._directions.function(state[_LIMITS:])[:, None]
-            nodes, (values, _, _) = self._course.back_up(k, Values(later, self._limits[done], columns))
-            self._fitted.append(nodes)
-            self._spread = max(self._spread, float(values.std()))
-            found = self._coordinates(done + 1, self._directions.added(values[:, 0], 1e-3 * self._tolerance))
-            self._secants.add(log(done + 1), state, found)
-            state = found
-
-    def _between_fits(self, state: Array) -> tuple[Array, Array, Array]:
-        """Works back again, now with fits on both sides. Gives each step's shares and miss, and the first's values."""
-        secants, shares, misses = self._secants, [], []
-        state = widened(state, secants.inputs.shape[1])
-        for done in range(len(self._run.steps)):
-            shares.append(secants.guess(log(done + 1), state, self._tolerance).shares)
-            misses.append(state - shares[-1] @ secants.inputs)
-            state = self._coordinates(done + 1, (shares[-1] @ secants.outputs)[_LIMITS:])
-        return np.array(shares[::-1]), np.array(misses[::-1]), state
+            else:
+                later = self._directions.function(state[_LIMITS:])[:, None]
+                nodes, (values, _, _) = self._course.back_up(k, Values(later, self._limits[done], columns))
+                self._fitted.append(nodes)
+                self._spread = max(self._spread, float(values.std()))
+                found = self._coordinates(done + 1, self._directions.added(values[:, 0], 1e-3 * self._tolerance))
+                self._secants.add(log(done + 1), state, found)
+                state = found
+            yield state
 
     def _coordinates(self, done: int, of_values: Array) -> Array:
         return np.concatenate([*self._limits[done], of_values])

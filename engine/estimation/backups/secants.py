@@ -12,6 +12,9 @@ from ...arrays import Array
 
 _NEAREST: Final = 32
 _MOST_LOSS: Final = 2
+_SETTLED: Final = 10
+"""Tolerances."""
+_LEAST_ROOM: Final = 0.15
 
 
 class Guess(NamedTuple):
@@ -21,9 +24,10 @@ class Guess(NamedTuple):
 
 
 class Secants:
-    """Points are coordinates, and later ones may have more."""
+    """Points are coordinates, and later ones may have more. The map is affine along the first `straight` of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, straight: int = 0) -> None:
+        self._straight = straight
         self.inputs = np.zeros((0, 0))
         self.outputs = np.zeros((0, 0))
         self._places = np.zeros(0)
@@ -45,7 +49,10 @@ class Secants:
             return Guess(shares, False)
         distances = np.abs(self._places - place)
         near = np.argsort(distances)[:_NEAREST]
-        misses = np.vstack([(self.inputs[near] - given).T / tolerance, np.diag(distances[near] + 1e-9)])
+        gaps = (self.inputs[near] - given).T / tolerance
+        # Where the points have settled, the map has had little room to bend.
+        room = np.clip(np.linalg.norm(gaps[self._straight :], axis=0) / _SETTLED, _LEAST_ROOM, 1)
+        misses = np.vstack([gaps, np.diag(room * distances[near] + 1e-9)])
         inverse = np.linalg.inv(np.linalg.qr(misses, mode="r"))
         sums = inverse.sum(axis=0)
         loss = 1 / (sums @ sums)

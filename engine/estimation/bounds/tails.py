@@ -28,29 +28,36 @@ def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, st
     shares = weights / np.bincount(groups, weights)[groups]
     order = np.argsort(outcomes)
     order = order[np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0)))[order], kind="stable")]
-    cumulative = np.cumsum(shares[order])
+    ordered, own = outcomes[order], shares[order]
+    cumulative = np.cumsum(own)
     sizes = np.bincount(groups)
     last = np.cumsum(sizes) - 1
     first = last - sizes + 1
 
-    def means(values: Array) -> Array:
-        return np.bincount(groups, shares * values)[groups]
-
-    def excess_over(levels: Array | float) -> Array:
-        places = np.searchsorted(cumulative, cumulative[last] - 1 + levels)
-        return np.asarray(outcomes - outcomes[order[np.clip(places, first, last)]][groups])
-
-    def shortfall(excess: Array) -> Array:
-        return np.asarray(excess - np.minimum(strength * excess, excess / strength))
+    def places(levels: Array | float) -> Array:
+        """Of each group's quantile."""
+        return np.asarray(np.searchsorted(cumulative, cumulative[last] - 1 + levels).clip(first, last))
 
     level = 1 / (1 + strength)
-    excess = excess_over(level)
-    ratios = np.select([excess < 0, excess > 0], [strength, 1 / strength], 0.0)
+    excess = outcomes - ordered[places(level)][groups]
+    ratios = np.where(excess < 0, strength, 1 / strength)
+    shortfall = excess * (1 - ratios)
     # Outcomes that equal the quantile take whatever chance is left.
-    ratios = np.where(excess == 0, ratio(1 - means(ratios), means(excess == 0)), ratios)
+    ties = np.flatnonzero(excess == 0)
+    ratios[ties] = 0
+    left = ratio(1 - np.bincount(groups, shares * ratios), np.bincount(groups[ties], shares[ties], len(sizes)))
+    ratios[ties] = left[groups[ties]]
+
+    ordered = ordered - np.repeat(ordered[first], sizes)
+    sums = np.cumsum(own * ordered)
+
+    def mean_shortfall(levels: Array | float) -> Array:
+        place = places(levels)
+        below = ordered[place] * (cumulative[place] - cumulative[last] + 1) - (sums[place] - sums[first])
+        above = sums[last] - sums[place] - ordered[place] * (cumulative[last] - cumulative[place])
+        return np.asarray((strength - 1) * below + (1 - 1 / strength) * above)
 
     # Choosing the quantile gains about as much as missing it by a standard error would lose.
     error = np.sqrt(level * (1 - level) / np.maximum(np.bincount(groups, counts), 1))
-    most = means(excess_over(0.0))
-    missed = [np.minimum(means(shortfall(excess_over(level + miss))), most) for miss in (-error, error)]
-    return Tilt(shortfall(excess), ratios, np.maximum(np.mean(missed, axis=0) - means(shortfall(excess)), 0))
+    missed = [np.minimum(mean_shortfall(level + miss), sums[last] - sums[first]) for miss in (-error, error)]
+    return Tilt(shortfall, ratios, np.maximum(np.mean(missed, axis=0) - mean_shortfall(level), 0)[groups])

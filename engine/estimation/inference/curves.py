@@ -39,7 +39,8 @@ def band(curve: Sequence[Estimate]) -> list[Interval | None]:
         return [None] * len(curve)
     sizes, directions = np.linalg.eigh(_correlations(known))
     noise = np.random.default_rng(0).standard_normal((_DRAWS, len(known)))
-    largest = np.abs(noise @ (directions * np.sqrt(np.maximum(sizes, 0))).T).max(axis=1)
+    root = directions * np.sqrt(np.maximum(sizes, 0))
+    largest = np.abs(noise.astype(np.float32) @ root.T.astype(np.float32)).max(axis=1)
     quantile = max(Z_95, float(np.quantile(largest, 2 * UPPER_END - 1))) if known[1:] else Z_95
     return [point.interval_up_to(float(ndtr(quantile))) for point in curve]
 

@@ -14,8 +14,9 @@ from ...errors import Error
 from ...expressions.draws import NotFinite
 from ...expressions.vocabulary import Vocabulary
 from ...logs.stages import Stages
+from ...model.definitions import odd_steps
 from ...model.expressions import Expression, Table, terms_in
-from ...model.mechanisms import Policy
+from ...model.mechanisms import Policy, with_params
 from ...model.terms import Term
 from ...policies.rules import Choices, Read, Rules, only_leaves_to_null
 from ..data.nodes import Node, Nodes
@@ -121,7 +122,10 @@ class Targets:
         if numbered := [term.index.last.offset for term in read if term.index and term.is_fixed]:
             # A state may hold such a term by its lag, which is another member at each step.
             changes.update(range(min(numbered), max(numbered) + stages.depth + 2))
-        every = range(stages.horizon + 1) if self.rules.reads_time else ()
+        params = stages.order.timeline.template.model.params
+        odd = [k for rule in policy.rules for k in odd_steps(with_params(rule.expression, params))]
+        changes.update(k + after for k in odd if k is not None for after in (0, 1))
+        every = range(stages.horizon + 1) if None in odd else ()
         self._starts = sorted(k for k in {*self._spans, *changes, *every} if 0 <= k <= stages.horizon)
         self._known: dict[int, list[tuple[Node, Target]]] = {}
         self._as_logged: dict[Node, Target] = {}
