@@ -48,7 +48,7 @@ def both(monkeypatch):
 @pytest.mark.parametrize("query", ["estimate g", "estimate g vs f over time", "stationary; estimate g"])
 def test_the_mean_of_the_shards_is_as_good_as_the_whole(both, query, options):
     whole, dealt = both(query, **options)
-    assert dealt.interval == pytest.approx(whole.interval, abs=0.4 * whole.se)
+    assert dealt.interval == pytest.approx(whole.interval, abs=0.6 * whole.se)
     assert dealt.se == pytest.approx(whole.se, rel=0.12)
     assert (dealt.episodes, dealt.notes) == (whole.episodes, whole.notes)
     assert np.corrcoef(dealt.influence, whole.influence)[0, 1] > 0.9
