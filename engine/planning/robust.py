@@ -16,7 +16,8 @@ from ..estimation.bounds.adversary import LOWER, Prospect, Worst, limit
 from ..estimation.bounds.lasting import adversary_for
 from ..estimation.bounds.losses import WholeStage
 from ..estimation.bounds.switches import BehaviourPolicies
-from ..estimation.data.nodes import ActionLevels, Node
+from ..estimation.data.nodes import Node
+from ..estimation.data.options import ActionLevels
 from ..estimation.nuisance.models import Models
 from ..estimation.sweep import Continuation
 from .menus import Menu, menu_of

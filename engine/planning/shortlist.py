@@ -8,7 +8,8 @@ from typing import Final
 import numpy as np
 
 from ..arrays import Array, ratio
-from ..estimation.data.nodes import ActionLevels, Node
+from ..estimation.data.nodes import Node
+from ..estimation.data.options import ActionLevels
 
 _MOST_VALUES: Final = 5_000_000
 _FEWEST_OPTIONS: Final = 100

@@ -19,7 +19,8 @@ import numpy as np
 from ...arrays import Array, grouped
 from ...errors import Error
 from ...model.terms import Term, quoted
-from ..data.nodes import Node, Nodes, Points
+from ..data.nodes import Node, Nodes
+from ..data.points import Points
 from ..hedges.requirements import MediatedStages
 from ..ledger import Ledger
 from ..nuisance.models import Models

@@ -95,6 +95,11 @@ def stacked(tallies: Sequence[Tally]) -> Tally:
     )
 
 
+def split(values: Array, sizes: Sequence[int]) -> list[Array]:
+    """From a column of some stacked tallies, to one for each."""
+    return np.split(values, np.cumsum(sizes)[:-1])
+
+
 class RunningTally:
     """Merging waits until the new rows outnumber the old, so that each row is merged only a few times."""
 

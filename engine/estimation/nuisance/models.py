@@ -6,7 +6,8 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ...expressions.compiling import finite_totals
-from ..data.nodes import Node, Points
+from ..data.nodes import Node
+from ..data.points import Points
 from ..plan.plan import Plan
 from ..targets.memory import Remembering, RememberingNode
 from .protocol import Nuisance

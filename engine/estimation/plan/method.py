@@ -11,7 +11,8 @@ from ...errors import Error
 from ...model.terms import quoted
 from .. import thresholds
 from ..data.codes import zigzags
-from ..data.nodes import Node, has_fractions, is_continuous
+from ..data.nodes import Node
+from ..data.options import has_fractions, is_continuous
 from ..data.sample import Sample, too_large
 from ..targets.targets import Target
 from ..thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE

@@ -10,7 +10,7 @@ from ...logs.episodes import Episodes
 from ...model.expressions import Expression
 from .. import thresholds
 from ..data.cohort import Cohort
-from ..data.nodes import has_fractions
+from ..data.options import has_fractions
 from ..data.sample import LISTED_NUMBERS
 from ..thresholds import FEW_SHARDS, FEWEST_IN_SHARD, MAX_NUMBERS, MAX_SHARDS, ROW_NUMBERS, SHARD_NUMBERS
 from .plan import Design

@@ -15,7 +15,7 @@ from ...model.expressions import terms_in
 from ...model.template import Template
 from ...model.terms import Term
 from ..data.cohort import Cohort
-from ..data.nodes import is_continuous
+from ..data.options import is_continuous
 from ..study import Estimand, Study
 
 _GLANCE: Final = 20_000

@@ -13,7 +13,7 @@ from ...model.expressions import Time
 from ...model.readers import allowed_at_decision
 from ...model.terms import Term
 from ...policies.rules import leniently
-from ..data.nodes import Points
+from ..data.points import Points
 from ..ledger import Stay
 from .targets import Targets, reader
 from .visits import Visit

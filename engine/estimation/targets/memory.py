@@ -22,7 +22,8 @@ from ...model.expressions import terms_in
 from ...model.mechanisms import Policy
 from ...model.terms import Term, quoted
 from ...model.timeline import Timeline
-from ..data.nodes import OVER, Node, Nodes, Points
+from ..data.nodes import OVER, Node, Nodes
+from ..data.points import Points
 from ..data.sample import require_room
 from ..thresholds import MAX_MEMORIES
 

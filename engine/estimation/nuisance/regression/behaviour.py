@@ -15,7 +15,8 @@ import numpy as np
 from ....arrays import Array, grouped, positions, ratio
 from ....model.terms import Term
 from ...data.codes import zigzags
-from ...data.nodes import Node, Nodes, has_fractions
+from ...data.nodes import Node, Nodes
+from ...data.options import has_fractions
 from ...targets.reach import effective_size
 from ...thresholds import MANY_LEVELS
 from .arrivals import Arrivals, arrivals_at

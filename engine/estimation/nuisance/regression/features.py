@@ -7,7 +7,7 @@ from typing import Final
 import numpy as np
 
 from ....arrays import Array
-from ...data.nodes import Points
+from ...data.points import Points
 
 _MOST_LEVELS: Final = 250
 """Of a category. Rarer ones are not told apart."""

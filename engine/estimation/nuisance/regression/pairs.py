@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ....arrays import Array
-from ...data.nodes import Node, Points
+from ...data.nodes import Node
+from ...data.points import Points
 
 Source = Hashable
 """What names a column: a member of the state, an action, or a column that a fit adds."""

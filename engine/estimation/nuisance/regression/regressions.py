@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from functools import cached_property
 
-from ...data.nodes import Node, Nodes, Points
+from ...data.nodes import Node, Nodes
+from ...data.points import Points
 from ..learners import Learners
 from .behaviour import Behaviour
 from .features import Features
