@@ -286,3 +286,27 @@ def test_from_python():
     model = statewise.Model()
     model.load(plain(lambda x, w, past, noise: w + noise()), all=True)
     assert edges(model.group("early", "x", "w*").discover(before=["early"], depth=1, without=[("w", "Y")])) == PLAIN
+
+
+@pytest.mark.parametrize("shape", [lambda x, w: 3 * ((x > 0) & (w > -0.3)), lambda x, w: 3 * np.tanh(2 * x * w)])
+def test_a_shape_that_two_variables_share_is_no_edge(shape):
+    def step(past, noise, random):
+        x, w = noise(), noise()
+        return {"x": x, "w": w, "A": shape(x, w) + noise(), "Y": shape(x, w) + noise()}
+
+    for seed in range(3):
+        result = loaded(panel(step, episodes=4000, steps=1, seed=seed), "reward Y").run("discover after Y")[-1]
+        assert [own.basis for own in result.evidence if own.edge == "A -> Y"] == ["order"]
+
+
+def test_a_lasting_cause_of_many_columns_is_not_sought_in_each(monkeypatch):
+    monkeypatch.setattr("statewise.engine.discovery.graph._ALL_IN_A_CROWD", 0)
+
+    def step(past, noise, random):
+        mood = 0.9 * past("mood") + noise()
+        return {f"x{n}": mood + 2 * noise() for n in range(18)} | {"mood": mood, "A": 1 * (noise() > 0), "Y": noise()}
+
+    result = loaded(panel(step, episodes=600, steps=6).drop(columns="mood")).run("discover after Y")[-1]
+    assert "more parents than were sought" in " ".join(result.notes)
+    assert sum(arrow == "<->" for _, arrow, *_ in result.edges) > 0.95 * 18 * 17 / 2
+    assert not result.memory_ends

@@ -366,3 +366,30 @@ def test_a_cohort_is_tested_among_those_still_at_risk():
             reward Y[t]; terminal Y[t] == 1; censored C[t] == 1""")
         session.load(rows)
         assert session.run("test graph")[-1].rejected == bool(missing)
+
+
+def with_blanks(effect, seed, size=2500, steps=2):
+    """L and M are measured at one visit, which is often missed if the outcome is high."""
+    random, rows = np.random.default_rng(seed), []
+    for time in range(steps):
+        sick, other = random.normal(size=(2, size))
+        a = random.integers(2, size=size)
+        y = sick + 2 * a + effect * other + 0.5 * random.normal(size=size)
+        is_missed = random.random(size) < 0.7 / (1 + np.exp(8 - 4 * y))
+        visit = {"L": np.where(is_missed, np.nan, sick), "M": np.where(is_missed, np.nan, other)}
+        rows.append(pd.DataFrame({"id": range(size), "time": time, "A": a, "Y": y} | visit))
+    return pd.concat(rows)
+
+
+def test_blanks_at_random_make_no_dependence_and_hide_none():
+    graph = "L[t], A[t] -> Y[t]; variable M[t]; reward Y[t]; missing L at random; missing M at random"
+    assert not any(on_frame(graph, with_blanks(0, seed), "test graph").rejected for seed in range(3))
+    complete = with_blanks(0, 0, steps=1).dropna()
+    assert on_frame(graph, complete, "test graph").rejected
+    assert on_frame(graph, with_blanks(0.2, 0), "test graph").tests[0].rejected
+    assert not on_frame(graph, with_blanks(0, 0), "test S[t] = <L[t]>").rejected
+
+
+def test_an_edge_is_found_beside_a_product_of_three_among_eight():
+    results = shape_results(8, lambda z: 2 * np.tanh(z[:3].prod(axis=0)), 3000, 0.5, runs=2)
+    assert all(result.rejected for result in results)

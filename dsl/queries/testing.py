@@ -77,6 +77,7 @@ def sampling_notes(sample: "Sample") -> list[str]:
         "each row was taken for as many identical episodes as its weight": sample.is_counted,
         "episodes were drawn in proportion to their sampling weights": sample.heaviest,
         "steps were pooled, and far-apart stretches of an episode taken as independent": sample.is_stretched,
+        "blanks are at random, so more cells were left out until each had the same chance of showing": sample.at_random,
     }
     return [remark for remark, applies in remarks.items() if applies]
 

@@ -10,6 +10,8 @@ from itertools import chain
 from math import log
 from typing import Final, Literal, NamedTuple
 
+from scipy.special import ndtri_exp
+
 from ..errors import Error
 from ..independence.claims import DEPTH, Terms
 from ..independence.dependence import Evidence
@@ -19,13 +21,16 @@ from ..progress import Progress
 from . import memory
 from .blocks import Blocks
 from .knowledge import Knowledge
-from .search import LEVEL, Parents, Test, parents_of
+from .search import LEVEL, Parents, Test, lag, parents_of
 from .suspects import suspects
 
 _MOST_PARENTS: Final = 30
 _ALL_PARENTS: Final = 1_200
 _FEWEST_SOUGHT: Final = 8
-"""A lasting cause of many columns makes each a parent of the others. In wide logs, seeking them all takes hours."""
+_MANY: Final = 6
+"""Siblings. A hidden cause of many columns joins them all, and if it lasts each is a parent of the others."""
+_ALL_IN_A_CROWD: Final = 300
+"""Parents, once `_MANY` variables have shown such a cause. Seeking all its stand-ins would take hours."""
 _FEWEST_PAIRS: Final = 10
 """Even in a small block, a `<->` needs the evidence that it would among this many."""
 _WORTH_A_TEST: Final = log(0.01)
@@ -53,14 +58,14 @@ def learn_graph(
 ) -> LearnedGraph:
     """Edges reach back `depth` steps. The logs reach back `oldest`, and some of those steps show if memory ends."""
     graph, found = LearnedGraph(), dict[Term, Parents]()
-    count = len(list(chain(*blocks)))
+    count, in_a_crowd = len(list(chain(*blocks))), 0
     older = range(depth + 1, min(oldest, max(DEPTH, depth + DEPTH // 2)) + 1)
     for block in map(known.in_order, blocks):
         for place, effect in enumerate(block):
             progress("finding causes", len(found) / count)
             candidates = known.allowed(blocks.candidates(effect, range(depth + 1)), effect)
             is_central = effect in blocks.actions or effect.name in known.rewarded
-            most = _MOST_PARENTS if is_central else min(_MOST_PARENTS, max(_FEWEST_SOUGHT, _ALL_PARENTS // count))
+            most = _MOST_PARENTS if is_central else _most_parents(count, in_a_crowd)
             summaries = tuple(term for term in candidates if term.name in known.defined)
             found[effect] = own = parents_of(
                 test, effect, candidates, declared := known.parents(effect), most, summaries
@@ -72,8 +77,15 @@ def learn_graph(
             if effect in (*blocks.late, *blocks.final):
                 graph.links += _ordering(blocks, known, effect, parents)
             siblings = tuple(other for other in block[:place] if known.may_join(other, effect))
-            graph.links += _joined(test, effect, siblings, found, LEVEL / max(len(block) - 1, _FEWEST_PAIRS))
-            beyond = known.allowed(blocks.candidates(effect, older), effect)
+            joined = list(_joined(test, effect, siblings, found, LEVEL / max(len(block) - 1, _FEWEST_PAIRS)))
+            graph.links += joined
+            in_a_crowd += len(joined) >= _MANY and len(parents) >= _FEWEST_SOUGHT
+            # A search that was cut short says nothing of the step before its oldest parent.
+            unsought = 1 + max(map(lag, parents), default=0)
+            beyond = known.allowed(
+                blocks.candidates(effect, older if own.is_complete else range(unsought, min(unsought, oldest) + 1)),
+                effect,
+            )
             old = memory.older_cause(test, effect, parents, beyond, memory.LEVEL / count)
             if old := old or memory.fading_cause(own.evidence):
                 graph.lasting[effect] = old
@@ -81,6 +93,12 @@ def learn_graph(
                 graph.crowded.append(effect)
     graph.suspects = suspects(blocks, found, known.rewarded)
     return graph
+
+
+def _most_parents(count: int, in_a_crowd: int) -> int:
+    if in_a_crowd >= _MANY:
+        return min(_MOST_PARENTS, max(2, _ALL_IN_A_CROWD // count))
+    return min(_MOST_PARENTS, max(_FEWEST_SOUGHT, _ALL_PARENTS // count))
 
 
 def _ordering(blocks: Blocks, known: Knowledge, effect: Term, parents: Sequence[Term]) -> list[Link]:
@@ -98,12 +116,20 @@ def _joined(test: Test, effect: Term, siblings: Terms, found: Mapping[Term, Pare
     """With no edge, a variable is independent of a sibling given its own parents, and given those of both.
 
     The first needs no regression of its own. The second has more power, where the sibling's parents explain much of it.
+    Among many siblings the faintest come first, and once the test has confirmed a run of them the screen is believed.
     """
     own = tuple(found[effect].evidence)
-    for sibling, rough in zip(siblings, test.screen(siblings, effect, own), strict=True):
-        if rough < max(_WORTH_A_TEST, log(level)):
+    rough = dict(zip(siblings, test.screen(siblings, effect, own), strict=True))
+    plain = sorted((term for term in siblings if rough[term] < log(level)), key=rough.__getitem__, reverse=True)
+    are_many, run, evidence = len(plain) > 2 * _MANY, 0, Evidence()
+    for sibling in plain if are_many else (term for term in siblings if rough[term] < _WORTH_A_TEST):
+        if are_many and run >= _MANY:
+            evidence = evidence._replace(
+                log_p=rough[sibling], share=min(1, ndtri_exp(rough[sibling]) ** 2 / evidence.rows)
+            )
+        else:
             both = tuple(dict.fromkeys((*own, *found[sibling].evidence)))
-            evidence = test(sibling, effect, own if rough < 2 * log(level) else both, level)
-            if evidence.log_p <= log(level):
-                adjusted = evidence._replace(log_p=evidence.log_p + log(LEVEL / level))
-                yield Link(Edge.between(sibling, "<->", effect), "logs", adjusted)
+            evidence = test(sibling, effect, own if are_many or rough[sibling] < 2 * log(level) else both, level)
+        if run := (run + 1) * (evidence.log_p <= log(level)):
+            adjusted = evidence._replace(log_p=evidence.log_p + log(LEVEL / level))
+            yield Link(Edge.between(sibling, "<->", effect), "logs", adjusted)

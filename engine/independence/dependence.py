@@ -8,7 +8,7 @@ Here f is a line or a bend, g is Y or its spread, and w is 1 or a condition. Bon
 and their variances come from the sums over independent units.
 """
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import log
 from typing import Final, NamedTuple
 
@@ -33,6 +33,8 @@ _MODIFIED: Final = 0.25
 _MARGIN: Final = 1.25
 """Every p is multiplied by this, since the laws of the statistics are only approximate."""
 _CURVED: Final = 2.5
+_MISSED: Final = 5
+"""Two fits may miss so many times the shared shape that they catch."""
 _UNRELATED: Final = 0.8
 _KEPT_ROWS: Final = 100_000
 """Over the regressions that are kept for a second use."""
@@ -145,7 +147,6 @@ class _Products:
     def __init__(self, regression: Regression, left: Term, right: Term) -> None:
         self.regression, self.left, self.right = regression, left, right
         self.cause, self.effect = cause, effect = regression.of_cause(left), regression.of_effect(right)
-        self.is_curved = min(cause.curvature, effect.curvature) > _CURVED
         self.columns, shares = weighted(regression, effect)
         self.totals = cause.values @ self.columns.T
         self.floors = (regression.cell_means(cause.values**2) / regression.freedom) @ (self.columns**2).T
@@ -160,9 +161,20 @@ class _Products:
     def log_p(self, misfit: Misfit | None = None) -> float:
         return float(self._log_ps(misfit).min())
 
+    @cached_property
+    def is_curved(self) -> bool:
+        """Whether both ends are, in the conditions."""
+        return min(map(self.regression.curvature, (self.cause, self.effect))) > _CURVED
+
     def may_misfit(self, is_wary: bool) -> bool:
-        """Both ends must be curved in the conditions, unless those are too many for the fit to show it."""
-        return self.is_curved or (is_wary and len(self.regression.regressors) > MOST_IN_TRIPLES)
+        """Both ends must be curved, unless the conditions are too many for the fit to show it.
+
+        One who is not wary also asks that their curves be alike enough to make much of the dependence.
+        """
+        if is_wary:
+            return self.is_curved or len(self.regression.regressors) > MOST_IN_TRIPLES
+        shared = np.abs(self.cause.bent @ self.effect.bent.T).max()
+        return bool(_MISSED * shared > np.abs(self.totals[self._tried]).max()) and self.is_curved
 
     def log_p_against(self, shapes: SharedShapes) -> float:
         """For a shared shape being all that there is to the best product."""

@@ -4,7 +4,7 @@ Discrete conditions are matched exactly, as far as the rows allow. The rest are 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, combinations, islice, product
 from typing import Final, NamedTuple
 
@@ -25,6 +25,8 @@ _MOST_COLUMNS: Final = 300
 _MOST_NUMBERS: Final = 20_000_000
 """In the basis of one fit. It bounds the memory."""
 MOST_IN_TRIPLES: Final = 5
+_MOST_IN_LATE_TRIPLES: Final = 10
+"""A thorough fit tries these after its bends."""
 _MOST_RIDGES: Final = 30
 """Times the square of the number of fitted conditions."""
 _COMMONEST: Final = 3
@@ -57,8 +59,8 @@ class Residuals(NamedTuple):
     before: Array
     """What each is the residual of."""
     priors: Array
-    curvature: float
-    """A z-score for the bends and products of the conditions explaining more of a feature than their lines do."""
+    bent: Array
+    """By feature, its coordinates along the bends and products of the conditions. The spread has none."""
 
 
 class Regression:
@@ -141,8 +143,8 @@ class Regression:
     def of_cause(self, term: Term) -> Residuals:
         variable = self.sample.variables[term.name]
         features = variable.features.take(self.places(term), axis=1)
-        values, curvature = self._residuals(features)
-        return Residuals(values, features, priors(len(values), variable.is_text), curvature)
+        values, bent = self._residuals(features)
+        return Residuals(values, features, priors(len(values), variable.is_text), bent)
 
     def of_effect(self, term: Term) -> Residuals:
         """The last one is kept."""
@@ -154,23 +156,21 @@ class Regression:
         """A number's last feature is the size of its residual, which shows a change of spread."""
         variable = self.sample.variables[term.name]
         features = variable.responses.take(self.places(term), axis=1)
-        values, curvature = self._residuals(features)
+        values, bent = self._residuals(features)
         if variable.has_spread:
             features = np.vstack([features, np.abs(values[-1:])])
-            values = np.vstack([values, self._unexplained(features[-1:])[0]])
-        return Residuals(values, features, priors(len(values), variable.is_text), curvature)
+            values = np.vstack([values, self._residuals(features[-1:])[0]])
+        return Residuals(values, features, priors(len(values), variable.is_text), bent)
 
-    def _residuals(self, features: Array) -> tuple[Array, float]:
-        values, bent = self._unexplained(features)
-        columns = max(1, sum(fit.bends for fit in self._fits))
-        chance = np.einsum("ij,ij->i", values, values) / self.freedom.sum()
-        excess = (bent / chance.clip(1e-300) - columns) / np.sqrt(2 * columns)
-        return values, float(excess.max())
+    def curvature(self, residuals: Residuals) -> float:
+        """A z-score for the bends and products of the conditions explaining more of a feature than their lines do."""
+        values, bent = residuals.values[: len(residuals.bent)], residuals.bent
+        chance, columns = np.einsum("ij,ij->i", values, values) / self.freedom.sum(), max(1, bent.shape[1])
+        return float((np.square(bent).sum(axis=1) / chance.clip(1e-300) - columns).max() / np.sqrt(2 * columns))
 
-    def _unexplained(self, matrix: Array) -> tuple[Array, Array]:
-        """Also, the sums of squares that bends and products explain."""
-        parts = [fit.residuals(matrix[:, start:stop]) for fit, start, stop in self._parts()]
-        return self._joined([values for values, _ in parts]), np.sum([bent for _, bent in parts], axis=0)
+    def _residuals(self, matrix: Array) -> tuple[Array, Array]:
+        values, bent = zip(*(fit.residuals(matrix[:, start:stop]) for fit, start, stop in self._parts()), strict=True)
+        return self._joined(list(values)), self._joined(list(bent))
 
     def _parts(self) -> Iterator[tuple["_Fit", int, int]]:
         return zip(self._fits, self._cuts[:-1], self._cuts[1:], strict=True)
@@ -212,7 +212,7 @@ class _Fit:
         """Each value of these has a mean of its own, beside that of the cell."""
         self._free = len(rows) - len(self._counts)
         self._used = sum(len(counts) - 1 for _, counts in self._codes)
-        self.bends = 0
+        self._bends = 0
         self._basis: Array | None = None
         if fitted:
             others = [line for term in self._matched for line in conditions[term].lines(_COMMONEST)]
@@ -221,11 +221,12 @@ class _Fit:
             self._regress(fitted, others, is_thorough)
 
     def residuals(self, matrix: Array) -> tuple[Array, Array]:
-        matrix, bent = self._centred(matrix), np.zeros(len(matrix))
+        """Also, the coordinates along the bends."""
+        matrix, bent = self._centred(matrix), np.zeros((len(matrix), 0))
         if self._basis is not None:
             along = matrix @ self._basis.T @ self._whitening.T
             matrix -= along @ self._whitening @ self._basis
-            bent = np.square(along[:, len(self._basis) - self.bends :]).sum(axis=1)
+            bent = along[:, len(self._basis) - self._bends :]
         matrix *= np.abs(matrix) >= _ROUNDING
         return matrix, bent
 
@@ -246,10 +247,12 @@ class _Fit:
         room = min(
             free / 3, 3 * free**0.5, _MOST_COLUMNS if is_thorough else _PLAIN_COLUMNS, _MOST_NUMBERS / len(self.rows)
         ) - sum(map(len, lines))
-        ridges = _ridges([line[0] for line in lines], others) if is_thorough else ()
-        bends = list(islice(chain(_bends(fitted, lines, others), ridges), max(0, int(room))))
+        firsts = [line[0] for line in lines]
+        triples = _triples(firsts) if MOST_IN_TRIPLES < len(lines) <= _MOST_IN_LATE_TRIPLES else ()
+        more = chain(triples, _ridges(firsts, others)) if is_thorough else ()
+        bends = list(islice(chain(_bends(fitted, lines, others), more), max(0, int(room))))
         self._basis = self._centred(np.array([*chain(*lines), *bends]))
-        self.bends = len(bends)
+        self._bends = len(bends)
         self._used += len(self._basis)
         gram = self._basis @ self._basis.T
         # The ridge is just enough to silence a column that the earlier ones already span.
@@ -290,17 +293,27 @@ def _bends(fitted: list[Condition], lines: list[Array], others: list[Array]) -> 
     yield from (x * other for other in others for x in chain(*factors))
     yield from (x * y for pair in combinations(factors, 2) for x, y in product(*pair))
     if len(factors) <= MOST_IN_TRIPLES:
-        yield from (x[0] * y[0] * z[0] for x, y, z in combinations(factors, 3))
+        yield from _triples([line[0] for line in lines])
     for place in range(max((len(knots) for _, knots in curved), default=0)):
         yield from (np.abs(x - knots[place]) for x, knots in curved if place < len(knots))
     yield from (np.abs(x - knots[0]) * other for other in others for x, knots in curved)
 
 
+def _triples(lines: list[Array]) -> Iterator[Array]:
+    return (x * y * z for x, y, z in combinations(lines, 3))
+
+
 def _ridges(lines: list[Array], others: list[Array]) -> Iterator[Array]:
     """Each bends a random sum of one of the lines and up to two more conditions."""
-    random, inputs = np.random.default_rng(0), [*lines, *others]
+    inputs = [*lines, *others]
     for count in range(_MOST_RIDGES * len(lines) ** 2):
-        line = lines[count % len(lines)]
-        for _ in range(random.integers(3)):
-            line = line + random.normal() * inputs[random.integers(len(inputs))]
-        yield np.abs(line - random.choice(line))
+        slopes, knot = _ridge(count)
+        line = sum((slope * inputs[int(place * len(inputs))] for slope, place in slopes), lines[count % len(lines)])
+        yield np.abs(line - line[int(knot * len(line))])
+
+
+@cache
+def _ridge(number: int) -> tuple[list[tuple[float, float]], float]:
+    """The slope and the place of each condition that it adds, and the place of its knot. Places lie between 0 and 1."""
+    random = np.random.default_rng(number)
+    return [(random.normal(), random.random()) for _ in range(random.integers(3))], random.random()

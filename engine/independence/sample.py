@@ -20,6 +20,7 @@ from ..logs.units import FEW_UNITS, stretch_for
 from ..model.endings import Ending
 from ..model.template import Template
 from ..model.terms import Index, Term
+from .blanks import evened
 from .variables import Variable
 
 MAX_ROWS: Final = 300_000
@@ -38,7 +39,7 @@ def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Fol
 class Sample:
     """From large logs, episodes are drawn at random. A cell is blank where its episode was no longer followed.
 
-    Any other blank is an error, unless its variable is among those that `may_be_blank`. If `pools`, rows of different
+    Any other blank is an error, unless it is `at random` or its variable `may_be_blank`. If `pools`, rows of different
     steps are compared. Only the `share` is read, which is one of episodes or else of runs of `stretch` steps.
     """
 
@@ -66,8 +67,9 @@ class Sample:
         self.is_clustered = logs.is_clustered
         self.with_blanks: set[str] = set()
         """The variables that are blank on some row where they were due."""
+        self.at_random = _at_random(followup, names)
         self._may_be_blank, self._share, self._stretch = {*may_be_blank, *warm_ups(logs)}, share, stretch
-        self._unindexed = {name for name in names if not template.is_indexed(template.numbers[name])}
+        self._unindexed = {name for name in template.names if not template.is_indexed(template.numbers[name])}
         columns, self.lengths, clusters = self._read(followup, names, chance)
         self.owners, self.steps = spread(self.lengths)
         self.steps += 1
@@ -130,11 +132,13 @@ class Sample:
         self, followup: Followup, names: Collection[str], chance: float
     ) -> tuple[dict[str, Array], Array, Array | None]:
         """The cells of each variable, and the length and cluster of each episode."""
-        after = {name: self._decisions_before(followup, name) for name in names}
+        logs = followup.logs
+        after = {name: self._decisions_before(followup, name) for name in {*names, *self.at_random}}
+        always = [name for name in followup.template.names if name in logs.names and name not in self.at_random]
         random = np.random.default_rng(0)
         parts, lengths, clusters = defaultdict(list), [], []
         first = 0
-        for block in followup.blocks(names):
+        for block in followup.blocks({*always, *self.at_random} if self.at_random else names):
             weights, is_withheld = self._shared(block, first)
             first += len(weights)
             chosen = np.repeat(np.arange(len(weights)), self._copies(weights, chance, random))
@@ -143,8 +147,12 @@ class Sample:
                 clusters.append(block.episodes.clusters[chosen])
             self.stops_early |= bool((block.seen < followup.logged_horizon).any())
             last_shown, is_cut_short = _last_stages(followup, block)
+            due = {name: self._due(block, name, after[name], is_cut_short)[:, chosen] for name in self.at_random}
+            kept = evened(block.episodes.take(chosen), due, always, logs.categories, random) if due else {}
             for name in names:
                 cells = self._cells(block, name, after[name], chosen, last_shown(name), is_cut_short)
+                if name in kept:
+                    cells[~kept[name]] = np.nan
                 if is_withheld is not None and name not in self._unindexed:
                     cells[is_withheld[: len(cells), chosen]] = np.nan
                 rows_of = np.arange(len(cells)) < lengths[-1][:, None]
@@ -183,23 +191,42 @@ class Sample:
         """By step and episode, up to the `last` stage that shows the variable."""
         episodes = block.episodes
         column = np.atleast_2d(episodes.columns[name])[: self.longest]
-        after = after[: len(column), None]
-        reached = after <= last
+        reached = after[: len(column), None] <= last
         if name in episodes.blanks:
-            steps = np.arange(1, len(column) + 1)[:, None]
-            is_row = (steps <= episodes.lengths) & (episodes.entries is None or steps >= episodes.entries)
             blanks = np.atleast_2d(episodes.blanks[name])[: self.longest]
-            # The state after the last decision may be missing, and so may a step that no episode logs.
-            # So may whatever follows an ending, or a loss, within the last stage.
-            is_due = (after < block.seen) | ((after <= block.seen - is_cut_short) & (after >= steps))
-            is_logged = (is_row & ~blanks & is_due).any(axis=1, keepdims=True)
-            if (missing := blanks & is_row & is_due & is_logged).any():
+            if (missing := blanks & self._due(block, name, after, is_cut_short)).any():
                 self.with_blanks.add(name)
-                if name not in self._may_be_blank:
+                if name not in self._may_be_blank and name not in self.at_random:
                     step, episode = map(int, np.argwhere(missing)[0])
                     raise blank_error(episodes, name, None if name in self._unindexed else step + 1, episode)
             reached &= ~blanks
         return np.where(reached[:, chosen], column[:, chosen], np.nan)
+
+    def _due(self, block: Followed, name: str, after: Array, is_cut_short: Array) -> Array:
+        """By step and episode, the cells that should have been logged."""
+        episodes = block.episodes
+        size = min(len(np.atleast_2d(episodes.columns[name])), self.longest)
+        steps, after = np.arange(1, size + 1)[:, None], after[:size, None]
+        is_row = (steps <= episodes.lengths) & (episodes.entries is None or steps >= episodes.entries)
+        # The state after the last decision may be missing, and so may a step that no episode logs.
+        # So may whatever follows an ending, or a loss, within the last stage.
+        is_due = is_row & ((after < block.seen) | ((after <= block.seen - is_cut_short) & (after >= steps)))
+        is_logged = is_due & ~np.atleast_2d(episodes.blanks.get(name, False))[:size]
+        return np.asarray(is_due & is_logged.any(axis=1, keepdims=True))
+
+
+def _at_random(followup: Followup, names: Collection[str]) -> list[str]:
+    """The variables whose blanks are, in the order in which they are logged. None if no test reads one."""
+    template, timeline = followup.template, followup.order.timeline
+    fixed = {*template.action_names, *(name for condition in followup.order.conditions for name in condition.names)}
+    declared = {name for name, why in template.model.missing.items() if why == "at random"} - fixed
+    found = [name for name in template.names if name in declared and name in followup.logs.may_be_blank]
+
+    def position(name: str) -> tuple[bool, bool, bool]:
+        is_series = template.is_indexed(variable := template.numbers[name])
+        return not is_series and timeline.known(variable) > 1, is_series, variable in timeline.late(1)
+
+    return [] if declared.intersection(found).isdisjoint(names) else sorted(found, key=position)
 
 
 def _last_stages(followup: Followup, block: Followed) -> tuple[Callable[[str], Array], Array]:
