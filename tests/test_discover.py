@@ -303,10 +303,11 @@ def test_a_lasting_cause_of_many_columns_is_not_sought_in_each(monkeypatch):
     monkeypatch.setattr("statewise.engine.discovery.graph._ALL_IN_A_CROWD", 0)
 
     def step(past, noise, random):
-        mood = 0.9 * past("mood") + noise()
-        return {f"x{n}": mood + 2 * noise() for n in range(18)} | {"mood": mood, "A": 1 * (noise() > 0), "Y": noise()}
+        mood = past("mood") + noise()
+        return {f"x{n}": mood + 2 * noise() for n in range(20)} | {"mood": mood, "A": 1 * (noise() > 0), "Y": noise()}
 
-    result = loaded(panel(step, episodes=600, steps=6).drop(columns="mood")).run("discover after Y")[-1]
+    frame = panel(step, episodes=4000, steps=6).query("time > 2").drop(columns="mood")
+    result = loaded(frame).run("stationary; start running; discover after Y depth 1")[-1]
     assert "more parents than were sought" in " ".join(result.notes)
-    assert sum(arrow == "<->" for _, arrow, *_ in result.edges) > 0.95 * 18 * 17 / 2
+    assert sum(arrow == "<->" for _, arrow, *_ in result.edges) > 0.95 * 20 * 19 / 2
     assert not result.memory_ends

@@ -393,3 +393,16 @@ def test_blanks_at_random_make_no_dependence_and_hide_none():
 def test_an_edge_is_found_beside_a_product_of_three_among_eight():
     results = shape_results(8, lambda z: 2 * np.tanh(z[:3].prod(axis=0)), 3000, 0.5, runs=2)
     assert all(result.rejected for result in results)
+
+
+def test_a_steep_rise_of_the_misfit_is_followed_with_doubt():
+    assert sum(result.rejected for result in shape_results(*SHAPES["three jumps"], 1000, 0, runs=25)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("width", "shape", "size", "effect"),
+    [(3, lambda z: 4 * np.median(z, axis=0), 1500, 0.5), (8, lambda z: z.sum(axis=0), 600, 0.27)],
+    ids=["ridges fit a kink", "what neighbours share by chance"],
+)
+def test_wariness_leaves_power(width, shape, size, effect):
+    assert sum(result.rejected for result in shape_results(width, shape, size, effect, runs=15)) >= 14

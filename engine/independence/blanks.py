@@ -51,7 +51,7 @@ def evened(
 
 
 def _telling(columns: Sequence[Array], is_logged: Array) -> list[Array]:
-    """Those that plainly predict a blank, and then the nearest. Each idle one would make the least chance look lower."""
+    """Those that plainly predict a blank, and then the nearest. An idle one makes the least chance look lower."""
     gaps = is_logged - is_logged.mean()
 
     def score(column: Array) -> float:
