@@ -406,3 +406,34 @@ def test_a_steep_rise_of_the_misfit_is_followed_with_doubt():
 )
 def test_wariness_leaves_power(width, shape, size, effect):
     assert sum(result.rejected for result in shape_results(width, shape, size, effect, runs=15)) >= 14
+
+
+def test_nor_are_many_products_of_three_in_a_small_log():
+    results = shape_results(12, lambda z: (z[:4] * z[4:8] * z[8:]).sum(axis=0), 300, 0, runs=10)
+    assert not any(result.rejected for result in results)
+
+
+def changing(law, size, seed):
+    z, x, y = np.random.default_rng(seed).normal(size=(3, 4, size))
+    time, episode = np.indices(z.shape)
+    columns = {"id": episode, "time": time, "Z": z, "X": law(z, time) + x, "Y": law(z, time) + y}
+    return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
+
+
+@pytest.mark.parametrize("law", [lambda z, t: 2 * z * np.cos(2 * t), lambda z, t: 4 * (z > np.cos(2 * t))])
+def test_a_law_that_changes_with_the_step_is_no_evidence(law):
+    assert (
+        sum(on_frame("Z[t] -> X[t], Y[t]", changing(law, 300, seed), "test graph").rejected for seed in range(6)) <= 1
+    )
+
+
+def test_nor_is_it_an_edge():
+    logs = changing(lambda z, t: 2 * z * np.cos(2 * t), 1500, 0).rename(columns={"X": "A"})
+    result = on_frame("Z[t] -> A[t], Y[t]; reward Y[t]", logs, "discover after Y")
+    assert [own.basis for own in result.evidence if own.edge == "A[t] -> Y[t]"] == ["order"]
+
+
+def test_a_whole_number_that_follows_the_conditions_is_not_taken_for_a_code():
+    z, x, y = np.random.default_rng(0).normal(size=(3, 3000))
+    frame = pd.DataFrame({"Z": z, "X": np.round(8 * z + 0.7 * x), "Y": 3 * np.sin(5 * z) + y})
+    assert not on_frame("Z -> X, Y", frame, "test graph").rejected

@@ -167,27 +167,23 @@ class _Products:
         return min(map(self.regression.curvature, (self.cause, self.effect))) > _CURVED
 
     def may_misfit(self, is_wary: bool) -> bool:
-        """Both ends must be curved, unless the conditions are too many for the fit to show it.
+        """Both ends must be curved, unless the fit could not show it: among many conditions, or steps that may differ.
 
         One who is not wary also asks that their curves be alike enough to make much of the dependence.
         """
         if is_wary:
-            return self.is_curved or len(self.regression.regressors) > MOST_IN_TRIPLES
+            count = len(self.regression.regressors)
+            return self.is_curved or count > (0 if self.regression.has_unlike_steps else MOST_IN_TRIPLES)
         shared = np.abs(self.cause.bent @ self.effect.bent.T).max()
         return bool(_MISSED * shared > np.abs(self.totals[self._tried]).max()) and self.is_curved
 
     def log_p_against(self, shapes: SharedShapes) -> float:
         """For a shared shape being all that there is to the best product."""
-
-        def against(place: int) -> float:
-            one, other = (each[place] for each in self._tried)
-            weights, response = self._factors(other)
-            signed = np.sign(self.totals[one, other]) * weights
-            return shapes.log_p(self.cause.before[one], signed, self.effect.before[response])
-
-        log_ps, of_lines = self._log_ps(), against(0)
-        # If a shape may be all that the two lines share, it gets into the other products too.
-        return of_lines if of_lines > log(LEVEL) > log_ps[0] else against(int(log_ps.argmin()))
+        best = int(self._log_ps().argmin())
+        one, other = (each[best] for each in self._tried)
+        weights, response = self._factors(other)
+        signed = np.sign(self.totals[one, other]) * weights
+        return shapes.log_p(self.cause.before[one], signed, self.effect.before[response])
 
     def share(self) -> float:
         """The R squared of the response that is best explained, with a w or without."""

@@ -23,8 +23,6 @@ _NEAR: Final = 3
 _NEIGHBOURS: Final = 12
 _CHANCE: Final = 2
 """Where the fits show no curve, so many standard errors of what rows share are put down to chance."""
-_DOUBT: Final = 0.05
-"""The share by which any bias may be off, apart from chance."""
 _FARTHEST: Final = 4
 """How far a rise is followed, in multiples of the stretch on which it was seen."""
 _SLACK: Final = 1
@@ -67,7 +65,7 @@ class _Neighbourhood(NamedTuple):
         rise = is_seen * np.maximum((closest - seen).sum(axis=0), 0)
         size = is_seen * seen.sum(axis=0) + rise
         # The error of following a straight line is of the second order in its rise.
-        doubt = _DOUBT * size + ratio(rise**2, size)
+        doubt = ratio(rise**2, size)
         # Most rows are neighbours of their neighbours, so a pair comes up to twice.
         return Bias(size, 2 * is_seen * (closest**2).sum(axis=0), doubt)
 
@@ -97,11 +95,13 @@ class Misfit:
         That is what the two share in all products of k conditions. As much again may lie in other shapes.
         """
         z, right = self._whitened, right * (self.regression.strata >= 0)[:, None]
-        lengths = np.einsum("ij,ij->i", z, z)[:, None]
-        shared = [(_squared_kernel(z, right) - lengths**2 * right) / 2]
-        if len(z) * z.shape[1] ** 3 <= _MOST_CUBIC_WORK:
+        norms, width = np.einsum("ij,ij->i", z, z)[:, None], z.shape[1]
+        # The fit has taken the lines out of a row's own term, which leaves the norm of a Hermite tensor.
+        own = right * self.regression.freedom[:, None]
+        shared = [(_squared_kernel(z, right) - (norms**2 - 2 * norms + width) * own) / 2]
+        if len(z) * width**3 <= _MOST_CUBIC_WORK:
             cubed = sum(axis[:, None] * _squared_kernel(z, axis[:, None] * right) for axis in z.T)
-            shared.append((cubed - lengths**3 * right) / 6)
+            shared.append((cubed - (norms**3 - 6 * norms**2 + 3 * (width + 2) * norms) * own) / 6)
         size = np.sum([np.einsum("ij,ij->j", left, each[:, columns]).clip(0) / len(z) for each in shared], axis=0)
         return Bias(size, np.zeros_like(size), size)
 
@@ -115,7 +115,7 @@ class Misfit:
         regression = self.regression
         size, steps = len(regression.rows), regression.sample.steps.take(regression.rows)
         coordinates = scores + np.random.default_rng(0).normal(0, 1e-6, scores.shape)  # A little noise breaks ties.
-        for step_apart in (_APART, 0) if regression.sample.keeps_steps_apart and np.ptp(steps) else (0,):
+        for step_apart in (_APART, 0) if regression.has_unlike_steps else (0,):
             points = np.column_stack([regression.strata * _APART, steps * step_apart, coordinates])
             tree = KDTree(points, balanced_tree=False)
             closest = tree.query(points, _NEIGHBOURS + 1, _SLACK, distance_upper_bound=_APART / 10)

@@ -102,11 +102,16 @@ class Regression:
         return self._joined([fit.freedom() for fit in self._fits])
 
     @cached_property
+    def has_unlike_steps(self) -> bool:
+        """Whether its rows come from steps that may follow different laws."""
+        return self.sample.keeps_steps_apart and bool(np.ptp(self.sample.steps.take(self.rows)))
+
+    @cached_property
     def modifiers(self) -> Array:
         """The conditions and the step, centred. The sign of a dependence may turn on any of them."""
         lines = [self.across(term, self.sample.variables[term.name].lines[:_COMMONEST]) for term in self.terms]
         steps = self.sample.steps.take(self.rows)
-        if self.sample.keeps_steps_apart and steps.min() < steps.max():
+        if self.has_unlike_steps:
             lines.append(steps[None] / steps.std())
         stacked = np.vstack(lines) if lines else np.zeros((0, len(steps)))
         return np.asarray(stacked - stacked.mean(axis=1, keepdims=True))

@@ -22,8 +22,6 @@ _PRECISION: Final = 1e-4
 """The least share of a variance that single precision can tell from 0."""
 _PAIR_WORK: Final = 5e8
 _PAIRS_TRIED: Final = 3
-_MOST_NUMBERS: Final = 30_000_000
-"""In the columns that are multiplied at once. It bounds the memory."""
 
 
 class Screened(NamedTuple):
@@ -55,10 +53,8 @@ class Screen:
         effect = regression.of_effect(right)
         columns, shares = weighted(regression, effect)
         columns = np.vstack([np.ones((1, columns.shape[1])), regression.modifiers, columns], dtype=np.float32)
-        size = max(1, _MOST_NUMBERS // (len(columns) * len(self.sample.steps)))
-        batches = (list(lags)[start : start + size] for start in range(0, len(lags), size))
-        parts = [self._at(each, regression, columns, np.log(shares), len(effect.values)) for each in batches]
-        log_p, rows = (np.concatenate(each)[places] for each in zip(*parts, strict=True))
+        at_lags = self._at(list(lags), regression, columns, np.log(shares), len(effect.values))
+        log_p, rows = (each[places] for each in at_lags)
         for place, term in enumerate(lefts if self._codes else ()):
             if term.name in self._codes and min(term.offsets(), default=0) >= -1:
                 log_p[place] = min(log_p[place], self._between_levels(term, regression, effect.values[0]))
@@ -97,10 +93,12 @@ class Screen:
         self, lags: list[Index | None], regression: Regression, columns: Array, log_shares: Array, plain: int
     ) -> tuple[Array, Array]:
         """By lag and variable. `columns` are 1, the conditions, and then the responses, of which `plain` have no w."""
-        size, fitted = len(self.sample.steps), len(columns) - len(log_shares)
-        moved, grams = self._moved(lags, regression, columns)
-        sums = (moved.reshape(-1, size) @ self._table.T).reshape(len(lags), len(columns), -1).astype(float)
-        squares = moved[:, 0] @ self._squares.T
+        placed = np.zeros((len(columns), len(self.sample.steps)), np.float32)
+        placed[:, regression.rows] = columns
+        sums, squares, grams = (
+            np.array(each, float) for each in zip(*(self._sums(lag, placed) for lag in lags), strict=True)
+        )
+        fitted = len(columns) - len(log_shares)
         counts = grams[:, 0, 0]
 
         # The lines of the conditions are taken out of each feature, and out of each response on the rows of this lag.
@@ -117,26 +115,20 @@ class Screen:
         varies &= responses[:, :plain].any(axis=1, keepdims=True) & (regression.effective_units > 1)
         return np.minimum(log_p, 0) * varies, counts.astype(int)[:, None] * varies
 
-    def _moved(self, lags: list[Index | None], regression: Regression, columns: Array) -> tuple[Array, Array]:
-        """For each lag, the columns on the rows that hold a left term, which is cheaper than moving all variables.
+    def _sums(self, lag: Index | None, columns: Array) -> tuple[Array, Array, Array]:
+        """Over the rows that reach this lag: of each feature times the columns, of its square, and their Gram matrix.
 
-        Also, their products with each other on those rows.
+        The columns are moved to the rows that hold a left term, which is cheaper than moving all variables.
         """
-        size = len(self.sample.steps)
-        placed = np.zeros((len(columns), size), np.float32)
-        placed[:, regression.rows] = columns
-        moved = np.zeros((len(lags), *placed.shape), np.float32)
-        grams = np.empty((len(lags), len(columns), len(columns)))
-        for lag, own, gram in zip(lags, moved, grams, strict=True):
-            places = self.sample.places(Term("", lag))
-            if lag is None or (lag.mentions("t") and lag.first.offset <= 0):
-                back = min(size, -lag.first.offset) if lag else 0
-                shown = np.multiply(placed[:, back:], places[back:] >= 0, out=own[:, : size - back])
-            else:
-                shown = placed * (places >= 0)
-                own[:] = [np.bincount(places.clip(0), column, size) for column in shown]
-            gram[:] = shown @ shown.T
-        return moved, grams
+        size, places = columns.shape[1], self.sample.places(Term("", lag))
+        if lag is None or (lag.mentions("t") and lag.first.offset <= 0):
+            back = min(size, -lag.first.offset) if lag else 0
+            moved = shown = columns[:, back:] * (places[back:] >= 0)
+        else:
+            shown = columns * (places >= 0)
+            moved = np.array([np.bincount(places.clip(0), column, size) for column in shown], np.float32)
+        rows = slice(moved.shape[1])
+        return moved @ self._table[:, rows].T, self._squares[:, rows] @ moved[0], shown @ shown.T
 
     def _between_levels(self, term: Term, regression: Regression, residual: Array) -> float:
         """An analysis of variance."""

@@ -42,10 +42,8 @@ def _given_the_same(screen: Screen, test: Tester, claims: list[Claim], notable: 
     for lefts, right, _ in claims:
         log_ps, rows = screen(lefts, right, given)
         is_exact = not test.regression((right,), given).regressors
-        # The screen understates a term that the conditions explain in a curve, so its first gets a chance too.
-        bar = max(log(_SLACK * notable), min(log(LEVEL), log_ps.min(initial=0)))
         for left, log_p, count in zip(lefts, log_ps.tolist(), rows.tolist(), strict=True):
-            if log_p <= bar and count:
+            if log_p <= log(_SLACK * notable) and count:
                 suspects[test.sample.presence(left), test.sample.presence(right)].append((left, right))
             else:
                 yield Finding(left, right, fullest, Evidence(0, 0, count, is_exact))
