@@ -4,7 +4,7 @@ A residual is orthogonal to its fit, so its product with another variable is the
 too. One matrix product therefore gives the sums of all variables at all lags. Only their variances are rough.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -93,11 +93,11 @@ class Screen:
         self, lags: list[Index | None], regression: Regression, columns: Array, log_shares: Array, plain: int
     ) -> tuple[Array, Array]:
         """By lag and variable. `columns` are 1, the conditions, and then the responses, of which `plain` have no w."""
-        placed = np.zeros((len(columns), len(self.sample.steps)), np.float32)
-        placed[:, regression.rows] = columns
-        sums, squares, grams = (
-            np.array(each, float) for each in zip(*(self._sums(lag, placed) for lag in lags), strict=True)
-        )
+        found = {
+            lag: (moved @ self._table[:, : moved.shape[1]].T, self._squares[:, : moved.shape[1]] @ moved[0], gram)
+            for lag, moved, gram in self._moved(lags, regression, columns)
+        }
+        sums, squares, grams = (np.array(each, float) for each in zip(*map(found.__getitem__, lags), strict=True))
         fitted = len(columns) - len(log_shares)
         counts = grams[:, 0, 0]
 
@@ -115,20 +115,27 @@ class Screen:
         varies &= responses[:, :plain].any(axis=1, keepdims=True) & (regression.effective_units > 1)
         return np.minimum(log_p, 0) * varies, counts.astype(int)[:, None] * varies
 
-    def _sums(self, lag: Index | None, columns: Array) -> tuple[Array, Array, Array]:
-        """Over the rows that reach this lag: of each feature times the columns, of its square, and their Gram matrix.
+    def _moved(
+        self, lags: list[Index | None], regression: Regression, columns: Array
+    ) -> Iterator[tuple[Index | None, Array, Array]]:
+        """For each lag, the columns on the rows that hold a left term, which is cheaper than moving all variables.
 
-        The columns are moved to the rows that hold a left term, which is cheaper than moving all variables.
+        Also, their Gram matrix on the rows that reach it. The longest lags come first, so that each only adds rows.
         """
-        size, places = columns.shape[1], self.sample.places(Term("", lag))
-        if lag is None or (lag.mentions("t") and lag.first.offset <= 0):
-            back = min(size, -lag.first.offset) if lag else 0
-            moved = shown = columns[:, back:] * (places[back:] >= 0)
-        else:
+        size, steps = len(self.sample.steps), self.sample.steps.take(regression.rows)
+        backs = {lag: -lag.first.offset if lag else 0 for lag in lags if not lag or lag.mentions("t")}
+        backs = {lag: back for lag, back in backs.items() if back >= 0}
+        placed, gram, first = np.zeros((len(columns), size), np.float32), np.zeros((len(columns),) * 2), np.inf
+        for lag in sorted(backs, key=backs.__getitem__, reverse=True):
+            new = np.flatnonzero((steps > backs[lag]) & (steps <= first))
+            placed[:, regression.rows.take(new)] = added = columns.take(new, axis=1)
+            gram, first = gram + added @ added.T, backs[lag]
+            yield lag, placed[:, backs[lag] :], gram
+        for lag in (lag for lag in lags if lag not in backs):
+            places = regression.places(Term("", lag))
             shown = columns * (places >= 0)
             moved = np.array([np.bincount(places.clip(0), column, size) for column in shown], np.float32)
-        rows = slice(moved.shape[1])
-        return moved @ self._table[:, rows].T, self._squares[:, rows] @ moved[0], shown @ shown.T
+            yield lag, moved, shown @ shown.T
 
     def _between_levels(self, term: Term, regression: Regression, residual: Array) -> float:
         """An analysis of variance."""
