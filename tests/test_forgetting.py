@@ -47,7 +47,7 @@ action A; reward Y[t]; stationary; start running
 def drifting(past, noise, random):
     """It pays 1 to match a hidden mood, of which each step has a rough guess."""
     size = len(noise())
-    last = past("D") if past("D").any() else random.integers(2, size=size)
+    last = past("D") if past("Y").any() else random.integers(2, size=size)
     mood = np.where(random.random(size) < STAYS, last, 1 - last)
     guess = np.where(random.random(size) < ACCURACY, mood, 1 - mood)
     a = np.where(random.random(size) < 0.7, guess, 1 - guess)
@@ -74,6 +74,12 @@ def test_a_lasting_hidden_cause_shows_how_long_a_window_is_enough():
         assert row.value == pytest.approx(best_match(window), abs=3 * row.se)
         assert row.se < 0.01
     assert result.enough in ("W3", "W5")
+
+
+def test_one_long_series_is_held_out_by_stretches():
+    frame = panel(drifting, episodes=1, steps=3000).drop(columns=["D", "id"])
+    (row,) = loaded(frame, DRIFT).run("compare states W[t] = <guess[t]>")[-1].rows
+    assert row.value == pytest.approx(ACCURACY, abs=3 * row.se)
 
 
 def test_the_horizon_lets_an_action_reach_the_reward_unless_it_is_declared():

@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from ...criteria.checks import Checker
 from ...criteria.process import Problem
-from ...estimation.plan.designing import Refused, design_for, required_design
+from ...estimation.plan.designing import design_for, required_design
 from ...estimation.plan.plan import Design
 from ...estimation.plan.requirements import Adjustment
-from ...estimation.plan.state_search import Refusal, StateSearch, causes_of_actions
+from ...estimation.plan.state_search import StateSearch, causes_of_actions
 from ...estimation.study import Estimand
+from ...estimation.thresholds import MAX_GROWING
 from ...model.expressions import Number, terms_in
 from ...model.model import Edge
 from ...model.template import Template
@@ -22,10 +23,12 @@ from ...walks.graph import reachable
 
 def finite_design(estimand: Estimand) -> Design:
     """If it must, with a state that would be valid if hidden causes did not last. It is still unconfounded."""
-    design = design_for(estimand)
+    template = estimand.study.template
+    # A state that grows is refused past some horizon, so that is as far as it is sought.
+    design = design_for(_at_horizon(estimand, MAX_GROWING) if (template.horizon or 0) > MAX_GROWING else estimand)
     if isinstance(design, Design) and not design.adjustment.state.grows:
-        return design
-    template, requirements = estimand.study.template, design.requirements
+        return design if design.estimand is estimand else required_design(estimand)
+    requirements = design.requirements
     logged = set(template.observed_names) - requirements.hidden
     edges = tuple(
         Edge.mention(edge.target) if logged.isdisjoint((edge.source.name, edge.target.name)) else edge
@@ -35,9 +38,7 @@ def finite_design(estimand: Estimand) -> Design:
     found = StateSearch(fleeting, estimand.reads.holding(causes_of_actions(template))).first("sufficient")
     if isinstance(found, Adjustment) and Checker(Problem(template, found.state)).criterion("unconfounded").holds:
         return required_design(replace(estimand, options=replace(estimand.options, state=found.state, anyway=True)))
-    if isinstance(design, Refusal):
-        raise Refused(design)
-    return design
+    return required_design(estimand)
 
 
 def is_approximate(design: Design) -> bool:
@@ -47,11 +48,9 @@ def is_approximate(design: Design) -> bool:
 
 def shortened(design: Design) -> Design | None:
     """At the horizon in which an action reaches the reward. None unless the policy takes over from any logged row."""
-    study = design.study
-    if not (study.horizon_follows_logs and design.population.starts_anywhere):
+    if not (design.study.horizon_follows_logs and design.population.starts_anywhere):
         return None
-    declared = study.declared.at_horizon(reach(design))
-    return required_design(replace(design.estimand, study=replace(study, declared=declared)))
+    return required_design(_at_horizon(design.estimand, reach(design)))
 
 
 def reach(design: Design) -> int:
@@ -68,3 +67,7 @@ def reach(design: Design) -> int:
             way = (cause, effect) if cause in actions else (template.vertex(cause).name, template.vertex(effect).name)
             delays[way].append(timeline.known(effect) - 1)
     return min(timeline.horizon, max(map(min, delays.values()), default=1))
+
+
+def _at_horizon(estimand: Estimand, horizon: int) -> Estimand:
+    return replace(estimand, study=replace(estimand.study, declared=estimand.study.declared.at_horizon(horizon)))
