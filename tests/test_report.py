@@ -305,7 +305,7 @@ def test_the_journal_keeps_no_logs_and_says_what_it_forgot(monkeypatch):
 def test_mistakes_are_refused_before_the_script_runs(monkeypatch):
     Path("a.cg").write_text("X -> Y; show graph")
     for arguments, cause in {
-        ("a.pdf",): "must end in .html",
+        ("a.pdf",): "print that to PDF",
         ("no/a.html",): "no folder",
         ("a.html", "a.cg"): "one script",
     }.items():
