@@ -114,7 +114,7 @@ def has_fractions(column: Array) -> bool:
 
 def _whole_span(values: Array, longest: int) -> range | None:
     """From the least to the most, if they are whole numbers that lie close together."""
-    low, high = values.min(), values.max()
+    low, high = float(values.min()), float(values.max())
     is_short = -longest < low <= high < min(low + longest, 2**31)
     return range(int(low), int(high) + 1) if is_short and not has_fractions(values) else None
 
