@@ -50,10 +50,25 @@ def test_cells_take_out_much_of_what_a_search_leaves(shape, most):
     assert abs(values.mean()) < most
 
 
+SCORE = np.array([0.6, -0.5, 0.4, 0.3, -0.25, 0.2, 0.15, 0.1])
+
+
+@pytest.mark.parametrize("shape", [lambda x: SCORE @ x > 0.3, lambda x: np.abs(SCORE @ x) > 1], ids=["jump", "band"])
+def test_a_jump_along_a_sum_of_many_is_placed(shape):
+    values, _, _ = np.transpose([beside_an_oracle(shape, seed) for seed in range(6)])
+    assert abs(values.mean()) < 0.5
+
+
+def test_a_product_of_three_is_found_although_no_two_of_them_show_it():
+    values, lows, highs = np.transpose([beside_an_oracle(lambda x: x[:3].prod(axis=0), seed) for seed in range(4)])
+    assert abs(values.mean()) < 0.5
+    assert (highs - lows).mean() < 1.1 * 3.92
+
+
 def test_few_rows_get_few_cells():
-    runs = [beside_an_oracle(lambda x: np.hypot(x[0] - 0.3, x[1]) < 1.2, seed, size=400) for seed in range(6)]
+    runs = [beside_an_oracle(lambda x: combs(x[:2]), seed, size=300) for seed in range(8)]
     _, lows, highs = np.transpose(runs)
-    assert (highs - lows).mean() < 5.5
+    assert (highs - lows).mean() < 9
 
 
 def test_an_interval_reaches_further_on_the_side_where_the_bias_lies():

@@ -17,11 +17,10 @@ from ....model.terms import Term
 from ...data.codes import zigzags
 from ...data.nodes import Node, Nodes
 from ...data.options import has_fractions
-from ...targets.reach import effective_size
 from ...thresholds import MANY_LEVELS
 from .arrivals import Arrivals, arrivals_at
 from .cells import cell_scores
-from .least_squares import plain_fit
+from .indices import fitted_means, single_indices
 from .levels import SIGNIFICANT, best_grouping, spread_between
 from .pairs import Pairs, Source, state_columns
 from .search import MOST_ROWS, Search
@@ -71,6 +70,9 @@ class Behaviour:
     def terms_at(self, pairs: Pairs) -> list[Product]:
         return [CONSTANT, *readable(self.terms, pairs.sources)]
 
+    def _lines_at(self, pairs: Pairs) -> list[Product]:
+        return [(Factor(each),) for each in self.variables_at(pairs) if each.is_plain and each.shape != "none"]
+
     def _find_codes(self, arrivals: Arrivals) -> None:
         """No curve is fitted along a whole number whose neighbouring values act unalike."""
         pairs, weights, counts, *_ = arrivals
@@ -90,11 +92,10 @@ class Behaviour:
 
     def _select(self, arrivals: Arrivals) -> None:
         (pairs, weights, counts, choices, _), responses = arrivals, arrivals.responses
-        # Many variables often act through one index, along which a search can then find a bend or a jump.
         search = Search(self.variables_at(pairs), pairs, weights, counts, is_polynomial=True)
         smooth = [CONSTANT, *search.extended([CONSTANT], responses, _SURE).terms]
         if len({factor.variable for term in smooth for factor in term}) > 1:
-            self.variables += _scores(smooth, arrivals, responses)
+            self.variables += single_indices(smooth, self._lines_at(pairs), arrivals)
         self.terms += [term for term in smooth[1:] if term not in self.terms]
         search = Search(self.variables_at(pairs), pairs, weights, counts)
         found = search.extended(self.terms_at(pairs), responses, _LUCK)
@@ -102,7 +103,7 @@ class Behaviour:
         self.doubtful |= found.doubtful
         if len(choices):
             self.terms += self._level_terms(arrivals)
-            scores = _scores(self.terms_at(pairs), arrivals, choices)
+            scores = fitted_means(self.terms_at(pairs), arrivals, choices)
             self.scores += scores
             self.variables += scores
             self._add_cells(arrivals)
@@ -110,8 +111,7 @@ class Behaviour:
     def _add_cells(self, arrivals: Arrivals) -> None:
         terms = self.terms_at(arrivals.pairs)
         uses = Counter(factor.variable for term in terms for factor in term)
-        numbers = [each for each in self.variables_at(arrivals.pairs) if each.is_plain and each.shape != "none"]
-        numbers.sort(key=lambda number: -uses[number])
+        numbers = sorted((line.variable for (line,) in self._lines_at(arrivals.pairs)), key=lambda each: -uses[each])
         cells = [(Factor(score),) for score in cell_scores(numbers, arrivals.left_by(terms))]
         self.terms += cells
         self.doubtful.update(cells)
@@ -127,10 +127,7 @@ class Behaviour:
         levels = {source: level for source, level in levels.items() if level.max() > 1}
         if not levels:
             return []
-        lines: list[Product] = [
-            (Factor(each),) for each in self.variables_at(pairs) if each.is_plain and each.shape != "none"
-        ]
-        lines = [CONSTANT, *lines[:_MOST_SLOPES]]
+        lines = [CONSTANT, *self._lines_at(pairs)[:_MOST_SLOPES]]
         values = Readings(pairs).matrix(lines)
         terms: list[Product] = []
         for left in arrivals.left_by(self.terms_at(pairs)).choices:
@@ -143,20 +140,6 @@ class Behaviour:
             if best and len(best.sources) > 1:
                 terms.append((Factor(_level_means(best.sources, pairs, weights, left, values[0])),))
         return terms
-
-
-def _scores(terms: Sequence[Product], arrivals: Arrivals, responses: Array) -> list[Variable]:
-    """The fitted mean of each response that the terms plainly predict."""
-    pairs, weights, counts, *_ = arrivals
-    sources = frozenset().union(*(factor.variable.sources for term in terms for factor in term))
-    coefficients, residuals = plain_fit(terms, pairs, weights, responses)
-    scores = []
-    for own, fitted, left in zip(coefficients.T, responses - residuals, residuals, strict=True):
-        variance = np.average(fitted**2, weights=weights)
-        if variance * effective_size(weights, counts) > 3 * len(terms) * np.average(left**2, weights=weights):
-            limits = np.quantile(fitted, [0.001, 0.999]) / np.sqrt(variance)
-            scores.append(Variable(sources, partial(_score, terms, own / np.sqrt(variance), limits), is_plain=False))
-    return scores
 
 
 def _level_means(sources: tuple[Source, ...], pairs: Pairs, weights: Array, residuals: Array, line: Array) -> Variable:
@@ -182,10 +165,6 @@ def _samples(nodes: Sequence[Node]) -> Iterator[tuple[Source, Array]]:
         if parts := [part for part in own.values() if len(part)]:
             step = 1 + sum(map(len, parts)) // MOST_ROWS
             yield source, np.concatenate([each for part in parts for each in (part[::step], [part.min(), part.max()])])
-
-
-def _score(terms: Sequence[Product], coefficients: Array, limits: Array, readings: Readings) -> Array:
-    return np.asarray(np.clip(coefficients @ readings.matrix(terms), *limits))
 
 
 def _looked_up(sources: Sequence[Source], keys: Sequence[Array], values: Array, readings: Readings) -> Array:
