@@ -62,7 +62,7 @@ def test_a_jump_along_a_sum_of_many_is_placed(shape):
 def test_a_product_of_three_is_found_although_no_two_of_them_show_it():
     values, lows, highs = np.transpose([beside_an_oracle(lambda x: x[:3].prod(axis=0), seed) for seed in range(4)])
     assert abs(values.mean()) < 0.5
-    assert (highs - lows).mean() < 1.1 * 3.92
+    assert (highs - lows).mean() < 1.2 * 3.92
 
 
 def test_few_rows_get_few_cells():

@@ -12,7 +12,7 @@ from .arrivals import Arrivals
 from .least_squares import plain_fit
 from .terms import Product, Readings, Variable
 
-_STEPS: Final = 4
+_STEPS: Final = 6
 _BINS: Final = 16
 _DAMPING: Final = 0.01
 _MOST_LINES: Final = 30
@@ -68,16 +68,20 @@ def _sharpened(matrix: Array, coefficients: Array, response: Array, weights: Arr
     centred, roots = (matrix - matrix.mean(axis=1, keepdims=True)).astype(np.float32), np.sqrt(weights)
     for _ in range(_STEPS):
         index = coefficients.astype(np.float32) @ centred
-        bins = np.searchsorted(np.sort(index)[np.arange(1, _BINS) * len(index) // _BINS], index)
+        edges = np.unique(np.sort(index)[np.arange(1, _BINS) * len(index) // _BINS])
+        bins = np.searchsorted(edges[edges < index.max()], index)
         sizes = np.bincount(bins, weights)
-        places, means = (np.bincount(bins, weights * each)[sizes > 0] / sizes[sizes > 0] for each in (index, response))
-        if len(places) < _BINS / 2:  # So few values make a table, and no curve.
+        if len(sizes) < _BINS / 2:  # So few values make a table, and no curve.
             break
-        slopes = np.interp(index, (places[1:] + places[:-1]) / 2, np.diff(means) / np.diff(places))
+        places, means = (np.bincount(bins, weights * each) / sizes for each in (index, response))
+        slopes = np.gradient(means, places)[bins]
+        errors = roots * (response - means[bins] - slopes * (index - places[bins]))
         gradients = centred * (roots * slopes).astype(np.float32)
-        gram = gradients @ gradients.T
-        scores = gradients @ (roots * (response - np.interp(index, places, means))).astype(np.float32)
-        coefficients = coefficients + np.linalg.solve(gram + np.diag(_DAMPING * gram.diagonal() + 1e-12), scores)
+        gram, scores = gradients @ gradients.T, gradients @ errors.astype(np.float32)
+        step = np.linalg.solve(gram + np.diag(_DAMPING * gram.diagonal() + 1e-12), scores)
+        coefficients = coefficients + step
+        if step @ scores < len(step) * np.mean(errors**2):  # Noise alone would gain as much.
+            break
     return coefficients
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Final, Literal, NamedTuple
 
 import numpy as np
@@ -67,10 +67,15 @@ class Readings(dict[Variable, Array]):
     def matrix(self, terms: Sequence[Product], dtype: type = float) -> Array:
         """By term and pair."""
         matrix: Array = np.empty((len(terms), len(self.pairs)), dtype)
+
+        @cache
+        def column(factor: Factor) -> Array:
+            return factor.of(self[factor.variable]).astype(dtype, copy=False)
+
         for row, term in zip(matrix, terms, strict=True):
-            row[:] = term[0].of(self[term[0].variable]) if term else 1
+            row[:] = column(term[0]) if term else 1
             for factor in term[1:]:
-                row *= factor.of(self[factor.variable])
+                row *= column(factor)
         return matrix
 
 
