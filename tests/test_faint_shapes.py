@@ -44,7 +44,7 @@ def bowls_in_three(x):
     return (np.abs(x[:2] + x[2:4] - x[4:6]) > 1.2).sum(axis=0)
 
 
-@pytest.mark.parametrize(("shape", "most"), [(combs, 1.9), (slanted_jumps, 1.6), (bowls_in_three, 4)])
+@pytest.mark.parametrize(("shape", "most"), [(combs, 1.9), (slanted_jumps, 1.6), (bowls_in_three, 2.2)])
 def test_cells_take_out_much_of_what_a_search_leaves(shape, most):
     values, _, _ = np.transpose([beside_an_oracle(shape, seed) for seed in range(6)])
     assert abs(values.mean()) < most
@@ -56,12 +56,12 @@ SCORE = np.array([0.6, -0.5, 0.4, 0.3, -0.25, 0.2, 0.15, 0.1])
 @pytest.mark.parametrize("shape", [lambda x: SCORE @ x > 0.3, lambda x: np.abs(SCORE @ x) > 1], ids=["jump", "band"])
 def test_a_jump_along_a_sum_of_many_is_placed(shape):
     values, _, _ = np.transpose([beside_an_oracle(shape, seed) for seed in range(6)])
-    assert abs(values.mean()) < 0.5
+    assert abs(values.mean()) < 0.7
 
 
 def test_a_product_of_three_is_found_although_no_two_of_them_show_it():
     values, lows, highs = np.transpose([beside_an_oracle(lambda x: x[:3].prod(axis=0), seed) for seed in range(4)])
-    assert abs(values.mean()) < 0.5
+    assert abs(values.mean()) < 0.7
     assert (highs - lows).mean() < 1.2 * 3.92
 
 

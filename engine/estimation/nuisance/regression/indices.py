@@ -69,7 +69,7 @@ def _sharpened(matrix: Array, coefficients: Array, response: Array, weights: Arr
     for _ in range(_STEPS):
         index = coefficients.astype(np.float32) @ centred
         edges = np.unique(np.sort(index)[np.arange(1, _BINS) * len(index) // _BINS])
-        bins = np.searchsorted(edges[edges < index.max()], index)
+        bins = (index > edges[edges < index.max(), None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
         sizes = np.bincount(bins, weights)
         if len(sizes) < _BINS / 2:  # So few values make a table, and no curve.
             break

@@ -10,10 +10,10 @@ from functools import cached_property
 from typing import Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
 from scipy.special import chdtri
 
 from ....arrays import Array
+from .candidates import SHORTLIST, TINY, Bins, Candidate, highest
 from .pairs import Pairs, some_of
 from .terms import CONSTANT, Factor, Product, Readings, Variable
 
@@ -25,7 +25,6 @@ _COARSE: Final = 32
 _PLACES: Final = 12
 """About so many independent tests are in a scan of one variable."""
 _PARENTS: Final = 12
-_SHORTLIST: Final = 24
 _MOST_FACTORS: Final = 4
 _MOST_IN_TRIPLES: Final = 20
 """Variables."""
@@ -40,7 +39,6 @@ _DISTINCT: Final = 0.1
 """Responses that differ by less than this share of their variance count as one."""
 _CLEAR: Final = 2
 """A term got in clearly if it had so many times the score that it needed."""
-_TINY: Final = 1e-12
 
 
 class Found(NamedTuple):
@@ -48,14 +46,6 @@ class Found(NamedTuple):
     doubtful: set[Product]
     """Those that only just got in, and bend or jump in several variables at once. Such terms piece together a shape
     that none of them has, so more of their kind were too faint to get in."""
-
-
-class _Candidate(NamedTuple):
-    merit: float
-    """Its rough score, less the score that it needs."""
-    needed: float
-    terms: tuple[Product, ...]
-    """The ways in which it may enter."""
 
 
 def searched_rows(count: int, variables: int) -> Array | slice:
@@ -134,41 +124,46 @@ class Search:
                 found += coarse.candidates(parents, columns, white, needed(count * _PLACES * len(parents)))
         found.sort(key=lambda candidate: -candidate.merit)
         shortlist: dict[Product, float] = {}
-        for candidate in found[: _SHORTLIST + len(chosen) // 4]:
+        for candidate in found[: SHORTLIST + len(chosen) // 4]:
             for term in candidate.terms:
                 shortlist[term] = min(candidate.needed, shortlist.get(term, np.inf))
         return shortlist
 
-    def _lines(self, white: Array, needed: float, needed_by_pairs: float) -> Iterator[_Candidate]:
+    def _lines(self, white: Array, needed: float, needed_by_pairs: float) -> Iterator[Candidate]:
         factors, lines, sizes = self._ordered
         weighted = white * self._roots
-        alone = np.square(weighted @ lines.T).sum(axis=0) / (np.square(lines) @ self._roots**2 + _TINY)
-        for (n,) in _best(alone, needed):
-            yield _Candidate(alone[n] - needed, needed, ((factors[n],),))
-        paired = np.triu(sum(np.square((lines * each) @ lines.T) for each in weighted) / (sizes + _TINY))
-        for m, n in _best(paired, needed_by_pairs):
+        alone = np.square(weighted @ lines.T).sum(axis=0) / (np.square(lines) @ self._roots**2 + TINY)
+        for (n,) in highest(alone, needed):
+            yield Candidate(alone[n] - needed, needed, ((factors[n],),))
+        paired = np.triu(sum(np.square((lines * each) @ lines.T) for each in weighted) / (sizes + TINY))
+        for m, n in highest(paired, needed_by_pairs):
             one, other = factors[m], factors[n]
-            yield _Candidate(paired[m, n] - needed_by_pairs, needed_by_pairs, ((one,), (other,), (one, other)))
+            yield Candidate(paired[m, n] - needed_by_pairs, needed_by_pairs, ((one,), (other,), (one, other)))
 
-    def _triples(self, white: Array, needed: float) -> Iterator[_Candidate]:
+    def _triples(self, white: Array, needed: float) -> Iterator[Candidate]:
         factors, lines, _ = self._ordered
         for first, line in enumerate(lines[:-2]):
             others = lines[first + 1 :]
             times, squares = line * self._roots, np.square(others)
             scores = sum(np.square((others * (times * each)) @ others.T) for each in white)
-            scores = np.triu(scores / ((squares * times**2) @ squares.T + _TINY), 1)
-            for m, n in _best(scores, 2 * needed):
+            scores = np.triu(scores / ((squares * times**2) @ squares.T + TINY), 1)
+            for m, n in highest(scores, 2 * needed):
                 term = factors[first], factors[first + 1 + m], factors[first + 1 + n]
-                yield _Candidate(scores[m, n] - needed, needed, (term,))
+                yield Candidate(scores[m, n] - needed, needed, (term,))
 
     def _tested(
         self, shortlist: dict[Product, float], axes: Array, white: Array, room: int
     ) -> tuple[dict[Product, float], Array]:
         """The terms that get in, one at a time, with their scores over what they needed; and the axes that they add."""
-        terms, needed = list(shortlist), np.array(list(shortlist.values()))
-        columns = self._columns(terms)
-        least = _NEW * np.einsum("ij,ij->i", columns, columns) + _TINY
-        columns -= (columns @ axes.T) @ axes
+        columns, needed = self._columns(list(shortlist)), np.array(list(shortlist.values()))
+        whole, along = np.einsum("ij,ij->i", columns, columns), columns @ axes.T
+        least = _NEW * whole + TINY
+        sizes = whole - np.square(along).sum(axis=1)
+        kept = np.flatnonzero(sizes > least)
+        if not (np.square(columns @ white.T).sum(axis=1) > needed * sizes)[kept].any():
+            return {}, axes[:0]
+        terms, needed, least = [list(shortlist)[n] for n in kept], needed[kept], least[kept]
+        columns = columns[kept] - along[kept] @ axes
         gram, scores = (columns @ columns.T).astype(float), (columns @ white.T).astype(float)
         # Where the noise is larger than usual, or a few rows make the whole score, it counts for less.
         noise = np.square(columns) @ (np.square(white).mean(axis=0) / self._counts)
@@ -197,78 +192,11 @@ class Search:
         return factors, lines, squares @ squares.T
 
     @cached_property
-    def _bins(self) -> tuple["_Bins", "_Bins"]:
+    def _bins(self) -> tuple[Bins, Bins]:
         values = np.array([self._readings[variable] for variable in self._variables])
         order = np.argsort(values, axis=1)
         values = np.take_along_axis(values, order, axis=1)
-        return _Bins(self._variables, values, order, _FINE), _Bins(self._variables, values, order, _COARSE)
-
-
-class _Bins:
-    """Each variable's values, cut at quantiles or at its levels. `values` are sorted, and `order` gives their rows."""
-
-    def __init__(self, variables: Sequence[Variable], values: Array, order: Array, width: int) -> None:
-        self._variables = variables
-        count, size = values.shape
-        self._knots, self._middles = np.zeros((2, count, width))
-        """A bin's upper edge, or its level."""
-        self._is_level, self._is_edge = np.zeros((2, count, width), bool)
-        bins = np.empty((count, size), np.int32)
-        for n, (variable, own) in enumerate(zip(variables, values, strict=True)):
-            if levels := len(variable.levels):
-                place = np.minimum(np.searchsorted(variable.levels, own), levels - 1)
-                self._knots[n, :levels] = self._middles[n, :levels] = variable.levels
-                self._is_level[n, :levels] = True
-                self._is_edge[n, : levels - 1] = variable.shape == "curve"
-                bins[n, order[n]] = np.where(self._knots[n, place] == own, place, levels)
-                continue
-            starts = np.unique(np.searchsorted(own, own[np.arange(1, width) * size // width], side="right"))
-            starts = np.append(0, starts[starts < size])
-            sizes = np.diff(starts, append=size)
-            self._knots[n, : len(starts) - 1] = (own[starts[1:] - 1] + own[starts[1:]]) / 2
-            self._middles[n, : len(starts)] = np.add.reduceat(own, starts) / sizes
-            self._is_edge[n, : len(starts) - 1] = variable.shape == "curve"
-            bins[n, order[n]] = np.repeat(np.arange(len(starts)), sizes)
-        self._is_ordered = np.array([variable.shape != "none" for variable in variables])
-        bins += width * np.arange(count, dtype=np.int32)[:, None]
-        entries = np.ones(bins.size, np.float32), bins.T.ravel(), count * np.arange(size + 1, dtype=np.int32)
-        self._summing = csc_array(entries, shape=(count * width, size))
-
-    def candidates(self, parents: Sequence[Product], columns: Array, white: Array, needed: float) -> list[_Candidate]:
-        """For each parent and variable, the factor that scores best. `columns` are the parents' own."""
-        amounts = np.vstack([columns**2, *(columns * each for each in white)])
-        sums = (self._summing @ amounts.T).T.reshape(1 + len(white), len(parents), *self._knots.shape).astype(float)
-        scores = self._scores(sums[0], sums[1:])
-        best = scores.max(axis=(0, 3))
-        found = []
-        for p, n in _best(best, needed):
-            kind, place = divmod(int(scores[:, p, n].argmax()), scores.shape[3])
-            variable, knot, parent = self._variables[n], float(self._knots[n, place]), parents[p]
-            ways = [Factor(variable, way, knot) for way in (["level"], ["step"], ["above", "below"])[kind]]  # type: ignore[arg-type]
-            ways += [Factor(variable)] * bool(self._is_ordered[n])
-            found.append(_Candidate(best[p, n] - needed, needed, (parent, *((*parent, way) for way in ways))))
-        return found
-
-    def _scores(self, sizes: Array, sums: Array) -> Array:
-        """Of levels, steps and hinges, by parent, variable and bin. A hinge is scored together with the line."""
-        total = sizes.sum(axis=-1, keepdims=True) + _TINY
-        sums = sums - sizes * (sums.sum(axis=-1, keepdims=True) / total)
-        mean = (sizes * self._middles).sum(axis=-1, keepdims=True) / total
-        middles, knots = self._middles - mean, self._knots - mean
-        count, first, second = (_above(each) for each in (sizes, sizes * middles, sizes * middles**2))
-        spread = (sizes * middles**2).sum(axis=-1, keepdims=True) + _TINY
-        beyond, trend = _above(sums), (sums * middles).sum(axis=-1, keepdims=True)
-
-        def score(moments: Array, size: Array) -> Array:
-            return np.asarray(np.square(moments).sum(axis=0) / (np.maximum(size, 0) + 1e-6 * total))
-
-        overlap = second - knots * first
-        hinge = _above(sums * middles) - knots * beyond - trend * (overlap / spread)
-        size = overlap - knots * (first - knots * count) - (first - knots * count) ** 2 / total - overlap**2 / spread
-        levels = score(sums, sizes * (1 - sizes / total)) * self._is_level
-        steps = score(beyond, count * (1 - count / total)) * self._is_edge
-        hinges = score(hinge, size) * self._is_edge + score(trend, spread) * self._is_ordered[:, None]
-        return np.array([levels, steps, hinges * (self._is_edge | ~self._is_edge.any(axis=1, keepdims=True))])
+        return Bins(self._variables, values, order, _FINE), Bins(self._variables, values, order, _COARSE)
 
 
 def _is_piece(term: Product) -> bool:
@@ -281,19 +209,6 @@ def _whitened(residuals: Array, floor: float) -> Array:
     residuals = residuals[squares > floor] / np.sqrt(squares[squares > floor, None])
     sizes, directions = np.linalg.eigh(residuals @ residuals.T)
     return np.asarray((directions[:, sizes > _DISTINCT] / np.sqrt(sizes[sizes > _DISTINCT])).T @ residuals)
-
-
-def _above(amounts: Array) -> Array:
-    """For each bin, the sum over those that lie above it."""
-    running = np.cumsum(amounts, axis=-1)
-    return np.asarray(running[..., -1:] - running)
-
-
-def _best(scores: Array, needed: float) -> Iterator[tuple[int, ...]]:
-    """The places of the highest. A rough score may be too low, so half of what is needed will do."""
-    places = np.flatnonzero(scores > needed / 2)
-    places = places[np.argsort(-scores.flat[places], kind="stable")[: 2 * _SHORTLIST]]
-    return zip(*(each.tolist() for each in np.unravel_index(places, scores.shape)), strict=True)
 
 
 def _parents(chosen: Sequence[Product], round_: int) -> list[Product]:
@@ -312,7 +227,7 @@ def _orthonormal(columns: Array) -> Array:
         return columns
     precise = columns.astype(float)
     gram = precise @ precise.T
-    scales = 1 / np.sqrt(gram.diagonal() + _TINY)
+    scales = 1 / np.sqrt(gram.diagonal() + TINY)
     sizes, axes = np.linalg.eigh(gram * scales * scales[:, None])
     is_spanned = sizes > 1e-9
     return np.asarray((axes[:, is_spanned] * scales[:, None] / np.sqrt(sizes[is_spanned])).T @ precise, np.float32)
