@@ -51,6 +51,35 @@ def hard_worlds():
     return table(["World", "What is hard", "Answered", "Coverage", "Error", "Width", "Time"], rows)
 
 
+SHAPES = {
+    "A jump along a sum of all eight": lambda x: np.linspace(-1, 1, 8) @ x > 0.5,
+    "High at both ends of that sum": lambda x: np.abs(np.linspace(-1, 1, 8) @ x) > 2,
+    "A wave in each": lambda x: np.sin(3 * x + 1).sum(axis=0),
+    "Four slanted jumps, each in two": lambda x: (x[::2] + 0.5 * x[1::2] > 0.4).sum(axis=0),
+    "Four discs": lambda x: (np.hypot(x[::2], x[1::2] + 0.5) < 1.3).sum(axis=0),
+    "Six slanted jumps, each in three": lambda x: (x[:6] + x[1:7] - 0.5 * x[2:] > 0).sum(axis=0),
+}
+
+
+def intricate_confounders():
+    """One treatment of 4,000 people with eight measurements, in 100 sets of logs. One function of them drives the
+    treatment, and moves the outcome by as much as the noise does. Bias is in standard deviations of the estimate.
+    """
+    names, rows = [f"x{n}" for n in range(8)], []
+    script = f"{', '.join(names)} -> A, Y; A -> Y; reward Y; policy g: A ~ 1"
+    for name, shape in SHAPES.items():
+        usual, found = shape(np.random.default_rng(0).normal(size=(8, 10**6))), []
+        for rng in map(np.random.default_rng, range(1, 101)):
+            x = rng.normal(size=(8, 4000))
+            harm = (shape(x) - usual.mean()) / usual.std()
+            treated = rng.binomial(1, 0.1 + 0.8 * expit(harm - 0.5))
+            logs = pd.DataFrame(x.T, columns=names).assign(A=treated, Y=rng.normal(harm + treated))
+            found.append(asked(script, logs, "estimate g"))
+        errors, hits = np.transpose([(each.value - 1, covers(each.interval, 1)) for each in found])
+        rows.append([name, f"{hits.mean():.0%}", f"{errors.mean() / errors.std():+.1f}"])
+    return table(["Shape", "Coverage", "Bias"], rows)
+
+
 def learned_policies():
     """`learn h` on 20 sets of logs. Its interval is set against that policy's own true value, from 20,000 episodes.
     The gain is the true gain over the logged behaviour, as a share of that of fitted Q iteration on all the logs.
@@ -142,6 +171,7 @@ def continuous_doses():
 
 SECTIONS = {
     "values on hard logs": hard_worlds,
+    "intricate confounders": intricate_confounders,
     "learned policies": learned_policies,
     "contrasts, curves, subgroups and clusters": results,
     "continuous actions": continuous_doses,

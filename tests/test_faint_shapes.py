@@ -40,11 +40,11 @@ def combs(x):
     return (np.floor(3 * x) % 2).sum(axis=0)
 
 
-def bowls_in_three(x):
-    return (np.abs(x[:2] + x[2:4] - x[4:6]) > 1.2).sum(axis=0)
+def slants_in_three(x):
+    return (x[:3].sum(axis=0) - 2 * x[:3] > [[-0.3], [0], [0.3]]).sum(axis=0)
 
 
-@pytest.mark.parametrize(("shape", "most"), [(combs, 1.9), (slanted_jumps, 1.6), (bowls_in_three, 2.2)])
+@pytest.mark.parametrize(("shape", "most"), [(combs, 1.9), (slanted_jumps, 1.6), (slants_in_three, 3.7)])
 def test_cells_take_out_much_of_what_a_search_leaves(shape, most):
     values, _, _ = np.transpose([beside_an_oracle(shape, seed) for seed in range(6)])
     assert abs(values.mean()) < most

@@ -20,7 +20,7 @@ from .features import Features
 from .fits import Linear, NoFit, RegressionFit
 from .following import following
 from .model import FREE, Model, Rows
-from .pairs import Pairs, joined
+from .pairs import Pairs, joined, some_of
 from .propensities import fitted_propensities
 from .search import Search
 from .support import Overlap
@@ -197,6 +197,8 @@ def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:
 
 def _unbalanced(rows: Rows, known: list[Product], chosen: Pairs, chances: Array) -> list[Product]:
     """The terms that tell the policy's pairs from the rows, as a density ratio must (Díaz and others 2021)."""
+    some = some_of(len(chosen), len(rows.pairs))  # A policy that draws its action has many pairs for each row.
+    chosen, chances = chosen[some], chances[some]
     sizes = chances * (rows.counts.sum() / chances.sum())
     weights, counts = np.append(rows.weights, sizes), np.append(rows.counts, np.maximum(sizes, 1))
     labels = np.append(np.zeros(len(rows.pairs)), np.ones(len(chosen)))
