@@ -128,6 +128,16 @@ def test_a_score_that_is_labelled_at_its_ends_is_a_number(write):
         ([-2, 0, 1, 2], {-2: "disagree", 2: "agree"}, []),
         ([18, 60, 89], {89: "89 or older"}, []),
         ([1, 2, 3], {2: "don't know either way"}, []),
+        ([1, 4, 6, 7, 8, 9], {7: "Refusal", 8: "Don't know", 9: "No answer"}, [7, 8, 9]),
+        ([0, 1, 5, 6, 9], {0: "0. Missing", 6: "Refused/other", 9: "declined"}, [0, 6, 9]),
+        ([0, 40, 99, 5000], {99: "Refused"}, [99]),
+        ([18, 60, 94, 99], {99: "99 or older"}, []),
+        ([0, 500, 99_997, 99_999], {99_997: "99997+", 99_999: "keine Angabe"}, [99_999]),
+        ([1, 2, 4, 5], {1: "declined", 5: "improved"}, []),
+        ([0, 1, 2, 3], {0: "no response", 3: "complete response"}, []),
+        ([0, 3, 32], {0: "none missing", 32: "all missing"}, []),
+        ([1, 4, 8, 9], {1: "very inappropriate", 9: "always refuses food"}, []),
+        ([1, 3, 5], {1: "do not approve", 5: "not as bad as feared"}, []),
     ],
 )
 def test_a_code_for_no_answer_is_a_blank(write, values, labels, blanks):

@@ -13,30 +13,47 @@ from .fields import Field, Reader
 from .numerals import number
 
 _NO_ANSWER: Final = re.compile(
-    r"refus|declin|missing|unknown|inapp|\b(do ?n.?t|not) (know|ap|as|answer|stated|record|measur|avail)"
-    r"|\bno (answer|response|data)|^(dk|na|n/a|nan)\b",
+    r"\b((do ?n.?t|does ?n.?t|does not) (know|apply)|(declined|refused) to (answer|say|state)|respondent refused"
+    r"|not (known|applicable|asked|answered|ascertained|assessed|stated|recorded|measured|available)"
+    r"|no (answer|data)|inapp?(licable)?)\b"
+    r"|(^|[.,:;/(-]) *(refused|refusal|(system )?missing( data| value)?|unknown|dk|na|n/a|nan) *($|[.,:;/()]|or\b)",
     re.IGNORECASE,
 )
+_MAYBE_NO_ANSWER: Final = re.compile(r"refus|declin|missing|unknown|no response", re.IGNORECASE)
+"""Health declines too, and a tumour shows no response. So these count only for an 8 or a 9 that lies apart."""
 _SENTINEL: Final = re.compile(r"-\d+|9+[6-9]|88+|77+")
+_BOUND: Final = re.compile(
+    r"\d\+|[<>≤≥]|\b(or|and) (more|older|over|above|higher|up|less|fewer|under|below|lower)\b|\btop.?cod", re.IGNORECASE
+)
+"""An amount that was capped, such as 99 for '99 or older'."""
 
 
 def non_answers(field: Field) -> set[str]:
     """The labels that say why there is no value: by their words, or by a customary code apart from the others."""
     codes = dict(field.labels)
     values = {codes.get(word, number(word, ".")) for word in field.words()}
-    suspects = {code for code in codes.values() if _SENTINEL.fullmatch(f"{code:.15g}")}
-    others = {value for value in values - suspects if value is not None}
+    worded = {code for label, code in field.labels if _NO_ANSWER.search(label)}
+    suspects = {code for label, code in field.labels if _is_customary(label, code)}
+    others = {value for value in values - suspects - worded if value is not None}
     low, high = min(others, default=-inf), max(others, default=inf)
 
     def lies_apart(code: float) -> bool:
         """A scale from -2 to 2 has both its ends."""
         return code > high + 1 or (code < 0 <= low and -code not in codes.values()) or code < 2 * low - high - 1
 
-    return {
-        label
-        for label, code in field.labels
-        if (_NO_ANSWER.search(label) and not low < code < high) or (code in suspects and lies_apart(code))
-    }
+    def is_no_answer(code: float) -> bool:
+        """The middle of a scale may be called "don't know"."""
+        if code in worded:
+            return code in suspects or not (others and low < code < high)
+        return code in suspects and lies_apart(code)
+
+    return {label for label, code in field.labels if is_no_answer(code)}
+
+
+def _is_customary(label: str, code: float) -> bool:
+    if code in (8, 9):
+        return bool(_MAYBE_NO_ANSWER.search(label))
+    return bool(_SENTINEL.fullmatch(f"{code:.15g}")) and not _BOUND.search(label)
 
 
 def is_fully_labelled(field: Field) -> bool:
