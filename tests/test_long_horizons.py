@@ -115,6 +115,13 @@ def test_a_few_columns_give_the_whole_curve(monkeypatch, script, share, pooling)
         assert own.interval == pytest.approx(whole.interval, abs=share * np.ptp(whole.interval) / 4)
 
 
+def test_a_curve_of_an_event_that_never_happened_under_a_rule_that_changes():
+    session = logged(f"{MEASURED}; Y[t] ~ bernoulli(1e-9 * A[t] * (L[t] > 0)); stationary", 60, 40)
+    curve = session.run("policy h: A[t] ~ t > 30; estimate h over time")[-1].curve
+    assert [point.value for point in curve] == [0] * 60
+    assert all(point.interval[1] > 0 for point in curve)
+
+
 def test_a_step_of_a_curve_is_the_estimate_at_that_horizon_even_with_cells_seen_once():
     session = logged(QUEUE, 30, 150)
     curve = session.run("estimate g by tables over time")[-1].curve

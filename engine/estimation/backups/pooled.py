@@ -267,10 +267,11 @@ class RunValues:
         sketch = np.random.default_rng(0).normal(size=(_SKETCH, whole.shape[1])) / _SKETCH**0.5
         axes = axes * sizes[:, None] / sizes.max(initial=1e-300)
         sums = self._summed(sketch @ whole, axes, self._lengths).reshape(-1, len(self._all))
-        # What follows the run is booked apart, so the estimates that outlast it are all kept.
-        outlasting = np.eye(self._after.shape[1], len(self._all), len(self._lengths)) * np.linalg.norm(sums)
-        amounts = np.vstack([sums, size * axes @ self._counts(self._all), outlasting])
         errors = self._course.precision * size * np.linalg.norm(axes @ self._counts(self._all), axis=0)
+        # What follows the run is booked apart, so the estimates that outlast it are all kept.
+        mark = max(np.linalg.norm(sums), 2 * errors.max()) or size
+        outlasting = mark * np.eye(self._after.shape[1], len(self._all), len(self._lengths))
+        amounts = np.vstack([sums, size * axes @ self._counts(self._all), outlasting])
         columns, places = self._all.thinned(amounts, errors)
         return columns, self._lengths[places[places < len(self._lengths)]]
 
