@@ -52,7 +52,9 @@ def test_the_mean_of_the_shards_is_as_good_as_the_whole(both, query, options):
     assert dealt.se == pytest.approx(whole.se, rel=0.12)
     assert (dealt.episodes, dealt.notes) == (whole.episodes, whole.notes)
     assert np.corrcoef(dealt.influence, whole.influence)[0, 1] > 0.9
-    assert dealt.effective_episodes == pytest.approx(whole.effective_episodes, rel=0.06)
+    # These counts copy the noise too, so a search finds terms by chance, and not the same ones in each shard.
+    leeway = 0.3 if "weight" in options else 0.06
+    assert dealt.effective_episodes == pytest.approx(whole.effective_episodes, rel=leeway)
     assert [point.at_risk for point in dealt.curve or ()] == [point.at_risk for point in whole.curve or ()]
 
 
@@ -91,6 +93,43 @@ def test_no_shard_is_left_with_few_of_an_action_or_a_category(monkeypatch, treat
     session.load(pd.DataFrame(logs | {"Y": rng.normal(logs["x"])}))
     dealt = [reason for reason in session.run("estimate g")[-1].plan["method"] if "shards" in reason]
     assert [f"into {shards} shards" in reason for reason in dealt] == [True] * (shards > 1)
+
+
+@pytest.fixture
+def dealing(monkeypatch):
+    def run(logs, query):
+        session = statewise.Session()
+        session.run(SCRIPT)
+        session.load(logs)
+        whole = session.run(query)[-1]
+        monkeypatch.setattr(sharding, "SHARD_NUMBERS", (1, 10**9))
+        monkeypatch.setattr(sharding, "FEWEST_IN_SHARD", 1)
+        return whole, session.run(query)[-1]
+
+    return run
+
+
+def test_blanks_are_counted_over_all_the_shards(dealing):
+    logs = frame()
+    logs["L"] = logs.L.where(np.random.default_rng(1).random(len(logs)) < 0.9)
+    whole, dealt = dealing(logs, "missing L at random; estimate g")
+    assert "4 shards" in dealt.plan["method"][-1]
+    assert dealt.notes == whole.notes
+
+
+@pytest.mark.parametrize(("dose", "is_dealt"), [(0, True), (3.4, False)])
+def test_no_shard_is_left_with_few_that_meet_among(dealing, dose, is_dealt):
+    logs = frame()
+    logs["A"] = np.random.default_rng(1).normal(0.3 * logs.L)
+    whole, dealt = dealing(logs, f"estimate f among A > {dose}")
+    assert ("shards" in dealt.plan["method"][-1]) == is_dealt
+    assert dealt.value == pytest.approx(whole.value, abs=whole.se)
+
+
+def test_no_shard_is_left_with_few_at_the_last_step(dealing):
+    logs = frame().assign(D=0)
+    whole, dealt = dealing(logs[(logs.t < 3) | (logs.id < 40)], "censored at end; estimate g")
+    assert dealt.interval == whole.interval
 
 
 def test_each_episode_is_in_one_shard_and_turns_do_not_fall_into_the_same():

@@ -57,6 +57,14 @@ class LeftOut(NamedTuple):
     """They end within the rows that serve as history."""
 
 
+class BlankCells(NamedTuple):
+    """Of a variable that is blank at random: the weight of its blanks, and that of all its cells that are read."""
+
+    name: str
+    blank: float
+    read: float
+
+
 class Census(NamedTuple):
     """What the reading of a cohort found."""
 
@@ -66,12 +74,14 @@ class Census(NamedTuple):
     starts: float = 0.0
     """How many first states count."""
     ignored_rows: int = 0
+    blanks: tuple[BlankCells, ...] = ()
+    """Each shard has its own."""
     left_out: LeftOut = LeftOut()
     notes: frozenset[str] = frozenset()
 
     def with_shard(self, other: "Census") -> "Census":
         """Each shard counts all the episodes that are left out."""
-        return Census._make([*map(add, self[:4], other[:4]), other.left_out, self.notes | other.notes])
+        return Census._make([*map(add, self[:5], other[:5]), other.left_out, self.notes | other.notes])
 
     def size(self, is_survey: bool) -> float:
         """The number of episodes or, under sampling weights, Kish's effective number."""

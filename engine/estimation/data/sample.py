@@ -21,7 +21,7 @@ from ...logs.units import Pieces, assign_folds
 from ..inference.estimate import Estimate
 from ..inference.influence import influence_by_unit, may_be_uneven
 from ..thresholds import MAX_NUMBERS, MAX_TRANSITIONS
-from .cohort import Census, Cohort, CohortBlock, LeftOut
+from .cohort import BlankCells, Census, Cohort, CohortBlock, LeftOut
 from .scores import Score
 from .tallies import Origins, RunningTally, Tally, TooManyTransitions, keys, merged, stacked
 
@@ -131,6 +131,7 @@ class Sample:
         self.merges = merges
         self.stages = list(dict.fromkeys(span.stage for span in reader.spans))
         self.notes: set[str] = set()
+        self._blank_cells: tuple[BlankCells, ...] = ()
         self._ignored_rows = 0
         self._left_out = LeftOut()
         self.curve_steps = 1
@@ -152,9 +153,8 @@ class Sample:
     @property
     def census(self) -> Census:
         starts = float(self.tallies[0].counts.sum())
-        return Census(
-            self.episodes, self._squared_weights, starts, self._ignored_rows, self._left_out, frozenset(self.notes)
-        )
+        totals = self.episodes, self._squared_weights, starts, self._ignored_rows, self._blank_cells
+        return Census(*totals, self._left_out, frozenset(self.notes))
 
     def map(self, task: Callable[[TalliedBlock], Done]) -> Iterator[Done]:
         if self._blocks is not None and len(self._blocks) == 1:

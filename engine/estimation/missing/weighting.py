@@ -21,7 +21,7 @@ from ...logs.episodes import Episodes
 from ...logs.transitions import Grid, Reader
 from ...logs.units import Pieces
 from ...model.terms import quoted
-from ..data.cohort import Cohort
+from ..data.cohort import BlankCells, Cohort
 from ..data.sample import Sample, TalliedBlock, require_room
 from ..data.scores import Score
 from ..data.tallies import Tally, merged
@@ -126,8 +126,7 @@ class WeightedForBlanks(Sample):
             owners = np.concatenate([first + own for first, (_, own) in zip(firsts, places, strict=False)])
             scores = csr_array((is_logged - chances, (owners, kind)), shape=(firsts[-1], len(design))) @ design
             self._require_overlap(name, np.average(chances < LEAST_CHANCE_LOGGED, weights=weight))
-            share = np.average(~is_logged, weights=weight)
-            self.notes.add(f"{quoted(name)} is blank at random in {share:.1%} of its cells, and the others stand in")
+        self._blank_cells += (BlankCells(name, float(weight @ ~is_logged), float(weight.sum())),)
         inverse = np.split(ratio(is_logged, chances), np.cumsum(list(map(len, logged)))[:-1])
         for block, place, own_inverse in zip(blocks, places, inverse, strict=True):
             block.factors[name] = np.ones(_blanks(block.episodes, name).shape)

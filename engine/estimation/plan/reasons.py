@@ -23,7 +23,7 @@ def design_reasons(design: Design) -> Iterator[Reason]:
 
 
 def sample_reasons(sample: Sample, census: Census) -> Iterator[Reason]:
-    yield from (Reason("outcome", note, is_note=True) for note in sorted(census.notes))
+    yield from (Reason("outcome", note, is_note=True) for note in sorted([*census.notes, *_blank_notes(census)]))
     if sample.reader.among and not sample.cohort.starts_anywhere:
         whole = " with no blank in their first state" * isinstance(sample, WeightedForBlanks)
         text = f"{census.starts:,.0f} episodes{whole} meet `among`, and the others only lend their rows"
@@ -44,6 +44,13 @@ def sample_reasons(sample: Sample, census: Census) -> Iterator[Reason]:
     else:
         units = "clusters" if sample.cohort.followup.logs.is_clustered else "episodes"
         yield Reason("units", f"{units} are taken as independent")
+
+
+def _blank_notes(census: Census) -> Iterator[str]:
+    for name in {each.name for each in census.blanks if each.blank}:
+        own = [each for each in census.blanks if each.name == name]
+        share = sum(each.blank for each in own) / sum(each.read for each in own)
+        yield f"{quoted(name)} is blank at random in {share:.1%} of its cells, and the others stand in"
 
 
 def name_list(names: Iterable[str]) -> str:

@@ -7,7 +7,9 @@ from typing import Final
 import numpy as np
 
 from ...logs.episodes import Episodes
-from ...model.expressions import Expression
+from ...logs.followup import Followed
+from ...logs.sheet import Sheet
+from ...model.expressions import Expression, Number, terms_in
 from .. import thresholds
 from ..data.cohort import Cohort
 from ..data.options import has_fractions
@@ -43,9 +45,10 @@ def shards_needed(design: Design, subgroup: Expression | None) -> int:
     small, large = (ceil(size.rows * copies * (width + ROW_NUMBERS) / numbers) for numbers in SHARD_NUMBERS)
     wanted = max(min(small, FEW_SHARDS), large)
     if not design.stages.pools:
-        wanted = min(wanted, size.episodes // FEWEST_IN_SHARD)
+        wanted = min(wanted, size.episodes // FEWEST_IN_SHARD, size.never_lost // thresholds.FEWEST_OF_LEVEL_IN_SHARD)
     needed = ceil(_SLACK * size.rows * copies * (width + LISTED_NUMBERS) / MAX_NUMBERS)
-    most = int(min(MAX_SHARDS, size.episodes**0.5 / 10, size.of_rare_level / thresholds.FEWEST_OF_LEVEL_IN_SHARD))
+    rarest = min(size.of_rare_level, size.among)
+    most = int(min(MAX_SHARDS, size.episodes**0.5 / 10, rarest / thresholds.FEWEST_OF_LEVEL_IN_SHARD))
     return 1 if needed > most else max(1, needed, min(wanted, most))
 
 
@@ -54,13 +57,19 @@ class _Size:
 
     def __init__(self, design: Design, cohort: Cohort) -> None:
         self._design = design
-        self.episodes = self.rows = 0
+        self.episodes = self.rows = self.never_lost = 0
+        self.among = 0 if design.stages.among else inf
+        """How many starts meet `among`."""
         names = {term.name for term in design.adjustment.state.terms}.union(design.template.action_names)
         names = names.intersection(cohort.followup.logs.names) - design.numeric
         self._levels: dict[str, Counter[float]] = {name: Counter() for name in names}
-        for followed, *_ in cohort.batches(names, "counting the rows", splits_counts=True):
+        read = {*names, *(term.name for term in terms_in(design.stages.among or Number(1)))}
+        for followed, *_ in cohort.batches(read, "counting the rows", splits_counts=True):
             self.episodes += len(followed.taken)
             self.rows += int((followed.taken + 1).sum())
+            self.never_lost += int((followed.is_over | (followed.seen >= cohort.followup.horizon)).sum())
+            if design.stages.among:
+                self.among += self._meeting(design.stages.among, followed, cohort)
             for name in list(self._levels):
                 self._count(name, followed.episodes)
 
@@ -75,6 +84,14 @@ class _Size:
             if counts.any():
                 fewest = min(fewest, rows * (counts.min() if is_choice else np.median(counts)) / counts.sum())
         return fewest
+
+    def _meeting(self, among: Expression, followed: Followed, cohort: Cohort) -> int:
+        episodes, history = followed.episodes, cohort.followup.history
+        sheet = Sheet(episodes, self._design.vocabulary, cohort.followup.horizon, history)
+        steps = range(1, 1 + (int(followed.taken.max()) if cohort.starts_anywhere else 1))
+        k, first = np.array(steps)[:, None], 1 if episodes.entries is None else episodes.entries - history
+        is_start = (first <= k) & (k <= followed.taken)
+        return int(np.count_nonzero(sheet.evaluate(among, steps, is_start, "`among`")))
 
     def _count(self, name: str, episodes: Episodes) -> None:
         """A variable that turns out to be a measurement has no levels."""
