@@ -210,3 +210,15 @@ def test_a_step_counted_from_the_horizon_is_not_read_at_every_row(reward, option
         start running; stationary; horizon 4; value g; simulate 40000 episodes seed 1; estimate g {option}
     """)
     assert estimate.value == pytest.approx(value.value, abs=4 * (estimate.se or 1e-9))
+
+
+@pytest.mark.parametrize(("start", "horizon"), [("running", 4), ("fresh", 7)])
+@pytest.mark.parametrize("rule", ["1", "if(L[t] > 0, 1, natural(A[t]))"])
+def test_a_final_outcome_by_regression_where_the_last_stage_borrows_the_rows_of_the_others(start, horizon, rule):
+    *_, value, estimate = statewise.run(f"""
+        L[t] ~ normal(0.5 * L[t-1] + A[t-1], 1); A[t] ~ bernoulli(logistic(L[t] - 1)); Y[t] ~ normal(L[t] + A[t], 1)
+        action A; reward Y[T]; policy g: A[t] ~ {rule}; start {start}; stationary
+        horizon 4; simulate 2000 episodes seed 1; horizon {horizon}; value g; estimate g
+    """)
+    assert estimate.value == pytest.approx(value.value, abs=3 * estimate.se)
+    assert estimate.se < 0.1

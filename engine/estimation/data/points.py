@@ -41,8 +41,11 @@ class Numbering:
         sizes = [*map(len, own), *map(len, going)]
         columns = [np.concatenate(same) for same in zip(*keys, strict=True)]
         ids, examples = grouped(columns, sum(sizes))
-        if own[0].origins:
-            ids = _in_order_of_rows(ids, sum(map(len, own)))
+        listed = sum(map(len, own))
+        self._is_in_order = bool(own[0].origins) and np.bincount(ids[:listed]).max(initial=0) <= 1
+        """Whether each row has the point at its own position. A last stage may share its rows with one that recurs."""
+        if self._is_in_order:
+            ids = _in_order_of_rows(ids, listed)
         self._size = len(examples)
         self._states = None if own[0].origins else [column[examples] for column in columns]
         parts = split(ids, sizes)
@@ -61,9 +64,9 @@ class Numbering:
         states = []
         for position in range(len(members)):
             states.append(self._by_point([tally.rows.states[position] for tally in own]))
-            # The tallies share the points' memory, which is most of what a regression takes.
-            for tally, column in zip(own, np.split(states[-1], np.cumsum(list(map(len, own)))), strict=False):
-                tally.rows.states[position] = column
+            if self._is_in_order:  # The tallies share the points' memory, which is most of what a regression takes.
+                for tally, column in zip(own, np.split(states[-1], np.cumsum(list(map(len, own)))), strict=False):
+                    tally.rows.states[position] = column
         natural = self._by_point(options)
         if for_tables:
             return Points(members, states, size, grouped(states, size).ids, natural)
@@ -74,6 +77,10 @@ class Numbering:
 
     def _by_point(self, values: Sequence[Array]) -> Array:
         """A point that is reached, and has no row of its own, has 0."""
+        if not self._is_in_order:
+            column = np.zeros(self._size, np.result_type(*values))
+            column[np.concatenate(self.of_rows)] = np.concatenate(values)
+            return column
         parts = [*values, np.zeros(self._size - sum(map(len, values)), values[0].dtype)]
         return values[0] if len(values[0]) == self._size else np.concatenate(parts)
 
