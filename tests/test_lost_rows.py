@@ -182,3 +182,17 @@ def test_endings_are_saved_and_cleared(tmp_path):
     assert saved("terminal none == 1; censored (none)") == ["terminal none == 1", "censored (none)"]
     model = statewise.Model().censored().terminal().censored("none")
     assert [ending.kind for ending in model.session.workspace.declared.endings] == ["terminal"]
+
+
+@pytest.mark.parametrize("method", ["tables", "regression"])
+def test_few_seen_outcomes_do_not_show_the_range_of_all_the_lost_ones(method):
+    def estimate(outcomes):
+        session = statewise.Session()
+        session.run("A -> C, Y; C -> Y; action A; reward Y; censored C == 1; policy g: A ~ 1")
+        logs = pd.DataFrame({"A": 1, "Y": [*outcomes, *[None] * 50]})
+        session.load(logs.assign(C=logs.Y.isna() * 1))
+        return session.run(f"estimate g by {method}")[-1]
+
+    assert estimate([0.3]).interval is None
+    low, high = estimate([0.3, 1.4, 0.8]).interval
+    assert low < 0.3 < 1.4 < high

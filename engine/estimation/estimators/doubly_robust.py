@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import ratio
+from ...logs.transitions import Seen
 from ..data.sample import Sample
 from ..inference.estimate import Estimate, Margins
 from ..ledger import Ledger
@@ -21,6 +22,7 @@ def doubly_robust(sample: Sample, ledger: Ledger) -> list[Estimate]:
     values = np.clip(ledger.plug_in + ledger.correction, *ledger.limits)
     estimates = sample.with_uneven_units(sample.estimates(values, ledger.scores), ledger.weight_scores())
     effective = _effective_units(sample, ledger)
+    rewards = _seen_rewards(sample)
     doubt = ledger.doubt + np.maximum([-ledger.drift, ledger.drift], 0)
     return [
         replace(
@@ -29,9 +31,17 @@ def doubly_robust(sample: Sample, ledger: Ledger) -> list[Estimate]:
             unsupported=min(1.0, float(ledger.unsupported[n])),
             doubt=Margins(*doubt[:, n].tolist()),
             limits=(float(ledger.limits[0][n]), float(ledger.limits[1][n])),
-        ).allowing_for_rare_events(effective)
+        )
+        .allowing_for_rare_events(effective)
+        .resting_on(rewards)
         for n, estimate in enumerate(estimates)
     ]
+
+
+def _seen_rewards(sample: Sample) -> float:
+    pairs = zip(sample.stages, sample.tallies, strict=True)
+    paying = [tally for stage, tally in pairs if stage.payment or stage.is_last]
+    return sum(float(tally.counts @ (tally.rows.seen >= Seen.REWARD)) for tally in paying) or np.inf
 
 
 def _effective_units(sample: Sample, ledger: Ledger) -> float:

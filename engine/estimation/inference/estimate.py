@@ -102,6 +102,13 @@ class Estimate:
             ),
         )
 
+    def resting_on(self, rewards: float) -> "Estimate":
+        """However many units were lost before they showed one, only so many rewards show their spread and range."""
+        if self._is_chance or rewards >= min(self.effective_units, self._moments.units):
+            return self
+        influence = self.influence if rewards >= FEWEST_BEARING else np.zeros(0)
+        return replace(self, influence=influence, effective_units=rewards)
+
     @property
     def is_determined(self) -> bool:
         """Whether the supported cells say enough for a single number to be given."""
@@ -160,8 +167,7 @@ class Estimate:
         low = self.value + shifts[0] - below - self.doubt.below
         high = self.value + shifts[1] + above + self.doubt.above
         least, most = self.limits
-        is_chance = self.limits in ((0, 1), (-1, 1))
-        if (units < SHOWS_RANGE and not is_chance) or not least <= self.value <= most:
+        if (min(units, self.effective_units) < SHOWS_RANGE and not self._is_chance) or not least <= self.value <= most:
             return low, high
         return max(least, low), min(most, high)
 
@@ -194,6 +200,10 @@ class Estimate:
             for end in (min(corners), max(corners))
         )
         return low, high
+
+    @property
+    def _is_chance(self) -> bool:
+        return self.limits in ((0, 1), (-1, 1))
 
     @cached_property
     def _moments(self) -> _Moments:

@@ -32,7 +32,9 @@ def action_terms(rows: Rows) -> Iterator[Product]:
 
 
 class ActionValues:
-    def __init__(self, node: Node, behaviour: Behaviour, tilt: Array) -> None:
+    """One that `is_quick` does without the faint effects."""
+
+    def __init__(self, node: Node, behaviour: Behaviour, tilt: Array, is_quick: bool) -> None:
         self._node = node
         self._used = used = np.flatnonzero(node.weights)
         self._actions = actions = frozenset(node.options.actions)
@@ -46,7 +48,7 @@ class ActionValues:
         self._points = Pairs.at(node, np.arange(node.points.size))
         modifiers = [each for each in behaviour.variables_at(self._points) if each.is_plain]
         self._faint = None
-        if modifiers and of_actions:
+        if modifiers and of_actions and not is_quick:
             self._faint = FaintEffects(rows, self._points, modifiers, of_actions, behaviour.terms_at(self._points))
 
     def __call__(self, outcomes: Array, searches: bool) -> Array:

@@ -133,7 +133,8 @@ class Regression:
             (values,) = self._predictions(outcomes[:, 0], wanted)
             values = values.reshape(node.points.size, -1)
         else:
-            self._action_values = self._action_values or ActionValues(node, models.behaviour, models.tilt)
+            if not self._action_values:
+                self._action_values = ActionValues(node, models.behaviour, models.tilt, self._is_quick)
             values = self._action_values(outcomes, self._is_due())
         if isinstance(models.overlap, RangeOverlap):
             values = np.where(
