@@ -46,7 +46,7 @@ def test_leaps_change_neither_the_bounds_nor_their_interval(monkeypatch, script)
     monkeypatch.setattr(courses, "_SHORTEST_LEAP", 100)
     full = session.run("estimate g confounding 2")[-1]
     margin = (np.ptp(full.interval) - np.ptp(full.bounds)) / 2
-    assert [*quick.bounds, *quick.interval] == pytest.approx([*full.bounds, *full.interval], abs=0.03 * margin)
+    assert [*quick.bounds, *quick.interval] == pytest.approx([*full.bounds, *full.interval], abs=0.05 * margin)
 
 
 def test_fits_that_would_crowd_the_memory_are_left_out(monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
-from statewise.engine.estimation.nuisance.regression import behaviour
+from statewise.engine.estimation.nuisance.regression import indices
 from statewise.engine.logs.stored import StoredLogs
 
 SHOP = """sex ~ bernoulli(0.4); L[t] ~ bernoulli(0.3 + 0.4 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.3 * L[t])
@@ -151,8 +151,8 @@ def test_no_front_door_is_sought_for_null():
 
 def test_scores_that_nest_are_read_once(monkeypatch):
     """Each of the first steps has another state, whose scores may be made of the earlier ones."""
-    calls, score = [], behaviour._score
-    monkeypatch.setattr(behaviour, "_score", lambda *args: calls.append(1) or score(*args))
+    calls, score = [], indices._read
+    monkeypatch.setattr(indices, "_read", lambda *args: calls.append(1) or score(*args))
     last("""Z[t] ~ normal(0, 1); A[t] ~ mix(0.7: A[t-1], 0.3: choice(0..3) + (Z[t] > 1))
         Y[t] ~ normal(Z[t] - A[t] + 0.3 * (A[t-1] + A[t-2] + A[t-3] + A[t-4] + A[t-5] + A[t-6]), 1)
         action A; reward Y[t]; horizon 8; policy g: A[t] ~ 1; simulate 300 episodes seed 1; estimate g""")
