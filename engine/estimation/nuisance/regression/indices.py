@@ -36,7 +36,7 @@ def single_indices(terms: Sequence[Product], lines: Sequence[Product], arrivals:
     for response, own in _predicted(terms, arrivals, arrivals.responses):
         start = np.pad(own[1:], (0, len(members) + 1 - len(own)))
         yield _index(members, _sharpened(readings.matrix(members), start, response, weights), readings)
-        if len(lines) > 1 and any(len(term) == 2 for term in terms):
+        if len(lines) > 2 and any(len(term) == 2 for term in terms):
             matrix = readings.matrix(lines)
             start = _principal_direction(matrix, response, weights)
             yield _index(lines, _sharpened(matrix, start, response, weights), readings)
