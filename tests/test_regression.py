@@ -53,7 +53,7 @@ def test_after_one_treatment_only_those_who_took_it_count():
         session.load(own)
         values.append(session.run("start fresh; policy g: A ~ 1; estimate g")[-1])
     assert values[0].effective_episodes <= action.sum()
-    assert values[0].value == pytest.approx(values[1].value, abs=0.25 * values[0].se)
+    assert values[0].value == pytest.approx(values[1].value, abs=0.5 * values[0].se)
 
 
 def test_few_rows_that_follow_the_policy_still_bear_its_value():

@@ -8,6 +8,7 @@ import pytest
 import statewise
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from statewise.engine.estimation.nuisance.regression import nuisance
 from statewise.engine.estimation.nuisance.regression.model import Model
 from test_pooled_regression import estimate
 from test_regression import asked, named, ones
@@ -209,3 +210,23 @@ def test_steps_that_share_a_node_search_ever_more_rarely(monkeypatch):
     monkeypatch.setattr("statewise.engine.estimation.backups.courses._SHORTEST_RUN", 100)
     estimate(60)
     assert len(searches) < 20
+
+
+def test_terms_that_suit_the_reward_are_not_forced_on_the_value_of_what_is_left(monkeypatch):
+    def squared_error(seed):
+        rng, frames = np.random.default_rng(seed), []
+        left, route = rng.integers(20, 90, 1500), rng.normal(0, 0.6, 1500)
+        for t in range(8):
+            is_dear = ones(rng, np.full(1500, 0.2))
+            sold = np.minimum(left, rng.poisson(np.exp(route) * (12 - 8 * is_dear)))
+            frames.append(pd.DataFrame({"id": range(1500), "t": t, "L": left, "B": route, "A": is_dear, "Y": sold}))
+            left = left - sold
+        session = statewise.Session()
+        session.run("L[t], B, A[t] -> Y[t]; L[t], Y[t] -> L[t+1]; action A; reward Y[t]; policy g: A[t] ~ 1")
+        session.load(pd.concat(frames))
+        truth = np.minimum(frames[0].L, rng.poisson(32 * np.exp(route))).mean()
+        return (session.run("estimate g")[-1].value - truth) ** 2
+
+    usual = sum(map(squared_error, range(8)))
+    monkeypatch.setattr(nuisance, "_BESIDE", nuisance._SHARED)
+    assert usual < 0.8 * sum(map(squared_error, range(8)))

@@ -8,7 +8,7 @@ from typing import Final
 import numpy as np
 
 from ....arrays import Array
-from ...data.nodes import Node
+from ...data.nodes import OVER, Node
 from ...targets.targets import Target
 from ..learners import Learners
 from ..protocol import Limits
@@ -30,6 +30,9 @@ from .terms import Factor, Product, Readings, line_in
 _LUCK: Final = 0.5
 _SHARED: Final = 0.3
 """The penalty of a term that was chosen on other rows, or for the behaviour."""
+_BESIDE: Final = 2
+"""The same where a later value is part of the outcome. Terms that suit the reward may suit that badly, so they are
+shrunk, and its search starts without them."""
 _PREDICTION: Final = "prediction"
 
 
@@ -161,7 +164,8 @@ class Regression:
             node.role == "decision" and node.options.size > MOST_OPTIONS + 1 and not node.options.is_continuum
         ):
             shared += _unbalanced(rows, shared, own.chosen, node.mass[target.point] * target.chance)
-        penalties = dict(_background(rows, own.chosen)) | own.penalties | dict.fromkeys(shared[1:], _SHARED)
+        penalty = _SHARED if (node.following == OVER).all() else _BESIDE
+        penalties = dict(_background(rows, own.chosen)) | own.penalties | dict.fromkeys(shared[1:], penalty)
         return Linear(node, target, own.rows, own.probe, Model(rows, own.chosen, penalties))
 
     def _with_predictions(self, linear: Linear, outcomes: Array) -> Linear:
