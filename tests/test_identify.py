@@ -19,6 +19,11 @@ def last(text):
     return statewise.run(text)[-1]
 
 
+@pytest.mark.parametrize("seed", [311, 403, 545])
+def test_a_front_door_through_a_state_that_holds_a_run_of_earlier_actions(seed):
+    assert max(truths.value_case(seed).gaps) < 1e-9
+
+
 @pytest.mark.parametrize(
     ("case", "count", "rungs"),
     [

@@ -1,6 +1,6 @@
 """A front door's kernel in sympy. The natural action is primed."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import sympy
 
@@ -60,7 +60,7 @@ class KernelLaws(Attrition):
         news = {v for v in process.news(at.sample + 1) if outcomes is None or written([v])[0] in outcomes}
         actions = written(process.actions(at.sample))
         blocks = list(map(written, self._door.at(process, at.sample, news).blocks()))
-        return WrittenKernel([each for each in known if each not in actions], actions, blocks)
+        return WrittenKernel(list(_without(known, actions)), actions, blocks)
 
 
 class WrittenKernel:
@@ -83,6 +83,16 @@ class WrittenKernel:
 
     def over_natural_action(self, body: sympy.Expr) -> sympy.Expr:
         return Marginal(Probability(self.primed, self.state) * body, self.primed)
+
+
+def _without(known: Variables, actions: Variables) -> Iterator[sympy.Expr]:
+    """An action may be written as the last of a run of steps, with the earlier ones that the state holds."""
+    for member in known:
+        if isinstance(member, nodes.Steps) and member.args[0][member.args[2]] in actions:
+            base, first, last = member.args
+            yield from nodes.variables([nodes.Steps(base, first, last - 1)])
+        elif member not in actions:
+            yield member
 
 
 def _primed(action: sympy.Expr) -> sympy.Expr:
