@@ -31,7 +31,7 @@ from .dynamic_programming import greedy_steps
 from .fitted_q import fitted_rules
 from .guards import Guards
 from .hedges import menus_past_hedge
-from .menus import MeanMenus, Menu, Menus, Rule
+from .menus import MeanMenus, Menu, Menus, Rule, members_among
 from .outlook import Outlook, outlook_for
 from .robust import WorstCaseMenus
 from .shortlist import menu_size
@@ -192,11 +192,10 @@ def _greedy(plan: Plan, outlook: Outlook) -> Iterator[Choice]:
 def _readable(models: Models, rules: PolicyClass, menu: Menu) -> list[int]:
     """The positions of the members that the rule may read."""
     timeline, members = models.plan.stages.process.timeline, menu.node.points.terms
-    wanted = {vertex for term in rules.reads or () for vertex in timeline.select(term, menu.k)}
+    wanted = members_among(models.plan, members if rules.reads is None else rules.reads, menu)
     instrument = models.plan.estimand.options.instrument
     unread = set(timeline.select(instrument, menu.k) if instrument else ())
-    held = [set(timeline.select(term, menu.k)) for term in members]
-    return [n for n, own in enumerate(held) if (rules.reads is None or own <= wanted) and not own & unread]
+    return [n for n in wanted if unread.isdisjoint(timeline.select(members[n], menu.k))]
 
 
 def _tree(models: Models, rules: PolicyClass, menu: Menu) -> Rule:

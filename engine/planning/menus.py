@@ -1,7 +1,7 @@
 """What a rule chooses from at one decision: the value of each action at each point."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import NamedTuple, Protocol
@@ -17,6 +17,7 @@ from ..estimation.plan.plan import Plan
 from ..estimation.sweep import Continuation
 from ..estimation.targets.allowed import forbidden
 from ..model.expressions import Expression
+from ..model.terms import Term
 from .blending import blend_for
 from .shortlist import shortlisted
 
@@ -101,3 +102,10 @@ def menu_of(plan: Plan, node: Node, nuisance: Nuisance, outcomes: Array, continu
     logged = option if node.options.is_continuum else node.options.find(options.columns, options.size)[option]
     is_supported = nuisance.supports(point, logged, list(actions.values())).reshape(shape)
     return Menu(replace(node, options=options), k, values, is_supported, is_allowed, node.mass)
+
+
+def members_among(plan: Plan, terms: Iterable[Term], menu: Menu) -> list[int]:
+    """The positions of the state's members that these terms cover."""
+    select = plan.stages.process.timeline.select
+    wanted = {vertex for term in terms for vertex in select(term, menu.k)}
+    return [n for n, term in enumerate(menu.node.points.terms) if wanted.issuperset(select(term, menu.k))]

@@ -26,7 +26,7 @@ from ...model.mechanisms import Policy
 from ...model.model import State
 from ...planning.fitted_q import fitted_rules
 from ...planning.hedges import menus_past_hedge
-from ...planning.menus import MeanMenus, Menu, Rule
+from ...planning.menus import MeanMenus, Menu, Rule, members_among
 from ...planning.outlook import outlook_for
 from ...planning.policy_tree import PolicyTree
 from ...planning.writing import as_policy
@@ -116,7 +116,7 @@ class _ShrunkMenus(MeanMenus):
         if not isinstance(tables := self._models.of(decision), SmoothedTables):
             return menu
         if decision not in self._values:
-            self._values[decision] = ShrunkValues(tables, _readable(self._models.plan, self._state, menu))
+            self._values[decision] = ShrunkValues(tables, members_among(self._models.plan, self._state.terms, menu))
         return menu._replace(values=self._values[decision](continuation.outcomes(decision)))
 
 
@@ -126,22 +126,14 @@ def _best_policy(models: Models, state: State, discount: float) -> Policy:
     def tree(menu: Menu) -> Rule:
         # States count as often as they were logged. Where a policy leads cannot be told from thin tables.
         menu = menu._replace(weights=menu.node.mass)
-        return PolicyTree(
-            models, menu, _readable(plan, state, menu), _DEPTH if plan.method == "tables" else None
-        ).rule()
+        depth = _DEPTH if plan.method == "tables" else None
+        return PolicyTree(models, menu, members_among(plan, state.terms, menu), depth).rule()
 
     menus = menus_past_hedge(models) if plan.requirements.allows_confounding else MeanMenus(models)
     if isinstance(models, _Smoothed):
         menus = _ShrunkMenus(models, state)
     with models.fitting():
         return as_policy(state.name, plan.stages, fitted_rules(models, outlook_for(plan, discount), menus, tree))
-
-
-def _readable(plan: Plan, state: State, menu: Menu) -> list[int]:
-    """The positions of the state's members among those of the plan's."""
-    select = plan.stages.process.timeline.select
-    wanted = {vertex for term in state.terms for vertex in select(term, menu.k)}
-    return [n for n, term in enumerate(menu.node.points.terms) if wanted.issuperset(select(term, menu.k))]
 
 
 def _values(models: Models) -> list[Estimate]:

@@ -24,7 +24,7 @@ from .indices import fitted_means, single_indices
 from .levels import SIGNIFICANT, best_grouping, spread_between
 from .pairs import Pairs, Source, state_columns
 from .search import MOST_ROWS, Search
-from .terms import CONSTANT, Factor, Product, Readings, Variable, readable, variables_of
+from .terms import CONSTANT, Factor, Product, Readings, Variable, plain_lines, readable, variables_of
 
 _LUCK: Final = 1.0
 """A useless term costs a little variance, and a missed one costs bias."""
@@ -71,7 +71,7 @@ class Behaviour:
         return [CONSTANT, *readable(self.terms, pairs.sources)]
 
     def _lines_at(self, pairs: Pairs) -> list[Product]:
-        return [(Factor(each),) for each in self.variables_at(pairs) if each.is_plain and each.shape != "none"]
+        return plain_lines(self.variables_at(pairs))
 
     def _find_codes(self, arrivals: Arrivals) -> None:
         """No curve is fitted along a whole number whose neighbouring values act unalike."""

@@ -33,13 +33,13 @@ def single_indices(terms: Sequence[Product], lines: Sequence[Product], arrivals:
     readings, weights = Readings(arrivals.pairs), arrivals.weights
     lines = lines if len(lines) <= _MOST_LINES else [line for line in lines if line in terms]
     members = list(dict.fromkeys([*terms[1:], *lines]))
+    of_members, of_lines = readings.matrix(members), readings.matrix(lines)
     for response, own in _predicted(terms, arrivals, arrivals.responses):
         start = np.pad(own[1:], (0, len(members) + 1 - len(own)))
-        yield _index(members, _sharpened(readings.matrix(members), start, response, weights), readings)
+        yield _index(members, _sharpened(of_members, start, response, weights), readings)
         if len(lines) > 2 and any(len(term) == 2 for term in terms):
-            matrix = readings.matrix(lines)
-            start = _principal_direction(matrix, response, weights)
-            yield _index(lines, _sharpened(matrix, start, response, weights), readings)
+            start = _principal_direction(of_lines, response, weights)
+            yield _index(lines, _sharpened(of_lines, start, response, weights), readings)
 
 
 def _predicted(terms: Sequence[Product], arrivals: Arrivals, responses: Array) -> Iterator[tuple[Array, Array]]:

@@ -25,7 +25,7 @@ from .propensities import fitted_propensities
 from .search import Search
 from .support import Overlap
 from .support_in_range import RangeOverlap
-from .terms import Factor, Product, Readings, line_in
+from .terms import Factor, Product, Readings, line_in, plain_lines
 
 _LUCK: Final = 0.5
 _SHARED: Final = 0.3
@@ -191,7 +191,7 @@ def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:
     explained as much as the noise does.
     """
     some = Readings(chosen[:: 1 + len(chosen) // 2000])
-    lines = [(Factor(variable),) for variable in rows.variables if variable.is_plain and variable.shape != "none"]
+    lines = plain_lines(rows.variables)
     yield from ((line, len(lines)) for line in lines)
     actions = [term for term in action_terms(rows) if np.ptp(some.matrix([term]))]
     yield from ((term, 1) for term in actions)

@@ -12,7 +12,7 @@ from .behaviour import Behaviour
 from .least_squares import Design, LeastSquares
 from .pairs import Pairs, some_of
 from .search import MOST_ROWS
-from .terms import Factor
+from .terms import plain_lines
 
 _MOST_FITTED: Final = 20
 """Outcomes. Rarer ones share what is left, in proportion to how often they come."""
@@ -46,8 +46,8 @@ def fitted_propensities(node: Node, behaviour: Behaviour) -> Array:
     if node.role == "loss" and node.points.natural is not None:
         pairs = Pairs.of_options(node, pairs.point, node.points.natural)
     terms = behaviour.terms_at(pairs)
-    own = (each for each in behaviour.variables_at(pairs) if each.is_plain and each.shape != "none")
-    terms += [term for each in own if each.sources <= pairs.own.keys() and (term := (Factor(each),)) not in terms]
+    own = plain_lines(each for each in behaviour.variables_at(pairs) if each.sources <= pairs.own.keys())
+    terms += [line for line in own if line not in terms]
     scale = node.counts.sum() / node.mass[node.point].sum()
     coefficients = np.zeros((len(terms), classes.max() + 1))
     for each in range(1, classes.max() + 1):

@@ -84,6 +84,10 @@ def readable(terms: Iterable[Product], sources: Collection[Source]) -> list[Prod
     return [term for term in terms if all(factor.variable.sources <= known for factor in term)]
 
 
+def plain_lines(variables: Iterable[Variable]) -> list[Product]:
+    return [(Factor(each),) for each in variables if each.is_plain and each.shape != "none"]
+
+
 def variables_of(source: Source, values: Array, is_name: bool) -> list[Variable]:
     """From some logged values. A long tail also enters by normal scores, since a line would run wild out there."""
     levels, counts = np.unique(values.astype(float), return_counts=True)
