@@ -19,6 +19,7 @@ from ...model.timeline import Timeline
 from ...simulation.logs import SimulatedLogs
 from ...simulation.schedule import horizon_to_run
 from ..data.sample import require_room
+from ..plan.ends import require_same_end
 from ..plan.summary import continuous_among
 from ..report import EffectReport, why_no_interval
 from ..study import Study
@@ -44,6 +45,8 @@ def estimate_effect(
             require_columns(study.logs, [term.name])
     horizon = _horizon(study, Intervention(study.declared, outcomes, treated, given))
     template = hiding_unlogged(study, Template(replace(study.logged_model, horizon=horizon)))
+    if study.declared.model.horizon:
+        require_same_end(study, template, outcomes=(*outcomes, *given))
     effect = Intervention(template, outcomes, treated, given)
     if isinstance(answer := effect.identify(), Refutation):
         raise UnidentifiedEffect("the logs do not identify this effect")

@@ -19,6 +19,7 @@ from .. import thresholds
 from ..hedges.designing import behind_front_door, with_instrument
 from ..study import Estimand, Reason, Study
 from ..targets.targets import Targets
+from .ends import require_same_end
 from .method import continuous_under_bounds
 from .plan import Design
 from .population import population_for
@@ -57,7 +58,10 @@ def design_for(estimand: Estimand) -> Design | Refusal:
         raise Error(message, help="simulate without `under`, or leave out `within support`")
     if estimand.options.confounding and (action := continuous_action(study)):
         raise continuous_under_bounds(action)
-    if isinstance(design := _first_allowed(estimand, _requirements(estimand)), Refusal):
+    design = _first_allowed(estimand, _requirements(estimand))
+    if not study.horizon_follows_logs:
+        require_same_end(study, study.template, 0 if isinstance(design, Refusal) else design.population.history)
+    if isinstance(design, Refusal):
         return design
     if not design.is_mean:
         require_held(estimand, design.stages)
