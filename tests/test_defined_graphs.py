@@ -127,3 +127,32 @@ def test_threats_are_the_edges_that_break_the_state_and_none_is_a_cause_of_a_def
 @pytest.mark.parametrize("form", ["", "as bellman", "as influence"])
 def test_a_formula_that_rests_on_a_definition_is_verified_on_models_that_keep_it(form):
     assert run(f"{WINDOW} horizon 3; state S[t] = <X[t-2..t]>; verify S {form}")[0].error < 1e-6
+
+
+def minimal_states(seed):
+    """By the search, and by a check of every state with lags up to 1."""
+    process, session = Process(seed), Session()
+    goal = process.rng.choice(["", "sharp", "sufficient"])
+    session.run(process.script + process.rng.choice(["horizon 2", "horizon 2", "horizon 3", "", "start running"]))
+    recent = [[f"{name}[t]", f"{name}[t-1]"][name in "AY" :] for name in process.observed]
+    states = (frozenset().union(*kept) for kept in product(*([own[:n] for n in range(len(own) + 1)] for own in recent)))
+    criteria = ["sharp", "sufficient"] if goal == "sufficient" else [goal]
+    valid = [s for s in states if all(session.run(f"check {c} S[t] = <{', '.join(s)}>")[0].holds for c in criteria)]
+    found = session.run(f"find {goal} state depth 1 limit 100")[0].states
+    return set(map(frozenset, found)), {state for state in valid if not any(other < state for other in valid)}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_search_lists_just_the_minimal_states(seed):
+    found, minimal = minimal_states(seed)
+    assert found == minimal
+
+
+def test_a_required_window_may_forget_the_copies_that_its_terms_fix():
+    script = "define m[t] = mean(X[t-1..t]); m[t-1] -> Y[t]; X[t] -> A[t] -> Y[t]; reward Y[t]; find state with m[t]"
+    assert {"m[t]", "X[t-2]", "X[t-1]", "X[t]"} in map(set, run(script)[0].states)
+
+
+def test_a_state_may_forget_a_total_that_is_still_0():
+    script = "define dose[t] = sum(A[1..t-1]); dose[t] -> A[t], Y[t]; A[t] -> Y[t]; reward Y[t]; horizon 2"
+    assert set(run(f"{script}; find state")[0].states) == {("dose[t]",), ("A[t-1]",)}

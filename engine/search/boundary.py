@@ -17,7 +17,7 @@ from ..model.pairing import FAR
 from ..model.terms import Vertex
 from ..model.timeline import PAST
 from ..walks.defined import with_definitions
-from ..walks.graph import Arrow
+from ..walks.graph import Arrow, reachable
 from ..walks.kinds import HEAD, START, STATES, TAIL
 from ..walks.search import Budget
 from ..walks.walk import Walk
@@ -123,13 +123,16 @@ class Partial:
     waiting: dict[int, tuple[WalkEnd, ...]]
     kept: list[int]
     """In the order in which that was settled."""
+    required: frozenset[int] = frozenset()
+    """The slots that the question or the reward asks for."""
 
     def has_taken(self, decision: Commitment) -> bool:
         (slot, depth), meet = decision
         return self.low[slot] >= depth if meet else self.high[slot] < depth
 
     def copy(self) -> "Partial":
-        return Partial(self.low.copy(), self.high.copy(), self.seen.copy(), self.waiting.copy(), self.kept.copy())
+        low, high, kept = self.low.copy(), self.high.copy(), self.kept.copy()
+        return Partial(low, high, self.seen.copy(), self.waiting.copy(), kept, self.required)
 
 
 class Boundary:
@@ -167,6 +170,7 @@ class Boundary:
                     needs.append(Need(pin, 1))
                 elif need and pin is None:
                     needs.append(need)
+        partial.required = frozenset(need.slot for need in needs)
         for need in needs:
             if need.depth > partial.high[need.slot]:
                 raise DeadEnd("not allowed", 0)
@@ -249,6 +253,11 @@ class Boundary:
                 continue
             elif is_past and (is_screened or (need and (low[need.slot] or is_action[need.slot]))):
                 if not need or need.depth > low[need.slot]:
+                    # What is fixed may be forgotten. Only a whole state shows whether it is, so the judge decides.
+                    # Far from the start its later copies are fixed too, and a minimal state holds none unless it must.
+                    may_stay = self.is_short or not need or need.slot in partial.required
+                    if may_be_fixed and may_stay and self._can_be_fixed(scene, link.node // STATES):
+                        continue
                     links += self._deepen(partial, self._affordable(partial, link, need))
                 moves = moves_if_held
             elif need and high[need.slot]:
@@ -259,6 +268,24 @@ class Boundary:
                     seen.add((scene, successor))
                     links.append(WalkEnd(scene, successor, arrow, link))
         self.budget.spend(20 + len(links) + len(seen) // 50)
+
+    def _can_be_fixed(self, scene: Scene, vertex: int) -> bool:
+        """Whether some state fixes this defined vertex, though it forgets it and so its earlier copies."""
+        template, timeline = self.slots.template, scene.process.timeline
+        variable = template.variable_of(vertex)
+
+        def may_be_held(cause: int) -> bool:
+            return cause in self.slots.pins or (template.variable_of(cause) != variable and self.slots.may_hold(cause))
+
+        def unheld_causes(own: int) -> list[int]:
+            return [cause for cause in timeline.neighbours(own, "<-") if not may_be_held(cause)]
+
+        for cause in reachable([vertex], unheld_causes):
+            # A recursion is fixed only by all of a fresh past, which is too much unless the horizon is short.
+            is_recursion = cause != vertex and template.variable_of(cause) == variable
+            if cause not in (template.defined or ()) or (is_recursion and (template.is_running or not self.is_short)):
+                return False
+        return True
 
     def _affordable(self, partial: Partial, link: WalkEnd, need: Need | None) -> Need:
         if need and not self.is_short and need.depth > 1 and self._can_be_drawn_out(link.trail()):

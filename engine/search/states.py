@@ -132,7 +132,6 @@ def _branch_and_bound(
             left = budget.left
             budget.left = work
             spare = _sparing(search, depths, low, high, unwelcome) if unwelcome else depths
-            # A state that only a definition makes valid may not be met again from below.
             minimal.append(next(search.states(low, spare, frugal=range(len(slots))), spare) if wish.minimal else spare)
             search.dead_ends = dead_ends
             budget.left = left - (work - budget.left)
