@@ -21,7 +21,7 @@ class Load(Statement):
     name, and all that follows the path is optional. With a time column, an episode's k-th time holds `V[k]`. Without
     one, each row is an episode. `order COLUMN` makes each row one step whenever it falls, so that totals are by
     the visit and not by time. `text COLUMN` reads categories exactly as they are written.
-    A whole `weight` counts identical episodes; for survey weights write `sampling COLUMN`.
+    A whole `weight` counts identical episodes, if they could be; for survey weights write `sampling COLUMN`.
     `cluster COLUMN` names the independent units, such as sites, where one holds several episodes.
 
     `duration COLUMN` reads one row a person, and `begin COLUMN, end COLUMN` reads start-stop rows. `every 30` or

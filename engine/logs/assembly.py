@@ -14,6 +14,7 @@ from .disguises import other_layout
 from .enrolment import Enrolment
 from .layout import Layout
 from .recording import Recording
+from .repeats import Repeats
 from .rows import Rows, carried_forward, starts_of
 from .spacing import Spacing
 from .spells import Spells, bounds, gaps_between
@@ -58,6 +59,7 @@ class _Assembly:
         self._table = table
         self._enrolment = Enrolment(layout, table.categories)
         self._read_at_each_start: set[str] = set()
+        self._repeats = Repeats(table.categories)
 
     def run(self) -> Assembled:
         layout, enrolment = self._layout, self._enrolment
@@ -79,14 +81,29 @@ class _Assembly:
         notes = [*(timer.finish() if timer else ()), *enrolment.notes()]
         if changing := ", ".join(map(quoted, sorted(self._read_at_each_start))):
             notes.append(f"these have no index, and take their value on each episode's first row: {changing}")
+        doubts = self._judge_counts(logs)
         flow = enrolment.flow(logs.is_survey)
         logs.recording = Recording(
             timer.clock if timer else None,
             flow,
             fixes_time_zero=layout.fixes_time_zero,
             counts_clusters=layout.clusters_by_id and layout.weight is not None and not logs.is_survey,
+            notes=doubts,
         )
-        return Assembled(layout, logs, notes)
+        return Assembled(layout, logs, [*notes, *doubts])
+
+    def _judge_counts(self, logs: StoredLogs | Spells) -> tuple[str, ...]:
+        """Reads whole weights as a survey's if they cannot be counts. Gives what every estimate must then say."""
+        if self._layout.weight is None or logs.is_survey or not (found := self._repeats.unrepeatable()):
+            return ()
+        weight = quoted(self._layout.header[self._layout.weight])
+        why = (
+            f"continuous values of {quoted(found.names[0])}{' and others' * (len(found.names) > 1)} would hardly repeat"
+        )
+        logs.is_survey = found.is_survey
+        if logs.is_survey:
+            return (f"{why} as often as {weight} says, so it was read as `sampling {weight}`",)
+        return (f"{why}: unless {weight} does count identical episodes, intervals are too narrow without `sampling`",)
 
     def _add_steps(self, logs: StoredLogs) -> Spacing | None:
         layout, origin = self._layout, self._table.origin
@@ -161,7 +178,10 @@ class _Assembly:
         times = rows.times if layout.timing == "steps" else None
         weights, clusters = _weights(layout, rows), _clusters(layout, rows)
         batch = FlatEpisodes(rows.ids, lengths, weights, clusters, None, times, baseline, series, carried)
-        return self._enrolment.enrolled(batch, rows, by_row, ends, first_steps)
+        batch = self._enrolment.enrolled(batch, rows, by_row, ends, first_steps)
+        if not layout.is_survey:
+            self._repeats.add(batch)
+        return batch
 
 
 def _across(rows: Rows, columns: Mapping[int | None, int], steps: int) -> Array:

@@ -36,7 +36,7 @@ class Recording:
     counts_clusters: bool = False
     """Whether a count stands for so many people, each of whom is a cluster of episodes."""
     notes: tuple[str, ...] = ()
-    """What was assumed in cutting time into steps."""
+    """What was assumed in reading weights, and in cutting time into steps."""
 
 
 def recording_of(logs: Logs) -> Recording:

@@ -160,7 +160,7 @@ class _Stepper:
             notes.append(f"only the last outcome of each step is read, which leaves {self._unused_values:,} unused")
         if self._unentered:
             notes.append(f"episodes that end before their first whole step are left out: {self._unentered:,}")
-        logs.recording = replace(spells.recording, times_losses=True, notes=tuple(notes))
+        logs.recording = replace(spells.recording, times_losses=True, notes=(*spells.recording.notes, *notes))
         return logs
 
     def _survey(self) -> tuple[int, list[str]]:
