@@ -178,3 +178,32 @@ def test_the_error_is_that_of_the_delta_method():
     variance = (np.array([[0.6], [0.4]]) ** 2 * chances * (1 - chances) / cells).sum() + 0.24 * 0.3**2
     result = ask(f"{POINT}; missing Y at random", frame, "estimate on vs off", weight="n")
     assert result.se == pytest.approx(np.sqrt(variance / 1e8), rel=1e-3)
+
+
+def unseen_logs(seed, is_continuous, forgotten=0.0):
+    """L acts on Y where it is blank too, and whoever decides has a habit for blanks."""
+    random, rows = np.random.default_rng(seed), []
+    value, last_action = np.zeros(1500), np.zeros(1500)
+    for time in (1, 2, 3):
+        value = 0.8 * value + random.normal(size=1500)
+        value = value if is_continuous else 1.0 * (value > 0.4)
+        is_blank = random.random(1500) < np.where(value > 0, 0.5, 0.2)
+        action = 1 * (random.random(1500) < np.where(is_blank, 0.9, np.where(value > 0, 0.6, 0.2)))
+        outcome = random.normal(2 * value + action + forgotten * last_action)
+        seen = np.where(is_blank, np.nan, value)
+        rows.append(pd.DataFrame({"id": range(1500), "time": time, "L": seen, "A": action, "Y": outcome}))
+        last_action = action
+    return pd.concat(rows)
+
+
+@pytest.mark.parametrize("is_continuous", [False, True])
+def test_a_test_takes_an_unseen_blank_for_a_value_and_a_hidden_cause(is_continuous):
+    script = "L[t] -> A[t] -> Y[t]; L[t] -> Y[t], L[t+1]; reward Y[t]; start fresh; missing L unseen"
+    kept = ask(script, unseen_logs(0, is_continuous), "test graph")
+    assert kept.tests
+    assert not kept.rejected
+    assert "a value of its own" in str(kept)
+    assert ask(script, unseen_logs(0, is_continuous, forgotten=0.8), "test graph").rejected
+    # The true value lasts, so a state that holds only what was last seen does forget.
+    assert ask(script, unseen_logs(0, is_continuous=True), "test S[t] = <L[t]>").rejected
+    assert not ask(script, unseen_logs(0, is_continuous), "test S[t] = <L[1..t], A[1..t-1], Y[1..t-1]>").rejected

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from ...engine.criteria.process import Problem
 from ...engine.errors import Error
 from ...engine.independence.claims import DEPTH, names_in
+from ...engine.model.template import Template
 from ...engine.model.terms import Term
+from ...engine.model.unseen import with_true_values
 from ..results import testing as results
 from ..syntax import testing as syntax
 from ..workspace import Workspace, execute
@@ -26,7 +28,7 @@ def _test_state(statement: syntax.StateTest, workspace: Workspace) -> results.St
     from ...engine.independence.states import state_claims, state_findings
 
     template, state = workspace.template, workspace.state(statement.state)
-    problem = Problem(template, state)
+    problem = Problem(_as_seen(workspace), state)
     followup = _followed(workspace)
     depth = DEPTH if statement.depth is None else statement.depth
     as_logged = Problem(followup.template, state)
@@ -68,7 +70,16 @@ def _followed(workspace: Workspace) -> "Followup":
 
     if (logs := workspace.logs) is None:
         raise Error("there are no logs to test on", help='`load "logs.csv"`, or `simulate 1000 episodes`')
-    return followed(workspace.template, logs, workspace.declared.endings)
+    return followed(_as_seen(workspace), logs, workspace.declared.endings)
+
+
+def _as_seen(workspace: Workspace) -> Template:
+    """The graph of the logs, in which the true value behind an unseen blank is a hidden cause."""
+    from ...engine.independence.sample import unseen_in
+
+    template, logs = workspace.template, workspace.logs
+    unseen = unseen_in(template, logs, workspace.declared.endings) if logs else []
+    return Template(with_true_values(template.model, unseen)) if unseen else template
 
 
 def sampling_notes(sample: "Sample") -> list[str]:
@@ -78,6 +89,7 @@ def sampling_notes(sample: "Sample") -> list[str]:
         "episodes were drawn in proportion to their sampling weights": sample.heaviest,
         "steps were pooled, and far-apart stretches of an episode taken as independent": sample.is_stretched,
         "blanks are at random, so more cells were left out until each had the same chance of showing": sample.at_random,
+        "an unseen blank was taken for a value of its own, and its true value for a hidden cause": sample.unseen,
     }
     return [remark for remark, applies in remarks.items() if applies]
 
@@ -85,13 +97,14 @@ def sampling_notes(sample: "Sample") -> list[str]:
 def _screen(workspace: Workspace, followup: "Followup", names: set[str], others: Collection[str] = ()) -> "Screen":
     """A blank in one of the `others` is no error."""
     from ...engine.independence.dependence import Tester
-    from ...engine.independence.sample import Sample
+    from ...engine.independence.sample import Sample, unseen_in
     from ...engine.independence.screening import Screen
 
     workspace.progress("reading the logs", None)
     # After a fresh start, what a hidden variable does to the logged ones can drift, though no mechanism changes.
     pools = workspace.template.model.stationary and workspace.template.is_running
-    return Screen(Tester(Sample(followup, sorted({*names, *others}), pools, may_be_blank=others)))
+    unseen = unseen_in(workspace.template, followup.logs, workspace.declared.endings)
+    return Screen(Tester(Sample(followup, sorted({*names, *others}), pools, may_be_blank=others, unseen=unseen)))
 
 
 def _tested(followup: "Followup", sample: "Sample", findings: list["Finding"], notes: list[str]) -> dict[str, Any]:

@@ -56,6 +56,14 @@ class EstimateOptions:
     """Whether the hidden cause is taken to add to the outcome, so that the instrument gives a value and not bounds."""
 
 
+def with_blanks(template: Template, logs: Logs | None, why: Missingness) -> list[str]:
+    """The variables that have some, for this reason."""
+    if not logs or isinstance(logs, SimulatedLogs):
+        return []
+    names = (name for name, own in template.model.missing.items() if own == why)
+    return [name for name in names if name in logs.may_be_blank and name in template.numbers]
+
+
 @dataclass(frozen=True)
 class Study:
     declared: Template
@@ -91,14 +99,7 @@ class Study:
         return replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *hidden))
 
     def with_blanks(self, why: Missingness) -> list[str]:
-        """The variables that have some, for this reason."""
-        names = (name for name, own in self.declared.model.missing.items() if own == why)
-        is_loaded = self.logs and not isinstance(self.logs, SimulatedLogs)
-        return [
-            name
-            for name in names
-            if is_loaded and self.logs and name in self.logs.may_be_blank and name in self.declared.numbers
-        ]
+        return with_blanks(self.declared, self.logs, why)
 
     @cached_property
     def template(self) -> Template:

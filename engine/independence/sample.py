@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array, spread
 from ..errors import Error
 from ..estimation.data.cohort import Share
+from ..estimation.study import with_blanks
 from ..logs.derived import warm_ups
 from ..logs.episodes import Logs
 from ..logs.followup import Followed, Followup, logged_decisions
@@ -18,15 +19,23 @@ from ..logs.sheet import blank_error
 from ..logs.stored import StoredLogs
 from ..logs.units import FEW_UNITS, stretch_for
 from ..model.endings import Ending
+from ..model.expressions import terms_in
 from ..model.template import Template
 from ..model.terms import Index, Term
 from .blanks import evened
-from .variables import Variable
+from .variables import UNSEEN, Variable
 
 MAX_ROWS: Final = 300_000
 _MAX_CELLS: Final = 5_000_000
 _FEWEST_DRAWN: Final = 60
 """Long episodes are cut short, so that this many fit."""
+
+
+def unseen_in(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> list[str]:
+    """The variables of which blank is a value. An action or an ending says which rows there are, so it is never one."""
+    read = (term.name for ending in endings if ending.condition for term in terms_in(ending.condition))
+    fixed = {*template.action_names, *read}
+    return [name for name in with_blanks(template, logs, "unseen") if name not in fixed]
 
 
 def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Followup:
@@ -39,8 +48,9 @@ def followed(template: Template, logs: Logs, endings: tuple[Ending, ...]) -> Fol
 class Sample:
     """From large logs, episodes are drawn at random. A cell is blank where its episode was no longer followed.
 
-    Any other blank is an error, unless it is `at random` or its variable `may_be_blank`. If `pools`, rows of different
-    steps are compared. Only the `share` is read, which is one of episodes or else of runs of `stretch` steps.
+    Any other blank is an error, unless it is `at random`, or its variable `may_be_blank`, or is among the `unseen`,
+    of which blank is a value. If `pools`, rows of different steps are compared.
+    Only the `share` is read, which is one of episodes or else of runs of `stretch` steps.
     """
 
     def __init__(
@@ -51,6 +61,7 @@ class Sample:
         may_be_blank: Collection[str] = (),
         share: Share | None = None,
         stretch: int | None = None,
+        unseen: Collection[str] = (),
     ) -> None:
         logs, template = followup.logs, followup.template
         self.horizon = followup.horizon
@@ -68,6 +79,7 @@ class Sample:
         self.with_blanks: set[str] = set()
         """The variables that are blank on some row where they were due."""
         self.at_random = _at_random(followup, names)
+        self.unseen = [name for name in names if name in unseen]
         self._may_be_blank, self._share, self._stretch = {*may_be_blank, *warm_ups(logs)}, share, stretch
         self._unindexed = {name for name in template.names if not template.is_indexed(template.numbers[name])}
         columns, self.lengths, clusters = self._read(followup, names, chance)
@@ -194,7 +206,10 @@ class Sample:
         reached = after[: len(column), None] <= last
         if name in episodes.blanks:
             blanks = np.atleast_2d(episodes.blanks[name])[: self.longest]
-            if (missing := blanks & self._due(block, name, after, is_cut_short)).any():
+            missing = blanks & self._due(block, name, after, is_cut_short)
+            if name in self.unseen:
+                column, blanks = np.where(missing, UNSEEN, column), blanks & ~missing
+            elif missing.any():
                 self.with_blanks.add(name)
                 if name not in self._may_be_blank and name not in self.at_random:
                     step, episode = map(int, np.argwhere(missing)[0])

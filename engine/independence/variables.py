@@ -6,10 +6,13 @@ from typing import Final
 import numpy as np
 
 from ..arrays import Array, normal_scores
+from ..model.unseen import blank_code
 
 MANY_LEVELS: Final = 20
 FIRST: Final = 0.6
 """The share of a test's level that goes to a variable's first feature, which is a line."""
+UNSEEN: Final = -np.inf
+"""A blank that is a value of its own."""
 _FEW_LEVELS: Final = 6
 _WAVES: Final = np.pi * np.array([2, 3, 4])
 """Cosines of the rank. The first is a valley, and with a line they come close to a jump or a wave."""
@@ -25,6 +28,10 @@ class Variable:
         self.is_text = is_text
         self.is_known = ~np.isnan(values)
         self._values, ids, self._counts = np.unique(values[self.is_known], return_inverse=True, return_counts=True)
+        self._has_unseen = UNSEEN in self._values[:1]
+        if self._has_unseen:
+            seen = self._values[1:]
+            self._values[0] = blank_code(seen.min(initial=np.inf), seen.max(initial=-np.inf), not (seen % 1).any())
         self.levels = np.zeros(len(values), int)
         """The place of each value among the distinct ones."""
         self.levels[self.is_known] = ids
@@ -84,6 +91,8 @@ class Variable:
         shares = np.array([0.5, 0.2, 0.8, 0.05, 0.95, 0.35, 0.65, 0.12, 0.88, 0.01, 0.99, 0.58])
         wanted = int(np.clip(self._counts.sum() ** (1 / 3) / 2.3, 3, _MOST_KNOTS))
         places = np.searchsorted(np.cumsum(self._counts), shares[:wanted] * self._counts.sum())
+        # A bend at the least value that was seen leaves the blanks a mean of their own.
+        places = np.r_[[1] * self._has_unseen, places].astype(int)
         return np.asarray(line[list(dict.fromkeys(places.clip(1, self.count - 2).tolist()))])
 
     def _indicators(self, most: int) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from math import floor
 
 from .model import Edge, Model
 from .template import Template
@@ -34,6 +35,12 @@ def with_true_values(model: Model, names: Collection[str]) -> Model:
     shown = (Term.at(term.name, "t") if term.moves else term for term in mentions)
     edges += (Edge.between(twin(term), "->", term) for term in dict.fromkeys(shown))
     return replace(model, edges=(*model.edges, *edges), latents=(*model.latents, *map(Term, twins.values())))
+
+
+def blank_code(low: float, high: float, is_whole: bool) -> float:
+    """A number below all that were seen, and near enough to them not to stretch a regression's scale."""
+    below = low - ((high - low) / 4 or 1) if low <= high else 0.0
+    return float(floor(below) if is_whole else below)
 
 
 def _unused(name: str, template: Template) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ...logs.sheet import Blank
 from ...model.expressions import Number, terms_in
 from ...model.model import Missingness
 from ...model.terms import quoted
+from ...model.unseen import blank_code
 from ..missing.chances import Predictors
 from .plan import Design
 from .readers import required_state
@@ -101,7 +101,6 @@ class ExplainedBlanks:
 
 
 def _below_all(logs: Logs, name: str) -> float:
-    """It lies near enough to the others not to stretch a regression's scale."""
     low, high, is_whole = np.inf, -np.inf, True
     for block in logs.blocks([name]):
         column = block.columns[name]
@@ -109,5 +108,4 @@ def _below_all(logs: Logs, name: str) -> float:
         values = column[has_row & ~block.blanks.get(name, np.zeros(column.shape, bool))].astype(float)
         low, high = min(low, values.min(initial=np.inf)), max(high, values.max(initial=-np.inf))
         is_whole &= not (values % 1).any()
-    below = low - ((high - low) / 4 or 1) if low <= high else 0.0
-    return float(floor(below) if is_whole else below)
+    return blank_code(low, high, is_whole)
