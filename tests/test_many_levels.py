@@ -108,3 +108,11 @@ def test_two_continuous_actions_are_learned():
     assert (chosen["a"] + chosen["b"] <= 1.2).all()
     assert mean(chosen["a"], chosen["b"]).mean() > -0.25
     assert learned.value == pytest.approx(mean(chosen["a"], chosen["b"]).mean(), abs=0.3)
+
+
+def test_a_draw_among_too_many_actions_for_each_row_is_refused_before_it_is_listed():
+    rng, session = np.random.default_rng(0), statewise.Session()
+    session.run("x -> A -> Y; x -> Y; reward Y; policy any: A ~ choice(0..9999)")
+    session.load(pd.DataFrame({"x": rng.normal(size=20_000), "A": rng.integers(10_000, size=20_000), "Y": 1}))
+    with pytest.raises(statewise.Error, match="10,000 outcomes in each of 20,000 states"):
+        session.run("estimate any")

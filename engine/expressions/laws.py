@@ -1,6 +1,7 @@
 """The exact law of a formula's value on each row."""
 
 from collections.abc import Sequence
+from typing import Final
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from ..arrays import Array, grouped
 from ..model.expressions import Expression, Function, Operation, operations
 from .compiling import CompiledExpression, Frame, fold_steps, is_fold, selection_parts, strict
 from .draws import DRAWS, Law, NotFinite, listed
+
+_MOST_REPEATED: Final = 30_000_000
+"""Outcomes of a draw that is the same on every row. An estimate takes some 200 bytes for each."""
 
 
 def law(formula: CompiledExpression, frame: Frame) -> Law:
@@ -19,6 +23,8 @@ def law(formula: CompiledExpression, frame: Frame) -> Law:
             return _law(formula, formula.expression, frame)
         # Nothing tells the rows apart.
         _, values, chances = _law(formula, formula.expression, frame._replace(size=1))
+    if frame.size * len(values) > _MOST_REPEATED:
+        raise NotFinite(f"{len(values):,} outcomes in each of {frame.size:,} states are more than {_MOST_REPEATED:,}")
     return Law(np.arange(frame.size).repeat(len(values)), np.tile(values, frame.size), np.tile(chances, frame.size))
 
 
