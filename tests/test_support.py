@@ -23,6 +23,8 @@ GAPS = {
     "slant": (lambda c: 0.5 * (c["x"] + c["w"] - c["z"] < 1.5), 0.15, 0.21),
     "one region": (lambda c: 0.5 * (c["region"] != "r3"), 0.03, 0.07),
     "half the shops": (lambda c: 0.5 * (np.sin(c["shop"] ** 2) > 0), 0.4, 0.6),
+    "some regions, for some": (lambda c: 0.5 * ((c["region"] < "r15") | (c["x"] < 0.2)), 0.22, 0.3),
+    "disc": (lambda c: 0.5 * (c["x"] ** 2 + c["w"] ** 2 > 0.5), 0.13, 0.24),
 }
 
 
@@ -39,12 +41,20 @@ def test_a_gap_is_found(name):
     assert least < unsupported(columns, chance(columns), rng) < most
 
 
+def test_a_gap_along_a_count_of_flags_is_found():
+    rng = np.random.default_rng(0)
+    flags = rng.integers(2, size=(12, 3000))
+    columns, is_barred = {f"x{n}": flag for n, flag in enumerate(flags)}, flags[:8].sum(axis=0) >= 6
+    assert unsupported(columns, 0.5 * ~is_barred, rng) == pytest.approx(is_barred.mean(), abs=0.02)
+
+
 @pytest.mark.parametrize(
     "chance",
     [
         lambda c: np.full(len(c["x"]), 0.03),
         lambda c: expit(1.5 * c["x"] - c["w"]),
         lambda c: 0.1 + 0.8 * expit(3 * np.sin(c["shop"] ** 2)),
+        lambda c: 0.07 + 0.5 * ((c["region"] < "r15") | (c["x"] < 0.2)),
     ],
 )
 def test_an_action_that_is_only_rare_has_support(chance):

@@ -1,7 +1,7 @@
 """Where the logs never take an action, or never follow it up. A regression must not reach into such a gap.
 
 A gap is a level of a name, or a stretch of a number, in which the action is never taken although chance would not
-explain that. Stretches are looked for in all the rows, and then in the parts into which a small tree splits them.
+explain that. Gaps are looked for in all the rows, and then in the parts into which a small tree splits them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from .search import MOST_ROWS
 from .terms import CONSTANT, Factor
 
 _BINS: Final = 128
-_DEPTH: Final = 3
+_DEPTH: Final = 5
 _SPLIT: Final = 20
 """The χ² at which a region is split."""
 _SURPRISE: Final = 6
@@ -68,26 +68,40 @@ class Overlap:
         if self._counts[slice(None) if among is None else among].sum() - self._counts[takers].sum() < 1:
             return
         for level, sizes in self._names:
-            own = sizes if among is None else np.bincount(level[among], self._counts[among], len(sizes))
-            events = np.bincount(level[takers], self._counts[takers], len(sizes))
-            if (is_gap := _empty_levels(own, events, sum(len(each) for _, each in self._names))).any():
+            if (is_gap := _empty_levels(*self._by_level(level, sizes, among, takers), self._levels)).any():
                 yield np.flatnonzero(is_gap[level])
         if len(self._bins):
-            yield from self._stretches(among, takers, _DEPTH)
+            yield from self._in_region(among, takers, _DEPTH)
 
-    def _stretches(self, among: Array | None, takers: Array, depth: int) -> Iterator[Array]:
+    def _in_region(self, among: Array | None, takers: Array, depth: int) -> Iterator[Array]:
         """`among` are the points of a region, or None for all."""
         sizes, events = self._sizes if among is None else self._tallied(among), self._tallied(takers)
         if sizes[0].sum() - events[0].sum() < SMALLEST_GAP or not events.any():
             return
+        points = np.arange(self._node.points.size) if among is None else among
         for column, first, last in _empty_runs(sizes, events, self._sizes[0].sum()):
-            among = np.arange(self._node.points.size) if among is None else among
-            yield among[(first <= self._bins[column, among]) & (self._bins[column, among] <= last)]
-        if depth and (split := _best_split(sizes, events)):
-            is_low = self._bins[split[0]] <= split[1]
-            for side in (is_low, ~is_low):
-                part = np.flatnonzero(side) if among is None else among[side[among]]
-                yield from self._stretches(part, takers[side[takers]], depth - 1)
+            yield points[(first <= self._bins[column, points]) & (self._bins[column, points] <= last)]
+        scores = _split_scores(sizes, events)
+        column, last = divmod(int(scores.argmax()), _BINS)
+        best, is_low = scores.max(), self._bins[column] <= last
+        for level, whole in (each for each in self._names if len(each[1]) > _MOST_SPLIT_NAMES):
+            by_level = self._by_level(level, whole, among, takers)
+            if depth < _DEPTH:
+                yield points[_empty_levels(*by_level, self._levels * 2**_DEPTH)[level[points]]]
+            score, is_rare = _split_of_levels(*by_level)
+            if score > best:
+                best, is_low = score, is_rare[level]
+        for side in (is_low, ~is_low) if depth and best > _SPLIT else ():
+            yield from self._in_region(points[side[points]], takers[side[takers]], depth - 1)
+
+    def _by_level(self, level: Array, sizes: Array, among: Array | None, takers: Array) -> tuple[Array, Array]:
+        """The rows of a region, and its events, at each level of a name with these sizes in all."""
+        own = sizes if among is None else np.bincount(level[among], self._counts[among], len(sizes))
+        return own, np.bincount(level[takers], self._counts[takers], len(sizes))
+
+    @property
+    def _levels(self) -> int:
+        return sum(len(sizes) for _, sizes in self._names)
 
     def _tallied(self, point: Array) -> Array:
         counts = self._counts[point]
@@ -128,11 +142,14 @@ class Overlap:
         return bins
 
     def _scores(self) -> list[Array]:
-        """Linear scores for the commonest options, which show a gap whose edge runs aslant."""
+        """Linear scores for the commonest options, which show a gap whose edge runs aslant.
+
+        Flags are also counted, as in a clinical score: fitted coefficients would blur the edge between two counts.
+        """
         node = self._node
         pairs = Pairs.at(node, np.arange(node.points.size))
         used = dict.fromkeys(factor.variable for term in self._behaviour.terms_at(pairs) for factor in term)
-        lines = [CONSTANT, *((Factor(each),) for each in used if each.is_plain and each.shape == "curve")]
+        lines = [CONSTANT, *((Factor(each),) for each in used if each.is_plain and each.shape != "none")]
         if len(lines) < 3:
             return []
         taken = np.full(node.points.size, -1)
@@ -143,6 +160,9 @@ class Overlap:
         coefficients, _ = plain_fit(
             lines, pairs[point], self._counts[point], 1.0 * (taken[point] == commonest[:, None])
         )
+        is_flag = np.array([bool(line) and len(line[0].variable.levels) == 2 for line in lines])
+        if is_flag.sum() > 2:
+            coefficients = np.hstack([coefficients, np.sign(coefficients) * is_flag[:, None]])
         return list(Design(lines, pairs, is_kept=False).times(coefficients).T)
 
 
@@ -199,11 +219,20 @@ def _has_edges(below: Array, taken: Array, start: float, end: float, places: flo
     return all(count * log(1 + length / width) >= _SURPRISE + places for count, width in beside if width)
 
 
-def _best_split(sizes: Array, events: Array) -> tuple[int, int] | None:
-    """A column, and the last bin of the lower part."""
+def _split_scores(sizes: Array, events: Array) -> Array:
+    """By column and bin, the χ² of a split that has this bin last in its lower part."""
     below, taken = np.cumsum(sizes, axis=1), np.cumsum(events, axis=1)
     total = below[0, -1]
     rate = taken[0, -1] / total
     is_wide = np.minimum(below, total - below) >= SMALLEST_GAP
-    scores = ratio((taken - rate * below) ** 2, is_wide * rate * (1 - rate) * below * (1 - below / total))
-    return divmod(int(scores.argmax()), _BINS) if scores.max() > _SPLIT else None
+    return ratio((taken - rate * below) ** 2, is_wide * rate * (1 - rate) * below * (1 - below / total))
+
+
+def _split_of_levels(sizes: Array, events: Array) -> tuple[float, Array]:
+    """A score, and the levels of the lower part. The best split keeps them in the order of their rates (Fisher 1958).
+
+    That order is fitted to the events, so each level costs what it would add to a χ² by luck.
+    """
+    order = np.argsort(ratio(events, sizes), kind="stable")
+    (scores,) = _split_scores(sizes[None, order], events[None, order])
+    return float(scores.max() - np.count_nonzero(sizes)), np.argsort(order) <= scores.argmax()
