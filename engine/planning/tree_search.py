@@ -137,8 +137,8 @@ class TreeSearch:
         for column, own in enumerate(self._levels[:, rows]):
             levels, level = np.unique(own, return_inverse=True)
             if len(levels) > 1:
-                low, high = (_sums(level, len(levels), worth) for worth in (below, above))
-                earned = _up_to(low, 0).max(axis=1) + _past(high, 0).max(axis=1)
+                low, high = (_halves(_sums(level, len(levels), each), 1)[n] for n, each in enumerate((below, above)))
+                earned = low.max(axis=0) + high.max(axis=0)
                 at = int(earned.argmax())
                 # Midway between the levels that these rows have.
                 best = max(best, (float(earned[at]), column, int(levels[at] + levels[at + 1] - 1) // 2))
@@ -149,19 +149,21 @@ class TreeSearch:
         most = max(_FEWEST_BINS, isqrt(_MOST_SUMS // (len(columns) ** 2 * worth.shape[1])))
         cuts = {column: _cuts(self._levels[column, rows], most) for column in columns}
         bins = {column: np.searchsorted(cuts[column], self._levels[column, rows]) for column in columns}
-        earned = {column: np.full((2, len(own)), -np.inf) for column, own in cuts.items() if len(own)}
+        # By side and cut: the most that a leaf earns there, and in the end a leaf or a stump.
+        earned = {
+            column: np.max(_halves(_sums(bins[column], len(own) + 1, worth), 1), axis=1)
+            for column, own in cuts.items()
+            if len(own)
+        }
         for one, other in combinations_with_replacement(earned, 2):
             shape = len(cuts[one]) + 1, len(cuts[other]) + 1
-            table = _sums(bins[one] * shape[1] + bins[other], shape[0] * shape[1], worth).reshape(*shape, -1)
-            for root, own in {one: table, other: table.swapaxes(0, 1)}.items():
-                earned[root] = np.maximum(earned[root], [self._best_of(side(own, 0)) for side in (_up_to, _past)])
+            table = _sums(bins[one] * shape[1] + bins[other], shape[0] * shape[1], worth).reshape(-1, *shape)
+            # By the side of each cut, and then by the two cuts: what the best option earns in that quadrant.
+            quadrants = np.array([[part.max(axis=0) for part in _halves(half, 2)] for half in _halves(table, 1)])
+            earned[one] = np.maximum(earned[one], quadrants.sum(axis=1).max(axis=2) - self._cost)
+            earned[other] = np.maximum(earned[other], quadrants.sum(axis=0).max(axis=1) - self._cost)
         best = max(earned, key=lambda column: earned[column].sum(axis=0).max(), default=None)
         return (0, 0) if best is None else (best, int(cuts[best][earned[best].sum(axis=0).argmax()]))
-
-    def _best_of(self, sums: Array) -> Array:
-        """What a leaf or a stump earns, from sums by the root's cut, the second column's bin and the option."""
-        stumps = _up_to(sums, 1).max(axis=2) + _past(sums, 1).max(axis=2)
-        return np.asarray(np.maximum(sums.sum(axis=1).max(axis=1), stumps.max(axis=1) - self._cost))
 
 
 def _shape(tree: Any, node: int) -> Tree:
@@ -180,15 +182,15 @@ def _cuts(levels: Array, most: int) -> Array:
 
 
 def _sums(group: Array, size: int, worth: Array) -> Array:
+    """By option and group. NumPy finds a maximum over a short axis far faster if that comes first."""
     adding = csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape=(size, len(group)))
-    return np.asarray(adding @ worth)
+    return np.ascontiguousarray((adding @ worth).T)
 
 
-def _up_to(sums: Array, axis: int) -> Array:
-    """For each cut along an axis, the total below it."""
-    return np.delete(sums.cumsum(axis), -1, axis)
+def _halves(sums: Array, axis: int) -> tuple[Array, Array]:
+    """For each cut along an axis, the totals below and above it.
 
-
-def _past(sums: Array, axis: int) -> Array:
-    """The total above it. To subtract from the whole would lose small gains beside large penalties."""
-    return np.flip(_up_to(np.flip(sums, axis), axis), axis)
+    To subtract one from the whole would lose small gains beside large penalties.
+    """
+    but_last = (*[slice(None)] * axis, slice(-1))
+    return sums[but_last].cumsum(axis), np.flip(np.flip(sums, axis)[but_last].cumsum(axis), axis)
