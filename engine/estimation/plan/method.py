@@ -132,7 +132,8 @@ def _lacks_cells_by_chance(plan: Plan) -> bool:
             sizes = np.bincount(state[node.point], node.counts, node.points.size)
             rates = np.append(np.bincount(node.option, node.counts, node.options.size) / total, np.inf)
             is_rare = sizes[state[target.point]] < thresholds.EXPECTED_IN_CATEGORY / rates[target.option].clip(1e-9)
-            unlucky = target.only(is_rare & _is_lacking(node, target) & (np.count_nonzero(sizes) > FEW_STATES))
+            is_large = np.count_nonzero(sizes) * max(2, node.options.size) > 2 * FEW_STATES
+            unlucky = target.only(is_rare & _is_lacking(node, target) & is_large)
             shares.append(node.mass[unlucky.point] @ unlucky.chance / node.mass.sum())
     return bool(shares and np.mean(shares) * plan.stages.horizon > thresholds.MOST_UNSUPPORTED)
 
