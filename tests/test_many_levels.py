@@ -116,3 +116,26 @@ def test_a_draw_among_too_many_actions_for_each_row_is_refused_before_it_is_list
     session.load(pd.DataFrame({"x": rng.normal(size=20_000), "A": rng.integers(10_000, size=20_000), "Y": 1}))
     with pytest.raises(statewise.Error, match="10,000 outcomes in each of 20,000 states"):
         session.run("estimate any")
+
+
+def test_few_states_with_many_actions_lack_cells_only_by_chance():
+    rng, session = np.random.default_rng(0), statewise.Session()
+    worth, x, item = rng.normal(size=150), rng.integers(3, size=900), rng.integers(150, size=900)
+    shown = np.bincount(item)
+    chosen = next(n for n in np.argsort(-shown) if len(set(x[item == n])) < 3)
+    session.run(f"x -> A -> Y; x -> Y; reward Y; categorical A; policy g: A ~ {chosen}")
+    session.load(pd.DataFrame({"x": x, "A": item, "Y": rng.normal(x + worth[item])}))
+    tables, found = session.run("estimate g by tables; estimate g")
+    assert tables.value is None
+    assert found.value == pytest.approx(1 + worth[chosen], abs=1)
+
+
+@pytest.mark.parametrize("count", [4, 7])
+def test_many_doses_are_learned_together(count):
+    rng, session, names = np.random.default_rng(0), statewise.Session(), [f"a{n}" for n in range(count)]
+    x, doses = rng.normal(size=1000), rng.normal(size=(1000, count))
+    logs = pd.DataFrame(doses, columns=names).assign(x=x, Y=rng.normal(-((doses - 0.7 * x[:, None]) ** 2).sum(axis=1)))
+    session.run(f"x, {', '.join(names)} -> Y; action {', '.join(names)}; reward Y")
+    session.load(logs)
+    chosen = session.run("learn h")[0].decide(logs, t=1)
+    assert np.mean([(chosen[name] - 0.7 * x) ** 2 for name in names]) < 0.4  # The best constant dose has 0.49.

@@ -20,6 +20,7 @@ _SAME_ACTION: Final = 1e-6
 """A relative difference that single precision could make."""
 _MENU: Final = 15
 _JOINT_MENU: Final = 150
+_LARGEST_MENU: Final = 750
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,9 @@ class ActionLevels:
         """What a learner chooses from: all of them or, of a continuum, evenly spaced ones."""
         if not self.is_continuum:
             return self
-        count = min(_MENU, max(2, floor(_JOINT_MENU ** (1 / len(self.columns)))))
-        grid = np.meshgrid(*(_spaced(column, count) for column in self.columns), indexing="ij")
-        return ActionLevels(self.actions, [each.ravel() for each in grid], grid[0].size)
+        count = min(_MENU, max(3, floor(_JOINT_MENU ** (1 / len(self.columns)))))
+        grid = _crossed([_spaced(column, count) for column in self.columns])
+        return ActionLevels(self.actions, list(grid.T), len(grid))
 
     def find(self, values: Sequence[Array], size: int) -> Array:
         """Each row's option, or -1 if the logs never take it. In a range of one action, it is the nearest."""
@@ -119,11 +120,25 @@ def _whole_span(values: Array, longest: int) -> range | None:
     return range(int(low), int(high) + 1) if is_short and not has_fractions(values) else None
 
 
+def _crossed(levels: Sequence[Array]) -> Array:
+    """A row for each combination, in order. Of too many, those that move fewest actions off their middles."""
+    middles = [own[len(own) // 2] for own in levels]
+    rows = {tuple(middles)}
+    for _ in levels:
+        moved = {(*row[:n], value, *row[n + 1 :]) for row in rows for n, own in enumerate(levels) for value in own}
+        if len(moved) > _LARGEST_MENU and len(rows) > 1:
+            break
+        rows = moved
+    return np.array(sorted(rows))
+
+
 def _spaced(column: Array, count: int) -> Array:
     """Some round values across the bulk of a column, or all its values if they are few."""
     levels = np.unique(column)
     if len(levels) <= MANY_LEVELS:
         return levels
-    low, high = np.quantile(levels, [0.02, 0.98])
+    # A few values stand for the middles of equal shares. At the ends of the range all would be poor choices.
+    edge = 0.02 if count >= MANY_LEVELS else 0.5 / count
+    low, high = np.quantile(levels, [edge, 1 - edge])
     digits = 1 - floor(log10((high - low) / count))
     return np.unique(np.round(np.linspace(low, high, count), digits if has_fractions(levels) else min(digits, 0)))
