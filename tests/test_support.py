@@ -100,3 +100,35 @@ def test_a_short_stretch_is_no_gap_although_the_action_is_all_but_certain_beside
     rng = np.random.default_rng(0)
     columns = {f"x{n}": rng.normal(size=500) for n in range(60)}
     assert unsupported(columns, 1.0 * (columns["x0"].argsort().argsort() >= 45), rng) == 0
+
+
+def dosed(dose, rule):
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 2000))
+    session = statewise.Session()
+    session.run(f"x, z -> A, Y; A -> Y; reward Y; policy g: A ~ {rule}")
+    session.load(pd.DataFrame({"x": x, "z": z, "A": dose(x, z, noise), "Y": rng.normal(x)}))
+    return session.run("estimate g")[-1].unsupported
+
+
+@pytest.mark.parametrize(
+    ("dose", "rule"),
+    [
+        (lambda x, z, noise: x + np.where(z > 0, 1, 0.05) * noise, "x + 1"),
+        (lambda x, z, noise: (z > 0) * np.exp(noise), "0"),
+    ],
+)
+def test_half_of_the_states_never_get_such_a_dose(dose, rule):
+    assert dosed(dose, rule) == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("dose", "rule"),
+    [
+        (lambda x, z, noise: x + np.where(z > 0, 1, 0.5) * noise, "x + 0.8"),
+        (lambda x, z, noise: np.maximum(0.5 * z + noise, 0), "0"),
+        (lambda x, z, noise: np.exp(0.5 * z + 0.3 * noise), "1.05 * natural(A)"),
+    ],
+)
+def test_a_dose_that_only_varies_less_has_support(dose, rule):
+    assert dosed(dose, rule) < 0.01

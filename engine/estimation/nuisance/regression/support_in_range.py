@@ -1,22 +1,29 @@
 """Support for actions that take any value in a range, such as prices and doses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Final
 
 import numpy as np
 
 from ....arrays import Array
+from ....model.terms import Term
 from ...data.nodes import Node
-from ...thresholds import BRIDGED_SHARE, NEARBY_ACTION, SMALLEST_GAP
+from ...thresholds import BRIDGED_SHARE, EXPECTED_IN_GAP, NEARBY_ACTION, SMALLEST_GAP
 from .behaviour import Behaviour
 from .least_squares import Design, plain_fit
 from .pairs import Pairs
+from .regions import GapSearch
 from .terms import Factor
 
 _BANDS: Final = 8
 _ROWS_A_BAND: Final = 300
 _THIN_EDGE: Final = 0.07
+_DEPARTURES: Final = 0.25, 0.75, 1.5
+"""In standard deviations. Some states may never depart so far from their usual action, as under a strict protocol."""
+_COMMON_END: Final = 0.05
+"""An end of the range with this share of the rows, such as no dose at all, is a choice of its own."""
 
 
 class RangeOverlap:
@@ -24,6 +31,8 @@ class RangeOverlap:
 
     def __init__(self, node: Node, behaviour: Behaviour) -> None:
         self._node = node
+        self._behaviour = behaviour
+        self._gaps: dict[tuple[Term, str, float], Array] = {}
         self._logged = logged = Pairs.of_options(node, node.point, node.option)
         terms = behaviour.terms_at(Pairs.at(node, node.point))
         self._fits = []
@@ -70,5 +79,27 @@ class RangeOverlap:
                 wanted = (pairs.column(action) - usual)[bands == band]
                 nearest = shown[np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)]
                 distances[bands == band] = np.abs(wanted - nearest) / max(shown.std(), 1e-6 * np.ptp(logged), 1e-12)
+            for kind, is_wanted, is_logged in self._kinds(action, departures, pairs.column(action), usual):
+                if is_wanted.any() and self._node.counts @ is_logged >= EXPECTED_IN_GAP:
+                    if (key := (action, *kind)) not in self._gaps:
+                        self._gaps[key] = self._search.gaps(self._node.point[is_logged])
+                    distances[is_wanted & np.isin(pairs.point, self._gaps[key], kind="table")] = np.inf
             furthest = np.maximum(furthest, distances)
+        vars(self).pop("_search", None)  # Its bins take a byte for each number of the logs.
         return furthest
+
+    def _kinds(
+        self, action: Term, departures: Array, wanted: Array, usual: Array
+    ) -> Iterator[tuple[tuple[str, float], Array, Array]]:
+        """Kinds of choice that some states may never make, with the pairs that need each and the rows that show it."""
+        spread, logged = departures.std(), self._logged.column(action)
+        for sign, far in product((-1, 1), _DEPARTURES):
+            is_wanted = sign * (wanted - usual) > (far + NEARBY_ACTION) * spread
+            yield ("departure", sign * far), is_wanted, sign * departures > far * spread
+        for end in (logged.min(), logged.max()):
+            if np.average(logged == end, weights=self._node.counts) >= _COMMON_END:
+                yield ("end", end), wanted == end, logged == end
+
+    @cached_property
+    def _search(self) -> GapSearch:
+        return GapSearch(self._node, self._behaviour)
