@@ -56,7 +56,7 @@ def assign_folds(blocks: Sequence[Pieces]) -> Array:
     )
     is_used = np.concatenate([np.ones(len(p), bool) if p.weights is None else p.weights > 0 for p in blocks])
     folds = np.zeros(units.max() + 1, int)
-    used = np.unique(units[is_used])
+    used = np.flatnonzero(np.bincount(units[is_used]))
     folds[used] = np.random.default_rng(0).permutation(len(used)) % FOLDS
     return np.asarray(folds[units])
 

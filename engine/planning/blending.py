@@ -48,10 +48,14 @@ class Blend:
         self._cells = point, option = node.point[rows], node.option[rows]
         self._roots = np.sqrt(node.weights[rows] / node.weights[rows].mean())
         self._of_states = _kernel_terms(states)
-        self._of_options = np.column_stack([np.ones(node.options.size), _OWN * np.eye(node.options.size)])
-        design = self._of_options[option, :, None] * (self._roots[:, None] * self._of_states[point])[:, None]
-        self._design = design.reshape(len(rows), -1)
-        sizes, self._axes = np.linalg.eigh(self._design.T @ self._design)
+        self._of_options = np.linalg.cholesky(1 + _OWN**2 * np.eye(node.options.size))
+        self._design = self._roots[:, None] * self._of_states[point]
+        """By row, the terms of the state. Those of a pair are these times each of its option's."""
+        parts = (self._design[option == n] for n in range(node.options.size))
+        gram = sum(
+            np.kron(np.outer(own, own), part.T @ part) for own, part in zip(self._of_options, parts, strict=True)
+        )
+        sizes, self._axes = np.linalg.eigh(gram)
         self._sizes = np.maximum(sizes, 0)
 
     def __call__(self, values: Array, outcomes: Array) -> Array:
@@ -67,7 +71,8 @@ class Blend:
         """By point and option, with its degrees of freedom. Generalised cross-validation chooses the penalty."""
         mean = np.average(outcomes, weights=self._roots**2)
         centred = self._roots * (outcomes - mean)
-        moments, ridged = self._axes.T @ (centred @ self._design), self._sizes + _PENALTIES[:, None]
+        moments = self._axes.T @ ((centred * self._of_options[self._cells[1]].T) @ self._design).ravel()
+        ridged = self._sizes + _PENALTIES[:, None]
         left = centred @ centred - (moments**2 * (ridged + _PENALTIES[:, None]) / ridged**2).sum(axis=1)
         freedoms = (self._sizes / ridged).sum(axis=1)
         best = np.argmin(left / np.maximum(len(centred) - 1 - freedoms, 1e-9) ** 2)

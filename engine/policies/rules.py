@@ -104,7 +104,8 @@ class Rules:
             picked, values, shares = _outcomes(formula, has_row, frame)
             require_category(formula, action, values)
             earlier = {name: chosen[picked] for name, chosen in choices.actions.items()}
-            choices = Choices(choices.rows[picked], {**earlier, action: values}, choices.chances[picked] * shares)
+            rows, chances = (choices.rows[picked], choices.chances[picked] * shares) if earlier else (picked, shares)
+            choices = Choices(rows, {**earlier, action: values}, chances)
         return choices
 
     def _in_order(self, k: int, actions: Iterable[str]) -> Mapping[str, Expression]:

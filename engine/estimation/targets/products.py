@@ -51,7 +51,7 @@ def inverse_propensities(nodes: Nodes, node: Node, target: Target, nuisance: Nui
         acted = replace(plain, mass=np.bincount(plain.point, plain.weights, plain.points.size))
         logged = logged.copy()
         logged[plain.rows] = np.where(logged[plain.rows] > 0, logged[plain.rows], nuisance(acted).propensities())
-    is_set = np.bincount(target.point, ~target.is_natural, node.points.size)[node.point] > 0
+    is_set = np.bincount(target.only(~target.is_natural).point, minlength=node.points.size)[node.point] > 0
     inverse[node.rows] = np.where(is_set, 1 / logged[node.rows], 1)
     return inverse
 

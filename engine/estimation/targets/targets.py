@@ -42,6 +42,7 @@ class Target:
     """For each point, whether the policy can be there. None says nothing."""
     reads_natural: bool = field(default=True, kw_only=True)
     """Whether what it does may depend on what `null` would do."""
+    _at_rows: dict[Node, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def as_logged(cls, node: Node) -> "Target":
@@ -52,6 +53,8 @@ class Target:
         return cls(np.arange(size), option, np.ones(size), np.ones(size, bool), actions)
 
     def only(self, kept: Array) -> "Target":
+        if kept.dtype == bool and kept.all():
+            return self
         kept = np.flatnonzero(kept) if kept.dtype == bool else kept
         actions = [column[kept] for column in self.actions]
         columns = self.point[kept], self.option[kept], self.chance[kept], self.is_natural[kept]
@@ -71,6 +74,12 @@ class Target:
 
     def at_rows(self, node: Node) -> Array:
         """Its chance of taking each row's option, at the row's point."""
+        if node not in self._at_rows:
+            self._at_rows[node] = self._chances_of_rows(node)
+            self._at_rows[node].flags.writeable = False
+        return self._at_rows[node]
+
+    def _chances_of_rows(self, node: Node) -> Array:
         if np.bincount(node.point).max(initial=0) <= 1:
             logged = np.full(node.points.size, -2)
             logged[node.point] = node.option
@@ -220,10 +229,10 @@ class Targets:
 
     def _target(self, k: int, node: Node) -> Target:
         rows, chosen, chances = self._choices(k, node)
-        set_to = [chosen.get(action.name, np.full(len(rows), np.nan)) for action in node.options.actions]
+        set_to = [chosen.get(action.name, np.broadcast_to(np.nan, len(rows))) for action in node.options.actions]
         actions = []
         for action, own, natural in zip(node.options.actions, set_to, Target.as_logged(node).actions, strict=True):
-            is_left = self.sees_null or self.rules.at(action.name, k) is None
+            is_left = (self.sees_null or self.rules.at(action.name, k) is None) and np.isnan(own).any()
             actions.append(np.where(np.isnan(own), natural[rows], own) if is_left else own)
         is_natural = np.asarray(np.isnan(set_to).all(axis=0))
         rules = self._rules_at(k, node)

@@ -52,7 +52,8 @@ class Behaviour:
             name = source.name if isinstance(source, Term) else None
             self.variables += variables_of(source, values, name in texts)
             self.names |= {source} if name in texts else set()
-            if name not in quantities and (not has_fractions(values) or len(np.unique(values)) <= MANY_LEVELS):
+            may_be_name = not has_fractions(values) or len(np.unique(values)) <= MANY_LEVELS
+            if name in texts or (may_be_name and name not in quantities):
                 self.discrete.add(source)
         alike = defaultdict(list)
         for node in (node for node in every if len(node.rows)):

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ....arrays import Array
-from .terms import Factor, Product, Variable
+from .terms import Factor, Kind, Product, Variable
 
 SHORTLIST: Final = 24
 TINY: Final = 1e-12
+_WAYS: Final[Sequence[Sequence[Kind]]] = ["level"], ["step"], ["above", "below"]
+"""The factors that each kind of score stands for."""
 
 
 class Candidate(NamedTuple):
@@ -22,70 +24,89 @@ class Candidate(NamedTuple):
 
 
 class Bins:
-    """Each variable's values, cut at quantiles or at its levels. `values` are sorted, and `order` gives their rows."""
+    """Each variable's values, cut at quantiles or at its levels. `values` are sorted, and `order` gives their rows.
+
+    The arrays are by variable and bin. Ties leave some bins empty.
+    """
 
     def __init__(self, variables: Sequence[Variable], values: Array, order: Array, width: int) -> None:
-        self._variables = variables
+        self.variables = variables
         count, size = values.shape
-        self._knots, self._middles = np.zeros((2, count, width))
+        quantiles = values[:, np.minimum(np.arange(1, width + 1) * size // width, size - 1)]
+        stops = np.array([own.searchsorted(edges, "right") for own, edges in zip(values, quantiles, strict=True)])
+        sizes = np.diff(stops, prepend=0)
+        first = size * np.arange(count)[:, None]
+        self.knots = (values.take(first + stops - 1) + values.take(first + np.minimum(stops, size - 1))) / 2
         """A bin's upper edge, or its level."""
-        self._is_level, self._is_edge = np.zeros((2, count, width), bool)
-        bins = np.empty((count, size), np.int32)
-        for n, (variable, own) in enumerate(zip(variables, values, strict=True)):
+        self.middles = np.diff(np.cumsum(values, axis=1).take(first + stops - 1), prepend=0) / np.maximum(sizes, 1)
+        self.is_edge, self.is_level = (sizes > 0) & (stops < size), np.zeros((count, width), bool)
+        bins = np.repeat(np.arange(count * width, dtype=np.int32), sizes.ravel()).reshape(count, size)
+        for n, variable in enumerate(variables):
             if levels := len(variable.levels):
-                place = np.minimum(np.searchsorted(variable.levels, own), levels - 1)
-                self._knots[n, :levels] = self._middles[n, :levels] = variable.levels
-                self._is_level[n, :levels] = True
-                self._is_edge[n, : levels - 1] = variable.shape == "curve"
-                bins[n, order[n]] = np.where(self._knots[n, place] == own, place, levels)
-                continue
-            starts = np.unique(np.searchsorted(own, own[np.arange(1, width) * size // width], side="right"))
-            starts = np.append(0, starts[starts < size])
-            sizes = np.diff(starts, append=size)
-            self._knots[n, : len(starts) - 1] = (own[starts[1:] - 1] + own[starts[1:]]) / 2
-            self._middles[n, : len(starts)] = np.add.reduceat(own, starts) / sizes
-            self._is_edge[n, : len(starts) - 1] = variable.shape == "curve"
-            bins[n, order[n]] = np.repeat(np.arange(len(starts)), sizes)
-        self._is_ordered = np.array([variable.shape != "none" for variable in variables])
-        bins += width * np.arange(count, dtype=np.int32)[:, None]
-        entries = np.ones(bins.size, np.float32), bins.T.ravel(), count * np.arange(size + 1, dtype=np.int32)
+                self.knots[n] = self.middles[n] = [*variable.levels, *[0] * (width - levels)]
+                self.is_level[n], self.is_edge[n] = np.arange(width) < levels, np.arange(width) < levels - 1
+                place = np.minimum(np.searchsorted(variable.levels, values[n]), levels - 1)
+                bins[n] = n * width + np.where(self.knots[n, place] == values[n], place, levels)
+        self.is_edge &= [[variable.shape == "curve"] for variable in variables]
+        self.is_ordered = np.array([[variable.shape != "none"] for variable in variables])
+        by_row = np.empty((size, count), np.int32)
+        by_row[order, np.arange(count)[:, None]] = bins
+        entries = np.ones(bins.size, np.float32), by_row.ravel(), count * np.arange(size + 1, dtype=np.int32)
         self._summing = csc_array(entries, shape=(count * width, size))
 
-    def candidates(self, parents: Sequence[Product], columns: Array, white: Array, needed: float) -> list[Candidate]:
-        """For each parent and variable, the factor that scores best. `columns` are the parents' own."""
-        amounts = np.vstack([columns**2, *(columns * each for each in white)])
-        sums = (self._summing @ amounts.T).T.reshape(1 + len(white), len(parents), *self._knots.shape).astype(float)
-        scores = self._scores(sums[0], sums[1:])
-        best = scores.max(axis=(0, 3))
-        found = []
+    def sums(self, amounts: Array) -> Array:
+        """From amounts by row and parent, to sums by parent, variable and bin."""
+        return np.asarray((self._summing @ amounts).T.reshape(-1, *self.knots.shape), float, order="C")
+
+
+class Scan:
+    """Every level, step and hinge of the variables, times each of some parents. `columns` are the parents' own.
+
+    A factor f scores (Σ f e)² / Σ f², with f centred. A hinge is also freed of the line, and scored together with it.
+    """
+
+    def __init__(self, bins: Bins, parents: Sequence[Product], columns: Array) -> None:
+        self._bins = bins
+        self._parents = parents
+        self._columns = np.ascontiguousarray(columns.T)
+        sizes = bins.sums(np.square(self._columns))
+        total = sizes.sum(axis=-1, keepdims=True) + TINY
+        self._shares = sizes / total
+        mean = (self._shares * bins.middles).sum(axis=-1, keepdims=True)
+        self._middles, self._knots = middles, knots = bins.middles - mean, bins.knots - mean
+        count, first, second = _above(np.array([sizes, sizes * middles, sizes * middles**2]))
+        spread = (sizes * middles**2).sum(axis=-1, keepdims=True) + TINY
+        overlap, whole = second - knots * first, first - knots * count
+        self._slopes = overlap / spread
+        """Of each hinge on the line."""
+        hinges = overlap - knots * whole - whole**2 / total - overlap * self._slopes
+        squares = np.array([sizes * (1 - self._shares), count * (1 - count / total), hinges])
+        is_offered = np.array([bins.is_level, bins.is_edge, bins.is_edge])[:, None]
+        self._scales = is_offered / (np.maximum(squares, 0) + 1e-6 * total)
+        """1 / Σ f², by kind, parent, variable and bin."""
+        is_plain = ~bins.is_edge.any(axis=1, keepdims=True)
+        self._line_scales = (bins.is_ordered & (bins.is_edge | is_plain)) / (spread + 1e-6 * total)
+
+    def candidates(self, white: Array, needed: float) -> Iterator[Candidate]:
+        """For each parent and variable, the factor that scores best."""
+        scores = self._scores(white)
+        best = scores.max(axis=0).max(axis=-1)
         for p, n in highest(best, needed):
             kind, place = divmod(int(scores[:, p, n].argmax()), scores.shape[3])
-            variable, knot, parent = self._variables[n], float(self._knots[n, place]), parents[p]
-            ways = [Factor(variable, way, knot) for way in (["level"], ["step"], ["above", "below"])[kind]]  # type: ignore[arg-type]
-            ways += [Factor(variable)] * bool(self._is_ordered[n])
-            found.append(Candidate(best[p, n] - needed, needed, (parent, *((*parent, way) for way in ways))))
-        return found
+            variable, knot, parent = self._bins.variables[n], self._bins.knots.item(n, place), self._parents[p]
+            ways = [Factor(variable, way, knot) for way in _WAYS[kind]]
+            ways += [Factor(variable)] * (variable.shape != "none")
+            yield Candidate(best.item(p, n) - needed, needed, (parent, *[(*parent, way) for way in ways]))
 
-    def _scores(self, sizes: Array, sums: Array) -> Array:
-        """Of levels, steps and hinges, by parent, variable and bin. A hinge is scored together with the line."""
-        total = sizes.sum(axis=-1, keepdims=True) + TINY
-        sums = sums - sizes * (sums.sum(axis=-1, keepdims=True) / total)
-        mean = (sizes * self._middles).sum(axis=-1, keepdims=True) / total
-        middles, knots = self._middles - mean, self._knots - mean
-        count, first, second = (_above(each) for each in (sizes, sizes * middles, sizes * middles**2))
-        spread = (sizes * middles**2).sum(axis=-1, keepdims=True) + TINY
-        beyond, trend = _above(sums), (sums * middles).sum(axis=-1, keepdims=True)
-
-        def score(moments: Array, size: Array) -> Array:
-            return np.asarray(np.square(moments).sum(axis=0) / (np.maximum(size, 0) + 1e-6 * total))
-
-        overlap = second - knots * first
-        hinge = _above(sums * middles) - knots * beyond - trend * (overlap / spread)
-        size = overlap - knots * (first - knots * count) - (first - knots * count) ** 2 / total - overlap**2 / spread
-        levels = score(sums, sizes * (1 - sizes / total)) * self._is_level
-        steps = score(beyond, count * (1 - count / total)) * self._is_edge
-        hinges = score(hinge, size) * self._is_edge + score(trend, spread) * self._is_ordered[:, None]
-        return np.array([levels, steps, hinges * (self._is_edge | ~self._is_edge.any(axis=1, keepdims=True))])
+    def _scores(self, white: Array) -> Array:
+        sums = np.array([self._bins.sums(self._columns * each[:, None]) for each in white])
+        sums -= self._shares * sums.sum(axis=-1, keepdims=True)
+        trends = sums * self._middles
+        steps, lines = _above(sums), trends.sum(axis=-1, keepdims=True)
+        hinges = _above(trends) - self._knots * steps - lines * self._slopes
+        scores = np.square([sums, steps, hinges]).sum(axis=1) * self._scales
+        scores[-1] += np.square(lines).sum(axis=0) * self._line_scales
+        return np.asarray(scores)
 
 
 def _above(amounts: Array) -> Array:

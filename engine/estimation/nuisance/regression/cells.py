@@ -91,22 +91,20 @@ def _wanted_cells(
     ranks: Sequence[Variable], readings: Readings, left: Arrivals
 ) -> Iterator[tuple[tuple[Variable, ...], float]]:
     """The numbers on which the residuals depend together, each with how many cells they call for."""
-    responses = left.responses
-    for scan in _SCANS:
-        responses = ratio(responses, np.sqrt(np.average(responses**2, 1, left.weights))[:, None])
-        amounts = left.weights * np.vstack([np.ones(len(left.pairs)), responses])
-        amounts = np.vstack([amounts[1:], amounts**2 / left.counts])
+    responses = [*left.choices, *left.rewards]
+    for scan in _SCANS[: len(ranks)]:
+        responses = [each / (np.sqrt(each**2 @ left.weights / left.weights.sum()) or 1) for each in responses]
+        amounts = [left.weights * each for each in responses]
+        amounts += [each**2 / left.counts for each in (left.weights, *amounts)]
         tests = [_tested(own, readings, amounts, scan) for own in combinations(ranks[: scan.among], scan.order)]
         found = _discoveries(tests)
         for _, excess, grid in found:
             yield grid.ranks, min(max(grid.size, _CELLS_A_SCORE * excess), scan.finest**scan.order)
         # What these explain must not count again for each larger set that holds them.
-        responses = np.array(
-            [_backfitted([test.grid for test in found], readings, left.weights, each)[1] for each in responses]
-        )
+        responses = [_backfitted([test.grid for test in found], readings, left.weights, each)[1] for each in responses]
 
 
-def _tested(ranks: tuple[Variable, ...], readings: Readings, amounts: Array, scan: _Scan) -> _Test:
+def _tested(ranks: tuple[Variable, ...], readings: Readings, amounts: Sequence[Array], scan: _Scan) -> _Test:
     """The most telling of a scan's grids. `amounts` are the w e, and then the squares of w and of the w e."""
     finest, count, tests = _Grid(ranks, scan.sides[-1]), len(amounts) // 2, []
     cells = finest.cells(readings)

@@ -34,7 +34,7 @@ class Linear:
     def values(self, coefficients: Array, limits: Limits | None = None) -> Array:
         """V, by point and column."""
         target, chosen = self.target, self.model.at_wanted.times(coefficients)
-        chosen = np.clip(chosen, *limits) if limits else chosen
+        chosen = np.clip(chosen, *limits, out=chosen) if limits else chosen
         if len(chosen) == self.node.points.size and (target.chance == 1).all():
             return chosen
         return np.column_stack([np.bincount(target.point, target.chance * q, self.node.points.size) for q in chosen.T])

@@ -160,9 +160,7 @@ class Regression:
         variables = [*behaviour.variables_at(own.logged), *own.variables]
         rows = Rows.of(behaviour, own.logged, weights, node.counts[own.rows], node.options.actions, variables)
         shared = behaviour.terms_at(own.logged)
-        if target.moves_actions or (
-            node.role == "decision" and node.options.size > MOST_OPTIONS + 1 and not node.options.is_continuum
-        ):
+        if target.moves_actions or _has_unknown_chances(node):
             shared += _unbalanced(rows, shared, own.chosen, node.mass[target.point] * target.chance)
         penalty = _SHARED if (node.following == OVER).all() else _BESIDE
         penalties = dict(_background(rows, own.chosen)) | own.penalties | dict.fromkeys(shared[1:], penalty)
@@ -184,6 +182,14 @@ class Regression:
         models = self.models
         weights = self.node.weights * models.tilt
         return regressed(models.learners.regressor, models.features, self.node, weights, outcomes, wanted)
+
+
+def _has_unknown_chances(node: Node) -> bool:
+    """Whether it has more options than the behaviour models, and no logged propensities that weigh them instead."""
+    logged = node.tally.rows.propensities
+    is_weighted = logged is not None and logged[node.rows].all() and np.ptp(node.tilt) > 0
+    is_many = node.options.size > MOST_OPTIONS + 1 and not node.options.is_continuum
+    return node.role == "decision" and is_many and not is_weighted
 
 
 def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ....arrays import Array
-from .candidates import SHORTLIST, TINY, Bins, Candidate, highest
+from .candidates import SHORTLIST, TINY, Bins, Candidate, Scan, highest
 from .pairs import Pairs, some_of
 from .terms import CONSTANT, Factor, Product, Readings, Variable
 
@@ -33,10 +33,14 @@ _MOST_TERMS: Final = 200
 _ROWS_A_TERM: Final = 10
 _NEW: Final = 1e-4
 """The share of a term that the others must leave unexplained."""
+_HOPEFUL: Final = 0.25
+"""A term with less than this share of the score that it needs is not tested again in the same round."""
 _EXACT: Final = 1e-9
 """A response is fitted exactly once this share of its variance is left."""
 _DISTINCT: Final = 0.1
 """Responses that differ by less than this share of their variance count as one."""
+_FEW: Final = 2
+"""A round that adds no more terms, and none clearly, is the last."""
 _CLEAR: Final = 2
 """A term got in clearly if it had so many times the score that it needed."""
 
@@ -95,6 +99,8 @@ class Search:
                 break
             chosen += added
             doubtful.update(term for term, margin in added.items() if margin < _CLEAR and _is_piece(term))
+            if len(added) <= _FEW and max(added.values()) < _CLEAR:
+                break
             axes = np.vstack([axes, new])
             residuals -= (residuals @ new.T) @ new
         return Found(chosen[len(terms) :], doubtful)
@@ -117,11 +123,11 @@ class Search:
         if self._is_polynomial:
             found += self._triples(white, needed(count**3)) if count <= _MOST_IN_TRIPLES else ()
         else:
-            fine, coarse = self._bins
-            found += fine.candidates([CONSTANT], self._roots[None], white, needed(count * _PLACES))
+            alone, coarse = self._bins
+            found += alone.candidates(white, needed(count * _PLACES))
             if parents:
-                columns = self._columns(parents)
-                found += coarse.candidates(parents, columns, white, needed(count * _PLACES * len(parents)))
+                scan = Scan(coarse, parents, self._columns(parents))
+                found += scan.candidates(white, needed(count * _PLACES * len(parents)))
         found.sort(key=lambda candidate: -candidate.merit)
         shortlist: dict[Product, float] = {}
         for candidate in found[: SHORTLIST + len(chosen) // 4]:
@@ -130,9 +136,9 @@ class Search:
         return shortlist
 
     def _lines(self, white: Array, needed: float, needed_by_pairs: float) -> Iterator[Candidate]:
-        factors, lines, sizes = self._ordered
+        factors, lines, own_sizes, sizes = self._ordered
         weighted = white * self._roots
-        alone = np.square(weighted @ lines.T).sum(axis=0) / (np.square(lines) @ self._roots**2 + TINY)
+        alone = np.square(weighted @ lines.T).sum(axis=0) / (own_sizes + TINY)
         for (n,) in highest(alone, needed):
             yield Candidate(alone[n] - needed, needed, ((factors[n],),))
         paired = np.triu(sum(np.square((lines * each) @ lines.T) for each in weighted) / (sizes + TINY))
@@ -141,7 +147,7 @@ class Search:
             yield Candidate(paired[m, n] - needed_by_pairs, needed_by_pairs, ((one,), (other,), (one, other)))
 
     def _triples(self, white: Array, needed: float) -> Iterator[Candidate]:
-        factors, lines, _ = self._ordered
+        factors, lines, *_ = self._ordered
         for first, line in enumerate(lines[:-2]):
             others = lines[first + 1 :]
             times, squares = line * self._roots, np.square(others)
@@ -155,16 +161,20 @@ class Search:
         self, shortlist: dict[Product, float], axes: Array, white: Array, room: int
     ) -> tuple[dict[Product, float], Array]:
         """The terms that get in, one at a time, with their scores over what they needed; and the axes that they add."""
-        columns, needed = self._columns(list(shortlist)), np.array(list(shortlist.values()))
+        offered, needed = list(shortlist), np.array(list(shortlist.values()))
+        columns = self._columns(offered)
         whole, along = np.einsum("ij,ij->i", columns, columns), columns @ axes.T
         least = _NEW * whole + TINY
         sizes = whole - np.square(along).sum(axis=1)
-        kept = np.flatnonzero(sizes > least)
-        if not (np.square(columns @ white.T).sum(axis=1) > needed * sizes)[kept].any():
+        scores = (columns @ white.T).astype(float)
+        gains = np.square(scores).sum(axis=1) / np.maximum(sizes, least) * (sizes > least)
+        if not (gains > needed).any():
             return {}, axes[:0]
-        terms, needed, least = [list(shortlist)[n] for n in kept], needed[kept], least[kept]
-        columns = columns[kept] - along[kept] @ axes
-        gram, scores = (columns @ columns.T).astype(float), (columns @ white.T).astype(float)
+        kept = np.flatnonzero(gains > _HOPEFUL * needed)
+        terms, needed, least, scores = [offered[n] for n in kept], needed[kept], least[kept], scores[kept]
+        columns = columns[kept]
+        columns -= along[kept] @ axes
+        gram = (columns @ columns.T).astype(float)
         # Where the noise is larger than usual, or a few rows make the whole score, it counts for less.
         noise = np.square(columns) @ (np.square(white).mean(axis=0) / self._counts)
         noise = np.maximum(noise / np.maximum(gram.diagonal(), least), 1)
@@ -183,20 +193,22 @@ class Search:
         return {terms[n]: margin for n, margin in added.items()}, _orthonormal(new - (new @ axes.T) @ axes)
 
     @cached_property
-    def _ordered(self) -> tuple[list[Factor], Array, Array]:
-        """The variables that have an order, their centred values, and the size of each product of two."""
+    def _ordered(self) -> tuple[list[Factor], Array, Array, Array]:
+        """The variables that have an order, their centred values, the size of each, and of each product of two."""
         factors = [Factor(variable) for variable in self._variables if variable.shape != "none"]
         lines = self._readings.matrix([(factor,) for factor in factors], np.float32)
         lines -= lines.mean(axis=1, keepdims=True)
         squares = np.square(lines) * self._roots
-        return factors, lines, squares @ squares.T
+        return factors, lines, squares @ self._roots, squares @ squares.T
 
     @cached_property
-    def _bins(self) -> tuple[Bins, Bins]:
+    def _bins(self) -> tuple[Scan, Bins]:
+        """The scan of each variable alone, and the bins for products."""
         values = np.array([self._readings[variable] for variable in self._variables])
         order = np.argsort(values, axis=1)
         values = np.take_along_axis(values, order, axis=1)
-        return Bins(self._variables, values, order, _FINE), Bins(self._variables, values, order, _COARSE)
+        fine, coarse = (Bins(self._variables, values, order, width) for width in (_FINE, _COARSE))
+        return Scan(fine, [CONSTANT], self._roots[None]), coarse
 
 
 def _is_piece(term: Product) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Final, Literal, NamedTuple
 
 import numpy as np
@@ -32,23 +32,26 @@ class Variable:
     """Whether a fit adjusts for it even if no search chose it."""
 
 
+Kind = Literal["line", "above", "below", "step", "level"]
+
+
 class Factor(NamedTuple):
     variable: Variable
-    kind: Literal["line", "above", "below", "step", "level"] = "line"
+    kind: Kind = "line"
     knot: float = 0.0
 
-    def of(self, values: Array) -> Array:
+    def of(self, values: Array, dtype: type = float) -> Array:
         match self.kind:
             case "line":
-                return values
-            case "above":
-                return np.maximum(values - self.knot, 0)
-            case "below":
-                return np.maximum(self.knot - values, 0)
+                return values.astype(dtype, copy=False)
+            case "above" | "below":
+                ends = (values, self.knot) if self.kind == "above" else (self.knot, values)
+                beyond = np.subtract(*ends, dtype=dtype)
+                return np.asarray(np.maximum(beyond, 0, out=beyond))
             case "step":
-                return values > self.knot
+                return (values > self.knot).astype(dtype)
             case "level":
-                return np.asarray(values == self.knot)
+                return np.asarray(values == self.knot, dtype)
 
 
 Product = tuple[Factor, ...]
@@ -67,15 +70,22 @@ class Readings(dict[Variable, Array]):
     def matrix(self, terms: Sequence[Product], dtype: type = float) -> Array:
         """By term and pair."""
         matrix: Array = np.empty((len(terms), len(self.pairs)), dtype)
-
-        @cache
-        def column(factor: Factor) -> Array:
-            return factor.of(self[factor.variable]).astype(dtype, copy=False)
-
+        columns: dict[Factor, Array] = {}
+        rows: dict[Product, Array] = {}
         for row, term in zip(matrix, terms, strict=True):
-            row[:] = column(term[0]) if term else 1
-            for factor in term[1:]:
-                row *= column(factor)
+            # A term often extends an earlier one.
+            parts, factors = ([rows[term[:-1]]], term[-1:]) if len(term) > 2 and term[:-1] in rows else ([], term)
+            for factor in factors:
+                if factor not in columns:
+                    columns[factor] = factor.of(self[factor.variable], dtype)
+                parts.append(columns[factor])
+            if len(parts) > 1:
+                np.multiply(parts[0], parts[1], out=row)
+            else:
+                row[:] = parts[0] if parts else 1
+            for part in parts[2:]:
+                row *= part
+            rows[term] = row
         return matrix
 
 
