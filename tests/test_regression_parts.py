@@ -8,7 +8,7 @@ import pytest
 import statewise
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from statewise.engine.estimation.nuisance.regression import nuisance
+from statewise.engine.estimation.nuisance.regression import nuisance, search
 from statewise.engine.estimation.nuisance.regression.model import Model
 from test_pooled_regression import estimate
 from test_regression import asked, named, ones
@@ -230,3 +230,38 @@ def test_terms_that_suit_the_reward_are_not_forced_on_the_value_of_what_is_left(
     usual = sum(map(squared_error, range(8)))
     monkeypatch.setattr(nuisance, "_BESIDE", nuisance._SHARED)
     assert usual < 0.8 * sum(map(squared_error, range(8)))
+
+
+def test_a_search_ends_once_it_finds_little(monkeypatch):
+    def world(rng):
+        x = rng.normal(size=(4, 1000))
+        return named(x) | {"A": ones(rng, expit(x[0])), "Y": rng.normal(np.exp(x[0] / 2) * np.sin(x[1] + x[2]), 0.3)}
+
+    rounds, tested = [], search.Search._tested
+    monkeypatch.setattr(search.Search, "_tested", lambda *args: rounds.append(search._FEW) or tested(*args))
+    early = mean_value(world, 1, 6)
+    monkeypatch.setattr(search, "_FEW", 0)
+    assert mean_value(world, 1, 6) == pytest.approx(early, abs=0.01)
+    assert len(rounds) < 1.9 * rounds.count(0)
+
+
+def test_logged_propensities_spare_the_search_for_what_predicts_an_item(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, is_liked = rng.normal(size=4000), rng.random(4000) < 0.5
+    liked = np.digitize(x, np.linspace(-2, 2, 9))
+    item = np.where(is_liked, liked, rng.integers(10, size=4000))
+    logs = {"x": x, "A": item, "P": 0.05 + 0.5 * (item == liked), "Y": rng.normal(x + (item == liked))}
+    monkeypatch.delattr(nuisance, "_unbalanced")
+    session = statewise.Session()
+    session.run("x -> A, Y; A -> Y; variable P; action A; reward Y; policy g: A ~ choice(0..9)")
+    session.load(pd.DataFrame(logs))
+    assert session.run("estimate g propensity P")[-1].value == pytest.approx(0.1, abs=0.06)
+
+
+def test_names_with_fractions_are_as_good_as_whole_ones():
+    rng = np.random.default_rng(0)
+    code, x, harm = rng.integers(80, size=2000), rng.normal(size=2000), rng.normal(size=80)
+    action = ones(rng, 0.1 + 0.8 * expit(1.5 * harm[code]))
+    logs = {"x": x, "A": action, "Y": rng.normal(2 * harm[code] + x)}
+    whole, tenths = (asked(logs | {"F": code / n}, f"categorical F; {ALWAYS}") for n in (1, 10))
+    assert tenths.interval == pytest.approx(whole.interval)

@@ -19,6 +19,7 @@ from .data.shards import Shard
 from .diagnostics.at_risk import headcounts
 from .evaluation import evaluate, logged_value
 from .holdout.judging import judged
+from .holdout.witness import witness_for
 from .inference.estimate import Estimate
 from .inference.heterogeneity import clusters_of
 from .nuisance.models import Models
@@ -74,7 +75,7 @@ def _analysed(design: Design, over_time: bool, subgroup: Expression | None) -> A
 
 
 def analyse(plan: Plan, over_time: bool = False) -> Analysis:
-    models, steps = Models(plan), steps_asked(plan, over_time)
+    models, steps = Models(plan, witness_for(plan)), steps_asked(plan, over_time)
     with models.fitting():
         if strength := plan.estimand.options.confounding:
             from .bounds.evaluation import Bounding

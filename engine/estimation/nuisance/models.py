@@ -10,7 +10,7 @@ from ..data.nodes import Node
 from ..data.points import Points
 from ..plan.plan import Plan
 from ..targets.memory import Remembering, RememberingNode
-from .protocol import Nuisance
+from .protocol import Nuisance, Witness
 from .tables import CellMeans
 
 if TYPE_CHECKING:
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 class Models:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, witness: Witness | None = None) -> None:
         self.plan = plan
+        self._witness = witness
         self._tables = cache(CellMeans)
 
     def of(self, node: Node, is_quick: bool = False) -> Nuisance:
@@ -48,4 +49,4 @@ class Models:
         from .regression.regressions import Regressions
 
         plan, study = self.plan, self.plan.study
-        return Regressions(plan.nodes, plan.categorical, study.learners, plan.numeric)
+        return Regressions(plan.nodes, plan.categorical, study.learners, plan.numeric, self._witness)

@@ -1,6 +1,6 @@
 """What the sweep asks of a node's outcome model and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final, Protocol
 
 import numpy as np
@@ -8,10 +8,13 @@ import numpy as np
 from ...arrays import Array
 
 if TYPE_CHECKING:
+    from ..data.nodes import Node
     from ..targets.targets import Target
 
 Limits = tuple[Array, Array]
 NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])
+Witness = Callable[["Node", Array, Array], Array]
+"""Whether other rows show that the logger does take these options at these points of a decision."""
 
 
 class Fit(Protocol):

@@ -1,7 +1,7 @@
 """All that is settled before any outcome model is fitted. Results and reports are written from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -93,6 +93,11 @@ class Plan(Design):
     """One for each tally."""
     targets: Mapping[str, Targets]
     """By the name of the policy."""
+
+    @property
+    def design(self) -> Design:
+        """To plan the same question for other rows."""
+        return Design(**{each.name: getattr(self, each.name) for each in fields(Design)})
 
     def number_at(self, k: int) -> int:
         """That of the tally of stage k."""

@@ -42,7 +42,6 @@ class Target:
     """For each point, whether the policy can be there. None says nothing."""
     reads_natural: bool = field(default=True, kw_only=True)
     """Whether what it does may depend on what `null` would do."""
-    _at_rows: dict[Node, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def as_logged(cls, node: Node) -> "Target":
@@ -74,12 +73,6 @@ class Target:
 
     def at_rows(self, node: Node) -> Array:
         """Its chance of taking each row's option, at the row's point."""
-        if node not in self._at_rows:
-            self._at_rows[node] = self._chances_of_rows(node)
-            self._at_rows[node].flags.writeable = False
-        return self._at_rows[node]
-
-    def _chances_of_rows(self, node: Node) -> Array:
         if np.bincount(node.point).max(initial=0) <= 1:
             logged = np.full(node.points.size, -2)
             logged[node.point] = node.option

@@ -11,7 +11,7 @@ from ....arrays import Array
 from ...data.nodes import OVER, Node
 from ...targets.targets import Target
 from ..learners import Learners
-from ..protocol import Limits
+from ..protocol import Limits, Witness
 from .action_values import ActionValues, action_terms
 from .arrivals import MOST_OPTIONS
 from .behaviour import Behaviour
@@ -44,6 +44,16 @@ class NodeModels:
     behaviour: Behaviour
     learners: Learners
     features: Features
+    witness: Witness | None
+
+    def supports(self, point: Array, option: Array, actions: Sequence[Array]) -> Array:
+        node, is_supported = self.node, self.overlap.supports(point, option, actions)
+        if self.witness and node.role == "decision" and not node.options.is_continuum and not is_supported.all():
+            # An option that these rows never take cannot be fitted, wherever others take it.
+            doubted = np.flatnonzero(~is_supported & np.isin(option, node.option[node.weights > 0]))
+            if len(doubted):
+                is_supported[doubted] = self.witness(node, point[doubted], option[doubted])
+        return is_supported
 
     @cached_property
     def overlap(self) -> Overlap | RangeOverlap:
@@ -83,7 +93,7 @@ class Regression:
         self._action_values: ActionValues | None = None
 
     def supports(self, point: Array, option: Array, actions: Sequence[Array] = ()) -> Array:
-        return self.models.overlap.supports(point, option, actions)
+        return self.models.supports(point, option, actions)
 
     def propensities(self) -> Array:
         return self.models.propensities

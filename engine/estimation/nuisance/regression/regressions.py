@@ -6,6 +6,7 @@ from functools import cached_property
 from ...data.nodes import Node, Nodes
 from ...data.points import Points
 from ..learners import Learners
+from ..protocol import Witness
 from .behaviour import Behaviour
 from .features import Features
 from .nuisance import NodeModels, Regression
@@ -20,18 +21,21 @@ class Regressions:
         texts: Collection[str],
         learners: Learners,
         quantities: Collection[str] = (),
+        witness: Witness | None = None,
     ) -> None:
         self._nodes = nodes
         self._texts = frozenset(texts)
         self._quantities = frozenset(quantities)
         self._learners = learners
+        self._witness = witness
         self._features: dict[Points, Features] = {}
         self._models: dict[Node, NodeModels] = {}
 
     def of(self, node: Node, is_quick: bool = False) -> Regression:
         """For one series of outcomes, such as those of the steps that share the node. A side question `is_quick`."""
         if node not in self._models:
-            self._models[node] = NodeModels(node, self._behaviour, self._learners, self.features(node.points))
+            features = self.features(node.points)
+            self._models[node] = NodeModels(node, self._behaviour, self._learners, features, self._witness)
         return Regression(self._models[node], is_quick)
 
     def features(self, points: Points) -> Features:

@@ -33,8 +33,6 @@ _MOST_TERMS: Final = 200
 _ROWS_A_TERM: Final = 10
 _NEW: Final = 1e-4
 """The share of a term that the others must leave unexplained."""
-_HOPEFUL: Final = 0.25
-"""A term with less than this share of the score that it needs is not tested again in the same round."""
 _EXACT: Final = 1e-9
 """A response is fitted exactly once this share of its variance is left."""
 _DISTINCT: Final = 0.1
@@ -167,10 +165,9 @@ class Search:
         least = _NEW * whole + TINY
         sizes = whole - np.square(along).sum(axis=1)
         scores = (columns @ white.T).astype(float)
-        gains = np.square(scores).sum(axis=1) / np.maximum(sizes, least) * (sizes > least)
-        if not (gains > needed).any():
+        kept = np.flatnonzero(sizes > least)
+        if not (np.square(scores).sum(axis=1) > needed * sizes)[kept].any():
             return {}, axes[:0]
-        kept = np.flatnonzero(gains > _HOPEFUL * needed)
         terms, needed, least, scores = [offered[n] for n in kept], needed[kept], least[kept], scores[kept]
         columns = columns[kept]
         columns -= along[kept] @ axes
