@@ -1,10 +1,14 @@
 """The short cuts of a long horizon give what stepping through all rows and all columns does."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 import statewise
 from statewise.engine.estimation import sweep
 from statewise.engine.estimation.backups import courses, leaping, pooled
+from statewise.engine.estimation.bounds import losses, merged_tails
 from statewise.engine.estimation.columns import Columns
 from statewise.engine.estimation.ledger import Ledger
 from statewise.engine.estimation.nuisance.regression.model import Model
@@ -14,6 +18,8 @@ MEASURED = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(lo
     policy g: A[t] ~ L[t] > 0"""
 PLAIN = f"{MEASURED}; Y[t] ~ normal(abs(L[t]) + A[t], 1)"
 TRAIT = f"{MEASURED}; B ~ normal(0, 1); Y[t] ~ normal(L[t] + A[t] * exp(B / 2), 1)"
+SLOW = """L[t] ~ normal(0.97 * L[t-1] + 0.1 * A[t-1] - 0.05, 0.3); A[t] ~ bernoulli(logistic(0.3 * L[t]))
+    Y[t] ~ normal(abs(L[t]) + A[t], 1); policy g: A[t] ~ L[t] < 0"""
 RISK = f"{MEASURED}; Y[t] ~ bernoulli(logistic(L[t] - A[t] - 4)); terminal Y[t] == 1"
 LOSSES = "C[t] ~ bernoulli(0.005 + 0.01 * (L[t] > 0)); censored C[t] == 1"
 ENDINGS = "D[t] ~ bernoulli(0.01 + 0.01 * A[t]); terminal D[t] == 1"
@@ -21,6 +27,8 @@ WEEKLY = """W[t] ~ if(W[t-1] == 6, 0, W[t-1] + 1); L[t] ~ bernoulli(0.2 + 0.1 * 
     A[t] ~ bernoulli(0.3 + 0.4 * L[t]); Y[t] ~ normal(W[t] * L[t] + A[t], 1 + W[t]); policy g: A[t] ~ L[t]"""
 QUEUE = """U[t] ~ bernoulli(0.4 + 0.2 * A[t-1]); L[t] ~ max(0, min(6, L[t-1] + 2 * U[t] - 1)); A[t] ~ bernoulli(0.5)
     Y[t] ~ normal(L[t] - A[t], 1); policy g: A[t] ~ L[t] < 4"""
+COUNTS = """B ~ bernoulli(0.5); L[t] ~ binomial(3, 0.2 + 0.1 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.1 * L[t])
+    Y[t] ~ poisson(1 + L[t] * A[t] + 3 * B); policy g: A[t] ~ L[t] < 2"""
 GAP = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(0.5 * (L[t] < 2.5))
     Y[t] ~ normal(L[t] + A[t], 1); policy g: A[t] ~ 1"""
 
@@ -39,6 +47,7 @@ def counted(monkeypatch, owner, name, measure=lambda *_: 1):
 
 @pytest.mark.parametrize("script", [PLAIN, f"{PLAIN}; discount 0.9", TRAIT, WEEKLY, QUEUE])
 def test_leaps_change_neither_the_bounds_nor_their_interval(monkeypatch, script):
+    monkeypatch.setattr(losses, "_FEWEST_MERGED", np.inf)
     session = logged(f"{script}; stationary", 80, 70)
     fits = counted(monkeypatch, sweep.Course, "back_up")
     quick = session.run("estimate g confounding 2")[-1]
@@ -49,7 +58,77 @@ def test_leaps_change_neither_the_bounds_nor_their_interval(monkeypatch, script)
     assert [*quick.bounds, *quick.interval] == pytest.approx([*full.bounds, *full.interval], abs=0.05 * margin)
 
 
+@pytest.mark.parametrize("script", [TRAIT, SLOW])
+def test_with_the_same_terms_leaps_are_all_but_exact_where_states_last(monkeypatch, script):
+    session = logged(f"{script}; stationary", 80, 70)
+    monkeypatch.setattr(Model, "grown", lambda self, *_: self)
+    quick = session.run("estimate g confounding 2")[-1]
+    monkeypatch.setattr(courses, "_SHORTEST_LEAP", 100)
+    full = session.run("estimate g confounding 2")[-1]
+    assert quick.bounds == pytest.approx(full.bounds, abs=0.01 * (full.bounds[0] - full.interval[0]))
+
+
+def test_what_a_regression_misses_of_a_lasting_trait_is_not_taken_for_spread():
+    """The trait is no part of the noise, so it adds the same to both bounds, and nothing to their width."""
+    widths = []
+    for trait in ("0 * B", "3 * abs(abs(B) - 1)"):
+        script = f"{MEASURED}; B ~ normal(0, 1); Y[t] ~ normal(L[t] + A[t] + {trait}, 1); stationary"
+        widths.append(np.ptp(logged(script, 80, 70).run("estimate g confounding 2")[-1].bounds))
+    assert widths[1] == pytest.approx(widths[0], rel=0.02)
+
+
+def from_frame(frame, script, query, **options):
+    session = statewise.Session()
+    session.run(script)
+    session.load(frame, **options)
+    return session.run(query)[-1]
+
+
+def assert_merging_changes_nothing(monkeypatch, ask):
+    monkeypatch.setattr(courses, "_SHORTEST_LEAP", np.inf)
+    monkeypatch.setattr(losses, "_LEAST_MERGING", 1)
+    monkeypatch.setattr(merged_tails, "_SORTED", 0)
+    monkeypatch.setattr(losses, "_FEWEST_MERGED", np.inf)
+    full = ask()
+    monkeypatch.setattr(losses, "_FEWEST_MERGED", 1)
+    steps = counted(monkeypatch, Ledger, "book_hinges")
+    quick = ask()
+    assert len(steps) > 10
+    assert [*quick.bounds, *quick.interval] == pytest.approx([*full.bounds, *full.interval], rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("script", "query"),
+    [
+        (QUEUE, "g confounding 2"),
+        (f"{WEEKLY}; discount 0.9", "g vs null confounding 1.3"),
+        (QUEUE, "g confounding 1000"),
+        (QUEUE, "g confounding any"),
+        (COUNTS, "g confounding 3"),
+        (f"{COUNTS}; policy h: A[t] ~ if(L[t] > 1, natural(A[t]), 1)", "h confounding 2"),
+        (f"{COUNTS}; policy h: A[t] ~ bernoulli(1 / t)", "h confounding 2"),
+        (f"{COUNTS}; policy h: A[t] ~ if(L[t] == 3 and t == 9, 2, 1)", "h confounding 1"),
+    ],
+)
+def test_merged_rows_give_the_bounds_and_the_interval_that_all_rows_do(monkeypatch, script, query):
+    session = logged(f"{script}; stationary", 20, 150)
+    assert_merging_changes_nothing(monkeypatch, lambda: session.run(f"estimate {query} by tables")[-1])
+
+
+@pytest.mark.parametrize("reward", ["Y[t]", "Y[t+1]"])
+def test_merged_rows_with_weights_and_logs_that_are_shorter_than_the_horizon(monkeypatch, reward):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.repeat(np.arange(100), 12), "time": np.tile(np.arange(12), 100)})
+    frame = frame.assign(L=random.integers(3, size=1200), A=random.integers(2, size=1200), w=1 + frame.id % 3)
+    frame["Y"] = random.exponential(1 + frame.L)
+    script = f"""L[t] -> A[t]; L[t], A[t] -> L[t+1], {reward}; action A; reward {reward}; stationary; start running
+        horizon 30; policy g: A[t] ~ L[t] > 0"""
+    ask = partial(from_frame, frame, script, "estimate g confounding 2", weight="w")
+    assert_merging_changes_nothing(monkeypatch, ask)
+
+
 def test_fits_that_would_crowd_the_memory_are_left_out(monkeypatch):
+    monkeypatch.setattr(losses, "_FEWEST_MERGED", np.inf)
     session = logged(f"{QUEUE}; stationary", 80, 70)
     usual = session.run("estimate g confounding 2")[-1]
     for name, value in {"_VALUE_TOLERANCE": 1e-6, "_FITS": 8, "_FITTED_ROWS": 0}.items():

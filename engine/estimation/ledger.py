@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from .columns import Columns
+from .data.laws import Hinges, HingeSum, Laws
 from .data.nodes import Node
 from .data.sample import require_room
 from .data.scores import Score, added
@@ -49,6 +50,7 @@ class Ledger:
         self.stays: dict[Visit, Stay] = {}
         """In the order of their first decisions."""
         self._scores: dict[int, list[Score]] = {}
+        self._hinges: dict[int, HingeSum] = {}
         self.open_stage(0, Columns.alike(0, len(steps)))
 
     def open_stage(self, k: int, columns: Columns) -> None:
@@ -79,6 +81,19 @@ class Ledger:
                 node.add_by_row(totals, discounted)
             else:
                 totals[node.rows[rows]] += discounted
+
+    def book_hinges(self, node: Node, laws: Laws, hinges: Hinges, weights: Array) -> None:
+        """How the influence of each merged row varies with its reward. `book_influence` has its mean."""
+        if node.number not in self._hinges:
+            self._hinges[node.number] = HingeSum(laws)
+        self._hinges[node.number].add(hinges, self._worth * weights)
+
+    def unmerge(self) -> None:
+        """Once all is booked, takes the amounts of merged rows to the rows that they stand for."""
+        for number, hinges in self._hinges.items():
+            self._scores[number] = [hinges.unmerged(added(self._scores[number]))]
+            self.weights[number] = self.weights[number][hinges.laws.merger.ids]
+        self._hinges = {}
 
     def book_doubt(self, below: Array | float, above: Array | float, unsupported: Array | float = 0.0) -> None:
         """`unsupported` may have a chance for each estimate."""

@@ -172,6 +172,7 @@ def sweep(course: Course, opening: Array, points: int | None) -> Ledger:
             while nodes:
                 arriving = nodes.pop().forwards(arriving, ledger)
         first = following
+    ledger.unmerge()
     return ledger
 
 

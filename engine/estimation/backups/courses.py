@@ -6,6 +6,7 @@ from itertools import groupby
 from math import ceil, log
 from typing import Final
 
+from ..bounds.losses import WholeStage
 from ..data.nodes import Node
 from ..data.rewards import RewardRange
 from ..ledger import Ledger
@@ -67,7 +68,12 @@ def sweep_policy(
     precision = _REGRESSION_PRECISION if plan.method == "regression" else Course.precision
     course = Course(backups, pays, last, steps, discount, plan.study.progress, runs, precision)
     shared = (span.steps.start for span in plan.stages.spans if span.steps[1:] and span.steps.start <= last)
-    return sweep(course, at(0)[0][0].mass, max((node.points.size for k in shared for node, _ in at(k)), default=None))
+    return sweep(course, at(0)[0][0].mass, max((_kept_size(node) for k in shared for node, _ in at(k)), default=None))
+
+
+def _kept_size(node: Node) -> int:
+    """A fit keeps a few numbers for each point, and a worst case twice as many for each row."""
+    return 2 * len(node.rows) if isinstance(node, WholeStage) else node.points.size
 
 
 def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range) -> Run | None:
@@ -79,7 +85,9 @@ def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range) -> Run | Non
 
 
 def _is_worth_leaping(plan: Plan, visits: Sequence[Visit], stages: range) -> bool:
-    """A small table is quickly stepped through, and endless logs give exact answers."""
+    """A small or merged table is quickly stepped through, and endless logs give exact answers."""
+    if any(isinstance(visit.node, WholeStage) and visit.node.laws for visit in visits):
+        return False
     rows = min(len(visit.node.rows) for visit in visits)
     fewest = 1 if plan.method == "regression" else _FEWEST_LEAPT_ROWS
     is_loop = plan.stages[stages.start].following == plan.stages[stages.start].decision

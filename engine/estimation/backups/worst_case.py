@@ -16,6 +16,7 @@ from ...arrays import Array
 from ..bounds.adversary import LOWER, Adversary, Side, Worst, limit
 from ..bounds.losses import WholeStage
 from ..bounds.switches import Switches
+from ..data.laws import Hinges
 from ..ledger import Ledger
 from ..sweep import Continuation
 from ..targets.visits import Visit
@@ -64,6 +65,9 @@ class WorstValues:
         visit, continuation, worst = self.fitted.visit, self.fitted.continuation, self.worst
         node, switches = visit.node, visit.target
         flow = self.fitted.book(self.outcomes, arriving, ledger) * self.factors
+        if isinstance(node, WholeStage) and node.laws:
+            weights = -self.side * flow / node.weights * self.fitted.fit.inflation
+            ledger.book_hinges(node, node.laws(self.side), self._hinges(node.kept), weights[node.kept])
         if not (worst and isinstance(switches, Switches)):
             return onward(node.following, flow, continuation)
 
@@ -83,6 +87,14 @@ class WorstValues:
         if worst.following is not None:
             chances += onward(worst.following.ravel(), (arriving[:, None] * switches.switched).ravel(), continuation)
         return chances
+
+    def _hinges(self, kept: Array) -> Hinges:
+        """The blend of each merged row, as a function of its reward."""
+        switches, worst = self.fitted.visit.target, self.worst
+        if not (worst and isinstance(switches, Switches)):
+            return Hinges.straight(np.ones(len(kept)))
+        share, own = switches.unseen_share[kept], worst.hinges or Hinges.straight(worst.likelihood_ratio[kept])
+        return own._replace(slopes=1 - share + share * own.slopes, bends=share * own.bends)
 
 
 def _surprises(switches: Switches, worst: Worst) -> Array:

@@ -1,18 +1,20 @@
 """The worst that each action could have led to, for those who did not take it."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Final, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from ...arrays import Array, grouped
+from ..data.laws import Hinges, Laws
 from ..data.nodes import Node
 from ..data.rewards import RewardRange
 from ..nuisance.models import Models
 from ..nuisance.protocol import NO_LIMITS, Limits
 from .anything import Anything
-from .tails import worst_tilt
+from .merged_tails import MergedTails
+from .tails import Tilt, worst_tilt
 
 Side = Literal[-1, 1]
 """Which way the adversary pushes the value."""
@@ -34,6 +36,8 @@ class Prospect(NamedTuple):
     """V', for each point of the next node."""
     limits: Limits
     later_limits: Limits
+    laws: Laws | None = None
+    """If the rows are merged, those of their outcomes about these means, with the sign that makes the lower worse."""
 
 
 class Worst(NamedTuple):
@@ -50,6 +54,8 @@ class Worst(NamedTuple):
     """By point and option, the point that the worst Q leads to, if that is not by way of a row. -1 is none."""
     has_fitted_quantiles: bool = False
     """Whether they move with a regression's mean, so that the likelihood ratios have a mean of only about 1."""
+    hinges: Hinges | None = None
+    """For merged rows, the pseudo-outcome as a function of the reward, unless its slope is the likelihood ratio."""
 
 
 class Adversary(Protocol):
@@ -71,21 +77,35 @@ class Bounded:
         self.strength = strength
         self.ranges = models.plan.ranges
         self._means, self._spreads, self._shifts = (Means(models) for _ in range(3))
+        self._tails = cache(partial(MergedTails, strength=strength))
 
     def worst(self, node: Node, prospect: Prospect, side: Side) -> Worst:
         outcomes = prospect.outcomes
-        seen = self._means(node, outcomes)
-        is_fitted = self.models.plan.method == "regression"
-        if not is_fitted:
-            scores = outcomes
-            spreads = np.ones(len(outcomes))
-            groups = grouped([node.point, node.option], len(outcomes)).ids
-        else:
+        baseline = self._baseline(node, prospect)
+        seen = baseline[:, None] + self._means(node, outcomes - baseline[node.point])
+        is_fitted, hinges = self.models.plan.method == "regression", None
+        if is_fitted:
             scores, spreads, groups = self._standardised(node, outcomes, seen[node.point, node.option])
-        tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
-        shifts = side * spreads * tilt.shortfall
+            tilt = worst_tilt(-side * scores, groups, node.weights, node.counts, self.strength)
+            tilt = Tilt(spreads * tilt.shortfall, tilt.likelihood_ratio, spreads * tilt.optimism)
+        elif prospect.laws:
+            tilt, hinges = self._tails(node, prospect.laws).worst_tilt(-side * outcomes)
+        else:
+            groups = grouped([node.point, node.option], len(outcomes)).ids
+            tilt = worst_tilt(-side * outcomes, groups, node.weights, node.counts, self.strength)
+        shifts = side * tilt.shortfall
         unseen = seen + self._shifts(node, shifts)
-        return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, spreads * tilt.optimism, None, is_fitted)
+        return Worst(seen, unseen, outcomes + shifts, tilt.likelihood_ratio, tilt.optimism, None, is_fitted, hinges)
+
+    def _baseline(self, node: Node, prospect: Prospect) -> Array:
+        """V' at the node's own points, where the next step shares them. Only the rest of the mean need be fitted.
+
+        What a regression misses of the mean passes for spread, and widens the bounds. Where states last, V' grows with
+        the horizon and so would its misfit, but R + V'(s') - V'(s) does not.
+        """
+        stage = self.models.plan.nodes.stages[node.number]
+        is_shared = len(prospect.later) and stage.following == stage.decision
+        return prospect.later if is_shared else np.zeros(node.points.size)
 
     def _standardised(self, node: Node, outcomes: Array, means: Array) -> tuple[Array, Array, Array]:
         """A row's quantile is its mean, plus its spread times a quantile of the residuals of rows with a like mean."""

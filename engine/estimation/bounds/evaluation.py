@@ -31,7 +31,7 @@ class Bounding:
             raise Error(message, help="choose a shorter `horizon`, or leave out `over time`")
         self.models = models
         self.steps = steps
-        self.behaviours = BehaviourPolicies(models)
+        self.behaviours = BehaviourPolicies(models, may_merge=bool(models.plan.sample))
         self._targets: dict[str, SwitchingTargets] = {}
 
     def evaluate(self, policy: Policy, strength: float) -> Evaluation:

@@ -8,19 +8,26 @@ m = E[f | s, a, W, stays] and w the inverse chance of staying, each row that mee
 whose mean is that of f if either m or w is right (Robins, Rotnitzky and Zhao 1994).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Final
 
 import numpy as np
 
 from ...arrays import Array
+from ..data.laws import Laws, Merger
 from ..data.nodes import OVER, Node
 from ..nuisance.models import Models
 from ..nuisance.protocol import NO_LIMITS, Nuisance
+from ..plan.plan import Plan
 from ..sweep import Continuation
 from ..targets.targets import Target
 from .adversary import Adversary, Prospect, Side, Worst, limit
+
+_FEWEST_MERGED: Final = 3_000
+_LEAST_MERGING: Final = 5
+"""Rows, and rows for each merged one. Fewer are sorted more quickly than their laws are searched."""
 
 
 @dataclass(frozen=True)
@@ -46,13 +53,17 @@ class WholeStage(Node):
     """For each row, whether it was lost with nobody to stand in for it. Its outcome could then be anything."""
     kept: Array
     """The rows that have an outcome: those that stayed or ended, and the stranded."""
+    laws: Callable[[Side], Laws] | None
+    """Those of the kept rows, if they are merged."""
 
     def prospect(self, continuation: Continuation, side: Side) -> Prospect:
         """For a sweep with one estimate."""
         outcomes = continuation.outcomes(self)[:, 0]
         outcomes[self.is_stranded] = limit(continuation.limits, side)
         _, counts, later, limits, later_limits = continuation
-        return Prospect(outcomes, float(counts[0]), later[:, 0], limits, later_limits)
+        return Prospect(
+            outcomes, float(counts[0]), later[:, 0], limits, later_limits, self.laws(side) if self.laws else None
+        )
 
     def worst(self, adversary: Adversary, prospect: Prospect, side: Side) -> Worst:
         if not self.losses:
@@ -86,8 +97,9 @@ class WholeStage(Node):
         return Node(self.role, self.number, self.tally, self.points, self.options, self.mass, *kept)
 
 
-def whole_stage(models: Models, number: int) -> WholeStage:
-    decision, *nodes = models.plan.nodes.of(number)
+def whole_stage(models: Models, number: int, may_merge: bool) -> WholeStage:
+    merger = _merger(models.plan, number) if may_merge else None
+    decision, *nodes = (merger.node(node) if merger else node for node in models.plan.nodes.of(number))
     following = decision.following
     is_lost, is_stranded = np.zeros((2, len(following)), bool)
     losses = []
@@ -106,4 +118,15 @@ def whole_stage(models: Models, number: int) -> WholeStage:
         following[stays] = node.following
     own = {field.name: getattr(decision, field.name) for field in fields(Node)}
     own |= {"pays": np.ones(len(following), bool), "following": following}
-    return WholeStage(**own, losses=losses, is_stranded=is_stranded, kept=np.flatnonzero(~is_lost))
+    kept = np.flatnonzero(~is_lost)
+    laws = cache(lambda side: Laws(merger, decision.rows[kept], -side)) if merger else None
+    return WholeStage(**own, losses=losses, is_stranded=is_stranded, kept=kept, laws=laws)
+
+
+def _merger(plan: Plan, number: int) -> Merger | None:
+    """For a table that steps share, if most of its rows differ only in their rewards."""
+    stage, node = plan.nodes.stages[number], plan.nodes.of(number)[-1]
+    if plan.method != "tables" or stage.following != stage.decision or len(node.rows) < _FEWEST_MERGED:
+        return None
+    merger = Merger(node.tally)
+    return merger if len(node.tally) >= _LEAST_MERGING * len(merger.tally) else None

@@ -47,11 +47,11 @@ class BehaviourPolicy:
 
 
 class BehaviourPolicies:
-    """Each is fitted once, for all policies and strengths."""
+    """Each is fitted once, for all policies and strengths. With `may_merge`, see `Merger`."""
 
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, may_merge: bool = False) -> None:
         self.models = models
-        self.node: Callable[[int], WholeStage] = cache(partial(whole_stage, models))
+        self.node: Callable[[int], WholeStage] = cache(partial(whole_stage, models, may_merge=may_merge))
         """The one node of a stage, by its number."""
         self.of: Callable[[Node], BehaviourPolicy] = cache(partial(BehaviourPolicy, models))
 

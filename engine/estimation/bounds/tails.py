@@ -5,11 +5,14 @@
 The best c is the quantile of f at 1 / (1 + Γ), and any other c still gives a bound (Dorn, Guo and Kallus 2021).
 """
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from ...arrays import Array, ratio
+
+SLACK: Final = 1e-9
+"""A chance that meets a level exactly then does so whatever the rounding."""
 
 
 class Tilt(NamedTuple):
@@ -23,6 +26,15 @@ class Tilt(NamedTuple):
     """About how much too high the least mean is, for having its quantile from the same rows."""
 
 
+def quantile_levels(counts: Array, strength: float) -> Array:
+    """For groups of so many observations, the level of the best quantile, and those a standard error to each side.
+
+    Choosing the quantile gains about as much as missing it by so much would lose.
+    """
+    level = 1 / (1 + strength)
+    return np.asarray(level + np.outer([0, -1, 1], np.sqrt(level * (1 - level) / np.maximum(counts, 1))))
+
+
 def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, strength: float) -> Tilt:
     """Within each group. They are numbered from 0 with no gaps, and `counts` are the observations behind each row."""
     shares = weights / np.bincount(groups, weights)[groups]
@@ -34,11 +46,11 @@ def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, st
     last = np.cumsum(sizes) - 1
     first = last - sizes + 1
 
-    def places(levels: Array | float) -> Array:
+    def places(levels: Array) -> Array:
         """Of each group's quantile."""
-        return np.asarray(np.searchsorted(cumulative, cumulative[last] - 1 + levels).clip(first, last))
+        return np.asarray(np.searchsorted(cumulative, cumulative[last] - 1 + levels - SLACK).clip(first, last))
 
-    level = 1 / (1 + strength)
+    level, *misses = quantile_levels(np.bincount(groups, counts), strength)
     excess = outcomes - ordered[places(level)][groups]
     ratios = np.where(excess < 0, strength, 1 / strength)
     shortfall = excess * (1 - ratios)
@@ -51,13 +63,11 @@ def worst_tilt(outcomes: Array, groups: Array, weights: Array, counts: Array, st
     ordered = ordered - np.repeat(ordered[first], sizes)
     sums = np.cumsum(own * ordered)
 
-    def mean_shortfall(levels: Array | float) -> Array:
+    def mean_shortfall(levels: Array) -> Array:
         place = places(levels)
         below = ordered[place] * (cumulative[place] - cumulative[last] + 1) - (sums[place] - sums[first])
         above = sums[last] - sums[place] - ordered[place] * (cumulative[last] - cumulative[place])
         return np.asarray((strength - 1) * below + (1 - 1 / strength) * above)
 
-    # Choosing the quantile gains about as much as missing it by a standard error would lose.
-    error = np.sqrt(level * (1 - level) / np.maximum(np.bincount(groups, counts), 1))
-    missed = [np.minimum(mean_shortfall(level + miss), sums[last] - sums[first]) for miss in (-error, error)]
+    missed = [np.minimum(mean_shortfall(miss), sums[last] - sums[first]) for miss in misses]
     return Tilt(shortfall, ratios, np.maximum(np.mean(missed, axis=0) - mean_shortfall(level), 0)[groups])
