@@ -19,6 +19,7 @@ from ..targets.allowed import require_allowed
 from ..thresholds import MAX_BOUNDED_CURVE_STEPS
 from .adversary import LOWER, UPPER, Adversary, Side, Unbounded
 from .lasting import Lasting, adversary_for, lasting_decision
+from .losses import WholeStage
 from .switches import BehaviourPolicies, SwitchingTargets
 
 
@@ -46,9 +47,11 @@ class Bounding:
         lower = list[Estimate]()
         upper = list[Estimate]()
         for step in self.steps:
-            ledgers = [self._swept(policy, adversary, side, step) for side in (LOWER, UPPER)]
-            for bounds, ledger in zip((lower, upper), ledgers, strict=True):
-                bounds += headline(plan, ledger)
+            ledgers = [self._swept(policy, adversary, LOWER, step)]
+            lower += headline(plan, ledgers[0])
+            if strength > 1 or _has_gaps(ledgers[0]):
+                ledgers.append(self._swept(policy, adversary, UPPER, step))
+            upper += headline(plan, ledgers[1]) if ledgers[1:] else lower[-1:]
         for ledger in ledgers:
             require_allowed(self._targets[policy.name], ledger.stays)
         notes = [*_unconfounded_steps(plan), *_looseness(plan, adversary)]
@@ -64,6 +67,12 @@ class Bounding:
             self._targets[policy.name] = SwitchingTargets(policy, self.behaviours)
         plan, targets, backup = self.models.plan, self._targets[policy.name], partial(worst_case, adversary, side)
         return sweep_policy(plan, targets, self.models.of, backup, [step], adversary.ranges, may_leap=True)
+
+
+def _has_gaps(ledger: Ledger) -> bool:
+    """Whether some outcome could be anything. Without confounding, only that sets the two bounds apart."""
+    stages = (visit.node for visit in ledger.stays if isinstance(visit.node, WholeStage))
+    return any(visit.missing is not None for visit in ledger.stays) or any(each.is_stranded.any() for each in stages)
 
 
 def _looseness(plan: Plan, adversary: Adversary) -> Iterator[str]:

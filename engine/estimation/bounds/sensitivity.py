@@ -1,7 +1,8 @@
 """How strong the confounding would have to be, to explain away a difference. `sensitivity` is the way in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import exp, log
 from typing import Final, NamedTuple
 
@@ -97,10 +98,11 @@ class _Difference:
             return interval[0] if side == LOWER else -interval[1]
 
         is_rough = self._unconfounded.method == "regression"
-        return Tipping(
-            _first_zero(margin, 0.01 if is_rough else 1e-9),
-            _first_zero(interval_margin, 0.01 if is_rough else 1e-4) if self.at(1, side).interval else None,
-        )
+        bounds = _first_zero(margin, 0.01 if is_rough else 1e-9, [1])
+        if not self.at(1, side).interval:
+            return Tipping(bounds, None)
+        tried = [strength for strength, own in self._known if own == side]
+        return Tipping(bounds, _first_zero(interval_margin, 0.01 if is_rough else 1e-4, tried))
 
     def _bound(self, policy: Policy, strength: float, side: Side) -> Estimate:
         if policy.rules and strength > 1:
@@ -110,19 +112,25 @@ class _Difference:
         return curve[self._bounding.steps.index(self._step)]
 
 
-def _first_zero(margin: Callable[[float], float], tolerance: float) -> float | None:
-    """Where a falling function of the strength reaches 0, to within a relative `tolerance`."""
+def _first_zero(margin: Callable[[float], float], tolerance: float, tried: Iterable[float]) -> float | None:
+    """Where a falling function of the strength reaches 0, to within a relative `tolerance`.
+
+    Each new strength costs a sweep, so the search starts between those that were `tried`.
+    """
     from scipy.optimize import brentq
 
     # A margin may reach 0 and stay there, so the search is for where it falls just short.
     nothing = 1e-12 * abs(margin(1)) + 1e-15
-    weaker = 1.0
     if margin(1) <= nothing:
         return 1.0
-    for stronger in _BRACKETS:
-        if margin(stronger) <= nothing:
-            return exp(
-                brentq(lambda x: margin(round(exp(x), 12)) - nothing, log(weaker), log(stronger), xtol=tolerance)
-            )
-        weaker = stronger
-    return None
+    brackets = pairwise(sorted({*tried, *_BRACKETS}))
+    if not (bracket := next((pair for pair in brackets if margin(pair[1]) <= nothing), None)):
+        return None
+    weaker, stronger = bracket
+    slope = (margin(weaker) - margin(stronger)) / log(stronger / weaker)
+
+    def excess(x: float) -> float:
+        own = margin(round(exp(x), 12))
+        return 0.0 if nothing < abs(own) < tolerance * slope / 2 else own - nothing
+
+    return round(exp(brentq(excess, log(weaker), log(stronger), xtol=tolerance)), 12)
