@@ -27,8 +27,8 @@ WEEKLY = """W[t] ~ if(W[t-1] == 6, 0, W[t-1] + 1); L[t] ~ bernoulli(0.2 + 0.1 * 
     A[t] ~ bernoulli(0.3 + 0.4 * L[t]); Y[t] ~ normal(W[t] * L[t] + A[t], 1 + W[t]); policy g: A[t] ~ L[t]"""
 QUEUE = """U[t] ~ bernoulli(0.4 + 0.2 * A[t-1]); L[t] ~ max(0, min(6, L[t-1] + 2 * U[t] - 1)); A[t] ~ bernoulli(0.5)
     Y[t] ~ normal(L[t] - A[t], 1); policy g: A[t] ~ L[t] < 4"""
-COUNTS = """B ~ bernoulli(0.5); L[t] ~ binomial(3, 0.2 + 0.1 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.1 * L[t])
-    Y[t] ~ poisson(1 + L[t] * A[t] + 3 * B); policy g: A[t] ~ L[t] < 2"""
+COUNTS = """L[t] ~ binomial(3, 0.2 + 0.1 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.1 * L[t])
+    B ~ bernoulli(0.5); Y[t] ~ poisson(1 + L[t] * A[t] + 3 * B); policy g: A[t] ~ L[t] < 2"""
 GAP = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(0.5 * (L[t] < 2.5))
     Y[t] ~ normal(L[t] + A[t], 1); policy g: A[t] ~ 1"""
 
