@@ -134,3 +134,30 @@ def test_a_kernel_finds_the_bends_that_terms_miss(monkeypatch):
     blended = sum(map(earned, range(3)))
     monkeypatch.setattr("statewise.engine.planning.menus.blend_for", lambda *_: None)
     assert blended > 1.03 * sum(map(earned, range(3)))
+
+
+def shops(gains, names):
+    """`gains` gives each option's worth, from the shop and a number."""
+    rng = np.random.default_rng(0)
+    shop, x = np.repeat(np.arange(120), 80), rng.normal(size=9600)
+    worth = gains(shop, x)
+    action = rng.integers(worth.shape[1], size=9600)
+    return pd.DataFrame({"F": names(shop), "x": x, "A": action, "Y": rng.normal(worth[range(9600), action])}), worth
+
+
+@pytest.mark.parametrize("names", [lambda shop: shop, lambda shop: np.char.add("s", shop.astype(str))])
+@pytest.mark.parametrize(("options", "depth"), [(2, "depth 1"), (2, ""), (3, "depth 2")])
+def test_a_split_parts_a_whole_set_of_names(options, depth, names, tmp_path):
+    best = np.random.default_rng(1).integers(options, size=120)
+    logs, worth = shops(lambda shop, x: 1.0 * (best[shop, None] == np.arange(options)), names)
+    session = statewise.Session()
+    session.run("F, x -> A, Y; A -> Y; action A; reward Y")
+    session.load(logs)
+    session.run(f'learn h {depth}; save "{tmp_path}/h.cg"; reset; include "{tmp_path}/h.cg"')
+    assert worth[range(len(logs)), session.policy("h")(logs, t=1).astype(int)].mean() > 0.9
+
+
+@pytest.mark.parametrize("gain", [lambda shop, x: np.sin(shop / 15), lambda shop, x: x])
+def test_no_set_is_listed_of_a_quantity_or_of_an_idle_name(gain):
+    logs, _ = shops(lambda shop, x: np.outer(gain(shop, x), [0, 1]), lambda shop: shop)
+    assert " or " not in learned("F, x -> A, Y; A -> Y; reward Y", logs)[1]

@@ -9,10 +9,12 @@ import numpy as np
 
 from ..arrays import Array, ratio
 from ..estimation.nuisance.models import Models
+from ..estimation.nuisance.regression.features import Feature
 from ..model.expressions import Expression, Operation, literal
 from ..model.terms import Term
 from .guards import ALWAYS, Guards
 from .menus import Menu, Rule
+from .name_orders import NameOrder, name_orders
 from .tree_search import Leaf, Tree, TreeSearch, leaves_of
 from .writing import left_to_null
 
@@ -30,18 +32,23 @@ class PolicyTree:
         self._guard = cache(self._guards.of)
         self._menu = menu = self._guards.menu
         features = [feature for feature in models.features(menu.node.points).all if feature.position in readable]
-        self._columns = [(f, level) for f in features for level in (f.commonest.tolist() if f.is_text else [None])]
-        levels = np.zeros((len(self._columns), menu.node.points.size), np.int32)
-        for row, (feature, level) in zip(levels, self._columns, strict=True):
-            row[:] = feature.level if level is None else feature.level == level
-
         self._worth = worth = _with_fallbacks(menu)
         is_open = menu.is_supported & menu.is_allowed
         stakes = worth.max(axis=1) - np.where(is_open, worth, worth.max(axis=1, keepdims=True)).min(axis=1)
         cost = _LEAF_COST * float(menu.weights @ stakes)
         stakes = stakes + (stakes.mean() or 1) * (1e-3 + ~is_open.all(axis=1))
-        regrets = (worth - worth.max(axis=1, keepdims=True)) * menu.importance[:, None]
-        self._tree = TreeSearch(levels, regrets, menu.importance * stakes, cost).best(depth)
+        regrets = worth - worth.max(axis=1, keepdims=True)
+
+        self._columns: list[tuple[Feature, int | NameOrder | None]] = []
+        """A number in its own order, one level of a name, or a name in some order."""
+        for feature in features:
+            self._columns += [(feature, level) for level in (feature.commonest.tolist() if feature.is_text else [None])]
+            if menu.node.points.terms[feature.position].name not in models.plan.numeric:
+                self._columns += [(feature, each) for each in name_orders(feature, features, regrets, menu.importance)]
+        levels = np.zeros((len(self._columns), menu.node.points.size), np.int32)
+        for row, (feature, way) in zip(levels, self._columns, strict=True):
+            row[:] = _ranks(feature, way)[feature.level]
+        self._tree = TreeSearch(levels, regrets * menu.importance[:, None], menu.importance * stakes, cost).best(depth)
 
     def rule(self) -> Rule:
         menu = self._menu
@@ -52,7 +59,7 @@ class PolicyTree:
             for option, fallback in pairwise(chains[id(leaf)]):
                 own[(own == option) & ~menu.is_allowed[leaf.rows, option]] = fallback
             chosen[leaf.rows] = own
-        return Rule(chosen, [self._branch(self._tree, n, chains) for n in range(len(menu.node.options.actions))])
+        return Rule(chosen, [self._branch(self._tree, n, chains, {}) for n in range(len(menu.node.options.actions))])
 
     def _chain(self, leaf: Leaf) -> list[int]:
         """A leaf's option, and then each time the best for the points at which no earlier one is allowed."""
@@ -78,18 +85,31 @@ class PolicyTree:
             return [safe]
         return [] if self._guards.may_leave else others[:_MOST_FALLBACKS]
 
-    def _branch(self, tree: Tree, action: int, chains: dict[int, list[int]]) -> Expression:
+    def _branch(
+        self, tree: Tree, action: int, chains: dict[int, list[int]], reached: dict[Feature, Array]
+    ) -> Expression:
+        """`reached` has the levels of each feature that earlier splits let through."""
         if isinstance(tree, Leaf):
             return self._first_allowed(chains[id(tree)], action)
-        low, high = (self._branch(side, action, chains) for side in (tree.low, tree.high))
-        feature, level = self._columns[tree.column]
+        feature, way = self._columns[tree.column]
         member = self._menu.node.points.terms[feature.position]
-        if level is None:
+        here, is_below = reached.get(feature, np.ones(len(feature.levels), bool)), _ranks(feature, way) <= tree.cut
+        low = self._branch(tree.low, action, chains, reached | {feature: here & is_below})
+        high = self._branch(tree.high, action, chains, reached | {feature: here & ~is_below})
+        if way is None:
             cut = _round_between(*feature.levels[tree.cut : tree.cut + 2])
             return _either(Operation("<=", (member, literal(cut))), low, high)
-        name = self._vocabulary.value(member.name, feature.levels[level])
-        is_absent = member.name in self._vocabulary.categories and not name
-        return low if is_absent else _either(Operation("==", (member, literal(name))), high, low)
+        # The rule lists one side, and names that the logs lack go to the other.
+        if isinstance(way, NameOrder) and way.usual > tree.cut:
+            return _either(self._among(member, feature.levels[here & is_below]), low, high)
+        return _either(self._among(member, feature.levels[here & ~is_below]), high, low)
+
+    def _among(self, member: Term, codes: Array) -> Expression:
+        """A category from before step 1 has no name to compare with."""
+        is_text = member.name in self._vocabulary.categories
+        names = (self._vocabulary.value(member.name, code) for code in codes)
+        tests = tuple(Operation("==", (member, literal(name))) for name in names if name or not is_text)
+        return Operation("or", tests) if tests[1:] else tests[0] if tests else literal(0)
 
     def _first_allowed(self, chain: list[int], action: int) -> Expression:
         """A tree only nears the edge of what `allow` permits, so the rule asks that too."""
@@ -100,6 +120,14 @@ class PolicyTree:
             return _either(guard, own, self._first_allowed(chain[1:], action))
         may_leave = guard != ALWAYS and (self._guards.may_leave or not menu.is_allowed.any(axis=1).all())
         return _either(guard, own, left_to_null(term)) if may_leave else own
+
+
+def _ranks(feature: Feature, way: int | NameOrder | None) -> Array:
+    """For each of its levels."""
+    if isinstance(way, NameOrder):
+        return way.ranks
+    places = np.arange(len(feature.levels))
+    return places if way is None else np.asarray(places == way)
 
 
 def _with_fallbacks(menu: Menu) -> Array:
