@@ -57,3 +57,11 @@ def test_they_do_where_the_end_is_the_same_or_bears_on_nothing(script, horizon, 
 def test_a_running_process_ends_where_its_logs_do():
     truth, found = logged(f"{LAST}; start running; stationary", is_loaded=False).run("value g; estimate g")
     assert found.value == pytest.approx(truth.value, abs=3 * found.se)
+
+
+def test_episodes_that_were_all_over_early_may_have_had_this_horizon():
+    session = statewise.Session()
+    script = f"{PROCESS} {LAST}; D[t] ~ bernoulli(0.4); terminal D[t] == 1; stationary; horizon 40"
+    session.load(session.run(f"{script}; simulate 500 episodes seed 1")[0].to_frame())
+    truth, found = session.run("value g; estimate g")
+    assert found.value == pytest.approx(truth.value, abs=3 * found.se)
