@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError, Executor, Future
 from importlib.metadata import version
 from typing import Any, Final
 
+import dask
 import distributed
 
 from ..engine.errors import Error
@@ -17,6 +18,8 @@ WORKER_SECONDS: Final = 60
 _POLL_SECONDS: Final = 2
 _SAME_EVERYWHERE: Final = ("statewise", "numpy")
 """NumPy does not promise the same draws from one version to the next."""
+_ROWS_ARE_SENT: Final = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
+"""A chunk holds a block of the logs by design, and a script's author cannot act on Dask's warning about its size."""
 
 _dask: Any = distributed
 
@@ -42,8 +45,9 @@ class DaskExecutor(Executor):
     def submit(self, task: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         if self.client.status != "running":
             raise self.lost()
-        # Wrapped, so that Dask does not look inside a chunk for tasks of its own.
-        return _Pending(self, self.client.submit(lambda: task(*arguments, **options), pure=False))
+        with dask.config.set(_ROWS_ARE_SENT):
+            # Wrapped, so that Dask does not look inside a chunk for tasks of its own.
+            return _Pending(self, self.client.submit(lambda: task(*arguments, **options), pure=False))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self.client.close()

@@ -98,3 +98,9 @@ def test_a_hosts_own_client_that_is_closed(cluster):
         session = statewise.Session(executor=client.get_executor())
     with pytest.raises(statewise.Error, match="takes no work"):
         session.run(SIMULATE)
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_block_of_rows_is_sent_without_a_warning(cluster):
+    with executor_at(cluster[0]) as executor:
+        assert executor.submit(len, bytes(12_000_000)).result() == 12_000_000
