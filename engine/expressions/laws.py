@@ -10,8 +10,8 @@ from ..model.expressions import Expression, Function, Operation, operations
 from .compiling import CompiledExpression, Frame, fold_steps, is_fold, selection_parts, strict
 from .draws import DRAWS, Law, NotFinite, listed
 
-_MOST_REPEATED: Final = 30_000_000
-"""Outcomes of a draw that is the same on every row. An estimate takes some 200 bytes for each."""
+_MOST_REPEATED: Final = 20_000_000
+"""Outcomes of a draw that is the same on every row. An estimate takes some hundreds of bytes for each."""
 
 
 def law(formula: CompiledExpression, frame: Frame) -> Law:
