@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statewise
 from statewise.engine.estimation import sweep
-from statewise.engine.estimation.backups import courses, leaping, pooled
+from statewise.engine.estimation.backups import courses, leaping, pooled, pooled_tables, sums
 from statewise.engine.estimation.bounds import losses, merged_tails
 from statewise.engine.estimation.columns import Columns
 from statewise.engine.estimation.ledger import Ledger
@@ -29,6 +29,8 @@ QUEUE = """U[t] ~ bernoulli(0.4 + 0.2 * A[t-1]); L[t] ~ max(0, min(6, L[t-1] + 2
     Y[t] ~ normal(L[t] - A[t], 1); policy g: A[t] ~ L[t] < 4"""
 COUNTS = """L[t] ~ binomial(3, 0.2 + 0.1 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernoulli(0.3 + 0.1 * L[t])
     B ~ bernoulli(0.5); Y[t] ~ poisson(1 + L[t] * A[t] + 3 * B); policy g: A[t] ~ L[t] < 2"""
+CLOCK = """W[t] ~ if(W[t-1] == 39, 0, W[t-1] + 1); L[t] ~ bernoulli(0.1 + 0.1 * A[t-1]); A[t] ~ bernoulli(0.7)
+    Y[t] ~ normal(sqrt(W[t]) * (1 + L[t] + A[t]), 1)"""
 GAP = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(0.5 * (L[t] < 2.5))
     Y[t] ~ normal(L[t] + A[t], 1); policy g: A[t] ~ 1"""
 
@@ -192,6 +194,31 @@ def test_a_few_columns_give_the_whole_curve(monkeypatch, script, share, pooling)
     monkeypatch.setattr(Columns, "thinned", lambda self, *_: (self, np.arange(len(self))))
     for own, whole in zip(few, session.run(query)[-1].curve, strict=True):
         assert own.interval == pytest.approx(whole.interval, abs=share * np.ptp(whole.interval) / 4)
+
+
+@pytest.mark.parametrize(
+    ("script", "rule"),
+    [
+        (f"{WEEKLY}; {ENDINGS}", "L[t]"),
+        (f"{WEEKLY}; {LOSSES}; discount 0.9", "L[t]"),
+        (QUEUE, "L[t] < 4"),
+        (f"{COUNTS}; {ENDINGS}; {LOSSES}", "if(L[t] < 2, 1, natural(A[t]))"),
+        (COUNTS, "if(t > 20, 1, L[t] < 2)"),
+        (CLOCK, "1"),
+        (f"{CLOCK}; {ENDINGS}", "bernoulli(0.7)"),
+    ],
+)
+def test_the_curve_of_a_pooled_table_from_sums_is_that_of_its_steps(monkeypatch, script, rule):
+    session = logged(f"{script}; stationary; policy h: A[t] ~ {rule}", 60, 25)
+    monkeypatch.setattr(sums, "_FIRST_PAIRS", 2)
+    runs = counted(monkeypatch, pooled_tables.TableRun, "across")
+    quick = session.run("estimate h by tables over time")[-1]
+    assert runs
+    monkeypatch.setattr(courses, "_SHORTEST_RUN", 100)
+    full = session.run("estimate h by tables over time")[-1]
+    assert (quick.unsupported, quick.effective_episodes) == pytest.approx((full.unsupported, full.effective_episodes))
+    for own, whole in zip(quick.curve, full.curve, strict=True):
+        assert own.interval == pytest.approx(whole.interval, rel=1e-8)
 
 
 def test_a_curve_of_an_event_that_never_happened_under_a_rule_that_changes():

@@ -57,7 +57,7 @@ def sweep_policy(
     runs: list[Run] = []
     for stages in _alike(at, last):
         visits = [visit_for(*pair) for pair in at(stages.start)]
-        if backup is following and (linear := _linear_run(plan, visits, stages)):
+        if backup is following and (linear := _linear_run(plan, visits, stages, len(steps) > 1)):
             runs.append(linear)
         elif may_leap and _is_worth_leaping(plan, visits, stages):
             runs.append(LeapingRun([visit.node for visit in visits], stages))
@@ -76,12 +76,19 @@ def _kept_size(node: Node) -> int:
     return 2 * len(node.rows) if isinstance(node, WholeStage) else node.points.size
 
 
-def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range) -> Run | None:
-    if plan.method != "regression":
+def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range, is_curve: bool) -> Run | None:
+    """Each visit must have some support, from which to fill its gaps."""
+    if any(visit.missing is not None and visit.node.mass @ (1 - visit.missing) <= 1e-9 for visit in visits):
         return None
-    from .pooled import pooled_run
+    if plan.method == "regression":
+        from .pooled import pooled_run
 
-    return pooled_run(visits, stages, plan.study.executor)
+        return pooled_run(visits, stages, plan.study.executor)
+    if is_curve and plan.sample:
+        from .pooled_tables import table_run
+
+        return table_run(visits, stages)
+    return None
 
 
 def _is_worth_leaping(plan: Plan, visits: Sequence[Visit], stages: range) -> bool:

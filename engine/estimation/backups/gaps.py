@@ -10,17 +10,17 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Array
-from ..nuisance.regression.fits import Linear
+from ..nuisance.protocol import Link
 from ..targets.visits import Visit
 
 
 @dataclass(frozen=True)
 class Gap:
-    """What a visit lacks. `own` is its model, and `earlier` that of the node whose rows lead to it."""
+    """What a visit lacks. `own` is its link, and `earlier` that of the node whose rows lead to it."""
 
     visit: Visit
-    own: Linear
-    earlier: Linear
+    own: Link
+    earlier: Link
 
     @property
     def missing(self) -> Array:
@@ -41,5 +41,4 @@ class Gap:
     @cached_property
     def moments(self) -> Array:
         """Φ'Wm."""
-        solver = self.earlier.model.solver
-        return solver.design.moments(solver.weights[:, None] * self.ahead)
+        return self.earlier.row_moments(self.ahead)

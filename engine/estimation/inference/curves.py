@@ -12,6 +12,7 @@ from .confidence import UPPER_END, Z_95
 from .estimate import Estimate, Interval
 
 _DRAWS: Final = 10_000
+_NEGLIGIBLE: Final = 1e-9
 
 
 def never_falling(curve: Sequence[Estimate]) -> list[Estimate]:
@@ -38,8 +39,10 @@ def band(curve: Sequence[Estimate]) -> list[Interval | None]:
     if not known:
         return [None] * len(curve)
     sizes, directions = np.linalg.eigh(_correlations(known))
-    noise = np.random.default_rng(0).standard_normal((_DRAWS, len(known)))
-    root = directions * np.sqrt(np.maximum(sizes, 0))
+    # The steps of a long curve span few directions.
+    is_felt = sizes > _NEGLIGIBLE
+    noise = np.random.default_rng(0).standard_normal((_DRAWS, np.count_nonzero(is_felt)))
+    root = directions[:, is_felt] * np.sqrt(sizes[is_felt])
     largest = np.abs(noise.astype(np.float32) @ root.T.astype(np.float32)).max(axis=1)
     quantile = max(Z_95, float(np.quantile(largest, 2 * UPPER_END - 1))) if known[1:] else Z_95
     return [point.interval_up_to(float(ndtr(quantile))) for point in curve]

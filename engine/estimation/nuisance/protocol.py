@@ -1,7 +1,7 @@
 """What the sweep asks of a node's outcome model and weights."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
 import numpy as np
 
@@ -55,3 +55,38 @@ class Nuisance(Protocol):
 
         At a loss the option is given, so it is the chance of staying in view.
         """
+
+
+class Link(Protocol):
+    """A node's linear model under a policy, with the sums that join it to the next node's.
+
+    Φ has the terms at each row, and Φ⁺ the next node's where the row leads, averaged over the policy's actions.
+    """
+
+    node: "Node"
+    rows: Array
+    """Those of the node that it is fitted on."""
+    weights: Array
+    """W, for each of them."""
+    rewards: Array
+    """Φ'Wr."""
+    transitions: Any
+    """Φ'WΦ⁺."""
+
+    @property
+    def inflation(self) -> Array: ...
+
+    def solve(self, moments: Array) -> Array:
+        """G⁻¹M."""
+
+    def at_rows(self, coefficients: Array) -> Array:
+        """Φβ."""
+
+    def row_moments(self, amounts: Array) -> Array:
+        """Φ'WA, for amounts by row and column."""
+
+    def values(self, coefficients: Array) -> Array:
+        """V, by point and column."""
+
+    def moments(self, arriving: Array) -> Array:
+        """The sum of the terms where the policy arrives and acts, as one column."""

@@ -53,18 +53,35 @@ class _Block(NamedTuple):
     rewards: Array
 
 
-class Link:
+class RegressionLink:
     def __init__(self, own: Linear, following: Linear, executor: Executor | None) -> None:
         self.own = own
         self._following = following
         self._executor = executor
-        solver = own.model.solver
-        self.rewards = solver.design.moments((solver.weights * own.node.rewards[own.rows])[:, None])
-        """Φ'Wr."""
+        self.node, self.rows, self.weights = own.node, own.rows, own.model.solver.weights
+        self.rewards = self.row_moments(own.node.rewards[own.rows, None])
         self.transitions: Any = sum(self._mapped(_transitions, len(own.model.terms)))
-        """Φ'WΦ⁺."""
 
-    def stiffened(self, stiffness: float) -> "Link":
+    @property
+    def inflation(self) -> Array:
+        return self.own.model.inflation
+
+    def solve(self, moments: Array) -> Array:
+        return self.own.model.solver.solve(moments)
+
+    def at_rows(self, coefficients: Array) -> Array:
+        return self.own.model.solver.design.times(coefficients)
+
+    def row_moments(self, amounts: Array) -> Array:
+        return self.own.model.solver.design.moments(self.weights[:, None] * amounts)
+
+    def values(self, coefficients: Array) -> Array:
+        return self.own.values(coefficients)
+
+    def moments(self, arriving: Array) -> Array:
+        return self.own.moments(arriving)
+
+    def stiffened(self, stiffness: float) -> "RegressionLink":
         """With no smaller penalty than this. The sums stay the same."""
         link = copy(self)
         link.own = replace(self.own, model=replace(self.own.model, stiffness=stiffness))
