@@ -31,6 +31,8 @@ COUNTS = """L[t] ~ binomial(3, 0.2 + 0.1 * L[t-1] + 0.2 * A[t-1]); A[t] ~ bernou
     B ~ bernoulli(0.5); Y[t] ~ poisson(1 + L[t] * A[t] + 3 * B); policy g: A[t] ~ L[t] < 2"""
 CLOCK = """W[t] ~ if(W[t-1] == 39, 0, W[t-1] + 1); L[t] ~ bernoulli(0.1 + 0.1 * A[t-1]); A[t] ~ bernoulli(0.7)
     Y[t] ~ normal(sqrt(W[t]) * (1 + L[t] + A[t]), 1)"""
+STAGES = """U[t] ~ bernoulli(0.4 + 0.2 * A[t-1]); latent U; L[t] ~ min(6, L[t-1] + U[t]); A[t] ~ bernoulli(0.5)
+    Y[t] ~ bernoulli(0.2 * (L[t] == 6)); terminal Y[t] == 1"""
 GAP = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(0.5 * (L[t] < 2.5))
     Y[t] ~ normal(L[t] + A[t], 1); policy g: A[t] ~ 1"""
 
@@ -205,6 +207,7 @@ def test_a_few_columns_give_the_whole_curve(monkeypatch, script, share, pooling)
         (f"{COUNTS}; {ENDINGS}; {LOSSES}", "if(L[t] < 2, 1, natural(A[t]))"),
         (COUNTS, "if(t > 20, 1, L[t] < 2)"),
         (CLOCK, "1"),
+        (STAGES, "1"),
         (f"{CLOCK}; {ENDINGS}", "bernoulli(0.7)"),
     ],
 )
@@ -218,7 +221,7 @@ def test_the_curve_of_a_pooled_table_from_sums_is_that_of_its_steps(monkeypatch,
     full = session.run("estimate h by tables over time")[-1]
     assert (quick.unsupported, quick.effective_episodes) == pytest.approx((full.unsupported, full.effective_episodes))
     for own, whole in zip(quick.curve, full.curve, strict=True):
-        assert own.interval == pytest.approx(whole.interval, rel=1e-8)
+        assert own.interval == pytest.approx(whole.interval, rel=1e-8, abs=1e-10)
 
 
 def test_a_curve_of_an_event_that_never_happened_under_a_rule_that_changes():

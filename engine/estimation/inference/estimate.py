@@ -97,6 +97,7 @@ class Estimate:
         share = Z_95 / (min(effective_units, self._moments.units) + Z_95**2)
         return replace(
             self,
+            influence=np.zeros(len(self.influence)),  # The shape of rounding errors must not bear on the interval.
             unshown_variance=Margins(
                 *(max(own, (share * span) ** 2) for own, span in zip(self.unshown_variance, spans, strict=True))
             ),
