@@ -21,6 +21,23 @@ SHARED = """A[t] ~ bernoulli(logistic(0.5 * L[t])); Y[t] ~ normal(abs(L[t]) + A[
 QUERIES = {"A value": "estimate g", "A curve": "estimate g over time", "Bounds": "estimate g confounding 2"}
 
 
+LARGE_TABLE = """U[t] ~ choice(-3..1); V[t] ~ choice(-1..1); latent U, V; stationary
+    L[t] ~ clip(L[t-1] + U[t] + A[t-1], -5, 6); M[t] ~ clip(M[t-1] + V[t], -5, 6)"""
+CLOCK = """M[1] ~ choice(-84..83); M[t] ~ if(M[t-1] == 83, -84, M[t-1] + 1); stationary
+    L[t] ~ bernoulli(0.3 + 0.3 * L[t-1] + 0.2 * A[t-1])"""
+HARD_SHAPES = {
+    "A curve, on a table of 144 states": (LARGE_TABLE, "estimate g by tables over time"),
+    "A curve, on a table with the hour of the week": (CLOCK, "estimate g by tables over time"),
+    "Bounds, on a table of 4 states": (f"{PROCESSES['Tables']}; stationary", "estimate g confounding 2"),
+    "Bounds, on a table of 144 states": (LARGE_TABLE, "estimate g confounding 2 by tables"),
+    "`sensitivity`, on a table of 4 states": (f"{PROCESSES['Tables']}; stationary", "sensitivity g vs null"),
+    "A rule that reads `t` and changes once, by regression": (
+        f"{PROCESSES['Regression']}; stationary",
+        "policy h: A[t] ~ M[t] > min(1, floor(t / 40)); estimate h",
+    ),
+}
+
+
 def cpu_time(script, horizon, query):
     def prepared():
         session = statewise.Session()
@@ -41,6 +58,15 @@ def horizons():
         cells = [f"{duration(long)} ({long / short:.1f})" for short, long in times]
         rows.append([method, "Pooled" if is_pooled else "Apart", *cells])
     return table(["Method", "Steps", *QUERIES], rows)
+
+
+def hard_shapes():
+    """The same for pooled steps at horizon 500, with its ratio to that at horizon 50."""
+    rows = []
+    for name, (process, query) in HARD_SHAPES.items():
+        short, long = (cpu_time(f"{process}; {SHARED}", horizon, query) for horizon in (50, 500))
+        rows.append([name, f"{duration(long)} ({long / short:.1f})"])
+    return table(["Query", "Time"], rows)
 
 
 def wide_logs(episodes, width, steps=20):
@@ -80,7 +106,7 @@ def memory():
     return table(["Rows", "Columns of the state", "Estimates", "CPU time of each", "The frame", "Peak memory"], rows)
 
 
-SECTIONS = {"ten times the horizon": horizons, "memory": memory}
+SECTIONS = {"ten times the horizon": horizons, "longer still": hard_shapes, "memory": memory}
 
 if __name__ == "__main__":
     print_costs(*map(int, sys.argv[1:]))

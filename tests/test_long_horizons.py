@@ -211,16 +211,17 @@ def test_a_few_columns_give_the_whole_curve(monkeypatch, script, share, pooling)
         (f"{CLOCK}; {ENDINGS}", "bernoulli(0.7)"),
     ],
 )
-def test_the_curve_of_a_pooled_table_from_sums_is_that_of_its_steps(monkeypatch, script, rule):
+@pytest.mark.parametrize("more", ["", "over time"])
+def test_a_pooled_table_gives_from_sums_what_its_steps_do(monkeypatch, script, rule, more):
     session = logged(f"{script}; stationary; policy h: A[t] ~ {rule}", 60, 25)
     monkeypatch.setattr(sums, "_FIRST_PAIRS", 2)
     runs = counted(monkeypatch, pooled_tables.TableRun, "across")
-    quick = session.run("estimate h by tables over time")[-1]
+    quick = session.run(f"estimate h by tables {more}")[-1]
     assert runs
     monkeypatch.setattr(courses, "_SHORTEST_RUN", 100)
-    full = session.run("estimate h by tables over time")[-1]
+    full = session.run(f"estimate h by tables {more}")[-1]
     assert (quick.unsupported, quick.effective_episodes) == pytest.approx((full.unsupported, full.effective_episodes))
-    for own, whole in zip(quick.curve, full.curve, strict=True):
+    for own, whole in zip(quick.curve or [quick], full.curve or [full], strict=True):
         assert own.interval == pytest.approx(whole.interval, rel=1e-8, abs=1e-10)
 
 

@@ -14,7 +14,7 @@ from ..nuisance.protocol import Nuisance
 from ..plan.plan import Plan
 from ..sweep import Backed, Backup, Continuation, Course, Run, sweep
 from ..targets.among import given_first_action
-from ..targets.targets import Targets
+from ..targets.targets import Target, Targets
 from ..targets.visits import Visit
 from .following import following
 from .leaping import LeapingRun
@@ -22,6 +22,8 @@ from .leaping import LeapingRun
 _SHORTEST_RUN: Final = 8
 _SHORTEST_LEAP: Final = 24
 _FEWEST_LEAPT_ROWS: Final = 5_000
+_MODEL_POINTS: Final = 16
+"""For each point, the terms of a regression take about so many times the room of its fit."""
 _REGRESSION_PRECISION: Final = 1e-6
 _NEGLIGIBLE: Final = 1e-18
 """Rewards that are discounted to less than this share cannot change a 64-bit number."""
@@ -57,7 +59,7 @@ def sweep_policy(
     runs: list[Run] = []
     for stages in _alike(at, last):
         visits = [visit_for(*pair) for pair in at(stages.start)]
-        if backup is following and (linear := _linear_run(plan, visits, stages, len(steps) > 1)):
+        if backup is following and (linear := _linear_run(plan, visits, stages)):
             runs.append(linear)
         elif may_leap and _is_worth_leaping(plan, visits, stages):
             runs.append(LeapingRun([visit.node for visit in visits], stages))
@@ -67,16 +69,22 @@ def sweep_policy(
 
     precision = _REGRESSION_PRECISION if plan.method == "regression" else Course.precision
     course = Course(backups, pays, last, steps, discount, plan.study.progress, runs, precision)
-    shared = (span.steps.start for span in plan.stages.spans if span.steps[1:] and span.steps.start <= last)
-    return sweep(course, at(0)[0][0].mass, max((_kept_size(node) for k in shared for node, _ in at(k)), default=None))
+    shared = (span.steps for span in plan.stages.spans if span.steps[1:] and span.steps.start <= last)
+    sizes = (_kept_size(plan, at, range(own.start, min(own.stop, last + 1))) for own in shared)
+    return sweep(course, at(0)[0][0].mass, max(sizes, default=None))
 
 
-def _kept_size(node: Node) -> int:
-    """A fit keeps a few numbers for each point, and a worst case twice as many for each row."""
-    return 2 * len(node.rows) if isinstance(node, WholeStage) else node.points.size
+def _kept_size(plan: Plan, at: Callable[[int], list[tuple[Node, Target]]], steps: range) -> int:
+    """How much each of these steps keeps of its fit, counted in points. They share their rows."""
+    nodes = [node for node, _ in at(steps.start)]
+    points = max(node.points.size for node in nodes)
+    if plan.method == "regression":
+        # Under a rule that changes, a step keeps a model of its own.
+        return points + _MODEL_POINTS * points * (len({id(at(k)) for k in steps}) - 1) // len(steps)
+    return max(points, *(2 * len(node.rows) * isinstance(node, WholeStage) for node in nodes))
 
 
-def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range, is_curve: bool) -> Run | None:
+def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range) -> Run | None:
     """Each visit must have some support, from which to fill its gaps."""
     if any(visit.missing is not None and visit.node.mass @ (1 - visit.missing) <= 1e-9 for visit in visits):
         return None
@@ -84,7 +92,7 @@ def _linear_run(plan: Plan, visits: Sequence[Visit], stages: range, is_curve: bo
         from .pooled import pooled_run
 
         return pooled_run(visits, stages, plan.study.executor)
-    if is_curve and plan.sample:
+    if plan.sample:
         from .pooled_tables import table_run
 
         return table_run(visits, stages)

@@ -1,4 +1,4 @@
-"""A run of steps that share one table, for a curve."""
+"""A run of steps that share one table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Final
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...arrays import Array
+from ...arrays import Array, grouped
 from ..columns import Columns
 from ..data.nodes import OVER
 from ..ledger import Ledger
@@ -73,20 +73,21 @@ class TableLink:
 
 class _TableValues(RunValues[TableLink]):
     def _weighted_residuals(self, position: int, weights: Array, counts: Array, lengths: Array) -> Array:
-        """For the estimates that end in the run, each row's sums are one convolution."""
+        """Rows with the same cell and next point share these sums. Those that end in the run are one convolution."""
         link, count, outlasting = self._links[position], len(self._steps), self._after.shape[1]
-        cell, point = link.table.cell, link.node.following
+        way, examples = grouped([link.table.cell, link.node.following], len(link.rows))
         own, ahead = self._coefficients[position].own.transpose(1, 0, 2), self._ahead(position)
-        sums = link.node.rewards[:, None] * link.at_rows(weights @ counts)
-        of_weights, of_own, of_ahead = (spectra(each) for each in (weights, own[:, ::-1, 0], ahead[:, ::-1, 0]))
-        size = 1 + _BLOCK // (count * outlasting)
-        for rows in (slice(start, start + size) for start in range(0, len(sums), size)):
-            cells, points = cell[rows], point[rows]
-            products = of_weights[cells] * (of_ahead[points] - of_own[cells])
-            sums[rows, :-outlasting] += convolved(products, lengths, count)
+        if len(lengths):
+            of_weights, of_own, of_ahead = (spectra(each) for each in (weights, own[:, ::-1, 0], ahead[:, ::-1, 0]))
+        sums, size = np.empty((len(examples), counts.shape[1])), 1 + _BLOCK // (count * outlasting)
+        for block in (slice(start, start + size) for start in range(0, len(sums), size)):
+            cells, points = link.table.cell[examples[block]], link.node.following[examples[block]]
             changes = ahead[points, :, -outlasting:] - own[cells, :, -outlasting:]
-            sums[rows, -outlasting:] += np.einsum("ik,ikc->ic", weights[cells], changes)
-        return np.asarray(sums)
+            sums[block, -outlasting:] = np.einsum("ik,ikc->ic", weights[cells], changes)
+            if len(lengths):
+                products = of_weights[cells] * (of_ahead[points] - of_own[cells])
+                sums[block, :-outlasting] = convolved(products, lengths, count)
+        return np.asarray(sums[way] + link.node.rewards[:, None] * link.at_rows(weights @ counts))
 
     def _ahead(self, position: int) -> Array:
         """The discounted values that follow, by point, step and column. `OVER` is the last point."""
