@@ -119,6 +119,13 @@ def test_merged_rows_give_the_bounds_and_the_interval_that_all_rows_do(monkeypat
     assert_merging_changes_nothing(monkeypatch, lambda: session.run(f"estimate {query} by tables")[-1])
 
 
+def test_the_worst_case_of_a_table_is_not_sought_again_once_its_values_have_settled(monkeypatch):
+    session = logged(f"{COUNTS}; stationary", 100, 50)
+    searches = counted(monkeypatch, merged_tails.MergedTails, "_worked_out")
+    assert_merging_changes_nothing(monkeypatch, lambda: session.run("estimate g confounding 2")[-1])
+    assert len(searches) < 100
+
+
 @pytest.mark.parametrize("reward", ["Y[t]", "Y[t+1]"])
 def test_merged_rows_with_weights_and_logs_that_are_shorter_than_the_horizon(monkeypatch, reward):
     random = np.random.default_rng(0)

@@ -31,7 +31,8 @@ class MergedTails:
     def __init__(self, node: Node, laws: Laws, strength: float) -> None:
         self._laws = laws
         self._strength = strength
-        self._cell = cell = grouped([node.point, node.option], len(node.rows)).ids
+        cell, examples = grouped([node.point, node.option], len(node.rows))
+        self._cell, self._example = cell, examples[cell]
         self._shares = node.weights / np.bincount(cell, node.weights)[cell]
         levels = quantile_levels(np.bincount(cell, node.counts), strength)
         self._levels = levels.clip(2 * SLACK, 1).ravel() - SLACK
@@ -39,9 +40,21 @@ class MergedTails:
         """By level and row, the number of the quantile."""
         self._latest: tuple[Array, _Quantiles] | None = None
         """The means, and their quantiles."""
+        self._tilted: tuple[Tilt, Hinges] | None = None
 
     def worst_tilt(self, means: Array) -> tuple[Tilt, Hinges]:
         """The mean tilt of each row, given its mean outcome; and its pseudo-outcome as a function of its reward."""
+        if self._tilted is None or not self._is_settled(means):
+            self._tilted = self._worked_out(means)
+        return self._tilted
+
+    def _is_settled(self, means: Array) -> bool:
+        """Whether each cell has only moved as a whole, but for rounding. That leaves its tilt as it was."""
+        assert self._latest
+        moves = means - self._latest[0]
+        return bool(np.abs(moves - moves[self._example]).max() <= self._laws.resolution + 1e-14 * np.abs(means).max())
+
+    def _worked_out(self, means: Array) -> tuple[Tilt, Hinges]:
         laws, cell, strength = self._laws, self._cell, self._strength
         quantiles, lower, tied = self._quantiles(means)
         knots, chances = quantiles[self._group] - means, laws.chances_before(lower)
