@@ -107,3 +107,20 @@ def test_a_policy_follows_a_gain_that_no_test_would_be_sure_of(gain, least):
         chosen = np.asarray(learned.decide(pd.DataFrame(fresh.T).add_prefix("x")))
         shares.append(np.mean((2 * chosen - 1) * gain(fresh)) / np.abs(gain(fresh)).mean())
     assert np.mean(shares) > least
+
+
+def share_of_the_gain(gain, columns, size, seed):
+    rng = np.random.default_rng(seed)
+    x, action = rng.normal(size=(columns, size)), rng.integers(2, size=size)
+    policy = session_on(x, action, rng.normal(x[0] + (action - 0.5) * gain(x))).run("learn h")[-1].decide
+    x = rng.normal(size=(columns, 5000))
+    chosen = policy(pd.DataFrame({f"x{n}": column for n, column in enumerate(x)}), t=1)
+    return np.mean((2 * chosen - 1) * gain(x)) / np.abs(gain(x)).mean()
+
+
+def test_a_policy_finds_a_gain_where_two_numbers_agree():
+    assert share_of_the_gain(lambda x: np.sign(x[1] * x[2]), 20, 3000, seed=0) > 0.85
+
+
+def test_a_policy_follows_a_gain_that_comes_and_goes():
+    assert np.mean([share_of_the_gain(lambda x: 0.7 * np.sin(6 * x[1]), 10, 2000, seed) for seed in range(3)]) > 0.7

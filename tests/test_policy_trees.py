@@ -161,3 +161,13 @@ def test_a_split_parts_a_whole_set_of_names(options, depth, names, tmp_path):
 def test_no_set_is_listed_of_a_quantity_or_of_an_idle_name(gain):
     logs, _ = shops(lambda shop, x: np.outer(gain(shop, x), [0, 1]), lambda shop: shop)
     assert " or " not in learned("F, x -> A, Y; A -> Y; reward Y", logs)[1]
+
+
+def test_a_cut_is_placed_although_neighbouring_values_share_a_level(monkeypatch):
+    monkeypatch.setattr("statewise.engine.estimation.nuisance.regression.features._MOST_RANKS", 200)
+    rng, session = np.random.default_rng(0), statewise.Session()
+    x, action = rng.random(6000), rng.integers(2, size=6000)
+    session.run("x -> A, Y; A -> Y; reward Y")
+    session.load(pd.DataFrame({"x": x, "A": action, "Y": rng.normal(action * (x - 0.3), 0.01)}))
+    chosen = session.run("learn h")[-1].decide(pd.DataFrame({"x": [0.1, 0.29, 0.31, 0.9]}), t=1)
+    assert list(chosen) == [0, 0, 1, 1]

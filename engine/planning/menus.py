@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -71,7 +71,7 @@ class MeanMenus:
 
     def __init__(self, models: Models) -> None:
         self._plan = models.plan
-        self._nuisance = cache(models.of)
+        self._nuisance = lru_cache(1)(models.of)
         self._blend = lru_cache(1)(partial(blend_for, models))
         self._shortlisted: dict[Node, Node] = {}
         self._uses = Counter[Node]()

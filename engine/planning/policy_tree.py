@@ -45,7 +45,8 @@ class PolicyTree:
             self._columns += [(feature, level) for level in (feature.commonest.tolist() if feature.is_text else [None])]
             if menu.node.points.terms[feature.position].name not in models.plan.numeric:
                 self._columns += [(feature, each) for each in name_orders(feature, features, regrets, menu.importance)]
-        levels = np.zeros((len(self._columns), menu.node.points.size), np.int32)
+        most = max((len(feature.levels) for feature in features), default=0)
+        levels = np.zeros((len(self._columns), menu.node.points.size), np.min_scalar_type(most))
         for row, (feature, way) in zip(levels, self._columns, strict=True):
             row[:] = _ranks(feature, way)[feature.level]
         self._tree = TreeSearch(levels, regrets * menu.importance[:, None], menu.importance * stakes, cost).best(depth)
@@ -97,7 +98,7 @@ class PolicyTree:
         low = self._branch(tree.low, action, chains, reached | {feature: here & is_below})
         high = self._branch(tree.high, action, chains, reached | {feature: here & ~is_below})
         if way is None:
-            cut = _round_between(*feature.levels[tree.cut : tree.cut + 2])
+            cut = _round_between(feature.tops[tree.cut], feature.levels[tree.cut + 1])
             return _either(Operation("<=", (member, literal(cut))), low, high)
         # The rule lists one side, and names that the logs lack go to the other.
         if isinstance(way, NameOrder) and way.usual > tree.cut:

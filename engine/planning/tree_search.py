@@ -24,6 +24,9 @@ _MOST_SUMS: Final = 4_000_000
 """Past this, the pairs are searched at quantiles, and the best tree's cuts are then refined."""
 _FEWEST_BINS: Final = 8
 _REFINEMENTS: Final = 3
+_MAIN: Final = 0.2
+"""A main column has this share of the importance of the first."""
+_MOST_AHEAD: Final = 4
 
 
 class Leaf(NamedTuple):
@@ -65,12 +68,28 @@ class TreeSearch:
         columns, shapes = list(range(len(self._levels))), [self._leaf(rows)]
         if columns and (depth is None or depth > 2 or len(columns) > _MOST_COLUMNS):
             limit = depth if depth and depth > 2 else _DEPTH
-            classifier = self._classifier(limit)
-            shapes += [_shape(classifier.tree_, 0)] * (depth in (None, limit))
-            columns = sorted(np.argsort(-classifier.feature_importances_, kind="stable")[:_MOST_COLUMNS].tolist())
+            greedy, importances = self._greedy(rows, columns, limit, _LEAVES)
+            ranked = np.argsort(-importances, kind="stable")
+            columns = sorted(ranked[:_MOST_COLUMNS].tolist())
+            shapes += [greedy] * (depth in (None, limit))
+            main = ranked[importances[ranked] > _MAIN * importances.max()].tolist()
+            if depth is None and main[1:] and self._falls_short(greedy, rows):
+                shapes.append(self._looking_ahead(rows, main))
         if columns and depth:
             shapes.append(self._searched(rows, columns, min(depth, 4)))
         return max((self._pruned(shape, rows) for shape in shapes), key=lambda each: each[0])[1]
+
+    def _falls_short(self, tree: Tree, rows: Array) -> bool:
+        """Whether it loses more than the leaves of two whole trees would cost."""
+        return bool(self._worth.max(axis=1).sum() - self._pruned(tree, rows)[0] > 2 * _LEAVES * self._cost)
+
+    def _looking_ahead(self, rows: Array, columns: Sequence[int]) -> Tree:
+        """Where two columns matter only together, no first split gains, and greed spends its leaves on idle ones."""
+        column, cut = self._best_root(rows, columns[:_MOST_AHEAD], _MOST_SUMS // 30)
+        low, high = (
+            self._greedy(side, columns, _DEPTH - 1, _LEAVES // 2)[0] for side in self._sides(column, cut, rows)
+        )
+        return Split(column, cut, low, high)
 
     def _leaf(self, rows: Array) -> Tree:
         return Leaf(int(self._worth[rows].sum(axis=0).argmax()), rows)
@@ -90,22 +109,23 @@ class TreeSearch:
                 return earned, tree._replace(low=low[1], high=high[1]), totals
         return float(totals.max()), Leaf(int(totals.argmax()), rows), totals
 
-    def _classifier(self, depth: int) -> Any:
+    def _greedy(self, rows: Array, columns: Sequence[int], depth: int, leaves: int) -> tuple[Tree, Array]:
+        """A tree that classifies the rows by their best option, and how much each of the columns helped."""
         with needs_extra("logs"):
             from sklearn.tree import DecisionTreeClassifier
 
-        rows = np.flatnonzero(self._stakes)
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
-        model = DecisionTreeClassifier(max_leaf_nodes=_LEAVES, max_depth=depth, random_state=0)
+        model = DecisionTreeClassifier(max_leaf_nodes=leaves, max_depth=depth, random_state=0)
         # Ranks lose nothing to the library's single precision.
-        inputs = self._levels[:, rows].T.astype(np.float32)
-        return model.fit(inputs, self._worth[rows].argmax(axis=1), self._stakes[rows])
+        inputs = self._levels[np.ix_(columns, rows)].T.astype(np.float32)
+        model.fit(inputs, self._worth[rows].argmax(axis=1), self._stakes[rows])
+        return _shape(model.tree_, 0, columns), model.feature_importances_
 
     def _searched(self, rows: Array, columns: Sequence[int], depth: int) -> Tree:
         """The best of depth 1 or 2. A deeper one takes the first split of the best of depth 2, and goes on."""
         if depth == 1 or not len(rows):
             return self._stump(rows)
-        column, cut = self._best_root(rows, columns)
+        column, cut = self._best_root(rows, columns, _MOST_SUMS)
         if depth > 2:
             low, high = (self._searched(side, columns, depth - 1) for side in self._sides(column, cut, rows))
             return Split(column, cut, low, high)
@@ -141,12 +161,12 @@ class TreeSearch:
                 earned = low.max(axis=0) + high.max(axis=0)
                 at = int(earned.argmax())
                 # Midway between the levels that these rows have.
-                best = max(best, (float(earned[at]), column, int(levels[at] + levels[at + 1] - 1) // 2))
+                best = max(best, (float(earned[at]), column, (int(levels[at]) + int(levels[at + 1]) - 1) // 2))
         return best
 
-    def _best_root(self, rows: Array, columns: Sequence[int]) -> tuple[int, int]:
+    def _best_root(self, rows: Array, columns: Sequence[int], sums: int) -> tuple[int, int]:
         worth = self._worth[rows]
-        most = max(_FEWEST_BINS, isqrt(_MOST_SUMS // (len(columns) ** 2 * worth.shape[1])))
+        most = max(_FEWEST_BINS, isqrt(sums // (len(columns) ** 2 * worth.shape[1])))
         cuts = {column: _cuts(self._levels[column, rows], most) for column in columns}
         bins = {column: np.searchsorted(cuts[column], self._levels[column, rows]) for column in columns}
         # By side and cut: the most that a leaf earns there, and in the end a leaf or a stump.
@@ -166,12 +186,12 @@ class TreeSearch:
         return (0, 0) if best is None else (best, int(cuts[best][earned[best].sum(axis=0).argmax()]))
 
 
-def _shape(tree: Any, node: int) -> Tree:
-    """That of one of scikit-learn's trees."""
-    low, high = tree.children_left[node], tree.children_right[node]
-    if low < 0:
+def _shape(tree: Any, node: int, columns: Sequence[int]) -> Tree:
+    """That of one of scikit-learn's trees, which was given these columns."""
+    if tree.children_left[node] < 0:
         return Leaf(0, np.zeros(0, int))
-    return Split(int(tree.feature[node]), int(tree.threshold[node]), _shape(tree, low), _shape(tree, high))
+    low, high = (_shape(tree, children[node], columns) for children in (tree.children_left, tree.children_right))
+    return Split(columns[tree.feature[node]], int(tree.threshold[node]), low, high)
 
 
 def _cuts(levels: Array, most: int) -> Array:

@@ -22,6 +22,7 @@ class Models:
     def __init__(self, plan: Plan, witness: Witness | None = None) -> None:
         self.plan = plan
         self._witness = witness
+        self._features: Features | None = None
         self._tables = cache(CellMeans)
 
     def of(self, node: Node, is_quick: bool = False) -> Nuisance:
@@ -35,7 +36,12 @@ class Models:
         return self.of(node, is_quick=True)
 
     def features(self, points: Points) -> "Features":
-        return self._regressions.features(points)
+        """Only the latest are kept, since they take more memory than the points do."""
+        from .regression.features import Features
+
+        if self._features is None or self._features.points is not points:
+            self._features = Features(points, self.plan.categorical)
+        return self._features
 
     @contextmanager
     def fitting(self) -> Iterator[None]:

@@ -1,4 +1,8 @@
-"""Rough scores for every step, hinge and level of every variable at once, from running sums over its bins."""
+"""Rough scores for many terms at once. A term f scores (Σ f e)² / Σ f² on the residuals e, summed over the responses.
+
+Lines and their products are scored by matrix products, and steps, hinges and levels by running sums over bins. Columns
+and residuals are already multiplied by the roots of the rows' weights.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
@@ -7,7 +11,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from ....arrays import Array
-from .terms import Factor, Kind, Product, Variable
+from .terms import CONSTANT, Factor, Kind, Product, Variable
 
 SHORTLIST: Final = 24
 TINY: Final = 1e-12
@@ -21,6 +25,50 @@ class Candidate(NamedTuple):
     needed: float
     terms: tuple[Product, ...]
     """The ways in which it may enter."""
+
+
+class Lines:
+    """The variables that have an order. `values` are by factor and row, and not yet weighted."""
+
+    def __init__(self, factors: Sequence[Factor], values: Array, roots: Array) -> None:
+        self._factors = factors
+        self._values = values - values.mean(axis=1, keepdims=True)
+        self._roots = roots
+        self._sizes: dict[Product, Array] = {}
+
+    def alone(self, white: Array, needed: float) -> Iterator[Candidate]:
+        sizes = np.square(self._values) @ self._roots**2
+        scores = np.square((white * self._roots) @ self._values.T).sum(axis=0) / (sizes + TINY)
+        for (n,) in highest(scores, needed):
+            yield Candidate(scores[n] - needed, needed, ((self._factors[n],),))
+
+    def in_pairs(self, white: Array, needed: float) -> Iterator[Candidate]:
+        scores = np.triu(self._paired(CONSTANT, self._roots, self._values, white))
+        for m, n in highest(scores, needed):
+            one, other = self._factors[m], self._factors[n]
+            yield Candidate(scores[m, n] - needed, needed, ((one,), (other,), (one, other)))
+
+    def in_pairs_times(self, parent: Product, column: Array, white: Array, needed: float) -> Iterator[Candidate]:
+        """An action may pay where two numbers agree, and then neither shows alone."""
+        centred = column - self._roots * (column @ self._roots / (self._roots @ self._roots))
+        scores = np.triu(self._paired(parent, centred, self._values, white))
+        for m, n in highest(scores, needed):
+            pair = self._factors[m], self._factors[n]
+            yield Candidate(scores[m, n] - needed, needed, (pair, (*parent, *pair)))
+
+    def in_triples(self, white: Array, needed: float) -> Iterator[Candidate]:
+        for n, first in enumerate(self._factors[:-2]):
+            others, column = self._factors[n + 1 :], self._values[n] * self._roots
+            scores = np.triu(self._paired((first,), column, self._values[n + 1 :], white), 1)
+            for second, third in highest(scores, 2 * needed):
+                yield Candidate(scores[second, third] - needed, needed, ((first, others[second], others[third]),))
+
+    def _paired(self, parent: Product, column: Array, values: Array, white: Array) -> Array:
+        """The scores of a parent times each two of these values."""
+        if parent not in self._sizes:
+            squares = np.square(values) * column
+            self._sizes[parent] = squares @ squares.T + TINY
+        return np.asarray(sum(np.square((values * (column * each)) @ values.T) for each in white) / self._sizes[parent])
 
 
 class Bins:
@@ -62,7 +110,7 @@ class Bins:
 class Scan:
     """Every level, step and hinge of the variables, times each of some parents. `columns` are the parents' own.
 
-    A factor f scores (Σ f e)² / Σ f², with f centred. A hinge is also freed of the line, and scored together with it.
+    Each is centred first. A hinge is also freed of the line, and scored together with it.
     """
 
     def __init__(self, bins: Bins, parents: Sequence[Product], columns: Array) -> None:

@@ -5,8 +5,8 @@ of the action less what the state predicts of them (Nie and Wager 2021), the mod
 
     e = Σ_l b_l c_l(S, A) f_l(S) + noise
 
-Each f is a line, step, bend or level of one variable, and which c and f make an effect is unknown. It is fitted by
-iterative Bayesian stepwise selection (Wang, Sarkar, Carbonetto and Stephens 2020).
+Each f is a line, step, bend, wave or level of one variable, and which c and f make an effect is unknown. It is fitted
+by iterative Bayesian stepwise selection (Wang, Sarkar, Carbonetto and Stephens 2020).
 """
 
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ _SIZES: Final = np.array([0.005, 0.02, 0.08, 0.3])[:, None, None]
 """The prior variances of an effect, as shares of the noise's. Each is as likely."""
 _BINS: Final = 32
 _KNOTS: Final = ndtri(np.arange(1, 8) / 8)[:, None]
+_FREQUENCIES: Final = np.arange(2, 16)[:, None]
+"""In radians for each standard deviation."""
 
 
 class FaintEffects:
@@ -105,7 +107,7 @@ def _marks(bins: Array) -> csr_array:
 def _shapes(variable: Variable, sizes: Array) -> tuple[Array, Array]:
     """By shape and bin, each with a mean of 0 and a variance of 1; and their prior chances.
 
-    A number is read by its normal scores. Its line is as likely as all its other shapes together.
+    A number is read by its normal scores. Its line is as likely as all its steps and bends, or as all its waves.
     """
     shares = sizes / sizes.sum()
     line = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-3, 1 - 1e-3))
@@ -113,6 +115,7 @@ def _shapes(variable: Variable, sizes: Array) -> tuple[Array, Array]:
     if variable.shape == "curve":
         beyond = line - _KNOTS
         kinds.append(np.vstack([beyond > 0, np.maximum(beyond, 0), np.minimum(beyond, 0), np.abs(beyond)]))
+        kinds.append(np.vstack([np.cos(_FREQUENCIES * line), np.sin(_FREQUENCIES * line)]))
     shapes = np.vstack(kinds)
     shapes -= (shapes @ shares)[:, None]
     spreads = np.sqrt(shapes**2 @ shares)[:, None]

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ...data.nodes import Node, Nodes
-from ...data.points import Points
 from ..learners import Learners
 from ..protocol import Witness
 from .behaviour import Behaviour
@@ -28,20 +27,14 @@ class Regressions:
         self._quantities = frozenset(quantities)
         self._learners = learners
         self._witness = witness
-        self._features: dict[Points, Features] = {}
         self._models: dict[Node, NodeModels] = {}
 
     def of(self, node: Node, is_quick: bool = False) -> Regression:
         """For one series of outcomes, such as those of the steps that share the node. A side question `is_quick`."""
         if node not in self._models:
-            features = self.features(node.points)
+            features = Features(node.points, self._texts)
             self._models[node] = NodeModels(node, self._behaviour, self._learners, features, self._witness)
         return Regression(self._models[node], is_quick)
-
-    def features(self, points: Points) -> Features:
-        if points not in self._features:
-            self._features[points] = Features(points, self._texts)
-        return self._features[points]
 
     @cached_property
     def _behaviour(self) -> Behaviour:

@@ -5,7 +5,7 @@ terms that are already in. One matrix product scores every pair of lines. The be
 all that is in. A term gets in if chance would not give its score to more than `luck` of its kind.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ....arrays import Array
-from .candidates import SHORTLIST, TINY, Bins, Candidate, Scan, highest
+from .candidates import SHORTLIST, TINY, Bins, Lines, Scan
 from .pairs import Pairs, some_of
 from .terms import CONSTANT, Factor, Product, Readings, Variable
 
@@ -91,7 +91,7 @@ class Search:
             white = _whitened(residuals, floor) * np.float32(np.sqrt(self._size))
             if not len(white) or len(chosen) >= most:
                 break
-            shortlist = self._shortlist(white, [*parents, *_parents(chosen, round_)], luck, chosen)
+            shortlist = self._shortlist(white, parents, _parents(chosen, round_), luck, chosen)
             added, new = self._tested(shortlist, axes, white, most - len(chosen))
             if not added:
                 break
@@ -109,17 +109,20 @@ class Search:
         return columns
 
     def _shortlist(
-        self, white: Array, parents: Sequence[Product], luck: float, chosen: Sequence[Product]
+        self, white: Array, given: Sequence[Product], parents: Sequence[Product], luck: float, chosen: Sequence[Product]
     ) -> dict[Product, float]:
         """Each with the score that it needs."""
 
         def needed(tests: float) -> float:
             return float(chdtri(len(white), min(0.05, luck / tests)))
 
-        count, parents = len(self._variables), list(dict.fromkeys(parents))
-        found = list(self._lines(white, needed(count), needed(count * (count + 1) / 2)))
+        count, parents = len(self._variables), list(dict.fromkeys([*given, *parents]))
+        found = list(self._lines.alone(white, needed(count)))
+        found += self._lines.in_pairs(white, needed(count * (count + 1) / 2))
+        for parent, column in zip(given, self._columns(given), strict=True):
+            found += self._lines.in_pairs_times(parent, column, white, needed(len(given) * count * (count + 1) / 2))
         if self._is_polynomial:
-            found += self._triples(white, needed(count**3)) if count <= _MOST_IN_TRIPLES else ()
+            found += self._lines.in_triples(white, needed(count**3)) if count <= _MOST_IN_TRIPLES else ()
         else:
             alone, coarse = self._bins
             found += alone.candidates(white, needed(count * _PLACES))
@@ -132,28 +135,6 @@ class Search:
             for term in candidate.terms:
                 shortlist[term] = min(candidate.needed, shortlist.get(term, np.inf))
         return shortlist
-
-    def _lines(self, white: Array, needed: float, needed_by_pairs: float) -> Iterator[Candidate]:
-        factors, lines, own_sizes, sizes = self._ordered
-        weighted = white * self._roots
-        alone = np.square(weighted @ lines.T).sum(axis=0) / (own_sizes + TINY)
-        for (n,) in highest(alone, needed):
-            yield Candidate(alone[n] - needed, needed, ((factors[n],),))
-        paired = np.triu(sum(np.square((lines * each) @ lines.T) for each in weighted) / (sizes + TINY))
-        for m, n in highest(paired, needed_by_pairs):
-            one, other = factors[m], factors[n]
-            yield Candidate(paired[m, n] - needed_by_pairs, needed_by_pairs, ((one,), (other,), (one, other)))
-
-    def _triples(self, white: Array, needed: float) -> Iterator[Candidate]:
-        factors, lines, *_ = self._ordered
-        for first, line in enumerate(lines[:-2]):
-            others = lines[first + 1 :]
-            times, squares = line * self._roots, np.square(others)
-            scores = sum(np.square((others * (times * each)) @ others.T) for each in white)
-            scores = np.triu(scores / ((squares * times**2) @ squares.T + TINY), 1)
-            for m, n in highest(scores, 2 * needed):
-                term = factors[first], factors[first + 1 + m], factors[first + 1 + n]
-                yield Candidate(scores[m, n] - needed, needed, (term,))
 
     def _tested(
         self, shortlist: dict[Product, float], axes: Array, white: Array, room: int
@@ -190,13 +171,9 @@ class Search:
         return {terms[n]: margin for n, margin in added.items()}, _orthonormal(new - (new @ axes.T) @ axes)
 
     @cached_property
-    def _ordered(self) -> tuple[list[Factor], Array, Array, Array]:
-        """The variables that have an order, their centred values, the size of each, and of each product of two."""
+    def _lines(self) -> Lines:
         factors = [Factor(variable) for variable in self._variables if variable.shape != "none"]
-        lines = self._readings.matrix([(factor,) for factor in factors], np.float32)
-        lines -= lines.mean(axis=1, keepdims=True)
-        squares = np.square(lines) * self._roots
-        return factors, lines, squares @ self._roots, squares @ squares.T
+        return Lines(factors, self._readings.matrix([(factor,) for factor in factors], np.float32), self._roots)
 
     @cached_property
     def _bins(self) -> tuple[Scan, Bins]:
