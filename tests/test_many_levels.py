@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statewise
+from statewise.engine.estimation.targets import thinning
 
 MODEL = "x -> A, Y; A -> Y; reward Y"
 
@@ -112,10 +113,33 @@ def test_two_continuous_actions_are_learned():
 
 def test_a_draw_among_too_many_actions_for_each_row_is_refused_before_it_is_listed():
     rng, session = np.random.default_rng(0), statewise.Session()
-    session.run("x -> A -> Y; x -> Y; reward Y; policy any: A ~ choice(0..9999)")
-    session.load(pd.DataFrame({"x": rng.normal(size=20_000), "A": rng.integers(10_000, size=20_000), "Y": 1}))
-    with pytest.raises(statewise.Error, match="10,000 outcomes in each of 20,000 states"):
+    session.run("x -> A -> Y; x -> Y; reward Y; categorical A; policy any: A ~ choice(0..9999)")
+    session.load(pd.DataFrame({"x": rng.normal(size=60_000), "A": rng.integers(10_000, size=60_000), "Y": 1}))
+    with pytest.raises(statewise.Error, match="10,000 actions in each of 60,000 rows"):
         session.run("estimate any")
+
+
+@pytest.mark.parametrize("rows", [400, 4000])
+@pytest.mark.parametrize("rule", ["choice(0..59)", "mix(0.7: if(x > 0, 3, 5), 0.3: choice(0..59))"])
+def test_a_few_draws_at_each_row_stand_for_all_of_a_policys_actions(rule, rows, monkeypatch):
+    rng = np.random.default_rng(0)
+    worth, x, item = rng.normal(size=60), rng.normal(size=rows), rng.integers(60, size=rows)
+    session = on({"x": x, "A": item, "Y": rng.normal(100 + x + worth[item])}, f"{MODEL}; policy g: A ~ {rule}")
+    whole = session.run("estimate g")[-1]
+    monkeypatch.setattr(thinning, "_ENTRIES", 2**11)
+    drawn = session.run("estimate g")[-1]
+    assert 0 < abs(drawn.value - whole.value) < 0.6 * whole.se
+    assert drawn.se == pytest.approx(whole.se, rel=0.1)
+    assert drawn.estimators["importance sampling"].value == pytest.approx(whole.estimators["importance sampling"].value)
+
+
+def test_a_draw_among_many_items_for_many_users_is_not_listed_for_tables():
+    rng = np.random.default_rng(0)
+    worth, user, item = rng.normal(size=500), rng.integers(10**6, size=9000), rng.integers(500, size=9000)
+    rule = "mix(0.1: if(x > 9, 3, 5), 0.9: choice(0..499))"
+    session = on({"x": user, "A": item, "Y": rng.normal(worth[item])}, f"{MODEL}; policy g: A ~ {rule}")
+    low, high = session.run("estimate g")[-1].interval
+    assert low < 0.1 * worth[3] + 0.9 * worth.mean() < high
 
 
 def test_few_states_with_many_actions_lack_cells_only_by_chance():

@@ -19,7 +19,7 @@ from ..estimation.data.rewards import RewardRange
 from ..estimation.ledger import Ledger
 from ..estimation.nuisance.models import Models
 from ..estimation.sweep import Backup, Continuation, Course, sweep, sweep_backwards
-from ..estimation.targets.targets import Target
+from ..estimation.targets.target import Target
 from ..estimation.targets.visits import Visit
 from .menus import Menu, Menus, Rule
 from .outlook import Outlook

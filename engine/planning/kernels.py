@@ -11,7 +11,7 @@ from ..estimation.data.nodes import Node
 from ..estimation.nuisance.tables import CellMeans
 from ..estimation.plan.plan import Plan
 from ..estimation.targets.allowed import forbidden
-from ..estimation.targets.targets import Target
+from ..estimation.targets.target import Target
 from .policy_iteration import TIE, best_cells, first_cells
 
 

@@ -23,7 +23,7 @@ from ...arrays import Array, grouped, ratio
 from ...estimation.data.nodes import Node
 from ...estimation.nuisance.protocol import Limits
 from ...estimation.nuisance.tables import CellMeans
-from ...estimation.targets.targets import Target
+from ...estimation.targets.target import Target
 from ...estimation.thresholds import MANY_LEVELS
 from ...model.terms import Term
 

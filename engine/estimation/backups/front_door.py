@@ -27,7 +27,7 @@ from ..nuisance.models import Models
 from ..nuisance.protocol import Fit
 from ..plan.plan import Plan
 from ..sweep import Backed, Continuation
-from ..targets.targets import Target
+from ..targets.target import Target
 from ..targets.visits import Visit
 from .following import NodeValues, following
 

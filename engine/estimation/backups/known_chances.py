@@ -24,7 +24,7 @@ from ..nuisance.models import Models
 from ..nuisance.protocol import Fit, Limits
 from ..sweep import Backed, Continuation
 from ..targets.products import importance_ratios
-from ..targets.targets import Target
+from ..targets.target import Target
 from ..targets.visits import Visit
 from ..thresholds import EXPECTED_IN_GAP, FEWEST_FOLLOWING, MANY_LEVELS, MEAN_WEIGHT_ERRORS, MOST_UNSUPPORTED, RARE_CELL
 from .following import following

@@ -17,7 +17,7 @@ from ..hedges.first_stage import FirstStage, members_of
 from ..hedges.margins import Margin
 from ..ledger import Ledger
 from ..sweep import Continuation
-from ..targets.targets import Target
+from ..targets.target import Target
 from ..targets.visits import Visit
 from .following import onward
 

@@ -22,7 +22,7 @@ from ..nuisance.models import Models
 from ..nuisance.protocol import NO_LIMITS, Nuisance
 from ..plan.plan import Plan
 from ..sweep import Continuation
-from ..targets.targets import Target
+from ..targets.target import Target
 from .adversary import Adversary, Prospect, Side, Worst, limit
 
 _FEWEST_MERGED: Final = 3_000

@@ -14,7 +14,8 @@ from ..data.nodes import Node
 from ..data.sample import require_room
 from ..nuisance.models import Models
 from ..nuisance.protocol import Fit
-from ..targets.targets import Target, Targets
+from ..targets.target import Target
+from ..targets.targets import Targets
 from .losses import WholeStage, whole_stage
 
 

@@ -28,6 +28,11 @@ class Points:
     folds: Array | None = None
     carried: list[Array] = field(default_factory=list)
 
+    def part(self, places: slice) -> "Points":
+        natural, folds = (None if each is None else each[places] for each in (self.natural, self.folds))
+        columns, carried = ([column[places] for column in each] for each in (self.columns, self.carried))
+        return Points(self.terms, columns, len(self.state[places]), self.state[places], natural, folds, carried)
+
 
 class Numbering:
     """The points of one decision. `own` are its tallies, and `leading` those whose rows come to it."""

@@ -9,7 +9,7 @@ from ...arrays import Array
 
 if TYPE_CHECKING:
     from ..data.nodes import Node
-    from ..targets.targets import Target
+    from ..targets.target import Target
 
 Limits = tuple[Array, Array]
 NO_LIMITS: Final = np.array([-np.inf]), np.array([np.inf])

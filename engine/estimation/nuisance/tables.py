@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ...arrays import Array, grouped, positions, ratio
 from ..data.nodes import Node
-from ..targets.targets import Target
+from ..targets.target import Target
 
 
 class CellMeans:

@@ -14,7 +14,7 @@ from ..data.codes import zigzags
 from ..data.nodes import Node
 from ..data.options import has_fractions, is_continuous
 from ..data.sample import Sample, too_large
-from ..targets.targets import Target
+from ..targets.target import Target
 from ..thresholds import FEW_STATES, MANY_LEVELS, RARE_STATE
 from .plan import Design, Plan
 
@@ -24,14 +24,15 @@ _INTO_LEVELS: Final = "group it into a few levels in the logs, and make those th
 def shortfall_of_tables(plan: Plan) -> str | None:
     """Why they will not do."""
     nodes = plan.nodes
-    if is_off_the_grid(plan):
-        return "a policy chooses values between the logged ones"
+    needs_tables = any(policy.has_tables for policy in plan.policies) or _has_too_many_actions(plan)
     if _continuous_action(plan):
         return "the action hardly ever repeats"
-    if any(policy.has_tables for policy in plan.policies) or _has_too_many_actions(plan):
-        return None
-    if _are_tables_thin(plan) or _has_thin_range(plan):
+    if not needs_tables and (_are_tables_thin(plan) or _has_thin_range(plan)):
         return "many decisions lie in cells that the logs rarely show"
+    if is_off_the_grid(plan):
+        return "a policy chooses values between the logged ones"
+    if needs_tables:
+        return None
     if plan.predictors and any(_is_split_too_finely(plan, node) for node in chain.from_iterable(nodes.by_stage)):
         return "the predictors split the tables too finely"
     has_measurement = any(any(_measurements(plan, node)) for node in chain.from_iterable(nodes.by_stage))

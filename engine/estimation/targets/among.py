@@ -16,7 +16,8 @@ from ...model.expressions import Time
 from ...model.terms import Term
 from ..data.nodes import Node
 from .memory import RememberingNode
-from .targets import Target, Targets
+from .target import Target
+from .targets import Targets
 
 
 def given_first_action(targets: Targets) -> Callable[[int], list[tuple[Node, Target]]]:

@@ -29,7 +29,7 @@ from ..thresholds import MAX_MEMORIES
 
 if TYPE_CHECKING:
     from ..nuisance.protocol import Fit, Limits, Nuisance
-    from .targets import Target
+    from .target import Target
 
 
 class MemoryCopy(NamedTuple):

@@ -14,7 +14,8 @@ import numpy as np
 from ...arrays import Array
 from ..data.nodes import Node, Nodes
 from ..nuisance.protocol import Nuisance
-from .targets import Target, Targets
+from .target import Target
+from .targets import Targets
 
 Nuisances = Callable[[Node], Nuisance]
 

@@ -13,7 +13,8 @@ import numpy as np
 from ..data.nodes import Node
 from ..ledger import Stay
 from .products import Nuisances
-from .targets import Target, Targets
+from .target import Target
+from .targets import Targets
 from .visits import Visit
 
 

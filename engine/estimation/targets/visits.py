@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Array
 from ..data.nodes import Node
 from ..nuisance.protocol import Fit, Limits, Nuisance
-from .targets import Target
+from .target import Target
 
 
 @dataclass(frozen=True, eq=False)

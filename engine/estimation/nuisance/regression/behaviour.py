@@ -137,7 +137,7 @@ class Behaviour:
                     needed = SIGNIFICANT + 1 if line else SIGNIFICANT - 1
                     if spread_between(level, left * own, weights, counts).score > needed:
                         terms.append((Factor(_level_means((source,), pairs, weights, left, own)), *line))
-            best = best_grouping(list(levels), pairs, left, weights, counts)
+            best = best_grouping(list(levels), pairs, left, weights, counts) if len(levels) > 1 else None
             if best and len(best.sources) > 1:
                 terms.append((Factor(_level_means(best.sources, pairs, weights, left, values[0])),))
         return terms

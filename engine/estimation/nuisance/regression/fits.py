@@ -14,7 +14,7 @@ import numpy as np
 
 from ....arrays import Array, ratio
 from ...data.nodes import Node
-from ...targets.targets import Target
+from ...targets.target import Target
 from ..protocol import Limits
 from .model import Model
 

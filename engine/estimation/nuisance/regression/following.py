@@ -10,7 +10,7 @@ import numpy as np
 
 from ....arrays import Array, ratio
 from ...data.nodes import Node
-from ...targets.targets import Target
+from ...targets.target import Target
 from .pairs import Pairs, Source
 from .terms import Factor, Product, Variable, line_in
 
@@ -49,7 +49,8 @@ def following(node: Node, target: Target) -> Following:
         return Following(rows, np.ones(len(rows)), logged, chosen)
     if node.options.is_continuum:
         return _near(node, target, logged, chosen, rows)
-    logged, chosen = logged.with_columns({_NEARNESS: chances}), chosen.with_columns({_NEARNESS: target.chance})
+    logged = logged.with_columns({_NEARNESS: chances})
+    chosen = chosen.with_columns({_NEARNESS: target.own_chances})
     return Following(rows, np.ones(len(rows)), logged, chosen, penalties={(Factor(line_in(_NEARNESS)),): _DEPARTURE})
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import csc_array
 
 from ....arrays import Array
 from .pairs import Pairs
-from .terms import Product, Readings
+from .terms import Product, Readings, readable
 
 _BLOCK: Final = 1_000_000
 """Numbers."""
@@ -55,8 +55,31 @@ class Design:
         return sums if self.groups is None else np.vstack([sums, group_sums(self.groups, amounts, self.count)])
 
     def _made(self) -> Iterator[tuple[slice, Array]]:
-        for rows, pairs in self.pairs.blocks(max(4096, _BLOCK // len(self.terms))):
+        for rows, pairs in self.pairs.blocks(max(4096, _BLOCK // max(1, len(self.terms)))):
             yield rows, Readings(pairs).matrix(self.terms)
+
+
+class SplitDesign(Design):
+    """For several actions at each point. The terms of the state alone are worked out once for them all."""
+
+    def __init__(self, terms: Sequence[Product], pairs: Pairs, is_kept: bool, groups: Array | None, count: int) -> None:
+        super().__init__(terms, pairs, False, groups, count)
+        of_state = readable(terms, pairs.states)
+        self._is_of_state = np.array([term in of_state for term in terms] + [False] * count)
+        self._at_points = Design(of_state, Pairs(pairs.states, np.arange(pairs.point.max() + 1)), is_kept)
+        self._at_pairs = Design([term for term in terms if term not in of_state], pairs, is_kept, groups, count)
+
+    def times(self, coefficients: Array) -> Array:
+        values = self._at_pairs.times(coefficients[~self._is_of_state])
+        values += self._at_points.times(coefficients[self._is_of_state]).take(self.pairs.point, axis=0)
+        return values
+
+    def moments(self, amounts: Array) -> Array:
+        sums = np.empty((len(self._is_of_state), amounts.shape[1]))
+        by_point = np.column_stack([np.bincount(self.pairs.point, column) for column in amounts.T])
+        sums[self._is_of_state] = self._at_points.moments(by_point)
+        sums[~self._is_of_state] = self._at_pairs.moments(amounts)
+        return sums
 
 
 class LeastSquares:

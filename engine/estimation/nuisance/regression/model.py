@@ -10,7 +10,7 @@ import numpy as np
 from ....arrays import Array, grouped
 from ...targets.reach import effective_size
 from .behaviour import Behaviour
-from .least_squares import Design, LeastSquares
+from .least_squares import Design, LeastSquares, SplitDesign
 from .levels import Grouping, best_grouping
 from .pairs import Pairs, Source
 from .search import Search
@@ -110,7 +110,9 @@ class Model:
 
     @cached_property
     def at_wanted(self) -> Design:
-        return Design(self.terms, self.wanted, self._is_kept, *self._groups[1:])
+        is_kept = self._is_kept and len(self.wanted) * len(self._penalties) <= _KEPT_NUMBERS
+        is_random = len(self.wanted) > 1 + self.wanted.point.max(initial=0)
+        return (SplitDesign if is_random else Design)(self.terms, self.wanted, is_kept, *self._groups[1:])
 
     @cached_property
     def inflation(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....arrays import Array
 from ...data.nodes import OVER, Node
-from ...targets.targets import Target
+from ...targets.target import Target
 from ..learners import Learners
 from ..protocol import Limits, Witness
 from .action_values import ActionValues, action_terms

@@ -34,8 +34,9 @@ class Overlap:
         if node.options.is_continuum:
             option = np.minimum(option, 0)
         taken = np.append(np.bincount(self._option, node.counts * (node.weights > 0), node.options.size), 0)
-        supported = taken[option] > 0
-        asked = np.bincount(option[supported], minlength=len(taken)) > 0
+        supported = (taken > 0)[option]
+        asked = np.zeros(len(taken), bool)
+        asked[option] = True
         for each in np.flatnonzero(asked & (taken >= EXPECTED_IN_CATEGORY)).tolist():
             if each not in self._gaps:
                 self._gaps[each] = self._gaps_of(each)
