@@ -117,7 +117,7 @@ class TreeSearch:
         rows = rows[:: 1 + len(rows) // _MOST_ROWS]
         model = DecisionTreeClassifier(max_leaf_nodes=leaves, max_depth=depth, random_state=0)
         # Ranks lose nothing to the library's single precision.
-        inputs = self._levels[np.ix_(columns, rows)].T.astype(np.float32)
+        inputs = self._levels[np.array(columns)[:, None], rows].T.astype(np.float32)
         model.fit(inputs, self._worth[rows].argmax(axis=1), self._stakes[rows])
         return _shape(model.tree_, 0, columns), model.feature_importances_
 

@@ -14,7 +14,8 @@ from ..nuisance.protocol import Nuisance
 from ..plan.plan import Plan
 from ..sweep import Backed, Backup, Continuation, Course, Run, sweep
 from ..targets.among import given_first_action
-from ..targets.targets import Target, Targets
+from ..targets.target import Target
+from ..targets.targets import Targets
 from ..targets.visits import Visit
 from .following import following
 from .leaping import LeapingRun
