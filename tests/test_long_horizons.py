@@ -254,3 +254,21 @@ def test_a_rule_that_compares_the_step_is_worked_out_only_where_it_changes(monke
     quick = session.run(f"policy h: A[t] ~ {test}; estimate h")[-1]
     assert len(rules) < 10
     assert session.run(f"policy h: A[t] ~ t + 0 {test[2:]}; estimate h")[-1].interval == pytest.approx(quick.interval)
+
+
+@pytest.mark.parametrize("script", [PLAIN, f"{PLAIN}; {LOSSES}", WEEKLY])
+def test_a_python_policy_that_changes_once_is_taken_in_two_runs(monkeypatch, script):
+    session = logged(f"{script}; stationary", 60, 60)
+    session.define_policy("mine", lambda frame, t: ((frame["L"] > 0) | (t > 30)) * 1, reads=["L"])
+    fits = counted(monkeypatch, sweep.Course, "back_up")
+    own = session.run("estimate mine")[-1]
+    assert len(fits) < 5
+    written = session.run("policy h: A[t] ~ L[t] > 0 or t > 30; estimate h")[-1]
+    assert own.interval == pytest.approx(written.interval)
+
+
+def test_a_rule_that_never_changes_is_still_held_to_an_allow_that_does():
+    session = logged(f"{WEEKLY}; stationary", 20, 60)
+    session.define_policy("mine", lambda frame, t: 1, reads=["L"])
+    with pytest.raises(statewise.Error, match="breaks `allow` at decision 12"):
+        session.run("allow A[t] == 0 or t != 12; estimate mine")

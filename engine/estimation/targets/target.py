@@ -1,7 +1,7 @@
 """What a policy does at the points of one node."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -59,6 +59,11 @@ class Target:
             undrawn=None if self.undrawn is None else self.undrawn[kept],
         )
 
+    def is_like(self, other: "Target") -> bool:
+        return self is other or all(
+            _are_equal(getattr(self, each.name), getattr(other, each.name, None)) for each in fields(self)
+        )
+
     def keeps_natural(self, node: Node) -> Array:
         """Whether it leaves the action to `null`, or reads the natural one and takes that."""
         if not self.reads_natural or node.points.natural is None:
@@ -93,6 +98,14 @@ class Target:
         logged = self.only(self.option >= 0)
         np.add.at(chances, (logged.point, logged.option), logged.chance)
         return chances
+
+
+def _are_equal(own: object, other: object) -> bool:
+    if isinstance(own, list) and isinstance(other, list):
+        return all(map(_are_equal, own, other))
+    if isinstance(own, np.ndarray) and isinstance(other, np.ndarray):
+        return np.array_equal(own, other) or np.array_equal(own, other, equal_nan=True)
+    return own is other
 
 
 def concatenated(parts: Sequence[Target]) -> Target:

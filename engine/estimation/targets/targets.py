@@ -15,7 +15,7 @@ from ...expressions.draws import NotFinite
 from ...expressions.vocabulary import Vocabulary
 from ...logs.stages import Stages
 from ...model.definitions import odd_steps
-from ...model.expressions import Expression, Table, terms_in
+from ...model.expressions import Expression, Table, Time, leaves, terms_in
 from ...model.mechanisms import Policy, with_params
 from ...model.terms import Term
 from ...policies.rules import Choices, Read, Rules, only_leaves_to_null
@@ -61,12 +61,19 @@ class Targets:
         """The nodes of stage k, in order. The list is the same one for a run of decisions that are alike."""
         position = bisect_right(self._starts, k) - 1
         start = self._starts[position]
-        if start not in self._known:
-            if self.nodes.for_tables:
-                self._known[start] = self._targets(start)
-            for each in self._starts[len(self._known) : position + 1] if not self.nodes.for_tables else ():
-                self._known[each] = self._with_reach(each, self._targets(each))
+        for each in self._starts[len(self._known) : position + 1]:
+            own = self._targets(each)
+            own = own if self.nodes.for_tables else self._with_reach(each, own)
+            self._known[each] = self.at(each - 1) if each and self._repeats(own, self.at(each - 1)) else own
         return self._known[start]
+
+    def _repeats(self, own: list[tuple[Node, Target]], earlier: list[tuple[Node, Target]]) -> bool:
+        """A rule may read `t` and yet do the same, as most Python functions do. `allow` is checked once for a run."""
+        allowed = self.stages.order.timeline.template.model.allowed
+        if len(own) != len(earlier) or (allowed and Time() in leaves(allowed)):
+            return False
+        pairs = zip(own, earlier, strict=True)
+        return all(node is other and target.is_like(old) for (node, target), (other, old) in pairs)
 
     def distinct(self) -> Iterator[tuple[Node, Target]]:
         """Each node, with each target that it has at some decision."""
