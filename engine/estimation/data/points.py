@@ -1,6 +1,6 @@
 """Where a decision's value is wanted, and which of those points each row comes from and leads to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
@@ -27,6 +27,8 @@ class Points:
     """The option that the logs took there, or -1."""
     folds: Array | None = None
     carried: list[Array] = field(default_factory=list)
+    remembered: dict[Hashable, Array] = field(default_factory=dict, init=False, repr=False)
+    """Columns that a regression has worked out from these."""
 
     def part(self, places: slice) -> "Points":
         natural, folds = (None if each is None else each[places] for each in (self.natural, self.folds))

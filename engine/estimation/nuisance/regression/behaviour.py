@@ -150,7 +150,7 @@ def _level_means(sources: tuple[Source, ...], pairs: Pairs, weights: Array, resi
     slopes = ratio(np.bincount(group, weights * residuals * line), np.bincount(group, weights * line**2))
     keys = [column[examples] for column in columns]
     read = partial(_looked_up, sources, keys, np.append(slopes / np.std(slopes[group] * line), 0))
-    return Variable(frozenset(sources), read, is_plain=False)
+    return Variable(frozenset(sources), read, is_plain=False, is_costly=True)
 
 
 def _samples(nodes: Sequence[Node]) -> Iterator[tuple[Source, Array]]:

@@ -83,7 +83,7 @@ def cell_scores(numbers: Sequence[Variable], left: Arrivals) -> list[Variable]:
         means, rest = _backfitted(grids, readings, left.weights, choice)
         spread = np.std(choice - rest) or 1
         read = partial(_summed, grids, [own / spread for own in means])
-        scores.append(Variable(sources, read, shape="line", is_plain=False))
+        scores.append(Variable(sources, read, shape="line", is_plain=False, is_costly=True))
     return scores
 
 

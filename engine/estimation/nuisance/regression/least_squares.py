@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Final
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csc_array
 
 from ....arrays import Array
@@ -18,6 +19,8 @@ from .terms import Product, Readings, readable
 
 _BLOCK: Final = 1_000_000
 """Numbers."""
+_ROUNDING: Final = 1e-12
+"""A ridge, as a share of each term's size, that rounding cannot undo where terms are collinear."""
 
 
 class Design:
@@ -66,7 +69,7 @@ class SplitDesign(Design):
         super().__init__(terms, pairs, False, groups, count)
         of_state = readable(terms, pairs.states)
         self._is_of_state = np.array([term in of_state for term in terms] + [False] * count)
-        self._at_points = Design(of_state, Pairs(pairs.states, np.arange(pairs.point.max() + 1)), is_kept)
+        self._at_points = Design(of_state, pairs.all_points(), is_kept)
         self._at_pairs = Design([term for term in terms if term not in of_state], pairs, is_kept, groups, count)
 
     def times(self, coefficients: Array) -> Array:
@@ -75,8 +78,8 @@ class SplitDesign(Design):
         return values
 
     def moments(self, amounts: Array) -> Array:
-        sums = np.empty((len(self._is_of_state), amounts.shape[1]))
-        by_point = np.column_stack([np.bincount(self.pairs.point, column) for column in amounts.T])
+        sums, size = np.empty((len(self._is_of_state), amounts.shape[1])), len(self._at_points.pairs)
+        by_point = np.column_stack([np.bincount(self.pairs.point, column, size) for column in amounts.T])
         sums[self._is_of_state] = self._at_points.moments(by_point)
         sums[~self._is_of_state] = self._at_pairs.moments(amounts)
         return sums
@@ -100,10 +103,9 @@ class LeastSquares:
         if design.groups is not None:
             self._sizes += np.bincount(design.groups, weights, design.count)
         self._means = sums / self._sizes[:, None]
-        gram -= sums.T @ self._means
-        scales = 1 / np.sqrt(np.maximum(gram.diagonal(), penalties))
-        sizes, axes = np.linalg.eigh(gram * scales * scales[:, None])
-        self._root = axes * scales[:, None] / np.sqrt(np.maximum(sizes, 1e-13))
+        gram[np.diag_indices(width)] *= 1 + _ROUNDING
+        self._root = dtrtri(np.linalg.cholesky(gram - sums.T @ self._means).T)[0]
+        """R, with R R' the terms' part of G⁻¹."""
 
     def solve(self, moments: Array) -> Array:
         """G⁻¹ M."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Final
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...data.points import Points
 
 Source = Hashable
 """What names a column: a member of the state, an action, or a column that a fit adds."""
+_MOST_REMEMBERED: Final = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +23,13 @@ class Pairs:
     point: Array
     own: Mapping[Source, Array] = field(default_factory=dict)
     """The columns that have a value for each pair, such as the actions."""
+    remembered: dict[Hashable, Array] | None = None
+    """What has been worked out from the state's columns, at all their points. None if they are too many."""
 
     @classmethod
     def at(cls, node: Node, point: Array, actions: Sequence[Array] = ()) -> "Pairs":
-        return cls(state_columns(node.points), point, dict(zip(node.options.actions, actions, strict=False)))
+        points, own = node.points, dict[Source, Array](zip(node.options.actions, actions, strict=False))
+        return cls(state_columns(points), point, own, points.remembered if points.size <= _MOST_REMEMBERED else None)
 
     @classmethod
     def of_options(cls, node: Node, point: Array, option: Array) -> "Pairs":
@@ -34,7 +39,8 @@ class Pairs:
         return len(self.point)
 
     def __getitem__(self, rows: Array | slice) -> "Pairs":
-        return Pairs(self.states, self.point[rows], {source: column[rows] for source, column in self.own.items()})
+        own = {source: column[rows] for source, column in self.own.items()}
+        return Pairs(self.states, self.point[rows], own, self.remembered)
 
     @property
     def sources(self) -> list[Source]:
@@ -44,7 +50,12 @@ class Pairs:
         return self.own[source] if source in self.own else self.states[source].take(self.point)
 
     def with_columns(self, columns: Mapping[Source, Array]) -> "Pairs":
-        return Pairs(self.states, self.point, {**self.own, **columns})
+        return Pairs(self.states, self.point, {**self.own, **columns}, self.remembered)
+
+    def all_points(self) -> "Pairs":
+        """Each state once, with no action."""
+        size = max(map(len, self.states.values()), default=self.point.max(initial=-1) + 1)
+        return Pairs(self.states, np.arange(size), {}, self.remembered)
 
     def blocks(self, size: int) -> Iterator[tuple[slice, "Pairs"]]:
         for start in range(0, len(self), size):
@@ -53,8 +64,8 @@ class Pairs:
 
 def joined(parts: Sequence[Pairs]) -> Pairs:
     """One after another, with copies of their columns. They have the same sources."""
-    own = {source: np.concatenate([part.column(source) for part in parts]) for source in parts[0].sources}
-    return Pairs({}, np.zeros(sum(map(len, parts)), int), own)
+    columns = {source: np.concatenate([part.column(source) for part in parts]) for source in parts[0].sources}
+    return Pairs(columns, np.arange(sum(map(len, parts))), {}, {})
 
 
 def state_columns(points: Points) -> dict[Source, Array]:

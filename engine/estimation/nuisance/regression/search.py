@@ -181,7 +181,8 @@ class Search:
         values = np.array([self._readings[variable] for variable in self._variables])
         order = np.argsort(values, axis=1)
         values = np.take_along_axis(values, order, axis=1)
-        fine, coarse = (Bins(self._variables, values, order, width) for width in (_FINE, _COARSE))
+        finest = min(_FINE, max(_COARSE, values.shape[1]))
+        fine, coarse = (Bins(self._variables, values, order, width) for width in (finest, _COARSE))
         return Scan(fine, [CONSTANT], self._roots[None]), coarse
 
 

@@ -30,6 +30,8 @@ class Variable:
     """What may be fitted along it. A name has no order."""
     is_plain: bool = True
     """Whether a fit adjusts for it even if no search chose it."""
+    is_costly: bool = False
+    """Whether its values are worth keeping from one fit to the next."""
 
 
 Kind = Literal["line", "above", "below", "step", "level"]
@@ -65,7 +67,12 @@ class Readings(dict[Variable, Array]):
         self.pairs = pairs
 
     def __missing__(self, variable: Variable) -> Array:
-        return self.setdefault(variable, variable.read(self))
+        pairs = self.pairs
+        if pairs.remembered is None or not (variable.is_costly and variable.sources <= pairs.states.keys()):
+            return self.setdefault(variable, variable.read(self))
+        if variable not in pairs.remembered:
+            pairs.remembered[variable] = variable.read(Readings(pairs.all_points()))
+        return self.setdefault(variable, pairs.remembered[variable].take(pairs.point))
 
     def matrix(self, terms: Sequence[Product], dtype: type = float) -> Array:
         """By term and pair."""
@@ -121,7 +128,7 @@ def variables_of(source: Source, values: Array, is_name: bool) -> list[Variable]
     knots = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _QUANTILES)))
     knots = np.arange(len(levels)) if len(few) else knots
     tame = partial(_interpolated, source, levels[knots], scores[knots])
-    return [Variable(sources, tame, tuple(scores[: len(few)])), Variable(sources, standard, (), "line", False)]
+    return [Variable(sources, tame, tuple(scores[: len(few)]), is_costly=True), Variable(sources, standard, (), "line", False)]
 
 
 def line_in(source: Source) -> Variable:
