@@ -6,7 +6,7 @@ G is an episode's discounted total.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -38,7 +38,9 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
     if why := why_weights_mislead(plan):
         evidence.notes.append(f"importance sampling is left out: {why}")
         return None
-    if not (plan.has_whole_episodes and (ratios := _log_ratios(evidence))):
+    if not plan.has_whole_episodes or (plan.method == "regression" and not _is_ever_followed(evidence)):
+        return None
+    if not (ratios := _log_ratios(evidence, _ratios)):
         return None
     sample = evidence.sample
     weights = WeightSummary()
@@ -54,7 +56,14 @@ def importance_sampling(evidence: Evidence) -> Estimate | None:
     return Estimate(centre + gain.value, gain.influence, gain.counts)
 
 
-def _log_ratios(evidence: Evidence) -> _Ratios | None:
+def _is_ever_followed(evidence: Evidence) -> bool:
+    """Whether some episode keeps to the policy throughout. If none does, no chances need be fitted."""
+    if not (ratios := _log_ratios(evidence, lambda visit, _: np.sign(visit.target.at_rows(visit.node)))):
+        return False
+    return bool(evidence.sample.means(lambda block: _weights(ratios, block)[:, None])[0].value)
+
+
+def _log_ratios(evidence: Evidence, ratios_at: Callable[[Visit, Evidence], Array | None]) -> _Ratios | None:
     sample, horizon = evidence.sample, evidence.sample.reader.horizon
     products: dict[tuple[int, range], Array] = {}
     for visit, stay in evidence.ledger.stays.items():
@@ -71,7 +80,7 @@ def _log_ratios(evidence: Evidence) -> _Ratios | None:
             if order.at_end == "censored" or (order.censored and order.losses(stay.steps[0]).after_reward):
                 return None
             continue
-        if (factors := _ratios(visit, evidence)) is None:
+        if (factors := ratios_at(visit, evidence)) is None:
             return None
         first, last = stay.steps[0], stay.steps[-1]
         # After the last decision nothing is lost.
@@ -129,14 +138,18 @@ def _inverse_chances_of_showing(node: Node, nuisance: Nuisance) -> Array:
     return np.ones(len(node.rows)) if node.shows_all else ratio(1, nuisance.propensities())
 
 
-def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: TalliedBlock) -> Array:
+def _weights(ratios: _Ratios, block: TalliedBlock) -> Array:
     logs = np.zeros(len(block.pieces))
     for part in block.parts:
         for steps, factors in ratios.get(part.number, ()):
             grid, rows = part.grid.during(steps)
             if grid.steps and factors.any():
                 logs += grid.by_episode(part.spread(factors, rows))
-    weights = np.exp(np.minimum(logs, 100))
+    return np.asarray(np.exp(np.minimum(logs, 100)))
+
+
+def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: TalliedBlock) -> Array:
+    weights = _weights(ratios, block)
     return np.array([weights, weights * (block.earnings(discount, [horizon])[:, 0] - centre)]).T
 
 

@@ -91,7 +91,9 @@ def _index(terms: Sequence[Product], coefficients: Array, readings: Readings) ->
     centre, spread = values.mean(), values.std() or 1
     sources = frozenset().union(*(factor.variable.sources for term in terms for factor in term))
     limits = np.quantile(values, [0.001, 0.999])
-    return Variable(sources, partial(_read, terms, coefficients, limits, centre, spread), is_plain=False, is_costly=True)
+    return Variable(
+        sources, partial(_read, terms, coefficients, limits, centre, spread), is_plain=False, is_costly=True
+    )
 
 
 def _read(

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Final
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csc_array
 
 from ....arrays import Array
@@ -104,7 +103,7 @@ class LeastSquares:
             self._sizes += np.bincount(design.groups, weights, design.count)
         self._means = sums / self._sizes[:, None]
         gram[np.diag_indices(width)] *= 1 + _ROUNDING
-        self._root = dtrtri(np.linalg.cholesky(gram - sums.T @ self._means).T)[0]
+        self._root = np.linalg.inv(np.linalg.cholesky(gram - sums.T @ self._means).T)
         """R, with R R' the terms' part of G⁻¹."""
 
     def solve(self, moments: Array) -> Array:

@@ -141,9 +141,10 @@ def _empty_levels(sizes: Array, events: Array, tested: int) -> Array:
 
 def _empty_runs(sizes: Array, events: Array, rows: float) -> Iterator[tuple[int, int, int]]:
     """The column, and the first and last bins, of each gap. The arrays are by column and bin."""
-    edges = np.diff(np.pad(events == 0, ((0, 0), (1, 1))).astype(np.int8), axis=1)
+    zeros = np.zeros((len(sizes), 1), np.int8)
+    edges = np.diff(np.hstack([zeros, events == 0, zeros]), axis=1)
     (column, first), (_, stop) = np.nonzero(edges == 1), np.nonzero(edges == -1)
-    below, taken = (np.pad(np.cumsum(each, axis=1), ((0, 0), (1, 0))) for each in (sizes, events))
+    below, taken = (np.hstack([zeros, np.cumsum(each, axis=1)]) for each in (sizes, events))
     lengths = below[column, stop] - below[column, first]
     total = below[0, -1]
     for n in np.argsort(-lengths)[: np.count_nonzero(lengths >= SMALLEST_GAP)]:

@@ -128,7 +128,10 @@ def variables_of(source: Source, values: Array, is_name: bool) -> list[Variable]
     knots = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _QUANTILES)))
     knots = np.arange(len(levels)) if len(few) else knots
     tame = partial(_interpolated, source, levels[knots], scores[knots])
-    return [Variable(sources, tame, tuple(scores[: len(few)]), is_costly=True), Variable(sources, standard, (), "line", False)]
+    return [
+        Variable(sources, tame, tuple(scores[: len(few)]), is_costly=True),
+        Variable(sources, standard, (), "line", False),
+    ]
 
 
 def line_in(source: Source) -> Variable:
