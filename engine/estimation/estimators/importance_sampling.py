@@ -60,7 +60,7 @@ def _is_ever_followed(evidence: Evidence) -> bool:
     """Whether some episode keeps to the policy throughout. If none does, no chances need be fitted."""
     if not (ratios := _log_ratios(evidence, lambda visit, _: np.sign(visit.target.at_rows(visit.node)))):
         return False
-    return bool(evidence.sample.means(lambda block: _weights(ratios, block)[:, None])[0].value)
+    return bool(evidence.sample.means(partial(_weights, ratios))[0].value)
 
 
 def _log_ratios(evidence: Evidence, ratios_at: Callable[[Visit, Evidence], Array | None]) -> _Ratios | None:
@@ -145,12 +145,12 @@ def _weights(ratios: _Ratios, block: TalliedBlock) -> Array:
             grid, rows = part.grid.during(steps)
             if grid.steps and factors.any():
                 logs += grid.by_episode(part.spread(factors, rows))
-    return np.asarray(np.exp(np.minimum(logs, 100)))
+    return np.asarray(np.exp(np.minimum(logs, 100))[:, None])
 
 
 def _weighted(ratios: _Ratios, discount: float, horizon: int, centre: float, block: TalliedBlock) -> Array:
     weights = _weights(ratios, block)
-    return np.array([weights, weights * (block.earnings(discount, [horizon])[:, 0] - centre)]).T
+    return np.hstack([weights, weights * (block.earnings(discount, [horizon]) - centre)])
 
 
 ESTIMATOR = Estimator("importance sampling", 2, importance_sampling)
