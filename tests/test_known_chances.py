@@ -84,3 +84,13 @@ def test_uneven_chances_of_the_policys_actions_leave_no_bias(episodes, actions):
         logs = {"x": x, "z": 0, "A": a, "Y": rng.normal(2 * (a == wanted) * (a % 2)), "P": chances[a], "wanted": wanted}
         errors.append(estimated(pd.DataFrame(logs).assign(id=range(episodes), time=1), actions).value - 1)
     assert abs(np.mean(errors)) < 3 * np.std(errors) / len(errors) ** 0.5
+
+
+def test_a_regression_on_few_actions_gives_a_value_although_one_is_never_taken_by_chance():
+    rng, session = np.random.default_rng(0), statewise.Session()
+    x, action = rng.normal(size=14), rng.integers(2, size=14)
+    session.run("x -> A, Y; A -> Y; variable P; reward Y; policy g: A ~ if(x > 0, 2, 0)")
+    session.load(pd.DataFrame({"x": x, "A": action, "P": 0.42, "Y": rng.normal(x)}))
+    result = session.run("estimate g propensity P")[-1]
+    assert result.value is not None
+    assert result.interval[0] < 0 < result.interval[1]

@@ -13,6 +13,9 @@ from statewise.engine.estimation.columns import Columns
 from statewise.engine.estimation.ledger import Ledger
 from statewise.engine.estimation.nuisance.regression.model import Model
 from statewise.engine.estimation.targets.targets import Targets
+from statewise.engine.planning import settling
+from statewise.engine.planning.menus import MeanMenus
+from statewise.engine.planning.policy_tree import PolicyTree
 
 MEASURED = """L[t] ~ normal(0.5 * L[t-1] + 0.5 * A[t-1], 1); A[t] ~ bernoulli(logistic(0.5 * L[t]))
     policy g: A[t] ~ L[t] > 0"""
@@ -272,3 +275,19 @@ def test_a_rule_that_never_changes_is_still_held_to_an_allow_that_does():
     session.define_policy("mine", lambda frame, t: 1, reads=["L"])
     with pytest.raises(statewise.Error, match="breaks `allow` at decision 12"):
         session.run("allow A[t] == 0 or t != 12; estimate mine")
+
+
+def test_a_rule_that_has_settled_serves_all_earlier_steps(monkeypatch):
+    session = logged(f"{MEASURED}; Y[t] ~ normal(L[t] - A[t] * (1 + L[t]), 1); stationary", 80, 150)
+    menus, trees = counted(monkeypatch, MeanMenus, "menu"), counted(monkeypatch, PolicyTree, "rule")
+    value = session.run("learn h; value h")[-1].value
+    assert len(trees) < len(menus) < 30
+    monkeypatch.setattr(settling, "_NEGLIGIBLE", 0)
+    assert value == pytest.approx(session.run("learn h; value h")[-1].value, rel=0.01)
+
+
+def test_an_investment_that_pays_slowly_is_not_taken_for_settled():
+    """It costs 1, and adds 0.04 to every later step. So it pays only while more than 25 steps are left."""
+    script = "L[t] ~ normal(L[t-1] + 0.04 * A[t-1], 0.01); A[t] ~ bernoulli(0.5); Y[t] ~ normal(L[t] - A[t], 0.1)"
+    policy = logged(f"{script}; stationary", 60, 150).run("learn h")[-1].decide
+    assert [policy(pd.DataFrame({"L": [0.02 * t]}), t=t)[0] for t in (5, 25, 45, 58)] == [1, 1, 0, 0]

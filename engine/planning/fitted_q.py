@@ -8,7 +8,7 @@ Q is always adjusted for the whole state, however little of it the rule may read
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from ..estimation.sweep import Backup, Continuation, Course, sweep, sweep_backwa
 from ..estimation.targets.target import Target
 from ..estimation.targets.visits import Visit
 from .menus import Menu, Menus, Rule
-from .outlook import Outlook
+from .outlook import Outlook, is_allowed_by_time
+from .settling import are_alike
 from .writing import Choice, left_to_null
 
 _SWEEPS: Final = 3
@@ -58,6 +59,7 @@ class _Learner:
         self._menus = menus
         self._choose = choose
         self._occupancy = occupancy
+        self._latest: _Step | None = None
         self.choices: dict[int, Choice] = {}
         self.reached: dict[int, Array] = {}
 
@@ -80,20 +82,47 @@ class _Learner:
         return Course(backups, pays, last, [last], outlook.discount, plan.study.progress)
 
     def _best(self, node: Node, continuation: Continuation) -> "_Chosen":
-        k, endless = continuation.k, self._outlook.endless
+        k, endless, latest = continuation.k, self._outlook.endless, self._latest
+        if latest and latest.node is node and latest.growth is not None:
+            growth = self._outlook.discount * latest.growth
+            step = latest._replace(values=latest.values + growth, growth=growth)
+        else:
+            step = self._fitted(node, continuation)
+        self._latest = step
+        if step.rule.expressions and not (endless and k > endless.start):
+            steps = endless if endless and k == endless.start else range(k, k + 1)
+            self.choices[k] = Choice(steps, node, step.rule.expressions)
+        return _Chosen(node, step.rule.chosen, step.values, continuation, self.reached)
+
+    def _fitted(self, node: Node, continuation: Continuation) -> "_Step":
+        k, endless, plan = continuation.k, self._outlook.endless, self._models.plan
         menu = self._menus.menu(node, continuation._replace(k=min(k, endless.start) if endless else k))
         if k in self._occupancy and (total := self._occupancy[k].sum()) > 0:
             menu = menu._replace(weights=0.001 * node.mass + self._occupancy[k] * node.mass.sum() / total)
 
-        if node.options.actions and len(node.rows) and (menu.is_supported & menu.is_allowed).any():
-            rule = self._choose(menu)
-        else:
+        if not (node.options.actions and len(node.rows) and (menu.is_supported & menu.is_allowed).any()):
             abstentions = map(left_to_null, node.options.actions if menu.can_abstain else ())
             rule = Rule(np.zeros(node.points.size, int), list(abstentions))
-        if rule.expressions and not (endless and k > endless.start):
-            steps = endless if endless and k == endless.start else range(k, k + 1)
-            self.choices[k] = Choice(steps, node, rule.expressions)
-        return _Chosen(node, rule.chosen, _values(menu, rule.chosen), continuation, self.reached)
+            return _Step(node, menu, rule, menu, _values(menu, rule.chosen))
+        later = self._latest
+        if not (later and later.node is node and plan.method == "regression" and not is_allowed_by_time(plan)):
+            rule = self._choose(menu)
+            return _Step(node, menu, rule, menu, _values(menu, rule.chosen))
+        rule, origin = (later.rule, later.origin) if are_alike(menu, later.origin) else (self._choose(menu), menu)
+        values = _values(menu, rule.chosen)
+        growth = values - later.values if origin is not menu and are_alike(menu, later.menu, k - 1) else None
+        return _Step(node, menu, rule, origin, values, growth)
+
+
+class _Step(NamedTuple):
+    node: Node
+    menu: Menu
+    rule: Rule
+    origin: Menu
+    """The one that the rule was chosen from."""
+    values: Array
+    growth: Array | None = None
+    """What the step added to the values, once the rule has settled."""
 
 
 @dataclass

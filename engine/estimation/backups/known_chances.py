@@ -31,13 +31,15 @@ from .following import following
 
 
 def backup_for(policy: Policy, models: Models) -> Callable[[Visit, Continuation], Backed]:
-    """A regression on few actions needs none of this, since it reads between the states."""
+    """A regression on few actions reads between the states, so it needs this only where it lacks support by chance."""
     plan = models.plan
     sets_all = {rule.target.name for rule in policy.rules}.issuperset(plan.template.action_names)
     if plan.estimand.options.propensity is None or policy.natural_terms or not sets_all:
         return following
     if plan.method == "regression" and all(node.options.size <= MANY_LEVELS for node in plan.nodes.decisions):
-        return following
+        visits = (Visit(node, target, models.of(node)) for node, target in plan.targets[policy.name].distinct())
+        if all(visit.missing is None or _with_known_chances(visit, models) is visit for visit in visits):
+            return following
     reweighted = cache(lambda visit: _with_known_chances(visit, models))
     return lambda visit, continuation: following(reweighted(visit), continuation)
 
@@ -74,8 +76,8 @@ def _are_enough(node: Node, target: Target, horizon: int) -> bool:
     Over several decisions that is the lesser harm, since known weights multiply.
     """
     followers = np.bincount(node.option, node.counts * (target.at_rows(node) > 0), node.options.size)
-    is_rare = (np.append(followers, 0)[target.option] < RARE_CELL) & (horizon == 1)
-    share = node.mass[target.point] @ (target.chance * is_rare) / node.mass.sum()
+    rare = target.only(((np.append(followers, 0) < RARE_CELL) & (horizon == 1))[target.option])
+    share = node.mass[rare.point] @ rare.chance / node.mass.sum()
     return bool(followers.sum() >= FEWEST_FOLLOWING and share <= MOST_UNSUPPORTED)
 
 
