@@ -77,10 +77,11 @@ def test_intervals_allow_for_leverage():
     assert hits >= 54
 
 
-def test_rare_events_call_for_no_terms_of_their_own():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_events_call_for_no_terms_of_their_own(seed):
+    rng = np.random.default_rng(seed)
     x, action = rng.normal(size=(6, 3000)), rng.integers(2, size=3000)
-    logs = named(x) | {"A": action, "Y": ones(rng, np.full(3000, 0.01))}
+    logs = named(x) | {"A": action, "Y": ones(rng, expit(x[0] - 4.5))}
     result = asked(logs, "policy g: A ~ 1; estimate g")
     assert result.effective_episodes > 0.96 * action.sum()
 

@@ -9,7 +9,10 @@ import statewise
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from statewise.engine.estimation.nuisance.regression import nuisance, search
+from statewise.engine.estimation.nuisance.regression.least_squares import plain_fit
 from statewise.engine.estimation.nuisance.regression.model import Model
+from statewise.engine.estimation.nuisance.regression.pairs import Pairs
+from statewise.engine.estimation.nuisance.regression.terms import Factor, line_in
 from test_pooled_regression import estimate
 from test_regression import asked, named, ones
 
@@ -238,11 +241,20 @@ def test_a_search_ends_once_it_finds_little(monkeypatch):
         return named(x) | {"A": ones(rng, expit(x[0])), "Y": rng.normal(np.exp(x[0] / 2) * np.sin(x[1] + x[2]), 0.3)}
 
     rounds, tested = [], search.Search._tested
-    monkeypatch.setattr(search.Search, "_tested", lambda *args: rounds.append(search._FEW) or tested(*args))
-    early = mean_value(world, 1, 6)
+    monkeypatch.setattr(search.Search, "_tested", lambda *args: rounds.append(1) or tested(*args))
+    early, count = mean_value(world, 1, 6), len(rounds)
     monkeypatch.setattr(search, "_FEW", 0)
     assert mean_value(world, 1, 6) == pytest.approx(early, abs=0.01)
-    assert len(rounds) < 1.9 * rounds.count(0)
+    assert count < 0.9 * (len(rounds) - count)
+
+
+def test_huge_terms_that_repeat_each_other_are_solved_for():
+    rng = np.random.default_rng(0)
+    x = 1e9 * rng.normal(size=500)
+    terms = [(), *((Factor(line_in(name)),) for name in "abc")]
+    pairs = Pairs({"a": x, "b": 3 * x, "c": x / 7}, np.arange(500))
+    _, residuals = plain_fit(terms, pairs, np.ones(500), (x / 1e9)[None])
+    assert np.abs(residuals).max() < 1e-6
 
 
 def test_logged_propensities_spare_the_search_for_what_predicts_an_item(monkeypatch):

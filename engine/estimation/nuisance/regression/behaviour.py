@@ -46,8 +46,6 @@ class Behaviour:
         """The columns of names, and of whole numbers that may be names."""
         self.names: set[Source] = set()
         """Those that are, or that the logs show to be."""
-        self.scores: list[Variable] = []
-        """The fitted means of the choices."""
         for source, values in _samples(every):
             name = source.name if isinstance(source, Term) else None
             self.variables += variables_of(source, values, name in texts)
@@ -104,9 +102,7 @@ class Behaviour:
         self.doubtful |= found.doubtful
         if len(choices):
             self.terms += self._level_terms(arrivals)
-            scores = fitted_means(self.terms_at(pairs), arrivals, choices)
-            self.scores += scores
-            self.variables += scores
+            self.variables += fitted_means(self.terms_at(pairs), arrivals, choices)
             self._add_cells(arrivals)
 
     def _add_cells(self, arrivals: Arrivals) -> None:

@@ -211,9 +211,6 @@ def _background(rows: Rows, chosen: Pairs) -> Iterator[tuple[Product, float]]:
     yield from ((line, len(lines)) for line in lines)
     actions = [term for term in action_terms(rows) if np.ptp(some.matrix([term]))]
     yield from ((term, 1) for term in actions)
-    # The inverse of a chance bends, so the weights must be able to.
-    scores = (Factor(variable) for variable in rows.behaviour.scores if variable in rows.variables)
-    yield from (((score, score), 2) for score in scores)
 
 
 def _unbalanced(rows: Rows, known: list[Product], chosen: Pairs, chances: Array) -> list[Product]:
