@@ -179,3 +179,12 @@ def test_a_given_state_must_hold_what_a_table_reads():
     """
     with pytest.raises(statewise.Error, match="does not hold"):
         statewise.run(script)
+
+
+def test_the_plan_says_why_bounds_are_not_pooled():
+    (*_, result) = statewise.run("""
+        L[t] ~ bernoulli(0.5); A[t] ~ bernoulli(0.5); Y[t] ~ bernoulli(0.1 + 0.1 * A[t] * L[t]); terminal Y[t] == 1
+        action A; reward Y[t]; stationary; horizon 3; policy g: A[t] ~ 1
+        simulate 500 episodes seed 1; estimate g confounding 2
+    """)
+    assert result.plan["pooling"] == ("the steps are not pooled, since bounds need each step's own endings",)

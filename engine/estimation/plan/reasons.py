@@ -95,8 +95,12 @@ def _pooling(design: Design) -> Iterator[Reason]:
     pooled = design.adjustment.pooled
     if not design.template.model.stationary:
         yield Reason("pooling", "each step is fitted apart, since the model is not `stationary`")
+    elif not (pooled or design.requirements.may_pool):
+        may_end = design.requirements.for_bounds and design.requirements.endings
+        why = "bounds need each step's own endings" if may_end else "the reward or an ending differs by step"
+        yield Reason("pooling", f"the steps are not pooled, since {why}")
     elif not pooled:
-        is_note = design.requirements.may_pool and bool(design.study.logs)
+        is_note = bool(design.study.logs)
         yield Reason("pooling", "the steps are not pooled, since the state does not make them alike", is_note)
     else:
         yield Reason("pooling", f"steps {pooled[0]} to {pooled[-1]} share their rows, since the state makes them alike")
