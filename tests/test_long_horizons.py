@@ -281,7 +281,7 @@ def test_a_rule_that_has_settled_serves_all_earlier_steps(monkeypatch):
     session = logged(f"{MEASURED}; Y[t] ~ normal(L[t] - A[t] * (1 + L[t]), 1); stationary", 80, 150)
     menus, trees = counted(monkeypatch, MeanMenus, "menu"), counted(monkeypatch, PolicyTree, "rule")
     value = session.run("learn h; value h")[-1].value
-    assert len(trees) < len(menus) < 30
+    assert len(trees) < len(menus) < 40
     monkeypatch.setattr(settling, "_NEGLIGIBLE", 0)
     assert value == pytest.approx(session.run("learn h; value h")[-1].value, rel=0.01)
 
@@ -291,3 +291,10 @@ def test_an_investment_that_pays_slowly_is_not_taken_for_settled():
     script = "L[t] ~ normal(L[t-1] + 0.04 * A[t-1], 0.01); A[t] ~ bernoulli(0.5); Y[t] ~ normal(L[t] - A[t], 0.1)"
     policy = logged(f"{script}; stationary", 60, 150).run("learn h")[-1].decide
     assert [policy(pd.DataFrame({"L": [0.02 * t]}), t=t)[0] for t in (5, 25, 45, 58)] == [1, 1, 0, 0]
+
+
+def test_a_gain_that_comes_late_is_not_taken_for_settled():
+    """An order costs 1, and pays 2 three steps later. So the last three steps have the same menu."""
+    script = """L[t] ~ normal(A[t-1], 0.01); M[t] ~ normal(L[t-1], 0.01); N[t] ~ normal(M[t-1], 0.01)
+        A[t] ~ bernoulli(0.5); Y[t] ~ normal(2 * N[t] - A[t], 0.01); stationary"""
+    assert logged(script, 12, 300).run("learn h; value h")[-1].value == pytest.approx(9, abs=0.1)

@@ -23,7 +23,7 @@ from ..estimation.targets.target import Target
 from ..estimation.targets.visits import Visit
 from .menus import Menu, Menus, Rule
 from .outlook import Outlook, is_allowed_by_time
-from .settling import are_alike
+from .settling import are_alike, has_settled
 from .writing import Choice, left_to_null
 
 _SWEEPS: Final = 3
@@ -103,23 +103,22 @@ class _Learner:
         if not (node.options.actions and len(node.rows) and (menu.is_supported & menu.is_allowed).any()):
             abstentions = map(left_to_null, node.options.actions if menu.can_abstain else ())
             rule = Rule(np.zeros(node.points.size, int), list(abstentions))
-            return _Step(node, menu, rule, menu, _values(menu, rule.chosen))
+            return _Step(node, rule, menu, _values(menu, rule.chosen))
         later = self._latest
         if not (later and later.node is node and plan.method == "regression" and not is_allowed_by_time(plan)):
             rule = self._choose(menu)
-            return _Step(node, menu, rule, menu, _values(menu, rule.chosen))
+            return _Step(node, rule, menu, _values(menu, rule.chosen))
         rule, origin = (later.rule, later.origin) if are_alike(menu, later.origin) else (self._choose(menu), menu)
         values = _values(menu, rule.chosen)
-        growth = values - later.values if origin is not menu and are_alike(menu, later.menu, k - 1) else None
-        return _Step(node, menu, rule, origin, values, growth)
+        growth, may_end = values - later.values, any(ending.kind == "terminal" for ending in plan.study.endings)
+        return _Step(node, rule, origin, values, growth if has_settled(menu, growth, k - 1, may_end) else None)
 
 
 class _Step(NamedTuple):
     node: Node
-    menu: Menu
     rule: Rule
     origin: Menu
-    """The one that the rule was chosen from."""
+    """The menu that the rule was chosen from."""
     values: Array
     growth: Array | None = None
     """What the step added to the values, once the rule has settled."""
