@@ -277,7 +277,8 @@ def _tilts(tally: Tally, option: Array) -> Array:
         return np.ones(len(tally))
     inverse = ratio(1, chances)
     weights = tally.weights * (chances > 0)
-    usual = ratio(np.bincount(option + 1, weights * inverse), np.bincount(option + 1, weights))
+    totals, sizes = np.bincount(option + 1, weights * inverse), np.bincount(option + 1, weights)
+    usual = ratio(totals, sizes)
     # All actions share one scale, since a policy's rows may take several. A blank stands at its action's mean.
-    overall = ratio(weights @ inverse, weights.sum()) or 1
+    overall = ratio(totals.sum(), sizes.sum()) or 1
     return np.where(weights > 0, inverse, np.where(usual > 0, usual, overall)[option + 1]) / overall
