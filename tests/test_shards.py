@@ -48,11 +48,13 @@ def both(monkeypatch):
 @pytest.mark.parametrize("query", ["estimate g", "estimate g vs f over time", "stationary; estimate g"])
 def test_the_mean_of_the_shards_is_as_good_as_the_whole(both, query, options):
     whole, dealt = both(query, **options)
-    assert dealt.interval == pytest.approx(whole.interval, abs=0.6 * whole.se)
+    # Counts of 1 to 3 copy the noise too, so the true spread is √(E n² / E n) times the standard error.
+    spread = whole.se * (np.sqrt(14 / 6) if "weight" in options else 1)
+    assert dealt.interval == pytest.approx(whole.interval, abs=0.6 * spread)
     assert dealt.se == pytest.approx(whole.se, rel=0.12)
     assert (dealt.episodes, dealt.notes) == (whole.episodes, whole.notes)
     assert np.corrcoef(dealt.influence, whole.influence)[0, 1] > 0.9
-    # These counts copy the noise too, so a search finds terms by chance, and not the same ones in each shard.
+    # A search then finds terms by chance, and not the same ones in each shard.
     leeway = 0.3 if "weight" in options else 0.06
     assert dealt.effective_episodes == pytest.approx(whole.effective_episodes, rel=leeway)
     assert [point.at_risk for point in dealt.curve or ()] == [point.at_risk for point in whole.curve or ()]
