@@ -133,6 +133,11 @@ class Study:
         rewound = with_history(self.logs, history)
         return logged_decisions(self.declared, self.logs) - logged_decisions(self.declared, rewound) + history
 
+    @property
+    def may_end_early(self) -> bool:
+        """Whether an episode can be over before the horizon."""
+        return any(ending.kind == "terminal" for ending in self.endings)
+
     @cached_property
     def may_lose_episodes(self) -> bool:
         """Whether the logged policy's own value is anything but the mean of the episodes' totals."""

@@ -1,7 +1,7 @@
 """What a policy may set and read."""
 
 from ..errors import Error
-from .expressions import Expression, terms_in
+from .expressions import Expression, Time, leaves, terms_in
 from .extent import Extent
 from .mechanisms import Policy, shifted, state_read_by, with_params
 from .model import State
@@ -53,6 +53,11 @@ def allowed_at_decision(template: Template) -> Expression | None:
         place = next((term.place for term in terms_in(condition)), None)
         raise Error("`allow` reads no action", place, "say which actions are possible, as in `allow A[t] <= stock[t]`")
     return shifted(condition, -max((offset for term in actions for offset in term.offsets()), default=0))
+
+
+def is_allowed_by_time(template: Template) -> bool:
+    allowed = template.model.allowed
+    return bool(allowed and Time() in leaves(allowed))
 
 
 def allowed_state(template: Template) -> State:

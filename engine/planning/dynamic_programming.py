@@ -14,8 +14,9 @@ from ..estimation.data.rewards import RewardRange
 from ..estimation.ledger import Ledger
 from ..estimation.plan.plan import Plan
 from ..estimation.sweep import Continuation, Course, sweep_backwards
+from ..model.readers import is_allowed_by_time
 from .kernels import TransitionKernel, kernel_of
-from .outlook import Outlook, is_allowed_by_time
+from .outlook import Outlook
 from .policy_iteration import TIE, best_cells, first_cells, policy_iteration
 
 _STANDARD_ERRORS: Final = 2
@@ -57,7 +58,7 @@ class _Induction:
         self._plan = plan
         self._outlook = outlook
         self._last = last
-        self._is_timed = is_allowed_by_time(plan)
+        self._is_timed = is_allowed_by_time(plan.template)
         self._kernels: dict[tuple[int, int], TransitionKernel] = {}
         self._moves = cache(TransitionKernel.moves)
         self.steps: list[GreedyStep] = []

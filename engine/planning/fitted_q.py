@@ -21,8 +21,9 @@ from ..estimation.nuisance.models import Models
 from ..estimation.sweep import Backup, Continuation, Course, sweep, sweep_backwards
 from ..estimation.targets.target import Target
 from ..estimation.targets.visits import Visit
+from ..model.readers import is_allowed_by_time
 from .menus import Menu, Menus, Rule
-from .outlook import Outlook, is_allowed_by_time
+from .outlook import Outlook
 from .settling import are_alike, has_settled
 from .writing import Choice, left_to_null
 
@@ -105,13 +106,14 @@ class _Learner:
             rule = Rule(np.zeros(node.points.size, int), list(abstentions))
             return _Step(node, rule, menu, _values(menu, rule.chosen))
         later = self._latest
-        if not (later and later.node is node and plan.method == "regression" and not is_allowed_by_time(plan)):
+        if not (later and later.node is node and plan.method == "regression" and not is_allowed_by_time(plan.template)):
             rule = self._choose(menu)
             return _Step(node, rule, menu, _values(menu, rule.chosen))
         rule, origin = (later.rule, later.origin) if are_alike(menu, later.origin) else (self._choose(menu), menu)
         values = _values(menu, rule.chosen)
-        growth, may_end = values - later.values, any(ending.kind == "terminal" for ending in plan.study.endings)
-        return _Step(node, rule, origin, values, growth if has_settled(menu, growth, k - 1, may_end) else None)
+        growth = values - later.values
+        is_settled = has_settled(menu, growth, k - 1, plan.study.may_end_early)
+        return _Step(node, rule, origin, values, growth if is_settled else None)
 
 
 class _Step(NamedTuple):

@@ -4,7 +4,7 @@ from math import ceil, log
 from typing import Final, NamedTuple
 
 from ..estimation.plan.plan import Plan
-from ..model.expressions import Time, leaves
+from ..model.readers import is_allowed_by_time
 
 _SETTLED: Final = 0.02
 """The discount at which later rewards no longer change the one rule for all steps."""
@@ -30,12 +30,7 @@ def outlook_for(plan: Plan, discount: float) -> Outlook:
     """
     steps, stage = plan.stages.spans[-1]
     outlook = Outlook(discount, steps)
-    if discount == 1 or stage.following != stage.decision or is_allowed_by_time(plan):
+    if discount == 1 or stage.following != stage.decision or is_allowed_by_time(plan.template):
         return Outlook(discount, range(0))
     is_cut_short = plan.estimand.options.confounding and len(steps) <= outlook.iterations
     return Outlook(discount, range(0)) if is_cut_short else outlook
-
-
-def is_allowed_by_time(plan: Plan) -> bool:
-    allowed = plan.template.model.allowed
-    return bool(allowed and Time() in leaves(allowed))

@@ -10,9 +10,9 @@ from math import isqrt
 from typing import Any, Final, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from ..arrays import Array
+from ..estimation.nuisance.regression.least_squares import group_sums
 from ..extras import needs_extra
 
 _LEAVES: Final = 48
@@ -203,8 +203,7 @@ def _cuts(levels: Array, most: int) -> Array:
 
 def _sums(group: Array, size: int, worth: Array) -> Array:
     """By option and group. NumPy finds a maximum over a short axis far faster if that comes first."""
-    adding = csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape=(size, len(group)))
-    return np.ascontiguousarray((adding @ worth).T)
+    return np.ascontiguousarray(group_sums(group, worth, size).T)
 
 
 def _halves(sums: Array, axis: int) -> tuple[Array, Array]:

@@ -28,7 +28,7 @@ def require_same_end(
         logged = logs.schedule.horizon + logs.history - max(history, logs.history)
     else:
         logged = logged_decisions(template, with_history(logs, history)) - history if template.actions else logs.steps
-        if any(ending.kind == "terminal" for ending in study.endings):
+        if study.may_end_early:
             logged = max(logged, horizon)  # Every episode may have been over before the horizon.
     # Past the logs, only `stationary` lends rows. Without it there is another error.
     if logged < 1 or logged == horizon or (logged < horizon and not template.model.stationary):

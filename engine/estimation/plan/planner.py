@@ -69,13 +69,12 @@ def _plan(design: Design, rows: Rows, method: NuisanceMethod, why: str) -> Plan:
     sample, nodes = rows
     require_chances_of_the_actions_taken(nodes)
     reasons = (*design.reasons, *(sample_reasons(sample, sample.census) if sample else ()), Reason("method", why))
-    can_end = any(ending.kind == "terminal" for ending in design.study.endings)
     return Plan(
         **vars(replace(design, reasons=reasons)),
         method=method,
         sample=sample,
         nodes=nodes,
-        ranges=reward_ranges(nodes.stages, nodes.tallies, can_end),
+        ranges=reward_ranges(nodes.stages, nodes.tallies, design.study.may_end_early),
         targets={
             policy.name: Targets(policy, design.stages, nodes, design.vocabulary, design.sees_null(policy))
             for policy in design.policies

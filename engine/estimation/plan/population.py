@@ -23,7 +23,7 @@ def population_for(estimand: Estimand, stages: Stages, is_mean: bool) -> Populat
 
 def _rows_are_alike(estimand: Estimand, stages: Stages) -> bool:
     """Whether a later row's state has the law of a first one, and means the same to the reward and the policy."""
-    if not stages.recurs or any(ending.kind == "terminal" for ending in estimand.study.endings):
+    if not stages.recurs or estimand.study.may_end_early:
         return False
     is_numbered = any(term.index and not term.moves for term in stages.terms())
     if is_numbered or any(term.index for term in terms_in(estimand.selecting or Number(1))):

@@ -15,8 +15,9 @@ from ...expressions.draws import NotFinite
 from ...expressions.vocabulary import Vocabulary
 from ...logs.stages import Stages
 from ...model.definitions import odd_steps
-from ...model.expressions import Expression, Table, Time, leaves, terms_in
+from ...model.expressions import Expression, Table, terms_in
 from ...model.mechanisms import Policy, with_params
+from ...model.readers import is_allowed_by_time
 from ...model.terms import Term
 from ...policies.rules import Choices, Read, Rules, only_leaves_to_null
 from ..data.nodes import Node, Nodes
@@ -69,8 +70,7 @@ class Targets:
 
     def _repeats(self, own: list[tuple[Node, Target]], earlier: list[tuple[Node, Target]]) -> bool:
         """A rule may read `t` and yet do the same, as most Python functions do. `allow` is checked once for a run."""
-        allowed = self.stages.order.timeline.template.model.allowed
-        if len(own) != len(earlier) or (allowed and Time() in leaves(allowed)):
+        if len(own) != len(earlier) or is_allowed_by_time(self.stages.order.timeline.template):
             return False
         pairs = zip(own, earlier, strict=True)
         return all(node is other and target.is_like(old) for (node, target), (other, old) in pairs)

@@ -78,7 +78,7 @@ class SplitDesign(Design):
 
     def moments(self, amounts: Array) -> Array:
         sums, size = np.empty((len(self._is_of_state), amounts.shape[1])), len(self._at_points.pairs)
-        by_point = np.column_stack([np.bincount(self.pairs.point, column, size) for column in amounts.T])
+        by_point = group_sums(self.pairs.point, amounts, size)
         sums[self._is_of_state] = self._at_points.moments(by_point)
         sums[~self._is_of_state] = self._at_pairs.moments(amounts)
         return sums
